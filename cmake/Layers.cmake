@@ -1,0 +1,27 @@
+# One target for each folder of src/, which can include only the folders that it names.
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# The language level, visibility and warnings of all the virtual GPU's code.
+function(drywarp_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  set_target_properties(${target} PROPERTIES
+    CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+    $<$<BOOL:${DRYWARP_WARNINGS_AS_ERRORS}>:-Werror>)
+endfunction()
+
+# drywarp_layer(NAME SOURCES files... [USES folders...] [LIBRARIES targets...]) makes the library drywarp_NAME.
+# src/ itself is on no include path: "NAME/file.h" resolves through a link that only the layer's users are given.
+function(drywarp_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES;LIBRARIES")
+  set(headers "${PROJECT_BINARY_DIR}/layers/${name}/src")
+  file(MAKE_DIRECTORY "${headers}")
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${headers}/${name}" SYMBOLIC)
+  list(TRANSFORM layer_USES PREPEND drywarp_)
+  add_library(drywarp_${name} STATIC ${layer_SOURCES})
+  drywarp_configure(drywarp_${name})
+  target_include_directories(drywarp_${name} PUBLIC "${headers}")
+  target_link_libraries(drywarp_${name} PUBLIC ${layer_USES} fmt::fmt Threads::Threads PRIVATE ${layer_LIBRARIES})
+endfunction()
