@@ -1,0 +1,1 @@
+drywarp_layer(isa USES ptx SOURCES address.cpp fault.cpp)

@@ -1,0 +1,50 @@
+// How addresses of each state space lead to host memory.
+#pragma once
+
+#include "isa/fault.h"
+#include "isa/operation.h"
+
+namespace drywarp::isa {
+
+// A block's own shared memory starts here; a card keeps the bytes below for itself.
+inline constexpr uint32_t reserved_shared_size = 1024;
+
+// In a `shared::cluster` address these bits are 0 for the block's own memory, and otherwise a block's rank plus 1.
+inline constexpr unsigned cluster_rank_shift = 24;
+
+// Generic addresses of shared, local and parameter memory lie in 4 GiB windows where no host pointer can be.
+// Constants are ordinary global memory, from Grid::constant_base.
+constexpr uint64_t generic_window(ptx::Space space) {
+  const auto window = space == ptx::Space::shared_cluster ? ptx::Space::shared : space;
+  return (uint64_t{1} << 60) | (uint64_t(window) << 32);
+}
+
+struct SpaceAddress {
+  ptx::Space space;
+  uint64_t address;
+};
+
+// The space that a generic address points into, and the address there.
+constexpr SpaceAddress classify(uint64_t generic) {
+  for (const auto space : {ptx::Space::shared_cluster, ptx::Space::local, ptx::Space::param}) {
+    if (generic >> 32 == generic_window(space) >> 32) return {space, uint32_t(generic)};
+  }
+  return {ptx::Space::global, generic};
+}
+
+// One lane's address in source `index`, with its offset. It is a word for ptx::is_window(space), else a double word.
+inline uint64_t lane_address(const Operation& operation, const Warp& warp, size_t index, ptx::Space space,
+                             unsigned lane) {
+  if (ptx::is_window(space)) return uint32_t(operation.source<uint32_t>(warp, index)[lane] + operation.offset(index));
+  return operation.source<uint64_t>(warp, index)[lane] + uint64_t(operation.offset(index));
+}
+
+// The host memory behind `size` bytes, or null. Pages that it returns may still be unmapped, and fault when touched.
+// Local memory is interleaved: there only the addressed word follows, and each next one is 32 words on.
+std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size);
+
+// As find_memory, for instructions that cannot reach local memory; faults where that would fail.
+std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,
+                   size_t alignment);
+
+}  // namespace drywarp::isa

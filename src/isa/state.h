@@ -1,0 +1,100 @@
+// What an instruction can see: its warp, its block and its grid. Compiled code reads these as plain data.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+namespace drywarp::isa {
+
+inline constexpr unsigned warp_size = 32;
+
+using Mask = uint32_t;  // one bit a lane
+inline constexpr Mask all_lanes = ~Mask{0};
+
+template <class T>
+using Lanes = std::array<T, warp_size>;
+
+constexpr Mask lane_bit(unsigned lane) { return Mask{1} << lane; }
+constexpr unsigned first_lane(Mask mask) { return unsigned(std::countr_zero(mask)); }
+
+template <class Visit>
+constexpr void for_each_lane(Mask mask, Visit visit) {
+  for (; mask != 0; mask &= mask - 1) visit(first_lane(mask));
+}
+
+struct Dim3 {
+  uint32_t x = 1, y = 1, z = 1;
+
+  constexpr uint64_t volume() const { return uint64_t{x} * y * z; }
+  constexpr uint32_t operator[](unsigned axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+  // The point of this extent that comes `rank`-th, with x running fastest.
+  constexpr Dim3 point(uint64_t rank) const { return {uint32_t(rank % x), uint32_t(rank / x % y), uint32_t(rank / x / y)}; }
+  friend constexpr bool operator==(Dim3, Dim3) = default;
+};
+
+// Finds global memory that lies outside a grid's window: that of peers, and host memory that the program registered.
+class FarMemory {
+ public:
+  // Null where the grid's device cannot reach the address.
+  virtual std::byte* find(uint64_t address, size_t size) const = 0;
+
+ protected:
+  ~FarMemory() = default;
+};
+
+struct Grid {
+  // An address in the window is backed at a fixed offset. Unallocated pages there are unmapped, and the processor's
+  // fault becomes the kernel's.
+  uint64_t window_start = 0;
+  uint64_t window_size = 0;
+  uint64_t backing_offset = 0;
+  const FarMemory* far_memory = nullptr;
+
+  Dim3 size;
+  Dim3 block_size;
+  Dim3 cluster_size;
+  bool explicit_cluster = false;
+
+  const std::byte* parameters = nullptr;
+  uint32_t parameter_size = 0;
+  uint32_t constant_size = 0;
+  uint64_t constant_base = 0;  // these three are global addresses
+  uint64_t global_base = 0;
+  uint64_t managed_base = 0;
+
+  uint32_t static_shared_size = 0;
+  uint32_t dynamic_shared_size = 0;
+  uint32_t multiprocessors = 1;
+  uint32_t warps_per_multiprocessor = 64;
+  uint32_t clock_khz = 1'000'000;
+  uint64_t id = 0;
+  uint64_t cooperative_workspace = 0;
+};
+
+struct Block {
+  const Grid* grid = nullptr;
+  // Every signed 32-bit offset from here is either this block's shared memory or unmapped.
+  std::byte* shared = nullptr;
+  Dim3 index;
+  uint32_t cluster_rank = 0;
+  std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
+};
+
+// All blocks of a cluster run on one host thread at a time, so shared memory needs no host atomics.
+struct Warp {
+  std::byte* registers = nullptr;  // of the running function
+  const Block* block = nullptr;
+  // Interleaved as on a card: word w of lane l is local[w * 32 + l], so one offset for all lanes is contiguous.
+  uint32_t* local = nullptr;
+  uint32_t local_size = 0;  // in bytes a lane
+  uint32_t frame_base = 0;  // local address of the running function's frame
+  Mask live = 0;            // lanes that have not exited
+  uint32_t index = 0;       // within the block
+  Dim3 first_thread;        // threadIdx of lane 0
+
+  const Grid& grid() const { return *block->grid; }
+};
+
+}  // namespace drywarp::isa

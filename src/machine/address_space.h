@@ -1,0 +1,70 @@
+// The process's range of device addresses, handed out in whole pages.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <shared_mutex>
+#include <span>
+
+#include "isa/state.h"
+
+namespace drywarp::machine {
+
+using Address = uint64_t;
+using DeviceSet = uint32_t;  // one bit a device
+
+// Each device has a region of its own, which the host cannot touch, and all share one more for pinned and managed
+// memory, which it can. Every region is backed at one fixed offset, where kernels and copies reach it. Pages cost
+// memory only once touched. All members may be called from any thread.
+class AddressSpace {
+ public:
+  static constexpr size_t page_size = size_t{2} << 20;  // a card's: a smaller overrun goes unnoticed there too
+  static constexpr size_t region_size = size_t{1} << 38;
+  static constexpr unsigned max_devices = 16;
+
+  // Throws an Error if the process may not reserve that many addresses.
+  explicit AddressSpace(unsigned devices);
+  AddressSpace(const AddressSpace&) = delete;
+  AddressSpace& operator=(const AddressSpace&) = delete;
+  ~AddressSpace();
+
+  // Zeroed pages for at least `size` bytes, or nothing when the region or the host is exhausted.
+  std::optional<Address> map_device(unsigned device, size_t size);
+  std::optional<Address> map_host_visible(size_t size);
+  // Gives back the whole of what one of the two returned.
+  void unmap(Address address);
+
+  // Lets kernels reach memory of the host's own, at its host address.
+  void register_host(std::span<std::byte> memory);
+  void unregister_host(const std::byte* start);
+
+  // Where the host can read and write `size` bytes at a device address; null unless all are mapped or registered.
+  std::byte* backing(Address address, size_t size) const;
+
+  // The device in whose region an address lies, mapped or not. Safe in a signal handler.
+  std::optional<unsigned> device_of(Address address) const;
+  // The device address that a host address backs, if any. Safe in a signal handler.
+  std::optional<Address> backed_by(const void* host) const;
+
+  // Sets the addresses that a grid on `device` reaches without a look-up.
+  void open_window(isa::Grid& grid, unsigned device) const;
+  // The look-up for all other addresses.
+  std::byte* find(Address address, size_t size, DeviceSet reachable) const;
+
+ private:
+  using Ranges = std::map<Address, size_t>;
+
+  std::optional<Address> place(unsigned region, size_t size);
+  void release(Address address, size_t size);
+
+  unsigned devices_;
+  size_t span_;  // of all regions, and so the offset of their backing
+  Address start_ = 0;
+  mutable std::shared_mutex mutex_;
+  Ranges mapped_;
+  Ranges registered_;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,48 @@
+// A request to run a grid, and how it ended.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "isa/fault.h"
+#include "machine/program.h"
+
+namespace drywarp::machine {
+
+struct Failure {
+  isa::FaultKind kind;
+  std::string message;  // for the user: what happened, in which kernel and thread, and where in the source
+};
+
+// The runtime checks a launch against the card's limits first; the machine trusts it.
+struct Launch {
+  Kernel* kernel = nullptr;  // its program must live until `finished` is called
+  SegmentAddresses segments;
+  std::vector<std::byte> parameters;  // laid out as the kernel's ptx::Function says
+
+  isa::Dim3 grid;
+  isa::Dim3 block;
+  std::optional<isa::Dim3> cluster;
+  uint32_t dynamic_shared = 0;
+  Address cooperative_workspace = 0;  // zeroed device memory for the grid's barrier, in a cooperative launch
+
+  unsigned device = 0;
+  DeviceSet peers = 0;
+  int priority = 0;  // lower runs first
+
+  // As many blocks as the card would hold at once may wait for each other.
+  uint32_t max_resident_blocks = 1;
+  uint32_t multiprocessors = 1;
+  uint32_t warps_per_multiprocessor = 64;
+  uint32_t clock_khz = 1'000'000;
+
+  std::shared_ptr<void> owner;  // the runtime's own state for this launch, for external functions to find
+
+  // Called once, on a worker thread that holds no lock. It may submit more launches, and must not block.
+  std::function<void(std::optional<Failure>)> finished;
+};
+
+}  // namespace drywarp::machine

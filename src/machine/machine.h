@@ -1,0 +1,34 @@
+// The virtual GPU's processors: a pool of host threads that runs the blocks of all launches.
+#pragma once
+
+#include <memory>
+
+#include "machine/address_space.h"
+#include "machine/launch.h"
+#include "support/settings.h"
+
+namespace drywarp::machine {
+
+// Launches that have been submitted run side by side, and none can starve another: order is the runtime's business.
+// Threads start with the first launch. All members may be called from any thread.
+class Machine {
+ public:
+  // Uses the settings' number of devices and threads, engine and seed.
+  explicit Machine(const Settings& settings);
+  // Abandons what is still running. A machine that is never destroyed needs no care at exit.
+  ~Machine();
+
+  AddressSpace& memory();
+
+  // Returns at once.
+  void submit(Launch launch);
+
+  // Ends a device's launches early, as a fault in any one of them does on a card. Each reports `failure`.
+  void abort(unsigned device, const Failure& failure);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace drywarp::machine

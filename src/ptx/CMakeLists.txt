@@ -1,0 +1,1 @@
+drywarp_layer(ptx SOURCES vocabulary.cpp)

@@ -1,0 +1,95 @@
+// One PTX instruction, with its words and operands taken apart.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "ptx/vocabulary.h"
+
+namespace drywarp::ptx {
+
+using Register = uint32_t;
+
+// A place in PTX text, counted from 1.
+struct Position {
+  uint32_t line = 0;
+  uint32_t column = 0;
+};
+
+// Instructions reach src/isa with only the kinds up to `sink`; the passes rewrite the others.
+struct Operand {
+  enum class Kind : uint8_t {
+    reg,              // index: the register
+    integer,          // value
+    float32,          // value: the bits
+    float64,          // value: the bits
+    sink,             // `_`
+    special,          // index: a Special; only as the source of Opcode::special
+    module_variable,  // index into Module::variables
+    body_variable,    // index into Body::variables
+    function,         // index into Module::functions
+  };
+
+  Kind kind = Kind::sink;
+  bool is_address = false;  // written in brackets
+  uint32_t index = 0;
+  int64_t value = 0;   // of an immediate
+  int64_t offset = 0;  // what an address or a variable adds to its base
+
+  static Operand of(Register reg) { return {.kind = Kind::reg, .index = reg}; }
+  static Operand integer(int64_t value) { return {.kind = Kind::integer, .value = value}; }
+  bool is_register() const { return kind == Kind::reg; }
+  bool is_immediate() const { return kind >= Kind::integer && kind <= Kind::float64; }
+};
+
+struct Guard {
+  static constexpr Register always = ~Register{0};
+
+  Register predicate = always;
+  bool negated = false;
+
+  explicit operator bool() const { return predicate != always; }
+};
+
+// Vectors `{a, b}`, pairs `p|q` and the coordinates in `[texture, {x, y}]` are flattened, in the order written.
+// The carry flag is a predicate: the last result of a `.cc` instruction, the last source of addc, subc and madc.
+// A source written `!p` is computed by an instruction of its own.
+struct Instruction {
+  Opcode opcode = Opcode::unknown;
+  std::vector<Type> types;          // these three in the order written
+  std::vector<Space> spaces;
+  std::vector<Modifier> modifiers;
+  std::vector<Operand> results;
+  std::vector<Operand> sources;
+  std::vector<uint32_t> targets;  // of bra and brx: labels, then basic blocks once control flow is built
+  Guard guard;
+
+  std::string_view spelling;  // such as "add.rn.f32"; empty where a pass made the instruction
+  Position position;
+  uint32_t location = 0;  // index into Body::locations
+
+  bool has(Modifier modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
+  Type type() const { return types.empty() ? Type::b32 : types.front(); }
+  Space space() const { return spaces.empty() ? Space::generic : spaces.front(); }
+  Effect effect() const { return info(opcode).effect; }
+
+  // Calls `visit` with each register that the instruction reads, the guard included.
+  template <class Visit>
+  void for_each_use(Visit visit) const {
+    if (guard) visit(guard.predicate);
+    for (const Operand& source : sources) {
+      if (source.is_register()) visit(source.index);
+    }
+  }
+
+  template <class Visit>
+  void for_each_definition(Visit visit) const {
+    for (const Operand& result : results) {
+      if (result.is_register()) visit(result.index);
+    }
+  }
+};
+
+}  // namespace drywarp::ptx
