@@ -1,1 +1,3 @@
 # Each folder may use only those before it.
+add_subdirectory(ptx)
+add_subdirectory(isa)

@@ -6,7 +6,8 @@ namespace {
 using ptx::Space;
 
 std::byte* find_global(const Grid& grid, uint64_t address, size_t size) {
-  if (address - grid.window_start < grid.window_size) return reinterpret_cast<std::byte*>(address + grid.backing_offset);
+  if (address - grid.window_start < grid.window_size)
+    return reinterpret_cast<std::byte*>(address + grid.backing_offset);
   return grid.far_memory != nullptr ? grid.far_memory->find(address, size) : nullptr;
 }
 

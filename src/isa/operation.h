@@ -54,7 +54,7 @@ constexpr T from_stored(Stored<T> stored) {
   if constexpr (sizeof(T) >= 4) {
     return std::bit_cast<T>(stored);
   } else {
-    return std::bit_cast<T>(std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>(stored));
+    return std::bit_cast<T>(std::conditional_t < sizeof(T) == 1, uint8_t, uint16_t > (stored));
   }
 }
 

@@ -30,7 +30,9 @@ struct Dim3 {
   constexpr uint64_t volume() const { return uint64_t{x} * y * z; }
   constexpr uint32_t operator[](unsigned axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
   // The point of this extent that comes `rank`-th, with x running fastest.
-  constexpr Dim3 point(uint64_t rank) const { return {uint32_t(rank % x), uint32_t(rank / x % y), uint32_t(rank / x / y)}; }
+  constexpr Dim3 point(uint64_t rank) const {
+    return {uint32_t(rank % x), uint32_t(rank / x % y), uint32_t(rank / x / y)};
+  }
   friend constexpr bool operator==(Dim3, Dim3) = default;
 };
 

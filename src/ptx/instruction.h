@@ -58,7 +58,7 @@ struct Guard {
 // A source written `!p` is computed by an instruction of its own.
 struct Instruction {
   Opcode opcode = Opcode::unknown;
-  std::vector<Type> types;          // these three in the order written
+  std::vector<Type> types;  // these three in the order written
   std::vector<Space> spaces;
   std::vector<Modifier> modifiers;
   std::vector<Operand> results;
