@@ -15,6 +15,7 @@ if(DRYWARP_TESTS)
 endif()
 
 if(DRYWARP_VIRTUAL_GPU)
+  include(Dependencies)
   include(Layers)
   add_subdirectory(src)
   if(DRYWARP_TESTS)

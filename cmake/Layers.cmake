@@ -1,8 +1,5 @@
 # One target for each folder of src/, which can include only the folders that it names.
 
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-
 # The language level, visibility and warnings of all the virtual GPU's code.
 function(drywarp_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)

@@ -1,3 +1,5 @@
 # Each folder may use only those before it.
+add_subdirectory(support)
+add_subdirectory(fatbin)
 add_subdirectory(ptx)
 add_subdirectory(isa)

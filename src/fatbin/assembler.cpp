@@ -1,0 +1,68 @@
+// ptxas for each image, then nvlink where they are relocatable.
+#include "fatbin/assembler.h"
+
+#include "support/cache.h"
+#include "support/file.h"
+#include "support/hash.h"
+#include "support/paths.h"
+#include "support/process.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace drywarp::fatbin {
+namespace {
+
+namespace fs = std::filesystem;
+
+void append_words(std::string_view text, std::vector<std::string>& words) {
+  for (size_t start = 0; (start = text.find_first_not_of(' ', start)) != text.npos; start += words.back().size()) {
+    words.emplace_back(text.substr(start, text.find(' ', start) - start));
+  }
+}
+
+bool is_relocatable(const Image* image) { return image->assembler_options.find("--compile-only") != std::string::npos; }
+
+// Empty where a tool refuses.
+std::string run_tools(const fs::path& ptxas, std::span<const Image* const> images, unsigned arch) {
+  const TemporaryFolder scratch;
+  const bool is_specific = std::ranges::any_of(images, &Image::is_arch_specific);
+  const std::string target = fmt::format("-arch=sm_{}{}", arch, is_specific ? "a" : "");
+  const auto succeeds = [&](const std::vector<std::string>& command, const std::string& product) {
+    return run_process(command, {.folder = scratch.path()}).status == 0 && fs::exists(scratch.path() / product);
+  };
+
+  std::vector<std::string> link = {ptxas.parent_path() / "nvlink", target, "-o", "linked.cubin"};
+  for (const Image* image : images) {
+    link.push_back(fmt::format("{}.cubin", link.size()));
+    write_file(scratch.path() / "input.ptx", image->contents());
+    std::vector<std::string> command = {ptxas, target, "input.ptx", "-o", link.back()};
+    append_words(image->assembler_options, command);
+    if (!succeeds(command, link.back())) return {};
+  }
+  if (std::ranges::none_of(images, is_relocatable)) return read_file(scratch.path() / link.back());
+
+  const fs::path toolkit = ptxas.parent_path().parent_path();
+  link.insert(link.end(), {"-L", toolkit / "lib64", "-L", toolkit / "lib", "-lcudadevrt"});
+  return fs::exists(link.front()) && succeeds(link, "linked.cubin") ? read_file(scratch.path() / "linked.cubin") : "";
+}
+
+}  // namespace
+
+std::optional<std::string> assemble(std::span<const Image* const> ptx_images, unsigned arch) {
+  const auto ptxas = find_cuda_tool("ptxas");
+  if (!ptxas || ptx_images.empty()) return std::nullopt;
+  Hasher key;
+  key.add(file_identity(*ptxas)).add(std::to_string(arch));
+  for (const Image* image : ptx_images) key.add(image->stored).add(image->assembler_options);
+
+  const Cache cache("cubins");
+  if (auto cubin = cache.load(key.hex())) return cubin;
+  std::string cubin = run_tools(fs::absolute(*ptxas), ptx_images, arch);
+  if (cubin.empty()) return std::nullopt;
+  cache.store(key.hex(), cubin);
+  return cubin;
+}
+
+}  // namespace drywarp::fatbin

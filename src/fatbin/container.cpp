@@ -1,0 +1,167 @@
+// The layout of containers and their entries, and decompression.
+#include "fatbin/container.h"
+
+#include "fatbin/bytes.h"
+
+#include <lz4.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <tuple>
+
+namespace drywarp::fatbin {
+namespace {
+
+constexpr const char* what = "the fat binary";
+
+struct ContainerHeader {
+  static constexpr uint32_t expected_magic = 0xBA55ED50;
+
+  uint32_t magic;
+  uint16_t version;
+  uint16_t header_size;
+  uint64_t entries_size;
+};
+
+// A place within an entry's header.
+struct Extent {
+  uint32_t offset;
+  uint32_t size;
+};
+
+struct EntryHeader {
+  static constexpr uint16_t ptx = 1;
+  static constexpr uint16_t elf = 2;
+  static constexpr uint64_t lz4_flag = 0x2000;
+  static constexpr uint64_t zstd_flag = 0x8000;
+  static constexpr uint64_t arch_specific_flag = 0x100000;
+
+  uint16_t kind;
+  uint16_t version;
+  uint32_t header_size;
+  uint64_t payload_size;  // With padding.
+  uint32_t compressed_size;
+  uint32_t options_offset;  // Of the Extent of the assembler's options, or 0.
+  uint16_t minor_version;
+  uint16_t major_version;
+  uint32_t arch;
+  Extent name;
+  uint64_t flags;
+  uint64_t reserved;
+  uint64_t uncompressed_size;
+};
+static_assert(sizeof(EntryHeader) == 64);
+
+Image read_image(const EntryHeader& entry, std::string_view header, std::string_view payload) {
+  Image image{.kind = Image::Kind::other,
+              .arch = entry.arch,
+              .is_arch_specific = (entry.flags & EntryHeader::arch_specific_flag) != 0,
+              .major_version = entry.major_version,
+              .minor_version = entry.minor_version,
+              .compression = Image::Compression::none,
+              .stored = payload,
+              .size = payload.size()};
+  if (entry.kind == EntryHeader::ptx) image.kind = Image::Kind::ptx;
+  if (entry.kind == EntryHeader::elf) image.kind = Image::Kind::cubin;
+  if (image.kind == Image::Kind::ptx && entry.options_offset != 0) {
+    const auto options = read_at<Extent>(header, entry.options_offset, what);
+    image.assembler_options = up_to_null(slice(header, options.offset, options.size, what));
+  }
+  if ((entry.flags & (EntryHeader::lz4_flag | EntryHeader::zstd_flag)) != 0) {
+    image.compression =
+        (entry.flags & EntryHeader::zstd_flag) != 0 ? Image::Compression::zstd : Image::Compression::lz4;
+    image.stored = slice(payload, 0, entry.compressed_size, what);
+    image.size = entry.uncompressed_size;
+  }
+  return image;
+}
+
+ContainerHeader read_header(std::string_view bytes) {
+  const auto header = read_at<ContainerHeader>(bytes, 0, what);
+  if (header.magic != ContainerHeader::expected_magic || header.version != 1 || header.header_size < sizeof header) {
+    throw Error("the fat binary is damaged or of an unknown format");
+  }
+  return header;
+}
+
+Container read_entries(std::string_view bytes) {
+  Container container;
+  while (!bytes.empty()) {
+    const auto entry = read_at<EntryHeader>(bytes, 0, what);
+    if (entry.header_size < sizeof entry) throw Error("the fat binary has an entry of an unknown format");
+    const std::string_view payload = slice(bytes, entry.header_size, entry.payload_size, what);
+    container.images.push_back(read_image(entry, bytes.substr(0, entry.header_size), payload));
+    bytes.remove_prefix(entry.header_size + payload.size());
+  }
+  return container;
+}
+
+std::string decompress(const Image& image) {
+  if (image.size > Image::max_size || image.stored.size() > Image::max_size) {
+    throw Error("the fat binary holds an image of more than 1 GiB");
+  }
+  std::string bytes(image.size, '\0');
+  // Both report errors by values that no size can equal.
+  const size_t produced =
+      image.compression == Image::Compression::zstd
+          ? ZSTD_decompress(bytes.data(), bytes.size(), image.stored.data(), image.stored.size())
+          : LZ4_decompress_safe(image.stored.data(), bytes.data(), int(image.stored.size()), int(bytes.size()));
+  if (produced != bytes.size()) throw Error("the fat binary holds a compressed image that is damaged");
+  return bytes;
+}
+
+}  // namespace
+
+std::string Image::contents() const {
+  std::string bytes = compression == Compression::none ? std::string(stored) : decompress(*this);
+  if (kind == Kind::ptx) bytes.resize(up_to_null(bytes).size());
+  return bytes;
+}
+
+const Image* Container::best_ptx(unsigned card_arch) const {
+  // Of two for one architecture the portable one is better: it cannot use what only that architecture has.
+  const auto unfitness = [&](const Image& image) {
+    const bool too_new = image.arch > card_arch;
+    return std::tuple(image.kind != Image::Kind::ptx, too_new,
+                      too_new ? image.arch - card_arch : card_arch - image.arch, image.is_arch_specific);
+  };
+  const auto best = std::ranges::min_element(images, {}, unfitness);
+  return best != images.end() && best->kind == Image::Kind::ptx ? &*best : nullptr;
+}
+
+const Image* Container::best_cubin(unsigned card_arch) const {
+  const Image* best = nullptr;
+  for (const Image& image : images) {
+    if (image.kind != Image::Kind::cubin || image.arch / 10 != card_arch / 10 || image.arch > card_arch) continue;
+    if (best == nullptr || image.arch > best->arch) best = &image;
+  }
+  return best;
+}
+
+std::vector<Container> read_containers(std::string_view bytes) {
+  std::vector<Container> containers;
+  // The linker pads between containers with zeros.
+  for (size_t start = 0; (start = bytes.find_first_not_of('\0', start)) != bytes.npos;) {
+    const ContainerHeader header = read_header(bytes.substr(start));
+    containers.push_back(read_entries(slice(bytes, start + header.header_size, header.entries_size, what)));
+    start += header.header_size + header.entries_size;
+  }
+  return containers;
+}
+
+std::vector<Container> read_containers(const ElfFile& file) {
+  std::vector<Container> containers;
+  for (const Section& section : file.sections()) {
+    if (section.name != ".nv_fatbin" && section.name != "__nv_relfatbin") continue;
+    std::ranges::move(read_containers(section.bytes), std::back_inserter(containers));
+  }
+  return containers;
+}
+
+Container container_at(const void* start) {
+  const auto* bytes = static_cast<const char*>(start);
+  const ContainerHeader header = read_header({bytes, sizeof(ContainerHeader)});
+  return read_entries({bytes + header.header_size, header.entries_size});
+}
+
+}  // namespace drywarp::fatbin

@@ -1,0 +1,45 @@
+// Demangling by the C++ library, and trimming of its result.
+#include "support/demangle.h"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <memory>
+
+namespace drywarp {
+namespace {
+
+// The position of the last `wanted` that no bracket encloses; an opening bracket does not enclose itself.
+size_t find_last_outside_brackets(std::string_view text, char wanted) {
+  int depth = 0;
+  for (size_t position = text.size(); position-- > 0;) {
+    const char letter = text[position];
+    if (letter == ')' || letter == '>' || letter == '}' || letter == ']') ++depth;
+    if (letter == '(' || letter == '<' || letter == '{' || letter == '[') --depth;
+    if (depth == 0 && letter == wanted) return position;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+std::string demangle(std::string_view symbol) {
+  std::string name(symbol);
+  // Without this test a kernel called "f" would be read as the type float.
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+                                                    std::free);
+  return text ? text.get() : name;
+}
+
+std::string function_name(std::string_view symbol) {
+  std::string name = demangle(symbol);
+  if (name.ends_with(" const")) name.resize(name.rfind(' '));
+  if (!name.ends_with(')')) return name;
+  name = name.substr(0, find_last_outside_brackets(name, '('));
+  // Only templates have their return type in the symbol.
+  const size_t space = name.ends_with('>') ? find_last_outside_brackets(name, ' ') : std::string::npos;
+  return space == std::string::npos ? name : name.substr(space + 1);
+}
+
+}  // namespace drywarp

@@ -1,0 +1,15 @@
+// C++ names as the user wrote them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace drywarp {
+
+// "_Z3addIfEvPT_" gives "void add<float>(float*)". A name that is not mangled comes back unchanged.
+std::string demangle(std::string_view symbol);
+
+// The same without return type and parameters: "add<float>".
+std::string function_name(std::string_view symbol);
+
+}  // namespace drywarp

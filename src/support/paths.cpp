@@ -1,0 +1,60 @@
+// Searches of the file system for programs and for this code's own file.
+#include "support/paths.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace drywarp {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<fs::path> executable(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0) return path;
+  return std::nullopt;
+}
+
+}  // namespace
+
+fs::path own_folder() {
+  Dl_info ignored{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&executable), &ignored, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  const bool is_library = object != nullptr && *object->l_name != 0;
+  return fs::weakly_canonical(is_library ? object->l_name : "/proc/self/exe").parent_path();
+}
+
+std::optional<fs::path> find_on_path(std::string_view name) {
+  const char* variable = std::getenv("PATH");
+  const std::string_view folders = variable != nullptr ? variable : "/usr/bin:/bin";
+  for (size_t start = 0; start <= folders.size();) {
+    const size_t end = std::min(folders.find(':', start), folders.size());
+    if (auto found = executable(fs::path(end == start ? "." : folders.substr(start, end - start)) / name)) return found;
+    start = end + 1;
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> find_cuda_tool(std::string_view name) {
+  if (const char* home = std::getenv("DRYWARP_CUDA_HOME"); home != nullptr && *home != 0) {
+    return executable(fs::path(home) / "bin" / name);
+  }
+  if (auto found = executable(fs::path(DRYWARP_CUDA_BIN) / name)) return found;
+  if (auto found = find_on_path(name)) return found;
+  return executable(fs::path("/usr/local/cuda/bin") / name);
+}
+
+std::string file_identity(const fs::path& path) {
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0) return path.native() + " missing";
+  return fmt::format("{} {} {}.{}", path.native(), status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+}  // namespace drywarp

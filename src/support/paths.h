@@ -1,0 +1,23 @@
+// Where drywarp's own files and the CUDA toolkit's programs are.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string_view>
+
+namespace drywarp {
+
+// The folder of the executable or shared library that this code is linked into.
+std::filesystem::path own_folder();
+
+// The first executable file called `name` in the folders of PATH.
+std::optional<std::filesystem::path> find_on_path(std::string_view name);
+
+// A program of the toolkit ("nvcc", "ptxas"): from $DRYWARP_CUDA_HOME if that is set; otherwise from the toolkit that
+// drywarp was built with, from PATH, or from /usr/local/cuda.
+std::optional<std::filesystem::path> find_cuda_tool(std::string_view name);
+
+// Text that changes when the file is replaced, for cache keys. It is cheap even for a large compiler.
+std::string file_identity(const std::filesystem::path& path);
+
+}  // namespace drywarp

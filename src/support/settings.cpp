@@ -1,0 +1,94 @@
+// One table row for each setting: its name, its variable, and its conversions from and to text.
+#include "support/settings.h"
+
+#include "support/error.h"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+#include <thread>
+
+namespace drywarp {
+namespace {
+
+// In the order of Settings::Engine.
+constexpr std::array<std::string_view, 3> engine_names = {"auto", "interpreter", "jit"};
+
+uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most) {
+  uint64_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value < least || value > most) {
+    throw Error(fmt::format("a whole number from {} to {}", least, most));
+  }
+  return value;
+}
+
+Settings::Engine parse_engine(std::string_view text) {
+  const auto* found = std::ranges::find(engine_names, text);
+  if (found == engine_names.end()) throw Error("auto, interpreter or jit");
+  return static_cast<Settings::Engine>(found - engine_names.begin());
+}
+
+struct Field {
+  std::string_view name;
+  const char* variable;
+  void (*parse)(Settings&, std::string_view);  // Throws an Error that describes the valid values.
+  std::string (*print)(const Settings&);
+};
+
+constexpr std::array<Field, 5> fields = {{
+    {"device", "DRYWARP_DEVICE",
+     [](Settings& settings, std::string_view text) {
+       if (text.empty()) throw Error("a card's name or a device file");
+       settings.device = text;
+     },
+     [](const Settings& settings) { return settings.device; }},
+    {"gpus", "DRYWARP_GPUS",
+     [](Settings& settings, std::string_view text) { settings.gpus = parse_number(text, 1, Settings::max_gpus); },
+     [](const Settings& settings) { return std::to_string(settings.gpus); }},
+    {"threads", "DRYWARP_THREADS",
+     [](Settings& settings, std::string_view text) { settings.threads = parse_number(text, 1, Settings::max_threads); },
+     [](const Settings& settings) { return std::to_string(settings.threads); }},
+    {"engine", "DRYWARP_ENGINE",
+     [](Settings& settings, std::string_view text) { settings.engine = parse_engine(text); },
+     [](const Settings& settings) { return std::string(engine_names.at(static_cast<size_t>(settings.engine))); }},
+    {"seed", "DRYWARP_SEED",
+     [](Settings& settings, std::string_view text) { settings.seed = parse_number(text, 0, UINT64_MAX); },
+     [](const Settings& settings) { return settings.seed ? std::to_string(*settings.seed) : std::string(); }},
+}};
+
+}  // namespace
+
+unsigned usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1U, std::thread::hardware_concurrency());
+}
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for (const Field& field : fields) {
+    const char* text = std::getenv(field.variable);
+    if (text != nullptr && *text != 0) settings.set(field.name, text, field.variable);
+  }
+  return settings;
+}
+
+void Settings::export_to_environment() const {
+  for (const Field& field : fields) setenv(field.variable, field.print(*this).c_str(), 1);
+}
+
+void Settings::set(std::string_view name, std::string_view text, std::string_view origin) {
+  const Field& field = fields.at(std::ranges::find(fields, name, &Field::name) - fields.begin());
+  try {
+    field.parse(*this, text);
+  } catch (const Error& valid_values) {
+    throw Error(fmt::format("{} must be {}, not '{}'", origin, valid_values.what(), text));
+  }
+}
+
+}  // namespace drywarp
