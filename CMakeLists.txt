@@ -22,3 +22,5 @@ if(DRYWARP_VIRTUAL_GPU)
     add_subdirectory(tests)
   endif()
 endif()
+
+include(Corank)

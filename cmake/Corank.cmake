@@ -1,0 +1,36 @@
+# The header-only library corank::corank, and its examples, tests and benchmarks, which need nothing but nvcc.
+
+add_library(corank INTERFACE)
+add_library(corank::corank ALIAS corank)
+target_include_directories(corank INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/corank" DESTINATION include)
+
+if(NOT DRYWARP_TESTS AND NOT DRYWARP_BENCHMARKS)
+  return()
+endif()
+
+if(DRYWARP_NVCC AND NOT CMAKE_CUDA_COMPILER)
+  set(CMAKE_CUDA_COMPILER "${DRYWARP_NVCC}")
+endif()
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  # The virtual GPU runs PTX, and leaving out machine code halves the time to compile.
+  set(CMAKE_CUDA_ARCHITECTURES 90-virtual)
+endif()
+enable_language(CUDA)
+
+# corank_program(NAME sources...) makes a CUDA program that uses the library.
+function(corank_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE corank::corank)
+  # Linters read the compilation database, and cannot parse nvcc's command lines.
+  set_target_properties(${name} PROPERTIES CUDA_STANDARD 17 CUDA_EXTENSIONS OFF EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_options(${name} PRIVATE -Xcompiler=-Wall,-Wextra,-Wshadow
+    "$<$<BOOL:${DRYWARP_WARNINGS_AS_ERRORS}>:--Werror=all-warnings>")
+endfunction()
+
+if(DRYWARP_TESTS)
+  add_subdirectory(tests/corank)
+endif()
+if(DRYWARP_BENCHMARKS)
+  add_subdirectory(bench/corank)
+endif()

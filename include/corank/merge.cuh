@@ -1,0 +1,86 @@
+// The stable merge of two sorted ranges: one kernel, in which each block finds its own share, and no scratch memory.
+#pragma once
+
+#include <utility>
+
+#include "block/merge.cuh"
+#include "detail/call.cuh"
+#include "detail/shape.cuh"
+#include "execution.cuh"
+#include "functional.cuh"
+
+namespace corank {
+namespace detail {
+
+template <class Key>
+using merge_shape = scaled_shape<shape<256, 31, 5>, sizeof(Key)>;
+
+template <class Key>
+using merge_by_key_shape = scaled_shape<shape<256, 19, 5>, sizeof(Key)>;
+
+template <class Shape, class A, class B, class Out, class Compare>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    merge_kernel(A a, count_t a_count, B b, count_t b_count, Out out, Compare compare) {
+  __shared__ block::merge_tile<common_value_t<A, B>, Shape::threads, Shape::items> tile;
+  const count_t rank = count_t{blockIdx.x} * Shape::tile;
+  const int count = static_cast<int>(min(a_count + b_count - rank, Shape::tile));
+  tile.merge(rank, count, a, a_count, b, b_count, out + rank, compare);
+}
+
+template <class Shape, class A, class B, class AValues, class BValues, class Out, class ValuesOut, class Compare>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    merge_by_key_kernel(A a, count_t a_count, B b, count_t b_count, AValues a_values, BValues b_values, Out out,
+                        ValuesOut values_out, Compare compare) {
+  __shared__ block::merge_tile<common_value_t<A, B>, Shape::threads, Shape::items> tile;
+  const count_t rank = count_t{blockIdx.x} * Shape::tile;
+  const int count = static_cast<int>(min(a_count + b_count - rank, Shape::tile));
+  tile.merge_by_key(rank, count, a, a_count, b, b_count, a_values, b_values, out + rank, values_out + rank, compare);
+}
+
+template <class Out, class A, class B>
+void require_merge_output(const call& call, const char* name, Out out, A a, count_t a_count, B b, count_t b_count) {
+  call.require_array(name, out, a_count + b_count);
+  call.require_apart(out, a_count + b_count, a, a_count);
+  call.require_apart(out, a_count + b_count, b, b_count);
+}
+
+}  // namespace detail
+
+// Merges two sorted ranges into `out`, and returns the output's end. Of equivalent items, those of `a` come first.
+template <class A, class B, class Out, class Compare = less>
+Out merge(const execution& where, A a_first, A a_last, B b_first, B b_last, Out out, Compare compare = {}) {
+  using shape = detail::merge_shape<detail::common_value_t<A, B>>;
+  detail::call call("merge", where);
+  const auto a_count = call.checked_length("the first range", a_first, a_last);
+  const auto b_count = call.checked_length("the second range", b_first, b_last);
+  detail::require_merge_output(call, "the output", out, a_first, a_count, b_first, b_count);
+  if (call.begin()) {
+    call.launch<detail::merge_kernel<shape, A, B, Out, Compare>>(detail::ceil_div(a_count + b_count, shape::tile),
+                                                                 shape::threads, a_first, a_count, b_first, b_count,
+                                                                 out, compare);
+  }
+  return out + (a_count + b_count);
+}
+
+// Merges the keys as merge() does, moves each key's value with it, and returns the ends of both outputs.
+template <class A, class B, class AValues, class BValues, class Out, class ValuesOut, class Compare = less>
+std::pair<Out, ValuesOut> merge_by_key(const execution& where, A a_first, A a_last, B b_first, B b_last,
+                                       AValues a_values, BValues b_values, Out out, ValuesOut values_out,
+                                       Compare compare = {}) {
+  using shape = detail::merge_by_key_shape<detail::common_value_t<A, B>>;
+  detail::call call("merge_by_key", where);
+  const auto a_count = call.checked_length("the first range of keys", a_first, a_last);
+  const auto b_count = call.checked_length("the second range of keys", b_first, b_last);
+  call.require_array("the first range of values", a_values, a_count);
+  call.require_array("the second range of values", b_values, b_count);
+  detail::require_merge_output(call, "the output of keys", out, a_first, a_count, b_first, b_count);
+  detail::require_merge_output(call, "the output of values", values_out, a_values, a_count, b_values, b_count);
+  if (call.begin()) {
+    call.launch<detail::merge_by_key_kernel<shape, A, B, AValues, BValues, Out, ValuesOut, Compare>>(
+        detail::ceil_div(a_count + b_count, shape::tile), shape::threads, a_first, a_count, b_first, b_count, a_values,
+        b_values, out, values_out, compare);
+  }
+  return {out + (a_count + b_count), values_out + (a_count + b_count)};
+}
+
+}  // namespace corank

@@ -1,0 +1,33 @@
+# corank's tests and examples run on the virtual GPU, in both engines, where it is built, and otherwise on a card.
+
+option(CORANK_HUGE_TESTS "On a card, also run the tests of more than 2^31 items, which need 40 GB" OFF)
+
+# corank_test(NAME SOURCE [ARGUMENTS...]) makes the program corank_NAME; the arguments are for runs on a card.
+function(corank_test name source)
+  corank_program(corank_${name} ${source})
+  set_target_properties(corank_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  target_compile_options(corank_${name} PRIVATE -Xcompiler=-O1)
+  if(NOT DRYWARP_VIRTUAL_GPU)
+    add_test(NAME corank.${name} COMMAND corank_${name} ${ARGN})
+    set_tests_properties(corank.${name} PROPERTIES TIMEOUT 600 LABELS corank RESOURCE_LOCK card)
+  elseif(TARGET drywarp)
+    foreach(engine interpreter jit)
+      add_test(NAME corank.${name}.${engine} COMMAND drywarp run --engine ${engine} $<TARGET_FILE:corank_${name}>)
+      set_tests_properties(corank.${name}.${engine} PROPERTIES
+        TIMEOUT 600 LABELS corank ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+    endforeach()
+  endif()
+endfunction()
+
+if(CORANK_HUGE_TESTS)
+  set(huge --huge)
+endif()
+foreach(family merge)
+  corank_test(${family} ${family}_test.cu ${huge})
+endforeach()
+
+# Built for nvcc's default target, so that the paths for cards without asynchronous copies run too.
+foreach(example merge)
+  corank_test(${example}_example "${PROJECT_SOURCE_DIR}/examples/${example}.cu")
+  set_target_properties(corank_${example}_example PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+endforeach()

@@ -1,0 +1,118 @@
+// A test harness small enough for machines that have nothing but the CUDA toolkit.
+//
+//     PROGRAM [--huge] [NAME...]    runs the named tests, or all; --huge adds those that need a card with 40 GB
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <corank/error.cuh>
+
+namespace check {
+
+struct test {
+  std::string name;
+  void (*run)();
+  bool huge;
+};
+
+inline std::vector<test> tests;
+inline std::string current_case;
+inline std::mt19937_64 generator;  // Seeded anew for each test, which therefore sees the same data when run alone.
+
+inline bool add(const char* name, void (*run)(), bool huge) {
+  tests.push_back({name, run, huge});
+  return true;
+}
+
+// Names the inputs now being tried, for the report of a failure.
+template <class... Numbers>
+void trying(const char* label, Numbers... numbers) {
+  current_case = label;
+  ((current_case += " " + std::to_string(numbers)), ...);
+}
+
+inline void that(bool holds, const std::string& what, const char* file = __builtin_FILE(),
+                 int line = __builtin_LINE()) {
+  if (!holds) throw std::logic_error(std::string(file) + ":" + std::to_string(line) + ": " + what);
+}
+
+inline void cuda(cudaError_t status, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  that(status == cudaSuccess, cudaGetErrorName(status), file, line);
+}
+
+// Compares bits, so that -0.0 differs from +0.0 and a NaN cannot slip through. Items must have no padding.
+template <class T>
+void equal(const std::vector<T>& got, const std::vector<T>& wanted, const char* file = __builtin_FILE(),
+           int line = __builtin_LINE()) {
+  that(got.size() == wanted.size(), std::to_string(got.size()) + " items, not " + std::to_string(wanted.size()), file,
+       line);
+  if (got.empty() || std::memcmp(got.data(), wanted.data(), got.size() * sizeof(T)) == 0) return;
+  std::size_t index = 0;
+  while (std::memcmp(&got[index], &wanted[index], sizeof(T)) == 0) ++index;
+  that(false, "item " + std::to_string(index) + " of " + std::to_string(got.size()) + " differs", file, line);
+}
+
+template <class Action>
+void throws(const std::string& words, Action action, const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+  std::string message = "no error";
+  try {
+    action();
+  } catch (const corank::error& error) {
+    message = error.what();
+  }
+  that(message.find(words) != std::string::npos, "expected '" + words + "', got: " + message, file, line);
+}
+
+inline bool passes(const test& test) {
+  current_case.clear();
+  generator.seed();
+  try {
+    test.run();
+    cuda(cudaDeviceSynchronize());
+    std::printf("ok      %s\n", test.name.c_str());
+    return true;
+  } catch (const std::exception& failure) {
+    std::printf("FAILED  %s [%s]\n        %s\n", test.name.c_str(), current_case.c_str(), failure.what());
+    return false;
+  }
+}
+
+inline int run(int argc, char** argv) {
+  std::vector<std::string> names(argv + 1, argv + argc);
+  const auto flags = std::remove(names.begin(), names.end(), "--huge");
+  const bool huge = flags != names.end();
+  names.erase(flags, names.end());
+  for (const std::string& name : names) {
+    if (std::none_of(tests.begin(), tests.end(), [&](const test& test) { return test.name == name; })) {
+      std::fprintf(stderr, "no test is named '%s'\n", name.c_str());
+      return 2;
+    }
+  }
+  int failures = 0;
+  for (const test& test : tests) {
+    const bool chosen = names.empty() ? huge || !test.huge : std::count(names.begin(), names.end(), test.name) > 0;
+    if (chosen && !passes(test)) ++failures;
+    std::fflush(stdout);
+  }
+  return failures == 0 ? 0 : 1;
+}
+
+}  // namespace check
+
+#define CHECK(...) check::that((__VA_ARGS__), #__VA_ARGS__)
+
+#define CHECK_DEFINE_TEST(name, huge)                                       \
+  static void name();                                                       \
+  [[maybe_unused]] const bool name##_added = check::add(#name, name, huge); \
+  static void name()
+
+#define TEST(name) CHECK_DEFINE_TEST(name, false)
+#define HUGE_TEST(name) CHECK_DEFINE_TEST(name, true)
