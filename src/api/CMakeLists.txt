@@ -1,0 +1,34 @@
+# libdrywarp.so, which the command preloads into the program, and the loader's hooks that lead the program to it.
+
+# Every function of the toolkit's cudart, as a list for unsupported.cpp.
+execute_process(COMMAND "${CMAKE_NM}" --extern-only --defined-only "${DRYWARP_CUDART_STATIC}"
+  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL " T (__)?cuda[A-Za-z0-9_]+" functions "${symbols}")
+list(TRANSFORM functions REPLACE " T (.*)" "CUDART_FUNCTION(\\1)")
+list(JOIN functions "\n" functions)
+file(CONFIGURE OUTPUT cudart_functions.inc CONTENT "${functions}\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART_STATIC}")
+
+add_library(drywarp_api SHARED static_objects.cpp unsupported.cpp)
+drywarp_configure(drywarp_api)
+target_include_directories(drywarp_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(drywarp_api PRIVATE drywarp_support drywarp::cuda_headers)
+if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cudart/CMakeLists.txt")
+  add_subdirectory(cudart)
+  target_link_libraries(drywarp_api PRIVATE drywarp_cudart)
+endif()
+set_target_properties(drywarp_api PROPERTIES
+  OUTPUT_NAME drywarp NO_SONAME ON LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+target_link_options(drywarp_api PRIVATE
+  # Once loaded under this name and version, it satisfies a program's need of the shared cudart.
+  LINKER:-soname,libcudart.so.13 "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+  # The constructors of the program's own libraries already call CUDA, and their destructors still do.
+  LINKER:-z,initfirst LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit
+  LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
+
+add_library(drywarp_loader MODULE loader/audit.cpp loader/jump_x86_64.cpp loader/libraries.cpp loader/takeover.cpp)
+drywarp_configure(drywarp_loader)
+target_link_libraries(drywarp_loader PRIVATE drywarp_fatbin)
+# The loader gives an auditor its own copy of each library that it needs, in every process: so it needs only libc.
+target_link_options(drywarp_loader PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--no-undefined LINKER:--as-needed)

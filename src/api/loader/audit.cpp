@@ -1,0 +1,100 @@
+// The hooks that the dynamic loader calls through LD_AUDIT: as it looks for a library, and once it has mapped one.
+// They run before the object's constructors, for the executable, linked libraries and dlopen alike. The loader calls
+// them under its own lock, in a namespace of their own whose C library is already initialised.
+#include "libraries.h"
+#include "takeover.h"
+
+#include "support/report.h"
+
+#include <link.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <exception>
+#include <vector>
+
+namespace drywarp::loader {
+namespace {
+
+struct Process {
+  std::string library_path;
+  std::optional<Takeover> takeover;  // From when our library is mapped.
+  std::vector<const link_map*> first_objects;
+  bool is_starting = true;
+};
+
+// Never destroyed: a destructor of the program may still call dlopen.
+Process& process() {
+  static auto* const state = new Process;
+  return *state;
+}
+
+std::string library_path() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&library_path), &self);
+  return std::filesystem::path(self.dli_fname).replace_filename(library_name);
+}
+
+[[noreturn]] void refuse_to_run(std::string_view object, std::string_view reason) {
+  report_failure("cannot run '" + std::string(object) + "': " + std::string(reason));
+  _exit(failure_status);
+}
+
+void take_over(const link_map& object) {
+  const bool is_executable = *object.l_name == 0;
+  try {
+    const auto cudart = find_static_cudart(is_executable ? "/proc/self/exe" : object.l_name, object.l_addr);
+    if (!cudart) return;
+    if (!process().takeover) throw std::runtime_error(std::string(library_name) + " is missing from LD_PRELOAD");
+    process().takeover->redirect(*cudart);
+  } catch (const std::exception& error) {
+    refuse_to_run(is_executable ? program_invocation_name : object.l_name, error.what());
+  }
+}
+
+// The name to look for instead, or null to have the search fail.
+const char* substitute(const char* name) {
+  if (is_replaced(name)) return process().library_path.c_str();
+  const auto reason = why_unavailable(name);
+  if (!reason) return name;
+  if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);
+  // Many programs merely probe for these, and can do without.
+  report_warning("dlopen fails for " + *reason);
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace drywarp::loader
+
+using drywarp::loader::process;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of <link.h> are reserved.
+
+[[gnu::visibility("default")]] unsigned la_version(unsigned version) {
+  process().library_path = drywarp::loader::library_path();
+  return std::min<unsigned>(version, LAV_CURRENT);
+}
+
+[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned stage) {
+  return const_cast<char*>(stage == LA_SER_ORIG ? drywarp::loader::substitute(name) : name);
+}
+
+[[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
+  if (object->l_name == process().library_path) {
+    if (!process().takeover) process().takeover.emplace(object->l_name, object->l_addr);
+  } else if (process().is_starting) {
+    // The executable comes before our library, where its jumps must lead.
+    process().first_objects.push_back(object);
+  } else {
+    drywarp::loader::take_over(*object);
+  }
+  return 0;  // No calls about symbol bindings, which would slow the program.
+}
+
+[[gnu::visibility("default")]] void la_activity(uintptr_t* /*cookie*/, unsigned state) {
+  if (state != LA_ACT_CONSISTENT || !process().is_starting) return;
+  process().is_starting = false;
+  for (const link_map* object : process().first_objects) drywarp::loader::take_over(*object);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,20 @@
+// Which of NVIDIA's shared libraries drywarp stands in for, and which cannot work under it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace drywarp::loader {
+
+// LD_PRELOAD cannot hold a path with a space, so it holds this bare name, and the auditor supplies the folder.
+inline constexpr std::string_view library_name = "libdrywarp.so";
+
+// Each takes a library as a program asks for it: a name or a path.
+
+bool is_replaced(std::string_view library);
+
+// For a library that needs a real driver, a phrase that names it and says so.
+std::optional<std::string> why_unavailable(std::string_view library);
+
+}  // namespace drywarp::loader
