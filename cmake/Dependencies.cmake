@@ -1,5 +1,6 @@
 # What the virtual GPU takes from the system, apart from LLVM, which only the JIT needs.
 
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 

@@ -1,0 +1,11 @@
+add_executable(drywarp command_line.cpp compiler.cpp launch.cpp main.cpp program.cpp program_cache.cpp)
+drywarp_configure(drywarp)
+target_link_libraries(drywarp PRIVATE drywarp_fatbin CLI11::CLI11)
+target_link_options(drywarp PRIVATE LINKER:--as-needed)
+# CLI11 takes far longer to optimise than to run.
+set_source_files_properties(command_line.cpp PROPERTIES
+  COMPILE_DEFINITIONS DRYWARP_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+# The command finds its libraries in ../lib and corank in ../include, so the build folder is laid out like a prefix.
+add_dependencies(drywarp drywarp_api drywarp_loader)
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)

@@ -1,0 +1,92 @@
+// The commands, their options and their help.
+#include "command_line.h"
+
+#include "support/error.h"
+
+#include <CLI/CLI.hpp>
+
+#include <array>
+
+namespace drywarp::cli {
+namespace {
+
+struct SettingOption {
+  const char* name;
+  const char* value;
+  const char* help;
+};
+
+constexpr std::array<SettingOption, 5> setting_options = {{
+    {"device", "NAME|FILE", "The card to imitate, by name or device file (default: h100)"},
+    {"gpus", "N", "The number of devices (default: 1)"},
+    {"threads", "N", "Host worker threads (default: all cores)"},
+    {"engine", "ENGINE", "auto, interpreter or jit (default: auto)"},
+    {"seed", "N", "Shuffle the order of warps, blocks and streams; with --threads 1 a seed repeats its run"},
+}};
+
+constexpr std::array<std::string_view, 3> planned_commands = {"check", "profile", "inspect"};
+
+constexpr const char* examples = R"(Examples:
+  drywarp run vector_add.cu            Compile (once) and run
+  drywarp run --gpus 2 ./a.out 1024    Run a built program, with an argument
+  drywarp run ctest                    Child processes get the virtual GPU too
+
+The exit status is the program's own, or 125 where drywarp could not do its job.)";
+
+// Where the options of `command` end, in words that start with its name. What follows belongs to the program and is
+// kept from the parser, which would take some of it for its own.
+size_t find_program(const CLI::App& command, const std::vector<std::string>& words) {
+  size_t position = 1;
+  while (position < words.size() && words[position].starts_with('-') && words[position] != "--") {
+    const CLI::Option* option = command.get_option_no_throw(words[position]);
+    if (option == nullptr && words[position].find('=') == std::string::npos) {
+      throw Error("unknown option '" + words[position] + "'\n  help: see drywarp " + words[0] + " --help");
+    }
+    position += option != nullptr && option->get_expected_min() > 0 ? 2 : 1;
+  }
+  return std::min(position, words.size());
+}
+
+}  // namespace
+
+std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
+  RunRequest request{Settings::from_environment()};
+  CLI::App app("drywarp runs CUDA programs on a virtual GPU.", "drywarp");
+  app.set_version_flag("--version", "drywarp " DRYWARP_VERSION, "Print the version and exit");
+  app.footer(examples);
+  CLI::App& run = *app.add_subcommand("run", "Run a program or a .cu file");
+  run.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
+  for (const SettingOption& option : setting_options) {
+    const std::string flag = std::string("--") + option.name;
+    const auto set = [&, flag](const std::string& text) { request.settings.set(option.name, text, flag); };
+    run.add_option_function<std::string>(flag, set, option.help)->type_name(option.value)->take_last();
+  }
+
+  const std::string command = words.empty() ? "" : words[0];
+  if (std::ranges::find(planned_commands, command) != planned_commands.end()) {
+    throw Error("`drywarp " + command + "` is not available yet");
+  }
+  if (command != "run" && !command.starts_with('-')) {
+    throw Error((words.empty() ? "no command given" : "unknown command '" + command + "'") +
+                "\n  help: drywarp run [OPTIONS] PROGRAM|SOURCE.cu [ARGS]; see drywarp --help");
+  }
+
+  auto program = words.begin() + (command == "run" ? find_program(run, words) : 1);
+  try {
+    app.parse(std::vector(std::make_reverse_iterator(program), words.rend()));
+  } catch (const CLI::Success& answered) {
+    app.exit(answered);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "\n  help: see drywarp --help");
+  }
+  if (program != words.end() && *program == "--") ++program;
+  if (program == words.end() || !run.parsed()) {
+    throw Error("no program given\n  help: drywarp run [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");
+  }
+  request.program = *program;
+  request.arguments.assign(program + 1, words.end());
+  return request;
+}
+
+}  // namespace drywarp::cli

@@ -1,0 +1,22 @@
+// Turns the command's arguments into a request.
+#pragma once
+
+#include "support/settings.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace drywarp::cli {
+
+struct RunRequest {
+  Settings settings;
+  std::string program;  // Or a .cu file.
+  std::vector<std::string> arguments;
+};
+
+// `words` are the arguments after the command's own name. Options override the DRYWARP_* variables.
+// Empty once it has answered --help or --version; throws Error on bad usage.
+std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words);
+
+}  // namespace drywarp::cli

@@ -1,0 +1,17 @@
+// Runs a program with the virtual GPU loaded into it and into every process that it starts.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace drywarp::cli {
+
+// Waits for the program, passes signals on to it, and returns the command's exit status. Where a signal killed it,
+// the same signal ends this process. `arguments` starts with the name that the program sees as its own.
+int launch(const std::filesystem::path& executable, const std::vector<std::string>& arguments);
+
+// Ends this process as the signal would, which tells a shell more than any exit status can.
+[[noreturn]] void die_by_signal(int number);
+
+}  // namespace drywarp::cli

@@ -1,0 +1,55 @@
+// The drywarp command.
+#include "command_line.h"
+#include "compiler.h"
+#include "launch.h"
+#include "program.h"
+
+#include "support/file.h"
+#include "support/report.h"
+
+#include <fcntl.h>
+
+#include <exception>
+
+namespace drywarp::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A compiled source runs from memory, so that neither an unwritable cache nor another process's eviction matters.
+FileDescriptor executable_in_memory(std::string_view bytes) {
+  const FileDescriptor writable = anonymous_file("program");
+  if (!write_all(writable.get(), bytes)) throw_system_error("write", writable.path());
+  // Some kernels refuse to execute a file that is open for writing.
+  FileDescriptor readable(open(writable.path().c_str(), O_RDONLY | O_CLOEXEC));
+  if (!readable) throw_system_error("read", writable.path());
+  return readable;
+}
+
+int run(RunRequest request) {
+  const unsigned card_arch = 90;
+  request.settings.export_to_environment();
+
+  std::vector<std::string>& arguments = request.arguments;
+  if (fs::path source = request.program; source.extension() == ".cu") {
+    const FileDescriptor executable = executable_in_memory(compile(source, card_arch));
+    // Programs look for their data beside argv[0].
+    arguments.insert(arguments.begin(), source.replace_extension());
+    return launch(executable.path(), arguments);
+  }
+  arguments.insert(arguments.begin(), request.program);
+  return launch(find_program(request.program), arguments);
+}
+
+}  // namespace
+}  // namespace drywarp::cli
+
+int main(int count, char** words) {
+  try {
+    auto request = drywarp::cli::parse_command_line({words + 1, words + count});
+    return request ? drywarp::cli::run(std::move(*request)) : 0;
+  } catch (const std::exception& error) {
+    drywarp::report_error(error.what());
+    return drywarp::failure_status;
+  }
+}
