@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -42,6 +43,16 @@ struct Operand {
   static Operand integer(int64_t value) { return {.kind = Kind::integer, .value = value}; }
   bool is_register() const { return kind == Kind::reg; }
   bool is_immediate() const { return kind >= Kind::integer && kind <= Kind::float64; }
+
+  // An immediate where a value of `type` is wanted: floating-point literals take that type's precision.
+  uint64_t bits_as(Type type) const {
+    const Storage storage = storage_of(type);
+    if (kind == Kind::float64 && storage == Storage::word)
+      return std::bit_cast<uint32_t>(float(std::bit_cast<double>(value)));
+    if (kind == Kind::float32 && storage == Storage::double_word)
+      return std::bit_cast<uint64_t>(double{std::bit_cast<float>(uint32_t(value))});
+    return uint64_t(value);
+  }
 };
 
 struct Guard {
@@ -55,7 +66,8 @@ struct Guard {
 
 // Vectors `{a, b}`, pairs `p|q` and the coordinates in `[texture, {x, y}]` are flattened, in the order written.
 // The carry flag is a predicate: the last result of a `.cc` instruction, the last source of addc, subc and madc.
-// A source written `!p` is computed by an instruction of its own.
+// A source written `!p` is computed by an instruction of its own. A call's sources are the function, then the
+// arguments; its results are the variables that receive the function's.
 struct Instruction {
   Opcode opcode = Opcode::unknown;
   std::vector<Type> types;  // these three in the order written
@@ -74,6 +86,17 @@ struct Instruction {
   Type type() const { return types.empty() ? Type::b32 : types.front(); }
   Space space() const { return spaces.empty() ? Space::generic : spaces.front(); }
   Effect effect() const { return info(opcode).effect; }
+
+  // An instruction for a pass to put next to this one, which takes this one's place in the source.
+  Instruction companion(Opcode new_opcode, std::vector<Type> new_types, std::vector<Operand> new_results,
+                        std::vector<Operand> new_sources) const {
+    return {.opcode = new_opcode,
+            .types = std::move(new_types),
+            .results = std::move(new_results),
+            .sources = std::move(new_sources),
+            .position = position,
+            .location = location};
+  }
 
   // Calls `visit` with each register that the instruction reads, the guard included.
   template <class Visit>

@@ -14,6 +14,8 @@
 
 namespace drywarp::ptx {
 
+constexpr uint64_t align_up(uint64_t offset, uint64_t alignment) { return (offset + alignment - 1) & ~(alignment - 1); }
+
 // The text of one translation unit, and what messages call it.
 struct Source {
   std::string name;
@@ -69,6 +71,8 @@ struct Function {
   uint32_t unit = 0;
   std::string_view body;  // with its braces; empty for a declaration
   Position body_position;
+
+  bool is_defined() const { return !body.empty(); }
 };
 
 struct Unit {
@@ -100,6 +104,7 @@ struct Body {
   std::vector<Variable> variables;  // parameters, results, then what the body declares
   std::vector<Location> locations{1};
   uint32_t frame_size = 0;
+  uint32_t frame_alignment = 16;
 
   Register add_register(Type type) {
     registers.push_back(type);

@@ -1,0 +1,91 @@
+#include "ptx/scopes.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace drywarp::ptx {
+namespace {
+
+constexpr size_t max_nesting = 256;
+
+}  // namespace
+
+void Scopes::open() {
+  if (open_.size() == max_nesting) {
+    lexer_.fail(lexer_.peek().position, fmt::format("scopes are nested more than {} deep", max_nesting));
+  }
+  open_.push_back({.frame_end = open_.empty() ? 0 : frame_end()});
+}
+
+void Scopes::close() {
+  Scope scope = std::move(open_.back());
+  open_.pop_back();
+  for (const LabelUse& use : scope.label_uses) {
+    Instruction& branch = body_.instructions[use.instruction];
+    const auto table = scope.branch_tables.find(use.name.text);
+    const bool indexed = branch.opcode == Opcode::brx;
+    const std::vector<Token> names =
+        indexed && table != scope.branch_tables.end() ? table->second : std::vector{use.name};
+    const auto missing =
+        std::ranges::find_if(names, [&](const Token& name) { return !scope.labels.contains(name.text); });
+    if (missing == names.end()) {
+      for (const Token& name : names) branch.targets.push_back(scope.labels[name.text]);
+    } else if (open_.empty()) {
+      lexer_.fail(missing->position, fmt::format("the label `{}` is not defined", missing->text));
+    } else {
+      open_.back().label_uses.push_back(use);
+    }
+  }
+  if (!open_.empty()) open_.back().branch_tables.merge(scope.branch_tables);
+}
+
+void Scopes::require_new(bool is_new, const Token& name) const {
+  if (!is_new) lexer_.fail(name.position, fmt::format("`{}` is defined twice", name.text));
+}
+
+void Scopes::declare_register(const Token& name, Type type) {
+  require_new(open_.back().names.emplace(name.text, Operand::of(body_.add_register(type))).second, name);
+}
+
+void Scopes::declare_registers(const Token& name, Type type, uint32_t count) {
+  require_new(open_.back().ranges.emplace(name.text, RegisterRange{type, count}).second, name);
+}
+
+void Scopes::declare_variable(const Variable& variable, Position position) {
+  const Operand operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size())};
+  require_new(open_.back().names.emplace(variable.name, operand).second, {.text = variable.name, .position = position});
+  body_.variables.push_back(variable);
+}
+
+std::optional<Operand> Scopes::find_in(Scope& scope, std::string_view name) {
+  if (const auto found = scope.names.find(name); found != scope.names.end()) return found->second;
+  const size_t digits = name.find_last_not_of("0123456789") + 1;
+  const auto range = scope.ranges.find(name.substr(0, digits));
+  uint32_t number = UINT32_MAX;
+  std::from_chars(name.data() + digits, name.data() + name.size(), number);
+  if (range == scope.ranges.end() || number >= range->second.count) return std::nullopt;
+  return scope.names[name] = Operand::of(body_.add_register(range->second.type));
+}
+
+std::optional<Operand> Scopes::find(std::string_view name) {
+  for (size_t depth = open_.size(); depth-- > 0;) {
+    if (const auto found = find_in(open_[depth], name)) return found;
+  }
+  return std::nullopt;
+}
+
+void Scopes::define_label(const Token& name) {
+  require_new(open_.back().labels.emplace(name.text, uint32_t(body_.labels.size())).second, name);
+  body_.labels.push_back(uint32_t(body_.instructions.size()));
+}
+
+void Scopes::define_branch_table(const Token& name, std::vector<Token> labels) {
+  require_new(open_.back().branch_tables.emplace(name.text, std::move(labels)).second, name);
+}
+
+void Scopes::use_label(const Token& name) {
+  open_.back().label_uses.push_back({name, uint32_t(body_.instructions.size())});
+}
+
+}  // namespace drywarp::ptx
