@@ -115,4 +115,10 @@ struct Instruction {
   }
 };
 
+inline size_t vector_width(const Instruction& instruction) {
+  if (instruction.has(Modifier::v8)) return 8;
+  if (instruction.has(Modifier::v4)) return 4;
+  return instruction.has(Modifier::v2) ? 2 : 1;
+}
+
 }  // namespace drywarp::ptx

@@ -1,0 +1,49 @@
+// The rewrites between the parser and the engines, in the order in which they run. Each has a file of its own.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ptx/control_flow.h"
+
+namespace drywarp::ptx {
+
+// The address of a variable in its own state space, or of a function.
+struct SymbolAddress {
+  Space space = Space::global;
+  std::optional<Special> base;  // for those that only a launch knows
+  uint64_t offset = 0;
+};
+
+// Replaces each symbol, except in calls, by an immediate or a register. The parameters of calls and of device functions
+// become local memory, which leaves Space::param to the kernel's own.
+void resolve_symbols(Code& code, bool is_kernel, const std::function<SymbolAddress(const Operand&)>& address_of);
+
+// Adds the conversions that PTX leaves implicit: between 64-bit registers and the narrower types of ld, st and cvt,
+// and between an address's register and the width of its state space.
+void match_widths(Code& code);
+
+// Puts the immediate in the place of each register that only ever holds it, and removes what is then unused.
+void propagate_constants(Code& code);
+
+// Rounds a product and a sum once where the card's assembler does.
+void fuse_multiply_add(Code& code);
+
+// Starts each register that may be read before it is written at zero, so that both engines agree on it.
+void zero_unwritten_registers(Code& code);
+
+// Calls `rewrite(instruction, out)` for each instruction, which appends what takes its place to `out`.
+template <class Rewrite>
+void rewrite_instructions(Code& code, Rewrite rewrite) {
+  std::vector<Instruction> out;
+  out.reserve(code.body.instructions.size());
+  for (BasicBlock& block : code.blocks) {
+    const auto first = uint32_t(out.size());
+    for (uint32_t at = block.first; at < block.end; ++at) rewrite(std::move(code.body.instructions[at]), out);
+    block.first = first;
+    block.end = uint32_t(out.size());
+  }
+  code.body.instructions = std::move(out);
+}
+
+}  // namespace drywarp::ptx
