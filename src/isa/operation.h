@@ -9,6 +9,8 @@
 
 namespace drywarp::isa {
 
+struct Operation;
+
 // Runs an operation for the `active` lanes, which are never none, and leaves the other lanes' registers alone.
 // A result may share its slot with a source, so a handler reads a lane's sources before it writes anything over them.
 using Handler = void (*)(const Operation& operation, Warp& warp, Mask active);

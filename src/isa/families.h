@@ -1,0 +1,43 @@
+// The families of instructions, one a file. Each gives nothing for a form that it does not support.
+#pragma once
+
+#include "isa/form.h"
+
+namespace drywarp::isa {
+
+using Choice = std::optional<Definition>;
+
+Choice define_address_conversion(Form& form);
+Choice define_approximate(Form& form);
+Choice define_atomic(Form& form);
+Choice define_bits(Form& form);
+Choice define_carry(Form& form);
+Choice define_collective(Form& form);
+Choice define_comparison(Form& form);
+Choice define_conversion(Form& form);
+Choice define_floating(Form& form);
+Choice define_half(Form& form);
+Choice define_hint(Form& form);
+Choice define_integer(Form& form);
+Choice define_load_store(Form& form);
+Choice define_move(Form& form);
+Choice define_ordering(Form& form);
+Choice define_special(Form& form);
+
+void do_nothing(const Operation& operation, Warp& warp, Mask active);
+
+// Takes the memory order and scope, where the machine gives the strongest anyway.
+inline void ignore_memory_order(Form& form) {
+  using enum ptx::Modifier;
+  form.ignore({weak, relaxed, acquire, release, acq_rel, cta, cluster, gpu, sys});
+}
+
+inline unsigned take_vector_size(Form& form) {
+  return form.take(ptx::Modifier::v2) ? 2 : form.take(ptx::Modifier::v4) ? 4 : form.take(ptx::Modifier::v8) ? 8 : 1;
+}
+
+constexpr ptx::Storage address_storage(ptx::Space space) {
+  return ptx::is_window(space) ? ptx::Storage::word : ptx::Storage::double_word;
+}
+
+}  // namespace drywarp::isa

@@ -1,0 +1,71 @@
+// Arithmetic on f16 and bf16, singly and in pairs.
+#include "isa/small_float.h"
+
+namespace drywarp::isa {
+namespace {
+
+using ptx::Modifier;
+using ptx::Opcode;
+
+struct Mode {
+  bool pair = false;
+  bool ftz = false;
+  bool saturated = false;
+  bool rectified = false;
+  Extremum extremum;
+};
+
+// Doubles hold every product exactly.
+double add(Mode /*mode*/, double a, double b) { return add_to_odd(a, b); }
+double subtract(Mode /*mode*/, double a, double b) { return add_to_odd(a, -b); }
+double multiply(Mode /*mode*/, double a, double b) { return a * b; }
+double multiply_add(Mode /*mode*/, double a, double b, double c) { return add_to_odd(a * b, c); }
+double negate(Mode /*mode*/, double a) { return -a; }
+double absolute(Mode /*mode*/, double a) { return std::abs(a); }
+double extremum(Mode mode, double a, double b) { return mode.extremum.choose(float(a), float(b)); }
+
+template <SmallFloat Format, auto F, class... Words>
+uint32_t on_elements(Mode mode, Words... words) {
+  uint32_t packed = 0;
+  for (unsigned shift = 0; shift < (mode.pair ? 32 : 16); shift += 16) {
+    double value = F(mode, Format.decode(Format.flush(words >> shift, mode.ftz))...);
+    if (mode.saturated) value = saturate_unit(value);
+    if (mode.rectified && value <= 0) value = 0;
+    packed |= Format.flush(Format.encode(value), mode.ftz) << shift;
+  }
+  return packed;
+}
+
+template <SmallFloat Format>
+Choice define_in_format(Form& form) {
+  using Word = uint32_t;
+  const Opcode opcode = form.opcode();
+  Mode mode{.pair = is_packed(form.type())};
+  if (opcode == Opcode::min || opcode == Opcode::max) {
+    mode.extremum = Extremum::take(form);
+    mode.ftz = mode.extremum.ftz;
+    return lanewise<on_elements<Format, extremum, Word, Word>>(mode);
+  }
+  form.take(Modifier::rn);
+  mode.ftz = form.take(Modifier::ftz);
+  mode.saturated = form.take(Modifier::sat);
+  mode.rectified = form.take(Modifier::relu);
+  switch (opcode) {
+    case Opcode::add: return lanewise<on_elements<Format, add, Word, Word>>(mode);
+    case Opcode::sub: return lanewise<on_elements<Format, subtract, Word, Word>>(mode);
+    case Opcode::mul: return lanewise<on_elements<Format, multiply, Word, Word>>(mode);
+    case Opcode::fma: return lanewise<on_elements<Format, multiply_add, Word, Word, Word>>(mode);
+    case Opcode::neg: return lanewise<on_elements<Format, negate, Word>>(mode);
+    case Opcode::abs: return lanewise<on_elements<Format, absolute, Word>>(mode);
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Choice define_half(Form& form) {
+  const bool is_f16 = form.type() == ptx::Type::f16 || form.type() == ptx::Type::f16x2;
+  return is_f16 ? define_in_format<f16_format>(form) : define_in_format<bf16_format>(form);
+}
+
+}  // namespace drywarp::isa
