@@ -32,3 +32,11 @@ target_link_libraries(drywarp_loader PRIVATE drywarp_fatbin)
 # The loader gives an auditor its own copy of each library that it needs, in every process: so it needs only libc.
 target_link_options(drywarp_loader PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--no-undefined LINKER:--as-needed)
+
+# A program loads the system's C++ library first, which may be too old for what a foreign toolchain built. The auditor
+# substitutes one that lies beside it.
+set(DRYWARP_CXX_RUNTIME "" CACHE FILEPATH "The toolchain's libstdc++.so.6, where it is newer than the system's")
+if(DRYWARP_CXX_RUNTIME)
+  file(MAKE_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+  file(CREATE_LINK "${DRYWARP_CXX_RUNTIME}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdrywarp_libstdc++.so.6" SYMBOLIC)
+endif()

@@ -18,6 +18,7 @@ namespace {
 
 struct Process {
   std::string library_path;
+  std::string cxx_runtime_path;      // Need not exist.
   std::optional<Takeover> takeover;  // From when our library is mapped.
   std::vector<const link_map*> first_objects;
   bool is_starting = true;
@@ -29,10 +30,11 @@ Process& process() {
   return *state;
 }
 
-std::string library_path() {
+// Not own_folder(), which would bring fmt and the shared C++ library into the auditor's namespace.
+std::string beside_auditor(std::string_view name) {
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&library_path), &self);
-  return std::filesystem::path(self.dli_fname).replace_filename(library_name);
+  dladdr(reinterpret_cast<void*>(&beside_auditor), &self);
+  return std::filesystem::path(self.dli_fname).replace_filename(name);
 }
 
 [[noreturn]] void refuse_to_run(std::string_view object, std::string_view reason) {
@@ -55,6 +57,9 @@ void take_over(const link_map& object) {
 // The name to look for instead, or null to have the search fail.
 const char* substitute(const char* name) {
   if (is_replaced(name)) return process().library_path.c_str();
+  if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
+    return process().cxx_runtime_path.c_str();
+  }
   const auto reason = why_unavailable(name);
   if (!reason) return name;
   if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);
@@ -71,7 +76,8 @@ using drywarp::loader::process;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of <link.h> are reserved.
 
 [[gnu::visibility("default")]] unsigned la_version(unsigned version) {
-  process().library_path = drywarp::loader::library_path();
+  process().library_path = drywarp::loader::beside_auditor(drywarp::loader::library_name);
+  process().cxx_runtime_path = drywarp::loader::beside_auditor("libdrywarp_libstdc++.so.6");
   return std::min<unsigned>(version, LAV_CURRENT);
 }
 
