@@ -1,0 +1,26 @@
+// The measuring loop that the CUDA and the OpenCL program share, so that both are timed alike.
+#pragma once
+
+#include "workloads.h"
+
+#include <memory>
+#include <string>
+
+namespace bench {
+
+// One workload, with its inputs already on the device. Each call waits for its work, and throws where it fails.
+class Side {
+ public:
+  virtual ~Side() = default;
+
+  virtual std::string device_name() = 0;
+  virtual void clear_output() = 0;
+  virtual void launch() = 0;
+  virtual std::vector<uint32_t> read_output() = 0;
+};
+
+// The whole of a side's program, whose arguments are a workload's name and a number of timed launches.
+// Prints three lines: the device's name, the output's checksum, and the milliseconds of each timed launch.
+int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const Workload&));
+
+}  // namespace bench
