@@ -1,0 +1,93 @@
+# shellcheck shell=bash
+# What ./dev needs, under apt's names and under conda-forge's, and which of the two supplies it.
+# shellcheck disable=SC2034 # ./dev reads the names of the linters, and packages_of reads the tables.
+
+declare -A apt_packages=(
+  [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
+           zlib1g-dev"
+  [tests]="libgtest-dev libgmock-dev"
+  [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
+)
+declare -A conda_packages=(
+  [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.28 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
+           zlib llvmdev=19"
+  [tests]="gtest gmock"
+  [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
+)
+conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)
+llvm_versions=(19 20 21 22)
+
+# CMake cache entries, as NAME=VALUE, that name what was found.
+toolchain_settings=()
+
+# Chooses the oldest LLVM that will do: one that is installed, or else one that apt has.
+provide_system_llvm() {
+  local how version
+  for how in apt_installed apt_install; do
+    for version in "${llvm_versions[@]}"; do
+      if "$how" "llvm-$version-dev"; then
+        toolchain_settings+=("LLVM_DIR=/usr/lib/llvm-$version/lib/cmake/llvm")
+        return
+      fi
+    done
+  done
+  return 1
+}
+
+# packages_of TABLE GROUPS... prints them one a line.
+packages_of() {
+  local -n table=$1
+  local group
+  for group in "${@:2}"; do xargs -n 1 <<<"${table[$group]}"; done
+}
+
+provide_compilers() {
+  local packages
+  # Once conda-forge supplies the compiler it supplies everything, since C++ libraries of the two do not mix.
+  if [[ ! -f ${tools:?}/toolchain/requested ]] && provide_system_llvm; then
+    mapfile -t packages < <(packages_of apt_packages build "$@")
+    if apt_install "${packages[@]}"; then
+      clang_format=clang-format-19 clang_tidy=clang-tidy-19
+      return
+    fi
+  fi
+  mapfile -t packages < <(packages_of conda_packages build "$@")
+  conda_install toolchain "${packages[@]}" || fail "could not install a compiler and LLVM"
+  export PATH=$tools/toolchain/bin:$PATH
+  clang_format=clang-format clang_tidy=clang-tidy
+  toolchain_settings=(
+    "CMAKE_PREFIX_PATH=$tools/toolchain" "LLVM_DIR=$tools/toolchain/lib/cmake/llvm"
+    "DRYWARP_CXX_RUNTIME=$tools/toolchain/lib/libstdc++.so.6")
+  # CMake cannot change the compiler of a build folder.
+  grep -qsF "$tools/toolchain" "${build:?}/CMakeCache.txt" || rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
+}
+
+provide_nvcc() {
+  local nvcc
+  for nvcc in "${DRYWARP_CUDA_HOME:-/nonexistent}/bin/nvcc" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc ""; do
+    if [[ -x $nvcc && $("$nvcc" --version) == *"release 13."* ]]; then break; fi
+  done
+  if [[ -z $nvcc ]]; then
+    conda_install cuda "${conda_cuda[@]}" || fail "could not install nvcc 13"
+    nvcc=$tools/cuda/bin/nvcc
+  fi
+  toolchain_settings+=("DRYWARP_NVCC=$nvcc")
+}
+
+# provide_toolchain [tests] [lint]
+provide_toolchain() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || fail "the virtual GPU needs Linux on x86-64"
+  provide_compilers "$@"
+  provide_nvcc
+  # Each release of a compiler brings new warnings, which must not stop a user. CI has version 12.
+  [[ $(c++ -dumpversion) == 12* ]] || toolchain_settings+=(DRYWARP_WARNINGS_AS_ERRORS=OFF)
+}
+
+provide_pocl() {
+  if conda_install pocl pocl-cpu=7 ocl-icd opencl-headers; then
+    toolchain_settings+=("OpenCL_INCLUDE_DIR=$tools/pocl/include" "OpenCL_LIBRARY=$tools/pocl/lib/libOpenCL.so")
+  else
+    say "PoCL 7 is not available; falling back to the system's PoCL"
+    apt_install pocl-opencl-icd ocl-icd-opencl-dev || fail "could not install PoCL"
+  fi
+}
