@@ -14,3 +14,6 @@ function(drywarp_unit_test name)
     TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
 endfunction()
 
+add_subdirectory(support)
+add_subdirectory(fatbin)
+add_subdirectory(cli)

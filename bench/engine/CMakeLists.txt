@@ -6,12 +6,9 @@ add_library(engine_bench_side STATIC side.cpp workloads.cpp)
 drywarp_configure(engine_bench_side)
 
 # Built as a user would build it: by plain nvcc, for the default card.
-set(cuda_side "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/engine_bench_cuda")
-add_custom_command(OUTPUT "${cuda_side}"
-  COMMAND "${DRYWARP_NVCC}" -std=c++20 -arch=sm_90 "${CMAKE_CURRENT_SOURCE_DIR}/cuda_side.cu"
-    $<TARGET_FILE:engine_bench_side> -o "${cuda_side}"
-  DEPENDS cuda_side.cu kernels.cuh side.h workloads.h engine_bench_side VERBATIM)
-add_custom_target(engine_bench_cuda_side DEPENDS "${cuda_side}")
+drywarp_nvcc("${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/engine_bench_cuda" INPUTS cuda_side.cu
+  FLAGS -std=c++20 -arch=sm_90 $<TARGET_FILE:engine_bench_side>
+  DEPENDS kernels.cuh side.h workloads.h engine_bench_side)
 
 add_executable(engine_bench_opencl opencl_side.cpp)
 drywarp_configure(engine_bench_opencl)
@@ -22,4 +19,5 @@ target_link_libraries(engine_bench_opencl PRIVATE engine_bench_side drywarp_supp
 add_executable(engine_bench compare.cpp)
 drywarp_configure(engine_bench)
 target_link_libraries(engine_bench PRIVATE engine_bench_side drywarp_support)
-add_dependencies(engine_bench drywarp engine_bench_cuda_side engine_bench_opencl)
+add_dependencies(engine_bench drywarp engine_bench_opencl)
+drywarp_depend_on_nvcc_outputs(engine_bench)
