@@ -57,7 +57,6 @@ class AddressSpace {
   using Ranges = std::map<Address, size_t>;
 
   std::optional<Address> place(unsigned region, size_t size);
-  void release(Address address, size_t size);
 
   unsigned devices_;
   size_t span_;  // of all regions, and so the offset of their backing

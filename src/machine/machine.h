@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "machine/address_space.h"
+#include "machine/compiled_routine.h"
 #include "machine/launch.h"
 #include "support/settings.h"
 
@@ -13,8 +14,8 @@ namespace drywarp::machine {
 // Threads start with the first launch. All members may be called from any thread.
 class Machine {
  public:
-  // Uses the settings' number of devices and threads, engine and seed.
-  explicit Machine(const Settings& settings);
+  // Uses the settings' number of devices and threads, engine and seed. Without a compiler it can only interpret.
+  explicit Machine(const Settings& settings, std::unique_ptr<Compiler> compiler = nullptr);
   // Abandons what is still running. A machine that is never destroyed needs no care at exit.
   ~Machine();
 
@@ -27,8 +28,8 @@ class Machine {
   void abort(unsigned device, const Failure& failure);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  class Scheduler;
+  std::unique_ptr<Scheduler> scheduler_;
 };
 
 }  // namespace drywarp::machine

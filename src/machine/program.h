@@ -65,6 +65,9 @@ class Program {
   // not supported; other kernels are not affected.
   Kernel& prepare(const ptx::Function& kernel);
 
+  // The device functions whose address the program takes anywhere.
+  const std::vector<const ptx::Function*>& indirect_targets() const;
+
   // A hash of all the PTX.
   const std::string& fingerprint() const;
 
@@ -79,6 +82,8 @@ class Program {
   std::unordered_map<const ptx::Function*, std::unique_ptr<Kernel>> kernels_;
   mutable std::once_flag fingerprint_once_;
   mutable std::string fingerprint_;
+  mutable std::once_flag indirect_targets_once_;
+  mutable std::vector<const ptx::Function*> indirect_targets_;
 };
 
 // What a prepared kernel and the functions that it calls declare, in bytes.

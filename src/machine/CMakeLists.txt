@@ -1,0 +1,21 @@
+drywarp_layer(machine USES support ptx isa SOURCES
+  address_space.cpp
+  block.cpp
+  calls.cpp
+  cluster.cpp
+  convergence.cpp
+  failures.cpp
+  grid.cpp
+  interpreter.cpp
+  job.cpp
+  kernel.cpp
+  machine.cpp
+  places.cpp
+  program.cpp
+  register_file.cpp
+  routine.cpp
+  shared_window.cpp
+  signals.cpp
+  tiering.cpp
+  warp.cpp
+  worker.cpp)

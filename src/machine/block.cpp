@@ -1,0 +1,108 @@
+#include "machine/block.h"
+
+#include <utility>
+
+namespace drywarp::machine {
+namespace {
+
+unsigned pick(uint32_t set, std::mt19937_64& random) {
+  for (auto skip = random() % unsigned(std::popcount(set)); skip > 0; --skip) set &= set - 1;
+  return unsigned(std::countr_zero(set));
+}
+
+}  // namespace
+
+void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler) {
+  grid_ = &grid;
+  shared_.resize(grid.shared_size());
+  state_ = {
+      .grid = &grid.state(), .shared = shared_.start(), .cluster_rank = cluster_rank, .cluster_shared = cluster_shared};
+  warp_count_ = uint32_t((grid.launch().block.volume() + isa::warp_size - 1) / isa::warp_size);
+  all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
+  if (warps_.size() < warp_count_) warps_.resize(warp_count_);
+  for (uint32_t index = 0; index < warp_count_; ++index) warps_[index].assign(grid, state_, index, sampler);
+}
+
+void Block::start(isa::Dim3 index) {
+  state_.index = index;
+  live_ = ready_ = all_;
+  blocked_ = 0;
+  barriers_[0] = {};
+  if (std::exchange(uses_named_barriers_, false)) barriers_.fill({});
+  const CompiledRoutine* code = grid_->code_for(grid_->kernel().entry());
+  for (Warp& warp : warps()) warp.start(code);
+}
+
+Progress Block::run(std::mt19937_64* random) {
+  Progress progress = Progress::blocked;
+  WarpSet rested = 0;
+  for (WarpSet round = ready_; round != 0; round = ready_ & ~rested) {
+    WarpSet synchronizing = 0;
+    WarpSet finished = 0;
+    while (round != 0) {
+      running_ = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
+      const WarpSet warp = WarpSet{1} << running_;
+      round &= ~warp;
+      const Outcome outcome = warps_[running_].run();
+      if (outcome == Outcome::at_syncthreads) {
+        synchronizing |= warp;
+      } else if (outcome == Outcome::finished) {
+        finished |= warp;
+      } else if (outcome == Outcome::at_barrier) {
+        arrive(running_);
+      } else if (outcome == Outcome::blocked) {
+        ready_ &= ~warp;
+        blocked_ |= warp;
+      } else {
+        rested |= warp;
+        progress = std::max(progress, outcome == Outcome::polling ? Progress::polling : Progress::gave_way);
+      }
+    }
+    live_ &= ~finished;
+    ready_ &= ~finished;
+    if (live_ == 0) break;
+    if (synchronizing == live_ && barriers_[0].arrived == 0) continue;  // the usual round needs no bookkeeping
+
+    ready_ &= ~synchronizing;
+    barriers_[0].waiting |= synchronizing;
+    barriers_[0].arrived += uint32_t(std::popcount(synchronizing));
+    for (Barrier& barrier : std::span(barriers_).first(uses_named_barriers_ ? barriers_.size() : 1))
+      release_if_complete(barrier);
+  }
+  return live_ == 0 ? Progress::finished : progress;
+}
+
+void Block::wake() { ready_ |= std::exchange(blocked_, 0); }
+
+void Block::arrive(unsigned index) {
+  Warp& warp = warps_[index];
+  const Arrival arrival = warp.arrival();
+  if (arrival.barrier >= barriers_.size() || arrival.threads % isa::warp_size != 0)
+    isa::raise({isa::FaultKind::illegal_instruction});
+  uses_named_barriers_ = uses_named_barriers_ || arrival.barrier != 0;
+  Barrier& barrier = barriers_[arrival.barrier];
+  ++barrier.arrived;
+  barrier.expected = arrival.threads / isa::warp_size;
+  barrier.votes += arrival.votes;
+  barrier.ayes += arrival.ayes;
+  if (arrival.waits) {
+    barrier.waiting |= WarpSet{1} << index;
+    barrier.parked |= WarpSet{1} << index;
+    ready_ &= ~barrier.waiting;
+  } else {
+    warp.pass_barrier(0, 0);
+  }
+  release_if_complete(barrier);
+}
+
+void Block::release_if_complete(Barrier& barrier) {
+  const uint32_t expected = barrier.expected != 0 ? barrier.expected : uint32_t(std::popcount(live_));
+  // Exited warps leave even a count that the instruction names.
+  const bool only_exited_missing = barrier.waiting == live_ && expected <= warp_count_;
+  if (barrier.arrived < expected && !only_exited_missing) return;
+  isa::for_each_lane(barrier.parked, [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.ayes); });
+  ready_ |= barrier.waiting;
+  barrier = {};
+}
+
+}  // namespace drywarp::machine

@@ -1,0 +1,64 @@
+// A block: its warps, its shared memory and its barriers.
+#pragma once
+
+#include <array>
+#include <random>
+#include <span>
+
+#include "machine/shared_window.h"
+#include "machine/warp.h"
+
+namespace drywarp::machine {
+
+// What came of running a block or a cluster for a while, from the least hopeful on.
+enum class Progress : uint8_t { finished, blocked, polling, gave_way };
+
+// Plain data between runs, so any number can be resident, and any thread can take one up.
+class Block {
+ public:
+  void assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler);
+  void start(isa::Dim3 index);
+
+  // Runs until each warp has finished, is blocked, or has given way once. `random`, if given, orders the warps.
+  Progress run(std::mt19937_64* random);
+
+  // Lets warps that were blocked look again.
+  void wake();
+
+  const isa::Block& state() const { return state_; }
+  const SharedWindow& shared() const { return shared_; }
+  std::span<Warp> warps() { return std::span(warps_).first(warp_count_); }
+  std::span<const Warp> warps() const { return std::span(warps_).first(warp_count_); }
+  bool is_live(const Warp& warp) const { return (live_ >> warp.context().warp.index & 1) != 0; }
+  const Warp& running_warp() const { return warps_[running_]; }
+
+ private:
+  using WarpSet = uint32_t;  // one bit a warp
+
+  struct Barrier {
+    uint32_t arrived = 0;   // warps
+    uint32_t expected = 0;  // warps, or 0 for all that are live
+    WarpSet waiting = 0;
+    WarpSet parked = 0;  // those waiting ones that Warp::pass_barrier must move on
+    uint32_t votes = 0;
+    uint32_t ayes = 0;
+  };
+
+  void arrive(unsigned index);
+  void release_if_complete(Barrier& barrier);
+
+  const Grid* grid_ = nullptr;
+  isa::Block state_;
+  SharedWindow shared_;
+  std::vector<Warp> warps_;
+  uint32_t warp_count_ = 0;
+  uint32_t running_ = 0;
+  WarpSet all_ = 0;
+  WarpSet live_ = 0;
+  WarpSet ready_ = 0;
+  WarpSet blocked_ = 0;
+  bool uses_named_barriers_ = true;
+  std::array<Barrier, 16> barriers_;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,59 @@
+#include "machine/cluster.h"
+
+namespace drywarp::machine {
+
+void Cluster::assign(const Grid& grid) {
+  const size_t count = grid.state().cluster_size.volume();
+  while (blocks_.size() < count) {
+    blocks_.push_back(std::make_unique<Block>());
+    shared_.push_back(blocks_.back()->shared().start());
+  }
+  block_count_ = count;
+  for (uint32_t rank = 0; rank < count; ++rank) blocks_[rank]->assign(grid, rank, shared_.data(), sampler_);
+  grid_id_ = grid.state().id;
+  rank_ = 0;
+  index_ = {0, 0, 0};
+}
+
+void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
+  if (grid_id_ != grid.state().id) assign(grid);
+  // Small blocks take less time than the divisions.
+  if (rank == rank_ + 1 && index_.x + 1 < grid.clusters().x) {
+    ++index_.x;
+  } else {
+    index_ = grid.clusters().point(rank);
+  }
+  rank_ = rank;
+  sampler_.cluster_order = order;
+  if (block_count_ == 1) return blocks_[0]->start(index_);
+
+  const isa::Dim3 size = grid.state().cluster_size;
+  for (size_t i = 0; i < block_count_; ++i) {
+    const isa::Dim3 within = size.point(i);
+    blocks_[i]->start({index_.x * size.x + within.x, index_.y * size.y + within.y, index_.z * size.z + within.z});
+  }
+}
+
+Progress Cluster::run(std::mt19937_64* random) {
+  Progress progress = Progress::finished;
+  for (size_t i = 0; i < block_count_; ++i) {
+    running_ = i;
+    progress = std::max(progress, blocks_[i]->run(random));
+  }
+  return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
+}
+
+bool Cluster::pass_barrier() {
+  for (const auto& block : blocks()) {
+    for (const Warp& warp : block->warps()) {
+      if (block->is_live(warp) && !warp.has_arrived_in_cluster()) return false;
+    }
+  }
+  for (const auto& block : blocks()) {
+    for (Warp& warp : block->warps()) warp.pass_cluster_barrier();
+    block->wake();
+  }
+  return true;
+}
+
+}  // namespace drywarp::machine

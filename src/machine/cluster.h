@@ -1,0 +1,37 @@
+// The blocks that one host thread runs together: a cluster, or in most launches a single block.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "machine/block.h"
+
+namespace drywarp::machine {
+
+// Its storage is reused from one cluster of a grid to the next, and from grid to grid.
+class Cluster {
+ public:
+  // Becomes the cluster of `grid` that has the given rank, and is the `order`-th to start.
+  void start(const Grid& grid, uint64_t rank, uint64_t order);
+
+  // Progress::blocked means that nothing can ever move again.
+  Progress run(std::mt19937_64* random);
+
+  std::span<const std::unique_ptr<Block>> blocks() const { return std::span(blocks_).first(block_count_); }
+  const Block& running_block() const { return *blocks_[running_]; }
+
+ private:
+  void assign(const Grid& grid);
+  bool pass_barrier();
+
+  std::optional<uint64_t> grid_id_;
+  std::vector<std::unique_ptr<Block>> blocks_;
+  std::vector<std::byte*> shared_;
+  size_t block_count_ = 0;
+  size_t running_ = 0;
+  uint64_t rank_ = 0;
+  isa::Dim3 index_;
+  Sampler sampler_;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,100 @@
+// Where a compiler plugs into the machine.
+//
+// Compiled code runs a warp for as long as the earliest-block rule explains what its lanes do. Anything else (a call,
+// a wait for absent lanes, giving way) it hands back to the interpreter, which can hand the warp over again later.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "isa/state.h"
+
+namespace drywarp::machine {
+
+class Routine;
+struct Step;
+
+// What code may assume about the shape of its blocks.
+struct Geometry {
+  // A row is a run of lanes in which only threadIdx.x changes, and starts at a multiple of the run's length.
+  enum class Rows : uint8_t { of_32, of_16, of_8, none };
+
+  static constexpr size_t count = 8;
+  static constexpr size_t max_rows = 4;
+
+  Rows rows = Rows::of_32;
+  bool whole_warps = true;
+
+  static Geometry of(isa::Dim3 block) {
+    const bool whole = block.volume() % isa::warp_size == 0;
+    if (block.x % 32 == 0 || block.volume() == block.x) return {Rows::of_32, whole};
+    return {block.x % 16 == 0 ? Rows::of_16 : block.x % 8 == 0 ? Rows::of_8 : Rows::none, whole};
+  }
+  size_t index() const { return size_t(rows) * 2 + (whole_warps ? 1 : 0); }
+  unsigned row_length() const { return rows == Rows::none ? isa::warp_size : isa::warp_size >> unsigned(rows); }
+  unsigned row_count() const { return isa::warp_size / row_length(); }
+};
+
+// The part of a warp that compiled code reads and writes.
+struct WarpContext {
+  isa::Warp warp;
+  isa::Mask active = 0;  // the lanes that go on from an entry, or came to a stop
+  int32_t budget = 0;
+  uint32_t latest_access = 0;  // the step to blame if the processor faults
+  const Step* steps = nullptr;
+  std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
+};
+
+// Lanes that are about to run the same step.
+struct LaneGroup {
+  uint32_t step;
+  isa::Mask lanes;
+};
+
+class CompiledRoutine {
+ public:
+  struct Entry {
+    uint32_t (*code)(WarpContext* context, uint32_t index) = nullptr;  // returns the index of a stop
+    uint32_t index = 0;
+  };
+
+  struct Stop {
+    enum class Kind : uint8_t {
+      finished,   // all lanes have exited
+      barrier,    // all live lanes are at __syncthreads(), and go on at `next`
+      jump,       // go on at `next`
+      interpret,  // the interpreter must run `step`
+    };
+
+    Kind kind = Kind::finished;
+    uint32_t step = 0;
+    Entry next;
+  };
+
+  virtual ~CompiledRoutine() = default;
+
+  // Takes over all of a frame's lanes, the earliest group first. Nothing if the code has no entry there, or if the
+  // registers are not as it assumes.
+  virtual std::optional<Entry> enter(WarpContext& context, std::span<const LaneGroup> groups) const = 0;
+  // Puts the registers back as the interpreter keeps them, and lists the frame's lanes, the stopped ones first.
+  virtual void leave(WarpContext& context, const Stop& stop, std::vector<LaneGroup>& groups) const = 0;
+
+  std::vector<Stop> stops;
+  Entry start;                 // at step 0, where nothing is assumed
+  uint32_t register_size = 0;  // the interpreter's registers, and what the code keeps after them
+};
+
+// Called from several threads at once.
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  // Code that an earlier run left, or null. Far cheaper than compiling.
+  virtual std::unique_ptr<CompiledRoutine> find_cached(const Routine& routine, Geometry geometry) = 0;
+  // Throws an Error if it cannot.
+  virtual std::unique_ptr<CompiledRoutine> compile(const Routine& routine, Geometry geometry) = 0;
+};
+
+}  // namespace drywarp::machine

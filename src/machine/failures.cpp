@@ -1,0 +1,99 @@
+#include "machine/failures.h"
+
+#include <fmt/core.h>
+
+#include "machine/places.h"
+
+namespace drywarp::machine {
+namespace {
+
+std::string describe(const isa::Fault& fault, bool in_shared) {
+  switch (fault.kind) {
+    case isa::FaultKind::illegal_address:
+      if (in_shared) return fmt::format("illegal shared-memory address {:#x}", uint32_t(fault.address));
+      return fmt::format("illegal address {:#x}", fault.address);
+    case isa::FaultKind::misaligned_address: return fmt::format("misaligned address {:#x}", fault.address);
+    case isa::FaultKind::invalid_address_space: return "an address in the wrong state space";
+    case isa::FaultKind::illegal_instruction: return "an illegal instruction";
+    case isa::FaultKind::invalid_function_pointer: return "a call through an invalid function pointer";
+    case isa::FaultKind::stack_overflow: return "stack overflow";
+    case isa::FaultKind::trap: return "a trap";
+    case isa::FaultKind::assertion: return "a failed assertion";
+    case isa::FaultKind::deadlock: return "deadlock";
+    case isa::FaultKind::unsupported: break;
+  }
+  return "an operation that is not supported";
+}
+
+std::string_view describe(Path::Wait wait) {
+  switch (wait) {
+    case Path::Wait::lanes: return "waiting for other lanes of the warp";
+    case Path::Wait::barrier: return "waiting at a barrier";
+    case Path::Wait::cluster: return "waiting at the cluster's barrier";
+    default: return "looping";
+  }
+}
+
+std::string thread_name(const Grid& grid, const Warp& warp, unsigned lane) {
+  const isa::Dim3 size = grid.launch().block;
+  return coordinates(size.point(warp.context().warp.index * isa::warp_size + lane), size);
+}
+
+std::string block_name(const Grid& grid, const Block& block) {
+  return coordinates(block.state().index, grid.launch().grid);
+}
+
+}  // namespace
+
+Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault& fault) {
+  const Block& block = cluster.running_block();
+  const Warp& warp = block.running_warp();
+  const bool from_processor = fault.operation == nullptr && fault.kind == isa::FaultKind::illegal_address;
+  const bool in_shared = from_processor && fault.address >> 32 == 0;
+  std::string message = fmt::format("{} in {}\n", describe(fault, in_shared), grid.describe());
+
+  // Compiled code keeps track of its accesses to global memory only.
+  const std::vector<Step>& steps = warp.routine().steps();
+  const uint32_t latest = warp.context().latest_access;
+  const bool latest_is_known = from_processor && !(in_shared && warp.is_compiled()) && latest < steps.size();
+  const isa::Operation* operation = latest_is_known ? &steps[latest].operation : fault.operation;
+  message +=
+      operation != nullptr ? fmt::format("  --> {}   ", place_of(warp.routine(), *operation->instruction)) : "  ";
+  message += fault.operation != nullptr ? fmt::format("by thread {}", thread_name(grid, warp, fault.lane))
+                                        : fmt::format("by warp {}", warp.context().warp.index);
+  return {fault.kind, fmt::format("{} of block {}", message, block_name(grid, block))};
+}
+
+Failure explain_deadlock(const Grid& grid, const Cluster& cluster) {
+  return {isa::FaultKind::deadlock, fmt::format("deadlock in {}: no thread can move, and a card would hang{}",
+                                                grid.describe(), list_whereabouts(grid, cluster))};
+}
+
+std::string list_whereabouts(const Grid& grid, const Cluster& cluster) {
+  struct Group {
+    Path path;
+    std::string first_thread;
+    int threads = 0;
+  };
+  std::string text;
+  for (const auto& block : cluster.blocks()) {
+    std::vector<Group> groups;
+    for (const Warp& warp : block->warps()) {
+      for (const Path& path : block->is_live(warp) ? warp.whereabouts() : std::vector<Path>{}) {
+        auto group = std::ranges::find(groups, &path.next_step(), [](const Group& g) { return &g.path.next_step(); });
+        if (group == groups.end())
+          group = groups.insert(group, {path, thread_name(grid, warp, isa::first_lane(path.lanes))});
+        group->threads += std::popcount(path.lanes);
+      }
+    }
+    for (const auto& [path, first_thread, threads] : groups) {
+      text += fmt::format("\n  --> {}   {}: thread {} of block {}",
+                          place_of(*path.frame->routine, *path.next_step().operation.instruction), describe(path.wait),
+                          first_thread, block_name(grid, *block));
+      if (threads > 1) text += fmt::format(", and {} more", threads - 1);
+    }
+  }
+  return text;
+}
+
+}  // namespace drywarp::machine

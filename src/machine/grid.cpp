@@ -1,0 +1,51 @@
+#include "machine/grid.h"
+
+#include <fmt/core.h>
+
+#include "machine/places.h"
+#include "support/demangle.h"
+
+namespace drywarp::machine {
+
+Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering)
+    : launch_(std::move(launch)), memory_(memory), tiering_(tiering), geometry_(Geometry::of(launch_.block)) {
+  launch_.parameters.resize(kernel().function().signature_size);
+  const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
+  clusters_ = {launch_.grid.x / cluster.x, launch_.grid.y / cluster.y, launch_.grid.z / cluster.z};
+  // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
+  const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
+  state_ = {.far_memory = this,
+            .size = launch_.grid,
+            .block_size = launch_.block,
+            .cluster_size = cluster,
+            .explicit_cluster = launch_.cluster.has_value(),
+            .parameters = launch_.parameters.data(),
+            .parameter_size = uint32_t(launch_.parameters.size()),
+            .constant_size = uint32_t(constant_size),
+            .constant_base = launch_.segments.constant,
+            .global_base = launch_.segments.global,
+            .managed_base = launch_.segments.managed,
+            .static_shared_size = kernel().static_shared_size(),
+            .dynamic_shared_size = launch_.dynamic_shared,
+            .multiprocessors = launch_.multiprocessors,
+            .warps_per_multiprocessor = launch_.warps_per_multiprocessor,
+            .clock_khz = launch_.clock_khz,
+            .id = id,
+            .cooperative_workspace = launch_.cooperative_workspace};
+  memory.open_window(state_, launch_.device);
+}
+
+std::byte* Grid::find(uint64_t address, size_t size) const {
+  return memory_.find(address, size, launch_.peers | DeviceSet{1} << launch_.device);
+}
+
+void Grid::sample(Routine& routine, uint64_t order) const {
+  tiering_.sample(routine, geometry_, {state_.id, double(clusters_.volume()) / double(order + 1)});
+}
+
+std::string Grid::describe() const {
+  return fmt::format("{}<<<{}, {}>>>", function_name(kernel().function().name), coordinates(launch_.grid, launch_.grid),
+                     coordinates(launch_.block, launch_.block));
+}
+
+}  // namespace drywarp::machine

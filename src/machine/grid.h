@@ -1,0 +1,44 @@
+// A launch while it runs: what all its blocks share.
+#pragma once
+
+#include "machine/kernel.h"
+#include "machine/launch.h"
+#include "machine/tiering.h"
+
+namespace drywarp::machine {
+
+class Grid final : private isa::FarMemory {
+ public:
+  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering);
+  Grid(const Grid&) = delete;
+  Grid& operator=(const Grid&) = delete;
+
+  const Launch& launch() const { return launch_; }
+  const Kernel& kernel() const { return *launch_.kernel; }
+  const isa::Grid& state() const { return state_; }
+  const AddressSpace& memory() const { return memory_; }
+  Geometry geometry() const { return geometry_; }
+
+  // Blocks run in clusters, which have one block unless the launch says otherwise.
+  isa::Dim3 clusters() const { return clusters_; }
+  uint32_t shared_size() const { return kernel().dynamic_shared_start() + launch_.dynamic_shared; }
+
+  const CompiledRoutine* code_for(Routine& routine) const { return tiering_.code_for(routine, geometry_); }
+  // Reports that the interpreter has spent another period in `routine`, for the cluster that was `order`-th to start.
+  void sample(Routine& routine, uint64_t order) const;
+
+  // "transpose<<<(64,64), (32,8)>>>"
+  std::string describe() const;
+
+ private:
+  std::byte* find(uint64_t address, size_t size) const override;
+
+  Launch launch_;
+  const AddressSpace& memory_;
+  Tiering& tiering_;
+  Geometry geometry_;
+  isa::Grid state_;
+  isa::Dim3 clusters_;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,61 @@
+// The clusters of one grid that are still to run: which start next, and which wait to go on.
+#pragma once
+
+#include <chrono>
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "machine/cluster.h"
+
+namespace drywarp::machine {
+
+// A thread's share of a job. What it has not done when it hands the task back goes to the next thread.
+struct Task {
+  uint64_t first = 0;  // places in the order of starting
+  uint64_t end = 0;
+  std::unique_ptr<Cluster> suspended;  // comes before them
+  uint64_t finished = 0;
+  bool was_polling = false;
+  std::optional<Failure> failure;
+};
+
+// The scheduler's lock guards all but the constant members.
+class Job {
+ public:
+  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, std::optional<uint64_t> seed);
+
+  const Grid& grid() const { return grid_; }
+  // The rank in the grid of the cluster that is `order`-th to start.
+  uint64_t rank_of(uint64_t order) const;
+
+  bool has_task() const { return !failure_ && (!suspended_.empty() || can_start()); }
+  // `shares` is the number of pieces into which the rest should go, for the threads to end together.
+  Task take(unsigned shares);
+  void hand_back(Task task);
+
+  void fail(const Failure& failure);
+  const std::optional<Failure>& failure() const { return failure_; }
+  bool is_over() const { return tasks_out_ == 0 && (failure_ || finished_ == count_); }
+
+ private:
+  bool can_start() const { return !unstarted_.empty() && unstarted_.begin()->first < finished_ + max_resident_; }
+  void warn_if_stalled(const Task& task);
+
+  Grid grid_;
+  uint64_t count_;
+  uint64_t max_resident_;
+  std::vector<uint32_t> shuffle_;       // within each full window of clusters
+  std::vector<uint32_t> last_shuffle_;  // within the rest
+
+  std::map<uint64_t, uint64_t> unstarted_;  // first, end
+  std::deque<std::unique_ptr<Cluster>> suspended_;
+  bool resume_next_ = false;
+  uint64_t finished_ = 0;
+  unsigned tasks_out_ = 0;
+  std::optional<Failure> failure_;
+  std::optional<std::chrono::steady_clock::time_point> polling_since_;
+  bool warned_ = false;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,174 @@
+#include "machine/machine.h"
+
+#include <cfenv>
+#include <condition_variable>
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include "machine/signals.h"
+#include "machine/worker.h"
+
+namespace drywarp::machine {
+namespace {
+
+// Launches often follow each other more closely than a sleeping thread can wake.
+constexpr std::chrono::microseconds alertness{100};
+
+// The program's own threads should get its signals, and a new thread inherits its creator's mask.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (const int synchronous : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, synchronous);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+class Machine::Scheduler {
+ public:
+  Scheduler(const Settings& settings, std::unique_ptr<Compiler> compiler)
+      : settings_(settings), memory_(settings.gpus), tiering_(settings.engine, std::move(compiler)) {}
+
+  ~Scheduler() {
+    announce([this] { stopping_ = true; });
+    for (std::thread& thread : threads_) thread.join();
+  }
+
+  AddressSpace& memory() { return memory_; }
+
+  void submit(Launch launch) {
+    MemoryFaultHandler::reinstall();
+    std::list<Job> fresh;
+    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_.seed);
+    const uint64_t clusters = job.grid().clusters().volume();
+    const std::scoped_lock lock(mutex_);
+    jobs_.splice(jobs_.begin(), fresh);
+    ++news_;
+    for (const size_t wanted = std::min<uint64_t>(settings_.threads, clusters + jobs_.size() - 1);
+         threads_.size() < wanted;) {
+      const SignalsBlocked blocked;
+      threads_.emplace_back([this, number = threads_.size()] { work(number); });
+    }
+    if (alert_threads_ == 0) wake_.notify_one();  // each thread that finds more than it can take wakes the next
+  }
+
+  void abort(unsigned device, const Failure& failure) {
+    announce([&] {
+      for (Job& job : jobs_) {
+        if (job.grid().launch().device == device) job.fail(failure);
+      }
+    });
+  }
+
+ private:
+  using JobHandle = std::list<Job>::iterator;
+
+  template <class Change>
+  void announce(Change change) {
+    const std::scoped_lock lock(mutex_);
+    change();
+    ++news_;
+    wake_.notify_all();
+  }
+
+  // The job that has waited longest, among the most urgent unless the latest task stalled.
+  JobHandle choose(bool heed_priority) {
+    auto best = jobs_.end();
+    for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
+      if (job->is_over()) return job;
+      if (!job->has_task()) continue;
+      if (best == jobs_.end() || (heed_priority && job->grid().launch().priority < best->grid().launch().priority))
+        best = job;
+    }
+    return best;
+  }
+
+  void work(size_t number) {
+    pthread_setname_np(pthread_self(), "drywarp-worker");
+    std::fesetenv(FE_DFL_ENV);  // a program built with -ffast-math flushes denormals
+    Worker worker(news_, settings_.seed ? std::optional(*settings_.seed + number) : std::nullopt);
+    bool stalled = false;
+    for (std::unique_lock lock(mutex_); !stopping_;) {
+      const auto job = choose(!stalled);
+      if (job == jobs_.end()) {
+        wait_for_work(lock);
+      } else if (job->is_over()) {
+        finish(job, lock);
+      } else {
+        stalled = run_task(worker, job, lock);
+      }
+    }
+  }
+
+  bool run_task(Worker& worker, JobHandle job, std::unique_lock<std::mutex>& lock) {
+    constexpr unsigned shares_per_thread = 2;
+    Task task = job->take(shares_per_thread * settings_.threads);
+    jobs_.splice(jobs_.end(), jobs_, job);
+    if (choose(false) != jobs_.end()) wake_.notify_one();
+    const uint64_t news_seen = news_;
+    lock.unlock();
+    worker.run(*job, task, news_seen);
+    if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
+    lock.lock();
+    const bool stalled = task.suspended != nullptr;
+    if (task.failure) ++news_;
+    job->hand_back(std::move(task));
+    return stalled;
+  }
+
+  void finish(JobHandle job, std::unique_lock<std::mutex>& lock) {
+    std::list<Job> over;
+    over.splice(over.end(), jobs_, job);
+    ++alert_threads_;  // the callback often submits the stream's next launch, and this thread is about to look
+    lock.unlock();
+    if (const auto& finished = job->grid().launch().finished) finished(job->failure());
+    over.clear();
+    lock.lock();
+    --alert_threads_;
+  }
+
+  void wait_for_work(std::unique_lock<std::mutex>& lock) {
+    const uint64_t news_seen = news_;
+    if (alert_threads_ == 0) {
+      ++alert_threads_;
+      lock.unlock();
+      const auto deadline = std::chrono::steady_clock::now() + alertness;
+      while (news_ == news_seen && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+      lock.lock();
+      --alert_threads_;
+    }
+    if (news_ == news_seen && choose(false) == jobs_.end()) wake_.wait(lock);
+  }
+
+  const Settings settings_;
+  AddressSpace memory_;
+  MemoryFaultHandler fault_handler_{memory_};
+  Tiering tiering_;
+  std::atomic<uint64_t> launches_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
+  std::list<Job> jobs_;
+  std::vector<std::thread> threads_;
+  unsigned alert_threads_ = 0;  // those that will look for work without being woken
+  bool stopping_ = false;
+};
+
+Machine::Machine(const Settings& settings, std::unique_ptr<Compiler> compiler)
+    : scheduler_(std::make_unique<Scheduler>(settings, std::move(compiler))) {}
+Machine::~Machine() = default;
+
+AddressSpace& Machine::memory() { return scheduler_->memory(); }
+void Machine::submit(Launch launch) { scheduler_->submit(std::move(launch)); }
+void Machine::abort(unsigned device, const Failure& failure) { scheduler_->abort(device, failure); }
+
+}  // namespace drywarp::machine

@@ -1,0 +1,17 @@
+// Words for messages: where an instruction stands in the user's source, and which thread ran it.
+#pragma once
+
+#include <string>
+
+#include "isa/state.h"
+#include "machine/routine.h"
+
+namespace drywarp::machine {
+
+// "a.cu:12", or the place in the PTX where there is no line information.
+std::string place_of(const Routine& routine, const ptx::Instruction& instruction);
+
+// "(3,1)": without the trailing axes on which `extent` is 1.
+std::string coordinates(isa::Dim3 point, isa::Dim3 extent);
+
+}  // namespace drywarp::machine

@@ -1,0 +1,176 @@
+// A warp: 32 lanes that run together where they can, and apart where they must.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "machine/grid.h"
+
+namespace drywarp::machine {
+
+// One call of a function, by the lanes that made it together. Frames form a tree, since the other lanes may go on to
+// make calls of their own.
+struct Frame {
+  Routine* routine = nullptr;
+  Frame* caller = nullptr;
+  uint32_t call_step = 0;  // in the caller
+  uint32_t depth = 0;
+  uint32_t base = 0;    // in local memory
+  isa::Mask lanes = 0;  // those that have neither returned nor exited; not kept for the kernel's own frame
+  LaneBuffer registers;
+};
+
+// Lanes that are at the same step of the same frame.
+struct Path {
+  enum class Wait : uint8_t {
+    none,
+    turn,  // gave way to the warp's other lanes
+    lanes,
+    barrier,
+    cluster,
+  };
+
+  Frame* frame = nullptr;
+  uint32_t step = 0;
+  isa::Mask lanes = 0;
+  Wait wait = Wait::none;
+
+  const Step& next_step() const { return frame->routine->steps()[step]; }
+};
+
+// What a whole warp asks of one of its block's barriers.
+struct Arrival {
+  uint32_t barrier = 0;
+  uint32_t threads = 0;  // 0 for all
+  bool waits = true;
+  uint32_t votes = 0;  // lanes that take part in a reduction
+  uint32_t ayes = 0;
+};
+
+// Why a warp stopped running.
+enum class Outcome : uint8_t {
+  finished,
+  at_syncthreads,  // at barrier 0, for all threads, and goes on from there when run again
+  at_barrier,      // see Warp::arrival
+  gave_way,
+  polling,
+  blocked,
+};
+
+// The interpreter's tally, which the blocks that one host thread runs share.
+struct Sampler {
+  int32_t steps_left = Tiering::sample_period;
+  uint64_t cluster_order = 0;
+};
+
+class Warp {
+ public:
+  // Makes this the `index`-th warp of the blocks that `block` is going to hold.
+  void assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler);
+
+  // Starts over at the kernel's first step. `code` is the kernel's, or null.
+  void start(const CompiledRoutine* code) {
+    context_.warp.live = context_.active = all_threads_;
+    context_.budget = loop_budget;
+    if (code != nullptr && code == code_ && !has_interpreted_) {
+      resume_ = code->start;
+    } else {
+      reset(code);
+    }
+  }
+
+  // What a warp does most is go from one __syncthreads() to the next in compiled code; that much is inline.
+  Outcome run() {
+    if (is_compiled()) {
+      const auto kind = run_compiled_code();
+      if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
+      if (kind == Stop::Kind::finished) return Outcome::finished;
+      return run_slowly(kind == Stop::Kind::interpret);
+    }
+    return run_slowly(false);
+  }
+
+  Arrival arrival() const;
+  // Lets the lanes that wait at a barrier go on, with the totals of its reduction.
+  void pass_barrier(uint32_t votes, uint32_t ayes);
+
+  bool has_arrived_in_cluster() const { return (context_.warp.live & ~cluster_arrivals_) == 0; }
+  void pass_cluster_barrier();
+
+  const WarpContext& context() const { return context_; }
+  const Routine& routine() const { return *frame_->routine; }
+  bool is_compiled() const { return resume_.code != nullptr; }
+  // Where the lanes are, in either engine.
+  std::vector<Path> whereabouts() const;
+
+ private:
+  using Stop = CompiledRoutine::Stop;
+
+  Stop::Kind run_compiled_code() {
+    stop_ = &code_->stops[resume_.code(&context_, resume_.index)];
+    resume_ = stop_->next;
+    return stop_->kind;
+  }
+
+  // warp.cpp: paths and frames
+  void reset(const CompiledRoutine* code);
+  void switch_to(Frame& frame);
+  void add_path(const Path& path);
+  std::optional<Path> take_earliest();
+  uint32_t next_waiting_step(const Frame& frame) const;
+  void reserve_local(uint32_t size);
+  bool enter_compiled_code(const Path& path);
+  void leave_compiled_code();
+
+  // interpreter.cpp
+  Outcome run_slowly(bool handed_back);
+  Outcome idle_outcome();
+  std::optional<Outcome> follow(Path path);
+  std::optional<Outcome> give_way(Path path, const Step& latch);
+  void branch_by_table(const Path& path);
+  void retire(Frame& frame, isa::Mask lanes);
+  isa::Mask guarded_lanes(const Path& path, const Step& step) const;
+
+  // convergence.cpp
+  isa::Mask named_lanes(const Path& path, isa::Mask lanes) const;
+  bool meet();
+  void run_together(std::span<const Path> parts);
+
+  // calls.cpp
+  void call(const Path& path);
+  void call_external(const Path& path, const CallSite& site);
+  void enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes);
+  void return_to_caller(const Path& path);
+  void copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size);
+
+  // The view of an instruction that runs in `frame`.
+  isa::Warp view_of(Frame& frame) const;
+
+  WarpContext context_;
+  // While there is code to resume, it has the lanes of frame_, and paths_ only the others.
+  CompiledRoutine::Entry resume_;
+  const CompiledRoutine* code_ = nullptr;
+  const Stop* stop_ = nullptr;
+  isa::Mask all_threads_ = 0;
+  bool has_interpreted_ = true;  // since the last reset
+
+  const Grid* grid_ = nullptr;
+  Sampler* sampler_ = nullptr;
+  Frame* frame_ = nullptr;
+  std::vector<Path> paths_;
+  std::vector<std::unique_ptr<Frame>> frames_;  // the kernel's first
+  std::vector<Frame*> spare_frames_;
+  LaneBuffer local_;
+  isa::Mask cluster_arrivals_ = 0;
+  uint32_t turns_kept_ = 0;
+
+  // Scratch. It is here because a fault leaves by a jump, past any destructor.
+  std::vector<LaneGroup> groups_;
+  std::vector<Path> meeting_;
+  std::vector<isa::Slot> meeting_slots_;
+  std::optional<isa::Definition> meeting_definition_;
+  isa::Operation meeting_operation_;
+  LaneBuffer meeting_registers_;
+};
+
+}  // namespace drywarp::machine

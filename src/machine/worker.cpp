@@ -1,0 +1,72 @@
+#include "machine/worker.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "machine/failures.h"
+#include "machine/signals.h"
+
+namespace drywarp::machine {
+namespace {
+
+// A cluster keeps its thread for a few rounds of polling, since what it waits for is often running on another thread,
+// and for many rounds of plain work, since every resident cluster takes room in the caches.
+constexpr int patience = 256;
+constexpr int polling_impatience = 32;
+
+}  // namespace
+
+Worker::Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed) : news_(news) {
+  if (seed) random_.emplace(*seed);
+}
+
+void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
+  const Grid& grid = job.grid();
+  try {
+    progress_ = task.suspended ? Progress::gave_way : Progress::finished;
+    if (task.suspended) spare_ = std::exchange(cluster_, std::move(task.suspended));
+    if (!cluster_) cluster_ = spare_ ? std::move(spare_) : std::make_unique<Cluster>();
+
+    const KernelFaultScope scope(grid.memory(), *cluster_);
+    isa::FaultCatcher catcher;
+    if (sigsetjmp(catcher.target, 0) != 0) {
+      task.failure = explain_fault(grid, *cluster_, catcher.fault);
+      return;
+    }
+    run_clusters(job, task, news_seen);
+    if (progress_ == Progress::blocked) {
+      task.failure = explain_deadlock(grid, *cluster_);
+    } else if (progress_ != Progress::finished) {
+      task.suspended = std::move(cluster_);
+      task.was_polling = progress_ == Progress::polling;
+    }
+  } catch (const std::exception& error) {
+    task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), error.what())};
+    cluster_.reset();
+  }
+}
+
+// Not inlined, so that nothing it changes lives in the frame to which a fault jumps.
+[[gnu::noinline]] void Worker::run_clusters(const Job& job, Task& task, uint64_t news_seen) {
+  do {
+    if (progress_ == Progress::finished) {
+      cluster_->start(job.grid(), job.rank_of(task.first), task.first);
+      ++task.first;
+    }
+    progress_ = run_patiently(news_seen);
+    if (progress_ != Progress::finished) return;
+    ++task.finished;
+  } while (task.first < task.end && news_.load(std::memory_order_relaxed) == news_seen);
+}
+
+Progress Worker::run_patiently(uint64_t news_seen) {
+  for (int impatience = 0;;) {
+    const Progress progress = cluster_->run(random_ ? &*random_ : nullptr);
+    if (progress == Progress::finished || progress == Progress::blocked) return progress;
+    impatience += progress == Progress::polling ? polling_impatience : 1;
+    if (impatience >= patience || news_.load(std::memory_order_relaxed) != news_seen) return progress;
+  }
+}
+
+}  // namespace drywarp::machine

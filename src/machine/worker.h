@@ -1,0 +1,32 @@
+// What one host thread does with a task.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <random>
+
+#include "machine/job.h"
+
+namespace drywarp::machine {
+
+class Worker {
+ public:
+  // A change in `news` means that there may be something more urgent to do.
+  Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed);
+
+  // Leaves in the task what is still to do, or why it cannot be done.
+  void run(const Job& job, Task& task, uint64_t news_seen);
+
+ private:
+  void run_clusters(const Job& job, Task& task, uint64_t news_seen);
+  Progress run_patiently(uint64_t news_seen);
+
+  const std::atomic<uint64_t>& news_;
+  std::optional<std::mt19937_64> random_;
+  std::unique_ptr<Cluster> cluster_;
+  std::unique_ptr<Cluster> spare_;
+  Progress progress_ = Progress::finished;
+};
+
+}  // namespace drywarp::machine
