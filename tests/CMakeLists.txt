@@ -16,4 +16,5 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(fatbin)
+add_subdirectory(machine)
 add_subdirectory(cli)

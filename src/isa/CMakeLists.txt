@@ -14,9 +14,11 @@ drywarp_layer(isa USES ptx SOURCES
   half.cpp
   host.cpp
   integer.cpp
+  load_store.cpp
   move.cpp
   ordering.cpp
-  small_float.cpp)
+  small_float.cpp
+  special_registers.cpp)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.
 target_compile_options(drywarp_isa PRIVATE

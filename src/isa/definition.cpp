@@ -58,6 +58,13 @@ Choice define_in_family(Form& form) {
     case applypriority: case createpolicy: case discard: case griddepcontrol: case pmevent: case prefetch:
     case prefetchu: case setmaxnreg:
       return define_hint(form);
+    case ld: case ldu: case st:
+      return define_load_store(form);
+    case warp_sync:
+      form.ignore({Modifier::warp, Modifier::sync});
+      return Definition{.run = do_nothing, .sources = {ptx::Storage::word}, .convergence = Convergence::member_mask};
+    case special:
+      return define_special(form);
     default:
       return std::nullopt;
   }

@@ -1,0 +1,6 @@
+add_library(drywarp_rig STATIC rig.cpp)
+drywarp_configure(drywarp_rig)
+target_include_directories(drywarp_rig PUBLIC .)
+target_link_libraries(drywarp_rig PUBLIC drywarp_machine)
+
+drywarp_unit_test(machine USES rig SOURCES divergence_test.cpp memory_test.cpp)

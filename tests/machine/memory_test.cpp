@@ -1,0 +1,187 @@
+// State spaces, calls, and the faults of both.
+#include <fmt/core.h>
+
+#include "engine_test.h"
+#include "support/error.h"
+
+namespace drywarp::testing {
+namespace {
+
+using isa::FaultKind;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+TEST_P(EngineTest, NumbersThreadsInBlocksOfEveryShape) {
+  for (const isa::Dim3 block :
+       {isa::Dim3{1}, {100}, {64, 2}, {16, 3}, {48, 2}, {8, 3, 3}, {24, 4}, {4, 16}, {5, 3, 7}}) {
+    const auto values = rig.words(kernel_with(R"(
+      mad.lo.u32 %r0, %tid.z, 100, %tid.y;  mad.lo.u32 %r1, %r0, 100, %tid.x;  st.global.u32 [%mine], %r1;)"),
+                                  {.grid = {3}, .block = block});
+    EXPECT_EQ(values, table(3 * block.volume(), [&](uint32_t i) {
+                const isa::Dim3 thread = block.point(i % block.volume());
+                return thread.z * 10'000 + thread.y * 100 + thread.x;
+              }));
+  }
+}
+
+TEST_P(EngineTest, GenericAddressesReachADifferentSpaceInEachLane) {
+  const auto values =
+      rig.words(kernel_with(R"(
+    .shared .u32 s;  .local .u32 l;
+    st.shared.u32 [s], 30;  st.local.u32 [l], %t;  and.b32 %r0, %t, 3;
+    ld.global.u64 %rd0, [pointer];
+    setp.eq.u32 %p0, %r0, 1;  @%p0 cvta.const.u64 %rd0, c;
+    setp.eq.u32 %p0, %r0, 2;  @%p0 cvta.shared.u64 %rd0, s;
+    setp.eq.u32 %p0, %r0, 3;  @%p0 cvta.local.u64 %rd0, l;
+    ld.u32 %r1, [%rd0];  st.u32 [%mine], %r1;)",
+                            ".global .u32 g[2] = {0, 10}; .const .u32 c = 20; .global .u64 pointer = generic(g)+4;"));
+  EXPECT_EQ(values, table(32, [](uint32_t t) { return t % 4 == 3 ? t : t % 4 * 10 + 10; }));
+}
+
+TEST_P(EngineTest, LocalMemoryKeepsItsByteOrderAtEveryWidth) {
+  const auto values = rig.words(kernel_with(R"(
+    .local .align 16 .b8 l[16];
+    st.local.v4.u32 [l], {0x03020100, 0x07060504, 0x0b0a0908, 0x8f0e0d0c};  st.local.u8 [l+1], %t;
+    ld.local.u64 %rd0, [l+8];  st.local.u64 [l+8], %rd0;
+    and.b32 %r0, %t, 15;  mov.u32 %r1, l;  add.u32 %r2, %r1, %r0;  ld.local.s8 %rd1, [%r2];
+    shr.u64 %rd2, %rd1, 40;  add.u64 %rd3, %rd1, %rd2;  st.global.u32 [%mine], %rd3;)"));
+  EXPECT_EQ(values, table(32, [](uint32_t t) {
+              return t % 16 == 1 ? t : t % 16 == 15 ? 0xffffff8f + 0xffffff : t % 16;
+            }));
+}
+
+// Lane 0 computes an index of -1 that it does not use.
+TEST_P(EngineTest, AnIndexWrapsInALaneThatIsIdle) {
+  const auto input = rig.upload(table(64, [](uint32_t i) { return i + 1; }));
+  const auto values = rig.words(kernel_with(R"(
+    sub.u32 %r0, %i, 1;  mul.wide.u32 %rd0, %r0, 4;  add.u64 %rd1, %in, %rd0;
+    setp.eq.u32 %p0, %i, 0;  @%p0 exit;
+    bar.sync 0;  ld.global.u32 %r1, [%rd1];  st.global.u32 [%mine], %r1;)"),
+                                {.grid = {2}}, input.address);
+  EXPECT_EQ(values, table(64, [](uint32_t i) { return i; }));
+}
+
+TEST_P(EngineTest, WildPointersFaultAndHarmNothing) {
+  std::array<uint32_t, 32> host{};
+  const uint64_t unmapped = rig.allocate<uint32_t>(1).address + (uint64_t{1} << 30);
+  for (const uint64_t wild : {uint64_t{0}, reinterpret_cast<uint64_t>(host.data()), unmapped, ~uint64_t{255}}) {
+    for (const char* step : {"0", "4", "4096"}) {
+      const std::string store =
+          fmt::format("mad.wide.u32 %rd0, %t, {}, %in;\n.loc 1 7 1\nst.global.u32 [%rd0], 1;", step);
+      EXPECT_THAT(failure_of(FaultKind::illegal_address, kernel_with(store, R"(.file 1 "a.cu")"), {}, wild),
+                  HasSubstr("a.cu:7"));
+    }
+  }
+  EXPECT_EQ(host, (std::array<uint32_t, 32>{}));
+  EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;")), std::vector<uint32_t>(32, 1));
+}
+
+TEST_P(EngineTest, EveryWindowHasBounds) {
+  for (const char* space : {"shared", "local", "const", "param"}) {
+    for (const uint64_t address : {1U << 20, ~15U}) {
+      const std::string load =
+          fmt::format("cvt.u32.u64 %r0, %in;  ld.{}.u32 %r1, [%r0];  st.global.u32 [%mine], %r1;", space);
+      failure_of(FaultKind::illegal_address, kernel_with(load), {}, address);
+    }
+  }
+}
+
+TEST_P(EngineTest, MisalignedAccessesFault) {
+  failure_of(FaultKind::misaligned_address, kernel_with("st.global.u32 [%mine+2], 1;"));
+  failure_of(FaultKind::misaligned_address, kernel_with("st.global.v2.u32 [%mine], {1, 2};"));
+  failure_of(FaultKind::misaligned_address, kernel_with("st.shared.u32 [%t+1024], 1;"));
+  failure_of(FaultKind::misaligned_address, kernel_with("cvt.u32.u64 %r0, %in;  st.shared.u32 [%r0], 1;"), {}, 1026);
+}
+
+TEST_P(EngineTest, ReachesHostMemoryOnlyWhileItIsRegistered) {
+  alignas(128) std::array<uint32_t, 32> host{};
+  const std::string store = kernel_with("mad.wide.u32 %rd0, %t, 4, %in;  st.global.u32 [%rd0], %t;");
+  rig.machine().memory().register_host(std::as_writable_bytes(std::span(host)));
+  rig.words(store, {}, reinterpret_cast<uint64_t>(host.data()));
+  EXPECT_EQ(host[31], 31U);
+  rig.machine().memory().unregister_host(reinterpret_cast<std::byte*>(host.data()));
+  failure_of(FaultKind::illegal_address, store, {}, reinterpret_cast<uint64_t>(host.data()));
+}
+
+std::string function_with(std::string_view name, std::string_view body) {
+  return fmt::format(R"(.func (.param .b32 result) {}(.param .b32 argument) {{
+    .reg .pred %p<9>;  .reg .b32 %r<9>;  ld.param.b32 %r0, [argument];  {}  st.param.b32 [result], %r0;  ret; }})",
+                     name, body);
+}
+
+std::string call(std::string_view result, std::string_view callee, std::string_view argument) {
+  return fmt::format(
+      "{{ .param .b32 a;  .param .b32 r;  st.param.b32 [a], {};  call (r), {}, (a);  ld.param.b32 {}, [r]; }}",
+      argument, callee, result);
+}
+
+TEST_P(EngineTest, RecursesToADifferentDepthInEachLane) {
+  const std::string fibonacci =
+      function_with("f", "setp.lt.u32 %p0, %r0, 2;  @%p0 bra END;  sub.u32 %r1, %r0, 1;  sub.u32 %r2, %r0, 2;" +
+                             call("%r3", "f", "%r1") + call("%r4", "f", "%r2") + "add.u32 %r0, %r3, %r4;  END:");
+  const auto values = rig.words(
+      kernel_with("and.b32 %r0, %t, 7;" + call("%r1", "f", "%r0") + "st.global.u32 [%mine], %r1;", fibonacci));
+  EXPECT_EQ(values, table(32, [](uint32_t t) { return std::array{0, 1, 1, 2, 3, 5, 8, 13}[t % 8]; }));
+}
+
+TEST_P(EngineTest, CallsThroughPointersAndReconverges) {
+  const std::string functions = function_with("twice", "add.u32 %r0, %r0, %r0;") +
+                                function_with("square", "mul.lo.u32 %r0, %r0, %r0;") +
+                                ".global .u64 table[2] = {twice, square};";
+  const auto values = rig.words(kernel_with(
+      "and.b32 %r0, %t, 1;  mov.u64 %rd0, table;  mad.wide.u32 %rd1, %r0, 8, %rd0;  ld.global.u64 %rd2, [%rd1];" +
+          call("%r1", "%rd2", "%t") + "activemask.b32 %r2;  sub.u32 %r1, %r1, %r2;  st.global.u32 [%mine], %r1;",
+      functions));
+  EXPECT_EQ(values, table(32, [](uint32_t t) { return (t % 2 == 0 ? 2 * t : t * t) + 1; }));
+  failure_of(FaultKind::invalid_function_pointer, kernel_with(call("%r1", "%in", "%t"), functions));
+}
+
+TEST_P(EngineTest, LanesMeetInSeparateCallsOfOneFunction) {
+  const std::string swap = function_with("swap", "barrier.sync 0;  shfl.sync.bfly.b32 %r0, %r0, 1, 31, -1;");
+  const auto values = rig.words(
+      kernel_with("and.b32 %r0, %t, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra EVEN;" + call("%r1", "swap", "%t") +
+                      "bra END;  EVEN: " + call("%r1", "swap", "%t") + "END: st.global.u32 [%mine], %r1;",
+                  swap),
+      {.block = {64}});
+  EXPECT_EQ(values, table(64, [](uint32_t t) { return t ^ 1; }));
+}
+
+TEST_P(EngineTest, EndlessRecursionOverflowsTheStack) {
+  failure_of(FaultKind::stack_overflow,
+             kernel_with(call("%r1", "f", "%t"), function_with("f", call("%r0", "f", "%r0"))));
+}
+
+TEST_P(EngineTest, ExternalFunctionsSeeEachThread) {
+  rig.externals()["tag"] = [](machine::ExternalCall& thread) {
+    thread.set_result(thread.argument(0) + 1000 * thread.thread_index().y);
+  };
+  const auto values = rig.words(kernel_with(call("%r1", "tag", "%t") + "st.global.u32 [%mine], %r1;",
+                                            ".extern .func (.param .b32 r) tag(.param .b32 a);"),
+                                {.block = {10, 5}});
+  EXPECT_EQ(values, table(50, [](uint32_t t) { return t + t / 10 * 1000; }));
+}
+
+TEST_P(EngineTest, RefusesWhatIsNotSupportedByName) {
+  const auto refusal = [&](std::string_view body, const char* text, std::string_view declarations = {}) {
+    EXPECT_THAT([&] { rig.words(kernel_with(body, declarations)); },
+                ThrowsMessage<Error>(AllOf(HasSubstr("kernel `k`"), HasSubstr(text))));
+  };
+  refusal("wgmma.fence.sync.aligned;", "`wgmma.fence.sync.aligned` is not supported");
+  refusal("add.ballot.u32 %r0, %t, %t;", "`add.ballot.u32` is not supported");
+  refusal("add.u32 %r0, %t;", "wrong number of operands");
+  refusal("add.u32 %r0, %t, %in;", "wrong type");
+  refusal(call("%r1", "missing", "%t"), "`missing`", ".extern .func (.param .b32 r) missing(.param .b32 a);");
+  EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;", ".entry other() { wgmma.fence.sync.aligned; }"))[0], 1U);
+}
+
+TEST(HostAccessDeathTest, NamesTheDevicePointer) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto read_device_memory = [] {
+    Rig rig(Engine::interpreter);
+    return *reinterpret_cast<volatile uint32_t*>(rig.allocate<uint32_t>(1).address);
+  };
+  EXPECT_EXIT(read_device_memory(), ::testing::KilledBySignal(SIGSEGV), "host code used a device pointer");
+}
+
+}  // namespace
+}  // namespace drywarp::testing
