@@ -51,6 +51,7 @@ apt_install() {
 }
 
 run_pip() {
+  local -x PIP_ROOT_USER_ACTION=ignore
   if python3 -m pip --version &>/dev/null || apt_install python3-pip ca-certificates; then
     python3 -m pip "$@"
   else

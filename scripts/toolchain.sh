@@ -9,7 +9,7 @@ declare -A apt_packages=(
   [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
 )
 declare -A conda_packages=(
-  [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.28 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
+  [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
            zlib llvmdev=19"
   [tests]="gtest gmock"
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"

@@ -20,8 +20,9 @@ inline std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t 
 
 template <typename T>
 T read_at(std::string_view bytes, uint64_t offset, const char* what) {
+  const std::string_view part = slice(bytes, offset, sizeof(T), what);
   T value;
-  std::memcpy(&value, slice(bytes, offset, sizeof(T), what).data(), sizeof(T));
+  std::memcpy(&value, part.data(), part.size());
   return value;
 }
 

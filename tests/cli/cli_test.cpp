@@ -226,7 +226,7 @@ class Source : public Command {
     #if !__has_include(<corank/corank.cuh>)
     #error corank is not on the path
     #endif
-    __global__ void print(char letter) { printf("%d %c %d %s\n", VALUE, letter, __CUDA_ARCH__, __FILE__); }
+    __global__ void print(char letter) { printf("%d %c %d %s\n", VALUE, letter, __CUDA_ARCH_LIST__, __FILE__); }
     int main(int, char** arguments) { print<<<1, 1>>>(*arguments[1]); return cudaDeviceSynchronize(); })";
 };
 

@@ -100,7 +100,7 @@ TEST(DeviceCode, TakesEachObjectOfALinkedProgram) {
   const Fixture object("relocatable");
   // A container with no images: all that counts here is that a linked one has no PTX.
   const std::array<uint32_t, 4> linked = {0xBA55ED50, 0x100001, 0, 0};
-  const std::array<const void*, 2> objects = {object.file.bytes().data(), nullptr};
+  const std::array<const void*, 2> objects = {&object.file.bytes().front(), nullptr};
   const Wrapper wrapper{.version = 2, .container = linked.data(), .objects = objects.data()};
   const DeviceCode code = DeviceCode::from_wrapper(&wrapper);
   EXPECT_THAT(code.ptx(90), testing::ElementsAre(HasSubstr(".entry lean(")));
@@ -128,9 +128,9 @@ TEST(ElfFile, ReadsAHostProgram) {
   EXPECT_EQ(elf.find_section(".text")->type, SHT_PROGBITS);
   EXPECT_EQ(elf.find_section(".nv_fatbin"), nullptr);
   const std::vector<Symbol> symbols = elf.symbols();
-  const auto main = std::ranges::find(symbols, "main", &Symbol::name);
-  ASSERT_NE(main, symbols.end());
-  EXPECT_TRUE(main->is_function && main->is_defined && main->size > 0);
+  const auto start = std::ranges::find(symbols, "_start", &Symbol::name);
+  ASSERT_NE(start, symbols.end());
+  EXPECT_TRUE(start->is_function && start->is_defined && start->size > 0);
 }
 
 // Counts how often `read` refuses a copy with a few bytes changed. Any other exception, or a crash, fails the test.
