@@ -2,6 +2,7 @@ drywarp_layer(isa USES ptx SOURCES
   address.cpp
   address_conversion.cpp
   approximate.cpp
+  async_copy.cpp
   atomic.cpp
   bits.cpp
   carry.cpp
@@ -11,14 +12,18 @@ drywarp_layer(isa USES ptx SOURCES
   definition.cpp
   fault.cpp
   floating.cpp
+  fragment.cpp
   half.cpp
   host.cpp
   integer.cpp
   load_store.cpp
+  matrix_product.cpp
+  mbarrier.cpp
   move.cpp
   ordering.cpp
   small_float.cpp
-  special_registers.cpp)
+  special_registers.cpp
+  video.cpp)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.
 target_compile_options(drywarp_isa PRIVATE

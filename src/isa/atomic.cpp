@@ -51,7 +51,13 @@ template <class T, bool Ftz>
 Stored<T> add_float(Stored<T> old, Stored<T> b, Stored<T> /*c*/) {
   const T x = flush(from_stored<T>(old), Ftz);
   const T y = flush(from_stored<T>(b), Ftz);
-  return to_stored(with_card_nan(flush(x + y, Ftz), x, y));
+  return to_stored(with_card_nan(flush(x + y, Ftz), y, x));
+}
+
+// Global memory's own adder passes a NaN on as it is.
+uint64_t add_global_double(uint64_t old, uint64_t b, uint64_t c) {
+  if (std::isnan(from_stored<double>(b))) return b;
+  return std::isnan(from_stored<double>(old)) ? old : add_float<double, false>(old, b, c);
 }
 
 template <class T, SmallFloat Format, double (*F)(double, double)>
@@ -197,7 +203,7 @@ struct Atomic {
     T value;
     std::memcpy(&value, bytes, sizeof value);
     T* target = reinterpret_cast<T*>(memory);
-    if (global) return update_atomically(target, [&](T old) { return InGlobal(old, value, value); });
+    if (global) return update_atomically(target, [&](T old) { return InShared(old, value, value); });
     *target = InShared(*target, value, value);
   }
 };
@@ -253,7 +259,7 @@ const Operator* take_operator(Form& form) {
     // A card flushes subnormals in global memory only.
     case Type::f32:
       return name == add ? &operator_for<uint32_t, add_float<float, false>, add_float<float, true>> : nullptr;
-    case Type::f64: return name == add ? &operator_for<uint64_t, add_float<double, false>> : nullptr;
+    case Type::f64: return name == add ? &operator_for<uint64_t, add_float<double, false>, add_global_double> : nullptr;
     case Type::b16: return name == cas ? &operator_for<uint16_t, compare_and_swap<uint16_t>> : nullptr;
     case Type::b128:
       if (name == exch) return &operator_for<__uint128_t, exchange<__uint128_t>>;

@@ -6,7 +6,7 @@
 namespace drywarp::isa {
 
 struct Reduction {
-  // Combines one element into `target`; atomically, and with that space's rounding, if it is in global memory.
+  // Combines one element into `target`; atomically if it is in global memory. Subnormals are never flushed.
   void (*apply)(std::byte* target, const std::byte* value, bool global) = nullptr;
   unsigned size = 0;
 };

@@ -80,7 +80,7 @@ T shift_right(T value, uint32_t amount) {
 struct Range {
   bool wraps = false;
 
-  uint32_t operator()(uint32_t amount) const { return std::min(amount & (wraps ? 31 : ~0U), 32U); }
+  uint32_t operator()(uint32_t amount) const { return std::min(amount & (31 | (uint32_t{wraps} - 1)), 32U); }
 };
 
 uint32_t funnel_left(Range range, uint32_t low, uint32_t high, uint32_t amount) {
@@ -106,17 +106,21 @@ T extend(Range range, T value, uint32_t width) {
   return shift_right(T(shift_left(uint32_t(value), unused)), unused);
 }
 
+// Only the 32-bit instructions ignore all but the low byte of a position or a length.
+template <class T>
+constexpr uint32_t field_operand_mask = sizeof(T) == 4 ? 0xff : ~0U;
+
 // A signed field is extended by its top bit, which is the value's own where the field reaches past it.
 template <class T>
 Unsigned<T> extract_field(T value, uint32_t position, uint32_t length) {
-  const uint32_t unused = bits_of<T> - std::min(length & 0xff, bits_of<T>);
-  return shift_right(T(shift_left(Unsigned<T>(shift_right(value, position & 0xff)), unused)), unused);
+  const uint32_t unused = bits_of<T> - std::min(length & field_operand_mask<T>, bits_of<T>);
+  return shift_right(T(shift_left(Unsigned<T>(shift_right(value, position & field_operand_mask<T>)), unused)), unused);
 }
 
 template <class T>
 T insert_field(T field, T into, uint32_t position, uint32_t length) {
-  const T mask = shift_left(low_bits<T>(length & 0xff), position & 0xff);
-  return (into & ~mask) | (shift_left(field, position & 0xff) & mask);
+  const T mask = shift_left(low_bits<T>(length & field_operand_mask<T>), position & field_operand_mask<T>);
+  return (into & ~mask) | (shift_left(field, position & field_operand_mask<T>) & mask);
 }
 
 template <class T>

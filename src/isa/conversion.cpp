@@ -84,7 +84,10 @@ T redirect(T nearest, Excess excess, Rounding rounding) {
 
 double read_float(Conversion conversion, uint64_t bits) {
   if (conversion.from == Type::f64) return from_stored<double>(bits);
-  if (conversion.from == Type::f32) return flush(from_stored<float>(bits), conversion.ftz);
+  if (conversion.from == Type::f32) {
+    const auto value = from_stored<float>(bits);
+    return conversion.ftz && !small_float_of(conversion.to) ? with_card_nan(flush(value)) : value;
+  }
   return small_float_of(conversion.from)->decode(bits);
 }
 
@@ -97,7 +100,12 @@ uint64_t write_float(Conversion conversion, double value) {
     const float rounded = flush(redirect(nearest, nearest - value, conversion.rounding), conversion.ftz);
     return to_stored(conversion.from == Type::f64 ? rounded : with_card_nan(rounded));
   }
-  const uint32_t bits = small_float_of(conversion.to)->encode(value, conversion.rounding, conversion.finite);
+  const SmallFloat format = *small_float_of(conversion.to);
+  if (conversion.from == Type::f64 && std::isnan(value)) {
+    const auto payload = uint32_t(to_stored(quieted(value)) >> (52 - format.fraction_bits)) & format.nan();
+    return payload | (std::signbit(value) ? format.sign_bit() : 0);
+  }
+  const uint32_t bits = format.encode(value, conversion.rounding, conversion.finite);
   return conversion.to == Type::tf32 ? bits << tf32_unused_bits : bits;
 }
 
@@ -159,9 +167,15 @@ float round_single(float value) {
   return with_card_nan(round_to_integral(value, Mode));
 }
 
-template <SmallFloat Format>
-float widen(uint32_t bits) {
-  return with_card_nan(Format.decode(bits));
+float widen_f16(uint32_t bits) { return with_card_nan(f16_format.decode(bits)); }
+uint32_t widen_bf16(uint32_t bits) { return bits << 16; }
+
+// A card does this with integer instructions, which treat a NaN as they do an infinity.
+template <bool Finite>
+uint32_t round_away_to_tf32(uint32_t bits) {
+  constexpr uint32_t unit = 1U << tf32_unused_bits;
+  const uint32_t rounded = (std::isfinite(from_stored<float>(bits)) ? bits + unit / 2 : bits) & -unit;
+  return Finite && !std::isfinite(from_stored<float>(rounded)) ? rounded - unit : rounded;
 }
 
 float saturate_single(float value) { return saturate_unit(value); }
@@ -173,6 +187,9 @@ Definition define_rounding(Type to) {
 
 Choice define_common(Conversion conversion) {
   const auto is = [&](Type to, Type from) { return conversion.to == to && conversion.from == from; };
+  if (is(Type::tf32, Type::f32) && conversion.rounding == Rounding::nearest_away && !conversion.rectified) {
+    return conversion.finite ? lanewise<round_away_to_tf32<true>>() : vectorized<round_away_to_tf32<false>>();
+  }
   if (conversion.ftz || conversion.finite || conversion.rectified) return std::nullopt;
   if (conversion.saturated) {
     return is(Type::f32, Type::f32) && !conversion.to_integral ? Choice(vectorized<saturate_single>()) : std::nullopt;
@@ -196,7 +213,9 @@ Choice define_common(Conversion conversion) {
   if (is(Type::f64, Type::u32)) return vectorized<cast<double, uint32_t>>();
   if (is(Type::f64, Type::f32)) return vectorized<cast<double, float>>();
   if (is(Type::f32, Type::f64)) return vectorized<cast<float, double>>();
-  if (is(Type::f32, Type::f16)) return vectorized<widen<f16_format>>();
+  if (is(Type::f32, Type::f16)) return vectorized<widen_f16>();
+  if (is(Type::f32, Type::bf16)) return vectorized<widen_bf16>();
+  if (is(Type::f32, Type::f32)) return lanewise<cast<uint32_t, uint32_t>>();
   return std::nullopt;
 }
 

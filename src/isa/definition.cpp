@@ -30,6 +30,9 @@ Choice define_arithmetic(Form& form) {
 
 Choice define_in_family(Form& form) {
   using enum Opcode;
+  if ((form.opcode() == st || form.opcode() == red) && form.instruction().has(Modifier::async_)) {
+    return define_async_store(form);
+  }
   // clang-format off
   switch (form.opcode()) {
     case abs: case add: case copysign: case cos: case div: case dp2a: case dp4a: case ex2: case fma: case lg2:
@@ -51,6 +54,16 @@ Choice define_in_family(Form& form) {
       return define_address_conversion(form);
     case atom: case red:
       return define_atomic(form);
+    case cp:
+      return define_async_copy(form);
+    case mbarrier:
+      return define_mbarrier(form);
+    case ldmatrix: case mma: case movmatrix: case stmatrix: case wmma:
+      return define_matrix(form);
+    case vabsdiff: case vabsdiff2: case vabsdiff4: case vadd: case vadd2: case vadd4: case vavrg2: case vavrg4:
+    case vmax: case vmax2: case vmax4: case vmin: case vmin2: case vmin4: case vset: case vset2: case vset4:
+    case vshl: case vshr: case vsub: case vsub2: case vsub4:
+      return define_video(form);
     case activemask: case elect: case match: case redux: case shfl: case vote:
       return define_collective(form);
     case brkpt: case fence: case membar: case nanosleep: case trap:

@@ -9,6 +9,8 @@ using Choice = std::optional<Definition>;
 
 Choice define_address_conversion(Form& form);
 Choice define_approximate(Form& form);
+Choice define_async_copy(Form& form);
+Choice define_async_store(Form& form);
 Choice define_atomic(Form& form);
 Choice define_bits(Form& form);
 Choice define_carry(Form& form);
@@ -20,9 +22,13 @@ Choice define_half(Form& form);
 Choice define_hint(Form& form);
 Choice define_integer(Form& form);
 Choice define_load_store(Form& form);
+Choice define_matrix(Form& form);
+Choice define_matrix_product(Form& form);
+Choice define_mbarrier(Form& form);
 Choice define_move(Form& form);
 Choice define_ordering(Form& form);
 Choice define_special(Form& form);
+Choice define_video(Form& form);
 
 void do_nothing(const Operation& operation, Warp& warp, Mask active);
 

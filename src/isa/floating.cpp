@@ -15,7 +15,7 @@ struct Plain {
     return value;
   }
   template <class T>
-  static T output(T value) {
+  static T output(T value, T /*doubled*/ = 1) {
     return value;
   }
 };
@@ -25,9 +25,16 @@ struct Modified : HostRounding {
   bool saturated = false;
 
   float input(float value) const { return flush(value, ftz); }
-  float output(float value) const { return saturated ? saturate_unit(flush(value, ftz)) : flush(value, ftz); }
+  // A card also flushes a result that reaches the least normal number only by the coarser rounding of subnormals.
+  // Computing twice the result, which has all its precision there, tells.
+  float output(float value, float doubled = 1) const {
+    const bool tiny = std::max(std::abs(value), std::abs(doubled)) < float(ftz) * 0x1p-125F;
+    value = flush(tiny ? value * 0 : value, ftz);
+    const uint32_t flushed = to_stored(value), clamped = to_stored(saturate_unit(value));
+    return from_stored<float>(flushed ^ ((flushed ^ clamped) & -uint32_t{saturated}));
+  }
   static double input(double value) { return value; }
-  static double output(double value) { return value; }
+  static double output(double value, double /*doubled*/ = 1) { return value; }
 };
 
 template <class T, class Mode>
@@ -42,17 +49,20 @@ T subtract(Mode mode, T a, T b) {
 
 template <class T, class Mode>
 T multiply(Mode mode, T a, T b) {
-  return mode.output(with_card_nan(mode.input(a) * mode.input(b), a, b));
+  const T x = mode.input(a), y = mode.input(b);
+  return mode.output(with_card_nan(x * y, a, b), 2 * x * y);
 }
 
 template <class T, class Mode>
 T multiply_add(Mode mode, T a, T b, T c) {
-  return mode.output(with_card_nan(std::fma(mode.input(a), mode.input(b), mode.input(c)), a, c, b));
+  const T x = mode.input(a), y = mode.input(b), z = mode.input(c);
+  return mode.output(with_card_nan(std::fma(x, y, z), a, c, b), std::fma(2 * x, y, 2 * z));
 }
 
 template <class T, class Mode>
 T divide(Mode mode, T a, T b) {
-  return mode.output(with_card_nan(mode.input(a) / mode.input(b), b, a));
+  const T x = mode.input(a), y = mode.input(b);
+  return mode.output(with_card_nan(x / y, b, a), 2 * x / y);
 }
 
 template <class T, class Mode>

@@ -29,7 +29,8 @@ double with_card_nan(double result, Sources... sources) {
 // With .ftz, a subnormal becomes a zero of its sign.
 template <class T>
 T flush(T value, bool ftz = true) {
-  return std::abs(value) < (ftz ? std::numeric_limits<T>::min() : T{0}) ? std::copysign(T{0}, value) : value;
+  const T least = T(ftz) * std::numeric_limits<T>::min();  // a branch on `ftz` would keep loops from vectorizing
+  return std::abs(value) < least ? std::copysign(T{0}, value) : value;
 }
 
 // Clamps to [+0, 1]; a NaN becomes 0.

@@ -31,7 +31,9 @@ uint32_t on_elements(Mode mode, Words... words) {
     double value = F(mode, Format.decode(Format.flush(words >> shift, mode.ftz))...);
     if (mode.saturated) value = saturate_unit(value);
     if (mode.rectified && value <= 0) value = 0;
-    packed |= Format.flush(Format.encode(value), mode.ftz) << shift;
+    // As in single precision, a result is flushed if it would be below the normal range with all its precision.
+    if (mode.ftz && (Format.encode(2 * value) & Format.nan()) < 2 * Format.least_normal()) value *= 0;
+    packed |= Format.encode(value) << shift;
   }
   return packed;
 }

@@ -10,6 +10,7 @@ class WidthMatcher {
   void add(Instruction instruction) {
     match_addresses(instruction);
     const Opcode opcode = instruction.opcode;
+    if (opcode == Opcode::cp) match_source_size(instruction);
     const bool relaxed = opcode == Opcode::ld || opcode == Opcode::ldu || opcode == Opcode::st || opcode == Opcode::cvt;
     if (!relaxed || instruction.types.empty()) return out_.push_back(std::move(instruction));
 
@@ -47,6 +48,15 @@ class WidthMatcher {
     const Register converted = body_.add_register(to);
     out_.push_back(user.companion(Opcode::cvt, {to, from}, {Operand::of(converted)}, {Operand::of(source.index)}));
     source.index = converted;
+  }
+
+  // The predicate by which cp.async ignores its source becomes the number of bytes to read.
+  void match_source_size(Instruction& copy) {
+    if (copy.sources.size() < 4 || !holds(copy.sources[3], Storage::predicate)) return;
+    const Operand size = Operand::of(body_.add_register(Type::u32));
+    out_.push_back(
+        copy.companion(Opcode::selp, {Type::u32}, {size}, {Operand::integer(0), copy.sources[2], copy.sources[3]}));
+    copy.sources[3] = size;
   }
 
   // Addresses take the instruction's state spaces in order. One more than those, the mbarrier of a bulk copy, is in the
