@@ -74,6 +74,10 @@ std::vector<std::string> DeviceCode::ptx(unsigned card_arch) const {
 ResourceTable DeviceCode::resources(unsigned card_arch) const {
   if (const Image* cubin = whole_.best_cubin(card_arch)) return resources_of(cubin->contents());
   if (const auto cubin = assemble(ptx_images(card_arch), card_arch)) return resources_of(*cubin);
+  return embedded_resources(card_arch);
+}
+
+ResourceTable DeviceCode::embedded_resources(unsigned card_arch) const {
   if (const Image* cubin = nearest_cubin(whole_, card_arch)) return resources_of(cubin->contents());
   return {};
 }

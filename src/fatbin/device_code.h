@@ -26,6 +26,8 @@ class DeviceCode {
   // Each kernel's resources on the card: from its cubin, or else by running ptxas, whose result is cached on disk.
   // With no ptxas that can do it, from the cubin of the nearest architecture; with no such cubin, empty.
   ResourceTable resources(unsigned card_arch) const;
+  // The last of those alone, which is cheap.
+  ResourceTable embedded_resources(unsigned card_arch) const;
 
  private:
   std::vector<const Image*> ptx_images(unsigned card_arch) const;

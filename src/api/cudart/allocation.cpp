@@ -1,0 +1,256 @@
+// Entry points for device, pinned, registered and managed memory, and for what is known about a pointer.
+#include "call.h"
+
+#include <bit>
+
+#include "runtime/capture.h"
+#include "runtime/registry.h"
+
+using namespace drywarp::api;
+
+namespace {
+
+void* allocate(size_t size, MemoryKind kind, unsigned flags = 0) {
+  Device& device = usable_device();
+  require_no_capture(device.platform());
+  if (size == 0) return nullptr;
+  return pointer_to(
+      device.platform().memory.allocate({.size = size, .kind = kind, .device = device.index(), .flags = flags}));
+}
+
+cudaPitchedPtr allocate_rows(const cudaExtent& extent) {
+  require(extent.width <= size_t(usable_device().card()[cudaDevAttrMaxPitch]));
+  const size_t pitch = round_up(extent.width, Memory::granule);
+  size_t size = 0;
+  require(!__builtin_mul_overflow(pitch, extent.height, &size) && !__builtin_mul_overflow(size, extent.depth, &size),
+          cudaErrorMemoryAllocation);
+  return {allocate(size, MemoryKind::device), size == 0 ? 0 : pitch, extent.width, extent.height};
+}
+
+Allocation host_allocation(const void* pointer) {
+  const std::optional<Allocation> allocation = usable_device().platform().memory.find(address_of(pointer));
+  require(allocation && allocation->kind != MemoryKind::device);
+  return *allocation;
+}
+
+void require_managed(const void* pointer, size_t size) {
+  const Allocation allocation = host_allocation(pointer);
+  require(allocation.kind == MemoryKind::managed && allocation.holds(address_of(pointer), size));
+}
+
+int ordinal_of(const cudaMemLocation& location) {
+  require(location.type >= cudaMemLocationTypeDevice && location.type <= cudaMemLocationTypeHostNumaCurrent);
+  return location.type == cudaMemLocationTypeDevice ? int(Runtime::get().device(location.id).index()) : cudaCpuDeviceId;
+}
+
+int location_type_of(int ordinal) {
+  if (ordinal == cudaInvalidDeviceId) return cudaMemLocationTypeInvalid;
+  return ordinal == cudaCpuDeviceId ? cudaMemLocationTypeHost : cudaMemLocationTypeDevice;
+}
+
+void read_advice(std::span<int> answer, cudaMemRangeAttribute attribute, const Advice& advice) {
+  require(answer.size() == 1 || (attribute == cudaMemRangeAttributeAccessedBy && !answer.empty()));
+  switch (attribute) {
+    case cudaMemRangeAttributeReadMostly: answer[0] = int(advice.read_mostly); break;
+    case cudaMemRangeAttributePreferredLocation:
+    case cudaMemRangeAttributePreferredLocationId: answer[0] = advice.preferred_location; break;
+    case cudaMemRangeAttributeLastPrefetchLocation:
+    case cudaMemRangeAttributeLastPrefetchLocationId: answer[0] = advice.last_prefetch_location; break;
+    case cudaMemRangeAttributePreferredLocationType: answer[0] = location_type_of(advice.preferred_location); break;
+    case cudaMemRangeAttributeLastPrefetchLocationType:
+      answer[0] = location_type_of(advice.last_prefetch_location);
+      break;
+    case cudaMemRangeAttributeAccessedBy:
+      for (uint32_t rest = advice.accessed_by; int& ordinal : answer) {
+        ordinal = rest == 0 ? cudaInvalidDeviceId : std::countr_zero(rest) - 1;
+        rest &= rest - 1;
+      }
+      break;
+    default: fail(cudaErrorInvalidValue);
+  }
+}
+
+}  // namespace
+
+cudaError_t cudaMalloc(void** pointer, size_t size) {
+  return call([&] {
+    at(pointer) = nullptr;
+    *pointer = allocate(size, MemoryKind::device);
+  });
+}
+
+cudaError_t cudaMallocPitch(void** pointer, size_t* pitch, size_t width, size_t height) {
+  return call([&] {
+    require(pointer != nullptr && pitch != nullptr);
+    const cudaPitchedPtr rows = allocate_rows({width, height, 1});
+    *pointer = rows.ptr;
+    *pitch = rows.pitch;
+  });
+}
+
+cudaError_t cudaMalloc3D(cudaPitchedPtr* rows, cudaExtent extent) {
+  return call([&] {
+    require(rows != nullptr);
+    *rows = allocate_rows(extent);
+  });
+}
+
+cudaError_t cudaMallocManaged(void** pointer, size_t size, unsigned flags) {
+  return call([&] {
+    require(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost);
+    at(pointer) = nullptr;
+    *pointer = allocate(size, MemoryKind::managed, flags);
+    Runtime::get().managed_advice.change(address_of(*pointer), size, [](Advice& advice) { advice = {}; });
+  });
+}
+
+cudaError_t cudaFree(void* pointer) {
+  return call([&] {
+    usable_device();
+    if (pointer != nullptr) Runtime::get().free(address_of(pointer));
+  });
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t size, unsigned flags) {
+  return call([&] {
+    require((flags & ~unsigned{cudaHostAllocPortable | cudaHostAllocMapped | cudaHostAllocWriteCombined}) == 0);
+    at(pointer) = nullptr;
+    *pointer = allocate(size, MemoryKind::pinned, flags);
+  });
+}
+
+cudaError_t cudaMallocHost(void** pointer, size_t size) { return cudaHostAlloc(pointer, size, cudaHostAllocDefault); }
+
+cudaError_t cudaFreeHost(void* pointer) {
+  return call([&] {
+    usable_device();
+    if (pointer != nullptr) Runtime::get().free_host(address_of(pointer), MemoryKind::pinned);
+  });
+}
+
+cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
+  return call([&] {
+    constexpr unsigned known =
+        cudaHostRegisterPortable | cudaHostRegisterMapped | cudaHostRegisterIoMemory | cudaHostRegisterReadOnly;
+    require((flags & ~known) == 0);
+    const unsigned device = usable_device().index();
+    Runtime::get().memory().register_host(
+        {address_of(pointer), size, MemoryKind::registered, Owner::program, device, flags});
+  });
+}
+
+cudaError_t cudaHostUnregister(void* pointer) {
+  return call([&] {
+    usable_device();
+    require(pointer != nullptr);
+    Runtime::get().free_host(address_of(pointer), MemoryKind::registered);
+  });
+}
+
+cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, unsigned flags) {
+  return call([&] {
+    require(flags == 0);
+    host_allocation(host_pointer);
+    at(device_pointer) = host_pointer;
+  });
+}
+
+cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
+  return call([&] {
+    const Allocation allocation = host_allocation(pointer);
+    require(allocation.on_host());
+    at(flags) = allocation.flags | cudaHostAllocMapped;
+  });
+}
+
+cudaError_t cudaMemGetInfo(size_t* available, size_t* total) {
+  return call([&] {
+    const Device& device = usable_device();
+    store_if_wanted(available, device.platform().memory.available(device.index()));
+    store_if_wanted(total, device.card().memory);
+  });
+}
+
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* pointer) {
+  return call([&] {
+    auto* same = const_cast<void*>(pointer);
+    const Device& current = Runtime::get().current_device();
+    const std::optional<Allocation> allocation = Runtime::get().memory().find(address_of(pointer));
+    if (!allocation) {
+      at(attributes) = {cudaMemoryTypeUnregistered, cudaInvalidDeviceId, nullptr, same};
+    } else if (allocation->kind == MemoryKind::device) {
+      const bool reachable =
+          allocation->device == current.index() || (current.reachable_peers() >> allocation->device & 1) != 0;
+      at(attributes) = {cudaMemoryTypeDevice, int(allocation->device), reachable ? same : nullptr, nullptr};
+    } else {
+      at(attributes) = {allocation->on_host() ? cudaMemoryTypeHost : cudaMemoryTypeManaged, int(allocation->device),
+                        same, same};
+    }
+  });
+}
+
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
+  return call([&] { at(pointer) = pointer_to(Registry::get().variable(symbol, usable_device()).address); });
+}
+
+cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
+  return call([&] { at(size) = Registry::get().variable(symbol, usable_device()).size; });
+}
+
+cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation location, unsigned flags,
+                                 cudaStream_t stream) {
+  return call([&] {
+    stream_of(stream);
+    require(flags == 0 && size != 0);
+    require_managed(pointer, size);
+    const int ordinal = ordinal_of(location);
+    Runtime::get().managed_advice.change(address_of(pointer), size,
+                                         [&](Advice& advice) { advice.last_prefetch_location = ordinal; });
+  });
+}
+
+cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise kind, cudaMemLocation location) {
+  return call([&] {
+    require(size != 0);
+    require_managed(pointer, size);
+    Runtime::get().managed_advice.change(address_of(pointer), size, [&](Advice& advice) {
+      switch (kind) {
+        case cudaMemAdviseSetReadMostly: advice.read_mostly = true; break;
+        case cudaMemAdviseUnsetReadMostly: advice.read_mostly = false; break;
+        case cudaMemAdviseSetPreferredLocation: advice.preferred_location = ordinal_of(location); break;
+        case cudaMemAdviseUnsetPreferredLocation: advice.preferred_location = cudaInvalidDeviceId; break;
+        case cudaMemAdviseSetAccessedBy: advice.accessed_by |= 1U << (ordinal_of(location) + 1); break;
+        case cudaMemAdviseUnsetAccessedBy: advice.accessed_by &= ~(1U << (ordinal_of(location) + 1)); break;
+        default: fail(cudaErrorInvalidValue);
+      }
+    });
+  });
+}
+
+cudaError_t cudaMemRangeGetAttributes(void** answers, size_t* answer_sizes, cudaMemRangeAttribute* attributes,
+                                      size_t count, const void* pointer, size_t size) {
+  return call([&] {
+    require(answers != nullptr && answer_sizes != nullptr && attributes != nullptr && size != 0);
+    require_managed(pointer, size);
+    const Advice advice = Runtime::get().managed_advice.common_to(address_of(pointer), size);
+    for (size_t index = 0; index < count; ++index) {
+      require(answer_sizes[index] % sizeof(int) == 0);
+      read_advice(array_at(static_cast<int*>(answers[index]), answer_sizes[index] / sizeof(int)), attributes[index],
+                  advice);
+    }
+  });
+}
+
+cudaError_t cudaMemRangeGetAttribute(void* answer, size_t answer_size, cudaMemRangeAttribute attribute,
+                                     const void* pointer, size_t size) {
+  return cudaMemRangeGetAttributes(&answer, &answer_size, &attribute, 1, pointer, size);
+}
+
+// The host and all streams can reach managed memory at any time, so attaching it changes nothing.
+cudaError_t cudaStreamAttachMemAsync(cudaStream_t stream, void* pointer, size_t size, unsigned flags) {
+  return call([&] {
+    const bool is_legacy = stream_of(stream)->kind() == Stream::Kind::legacy;
+    require(flags == cudaMemAttachGlobal || flags == cudaMemAttachHost || (flags == cudaMemAttachSingle && !is_legacy));
+    require_managed(pointer, size);
+  });
+}

@@ -1,0 +1,106 @@
+#include "arguments.h"
+
+#include "runtime/registry.h"
+
+namespace drywarp::api {
+namespace {
+
+void* symbol_part(const void* symbol, size_t size, size_t offset) {
+  const Module::Variable variable = Registry::get().variable(symbol, usable_device());
+  require(offset <= variable.size && size <= variable.size - offset);
+  return pointer_to(variable.address + offset);
+}
+
+void require_direction(cudaMemcpyKind given, cudaMemcpyKind usual) {
+  require(given == usual || given == cudaMemcpyDeviceToDevice || given == cudaMemcpyDefault,
+          cudaErrorInvalidMemcpyDirection);
+}
+
+Rows rows_of(const cudaPitchedPtr& memory, const cudaPos& position, const cudaExtent& extent) {
+  const bool several_rows = extent.height > 1 || extent.depth > 1 || position.y != 0 || position.z != 0;
+  require(!several_rows || extent.width <= memory.pitch, cudaErrorInvalidPitchValue);
+  require(extent.depth <= 1 || extent.height <= memory.ysize, cudaErrorInvalidPitchValue);
+  const size_t slice_pitch = memory.pitch * memory.ysize;
+  return {address_of(memory.ptr) + position.x + position.y * memory.pitch + position.z * slice_pitch, memory.pitch,
+          slice_pitch};
+}
+
+}  // namespace
+
+Copy linear_copy(void* to, const void* from, size_t size, cudaMemcpyKind direction) {
+  Copy copy{{address_of(to)}, {address_of(from)}, {size}};
+  locate(copy, direction, Runtime::get().memory());
+  return copy;
+}
+
+Copy copy_to_symbol(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind direction) {
+  void* to = symbol_part(symbol, size, offset);
+  require_direction(direction, cudaMemcpyHostToDevice);
+  return linear_copy(to, from, size, direction);
+}
+
+Copy copy_from_symbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind direction) {
+  const void* from = symbol_part(symbol, size, offset);
+  require_direction(direction, cudaMemcpyDeviceToHost);
+  return linear_copy(to, from, size, direction);
+}
+
+Copy copy_of(const cudaMemcpy3DParms& parameters) {
+  if (parameters.srcArray != nullptr || parameters.dstArray != nullptr)
+    refuse("copies of CUDA arrays are not supported yet");
+  const cudaExtent& extent = parameters.extent;
+  Copy copy{rows_of(parameters.dstPtr, parameters.dstPos, extent),
+            rows_of(parameters.srcPtr, parameters.srcPos, extent),
+            {extent.width, extent.height, extent.depth}};
+  locate(copy, parameters.kind, Runtime::get().memory());
+  return copy;
+}
+
+Fill fill_of(const cudaMemsetParams& parameters) {
+  const unsigned size = parameters.elementSize;
+  require(size == 1 || size == 2 || size == 4);
+  require(address_of(parameters.dst) % size == 0 && parameters.width <= SIZE_MAX / size);
+  require(parameters.height <= 1 || parameters.width * size <= parameters.pitch);
+  Fill fill{{address_of(parameters.dst), parameters.pitch},
+            {parameters.width * size, parameters.height},
+            parameters.value,
+            size};
+  locate(fill, Runtime::get().memory());
+  return fill;
+}
+
+LaunchShape shape_of(dim3 grid, dim3 block, size_t dynamic_shared) {
+  return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, dynamic_shared};
+}
+
+bool apply_attribute(LaunchShape& shape, cudaLaunchAttributeID attribute, const cudaLaunchAttributeValue& value) {
+  switch (attribute) {
+    case cudaLaunchAttributeCooperative: shape.cooperative = value.cooperative != 0; return true;
+    case cudaLaunchAttributePriority: shape.priority = value.priority; return true;
+    case cudaLaunchAttributeClusterDimension:
+      shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+      if (shape.cluster == isa::Dim3{0, 0, 0}) shape.cluster.reset();
+      return true;
+    case cudaLaunchAttributeDeviceUpdatableKernelNode:
+      if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) return false;
+      refuse("kernel nodes that the device updates are not supported");
+    default: require(unsigned(attribute) <= cudaLaunchAttributeNvlinkUtilCentricScheduling); return false;
+  }
+}
+
+LaunchShape shape_of(const cudaLaunchConfig_t& configuration) {
+  LaunchShape shape = shape_of(configuration.gridDim, configuration.blockDim, configuration.dynamicSmemBytes);
+  for (const cudaLaunchAttribute& attribute : array_at(configuration.attrs, configuration.numAttrs)) {
+    apply_attribute(shape, attribute.id, attribute.val);
+  }
+  return shape;
+}
+
+KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments) {
+  Device& device = usable_device();
+  KernelLaunch launch = plan_launch(*Registry::get().function(kernel), device, shape);
+  set_arguments(launch, arguments);
+  return launch;
+}
+
+}  // namespace drywarp::api

@@ -1,0 +1,56 @@
+// The calling thread's last error and default stream, and the entry points about errors and versions.
+#include "call.h"
+
+#include <utility>
+
+namespace drywarp::api {
+namespace {
+
+thread_local cudaError_t last_error = cudaSuccess;
+thread_local bool per_thread_default = false;
+
+}  // namespace
+
+int record_error(int code) { return last_error = cudaError_t(code); }
+
+Device& usable_device() {
+  Device& device = Runtime::get().current_device();
+  device.require_usable();
+  return device;
+}
+
+std::shared_ptr<Stream> stream_of(cudaStream_t handle) {
+  if (handle == nullptr) handle = per_thread_default ? cudaStreamPerThread : cudaStreamLegacy;
+  Runtime& runtime = Runtime::get();
+  std::shared_ptr<Stream> stream = handle == cudaStreamLegacy
+                                       ? runtime.current_device().legacy_stream().shared_from_this()
+                                   : handle == cudaStreamPerThread ? runtime.per_thread_stream()
+                                                                   : runtime.streams.find(handle);
+  stream->device().require_usable();
+  return stream;
+}
+
+PerThreadDefault::PerThreadDefault() { per_thread_default = true; }
+PerThreadDefault::~PerThreadDefault() { per_thread_default = false; }
+
+}  // namespace drywarp::api
+
+using namespace drywarp::api;
+
+cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
+cudaError_t cudaPeekAtLastError() { return last_error; }
+const char* cudaGetErrorName(cudaError_t error) { return error_name(error); }
+const char* cudaGetErrorString(cudaError_t error) { return error_text(error); }
+
+cudaError_t cudaRuntimeGetVersion(int* version) {
+  return call([&] { at(version) = CUDART_VERSION; });
+}
+
+cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
+
+// As on a card with no profiler attached, these mark nothing.
+DRYWARP_EXPORT cudaError_t cudaProfilerStart() {
+  return call([] { usable_device(); });
+}
+
+DRYWARP_EXPORT cudaError_t cudaProfilerStop() { return cudaProfilerStart(); }

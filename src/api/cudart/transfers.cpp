@@ -1,0 +1,168 @@
+// Entry points for copies and memsets. Each has a synchronous and an asynchronous form.
+#include "arguments.h"
+
+using namespace drywarp::api;
+
+namespace {
+
+// The stream of an asynchronous call, or nothing.
+using Target = std::optional<cudaStream_t>;
+constexpr std::nullopt_t synchronous = std::nullopt;
+
+template <class Describe>
+cudaError_t issue(Target target, const Describe& describe) {
+  return call([&] {
+    const std::shared_ptr<Stream> stream = stream_of(target.value_or(nullptr));
+    const Style style = target ? Style::asynchronous : Style::synchronous;
+    if constexpr (std::is_same_v<decltype(describe()), Copy>) {
+      stream->copy(describe(), style);
+    } else {
+      stream->fill(describe(), style);
+    }
+  });
+}
+
+Copy planar_copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
+                 cudaMemcpyKind direction) {
+  require(height == 0 || (width <= to_pitch && width <= from_pitch), cudaErrorInvalidPitchValue);
+  Copy copy{{address_of(to), to_pitch}, {address_of(from), from_pitch}, {width, height}};
+  locate(copy, direction, Runtime::get().memory());
+  return copy;
+}
+
+void require_devices(int first, int second) {
+  Runtime::get().device(first);
+  Runtime::get().device(second);
+}
+
+Copy peer_copy(void* to, int to_device, const void* from, int from_device, size_t size) {
+  require_devices(to_device, from_device);
+  return linear_copy(to, from, size, cudaMemcpyDeviceToDevice);
+}
+
+Copy peer_copy(const cudaMemcpy3DPeerParms& given) {
+  require_devices(given.dstDevice, given.srcDevice);
+  return copy_of({given.srcArray, given.srcPos, given.srcPtr, given.dstArray, given.dstPos, given.dstPtr, given.extent,
+                  cudaMemcpyDeviceToDevice});
+}
+
+Fill byte_fill(const cudaPitchedPtr& to, int value, const cudaExtent& extent) {
+  require((extent.height <= 1 && extent.depth <= 1) || extent.width <= to.pitch);
+  require(extent.depth <= 1 || extent.height <= to.ysize);
+  Fill fill{
+      {address_of(to.ptr), to.pitch, to.pitch * to.ysize}, {extent.width, extent.height, extent.depth}, uint8_t(value)};
+  locate(fill, Runtime::get().memory());
+  return fill;
+}
+
+// Peer copies without a stream also follow and precede the work of both devices.
+cudaError_t between_devices(int to_device, int from_device, const std::function<Copy()>& describe) {
+  return call([&] {
+    const Copy copy = describe();
+    const std::shared_ptr<Stream> stream = stream_of(nullptr);
+    for (const int device : {to_device, from_device}) Runtime::get().device(device).legacy_stream().synchronize();
+    stream->copy(copy, Style::synchronous);
+    stream->synchronize();
+  });
+}
+
+}  // namespace
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind direction) {
+  return issue(synchronous, [&] { return linear_copy(to, from, size, direction); });
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind direction, cudaStream_t stream) {
+  return issue(stream, [&] { return linear_copy(to, from, size, direction); });
+}
+
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
+                         cudaMemcpyKind direction) {
+  return issue(synchronous, [&] { return planar_copy(to, to_pitch, from, from_pitch, width, height, direction); });
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+                              size_t height, cudaMemcpyKind direction, cudaStream_t stream) {
+  return issue(stream, [&] { return planar_copy(to, to_pitch, from, from_pitch, width, height, direction); });
+}
+
+cudaError_t cudaMemcpy3D(const cudaMemcpy3DParms* parameters) {
+  return issue(synchronous, [&] { return copy_of(at(parameters)); });
+}
+
+cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* parameters, cudaStream_t stream) {
+  return issue(stream, [&] { return copy_of(at(parameters)); });
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t size, size_t offset,
+                               cudaMemcpyKind direction) {
+  return issue(synchronous, [&] { return copy_to_symbol(symbol, from, size, offset, direction); });
+}
+
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t offset,
+                                    cudaMemcpyKind direction, cudaStream_t stream) {
+  return issue(stream, [&] { return copy_to_symbol(symbol, from, size, offset, direction); });
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind direction) {
+  return issue(synchronous, [&] { return copy_from_symbol(to, symbol, size, offset, direction); });
+}
+
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size, size_t offset,
+                                      cudaMemcpyKind direction, cudaStream_t stream) {
+  return issue(stream, [&] { return copy_from_symbol(to, symbol, size, offset, direction); });
+}
+
+cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
+  return between_devices(to_device, from_device, [&] { return peer_copy(to, to_device, from, from_device, size); });
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t size,
+                                cudaStream_t stream) {
+  return issue(stream, [&] { return peer_copy(to, to_device, from, from_device, size); });
+}
+
+cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
+  if (parameters == nullptr) return cudaError_t(record_error(cudaErrorInvalidValue));
+  return between_devices(parameters->dstDevice, parameters->srcDevice, [&] { return peer_copy(*parameters); });
+}
+
+cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
+  return issue(stream, [&] { return peer_copy(at(parameters)); });
+}
+
+// The attributes only relax when the sources are read, and reading them in stream order satisfies them all.
+cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const size_t* sizes, size_t count,
+                                 cudaMemcpyAttributes* /*attributes*/, size_t* /*first_copies*/,
+                                 size_t /*attribute_count*/, cudaStream_t handle) {
+  return call([&] {
+    const std::shared_ptr<Stream> stream = stream_of(handle);
+    require(to != nullptr && from != nullptr && sizes != nullptr && stream->kind() != Stream::Kind::legacy);
+    std::vector<Copy> copies(count);
+    for (size_t index = 0; index < count; ++index)
+      copies[index] = linear_copy(to[index], from[index], sizes[index], cudaMemcpyDefault);
+    for (const Copy& copy : copies) stream->copy(copy, Style::asynchronous);
+  });
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t size) { return cudaMemset2D(to, size, value, size, 1); }
+
+cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
+  return cudaMemset2DAsync(to, size, value, size, 1, stream);
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {
+  return cudaMemset3D({to, pitch, width, height}, value, {width, height, 1});
+}
+
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
+  return cudaMemset3DAsync({to, pitch, width, height}, value, {width, height, 1}, stream);
+}
+
+cudaError_t cudaMemset3D(cudaPitchedPtr to, int value, cudaExtent extent) {
+  return issue(synchronous, [&] { return byte_fill(to, value, extent); });
+}
+
+cudaError_t cudaMemset3DAsync(cudaPitchedPtr to, int value, cudaExtent extent, cudaStream_t stream) {
+  return issue(stream, [&] { return byte_fill(to, value, extent); });
+}

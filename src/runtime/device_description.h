@@ -1,0 +1,35 @@
+// The card to imitate, as a device file describes it.
+#pragma once
+
+#include <driver_types.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drywarp::runtime {
+
+struct DeviceDescription {
+  static constexpr int file_version = 1;
+  static constexpr int attribute_limit = 148;  // attributes are numbered from 1 up to this
+
+  std::string name;
+  bool measured = false;  // on a card, as opposed to taken from published figures
+  uint64_t memory = 0;
+  std::array<int, attribute_limit> attributes{};
+
+  int operator[](cudaDeviceAttr attribute) const { return attributes[attribute]; }
+  // 90 for compute capability 9.0.
+  unsigned architecture() const {
+    return attributes[cudaDevAttrComputeCapabilityMajor] * 10 + attributes[cudaDevAttrComputeCapabilityMinor];
+  }
+};
+
+std::vector<std::string_view> builtin_device_names();
+
+// Takes a built-in card's name or a file's path. Throws an Error that says what is wrong and where.
+DeviceDescription load_device_description(std::string_view name_or_path);
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,150 @@
+#include "runtime/executor.h"
+
+#include "runtime/device.h"
+#include "runtime/function.h"
+#include "runtime/running_grid.h"
+#include "runtime/status.h"
+#include "support/report.h"
+
+namespace drywarp::runtime {
+namespace {
+
+thread_local bool running_host_function = false;
+
+// Below this, handing a transfer to another thread costs more than doing it.
+constexpr size_t small_transfer = 64 << 10;
+
+cudaError_t code_of(isa::FaultKind kind) {
+  using enum isa::FaultKind;
+  switch (kind) {
+    case illegal_address: return cudaErrorIllegalAddress;
+    case misaligned_address: return cudaErrorMisalignedAddress;
+    case invalid_address_space: return cudaErrorInvalidAddressSpace;
+    case illegal_instruction: return cudaErrorIllegalInstruction;
+    case invalid_function_pointer: return cudaErrorInvalidPc;
+    case stack_overflow: return cudaErrorIllegalAddress;
+    case trap: return cudaErrorLaunchFailure;
+    case assertion: return cudaErrorAssert;
+    case deadlock: return cudaErrorLaunchTimeout;
+    case unsupported: return cudaErrorNotSupported;
+  }
+  return cudaErrorUnknown;
+}
+
+machine::Failure freed_memory_failure() {
+  return {isa::FaultKind::illegal_address, "memory was freed before a copy or memset that uses it could run"};
+}
+
+}  // namespace
+
+bool Executor::start(const TaskPtr& task) noexcept try {
+  Work& work = task->work;
+  if (const auto* call = std::get_if<HostCall>(&work)) {
+    if (fault_ != cudaSuccess && !call->callback) return true;
+    start_host_call(task, *call);
+    return false;
+  }
+  if (fault_ != cudaSuccess) return true;
+  if (const auto* copy = std::get_if<Copy>(&work)) return start_transfer(task, *copy);
+  if (const auto* fill = std::get_if<Fill>(&work)) return start_transfer(task, *fill);
+  if (auto* launch = std::get_if<KernelLaunch>(&work)) {
+    start_kernel(task, *launch);
+    return false;
+  }
+  return true;
+} catch (...) {
+  shortcoming_ = current_exception_code();
+  return true;
+}
+
+TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next(); } catch (...) {
+  shortcoming_ = current_exception_code();
+  return nullptr;
+}
+
+void Executor::transfer(const Copy& copy) {
+  const Platform& platform = device_.platform();
+  if (fault_ == cudaSuccess && !perform(copy, platform.memory, platform.settings.threads))
+    record(freed_memory_failure());
+}
+
+void Executor::transfer(const Fill& fill) {
+  const Platform& platform = device_.platform();
+  if (fault_ == cudaSuccess && !perform(fill, platform.memory, platform.settings.threads))
+    record(freed_memory_failure());
+}
+
+void Executor::forget_errors() {
+  fault_ = cudaSuccess;
+  shortcoming_ = cudaSuccess;
+}
+
+bool Executor::in_host_function() { return running_host_function; }
+
+void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
+  const DeviceDescription& card = device_.card();
+  const auto grid = std::make_shared<RunningGrid>(device_, launch);
+  device_.platform().machine.submit({
+      .kernel = launch.kernel,
+      .segments = launch.segments,
+      .parameters = std::move(launch.parameters),
+      .grid = launch.shape.grid,
+      .block = launch.shape.block,
+      .cluster = launch.shape.cluster,
+      .dynamic_shared = uint32_t(launch.shape.dynamic_shared),
+      .cooperative_workspace = grid->cooperative_workspace(),
+      .device = device_.index(),
+      .peers = device_.reachable_peers(),
+      .priority = launch.shape.priority.value_or(0),
+      .max_resident_blocks = launch.max_resident_blocks,
+      .multiprocessors = uint32_t(card[cudaDevAttrMultiProcessorCount]),
+      .warps_per_multiprocessor = card[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,
+      .clock_khz = uint32_t(card[cudaDevAttrClockRate]),
+      .owner = grid,
+      .finished =
+          [this, task, grid](const std::optional<machine::Failure>& failure) {
+            if (failure) record(*failure);
+            Scheduler& scheduler = device_.platform().scheduler;
+            if (!grid->has_children()) return scheduler.finish(task);
+            scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
+          },
+  });
+}
+
+template <class Transfer>
+bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
+  if (work.extent.bytes() <= small_transfer) {
+    transfer(work);
+    return true;
+  }
+  copy_thread_.post([this, task, &work] {
+    transfer(work);
+    device_.platform().scheduler.finish(task);
+  });
+  return false;
+}
+
+void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
+  host_function_thread_.post([this, task, &call] {
+    device_.output().flush();
+    running_host_function = true;
+    call.callback ? call.callback(fault_) : call.function(call.argument);
+    running_host_function = false;
+    device_.platform().scheduler.finish(task);
+  });
+}
+
+void Executor::record(const machine::Failure& failure) {
+  if (failure.kind == isa::FaultKind::deadlock || failure.kind == isa::FaultKind::unsupported) {
+    report_failure_once(failure.message);
+    shortcoming_ = code_of(failure.kind);
+    return;
+  }
+  cudaError_t none = cudaSuccess;
+  if (!fault_.compare_exchange_strong(none, code_of(failure.kind))) return;
+  // A failed assertion has printed its own message, in a card's words.
+  if (failure.kind != isa::FaultKind::assertion) report_error(failure.message);
+  device_.platform().machine.abort(device_.index(), failure);
+}
+
+}  // namespace drywarp::runtime

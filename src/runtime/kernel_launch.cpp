@@ -1,0 +1,86 @@
+#include "runtime/kernel_launch.h"
+
+#include <cstring>
+
+#include "runtime/device.h"
+#include "runtime/module.h"
+#include "runtime/occupancy.h"
+#include "runtime/status.h"
+
+namespace drywarp::runtime {
+namespace {
+
+// The attributes for y and z follow that for x.
+void check_extent(isa::Dim3 extent, const DeviceDescription& card, cudaDeviceAttr limit_of_x) {
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    require(extent[axis] != 0 && extent[axis] <= uint32_t(card.attributes[limit_of_x + axis]));
+  }
+}
+
+void check_block(Function& function, const Device& device, const ptx::LaunchBounds& bounds, isa::Dim3 block) {
+  require(block.volume() <= uint64_t(device.card()[cudaDevAttrMaxThreadsPerBlock]));
+  require(!bounds.max_threads || block.volume() <= to_dim3(*bounds.max_threads).volume());
+  require(!bounds.required_threads || block == to_dim3(*bounds.required_threads));
+  require(function.registers_suffice(device, block.volume()), cudaErrorLaunchOutOfResources);
+}
+
+void settle_cluster(Function& function, const Device& device, const ptx::LaunchBounds& bounds, LaunchShape& shape) {
+  if (const auto required = function.required_cluster(device)) {
+    require(!shape.cluster || shape.cluster == required, cudaErrorInvalidClusterSize);
+    shape.cluster = required;
+  }
+  require(shape.cluster || !bounds.explicit_cluster, cudaErrorInvalidClusterSize);
+  if (!shape.cluster) return;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    const uint32_t side = (*shape.cluster)[axis];
+    require(side != 0 && shape.grid[axis] % side == 0, cudaErrorInvalidClusterSize);
+  }
+  require(shape.cluster->volume() <= max_cluster_blocks(function, device), cudaErrorInvalidClusterSize);
+}
+
+}  // namespace
+
+KernelLaunch plan_launch(Function& function, Device& device, LaunchShape shape) {
+  const DeviceDescription& card = device.card();
+  const Function::Prepared prepared = function.prepare(device);
+  const ptx::LaunchBounds& bounds = prepared.signature->bounds;
+  check_extent(shape.grid, card, cudaDevAttrMaxGridDimX);
+  check_extent(shape.block, card, cudaDevAttrMaxBlockDimX);
+  check_block(function, device, bounds, shape.block);
+  require(shape.dynamic_shared <= size_t(function.max_dynamic_shared(device)));
+  settle_cluster(function, device, bounds, shape);
+
+  const auto threads = int(shape.block.volume());
+  const uint32_t multiprocessors = card[cudaDevAttrMultiProcessorCount];
+  if (shape.cooperative) {
+    require(card[cudaDevAttrCooperativeLaunch] != 0, cudaErrorNotSupported);
+    const uint64_t resident =
+        uint64_t(active_blocks(function, device, threads, shape.dynamic_shared)) * multiprocessors;
+    require(shape.grid.volume() <= resident, cudaErrorCooperativeLaunchTooLarge);
+  }
+  return {
+      .function = function.share(),
+      .device = &device,
+      .shape = shape,
+      .parameters = std::vector<std::byte>(prepared.signature->signature_size),
+      .kernel = prepared.kernel,
+      .segments = function.module().load(device),
+      .max_resident_blocks =
+          active_blocks_bound(card, threads, prepared.static_shared + shape.dynamic_shared) * multiprocessors,
+  };
+}
+
+void reshape(KernelLaunch& launch, const LaunchShape& shape) {
+  KernelLaunch planned = plan_launch(*launch.function, *launch.device, shape);
+  planned.parameters = std::move(launch.parameters);
+  launch = std::move(planned);
+}
+
+void set_arguments(KernelLaunch& launch, void* const* arguments) {
+  for (const ptx::Variable& parameter : launch.function->prepare(*launch.device).signature->parameters) {
+    require(arguments != nullptr && *arguments != nullptr);
+    std::memcpy(launch.parameters.data() + parameter.frame_offset, *arguments++, parameter.size);
+  }
+}
+
+}  // namespace drywarp::runtime

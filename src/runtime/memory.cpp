@@ -1,0 +1,141 @@
+#include "runtime/memory.h"
+
+#include <cstring>
+#include <utility>
+
+#include "runtime/status.h"
+
+namespace drywarp::runtime {
+namespace {
+
+constexpr size_t page_size = machine::AddressSpace::page_size;
+
+bool shares_a_page(size_t size) { return size <= page_size / 2; }
+
+}  // namespace
+
+Memory::Memory(machine::AddressSpace& space, unsigned devices, uint64_t device_capacity)
+    : space_(space), device_capacity_(device_capacity), device_arenas_(devices) {}
+
+Address Memory::allocate(Allocation request, size_t alignment) {
+  require(request.size != 0);
+  require(request.size <= machine::AddressSpace::region_size, cudaErrorMemoryAllocation);
+  const std::scoped_lock lock(mutex_);
+  if (shares_a_page(request.size)) {
+    Arena& arena = arena_of(request);
+    const size_t size = round_up(request.size, granule);
+    std::optional<Address> address = arena.small.take(size, alignment);
+    if (!address) {
+      arena.small.add(arena.spare_page ? *arena.spare_page : map_pages(request, page_size), page_size);
+      arena.spare_page.reset();
+      address = arena.small.take(size, alignment);
+    }
+    request.address = *address;
+  } else {
+    request.address = map_pages(request, round_up(request.size, page_size));
+  }
+  allocations_.emplace(request.address, request);
+  return request.address;
+}
+
+void Memory::register_host(const Allocation& range) {
+  require(range.address != 0 && range.size != 0 && range.address + range.size > range.address);
+  const std::scoped_lock lock(mutex_);
+  if (const auto next = allocations_.lower_bound(range.address + range.size); next != allocations_.begin()) {
+    const Allocation& other = std::prev(next)->second;
+    if (other.address + other.size > range.address) {
+      fail(other.kind == MemoryKind::registered ? cudaErrorHostMemoryAlreadyRegistered : cudaErrorInvalidValue);
+    }
+  }
+  require(!space_.device_of(range.address));
+  space_.register_host({static_cast<std::byte*>(pointer_to(range.address)), range.size});
+  allocations_.emplace(range.address, range);
+}
+
+bool Memory::release(Address address) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = allocations_.extract(address);
+  if (!entry) return false;
+  const Allocation& allocation = entry.mapped();
+  Arena& arena = arena_of(allocation);
+  if (allocation.kind == MemoryKind::registered) {
+    space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
+  } else if (!shares_a_page(allocation.size)) {
+    unmap_pages(arena, address, round_up(allocation.size, page_size));
+  } else if (arena.small.add(address, round_up(allocation.size, granule)) == page_size) {
+    const Address page = address - address % page_size;
+    arena.small.remove(page);
+    if (const auto older = std::exchange(arena.spare_page, page)) unmap_pages(arena, *older, page_size);
+  }
+  return true;
+}
+
+void Memory::release_program_memory(unsigned device) {
+  std::vector<Address> addresses;
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [address, allocation] : allocations_) {
+      if (allocation.owner == Owner::program && allocation.device == device) addresses.push_back(address);
+    }
+  }
+  for (const Address address : addresses) release(address);
+}
+
+std::optional<Allocation> Memory::find(Address address) const {
+  const std::scoped_lock lock(mutex_);
+  const auto next = allocations_.upper_bound(address);
+  if (next == allocations_.begin() || !std::prev(next)->second.holds(address, 1)) return std::nullopt;
+  return std::prev(next)->second;
+}
+
+uint64_t Memory::available(unsigned device) const {
+  const std::scoped_lock lock(mutex_);
+  return device_capacity_ - device_arenas_[device].mapped;
+}
+
+Memory::Arena& Memory::arena_of(const Allocation& allocation) {
+  return allocation.kind == MemoryKind::device ? device_arenas_[allocation.device] : host_arena_;
+}
+
+Address Memory::map_pages(const Allocation& request, size_t size) {
+  Arena& arena = arena_of(request);
+  const bool on_device = request.kind == MemoryKind::device;
+  require(!on_device || size <= device_capacity_ - arena.mapped, cudaErrorMemoryAllocation);
+  const auto address = on_device ? space_.map_device(request.device, size) : space_.map_host_visible(size);
+  require(address.has_value(), cudaErrorMemoryAllocation);
+  arena.mapped += size;
+  return *address;
+}
+
+void Memory::unmap_pages(Arena& arena, Address address, size_t size) {
+  space_.unmap(address);
+  arena.mapped -= size;
+}
+
+Buffer::Buffer(Memory& memory, const Allocation& request, size_t alignment)
+    : memory_(&memory), address_(memory.allocate(request, alignment)), size_(request.size) {}
+
+Buffer Buffer::zeroed(Memory& memory, const Allocation& request, size_t alignment) {
+  Buffer buffer(memory, request, alignment);
+  // Pages of its own are fresh, and stay free of cost while untouched.
+  if (shares_a_page(request.size)) std::memset(buffer.bytes().data(), 0, request.size);
+  return buffer;
+}
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  std::swap(memory_, other.memory_);
+  std::swap(address_, other.address_);
+  std::swap(size_, other.size_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (memory_ != nullptr) memory_->release(address_);
+}
+
+std::span<std::byte> Buffer::bytes() const {
+  if (memory_ == nullptr) return {};
+  return {memory_->space().backing(address_, size_), size_};
+}
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,66 @@
+#include "runtime/occupancy.h"
+
+#include <cuda_occupancy.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "runtime/device.h"
+#include "runtime/device_properties.h"
+#include "runtime/function.h"
+#include "runtime/status.h"
+
+namespace drywarp::runtime {
+
+int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared) {
+  require(threads > 0);
+  const cudaOccDeviceProp card(properties_of(device.card()));
+  const cudaOccFuncAttributes attributes(function.attributes(device));
+  const FunctionSettings settings = function.settings(device);
+  const cudaFuncCache preference =
+      settings.cache_preference != cudaFuncCachePreferNone ? settings.cache_preference : device.cache_preference.load();
+  cudaOccDeviceState state;
+  state.cacheConfig = cudaOccCacheConfig(preference);
+  state.carveoutConfig = settings.carveout;
+
+  cudaOccResult result{};
+  if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &card, &attributes, &state, threads, dynamic_shared) !=
+      CUDA_OCC_SUCCESS) {
+    refuse(
+        fmt::format("the toolkit's occupancy calculator knows no card like {}; check its compute capability and its "
+                    "shared memory",
+                    device.card().name));
+  }
+  return result.activeBlocksPerMultiprocessor;
+}
+
+uint32_t active_blocks_bound(const DeviceDescription& card, int threads, size_t shared) {
+  const uint64_t by_threads = card[cudaDevAttrMaxThreadsPerMultiProcessor] / round_up(threads, isa::warp_size);
+  const uint64_t by_shared = card[cudaDevAttrMaxSharedMemoryPerMultiprocessor] / std::max<size_t>(shared, 1);
+  return std::clamp<uint64_t>(std::min(by_threads, by_shared), 1, card[cudaDevAttrMaxBlocksPerMultiprocessor]);
+}
+
+size_t available_dynamic_shared(Function& function, const Device& device, int blocks, int threads) {
+  const auto fits = [&](int size) { return active_blocks(function, device, threads, size) >= blocks; };
+  require(blocks > 0 && fits(0));
+  const auto sizes = std::views::iota(0, function.max_dynamic_shared(device) + 1);
+  return std::ranges::partition_point(sizes, fits) - sizes.begin() - 1;
+}
+
+uint32_t max_cluster_blocks(Function& function, const Device& device) {
+  constexpr uint32_t portable = 8;
+  if (device.card()[cudaDevAttrClusterLaunch] == 0) return 1;
+  const uint32_t allowed = function.settings(device).large_clusters_allowed ? 2 * portable : portable;
+  return std::min(allowed, function.prepare(device).signature->bounds.max_cluster_blocks.value_or(allowed));
+}
+
+int active_clusters(Function& function, const Device& device, const LaunchShape& shape) {
+  const std::optional<isa::Dim3> cluster = shape.cluster ? shape.cluster : function.required_cluster(device);
+  require(cluster && cluster->volume() != 0 && cluster->volume() <= max_cluster_blocks(function, device),
+          cudaErrorInvalidClusterSize);
+  const int blocks = active_blocks(function, device, int(shape.block.volume()), shape.dynamic_shared);
+  return blocks * device.card()[cudaDevAttrMultiProcessorCount] / int(cluster->volume());
+}
+
+}  // namespace drywarp::runtime

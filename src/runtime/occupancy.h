@@ -1,0 +1,27 @@
+// How many blocks of a kernel the imitated card would hold at once.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/device_description.h"
+#include "runtime/kernel_launch.h"
+
+namespace drywarp::runtime {
+
+// On one multiprocessor, by the toolkit's own calculator.
+int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared);
+
+// No fewer than that, and found without the register count.
+uint32_t active_blocks_bound(const DeviceDescription& card, int threads, size_t shared);
+
+// The most dynamic shared memory that still lets `blocks` share a multiprocessor.
+size_t available_dynamic_shared(Function& function, const Device& device, int blocks, int threads);
+
+// The largest cluster that the kernel may be launched with.
+uint32_t max_cluster_blocks(Function& function, const Device& device);
+
+// On the whole card. It assumes that any multiprocessors can form a cluster, so a card may hold a few less.
+int active_clusters(Function& function, const Device& device, const LaunchShape& shape);
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,35 @@
+// What all devices of the process share.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "machine/machine.h"
+#include "runtime/memory.h"
+#include "runtime/scheduler.h"
+#include "support/settings.h"
+
+namespace drywarp::runtime {
+
+class Capture;
+
+struct Platform {
+  Platform(const Settings& chosen, uint64_t device_memory)
+      : settings(chosen),
+        machine(chosen),
+        memory(machine.memory(), chosen.gpus, device_memory),
+        scheduler(chosen.seed) {}
+
+  const Settings settings;
+  machine::Machine machine;
+  Memory memory;
+  Scheduler scheduler;
+
+  // Guards the order in which the program issues work: the state of streams, events and captures. It is never held
+  // while waiting, and the machine's threads never take it.
+  std::mutex issue_mutex;
+  std::vector<std::shared_ptr<Capture>> captures;  // those under way
+};
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,158 @@
+#include "runtime/runtime.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+
+#include "runtime/capture.h"
+#include "runtime/registry.h"
+#include "runtime/visible_devices.h"
+
+namespace drywarp::runtime {
+namespace {
+
+// The threads that run kernels do not survive a fork.
+bool forked = false;
+
+thread_local int current_ordinal = 0;
+
+using StreamsByDevice = std::array<std::shared_ptr<Stream>, machine::AddressSpace::max_devices>;
+
+// Not a thread_local: the main thread's would be destroyed before the program's static objects are.
+StreamsByDevice& streams_of_this_thread() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    const auto destroy = [](void* streams) { delete static_cast<StreamsByDevice*>(streams); };
+    require(pthread_key_create(&created, destroy) == 0, cudaErrorOperatingSystem);
+    return created;
+  }();
+  if (pthread_getspecific(key) == nullptr) pthread_setspecific(key, new StreamsByDevice);
+  return *static_cast<StreamsByDevice*>(pthread_getspecific(key));
+}
+
+}  // namespace
+
+Runtime& Runtime::get() {
+  require(!forked, cudaErrorInitializationError);
+  static const auto outcome = []() -> std::pair<Runtime*, cudaError_t> {
+    try {
+      pthread_atfork(nullptr, nullptr, [] { forked = true; });
+      Settings settings = Settings::from_environment();
+      std::vector<DeviceDescription> cards = install_cards(load_device_description(settings.device), settings.gpus);
+      if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) cards = select_cards(cards, list);
+      require(!cards.empty(), cudaErrorNoDevice);
+      settings.gpus = unsigned(cards.size());
+      return {new Runtime(settings, std::move(cards)), cudaSuccess};
+    } catch (...) {
+      const cudaError_t code = current_exception_code();
+      return {nullptr, code == cudaErrorUnknown ? cudaErrorInitializationError : code};
+    }
+  }();
+  require(outcome.first != nullptr, outcome.second);
+  return *outcome.first;
+}
+
+Runtime::Runtime(const Settings& settings, std::vector<DeviceDescription> cards)
+    : platform_(settings, cards.front().memory) {
+  for (DeviceDescription& card : cards) {
+    pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).default_pool());
+  }
+}
+
+Device& Runtime::device(int ordinal) {
+  require(ordinal >= 0 && ordinal < device_count(), cudaErrorInvalidDevice);
+  return devices_[ordinal];
+}
+
+Device& Runtime::current_device() { return devices_[current_ordinal]; }
+
+void Runtime::set_current_device(int ordinal) { current_ordinal = int(device(ordinal).index()); }
+
+std::shared_ptr<Stream> Runtime::per_thread_stream() {
+  std::shared_ptr<Stream>& stream = streams_of_this_thread()[current_ordinal];
+  if (!stream) stream = std::make_shared<Stream>(current_device(), Stream::Kind::blocking);
+  return stream;
+}
+
+void Runtime::free(Address address) {
+  const Allocation allocation = allocation_at(address);
+  require(!allocation.on_host());
+  require(allocation.owner == Owner::program || allocation.owner == Owner::pool || allocation.owner == Owner::graph);
+  wait_for_users_of(allocation);
+  if (allocation.owner == Owner::pool) {
+    pool_of(allocation)->release(address, nullptr);
+  } else if (allocation.owner == Owner::graph) {
+    require(devices_[allocation.device].graph_memory().end_use(address) != nullptr);
+  } else {
+    require(memory().release(address));
+  }
+}
+
+void Runtime::free_in_order(Address address, Stream& stream) {
+  const Allocation allocation = allocation_at(address);
+  Device& home = devices_[allocation.device];
+  if (allocation.owner == Owner::pool) return pool_of(allocation)->release(address, &stream);
+  require(allocation.owner == Owner::graph || (allocation.owner == Owner::program && !allocation.on_host()));
+  stream.issue(
+      [&](auto after) {
+        std::shared_ptr<const Buffer> kept = home.graph_memory().end_use(address);
+        require(kept || allocation.owner == Owner::program);
+        Steps release{[this, kept, address] {
+          if (!kept) memory().release(address);
+          return TaskPtr();
+        }};
+        return stream.device().submit(std::move(release), after);
+      },
+      1,
+      [&] {
+        require(allocation.owner == Owner::graph);
+        return FreeMemory{&home, address};
+      });
+}
+
+void Runtime::free_host(Address address, MemoryKind kind) {
+  const std::optional<Allocation> allocation = memory().find(address);
+  require(allocation || kind != MemoryKind::registered, cudaErrorHostMemoryNotRegistered);
+  require(allocation && allocation->address == address && allocation->kind == kind);
+  wait_for_users_of(*allocation);
+  require(memory().release(address));
+}
+
+void Runtime::reset(Device& device) {
+  require(!Executor::in_host_function(), cudaErrorNotPermitted);
+  device.drain();
+  {
+    const std::scoped_lock lock(platform_.issue_mutex);
+    std::erase_if(platform_.captures, [&](const auto& capture) { return capture->involves(device); });
+  }
+  const auto on_device = [&](const auto& object) { return &object.device() == &device; };
+  streams.remove_if(on_device);
+  events.remove_if(on_device);
+  Registry::get().unload_all(device);
+  device.reset();
+}
+
+Allocation Runtime::allocation_at(Address address) {
+  const std::optional<Allocation> allocation = memory().find(address);
+  require(allocation && allocation->address == address);
+  return *allocation;
+}
+
+std::shared_ptr<MemoryPool> Runtime::pool_of(const Allocation& allocation) {
+  for (const auto& pool : devices_[allocation.device].pools()) {
+    if (pool->holds(allocation.address)) return pool;
+  }
+  fail(cudaErrorInvalidValue);
+}
+
+void Runtime::wait_for_users_of(const Allocation& allocation) {
+  require_no_capture(platform_);
+  for (Device& device : devices_) {
+    const bool is_home = device.index() == allocation.device;
+    const bool is_peer = (device.reachable_peers() >> allocation.device & 1) != 0;
+    if (is_home || is_peer || allocation.kind != MemoryKind::device) device.drain();
+  }
+  devices_[allocation.device].deliver_results();
+}
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,60 @@
+// The process's virtual GPU: its devices, and the objects that the program has created.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "runtime/device.h"
+#include "runtime/event.h"
+#include "runtime/executable_graph.h"
+#include "runtime/handles.h"
+#include "runtime/managed_advice.h"
+#include "runtime/memory_pool.h"
+#include "runtime/stream.h"
+
+namespace drywarp::runtime {
+
+// Made by the first call that needs a device and never destroyed, because programs call CUDA from their destructors.
+// All members may be called from any thread.
+class Runtime {
+ public:
+  // Fails as a card does where no device is visible, and in a child that was forked after the first call.
+  static Runtime& get();
+
+  Platform& platform() { return platform_; }
+  Memory& memory() { return platform_.memory; }
+  int device_count() const { return int(devices_.size()); }
+  Device& device(int ordinal);
+
+  // The calling thread's.
+  Device& current_device();
+  void set_current_device(int ordinal);
+  std::shared_ptr<Stream> per_thread_stream();
+
+  // As cudaFree: waits for the work that may use the memory.
+  void free(Address address);
+  void free_in_order(Address address, Stream& stream);
+  // For pinned and registered memory, which every device can reach.
+  void free_host(Address address, MemoryKind kind);
+
+  void reset(Device& device);
+
+  ManagedAdvice managed_advice;
+  HandleTable<Stream, cudaErrorInvalidResourceHandle> streams;
+  HandleTable<Event, cudaErrorInvalidResourceHandle> events;
+  HandleTable<MemoryPool> pools;
+  HandleTable<Graph> graphs;
+  HandleTable<ExecutableGraph> executable_graphs;
+
+ private:
+  Runtime(const Settings& settings, std::vector<DeviceDescription> cards);
+
+  Allocation allocation_at(Address address);
+  std::shared_ptr<MemoryPool> pool_of(const Allocation& allocation);
+  void wait_for_users_of(const Allocation& allocation);
+
+  Platform platform_;
+  std::deque<Device> devices_;
+};
+
+}  // namespace drywarp::runtime

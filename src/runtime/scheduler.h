@@ -1,0 +1,88 @@
+// Starts each task when those before it are done. Streams, events, graphs and nested launches all come down to this.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "runtime/work.h"
+
+namespace drywarp::runtime {
+
+class Executor;
+
+class Task {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  Task(Executor& executor, Work initial) : work(std::move(initial)), executor_(executor) {}
+
+  bool done() const { return state_.load(std::memory_order_acquire) == State::done; }
+  Clock::time_point finish_time() const { return finish_time_; }
+
+  Work work;  // belongs to whoever runs the task, and is dropped when it is done
+
+ private:
+  friend class Scheduler;
+  enum class State : uint8_t { waiting, callers_turn, done };
+
+  Executor& executor_;
+  std::atomic<State> state_ = State::waiting;
+  uint32_t unfinished_predecessors_ = 0;
+  uint32_t waiting_threads_ = 0;
+  std::vector<TaskPtr> successors_;
+  Clock::time_point finish_time_;
+};
+
+// It has no thread: tasks are started by whoever submits them or finishes their predecessors. All members may be
+// called from any thread.
+class Scheduler {
+ public:
+  // With a seed, a thread of the scheduler's starts the ready tasks one at a time, in an order that the seed decides.
+  explicit Scheduler(std::optional<uint64_t> seed);
+
+  // Null predecessors are ignored.
+  TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors);
+  // For work that did not end within Executor::start, and for a CallerTurn.
+  void finish(const TaskPtr& task);
+  // Instead of finishing, the task goes on with these steps.
+  void continue_with(const TaskPtr& task, Steps steps);
+
+  void wait(Task& task) { wait_for(task, Task::State::done); }
+  void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
+
+ private:
+  using Tasks = std::vector<TaskPtr>;
+
+  void wait_for(Task& task, Task::State state);
+  void run(Tasks ready);
+  void start(const TaskPtr& task, Tasks& ready);
+  void complete(Task& task, Tasks& ready);
+  bool hold_back(const TaskPtr& task);
+  // All that a released task has made ready is now held.
+  void settle(const TaskPtr& task);
+  void release_in_random_order();
+
+  // These need the lock.
+  static void link(const TaskPtr& predecessor, const TaskPtr& task);
+  void advance(Task& task, Task::State state);
+
+  std::mutex mutex_;
+  std::condition_variable progress_;
+  uint32_t waiting_threads_ = 0;
+
+  struct Shuffle {
+    std::mt19937_64 random;
+    Tasks held;
+    Tasks released;
+    std::condition_variable changed;
+  };
+  std::optional<Shuffle> shuffle_;
+};
+
+}  // namespace drywarp::runtime
