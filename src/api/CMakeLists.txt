@@ -12,11 +12,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART
 add_library(drywarp_api SHARED static_objects.cpp unsupported.cpp)
 drywarp_configure(drywarp_api)
 target_include_directories(drywarp_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(drywarp_api PRIVATE drywarp_support drywarp::cuda_headers)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cudart/CMakeLists.txt")
-  add_subdirectory(cudart)
-  target_link_libraries(drywarp_api PRIVATE drywarp_cudart)
-endif()
+add_subdirectory(cudart)
+target_link_libraries(drywarp_api PRIVATE drywarp_cudart)
 set_target_properties(drywarp_api PROPERTIES
   OUTPUT_NAME drywarp NO_SONAME ON LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_link_options(drywarp_api PRIVATE

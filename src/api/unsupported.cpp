@@ -9,7 +9,7 @@
 namespace drywarp::api {
 
 // Sets the calling thread's last error.
-[[gnu::weak]] int record_error(int code) { return code; }
+int record_error(int code);
 
 namespace {
 
