@@ -21,11 +21,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Ours goes last, so that what the user preloads (a sanitizer, an allocator) keeps its place.
-void append_to_list(const char* variable, const std::string& item) {
+// Ours goes last, so that what the user preloads (a sanitizer, an allocator) keeps its place. A list that already
+// mentions `name` is left alone.
+void append_to_list(const char* variable, std::string_view name, const std::string& item) {
   const char* value = std::getenv(variable);
   const std::string list = value != nullptr ? value : "";
-  if (list.find(fs::path(item).filename()) != std::string::npos) return;
+  if (list.find(name) != std::string::npos) return;
   setenv(variable, (list.empty() ? item : list + ":" + item).c_str(), 1);
 }
 
@@ -40,11 +41,14 @@ void load_virtual_gpu_into_children() {
     throw Error("the system cannot load libraries from '" + folder.native() +
                 "'\n  help: move it to a path with no ':'");
   }
-  append_to_list("LD_AUDIT", auditor);
+  append_to_list("LD_AUDIT", auditor.filename().native(), auditor);
   // The auditor supplies the folder, whose name may hold spaces; LD_PRELOAD would be split at them.
-  append_to_list("LD_PRELOAD", library.filename());
+  append_to_list("LD_PRELOAD", library.filename().native(), library.filename());
   // AddressSanitizer refuses any preloaded library, although ours replaces nothing that it watches.
-  append_to_list("ASAN_OPTIONS", "verify_asan_link_order=0");
+  append_to_list("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
+  // With an auditor, the loader sizes static thread-local storage before it has seen the program's libraries. Those
+  // that need some, as allocators do, must fit in its reserve.
+  append_to_list("GLIBC_TUNABLES", "optional_static_tls", "glibc.rtld.optional_static_tls=8192");
 }
 
 [[noreturn]] void become_program(const fs::path& executable, const std::vector<std::string>& arguments) {

@@ -82,6 +82,10 @@ TEST_F(Command, RunsLibrariesThatAreOpenedAndClosedAgain) {
   }
 }
 
+TEST_F(Command, LeavesRoomForALibrarysThreadLocalStorage) {
+  expect_output(run({program("needs_thread_storage")}), sum);
+}
+
 TEST_F(Command, RedirectsEveryEntryPoint) {
   expect_output(run({program("entry_points")}), "");
   EXPECT_THAT(run_process({program("entry_points")}).output, HasSubstr("__cudaGetProcAddress\n"));

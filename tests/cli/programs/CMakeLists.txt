@@ -38,10 +38,14 @@ set_target_properties(fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13)
 add_executable(needs_cublas print_sum.cpp)
 target_link_libraries(needs_cublas PRIVATE fake_cublas)
 
+add_library(thread_storage SHARED thread_storage.cpp)
+add_executable(needs_thread_storage print_sum.cpp)
+target_link_libraries(needs_thread_storage PRIVATE thread_storage)
+
 add_executable(entry_points entry_points.cpp)
 target_include_directories(entry_points PRIVATE "${PROJECT_BINARY_DIR}/src/api")
 target_link_libraries(entry_points PRIVATE "${DRYWARP_CUDART_STATIC}" Threads::Threads ${CMAKE_DL_LIBS} rt)
 
 add_custom_target(cli_programs)
-add_dependencies(cli_programs entry_points load needs_cublas)
+add_dependencies(cli_programs entry_points load needs_cublas needs_thread_storage)
 drywarp_depend_on_nvcc_outputs(cli_programs)
