@@ -4,11 +4,13 @@
 #include "launch.h"
 #include "program.h"
 
+#include "runtime/device_description.h"
 #include "support/file.h"
 #include "support/report.h"
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <exception>
 
 namespace drywarp::cli {
@@ -26,8 +28,15 @@ FileDescriptor executable_in_memory(std::string_view bytes) {
   return readable;
 }
 
+// The program and its children may change their working folder before they read a device file.
+std::string device_for_children(const std::string& device) {
+  const bool is_builtin = std::ranges::count(runtime::builtin_device_names(), device) != 0 || !fs::exists(device);
+  return is_builtin ? device : fs::absolute(device).native();
+}
+
 int run(RunRequest request) {
-  const unsigned card_arch = 90;
+  const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
+  request.settings.device = device_for_children(request.settings.device);
   request.settings.export_to_environment();
 
   std::vector<std::string>& arguments = request.arguments;

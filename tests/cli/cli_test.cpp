@@ -108,6 +108,8 @@ TEST_F(Command, WorksFromAndOnPathsWithSpacesAndOtherScripts) {
 TEST_F(Command, GivesChildProcessesTheSameVirtualGpu) {
   write("script", "#!/bin/sh\ncd / && \"$1\" devices\n", true);
   expect_output(run({"--gpus", "3", "--device=h200", "./script", program("faults")}), "3 NVIDIA H200\n");
+  write("my card.json", read_file(DEVICES "/h200.json"));
+  expect_output(run({"--device", "my card.json", "./script", program("faults")}), "1 NVIDIA H200\n");
   expect_output(run({DRYWARP, "run", program("plain")}), sum);
 }
 
