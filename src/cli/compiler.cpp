@@ -57,13 +57,11 @@ fs::path safe_folder(const fs::path& folder, const fs::path& link) {
   return link;
 }
 
-std::string string_literal(std::string_view text) {
-  std::string literal = "\"";
-  for (const unsigned char letter : text) {
-    if (letter == '"' || letter == '\\') literal += '\\';
-    literal += letter < ' ' ? fmt::format("\\{:03o}", letter) : std::string(1, letter);
-  }
-  return literal + '"';
+// The name ends up between quotes in the PTX, where nvcc escapes nothing.
+std::string line_directive(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return letter == '"' || letter == '\\' || letter < ' '; }, '?');
+  return "#line 1 \"" + name + "\"\n";
 }
 
 // The arguments that name the source. One with an unsafe path is compiled as a copy that gives the original's name.
@@ -72,7 +70,7 @@ std::vector<std::string> source_arguments(const fs::path& source, std::string_vi
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   const fs::path copy = scratch / "source.cu";
-  write_file(copy, fmt::format("#line 1 {}\n{}", string_literal(source.native()), text));
+  write_file(copy, line_directive(source).append(text));
   return {"-I", safe_folder(fs::absolute(source).parent_path(), scratch / "source"), copy};
 }
 
@@ -87,6 +85,7 @@ std::vector<fs::path> read_headers(std::string_view rule, const fs::path& scratc
     // Our own links go away with the folder. The user's must stay in the path: they may be pointed elsewhere.
     headers.push_back(name.starts_with(scratch.native()) ? fs::weakly_canonical(name) : fs::path(name));
   }
+  // A #line directive can bring in a name that is no file.
   std::erase_if(headers, [](const fs::path& header) { return !fs::exists(header); });
   return headers;
 }

@@ -257,7 +257,7 @@ TEST_F(Source, MayHaveAPathThatMeansSomethingToAShell) {
   write(name, prints_value);
   for (const std::string value : {"1", "2"}) {
     write(name.parent_path() / "a value.h", "#define VALUE " + value);
-    expect_output(run({name, "a"}), value + " a 900 " + name.native() + "\n");
+    expect_output(run({name, "a"}), value + " a 900 $HOME, ?x?/`touch marker`'s.cu\n");
   }
   EXPECT_FALSE(fs::exists(folder.path() / "marker"));
 }
