@@ -1,0 +1,32 @@
+# The first two programs pass unchanged on an H100 or H200, which is where their expectations come from.
+
+set(flags -std=c++17 -arch=sm_90 -Xcompiler=-Wall)
+set(objects)
+foreach(name check graphs memory streams)
+  drywarp_nvcc(${name}.o INPUTS ${name}.cu FLAGS -c ${flags} DEPENDS check.cuh)
+  list(APPEND objects ${name}.o)
+endforeach()
+# With no machine code, register counts have to come from the assembler.
+drywarp_nvcc(kernels.o INPUTS kernels.cu FLAGS -c -std=c++17 -arch=compute_90 DEPENDS check.cuh)
+drywarp_nvcc(per_thread.o INPUTS per_thread.cu FLAGS -c ${flags} --default-stream per-thread)
+drywarp_nvcc(calls INPUTS ${objects} kernels.o per_thread.o FLAGS -arch=sm_90)
+drywarp_nvcc(nested INPUTS check.o nested.cu nested_other.cu FLAGS ${flags} -rdc=true DEPENDS check.cuh)
+drywarp_nvcc(scenarios INPUTS scenarios.cu FLAGS -gencode arch=compute_90a,code=compute_90a)
+
+drywarp_unit_test(runtime SOURCES runtime_test.cpp USES runtime)
+drywarp_depend_on_nvcc_outputs(runtime_test)
+add_dependencies(runtime_test drywarp)
+target_compile_definitions(runtime_test PRIVATE
+  DRYWARP="$<TARGET_FILE:drywarp>" SCENARIOS="${CMAKE_CURRENT_BINARY_DIR}/scenarios")
+
+# runtime_program_test(NAME PROGRAM OPTIONS...) runs all of a program's cases under `drywarp run OPTIONS`.
+function(runtime_program_test name program)
+  add_test(NAME runtime.${name} COMMAND drywarp run ${ARGN} "${CMAKE_CURRENT_BINARY_DIR}/${program}")
+  set_tests_properties(runtime.${name} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+endfunction()
+
+runtime_program_test(calls calls)
+runtime_program_test(calls.shuffled calls --threads 1 --seed 1)
+runtime_program_test(nested nested)
+runtime_program_test(nested.shuffled nested --threads 1 --seed 1)

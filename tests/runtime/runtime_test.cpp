@@ -1,0 +1,179 @@
+// Device files, the allocator of addresses, and behaviour that depends on the command's options.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "runtime/device_description.h"
+#include "runtime/free_ranges.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/process.h"
+
+namespace drywarp::runtime {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+DeviceDescription load_text(std::string_view text) {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "card.json", text);
+  return load_device_description((folder.path() / "card.json").string());
+}
+
+ProcessResult run(const std::string& scenario, std::vector<std::string> options = {},
+                  std::vector<std::string> environment = {}) {
+  options.insert(options.begin(), {DRYWARP, "run"});
+  options.insert(options.end(), {SCENARIOS, scenario});
+  return run_process(options, {.environment = std::move(environment)});
+}
+
+size_t occurrences(const std::string& text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+TEST(DeviceFiles, OnlyCardsThatWereMeasuredSaySo) {
+  for (const std::string_view name : builtin_device_names()) {
+    EXPECT_EQ(load_device_description(name).measured, name == "h100" || name == "h200") << name;
+  }
+}
+
+TEST(DeviceFiles, AFileChangesItsBase) {
+  const DeviceDescription card =
+      load_text(R"({"version": 1, "base": "h200", "attributes": {"MultiProcessorCount": 4}})");
+  EXPECT_EQ(card.name, "NVIDIA H200");
+  EXPECT_EQ(card.memory, 150109880320);
+  EXPECT_EQ(card.architecture(), 90);
+  EXPECT_EQ(card[cudaDevAttrMultiProcessorCount], 4);
+  EXPECT_EQ(card[cudaDevAttrL2CacheSize], 62914560);
+  EXPECT_FALSE(card.measured);
+}
+
+TEST(DeviceFiles, MistakesAreNamed) {
+  const std::string based = R"({"version": 1, "base": "h100", )";
+  const std::pair<std::string, const char*> mistakes[] = {
+      {"{\n\"version\": 1,,", "line 2"},
+      {"[]", "expected a JSON object"},
+      {R"({"version": 2})", R"("version" must be 1)"},
+      {R"({"version": 1, "base": "h9"})", R"("base" must be one of a100,)"},
+      {R"({"version": 1, "name": "x"})", R"("memory" is missing)"},
+      {R"({"version": 1, "name": "x", "memory": 4000000, "attributes": {}})", R"("MaxThreadsPerBlock" is missing)"},
+      {based + R"("nmae": "x"})", R"(unknown field "nmae")"},
+      {based + R"("name": 3})", R"("name" must be a string)"},
+      {based + R"("memory": 18446744073709551615})", R"("memory" must be an integer from)"},
+      {based + R"("memory": 1e999})", "not valid JSON"},
+      {based + R"("attributes": {"Warps": 1}})", R"(unknown attribute "Warps")"},
+      {based + R"("attributes": {"WarpSize": 64}})", "from 32 to 32"},
+      {based + R"("attributes": {"MultiProcessorCount": 0}})", "from 1 to"},
+      {based + R"("attributes": {"ClockRate": 1.5}})", "must be an integer"},
+  };
+  for (const auto& mistake : mistakes) {
+    EXPECT_THAT([&] { load_text(mistake.first); },
+                testing::ThrowsMessage<Error>(testing::AllOf(HasSubstr("card.json"), HasSubstr(mistake.second))));
+  }
+  EXPECT_THAT([] { load_device_description("h9"); }, testing::ThrowsMessage<Error>(HasSubstr("the cards are a100,")));
+}
+
+TEST(FreeRanges, HandsOutDisjointAlignedRangesAndJoinsThemAgain) {
+  constexpr uint64_t page = 4096;
+  std::mt19937 random(7);
+  FreeRanges ranges(page);
+  ranges.add(page, page);
+  ranges.add(2 * page, page);
+  std::map<uint64_t, uint64_t> taken;
+  for (int round = 0; round < 5000; ++round) {
+    const uint64_t size = 1 + random() % 500;
+    const uint64_t alignment = uint64_t{1} << random() % 7;
+    if (const auto start = ranges.take(size, alignment)) {
+      const auto next = taken.lower_bound(*start);
+      ASSERT_EQ(*start % alignment, 0);
+      ASSERT_EQ(*start / page, (*start + size - 1) / page);
+      ASSERT_TRUE(next == taken.end() || *start + size <= next->first);
+      ASSERT_TRUE(next == taken.begin() || std::prev(next)->first + std::prev(next)->second <= *start);
+      taken[*start] = size;
+    } else {
+      const auto victim = taken.extract(std::next(taken.begin(), random() % taken.size()));
+      ranges.add(victim.key(), victim.mapped());
+    }
+  }
+  for (const auto& [start, size] : taken) ranges.add(start, size);
+  EXPECT_EQ(ranges.take(page + 1), std::nullopt);
+  EXPECT_EQ(ranges.take(page), page);
+  EXPECT_EQ(ranges.take(page), 2 * page);
+}
+
+TEST(Command, AGlobalObjectUsesTheDeviceBeforeAndAfterMain) {
+  EXPECT_EQ(run("global", {}, {"WITH_GLOBAL=1"}).output, "12 cudaSuccess ");
+}
+
+TEST(Command, EachCardHasItsOwnOccupancy) {
+  const std::pair<const char*, const char*> cards[] = {{"h200", "64"},           {"a100", "64"}, {"rtx4090", "48"},
+                                                       {"rtx3050-laptop", "48"}, {"t4", "32"},   {"gtx1060", "64"}};
+  for (const auto& [name, warps] : cards) {
+    EXPECT_EQ(run("list", {"--device", name}).output,
+              "cudaSuccess [" + load_device_description(name).name + ", bus 6, " + warps + " warps] ");
+  }
+}
+
+TEST(Command, VisibleDevicesAreChosenAndOrdered) {
+  const auto list = [](const std::string& visible) {
+    return run("list", {"--gpus", "3", "--device", "t4"}, {"CUDA_VISIBLE_DEVICES=" + visible}).output;
+  };
+  EXPECT_EQ(list("2,0,7,1"), "cudaSuccess [Tesla T4, bus 8, 32 warps] [Tesla T4, bus 6, 32 warps] ");
+  EXPECT_EQ(list(""), "cudaErrorNoDevice ");
+  EXPECT_EQ(list("-1,0"), "cudaErrorNoDevice ");
+  EXPECT_EQ(list("1,1"), "cudaErrorInvalidDevice ");
+}
+
+TEST(Command, DevicesHaveTheirOwnSymbolsStreamsMemoryAndFaults) {
+  const ProcessResult result = run("apart", {"--gpus", "3"});
+  EXPECT_EQ(result.output, "10 11 12 cudaErrorInvalidResourceHandle cudaErrorIllegalAddress 5 ");
+  EXPECT_EQ(occurrences(result.errors, "error:"), 1);
+  EXPECT_EQ(result.status, 0);
+}
+
+TEST(Command, PeersShareMemoryAndEvents) {
+  EXPECT_EQ(run("peer", {"--gpus", "3"}).output,
+            "cudaSuccess cudaErrorPeerAccessAlreadyEnabled cudaErrorPeerAccessNotEnabled 12 ");
+}
+
+TEST(Command, ASeedShufflesStreamsButKeepsEachInOrder) {
+  std::set<std::string> orders;
+  for (const char* seed : {"1", "2", "3", "4"}) {
+    const std::string order = run("race", {"--threads", "1", "--seed", seed}).output;
+    ASSERT_THAT(order, testing::UnorderedElementsAreArray(std::string("12345678 ")));
+    for (char digit = '1'; digit <= '4'; ++digit) EXPECT_LT(order.find(digit), order.find(char(digit + 4)));
+    EXPECT_EQ(run("race", {"--threads", "1", "--seed", seed}).output, order);
+    orders.insert(order);
+  }
+  EXPECT_GT(orders.size(), 2);
+}
+
+TEST(Command, AnUnsupportedKernelIsNamedOnceAndOthersStillRun) {
+  const ProcessResult result = run("unsupported");
+  EXPECT_EQ(result.output, "cudaErrorNotSupported cudaErrorNotSupported 7 ");
+  EXPECT_EQ(occurrences(result.errors, "error:"), 1);
+  EXPECT_THAT(result.errors, HasSubstr("wgmma"));
+  EXPECT_EQ(result.status, 125);
+}
+
+TEST(Command, ADeadlockIsReportedOnceAndOtherKernelsStillRun) {
+  const ProcessResult result = run("deadlock");
+  EXPECT_EQ(result.output, "cudaErrorLaunchTimeout cudaErrorLaunchTimeout 7 ");
+  EXPECT_EQ(occurrences(result.errors, "error:"), 1);
+  EXPECT_EQ(result.status, 125);
+}
+
+TEST(Command, LaunchesTakeConstantMemory) {
+  const std::string output = run("many", {"--engine", "interpreter"}).output;
+  ASSERT_THAT(output, StartsWith("cudaSuccess cudaSuccess "));
+  EXPECT_LT(std::stoi(output.substr(output.rfind(' '))), 8);
+}
+
+}  // namespace
+}  // namespace drywarp::runtime

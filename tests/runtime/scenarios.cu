@@ -1,0 +1,157 @@
+// Programs whose point lies in the options that they run under, or in how they start and end. The first argument names
+// one; command_test.cpp runs them and reads what they print.
+#include <sys/resource.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+
+__device__ int per_device = 1;
+
+__global__ void append(int* number, int digit) { *number = *number * 10 + digit; }
+__global__ void append_to_symbol(int digit) { per_device = per_device * 10 + digit; }
+__global__ void unsupported() { asm volatile("wgmma.fence.sync.aligned;"); }
+__global__ void deadlock() { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32)); }
+
+namespace {
+
+void say(cudaError_t status) { std::printf("%s ", cudaGetErrorName(status)); }
+
+void say_number(const int* number) {
+  int value = -1;
+  cudaMemcpy(&value, number, sizeof value, cudaMemcpyDefault);
+  std::printf("%d ", value);
+}
+
+int* new_number() {
+  int* number = nullptr;
+  cudaMalloc(&number, sizeof *number);
+  cudaMemset(number, 0, sizeof *number);
+  return number;
+}
+
+// Allocates before main, and uses and frees after it.
+struct Global {
+  int* number = std::getenv("WITH_GLOBAL") != nullptr ? new_number() : nullptr;
+
+  ~Global() {
+    if (number == nullptr) return;
+    append<<<1, 1>>>(number, 2);
+    say_number(number);
+    say(cudaFree(number));
+  }
+} global;
+
+void use_global() { append<<<1, 1>>>(global.number, 1); }
+
+void list_devices() {
+  int count = 0;
+  say(cudaGetDeviceCount(&count));
+  for (int device = 0; device < count; ++device) {
+    cudaDeviceProp card;
+    cudaGetDeviceProperties(&card, device);
+    int blocks = 0;
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, append, 128, 0);
+    std::printf("[%s, bus %d, %d warps] ", card.name, card.pciBusID, 4 * blocks);
+  }
+}
+
+void keep_devices_apart() {
+  for (int device = 0; device < 3; ++device) {
+    cudaSetDevice(device);
+    append_to_symbol<<<1, 1>>>(device);
+    int* symbol = nullptr;
+    cudaGetSymbolAddress(reinterpret_cast<void**>(&symbol), per_device);
+    say_number(symbol);
+  }
+  cudaStream_t stream;
+  cudaStreamCreate(&stream);
+  int* far = new_number();
+  cudaSetDevice(0);
+  append<<<1, 1, 0, stream>>>(far, 1);
+  say(cudaGetLastError());
+  append<<<1, 1>>>(far, 1);
+  say(cudaDeviceSynchronize());
+  cudaSetDevice(2);
+  append<<<1, 1>>>(far, 5);
+  say_number(far);
+}
+
+void use_a_peer() {
+  int* near = new_number();
+  cudaEvent_t written;
+  cudaEventCreate(&written);
+  cudaSetDevice(2);
+  int* far = new_number();
+  cudaSetDevice(0);
+  say(cudaDeviceEnablePeerAccess(2, 0));
+  say(cudaDeviceEnablePeerAccess(2, 0));
+  append<<<1, 1>>>(far, 1);
+  cudaEventRecord(written);
+  cudaSetDevice(2);
+  cudaStreamWaitEvent(nullptr, written);
+  append<<<1, 1>>>(far, 2);
+  say(cudaDeviceDisablePeerAccess(0));
+  cudaMemcpyPeer(near, 0, far, 2, sizeof *far);
+  say_number(near);
+}
+
+// Four streams race, two launches each; the digits spell the order in which they ran.
+void race() {
+  int* number = new_number();
+  for (int digit = 1; digit <= 4; ++digit) {
+    cudaStream_t stream;
+    cudaStreamCreate(&stream);
+    append<<<1, 1, 0, stream>>>(number, digit);
+    append<<<1, 1, 0, stream>>>(number, digit + 4);
+  }
+  say_number(number);
+}
+
+void go_on_after(void (*kernel)()) {
+  for (int round = 0; round < 2; ++round) {
+    kernel<<<1, 64>>>();
+    const cudaError_t launched = cudaGetLastError();
+    say(launched != cudaSuccess ? launched : cudaDeviceSynchronize());
+    cudaGetLastError();
+  }
+  int* number = new_number();
+  append<<<1, 1>>>(number, 7);
+  say_number(number);
+}
+
+// Prints by how many mebibytes the process grows over many launches and stream-ordered allocations.
+void launch_many() {
+  int* number = new_number();
+  const auto peak_after = [&](int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      void* scratch = nullptr;
+      cudaMallocAsync(&scratch, 4096, nullptr);
+      append<<<1, 1>>>(number, 0);
+      cudaFreeAsync(scratch, nullptr);
+    }
+    say(cudaDeviceSynchronize());
+    rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss >> 10;
+  };
+  const long early = peak_after(10'000);
+  std::printf("%ld", peak_after(100'000) - early);
+}
+
+}  // namespace
+
+int main(int count, char** words) {
+  const std::map<std::string, void (*)()> scenarios{
+      {"global", use_global},
+      {"list", list_devices},
+      {"apart", keep_devices_apart},
+      {"peer", use_a_peer},
+      {"race", race},
+      {"unsupported", [] { go_on_after(unsupported); }},
+      {"deadlock", [] { go_on_after(deadlock); }},
+      {"many", launch_many},
+  };
+  scenarios.at(count == 2 ? words[1] : "")();
+}
