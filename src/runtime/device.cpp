@@ -35,7 +35,8 @@ void Device::require_usable() const {
 void Device::deliver_results() {
   output_.flush();
   for (const auto& pool : pools()) pool->trim_to_threshold();
-  known_fault_ = executor_.fault();
+  cudaError_t none = cudaSuccess;
+  known_fault_.compare_exchange_strong(none, executor_.fault());
   require_usable();
   if (const cudaError_t shortcoming = executor_.take_shortcoming(); shortcoming != cudaSuccess) fail(shortcoming);
 }
@@ -68,8 +69,9 @@ void Device::reset() {
   for (const auto& pool : pools()) pool->reset();
   set_current_pool(default_pool_);
   set_default_limits();
-  executor_.forget_errors();
-  known_fault_ = cudaSuccess;
+  executor_.take_shortcoming();
+  // As on a card, only a new process recovers from a fault.
+  if (executor_.fault() != cudaSuccess) known_fault_ = cudaErrorDevicesUnavailable;
   enabled_peers_ = 0;
   granted_peers_ = 0;
   flags = 0;
@@ -83,7 +85,7 @@ void Device::set_default_limits() {
   limits_[cudaLimitDevRuntimeSyncDepth] = 2;
   limits_[cudaLimitDevRuntimePendingLaunchCount] = 2048;
   limits_[cudaLimitMaxL2FetchGranularity] = 64;
-  limits_[cudaLimitPersistingL2CacheSize] = 0;
+  limits_[cudaLimitPersistingL2CacheSize] = size_t(card_[cudaDevAttrMaxPersistingL2CacheSize]) * 3 / 10;
 }
 
 size_t Device::limit(cudaLimit which) const {
@@ -102,6 +104,7 @@ void Device::set_limit(cudaLimit which, size_t value) {
     case cudaLimitMallocHeapSize:
       require(!heap_.in_use());
       require(value <= card_.memory, cudaErrorMemoryAllocation);
+      value = std::max<size_t>(value, 4 << 20);
       break;
     case cudaLimitMaxL2FetchGranularity: require(value <= 128); break;
     case cudaLimitPersistingL2CacheSize: require(value <= size_t(card_[cudaDevAttrMaxPersistingL2CacheSize])); break;

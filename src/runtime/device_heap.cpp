@@ -55,7 +55,7 @@ void DeviceHeap::reset() {
 }
 
 Buffer DeviceHeap::make_buffer(size_t size) {
-  return {memory_, {.size = size, .owner = Owner::runtime, .device = device_}};
+  return {memory_, {.size = size, .owner = Owner::heap, .device = device_}};
 }
 
 }  // namespace drywarp::runtime

@@ -1,9 +1,12 @@
-// What kernels print. As on a card, it appears when the host next waits for the device.
+// What kernels print. As on a card, it appears when the host next waits for the device, or else after a while.
 #pragma once
 
+#include <chrono>
 #include <mutex>
 #include <string>
 #include <string_view>
+
+#include "runtime/job_thread.h"
 
 namespace drywarp::runtime {
 
@@ -17,10 +20,14 @@ class DeviceOutput {
 
  private:
   void write_out();
+  void flush_later();
 
   std::mutex mutex_;
   std::string output_;
   std::string errors_;
+  bool flush_is_due_ = false;
+  std::chrono::steady_clock::time_point oldest_;  // of the text that is waiting
+  JobThread timer_;
 };
 
 }  // namespace drywarp::runtime

@@ -10,7 +10,8 @@
 namespace drywarp::runtime {
 namespace {
 
-// Parses each conversion, and leaves the digits to the host's printf, as a card's driver does.
+// Parses each conversion, and leaves the digits to the host's printf, as a card's driver does. What a card does not
+// know, such as %zu or a `*` precision, is printed as it stands and takes no argument.
 class Formatter {
  public:
   Formatter(const machine::ExternalCall& call, std::string_view format, uint64_t arguments)
@@ -49,46 +50,49 @@ class Formatter {
 
   int take_number() {
     int number = 0;
-    if (rest_.starts_with('*')) {
-      take(1);
-      number = argument<int32_t>();
-    } else {
-      const std::string_view digits = take_any_of("0123456789");
-      std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    }
-    return std::clamp(number, -widest_field, widest_field);
+    const std::string_view digits = take_any_of("0123456789");
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
+    return std::min(number, widest_field);
   }
 
   void convert() {
     const std::string_view start = rest_;
-    take(1);
-    specification_ = "%" + std::string(take_any_of("#0- +'")) + "*.*";
-    width_ = take_number();
+    if (take(rest_.starts_with("%%") ? 2 : 1).size() == 2) {
+      printed_.text += '%';
+      return;
+    }
+    specification_ = "%" + std::string(take_any_of("#0- +")) + "*.*";
+    const bool width_is_argument = !take(rest_.starts_with('*') ? 1 : 0).empty();
+    width_ = width_is_argument ? 0 : take_number();
     precision_ = -1;
     if (rest_.starts_with('.')) {
       take(1);
       precision_ = take_number();
     }
-    const std::string_view length = take_any_of("hlLjzt");
-    const char conversion = rest_.empty() ? '\0' : take(1).front();
-    const auto is_one_of = [&](std::string_view letters) { return letters.find(conversion) != letters.npos; };
+    const std::string_view length = take_any_of("hl");
+    if (rest_.find_first_of("diouxXaAeEfFgGcps") != 0) {
+      take(1);
+      printed_.text += start.substr(0, start.size() - rest_.size());
+      return;
+    }
+    if (width_is_argument) width_ = std::clamp(argument<int32_t>(), -widest_field, widest_field);
+    append_argument(length, take(1).front());
+  }
 
-    if (is_one_of("diouxX") && length.find_first_not_of('h') != length.npos) {
+  void append_argument(std::string_view length, char conversion) {
+    const bool is_integer = std::string_view("diouxX").find(conversion) != std::string_view::npos;
+    if (is_integer && length.ends_with('l')) {
       append("ll", conversion, argument<long long>());
-    } else if (is_one_of("diouxX")) {
-      append(length.substr(0, 2), conversion, argument<int32_t>());
-    } else if (is_one_of("aAeEfFgG")) {
-      append("", conversion, argument<double>());
+    } else if (is_integer) {
+      append(length.empty() ? "" : length == "hh" ? "hh" : "h", conversion, argument<int32_t>());
     } else if (conversion == 'c') {
       append("", conversion, argument<int32_t>());
     } else if (conversion == 'p') {
       append("", conversion, argument<void*>());
     } else if (conversion == 's') {
       append_string(argument<uint64_t>());
-    } else if (conversion == '%') {
-      printed_.text += '%';
     } else {
-      printed_.text += start.substr(0, start.size() - rest_.size());
+      append("", conversion, argument<double>());
     }
   }
 

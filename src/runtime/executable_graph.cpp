@@ -143,8 +143,7 @@ ExecutableGraph::ExecutableGraph(const Graph& graph, uint64_t flags) : graph_(so
 }
 
 void ExecutableGraph::launch(Stream& stream) {
-  stream.issue([&](Tasks after) { return submit(stream.device(), after); }, graph_->nodes().size() + 1,
-               [&] { return ChildGraph{graph_->clone()}; });
+  stream.issue([&](Tasks after) { return submit(stream.device(), after); }, graph_->nodes().size() + 1);
 }
 
 TaskPtr ExecutableGraph::submit(Device& device, Tasks after) {

@@ -74,11 +74,6 @@ void Executor::transfer(const Fill& fill) {
     record(freed_memory_failure());
 }
 
-void Executor::forget_errors() {
-  fault_ = cudaSuccess;
-  shortcoming_ = cudaSuccess;
-}
-
 bool Executor::in_host_function() { return running_host_function; }
 
 void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {

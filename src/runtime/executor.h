@@ -31,7 +31,6 @@ class Executor {
   bool interrupted() const { return fault_ != cudaSuccess || shortcoming_ != cudaSuccess; }
   // A limit of drywarp's is given to the program once, and does not stop the device.
   cudaError_t take_shortcoming() { return shortcoming_.exchange(cudaSuccess); }
-  void forget_errors();
 
   // Whether the calling thread is running one of the program's host functions, which may not use the runtime.
   static bool in_host_function();

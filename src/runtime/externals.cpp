@@ -55,7 +55,7 @@ void set_condition(ExternalCall& call) try {
 machine::ExternalFunctions make_functions() {
   machine::ExternalFunctions functions{
       {"vprintf", print},   {"__assertfail", fail_assertion},
-      {"malloc", allocate}, {"__nv_aligned_device_malloc", allocate},
+      {"malloc", allocate}, {"__cuda_syscall_aligned_malloc", allocate},
       {"free", release},    {"cudaGraphSetConditional", set_condition},
   };
   add_device_runtime(functions);

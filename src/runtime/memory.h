@@ -22,7 +22,7 @@ inline void* pointer_to(Address address) { return reinterpret_cast<void*>(addres
 enum class MemoryKind : uint8_t { device, managed, pinned, registered };
 
 // Who gives an allocation back.
-enum class Owner : uint8_t { program, module, pool, graph, runtime };
+enum class Owner : uint8_t { program, module, pool, graph, heap, runtime };
 
 struct Allocation {
   Address address = 0;

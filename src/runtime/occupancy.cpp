@@ -45,7 +45,9 @@ size_t available_dynamic_shared(Function& function, const Device& device, int bl
   const auto fits = [&](int size) { return active_blocks(function, device, threads, size) >= blocks; };
   require(blocks > 0 && fits(0));
   const auto sizes = std::views::iota(0, function.max_dynamic_shared(device) + 1);
-  return std::ranges::partition_point(sizes, fits) - sizes.begin() - 1;
+  const auto most = int(std::ranges::partition_point(sizes, fits) - sizes.begin() - 1);
+  // A card's answer overlooks what it reserves for each block.
+  return std::min(most + device.card()[cudaDevAttrReservedSharedMemoryPerBlock], sizes.back());
 }
 
 uint32_t max_cluster_blocks(Function& function, const Device& device) {

@@ -92,6 +92,7 @@ void Runtime::free_in_order(Address address, Stream& stream) {
   const Allocation allocation = allocation_at(address);
   Device& home = devices_[allocation.device];
   if (allocation.owner == Owner::pool) return pool_of(allocation)->release(address, &stream);
+  require(allocation.kind != MemoryKind::managed, cudaErrorNotSupported);
   require(allocation.owner == Owner::graph || (allocation.owner == Owner::program && !allocation.on_host()));
   stream.issue(
       [&](auto after) {

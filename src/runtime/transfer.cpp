@@ -23,7 +23,7 @@ size_t footprint(const Rows& rows, const Extent& extent) {
 void locate(Rows& rows, const Extent& extent, const Memory& memory) {
   const size_t size = footprint(rows, extent);
   if (const auto allocation = memory.find(rows.start)) {
-    require(allocation->holds(rows.start, size));
+    require(allocation->holds(rows.start, size) && allocation->owner != Owner::heap);
     rows.kind = allocation->kind;
   } else {
     require(rows.start != 0 && !memory.space().device_of(rows.start));

@@ -60,6 +60,8 @@ static __global__ void print_everything(int* results) {
   printf("%e %G %a %8.3f %lf %p 100%%|", 1e-7, 1e20, 0.5, 2.5f, 0.25, reinterpret_cast<void*>(0x10));
   results[1] = printf("%s\n", static_cast<const char*>(nullptr));
   results[2] = printf("");
+#pragma nv_diag_suppress 226
+  printf("%y %d|%5%|%", 5);
 }
 
 static __global__ void print_lane(int launch) { printf("%d.%d ", launch, threadIdx.x); }
@@ -157,7 +159,7 @@ CASE(shared_memory_attributes) {
   CHECK_EQUAL(occupancy_of(with_shared, 32, 100000), 2);
   size_t available = 0;
   OK(cudaOccupancyAvailableDynamicSMemPerBlock(&available, with_shared, 4, 128));
-  CHECK_EQUAL(available, 233472 / 4 - 4096 - 1024);
+  CHECK_EQUAL(available, 233472 / 4 - 4096);
   FAILS(cudaFuncSetAttribute(with_shared, cudaFuncAttributePreferredSharedMemoryCarveout, 101), cudaErrorInvalidValue);
 }
 
@@ -166,7 +168,7 @@ CASE(occupancy) {
   CHECK_EQUAL(occupancy_of(nothing, 200), 9);
   CHECK_EQUAL(occupancy_of(nothing, 128, 40000), 5);
   CHECK_EQUAL(occupancy_of(nothing, 1025), 0);
-  CHECK_EQUAL(occupancy_of(bounded, 256), 0);
+  CHECK_EQUAL(occupancy_of(bounded, 256), 8);
   int blocks = 0, threads = 0;
   FAILS(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, nothing, 0, 0), cudaErrorInvalidValue);
   OK(cudaOccupancyMaxPotentialBlockSize(&blocks, &threads, nothing));
@@ -181,6 +183,8 @@ CASE(limits_and_preferences) {
   CHECK_EQUAL(limit_of(cudaLimitMallocHeapSize), 8 << 20);
   CHECK_EQUAL(limit_of(cudaLimitDevRuntimePendingLaunchCount), 2048);
   CHECK_EQUAL(limit_of(cudaLimitMaxL2FetchGranularity), 64);
+  OK(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 1000));
+  CHECK_EQUAL(limit_of(cudaLimitMallocHeapSize), 4 << 20);
   OK(cudaDeviceSetLimit(cudaLimitStackSize, 2001));
   CHECK_EQUAL(limit_of(cudaLimitStackSize), 2016);
   FAILS(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4), cudaErrorUnsupportedLimit);
@@ -257,7 +261,7 @@ CASE(a_fault_sticks) {
   OK(cudaGetDevice(&on_stack));
   OK(cudaSetDevice(0));
   OK(cudaDeviceReset());
-  OK(cudaMalloc(&device, 4));
+  FAILS(cudaMalloc(&device, 4), cudaErrorDevicesUnavailable);
 }
 
 CASE(a_misaligned_access_has_its_own_code) {
@@ -290,28 +294,27 @@ CASE(printf_conversions) {
   const Captured output(stdout);
   print_everything<<<1, 1>>>(results);
   OK(cudaDeviceSynchronize());
-  CHECK_EQUAL(
-      output.text(),
-      "1.500000 1 2 3 2.500000|   7|8  |3.14|   te|abc x -1099511627776 18446744073709551615 1000000000 4|"
-      "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n");
+  CHECK_EQUAL(output.text(),
+              "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
+              "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n"
+              "%y 5|%5%|%");
   CHECK_EQUAL(results[0], 5);
   CHECK_EQUAL(results[1], 1);
   CHECK_EQUAL(results[2], 0);
 }
 
-CASE(printf_waits_for_a_synchronization) {
-  int* done = pinned_array();
-  append_digit(done, 0);
+CASE(printf_appears_at_a_synchronization_or_after_a_while) {
+  int* number = device_array();
   const Captured output(stdout);
-  print_lane<<<1, 3>>>(1);
-  append_digit(done, 1);
-  while (*static_cast<volatile int*>(done) == 0) usleep(100);
   std::printf("host ");
+  print_lane<<<1, 3>>>(1);
   OK(cudaDeviceSynchronize());
   std::printf("host ");
   print_lane<<<1, 1>>>(2);
-  fetch(device_array());
+  fetch(number);
   CHECK_EQUAL(output.text(), "host 1.0 1.1 1.2 host 2.0 ");
+  print_lane<<<1, 1>>>(3);
+  while (!matches(output.text(), "3.0")) usleep(1000);
 }
 
 CASE(printf_of_a_wild_string_faults) {

@@ -157,7 +157,7 @@ CASE(pitched_copies) {
   OK(cudaMemcpy2D(text, 4, rows, pitch, 4, 3, cudaMemcpyDeviceToHost));
   CHECK_EQUAL(text, ".....ab..cd.");
   FAILS(cudaMemcpy2D(text, 3, rows, pitch, 4, 3, cudaMemcpyDeviceToHost), cudaErrorInvalidPitchValue);
-  FAILS(cudaMemcpy2D(text, 3, rows, pitch, 4, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidPitchValue);
+  FAILS(cudaMemcpy2D(text, 3, rows, pitch, 4, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
   FAILS(cudaMemcpy2D(text, 3, rows, pitch, 3, 4, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
   FAILS(cudaMemset2D(rows, 4, 0, 5, 2), cudaErrorInvalidValue);
 }
@@ -241,9 +241,9 @@ CASE(kernels_reach_pinned_registered_and_managed_memory) {
   FAILS(cudaHostRegister(pinned, 4, 0), cudaErrorInvalidValue);
   for (int* host : {pinned, registered, managed}) {
     int* device = nullptr;
-    OK(cudaHostGetDevicePointer(&device, host, 0));
-    CHECK_EQUAL(device, host);
-    append_digit(device, 2);
+    FAILS(cudaHostGetDevicePointer(&device, host, 0), host == managed ? cudaErrorInvalidValue : cudaSuccess);
+    CHECK(device == host || host == managed);
+    append_digit(host, 2);
     OK(cudaDeviceSynchronize());
     CHECK_EQUAL(*host, 12);
     CHECK_EQUAL(attributes_of(host).type, host == managed ? cudaMemoryTypeManaged : cudaMemoryTypeHost);
@@ -355,5 +355,7 @@ CASE(the_heap_of_kernels) {
   }
   allocate_aligned<<<1, 1>>>(result);
   CHECK(fetch(result + 1) != nullptr && size_t(fetch(result + 1)) % 1024 == 0);
+  FAILS(cudaMemcpy(sum, fetch(result + 1), 4, cudaMemcpyDefault), cudaErrorInvalidValue);
+  FAILS(cudaFree(fetch(result)), cudaErrorInvalidValue);
   FAILS(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20), cudaErrorInvalidValue);
 }

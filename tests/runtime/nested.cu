@@ -47,14 +47,14 @@ static __global__ void launch_badly(int* answers) {
   cudaDeviceGetAttribute(&answers[3], cudaDevAttrWarpSize, 0);
 }
 
-static __global__ void free_buffer(int* buffer) { cudaFree(buffer); }
-
 static __global__ void transfer(int* result) {
   int* buffer = nullptr;
-  cudaMalloc(&buffer, 8);
-  cudaMemsetAsync(buffer, 1, 8, nullptr);
-  cudaMemcpyAsync(result, buffer + 1, 4, cudaMemcpyDeviceToDevice, nullptr);
-  free_buffer<<<1, 1>>>(buffer);
+  cudaMalloc(&buffer, 4);
+  *buffer = 5;
+  result[2] = *buffer;
+  result[3] = cudaFree(buffer);
+  cudaMemsetAsync(result + 1, 1, 4, nullptr);
+  cudaMemcpyAsync(result, result + 1, 4, cudaMemcpyDeviceToDevice, nullptr);
 }
 
 static __global__ void launch_a_fault() { append_elsewhere<<<1, 1>>>(nullptr, 0); }
@@ -98,8 +98,10 @@ CASE(a_thread_sees_its_own_errors) {
 }
 
 CASE(kernels_allocate_fill_and_copy) {
-  int* result = device_array();
+  int* result = device_array(4);
   transfer<<<1, 1>>>(result);
+  CHECK_EQUAL(fetch(result + 2), 5);
+  OK(cudaError_t(fetch(result + 3)));
   CHECK_EQUAL(fetch(result), 0x01010101);
 }
 

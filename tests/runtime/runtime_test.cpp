@@ -116,7 +116,7 @@ TEST(Command, EachCardHasItsOwnOccupancy) {
                                                        {"rtx3050-laptop", "48"}, {"t4", "32"},   {"gtx1060", "64"}};
   for (const auto& [name, warps] : cards) {
     EXPECT_EQ(run("list", {"--device", name}).output,
-              "cudaSuccess [" + load_device_description(name).name + ", bus 6, " + warps + " warps] ");
+              "cudaSuccess [" + load_device_description(name).name + ", bus 0, " + warps + " warps] ");
   }
 }
 
@@ -124,7 +124,7 @@ TEST(Command, VisibleDevicesAreChosenAndOrdered) {
   const auto list = [](const std::string& visible) {
     return run("list", {"--gpus", "3", "--device", "t4"}, {"CUDA_VISIBLE_DEVICES=" + visible}).output;
   };
-  EXPECT_EQ(list("2,0,7,1"), "cudaSuccess [Tesla T4, bus 8, 32 warps] [Tesla T4, bus 6, 32 warps] ");
+  EXPECT_EQ(list("2,0,7,1"), "cudaSuccess [Tesla T4, bus 2, 32 warps] [Tesla T4, bus 0, 32 warps] ");
   EXPECT_EQ(list(""), "cudaErrorNoDevice ");
   EXPECT_EQ(list("-1,0"), "cudaErrorNoDevice ");
   EXPECT_EQ(list("1,1"), "cudaErrorInvalidDevice ");

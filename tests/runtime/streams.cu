@@ -60,6 +60,7 @@ CASE(the_legacy_stream_orders_blocking_streams_only) {
 CASE(each_thread_has_a_default_stream) {
   int* number = device_array();
   append_in_own_default_stream(number, 0);
+  OK(cudaDeviceSynchronize());
   Gate gate(cudaStreamPerThread);
   append_in_own_default_stream(number, 2);
   std::thread([&] {

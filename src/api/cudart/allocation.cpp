@@ -149,8 +149,7 @@ cudaError_t cudaHostUnregister(void* pointer) {
 
 cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, unsigned flags) {
   return call([&] {
-    require(flags == 0);
-    host_allocation(host_pointer);
+    require(host_allocation(host_pointer).on_host() && flags == 0);
     at(device_pointer) = host_pointer;
   });
 }
