@@ -7,5 +7,5 @@ set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS DRYWARP_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
 
 # The command finds its libraries in ../lib and corank in ../include, so the build folder is laid out like a prefix.
-add_dependencies(drywarp drywarp_api drywarp_loader)
+add_dependencies(drywarp drywarp_api drywarp_generator drywarp_loader)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)

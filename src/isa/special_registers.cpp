@@ -1,4 +1,6 @@
 // The special registers: indices, sizes and clocks.
+#include "isa/special_registers.h"
+
 #include <chrono>
 
 #include "isa/address.h"
@@ -85,21 +87,9 @@ void read_thread_index(const Operation& operation, Warp& warp, Mask active) {
   }
 }
 
-uint32_t read_for_lane(Special special, unsigned lane) {
-  const Mask below = lane_bit(lane) - 1;
-  switch (special) {
-    case Special::lanemask_eq: return lane_bit(lane);
-    case Special::lanemask_lt: return below;
-    case Special::lanemask_le: return below | lane_bit(lane);
-    case Special::lanemask_ge: return ~below;
-    case Special::lanemask_gt: return ~(below | lane_bit(lane));
-    default: return lane;
-  }
-}
-
 void read_lane_index(const Operation& operation, Warp& warp, Mask active) {
   auto& result = operation.result<uint32_t>(warp, 0);
-  for_each_lane(active, [&](unsigned lane) { result[lane] = read_for_lane(Special(operation.options), lane); });
+  for_each_lane(active, [&](unsigned lane) { result[lane] = lane_special(Special(operation.options), lane); });
 }
 
 }  // namespace

@@ -149,6 +149,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       match_widths(code);
       fuse_multiply_add(code);
       zero_unwritten_registers(code);
+      split_long_blocks(code);
       const std::vector<bool> polling_loops = find_polling_loops(code, call_polls);
       polls_ = polls_ || std::ranges::count(polling_loops, true) > 0;
       routines_[&member] = std::make_unique<Routine>(*this, member, std::move(code), polling_loops);

@@ -25,6 +25,16 @@ std::vector<Life> find_lives(const ptx::Code& code, const ptx::Liveness& livenes
     code.body.instructions[at].for_each_use([&](ptx::Register reg) { extend(reg, at); });
     code.body.instructions[at].for_each_definition([&](ptx::Register reg) { extend(reg, at); });
   }
+  // Lanes that have left a loop keep what it gave them while the others go round again.
+  for (ptx::BlockId block = 0; block < code.blocks.size(); ++block) {
+    if (!code.blocks[block].is_latch) continue;
+    const ptx::BlockId header = code.terminator(block).targets[0];
+    for (uint32_t at = code.blocks[header].first; at < code.blocks[block].end; ++at) {
+      code.body.instructions[at].for_each_definition([&](ptx::Register reg) {
+        if (lives[reg].last >= code.blocks[block].end) extend(reg, code.blocks[header].first);
+      });
+    }
+  }
   return lives;
 }
 

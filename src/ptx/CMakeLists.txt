@@ -10,6 +10,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/match_widths.cpp
   passes/propagate_constants.cpp
   passes/resolve_symbols.cpp
+  passes/split_long_blocks.cpp
   passes/zero_unwritten_registers.cpp
   polling.cpp
   scopes.cpp

@@ -92,6 +92,7 @@ void shorten_branches(std::vector<Draft>& blocks) {
       for (int hop = 0; hop < max_hops && is_only(blocks[target], Opcode::bra); ++hop)
         target = blocks[target][0].targets[0];
     }
+    if (branch.guard && branch.targets[0] == branch.targets[1]) branch = jump(branch, branch.targets[0]);
     const auto leaves = [&](uint32_t target) { return is_only(blocks[target], Opcode::exit); };
     if (std::ranges::none_of(branch.targets, leaves)) continue;
     if (!leaves(branch.targets[0])) branch.guard.negated = !branch.guard.negated;

@@ -21,7 +21,7 @@ struct BasicBlock {
 // block with waiting lanes therefore reconverges as soon as it can.
 //
 // A block ends with its only control instruction, whose targets are:
-//   bra             {target}, or with a guard {where it holds, where it does not}
+//   bra             {target}, or with a guard {where it holds, where it does not}, which differ
 //   brx             the table
 //   bar, call       {the block that follows}
 //   exit            nothing, or with a guard {where the other lanes go}

@@ -12,7 +12,7 @@ endforeach()
 file(CONFIGURE OUTPUT builtin_devices.inc CONTENT "@builtin_devices@" @ONLY)
 
 drywarp_layer(runtime
-  USES support fatbin machine
+  USES support fatbin machine jit
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   SOURCES
     capture.cpp device.cpp device_description.cpp device_heap.cpp device_output.cpp device_printf.cpp

@@ -5,9 +5,11 @@
 #include <mutex>
 #include <vector>
 
+#include "jit/compiler.h"
 #include "machine/machine.h"
 #include "runtime/memory.h"
 #include "runtime/scheduler.h"
+#include "support/paths.h"
 #include "support/settings.h"
 
 namespace drywarp::runtime {
@@ -17,7 +19,7 @@ class Capture;
 struct Platform {
   Platform(const Settings& chosen, uint64_t device_memory)
       : settings(chosen),
-        machine(chosen),
+        machine(chosen, jit::make_compiler(own_folder())),
         memory(machine.memory(), chosen.gpus, device_memory),
         scheduler(chosen.seed) {}
 

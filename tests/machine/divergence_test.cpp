@@ -7,7 +7,7 @@ namespace {
 using isa::FaultKind;
 using ::testing::HasSubstr;
 
-INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Values(Engine::interpreter),
+INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Values(Engine::interpreter, Engine::jit),
                          [](const auto& test) { return test.param == Engine::jit ? "jit" : "interpreter"; });
 
 TEST_P(EngineTest, LanesReconvergeAfterABranchWhoseArmComesLastInTheText) {

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "jit/compiler.h"
+
 namespace drywarp::testing {
 
 std::string kernel_with(std::string_view body, std::string_view declarations) {
@@ -32,7 +34,8 @@ std::string kernel_with(std::string_view body, std::string_view declarations) {
 }
 
 Rig::Rig(Engine engine, unsigned threads, std::optional<uint64_t> seed)
-    : machine_(Settings{.threads = threads, .engine = engine, .seed = seed}) {}
+    : machine_(Settings{.threads = threads, .engine = engine, .seed = seed},
+               jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
 
 machine::Address Rig::allocate_bytes(size_t size) {
   size = ptx::align_up(std::max<size_t>(size, 1), machine::Program::segment_alignment);

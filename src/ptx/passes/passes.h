@@ -32,6 +32,9 @@ void fuse_multiply_add(Code& code);
 // Starts each register that may be read before it is written at zero, so that both engines agree on it.
 void zero_unwritten_registers(Code& code);
 
+// Bounds the length of a basic block, and with it the size of the pieces in which a function is compiled.
+void split_long_blocks(Code& code);
+
 // Calls `rewrite(instruction, out)` for each instruction, which appends what takes its place to `out`.
 template <class Rewrite>
 void rewrite_instructions(Code& code, Rewrite rewrite) {

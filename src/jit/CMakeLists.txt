@@ -1,0 +1,11 @@
+drywarp_layer(jit USES machine SOURCES
+  compiler.cpp
+  divergence.cpp
+  loaded_object.cpp
+  native_routine.cpp
+  plan.cpp
+  raw_nans.cpp
+  shape.cpp
+  LIBRARIES ${CMAKE_DL_LIBS})
+
+add_subdirectory(llvm)

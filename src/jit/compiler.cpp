@@ -1,0 +1,99 @@
+#include "jit/compiler.h"
+
+#include <cpuid.h>
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "jit/generator.h"
+#include "jit/native_routine.h"
+#include "machine/kernel.h"
+#include "support/cache.h"
+#include "support/error.h"
+#include "support/paths.h"
+
+namespace drywarp::jit {
+namespace {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// The model and the features, without what differs from core to core.
+std::string host_identity() {
+  std::array<unsigned, 4> basic{};
+  std::array<unsigned, 4> extended{};
+  __get_cpuid(1, &basic[0], &basic[1], &basic[2], &basic[3]);
+  __get_cpuid_count(7, 0, &extended[0], &extended[1], &extended[2], &extended[3]);
+  return fmt::format("{:x} {:x} {:x} {:x} {}", basic[0], basic[2], extended[1], extended[2],
+                     __builtin_cpu_supports("avx512f") != 0);
+}
+
+class LlvmCompiler final : public machine::Compiler {
+ public:
+  explicit LlvmCompiler(const std::filesystem::path& folder) : generator_path_(folder / "libdrywarp_jit.so") {}
+
+  std::unique_ptr<machine::CompiledRoutine> find_cached(const machine::Routine& routine,
+                                                        machine::Geometry geometry) override {
+    const auto object = dump_folder_.empty() ? cache_.load(key_of(routine, geometry)) : std::nullopt;
+    return object ? std::make_unique<NativeRoutine>(std::make_unique<Plan>(routine, geometry), *object) : nullptr;
+  }
+
+  std::unique_ptr<machine::CompiledRoutine> compile(const machine::Routine& routine,
+                                                    machine::Geometry geometry) override {
+    std::call_once(load_once_, [this] { load_generator(); });
+    if (generate_ == nullptr) throw Error(load_error_);
+    GeneratorOptions options{.processor = processor_};
+    if (!dump_folder_.empty()) {
+      constexpr size_t max_name = 150;
+      options.dump_prefix =
+          fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
+    }
+    auto plan = std::make_unique<Plan>(routine, geometry);
+    std::string object;
+    generate_(*plan, options, object);
+    cache_.store(key_of(routine, geometry), object);
+    return std::make_unique<NativeRoutine>(std::move(plan), object);
+  }
+
+ private:
+  void load_generator() {
+    void* module = dlopen(generator_path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    if (module != nullptr) generate_ = reinterpret_cast<decltype(generate_)>(dlsym(module, "drywarp_generate_code"));
+    if (generate_ == nullptr) load_error_ = fmt::format("cannot load the JIT: {}", dlerror());
+  }
+
+  // The generator is linked with all the code that shapes a routine, so it changes whenever that does.
+  std::string key_of(const machine::Routine& routine, machine::Geometry geometry) {
+    std::call_once(identity_once_, [this] {
+      identity_ = fmt::format("{}\n{}\n{}", file_identity(generator_path_), host_identity(), processor_);
+    });
+    const machine::Kernel& kernel = routine.kernel();
+    const auto index = [&](const ptx::Function& function) {
+      return &function - kernel.program().module().functions.data();
+    };
+    return fmt::format("{}\n{} {} {} {}", identity_, kernel.program().fingerprint(), index(kernel.function()),
+                       index(routine.function()), geometry.index());
+  }
+
+  const std::filesystem::path generator_path_;
+  const std::string processor_ = environment("DRYWARP_JIT_PROCESSOR");
+  const std::string dump_folder_ = environment("DRYWARP_JIT_DUMP");
+  const Cache cache_{"code"};
+  std::atomic<unsigned> dumps_ = 0;
+  std::once_flag identity_once_;
+  std::string identity_;
+  std::once_flag load_once_;
+  decltype(&drywarp_generate_code) generate_ = nullptr;
+  std::string load_error_;
+};
+
+}  // namespace
+
+std::unique_ptr<machine::Compiler> make_compiler(const std::filesystem::path& folder) {
+  return std::make_unique<LlvmCompiler>(folder);
+}
+
+}  // namespace drywarp::jit

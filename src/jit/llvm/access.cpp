@@ -1,0 +1,281 @@
+// Loads and stores. One test for a row of lanes, or none, stands for the definition's tests of every lane.
+#include "jit/llvm/step_builder.h"
+#include "jit/llvm/transfers.h"
+#include "machine/shared_window.h"
+#include "ptx/polling.h"
+
+namespace drywarp::jit {
+namespace {
+
+using machine::WarpContext;
+using ptx::Modifier;
+using ptx::Space;
+
+// Windows have at least this much unmapped room around them, so an access this close to a tested address needs no test.
+constexpr int64_t near = machine::SharedWindow::slack / 4;
+
+bool is_near(int64_t distance) { return distance > -near && distance < near; }
+
+class Access {
+ public:
+  explicit Access(StepBuilder& step)
+      : step_(step),
+        ir_(step.ir()),
+        registers_(step.registers()),
+        instruction_(step.instruction()),
+        address_(step.source(0)),
+        offset_(instruction_.sources[0].offset),
+        is_store_(instruction_.opcode == ptx::Opcode::st),
+        count_(unsigned(vector_width(instruction_))),
+        element_(ir_.getIntNTy(info(instruction_.type()).bits)),
+        size_(size_of(instruction_.type()) * count_) {}
+
+  std::optional<Results> lower() {
+    if (!is_near(offset_) || offset_ % size_ != 0) return std::nullopt;
+    switch (instruction_.space()) {
+      case Space::generic:
+      case Space::global: return is_ordered() ? std::nullopt : std::optional(global());
+      case Space::shared: return shared();
+      case Space::local: return local();
+      case Space::constant:
+      case Space::param: return is_store_ || !address_.shape.is_flat() ? std::nullopt : std::optional(constant());
+      default: return std::nullopt;
+    }
+  }
+
+ private:
+  // Other host threads may rely on these accesses' order, which a call keeps.
+  bool is_ordered() const {
+    return ptx::polls(instruction_) || instruction_.has(Modifier::volatile_) || instruction_.has(Modifier::relaxed) ||
+           instruction_.has(Modifier::release);
+  }
+
+  bool is_strided() const {
+    const int64_t stride = address_.shape.total_stride();
+    return address_.shape.is_linear() && stride % size_ == 0 && stride > -max_stride() && stride < max_stride();
+  }
+  int64_t max_stride() const { return is_window(instruction_.space()) ? near / isa::warp_size : int64_t{1} << 24; }
+
+  // Where rows share a base, one place is the same for all, and any other pattern repeats.
+  unsigned rows() const {
+    return address_.shape.total_stride() == 0 ? address_.rows() : step_.plan().geometry().row_count();
+  }
+
+  static llvm::Value* like(llvm::Value* model, uint64_t value) { return WarpBuilder::number(model->getType(), value); }
+  llvm::Value* widen_to(llvm::Value* model, llvm::Value* scalar) {
+    return model->getType()->isVectorTy() ? ir_.CreateVectorSplat(isa::warp_size, scalar) : scalar;
+  }
+  void forbid(llvm::Value* flags) { step_.require(ir_.none_of(flags, step_.lanes())); }
+
+  void require_alignment(llvm::Value* address) {
+    if ((~address_.shape.lane_zeros() & (size_ - 1)) != 0)
+      forbid(ir_.CreateIsNotNull(ir_.CreateAnd(address, size_ - 1)));
+  }
+
+  // Rotating folds the test of alignment into that of the bounds.
+  void require_in_window(llvm::Value* address) {
+    llvm::Type* type = ir_.getInt64Ty();
+    const unsigned shift = std::countr_zero(size_);
+    llvm::Value* within =
+        ir_.CreateSub(address, widen_to(address, ir_.grid_value(type, offsetof(isa::Grid, window_start))));
+    llvm::Value* rotated =
+        ir_.CreateIntrinsic(llvm::Intrinsic::fshr, {address->getType()}, {within, within, like(address, shift)});
+    forbid(ir_.CreateICmpUGE(
+        rotated, widen_to(address, ir_.CreateLShr(ir_.grid_value(type, offsetof(isa::Grid, window_size)), shift))));
+  }
+
+  void require_no_wrap(unsigned row) {
+    const Shape::Extension& extension = address_.shape.extension;
+    if (!address_.shape.is_extended()) return;
+    llvm::Value* first = ir_.CreateIntCast(address_.index(row), ir_.getInt64Ty(), extension.is_signed);
+    const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
+    const int64_t least = extension.is_signed ? INT32_MIN : 0;
+    step_.require(span > 0 ? ir_.CreateICmpSLE(first, ir_.getInt64(least + UINT32_MAX - span))
+                           : ir_.CreateICmpSGE(first, ir_.getInt64(least - span)));
+  }
+
+  void require_below(llvm::Value* address, llvm::Value* limit) {
+    llvm::Value* start = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
+    forbid(ir_.CreateICmpUGE(start, widen_to(address, ir_.CreateAnd(limit, ~(size_ - 1)))));
+    require_alignment(address);
+  }
+
+  Results global() {
+    const bool strided = is_strided();
+    Values starts;
+    for (unsigned row = 0; row < (strided ? address_.rows() : 1); ++row) {
+      if (strided) require_no_wrap(row);
+      starts.push_back(strided ? registers_.first_in_row(address_, row) : registers_.spread(address_));
+      require_in_window(starts.back());
+    }
+    ir_.CreateStore(ir_.getInt32(step_.step()), ir_.context_member(offsetof(WarpContext, latest_access)), true);
+    return transfer(ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset)), starts);
+  }
+
+  Results shared() {
+    const bool strided = is_strided();
+    Values starts;
+    for (unsigned row = 0; row < (strided ? address_.rows() : 1); ++row) {
+      starts.push_back(strided ? address_.base(row) : registers_.spread(address_));
+      require_alignment(starts.back());
+    }
+    return transfer(ir_.block_value(ir_.getPtrTy(), offsetof(isa::Block, shared)), starts);
+  }
+
+  Results constant() {
+    const bool is_parameter = instruction_.space() == Space::param;
+    const ptx::Function& kernel = step_.plan().routine().function();
+    Values starts;
+    for (unsigned row = 0; row < address_.rows(); ++row) {
+      starts.push_back(address_.base(row));
+      require_below(starts.back(), is_parameter ? ir_.getInt32(kernel.signature_size)
+                                                : ir_.grid_value(ir_.getInt32Ty(), offsetof(isa::Grid, constant_size)));
+    }
+    if (is_parameter) return transfer(ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, parameters)), starts);
+    llvm::Value* backing = ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset));
+    return transfer(ir_.offset(backing, ir_.grid_value(ir_.getInt64Ty(), offsetof(isa::Grid, constant_base))), starts);
+  }
+
+  // `starts` are signed offsets from `base`: one for each base of a strided address, or else one vector.
+  Results transfer(llvm::Value* base, const Values& starts) {
+    const auto pointer = [&](llvm::Value* start) {
+      return ir_.offset(ir_.offset(base, ir_.CreateSExt(start, ir_.getInt64Ty())), uint64_t(offset_));
+    };
+    const bool scattered = starts[0]->getType()->isVectorTy();
+    Values pointers;
+    for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
+    if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
+    if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
+
+    Transfer transfer(ir_, size_, step_.lanes(),
+                      is_store_ ? ir_.CreateBitCast(interleaved(), Transfer::data_type(ir_, size_)) : nullptr);
+    llvm::Value* data = scattered ? transfer.scattered(ir_.offset(base, uint64_t(offset_)), starts[0])
+                                  : transfer.strided(pointers, address_.shape.total_stride());
+    return is_store_ ? Results{} : separated(data);
+  }
+
+  llvm::Value* to_register(llvm::Value* value) {
+    return ir_.CreateIntCast(value, value->getType()->getWithNewBitWidth(std::max(element_->getBitWidth(), 32U)),
+                             is_signed(instruction_.type()));
+  }
+
+  Results load_scalars(const Values& pointers) {
+    Results results(count_, Value{step_.result_shape()});
+    const unsigned row_length = isa::warp_size / unsigned(pointers.size());
+    for (unsigned row = 0; row < pointers.size(); ++row) {
+      llvm::Value* pointer = pointers[row];
+      if (pointers.size() > 1) {
+        llvm::Value* has_lanes = ir_.CreateIsNotNull(ir_.row_of(step_.lanes(), row, row_length));
+        if (has_lanes != ir_.getTrue())
+          pointer = ir_.CreateSelect(has_lanes, pointer, ir_.frame_member(machine::RegisterLayout::sink));
+      }
+      for (unsigned i = 0; i < count_; ++i) {
+        llvm::Value* place = ir_.CreateConstGEP1_32(element_, pointer, i);
+        llvm::LoadInst* load =
+            instruction_.space() == Space::param ? ir_.load_fixed(element_, place) : ir_.CreateLoad(element_, place);
+        results[i].parts.push_back(to_register(load));
+      }
+    }
+    return results;
+  }
+
+  bool stores_uniform_values() const {
+    return llvm::all_of(llvm::seq(0U, count_), [&](unsigned i) { return step_.source(1 + i).shape.is_uniform(); });
+  }
+
+  Results store_scalars(llvm::Value* pointer) {
+    for (unsigned i = 0; i < count_; ++i)
+      ir_.CreateStore(ir_.CreateTrunc(step_.source(1 + i).base(0), element_),
+                      ir_.CreateConstGEP1_32(element_, pointer, i));
+    return {};
+  }
+
+  // The values to store, lane after lane.
+  llvm::Value* interleaved() {
+    Values vectors;
+    for (unsigned i = 0; i < count_; ++i)
+      vectors.push_back(ir_.CreateTrunc(registers_.spread(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
+    return interleave(vectors);
+  }
+
+  llvm::Value* interleave(const Values& vectors) {
+    const auto count = unsigned(vectors.size());
+    return ir_.rearrange(ir_.concatenate(vectors), count * isa::warp_size,
+                         [&](unsigned i) { return i % count * isa::warp_size + i / count; });
+  }
+
+  Values separate(llvm::Value* data, llvm::Type* element, unsigned count) {
+    llvm::Value* elements = ir_.CreateBitCast(data, WarpBuilder::vector_of(element, count * isa::warp_size));
+    Values vectors;
+    for (unsigned i = 0; i < count; ++i)
+      vectors.push_back(ir_.rearrange(elements, isa::warp_size, [&](unsigned lane) { return lane * count + i; }));
+    return vectors;
+  }
+
+  Results separated(llvm::Value* data) {
+    Results results;
+    for (llvm::Value* vector : separate(data, element_, count_))
+      results.push_back(registers_.gather(to_register(vector)));
+    return results;
+  }
+
+  // Local memory is interleaved by words, so each word of a wider access is an access of its own.
+  Results local() {
+    const bool uniform = address_.shape.is_uniform();
+    llvm::Value* address = uniform ? address_.base(0) : registers_.spread(address_);
+    const machine::Routine& routine = step_.plan().routine();
+    const bool in_own_frame = routine.function().is_kernel && llvm::isa<llvm::Constant>(address);
+    require_below(address, in_own_frame ? ir_.getInt32(routine.code().body.frame_size)
+                                        : ir_.context_value(ir_.getInt32Ty(), offsetof(WarpContext, warp.local_size)));
+    address = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
+    llvm::Value* word_offset = ir_.CreateMul(ir_.CreateAnd(address, ~3U), like(address, isa::warp_size));
+
+    const unsigned piece_size = std::min(size_, 4U);
+    llvm::Type* piece = ir_.getIntNTy(8 * piece_size);
+    Values pieces = is_store_ ? separate(interleaved(), piece, size_ / piece_size) : Values(size_ / piece_size);
+    for (unsigned i = 0; i < pieces.size(); ++i) {
+      llvm::Value* base = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.local)),
+                                     i * sizeof(isa::Lanes<uint32_t>));
+      if (uniform) {
+        pieces[i] =
+            local_word(ir_.offset(base, word_offset), ir_.CreateShl(ir_.CreateAnd(address, 3), 3), piece, pieces[i]);
+      } else {
+        llvm::Value* within = ir_.CreateAdd(ir_.CreateAnd(address, 3),
+                                            ir_.table(ir_.getInt32Ty(), [](unsigned lane) { return 4 * lane; }));
+        pieces[i] =
+            Transfer(ir_, piece_size, step_.lanes(), pieces[i]).scattered(base, ir_.CreateAdd(word_offset, within));
+      }
+    }
+    return is_store_ ? Results{} : separated(interleave(pieces));
+  }
+
+  // All lanes' words are the warp's own, so they can be read and written whole.
+  llvm::Value* local_word(llvm::Value* pointer, llvm::Value* bit, llvm::Type* piece, llvm::Value* data) {
+    const llvm::Align alignment(machine::LaneBuffer::alignment);
+    llvm::Value* words = ir_.CreateAlignedLoad(WarpBuilder::vector_of(ir_.getInt32Ty()), pointer, alignment);
+    llvm::Value* shift = ir_.CreateVectorSplat(isa::warp_size, piece->isIntegerTy(32) ? ir_.getInt32(0) : bit);
+    if (data == nullptr) return ir_.CreateTrunc(ir_.CreateLShr(words, shift), WarpBuilder::vector_of(piece));
+    llvm::Value* field = ir_.CreateShl(like(words, llvm::cast<llvm::IntegerType>(piece)->getBitMask()), shift);
+    llvm::Value* updated = ir_.CreateOr(ir_.CreateAnd(words, ir_.CreateNot(field)),
+                                        ir_.CreateShl(ir_.CreateZExt(data, words->getType()), shift));
+    ir_.CreateAlignedStore(ir_.CreateSelect(ir_.lanes_of(step_.lanes()), updated, words), pointer, alignment);
+    return nullptr;
+  }
+
+  StepBuilder& step_;
+  WarpBuilder& ir_;
+  Registers& registers_;
+  const ptx::Instruction& instruction_;
+  const Value& address_;
+  int64_t offset_;
+  bool is_store_;
+  unsigned count_;
+  llvm::IntegerType* element_;
+  unsigned size_;
+};
+
+}  // namespace
+
+std::optional<Results> lower_access(StepBuilder& step) { return Access(step).lower(); }
+
+}  // namespace drywarp::jit

@@ -1,0 +1,118 @@
+// Special registers, shuffles and votes.
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include "isa/special_registers.h"
+#include "jit/llvm/step_builder.h"
+
+namespace drywarp::jit {
+namespace {
+
+using machine::WarpContext;
+using ptx::Modifier;
+using ptx::Special;
+
+llvm::Value* read_special(StepBuilder& step, Special special, unsigned row) {
+  WarpBuilder& ir = step.ir();
+  llvm::Type* word = ir.getInt32Ty();
+  // The byte at which `special` lies in the isa::Dim3 that starts with `x`, if it does.
+  const auto within = [&](Special x) {
+    const unsigned axis = unsigned(special) - unsigned(x);
+    return axis < 3 ? std::optional(axis * sizeof(uint32_t)) : std::nullopt;
+  };
+  if (const auto at = within(Special::tid_x))
+    return ir.context_value(word, offsetof(WarpContext, row_starts) + row * sizeof(isa::Dim3) + *at);
+  if (const auto at = within(Special::ntid_x)) return ir.grid_value(word, offsetof(isa::Grid, block_size) + *at);
+  if (const auto at = within(Special::ctaid_x)) return ir.block_value(word, offsetof(isa::Block, index) + *at);
+  if (const auto at = within(Special::nctaid_x)) return ir.grid_value(word, offsetof(isa::Grid, size) + *at);
+  switch (special) {
+    case Special::laneid: return ir.getInt32(row * step.plan().geometry().row_length());
+    case Special::frame_base: return ir.context_value(word, offsetof(WarpContext, warp.frame_base));
+    case Special::global_base: return ir.grid_value(ir.getInt64Ty(), offsetof(isa::Grid, global_base));
+    case Special::managed_base: return ir.grid_value(ir.getInt64Ty(), offsetof(isa::Grid, managed_base));
+    default: return nullptr;
+  }
+}
+
+// Null where the host has no quick way.
+llvm::Value* permute(WarpBuilder& ir, llvm::Value* values, llvm::Value* origins) {
+  if (auto* constant = llvm::dyn_cast<llvm::Constant>(origins)) {
+    return ir.rearrange(values, isa::warp_size, [&](unsigned lane) {
+      return llvm::cast<llvm::ConstantInt>(constant->getAggregateElement(lane))->getZExtValue();
+    });
+  }
+  if (!ir.host().avx512) return nullptr;
+  constexpr unsigned half = isa::warp_size / 2;
+  Values halves;
+  for (const unsigned first : {0U, half}) {
+    halves.push_back(
+        ir.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
+                           {ir.slice(values, 0, half), ir.slice(origins, first, half), ir.slice(values, half, half)}));
+  }
+  return ir.concatenate(halves);
+}
+
+}  // namespace
+
+std::optional<Results> lower_special(StepBuilder& step) {
+  const auto special = Special(step.instruction().sources[0].index);
+  if (special >= Special::lanemask_eq && special <= Special::lanemask_gt) {
+    return Results{step.registers().gather(
+        step.ir().table(step.ir().getInt32Ty(), [&](unsigned lane) { return isa::lane_special(special, lane); }))};
+  }
+  Value value{step.result_shape()};
+  for (unsigned row = 0; value.shape.is_linear() && row < step.plan().bases_of(value.shape); ++row)
+    value.parts.push_back(read_special(step, special, row));
+  return value.parts.empty() || value.parts[0] == nullptr ? std::nullopt : std::optional(Results{value});
+}
+
+std::optional<Results> lower_shuffle(StepBuilder& step) {
+  WarpBuilder& ir = step.ir();
+  Registers& registers = step.registers();
+  const ptx::Instruction& instruction = step.instruction();
+  llvm::Value* values = registers.spread(step.source(0));
+  llvm::Value* offered =
+      ir.CreateSelect(ir.lanes_of(step.lanes()), values, llvm::Constant::getNullValue(values->getType()));
+  Results results;
+  if (step.result_shape().is_uniform()) {
+    results = {{step.result_shape(),
+                {ir.CreateExtractElement(offered, ir.CreateAnd(step.source(1).base(0), isa::warp_size - 1))}},
+               {step.result_shape(), {ir.getTrue()}}};
+  } else {
+    llvm::Value* lane = ir.table(ir.getInt32Ty(), std::identity{});
+    llvm::Value* distance = ir.CreateAnd(registers.spread(step.source(1)), isa::warp_size - 1);
+    llvm::Value* bounds = registers.spread(step.source(2));
+    llvm::Value* segment = ir.CreateAnd(ir.CreateLShr(bounds, 8), isa::warp_size - 1);
+    const auto in_segment = [&](llvm::Value* place) {
+      return ir.CreateOr(ir.CreateAnd(lane, segment), ir.CreateAnd(place, ir.CreateNot(segment)));
+    };
+    llvm::Value* limit = in_segment(ir.CreateAnd(bounds, isa::warp_size - 1));
+    const bool up = instruction.has(Modifier::up);
+    llvm::Value* origin = up                                ? ir.CreateSub(lane, distance)
+                          : instruction.has(Modifier::down) ? ir.CreateAdd(lane, distance)
+                          : instruction.has(Modifier::bfly) ? ir.CreateXor(lane, distance)
+                                                            : in_segment(distance);
+    llvm::Value* in_range = up ? ir.CreateICmpSGE(origin, limit) : ir.CreateICmpSLE(origin, limit);
+    llvm::Value* shuffled = permute(ir, offered, ir.CreateSelect(in_range, origin, lane));
+    if (shuffled == nullptr) return std::nullopt;
+    results = {registers.gather(shuffled), registers.gather(in_range)};
+  }
+  results.truncate(instruction.results.size());
+  return results;
+}
+
+std::optional<Results> lower_vote(StepBuilder& step) {
+  WarpBuilder& ir = step.ir();
+  const ptx::Instruction& instruction = step.instruction();
+  const auto uniform = [&](llvm::Value* value) { return Results{{step.result_shape(), {value}}}; };
+  if (!step.result_shape().is_uniform()) return std::nullopt;
+  if (instruction.opcode == ptx::Opcode::activemask) return uniform(step.lanes());
+  llvm::Value* members =
+      instruction.has(Modifier::sync) ? ir.CreateAnd(step.lanes(), step.source(1).base(0)) : step.lanes();
+  llvm::Value* ayes = ir.CreateAnd(step.registers().mask_of(step.source(0)), members);
+  if (instruction.has(Modifier::ballot)) return uniform(ayes);
+  if (instruction.has(Modifier::any)) return uniform(ir.CreateIsNotNull(ayes));
+  llvm::Value* all = ir.CreateICmpEQ(ayes, members);
+  return uniform(instruction.has(Modifier::all) ? all : ir.CreateOr(all, ir.CreateIsNull(ayes)));
+}
+
+}  // namespace drywarp::jit

@@ -1,0 +1,112 @@
+// Builds a plan's regions, tidies them, and has LLVM make an object file for the host.
+#include "jit/generator.h"
+
+#include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/SubtargetFeature.h>
+#include <llvm/Transforms/InstCombine/InstCombine.h>
+#include <llvm/Transforms/Scalar.h>
+#include <llvm/Transforms/Utils.h>
+
+#include "jit/llvm/region_builder.h"
+#include "jit/raw_nans.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace drywarp::jit {
+namespace {
+
+std::unique_ptr<llvm::TargetMachine> make_target(const std::string& processor) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+#if LLVM_VERSION_MAJOR >= 21
+  const llvm::Triple triple(llvm::sys::getProcessTriple());
+#else
+  const std::string triple = llvm::sys::getProcessTriple();
+#endif
+  std::string error;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (target == nullptr) throw Error("the JIT does not know this host: " + error);
+  if (!processor.empty() && !std::unique_ptr<llvm::MCSubtargetInfo>(target->createMCSubtargetInfo(triple, "", ""))
+                                 ->isCPUStringValid(processor)) {
+    throw Error("the JIT knows no processor called `" + processor + "`");
+  }
+  llvm::SubtargetFeatures features;
+  for (const auto& feature : processor.empty() ? llvm::sys::getHostCPUFeatures() : llvm::StringMap<bool>{})
+    features.AddFeature(feature.first(), feature.second);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, processor.empty() ? llvm::sys::getHostCPUName() : processor, features.getString(), options,
+      llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+void dump(const llvm::Module& module, const GeneratorOptions& options, std::string_view suffix) {
+  if (options.dump_prefix.empty()) return;
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  write_file(options.dump_prefix + std::string(suffix), text);
+}
+
+// The device compiler has done the real optimizing; these passes only clear up after the lowering.
+void tidy(llvm::Module& module, llvm::TargetMachine& target) {
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
+  passes.add(llvm::createPromoteMemoryToRegisterPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.add(llvm::createInstructionCombiningPass());
+  passes.add(llvm::createCFGSimplificationPass());
+  passes.add(llvm::createEarlyCSEPass());
+  passes.run(module);
+}
+
+std::string generate(const Plan& plan, const GeneratorOptions& options) {
+  const std::unique_ptr<llvm::TargetMachine> target = make_target(options.processor);
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(options.dump_prefix.empty());
+  llvm::Module module("kernel", context);
+  module.setDataLayout(target->createDataLayout());
+
+  const HostFeatures host{.avx512 = target->getMCSubtargetInfo()->checkFeatures("+avx512f,+avx512bw,+avx512vl")};
+  const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
+  for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    function.setDoesNotThrow();
+    function.addFnAttr("prefer-vector-width", "512");
+    function.addFnAttr("min-legal-vector-width", "512");
+  }
+  dump(module, options, ".lowered.ll");
+  std::string faults;
+  if (llvm::raw_string_ostream stream(faults); llvm::verifyModule(module, &stream))
+    throw Error("the JIT made invalid code, which is a bug in drywarp: " + faults);
+  tidy(module, *target);
+  dump(module, options, ".tidied.ll");
+
+  llvm::SmallVector<char, 0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager passes;
+  if (target->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
+    throw Error("the JIT cannot make code for this host");
+  passes.run(module);
+  if (!options.dump_prefix.empty()) write_file(options.dump_prefix + ".o", stream.str());
+  return stream.str().str();
+}
+
+}  // namespace
+}  // namespace drywarp::jit
+
+void drywarp_generate_code(const drywarp::jit::Plan& plan, const drywarp::jit::GeneratorOptions& options,
+                           std::string& object) {
+  object = drywarp::jit::generate(plan, options);
+}

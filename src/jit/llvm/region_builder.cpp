@@ -1,0 +1,250 @@
+// Each block has a mask of the lanes that wait for it. A block adds its lanes to its targets' masks, and control goes
+// to the earliest block that may have any. Where no lanes can be waiting, that is a plain jump and the masks fold away.
+#include "jit/llvm/region_builder.h"
+
+#include <llvm/IR/Module.h>
+
+#include "jit/llvm/step_builder.h"
+
+namespace drywarp::jit {
+namespace {
+
+using machine::Action;
+using machine::WarpContext;
+using Route = Divergence::Route;
+
+class RegionBuilder {
+ public:
+  RegionBuilder(llvm::Function& function, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans,
+                HostFeatures host)
+      : ir_(function, host),
+        plan_(plan),
+        divergence_(plan.divergence()),
+        code_(plan.routine().code()),
+        region_(region),
+        registers_(ir_, plan, region, raw_nans) {}
+
+  void build() {
+    llvm::BasicBlock* dispatch = ir_.GetInsertBlock();
+    find_histories();
+    for (BlockId block = region_.first; block < region_.end; ++block)
+      bodies_.push_back(ir_.add_block("block" + llvm::Twine(block)));
+    for (BlockId block = region_.first; block < region_.end; ++block) build_block(block);
+    std::vector<std::pair<BlockId, llvm::BasicBlock*>> entries;
+    for (auto entry = plan_.entries().lower_bound(region_.first); entry != plan_.entries().lower_bound(region_.end);
+         ++entry) {
+      entries.emplace_back(entry->first, build_entry(entry->first, entry->second));
+    }
+    // Building one of these may call for another, always of a later block.
+    for (const auto& [block, start] : arrivals_) {
+      ir_.SetInsertPoint(start);
+      if (region_.contains(block)) {
+        build_test(block);
+      } else {
+        registers_.begin_block(ran_before_[block]);
+        stop(plan_.stop_to_jump(block), waiting_at(block));
+      }
+    }
+
+    ir_.SetInsertPoint(dispatch);
+    for (const auto& [block, mask] : masks_) ir_.CreateStore(ir_.getInt32(0), mask);
+    llvm::SwitchInst* choice =
+        ir_.CreateSwitch(ir_.function().getArg(1), entries.empty() ? finished() : entries[0].second);
+    for (const auto& [block, start] : llvm::drop_begin(entries, entries.empty() ? 0 : 1))
+      choice->addCase(ir_.getInt32(block), start);
+  }
+
+ private:
+  void find_histories() {
+    for (bool changed = true; changed;) {
+      changed = false;
+      for (BlockId block = region_.first; block < region_.end; ++block) {
+        const BlockSet after = BlockSet(ran_before_[block]).set(block - region_.first);
+        for (const BlockId next : plan_.successors(block)) {
+          changed |= (after & ~ran_before_[next]).any();
+          ran_before_[next] |= after;
+        }
+      }
+    }
+  }
+
+  llvm::AllocaInst* mask_variable(BlockId block) {
+    llvm::AllocaInst*& variable = masks_[block];
+    if (variable == nullptr) variable = ir_.add_variable(ir_.getInt32Ty(), "mask" + llvm::Twine(block));
+    return variable;
+  }
+  llvm::Value* waiting_at(BlockId block) { return ir_.CreateLoad(ir_.getInt32Ty(), mask_variable(block)); }
+
+  // Only a block in the running one's waiting set can have lanes already.
+  void send(BlockId from, llvm::Value* lanes, BlockId to) {
+    ir_.CreateStore(divergence_.facts(from).waiting.contains(to) ? ir_.CreateOr(waiting_at(to), lanes) : lanes,
+                    mask_variable(to));
+  }
+
+  llvm::BasicBlock* finished() {
+    if (finished_ == nullptr)
+      llvm::IRBuilder<>(finished_ = ir_.add_block("finished")).CreateRet(ir_.getInt32(Plan::finished));
+    return finished_;
+  }
+
+  llvm::BasicBlock* destination(const Route& route) {
+    if (!route.next) return finished();
+    if (region_.contains(*route.next) && route.has_lanes) return bodies_[*route.next - region_.first];
+    llvm::BasicBlock*& arrival = arrivals_[*route.next];
+    if (arrival == nullptr) arrival = ir_.add_block("to" + llvm::Twine(*route.next));
+    return arrival;
+  }
+
+  llvm::BasicBlock* build_entry(BlockId block, const Boundary& boundary) {
+    llvm::BasicBlock* start = ir_.add_block("enter" + llvm::Twine(block));
+    ir_.SetInsertPoint(start);
+    ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.context_member(offsetof(WarpContext, active))),
+                    mask_variable(block));
+    for (const BlockId other : boundary.waiting)
+      ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.frame_member(plan_.home_of_mask(other))),
+                      mask_variable(other));
+    registers_.restore(boundary.live);
+    ir_.CreateBr(destination({block, !divergence_.facts(block).may_be_empty}));
+    return start;
+  }
+
+  void build_test(BlockId block) {
+    llvm::BasicBlock* body = bodies_[block - region_.first];
+    if (divergence_.has_all_lanes(block)) {
+      ir_.CreateBr(body);
+    } else {
+      ir_.CreateCondBr(ir_.CreateIsNotNull(waiting_at(block)), body, destination(divergence_.route_past(block)));
+    }
+  }
+
+  void stop(uint32_t index, llvm::Value* lanes) {
+    const Boundary& boundary = plan_.stops()[index].boundary;
+    registers_.save(boundary.live);
+    for (const BlockId other : boundary.waiting)
+      ir_.CreateStore(waiting_at(other), ir_.frame_member(plan_.home_of_mask(other)));
+    ir_.CreateStore(lanes, ir_.context_member(offsetof(WarpContext, active)));
+    ir_.CreateRet(ir_.getInt32(index));
+  }
+
+  void interpret_unless(llvm::Value* condition, uint32_t step, llvm::Value* lanes) {
+    llvm::BasicBlock* otherwise = ir_.add_block("interpret");
+    ir_.continue_if(condition, otherwise);
+    const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
+    ir_.SetInsertPoint(otherwise);
+    stop(*plan_.stop_to_interpret(step), lanes);
+  }
+
+  Value guard_of(const ptx::Instruction& instruction) {
+    Value guard = registers_.read(ptx::Operand::of(instruction.guard.predicate), ptx::Storage::predicate);
+    if (instruction.guard.negated) guard.parts[0] = ir_.CreateNot(guard.parts[0]);
+    return guard;
+  }
+
+  llvm::Value* guarded(const ptx::Instruction& instruction, llvm::Value* lanes) {
+    return instruction.guard ? ir_.CreateAnd(registers_.mask_of(guard_of(instruction)), lanes) : lanes;
+  }
+
+  llvm::Value* named_lanes(const machine::Step& step, llvm::Value* active) {
+    if (step.convergence == isa::Convergence::whole_warp) return ir_.getInt32(isa::all_lanes);
+    const Value members = registers_.read(step.operation.instruction->sources.back(), ptx::Storage::word);
+    if (members.shape.is_uniform()) return members.base(0);
+    llvm::Value* masks = registers_.spread(members);
+    return ir_.CreateOrReduce(
+        ir_.CreateSelect(ir_.lanes_of(active), masks, llvm::Constant::getNullValue(masks->getType())));
+  }
+
+  void build_block(BlockId block) {
+    ir_.SetInsertPoint(bodies_[block - region_.first]);
+    registers_.begin_block(ran_before_[block]);
+    llvm::Value* lanes = divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block);
+    ir_.CreateStore(ir_.getInt32(0), mask_variable(block));
+    const uint32_t last = code_.blocks[block].end - 1;
+    for (uint32_t at = code_.blocks[block].first; at < last; ++at) {
+      llvm::Value* active = guarded(code_.body.instructions[at], lanes);
+      if (plan_.stop_to_interpret(at)) {
+        llvm::Value* absent = ir_.CreateAnd(ir_.live_lanes(), ir_.CreateNot(lanes));
+        interpret_unless(ir_.CreateIsNull(ir_.CreateAnd(named_lanes(plan_.routine().steps()[at], active), absent)), at,
+                         lanes);
+      }
+      StepBuilder(ir_, registers_, plan_, at, active).emit(block);
+    }
+
+    const machine::Step& step = plan_.routine().steps()[last];
+    if (const auto barrier = plan_.stop_at_barrier(block)) {
+      if (plan_.may_miss_lanes(block)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
+      stop(*barrier, lanes);
+    } else if (step.action == Action::repeat) {
+      llvm::Value* budget = ir_.context_member(offsetof(WarpContext, budget));
+      llvm::Value* left = ir_.CreateSub(ir_.CreateLoad(ir_.getInt32Ty(), budget), ir_.getInt32(step.round_price));
+      interpret_unless(ir_.CreateICmpSGT(left, ir_.getInt32(0)), last, lanes);
+      ir_.CreateStore(left, budget);
+      branch(block, lanes);
+    } else if (plan_.stop_to_interpret(last)) {
+      stop(*plan_.stop_to_interpret(last), lanes);
+    } else {
+      branch(block, lanes);
+    }
+  }
+
+  // An exit is a branch whose first way leads nowhere.
+  void branch(BlockId block, llvm::Value* lanes) {
+    const ptx::Instruction& last = code_.terminator(block);
+    const bool exits = last.opcode == ptx::Opcode::exit;
+    const auto send_way = [&](size_t way, llvm::Value* some) {
+      if (exits && way == 0) return retire(some);
+      send(block, some, last.targets[exits ? 0 : way]);
+    };
+    const auto go_way = [&](size_t way) {
+      send_way(way, lanes);
+      ir_.CreateBr(destination(exits && way == 0
+                                   ? divergence_.route_past(block)
+                                   : divergence_.route(block, {&last.targets[exits ? 0 : way], 1}, true)));
+    };
+    if (!last.guard) return go_way(0);
+    if (divergence_.is_uniform(last.guard)) {
+      const std::array ways{ir_.add_block(""), ir_.add_block("")};
+      ir_.CreateCondBr(guard_of(last).base(0), ways[0], ways[1]);
+      for (const size_t way : {0, 1}) {
+        ir_.SetInsertPoint(ways[way]);
+        go_way(way);
+      }
+      return;
+    }
+    llvm::Value* taken = guarded(last, lanes);
+    send_way(0, taken);
+    send_way(1, ir_.CreateXor(lanes, taken));
+    ir_.CreateBr(destination(divergence_.route(block, last.targets, false)));
+  }
+
+  void retire(llvm::Value* lanes) {
+    ir_.CreateStore(ir_.CreateAnd(ir_.live_lanes(), ir_.CreateNot(lanes)),
+                    ir_.context_member(offsetof(WarpContext, warp.live)));
+  }
+
+  WarpBuilder ir_;
+  const Plan& plan_;
+  const Divergence& divergence_;
+  const ptx::Code& code_;
+  const Region& region_;
+  Registers registers_;
+  std::map<BlockId, BlockSet> ran_before_;
+  std::map<BlockId, llvm::AllocaInst*> masks_;
+  std::vector<llvm::BasicBlock*> bodies_;
+  std::map<BlockId, llvm::BasicBlock*> arrivals_;  // which test a block's mask, or leave for its region
+  llvm::BasicBlock* finished_ = nullptr;
+};
+
+}  // namespace
+
+void build_region(llvm::Module& module, const Plan& plan, size_t region, const std::vector<bool>& raw_nans,
+                  HostFeatures host) {
+  llvm::LLVMContext& context = module.getContext();
+  llvm::Type* word = llvm::Type::getInt32Ty(context);
+  auto* signature = llvm::FunctionType::get(word, {llvm::PointerType::get(context, 0), word}, false);
+  llvm::Function* function =
+      llvm::Function::Create(signature, llvm::Function::ExternalLinkage, Plan::symbol_of(region), module);
+  function->addDereferenceableParamAttr(0, sizeof(WarpContext));
+  RegionBuilder(*function, plan, plan.regions()[region], raw_nans, host).build();
+}
+
+}  // namespace drywarp::jit

@@ -1,0 +1,222 @@
+#include "jit/llvm/registers.h"
+
+#include "isa/floating.h"
+
+namespace drywarp::jit {
+namespace {
+
+using ptx::Storage;
+
+llvm::Align alignment_of(llvm::Type* part) {
+  return llvm::Align(part->isVectorTy() ? machine::LaneBuffer::alignment : 4);
+}
+
+}  // namespace
+
+Registers::Registers(WarpBuilder& builder, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans)
+    : ir_(builder), plan_(plan), raw_nans_(raw_nans) {
+  const ptx::Code& code = plan.routine().code();
+  for (BlockId block = region.first; block < region.end; ++block) {
+    for (const ptx::Instruction& instruction : code.instructions(block)) {
+      instruction.for_each_definition([&](Register reg) {
+        if (storage_of(reg) != Storage::quad_word) writers_[reg].set(block - region.first);
+      });
+    }
+    for (const BlockId target : code.terminator(block).targets) {
+      const ptx::RegisterSet& live = plan.routine().liveness().into(target);
+      outlive_their_block_.insert(live.begin(), live.end());
+    }
+    for (const BlockId other : plan.divergence().facts(block).waiting) {
+      const ptx::RegisterSet& live = plan.routine().liveness().into(other);
+      outlive_their_block_.insert(live.begin(), live.end());
+    }
+  }
+}
+
+void Registers::begin_block(const BlockSet& ran) {
+  ran_ = ran;
+  known_.clear();
+}
+
+llvm::Type* Registers::lane_type(Storage storage) {
+  return ir_.getIntNTy(storage == Storage::predicate ? 1 : storage == Storage::word ? 32 : 64);
+}
+
+llvm::SmallVector<llvm::Type*, 4> Registers::part_types(Register reg) {
+  const Shape& shape = plan_.divergence().shape(reg);
+  const Storage storage = storage_of(reg);
+  if (!shape.is_linear())
+    return {storage == Storage::predicate ? static_cast<llvm::Type*>(ir_.getInt32Ty())
+                                          : WarpBuilder::vector_of(lane_type(storage))};
+  llvm::SmallVector<llvm::Type*, 4> types(plan_.bases_of(shape), lane_type(storage));
+  if (shape.is_extended()) types.append(plan_.bases_of(shape), ir_.getInt32Ty());
+  return types;
+}
+
+bool Registers::may_be_written(Register reg) const {
+  if (const auto known = known_.find(reg); known != known_.end() && known->second.is_written) return true;
+  const auto writers = writers_.find(reg);
+  return writers != writers_.end() && (writers->second & ran_).any();
+}
+
+const llvm::SmallVector<llvm::AllocaInst*, 4>& Registers::variables_of(Register reg) {
+  auto& variables = variables_[reg];
+  if (!variables.empty()) return variables;
+  for (llvm::Type* type : part_types(reg)) variables.push_back(ir_.add_variable(type, "r" + llvm::Twine(reg)));
+  return variables;
+}
+
+Value Registers::load_from_home(Register reg) {
+  Value value{plan_.divergence().shape(reg)};
+  for (llvm::Type* type : part_types(reg)) {
+    llvm::Value* home = ir_.frame_member(plan_.home_of_register(reg) + uint32_t(value.parts.size() * sizeof(uint64_t)));
+    llvm::Type* stored = type->isIntegerTy(1) ? ir_.getInt32Ty() : type;
+    value.parts.push_back(ir_.CreateTrunc(ir_.CreateAlignedLoad(stored, home, alignment_of(type)), type));
+  }
+  return value;
+}
+
+Value Registers::read(Register reg, bool exact) {
+  Value value{plan_.divergence().shape(reg)};
+  const bool is_written = may_be_written(reg);
+  if (const auto known = known_.find(reg); known != known_.end()) {
+    value = known->second.value;
+  } else if (is_written) {
+    for (llvm::AllocaInst* variable : variables_of(reg))
+      value.parts.push_back(ir_.CreateLoad(variable->getAllocatedType(), variable));
+  } else {
+    value = load_from_home(reg);
+  }
+  if (detours_ == 0) known_[reg] = {value, is_written};
+  return exact && is_written && raw_nans_[reg] ? with_card_nans(value) : value;
+}
+
+Value Registers::read(const ptx::Operand& operand, Storage storage, bool exact) {
+  if (operand.is_register()) return read(operand.index, exact);
+  const uint64_t bits = operand.bits_as(storage == Storage::word ? ptx::Type::b32 : ptx::Type::b64);
+  return {Shape::uniform(~bits),
+          {WarpBuilder::number(lane_type(storage), storage == Storage::predicate ? bits != 0 : bits)}};
+}
+
+Value Registers::with_card_nans(Value value) {
+  for (llvm::Value*& part : value.parts) {
+    llvm::Value* real = ir_.CreateBitCast(part, part->getType()->getWithNewType(ir_.getFloatTy()));
+    part = ir_.CreateSelect(ir_.CreateFCmpUNO(real, real),
+                            WarpBuilder::number(part->getType(), isa::to_stored(isa::canonical_nan)), part);
+  }
+  return value;
+}
+
+Value Registers::reshape(const Value& value, const Shape& shape) {
+  if (!shape.is_linear()) return {shape, {value.shape.is_linear() ? gather(spread(value)).parts[0] : value.parts[0]}};
+  Value reshaped{shape};
+  for (unsigned row = 0; row < plan_.bases_of(shape); ++row) reshaped.parts.push_back(value.base(row));
+  for (unsigned row = 0; shape.is_extended() && row < plan_.bases_of(shape); ++row)
+    reshaped.parts.push_back(value.index(row));
+  return reshaped;
+}
+
+void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw) {
+  if (is_raw && !raw_nans_[reg]) value = with_card_nans(value);
+  value = reshape(value, plan_.divergence().shape(reg));
+  if (lanes != nullptr) {
+    llvm::Value*& part = value.parts[0];
+    llvm::Value* old = read(reg, false).parts[0];
+    part = storage_of(reg) == Storage::predicate
+               ? ir_.CreateOr(ir_.CreateAnd(part, lanes), ir_.CreateAnd(old, ir_.CreateNot(lanes)))
+               : ir_.CreateSelect(ir_.lanes_of(lanes), part, old);
+  }
+  for (size_t i = 0; i < value.parts.size() && outlive_their_block_.contains(reg); ++i)
+    ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
+  known_[reg] = {std::move(value), true};
+}
+
+llvm::Value* Registers::spread_rows(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
+  Values runs;
+  for (llvm::Value* row : rows) runs.push_back(ir_.CreateVectorSplat(isa::warp_size / unsigned(rows.size()), row));
+  llvm::Value* bases = ir_.concatenate(runs);
+  if (stride == 0) return bases;
+  const unsigned row_length = plan_.geometry().row_length();
+  return ir_.CreateAdd(
+      bases, ir_.table(rows[0]->getType(), [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); }));
+}
+
+llvm::Value* Registers::spread(const Value& value) {
+  if (!value.shape.is_linear())
+    return value.parts[0]->getType()->isVectorTy() ? value.parts[0] : ir_.lanes_of(value.parts[0]);
+  const llvm::ArrayRef parts(value.parts);
+  llvm::Value* linear = spread_rows(parts.take_front(value.rows()), value.shape.stride);
+  if (!value.shape.is_extended()) return linear;
+  const Shape::Extension& extension = value.shape.extension;
+  llvm::Value* indices = ir_.CreateIntCast(spread_rows(parts.drop_front(value.rows()), extension.index_stride),
+                                           linear->getType(), extension.is_signed);
+  return ir_.CreateAdd(linear,
+                       ir_.CreateMul(indices, WarpBuilder::number(linear->getType(), uint64_t(extension.scale))));
+}
+
+llvm::Value* Registers::mask_of(const Value& predicate) {
+  return predicate.shape.is_linear() ? ir_.CreateSExt(predicate.parts[0], ir_.getInt32Ty()) : predicate.parts[0];
+}
+
+Value Registers::gather(llvm::Value* vector) {
+  return {Shape::varying(), {vector->getType()->isIntOrIntVectorTy(1) ? ir_.mask_of(vector) : vector}};
+}
+
+llvm::Value* Registers::first_in_row(const Value& value, unsigned row) {
+  if (!value.shape.is_extended()) return value.base(row);
+  llvm::Value* index = ir_.CreateIntCast(value.index(row), ir_.getInt64Ty(), value.shape.extension.is_signed);
+  return ir_.CreateAdd(value.base(row), ir_.CreateMul(index, ir_.getInt64(uint64_t(value.shape.extension.scale))));
+}
+
+void Registers::store_to_slot(Register reg) {
+  if (!plan_.divergence().shape(reg).is_linear() && !may_be_written(reg)) return;
+  const Value value = read(reg, true);
+  llvm::Value* stored = storage_of(reg) == Storage::predicate ? mask_of(value) : spread(value);
+  ir_.CreateAlignedStore(stored, ir_.frame_member(plan_.routine().registers().offsets[reg]),
+                         alignment_of(stored->getType()));
+}
+
+Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, const Shape& shape, llvm::Value* lanes) {
+  llvm::Value* slot = ir_.frame_member(result.is_register() ? plan_.routine().registers().offsets[result.index]
+                                                            : machine::RegisterLayout::sink);
+  if (storage == Storage::predicate) {
+    llvm::Value* mask = ir_.CreateLoad(ir_.getInt32Ty(), slot);
+    return {shape, {shape.is_linear() ? ir_.CreateIsNotNull(ir_.CreateAnd(mask, lanes)) : mask}};
+  }
+  llvm::Type* type = lane_type(storage);
+  if (!shape.is_linear())
+    return {shape,
+            {ir_.CreateAlignedLoad(WarpBuilder::vector_of(type), slot, alignment_of(WarpBuilder::vector_of(type)))}};
+  Value value{shape};
+  const unsigned row_length = isa::warp_size / plan_.bases_of(shape);
+  for (unsigned first = 0; first < isa::warp_size; first += row_length) {
+    // A row with no lanes may take any value.
+    llvm::Value* from_row_on =
+        ir_.CreateOr(ir_.CreateAnd(lanes, isa::all_lanes << first), isa::lane_bit(isa::warp_size - 1));
+    value.parts.push_back(ir_.CreateLoad(type, ir_.CreateGEP(type, slot, ir_.first_lane(from_row_on))));
+  }
+  return value;
+}
+
+void Registers::save(const ptx::RegisterSet& live) {
+  const Detour detour(*this);
+  for (const Register reg : live) {
+    if (!may_be_written(reg)) continue;
+    uint32_t home = plan_.home_of_register(reg);
+    for (llvm::Value* part : read(reg, true).parts) {
+      if (part->getType()->isIntegerTy(1)) part = ir_.CreateZExt(part, ir_.getInt32Ty());
+      ir_.CreateAlignedStore(part, ir_.frame_member(home), alignment_of(part->getType()));
+      home += sizeof(uint64_t);
+    }
+  }
+}
+
+void Registers::restore(const ptx::RegisterSet& live) {
+  for (const Register reg : live) {
+    if (!writers_.contains(reg)) continue;
+    const Value value = load_from_home(reg);
+    for (size_t i = 0; i < value.parts.size(); ++i) ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
+  }
+}
+
+}  // namespace drywarp::jit

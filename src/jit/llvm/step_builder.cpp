@@ -1,0 +1,176 @@
+#include "jit/llvm/step_builder.h"
+
+#include "jit/llvm/arithmetic.h"
+#include "jit/raw_nans.h"
+
+namespace drywarp::jit {
+
+using ptx::Opcode;
+using ptx::Storage;
+
+StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step,
+                         llvm::Value* lanes)
+    : ir_(builder),
+      registers_(registers),
+      plan_(plan),
+      step_(step),
+      instruction_(plan.routine().code().body.instructions[step]),
+      definition_(*machine::Routine::define(instruction_)),
+      shape_(plan.divergence().result_shape(instruction_)),
+      lanes_(lanes) {}
+
+void StepBuilder::emit(BlockId block) {
+  const bool accepts_raw = accepts_raw_nans(instruction_, registers_.raw_nans());
+  const auto is_quad = [](Storage storage) { return storage == Storage::quad_word; };
+  const bool has_quads =
+      std::ranges::any_of(definition_.sources, is_quad) || std::ranges::any_of(definition_.results, is_quad);
+  for (size_t i = 0; i < instruction_.sources.size() && !has_quads; ++i) {
+    sources_.push_back(registers_.read(instruction_.sources[i], definition_.sources[i], !accepts_raw));
+  }
+  // A definition writes only its own lanes of a slot, so what the others hold must be known before it runs.
+  const auto keeps_idle_lanes = [&](Register reg) {
+    return instruction_.guard || plan_.divergence().must_keep_idle_lanes(block, reg);
+  };
+  for (size_t i = 0; i < instruction_.results.size(); ++i) {
+    const ptx::Operand& result = instruction_.results[i];
+    if (result.is_register() && !is_quad(definition_.results[i]) && keeps_idle_lanes(result.index))
+      registers_.read(result, definition_.results[i], false);
+  }
+
+  llvm::BasicBlock* skip = nullptr;
+  if (instruction_.guard) {
+    skip = ir_.add_block("no_lanes");
+    llvm::BasicBlock* run = ir_.add_block("guarded");
+    ir_.CreateCondBr(ir_.CreateIsNotNull(lanes_), run, skip);
+    ir_.SetInsertPoint(run);
+  }
+  std::optional<Results> results = has_quads ? std::nullopt : lower();
+  if (!results) results = call_definition();
+  if (fallback_ != nullptr) results = merge(*results, fallback_, [this] { return call_definition(); });
+  if (skip != nullptr) {
+    results = merge(*results, skip, [&] {
+      Results zeros = *results;
+      for (Value& value : zeros) {
+        for (llvm::Value*& part : value.parts) part = llvm::Constant::getNullValue(part->getType());
+      }
+      return zeros;
+    });
+  }
+
+  for (size_t i = 0; i < results->size(); ++i) {
+    const ptx::Operand& result = instruction_.results[i];
+    if (!result.is_register() || is_quad(definition_.results[i])) continue;
+    registers_.write(result.index, (*results)[i], keeps_idle_lanes(result.index) ? lanes_ : nullptr,
+                     is_plain_single_arithmetic(instruction_));
+  }
+}
+
+void StepBuilder::require(llvm::Value* condition) {
+  if (condition == ir_.getTrue()) return;
+  if (fallback_ == nullptr) fallback_ = ir_.add_block("by_definition");
+  ir_.continue_if(condition, fallback_);
+}
+
+std::optional<Results> StepBuilder::lower() {
+  switch (instruction_.opcode) {
+    case Opcode::ld:
+    case Opcode::ldu:
+    case Opcode::st: return lower_access(*this);
+    case Opcode::special: return lower_special(*this);
+    case Opcode::shfl: return lower_shuffle(*this);
+    case Opcode::activemask:
+    case Opcode::vote: return lower_vote(*this);
+    case Opcode::warp_sync:
+    case Opcode::prefetch:
+    case Opcode::prefetchu: return Results{};
+    default: return instruction_.effect() == ptx::Effect::none && !sources_.empty() ? compute() : std::nullopt;
+  }
+}
+
+// Once for each row of a linear result, on the sources' bases, as infer_shape promises; or else once on vectors.
+std::optional<Results> StepBuilder::compute() {
+  const Value* indexed = nullptr;
+  if (shape_.is_extended()) {
+    indexed = std::ranges::find_if(sources_, [](const Value& source) { return source.shape.is_extended(); });
+    if (indexed == sources_.end())
+      indexed = std::ranges::find_if(sources_, [](const Value& source) { return source.shape.stride != 0; });
+  }
+  const auto operand = [&](const Value& source, unsigned row) -> llvm::Value* {
+    if (!shape_.is_linear()) return registers_.spread(source);
+    if (&source != indexed) return registers_.first_in_row(source, row);
+    return source.shape.is_extended() ? source.base(row) : ir_.getInt32(0);
+  };
+
+  Results results(instruction_.results.size(), Value{shape_});
+  llvm::Value* is_sure = ir_.getTrue();
+  const unsigned rows = plan_.bases_of(shape_);
+  for (unsigned row = 0; row < rows; ++row) {
+    Values operands;
+    for (const Value& source : sources_) operands.push_back(operand(source, row));
+    std::optional<Computed> computed = compute_integer(ir_, instruction_, operands);
+    if (!computed) computed = compute_floating(ir_, instruction_, operands);
+    if (!computed) return std::nullopt;
+    if (computed->doubtful != nullptr) is_sure = ir_.CreateAnd(ir_.none_of(computed->doubtful, lanes_), is_sure);
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i].parts.push_back(shape_.is_linear() ? computed->results[i]
+                                                    : registers_.gather(computed->results[i]).parts[0]);
+    }
+  }
+  for (unsigned row = 0; indexed != nullptr && row < rows; ++row) {
+    results[0].parts.push_back(indexed->shape.is_extended() ? indexed->index(row) : indexed->base(row));
+  }
+  require(is_sure);
+  return results;
+}
+
+Results StepBuilder::call_definition() {
+  const Registers::Detour detour(registers_);
+  for (const ptx::Operand& source : instruction_.sources) {
+    if (source.is_register()) registers_.store_to_slot(source.index);
+  }
+  llvm::Value* lanes = lanes_;
+  if (instruction_.effect() == ptx::Effect::none && shape_.is_uniform())
+    lanes = ir_.CreateAnd(lanes, ir_.CreateNeg(lanes));
+  if (instruction_.effect() != ptx::Effect::none)
+    ir_.CreateStore(ir_.getInt32(step_), ir_.context_member(offsetof(machine::WarpContext, latest_access)));
+
+  llvm::Type* pointer = ir_.getPtrTy();
+  llvm::Value* operation = ir_.offset(ir_.context_value(pointer, offsetof(machine::WarpContext, steps)),
+                                      step_ * sizeof(machine::Step) + offsetof(machine::Step, operation));
+  llvm::Value* handler = ir_.load_fixed(pointer, ir_.offset(operation, offsetof(isa::Operation, run)));
+  auto* signature = llvm::FunctionType::get(ir_.getVoidTy(), {pointer, pointer, ir_.getInt32Ty()}, false);
+  ir_.CreateCall(signature, handler, {operation, ir_.context_member(offsetof(machine::WarpContext, warp)), lanes})
+      ->setDoesNotThrow();
+
+  Results results;
+  for (size_t i = 0; i < instruction_.results.size(); ++i) {
+    const Storage storage = definition_.results[i];
+    results.push_back(storage == Storage::quad_word
+                          ? Value{}
+                          : registers_.load_from_slot(instruction_.results[i], storage, shape_, lanes));
+  }
+  return results;
+}
+
+// Joins the current block with a side branch, whose code and results `other` makes.
+Results StepBuilder::merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other) {
+  llvm::BasicBlock* usual_end = ir_.GetInsertBlock();
+  llvm::BasicBlock* joined = ir_.add_block("");
+  ir_.CreateBr(joined);
+  ir_.SetInsertPoint(other_start);
+  const Results others = other();
+  llvm::BasicBlock* other_end = ir_.GetInsertBlock();
+  ir_.CreateBr(joined);
+  ir_.SetInsertPoint(joined);
+  for (size_t i = 0; i < usual.size(); ++i) {
+    for (size_t part = 0; part < usual[i].parts.size(); ++part) {
+      llvm::PHINode* phi = ir_.CreatePHI(usual[i].parts[part]->getType(), 2);
+      phi->addIncoming(usual[i].parts[part], usual_end);
+      phi->addIncoming(others[i].parts[part], other_end);
+      usual[i].parts[part] = phi;
+    }
+  }
+  return usual;
+}
+
+}  // namespace drywarp::jit

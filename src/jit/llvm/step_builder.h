@@ -1,0 +1,54 @@
+// One instruction on its way into LLVM: its operands, its lanes, and the way back to its definition.
+#pragma once
+
+#include "jit/llvm/registers.h"
+
+namespace drywarp::jit {
+
+using Results = llvm::SmallVector<Value, 2>;
+
+// Inline code takes the common case, and the instruction's definition every other: a lowering states what it needs with
+// `require` before it does anything that can be seen.
+class StepBuilder {
+ public:
+  StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step, llvm::Value* lanes);
+
+  // Emits the instruction, and writes its results. `block` is the one that holds it.
+  void emit(BlockId block);
+
+  WarpBuilder& ir() const { return ir_; }
+  Registers& registers() const { return registers_; }
+  const Plan& plan() const { return plan_; }
+  const ptx::Instruction& instruction() const { return instruction_; }
+  uint32_t step() const { return step_; }
+  llvm::Value* lanes() const { return lanes_; }
+  const Shape& result_shape() const { return shape_; }
+  const Value& source(size_t index) const { return sources_[index]; }
+
+  void require(llvm::Value* condition);
+
+ private:
+  std::optional<Results> lower();
+  std::optional<Results> compute();
+  Results call_definition();
+  Results merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other);
+
+  WarpBuilder& ir_;
+  Registers& registers_;
+  const Plan& plan_;
+  uint32_t step_;
+  const ptx::Instruction& instruction_;
+  isa::Definition definition_;
+  Shape shape_;
+  llvm::Value* lanes_;
+  llvm::SmallVector<Value, 4> sources_;
+  llvm::BasicBlock* fallback_ = nullptr;
+};
+
+// Each gives nothing, and has then emitted nothing that matters, where the definition is to do all the work.
+std::optional<Results> lower_access(StepBuilder& step);
+std::optional<Results> lower_special(StepBuilder& step);
+std::optional<Results> lower_shuffle(StepBuilder& step);
+std::optional<Results> lower_vote(StepBuilder& step);
+
+}  // namespace drywarp::jit

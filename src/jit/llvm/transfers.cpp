@@ -1,0 +1,208 @@
+#include "jit/llvm/transfers.h"
+
+#include <fmt/core.h>
+#include <llvm/IR/Module.h>
+
+namespace drywarp::jit {
+namespace {
+
+constexpr unsigned max_unit = 8;
+// Up to here it is quicker to move the gaps along with the data.
+constexpr int64_t max_dense_units = 4;
+const llvm::Align any_alignment(1);
+
+}  // namespace
+
+Transfer::Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data)
+    : ir_(builder),
+      size_(size),
+      unit_(builder.getIntNTy(8 * std::min(size, max_unit))),
+      units_(std::max(size / max_unit, 1U)),
+      lanes_(lanes),
+      data_(data) {}
+
+llvm::FixedVectorType* Transfer::data_type(WarpBuilder& builder, unsigned size) {
+  const Transfer transfer(builder, size, nullptr, nullptr);
+  return WarpBuilder::vector_of(transfer.unit_, transfer.units_ * isa::warp_size);
+}
+
+llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
+  if (stride == 0) return one_place(rows);
+  // Few hosts can mask bytes and halves, and LLVM's stand-in is long.
+  const bool is_short = size_ >= 4 || ir_.host().avx512 || (stride == size_ && llvm::isa<llvm::Constant>(lanes_));
+  const bool is_dense = stride > 0 && stride <= max_dense_units * (size_ / units_);
+  if (is_dense && is_short) return dense(rows, unsigned(stride));
+
+  return call_helper(
+      fmt::format("strided.{}.{}", stride, rows.size()), Values(rows), [&](Transfer& inside, const Values& starts) {
+        WarpBuilder& ir = inside.ir_;
+        const unsigned row_length = isa::warp_size / unsigned(starts.size());
+        const auto place = [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); };
+        llvm::BasicBlock* some_idle = ir.add_block("some_idle");
+        ir.continue_if(ir.CreateICmpEQ(inside.lanes_, ir.getInt32(isa::all_lanes)), some_idle);
+        inside.finish_helper(stride == size_
+                                 ? Transfer(ir, size_, ir.getInt32(isa::all_lanes), inside.data_).dense(starts, size_)
+                                 : inside.lane_by_lane([&](unsigned lane) {
+                                     return ir.offset(starts[lane / row_length], place(lane));
+                                   }));
+        ir.SetInsertPoint(some_idle);
+        Values runs;
+        for (llvm::Value* start : starts)
+          runs.push_back(ir.CreateVectorSplat(row_length, ir.CreatePtrDiff(ir.getInt8Ty(), start, starts[0])));
+        inside.finish_helper(
+            inside.through_memory(starts[0], ir.CreateAdd(ir.concatenate(runs), ir.table(ir.getInt64Ty(), place))));
+      });
+}
+
+llvm::Value* Transfer::scattered(llvm::Value* base, llvm::Value* offsets) {
+  const unsigned bits = offsets->getType()->getScalarSizeInBits();
+  return call_helper(
+      fmt::format("scattered.{}", bits), {base, offsets}, [&](Transfer& inside, const Values& arguments) {
+        WarpBuilder& ir = inside.ir_;
+        llvm::Value* places = arguments[1];
+        llvm::Type* type = places->getType()->getScalarType();
+        llvm::Value* first = ir.first_lane(inside.lanes_);
+        llvm::Value* leader = ir.CreateExtractElement(places, first);
+        // What no analysis could prove often holds all the same.
+        for (const unsigned stride : {size_, 0U}) {
+          if (stride != 0 && size_ < 4 && !ir.host().avx512) continue;
+          llvm::Value* start =
+              ir.CreateSub(leader, ir.CreateMul(ir.CreateZExt(first, type), WarpBuilder::number(type, stride)));
+          llvm::Value* expected = ir.CreateAdd(ir.CreateVectorSplat(isa::warp_size, start),
+                                               ir.table(type, [&](unsigned lane) { return lane * stride; }));
+          llvm::BasicBlock* matches = ir.add_block("regular");
+          llvm::BasicBlock* differs = ir.add_block("");
+          ir.CreateCondBr(ir.none_of(ir.CreateICmpNE(places, expected), inside.lanes_), matches, differs);
+          ir.SetInsertPoint(matches);
+          inside.finish_helper(inside.strided({ir.offset(arguments[0], start)}, stride));
+          ir.SetInsertPoint(differs);
+        }
+        inside.finish_helper(inside.through_memory(arguments[0], places));
+      });
+}
+
+llvm::Value* Transfer::one_place(llvm::ArrayRef<llvm::Value*> rows) {
+  const unsigned row_length = isa::warp_size / unsigned(rows.size());
+  llvm::Type* lane_type = WarpBuilder::vector_of(unit_, units_);
+  llvm::Value* nowhere = rows.size() > 1 ? ir_.add_variable(lane_type, "nowhere") : nullptr;
+  Values loaded;
+  for (unsigned row = 0; row < rows.size(); ++row) {
+    llvm::Value* lanes = ir_.row_of(lanes_, row, row_length);
+    llvm::Value* pointer =
+        nowhere == nullptr ? rows[row] : ir_.CreateSelect(ir_.CreateIsNotNull(lanes), rows[row], nowhere);
+    if (data_ == nullptr) {
+      llvm::Value* value = ir_.CreateAlignedLoad(lane_type, pointer, any_alignment);
+      loaded.push_back(ir_.rearrange(value, row_length * units_, [&](unsigned i) { return i % units_; }));
+      continue;
+    }
+    llvm::Value* idle_at_end = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, ir_.CreateOr(lanes, 1), ir_.getFalse());
+    llvm::Value* last =
+        ir_.CreateSub(ir_.getInt32((row + 1) * row_length - 1), ir_.CreateZExt(idle_at_end, ir_.getInt32Ty()));
+    for (unsigned unit = 0; unit < units_; ++unit) {
+      llvm::Value* value =
+          ir_.CreateExtractElement(data_, ir_.CreateAdd(ir_.CreateMul(last, ir_.getInt32(units_)), ir_.getInt32(unit)));
+      ir_.CreateAlignedStore(value, ir_.offset(pointer, uint64_t{unit} * max_unit), any_alignment);
+    }
+  }
+  return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
+}
+
+llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
+  const unsigned row_length = isa::warp_size / unsigned(rows.size());
+  const unsigned step = stride / (size_ / units_);  // in units
+  const unsigned span = row_length * step;
+  const auto in_memory = [&](llvm::Value* vector, auto index_at) {
+    return ir_.rearrange(vector, span, [&](unsigned i) { return index_at(i / step, std::min(i % step, units_ - 1)); });
+  };
+  llvm::SmallVector<llvm::Constant*> is_data;
+  for (unsigned i = 0; i < span; ++i) is_data.push_back(ir_.getInt1(i % step < units_));
+
+  Values loaded;
+  for (unsigned row = 0; row < rows.size(); ++row) {
+    llvm::Value* flags = ir_.lanes_of(ir_.row_of(lanes_, row, row_length));
+    if (step > 1)
+      flags = ir_.CreateAnd(in_memory(flags, [](unsigned lane, unsigned) { return lane; }),
+                            llvm::ConstantVector::get(is_data));
+    if (data_ != nullptr) {
+      llvm::Value* laid_out =
+          in_memory(data_, [&](unsigned lane, unsigned unit) { return (row * row_length + lane) * units_ + unit; });
+      ir_.CreateMaskedStore(laid_out, rows[row], any_alignment, flags);
+      continue;
+    }
+    llvm::Type* type = WarpBuilder::vector_of(unit_, span);
+    llvm::Value* all = ir_.CreateMaskedLoad(type, rows[row], any_alignment, flags, llvm::Constant::getNullValue(type));
+    loaded.push_back(
+        ir_.rearrange(all, row_length * units_, [&](unsigned i) { return i / units_ * step + i % units_; }));
+  }
+  return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
+}
+
+// Scalar accesses are as quick as the gather instructions of some processors, and much quicker than those of others.
+llvm::Value* Transfer::lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of) {
+  llvm::Value* loaded = llvm::PoisonValue::get(data_type(ir_, size_));
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
+    llvm::Value* pointer = pointer_of(lane);
+    for (unsigned unit = 0; unit < units_; ++unit) {
+      llvm::Value* place = ir_.offset(pointer, uint64_t{unit} * max_unit);
+      if (data_ != nullptr) {
+        ir_.CreateAlignedStore(ir_.CreateExtractElement(data_, lane * units_ + unit), place, any_alignment);
+      } else {
+        loaded =
+            ir_.CreateInsertElement(loaded, ir_.CreateAlignedLoad(unit_, place, any_alignment), lane * units_ + unit);
+      }
+    }
+  }
+  return data_ == nullptr ? loaded : nullptr;
+}
+
+// Idle lanes go to a place on the stack, which spares a branch for each lane.
+llvm::Value* Transfer::through_memory(llvm::Value* base, llvm::Value* offsets) {
+  llvm::Type* address = ir_.getInt64Ty();
+  const auto spread = [&](llvm::Value* pointer) {
+    return ir_.CreateVectorSplat(isa::warp_size, ir_.CreatePtrToInt(pointer, address));
+  };
+  llvm::Value* wanted = ir_.CreateAdd(spread(base), ir_.CreateSExt(offsets, WarpBuilder::vector_of(address)));
+  llvm::Value* nowhere = ir_.add_variable(WarpBuilder::vector_of(unit_, units_), "nowhere");
+  llvm::Value* list = ir_.add_variable(WarpBuilder::vector_of(address), "addresses");
+  // Volatile, or LLVM would take the addresses out of the vector one by one, which is slower.
+  ir_.CreateStore(ir_.CreateSelect(ir_.lanes_of(lanes_), wanted, spread(nowhere)), list, true);
+  return lane_by_lane(
+      [&](unsigned lane) { return ir_.CreateLoad(ir_.getPtrTy(), ir_.offset(list, lane * sizeof(uint64_t)), true); });
+}
+
+// The long sequences are functions, defined once a module. They take `arguments`, the lanes, and any data.
+llvm::Value* Transfer::call_helper(const std::string& name, Values arguments,
+                                   llvm::function_ref<void(Transfer& inside, const Values& arguments)> define) {
+  const size_t own = arguments.size();
+  arguments.push_back(lanes_);
+  if (data_ != nullptr) arguments.push_back(data_);
+  llvm::Module& module = *ir_.function().getParent();
+  const std::string full_name = fmt::format("{}{}.{}", data_ != nullptr ? "store" : "load", size_, name);
+  llvm::Function* helper = module.getFunction(full_name);
+  if (helper == nullptr) {
+    const auto types =
+        llvm::to_vector(llvm::map_range(arguments, [](llvm::Value* argument) { return argument->getType(); }));
+    llvm::Type* result = data_ != nullptr ? ir_.getVoidTy() : data_type(ir_, size_);
+    helper = llvm::Function::Create(llvm::FunctionType::get(result, types, false), llvm::Function::InternalLinkage,
+                                    full_name, module);
+    helper->setCallingConv(llvm::CallingConv::Fast);
+    WarpBuilder builder(*helper, ir_.host());
+    Values parameters(llvm::make_pointer_range(helper->args()));
+    Transfer inside(builder, size_, parameters[own], data_ != nullptr ? parameters[own + 1] : nullptr);
+    parameters.truncate(own);
+    define(inside, parameters);
+  }
+  llvm::CallInst* call = ir_.CreateCall(helper, arguments);
+  call->setCallingConv(llvm::CallingConv::Fast);
+  return data_ == nullptr ? call : nullptr;
+}
+
+void Transfer::finish_helper(llvm::Value* result) {
+  if (result != nullptr) {
+    ir_.CreateRet(result);
+  } else {
+    ir_.CreateRetVoid();
+  }
+}
+
+}  // namespace drywarp::jit

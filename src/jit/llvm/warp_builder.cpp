@@ -1,0 +1,64 @@
+#include "jit/llvm/warp_builder.h"
+
+#include <llvm/ADT/Sequence.h>
+#include <llvm/IR/MDBuilder.h>
+
+namespace drywarp::jit {
+
+using machine::WarpContext;
+
+WarpBuilder::WarpBuilder(llvm::Function& function, HostFeatures host)
+    : IRBuilder(function.getContext()), function_(function), host_(host) {
+  SetInsertPoint(add_block("entry"));
+}
+
+llvm::AllocaInst* WarpBuilder::add_variable(llvm::Type* type, const llvm::Twine& name) {
+  llvm::BasicBlock& entry = function_.getEntryBlock();
+  return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type, nullptr, name);
+}
+
+void WarpBuilder::continue_if(llvm::Value* condition, llvm::BasicBlock* otherwise) {
+  constexpr uint32_t odds = 4096;
+  llvm::BasicBlock* next = add_block("");
+  CreateCondBr(condition, next, otherwise, llvm::MDBuilder(getContext()).createBranchWeights(odds, 1));
+  SetInsertPoint(next);
+}
+
+llvm::Constant* WarpBuilder::number(llvm::Type* type, uint64_t value) {
+  return llvm::ConstantInt::get(type, llvm::APInt(64, value).zextOrTrunc(type->getScalarSizeInBits()));
+}
+
+llvm::Value* WarpBuilder::slice(llvm::Value* vector, unsigned first, unsigned count) {
+  return count == count_of(vector) ? vector : rearrange(vector, count, [&](unsigned i) { return first + i; });
+}
+
+llvm::Value* WarpBuilder::concatenate(llvm::ArrayRef<llvm::Value*> vectors) {
+  if (vectors.size() == 1) return vectors[0];
+  llvm::Value* low = concatenate(vectors.take_front(vectors.size() / 2));
+  llvm::Value* high = concatenate(vectors.drop_front(vectors.size() / 2));
+  return CreateShuffleVector(low, high, llvm::to_vector(llvm::seq<int>(0, int(2 * count_of(low)))));
+}
+
+llvm::Value* WarpBuilder::none_of(llvm::Value* flags, llvm::Value* mask) {
+  return CreateIsNull(flags->getType()->isVectorTy() ? CreateAnd(mask_of(flags), mask) : flags);
+}
+
+llvm::LoadInst* WarpBuilder::load_fixed(llvm::Type* type, llvm::Value* pointer) {
+  llvm::LoadInst* load = CreateLoad(type, pointer);
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(getContext(), {}));
+  return load;
+}
+
+llvm::Value* WarpBuilder::block_value(llvm::Type* type, size_t member) {
+  return load_fixed(type, offset(context_value(getPtrTy(), offsetof(WarpContext, warp.block)), member));
+}
+
+llvm::Value* WarpBuilder::grid_value(llvm::Type* type, size_t member) {
+  return load_fixed(type, offset(block_value(getPtrTy(), offsetof(isa::Block, grid)), member));
+}
+
+llvm::Value* WarpBuilder::frame_member(uint32_t member) {
+  return offset(context_value(getPtrTy(), offsetof(WarpContext, warp.registers)), member);
+}
+
+}  // namespace drywarp::jit

@@ -1,0 +1,90 @@
+// LLVM's builder, with the vocabulary of a warp: lanes, masks, rows, and the machine's state.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include "jit/plan.h"
+
+namespace drywarp::jit {
+
+using Values = llvm::SmallVector<llvm::Value*, 4>;
+
+struct HostFeatures {
+  bool avx512 = false;
+};
+
+// A mask is an i32 that is never 0 where code runs; `lanes_of` turns it into a vector of 32 flags.
+class WarpBuilder : public llvm::IRBuilder<> {
+ public:
+  // The function's first argument, where it has one, is the machine::WarpContext.
+  WarpBuilder(llvm::Function& function, HostFeatures host);
+
+  llvm::Function& function() const { return function_; }
+  HostFeatures host() const { return host_; }
+
+  llvm::BasicBlock* add_block(const llvm::Twine& name) {
+    return llvm::BasicBlock::Create(getContext(), name, &function_);
+  }
+  llvm::AllocaInst* add_variable(llvm::Type* type, const llvm::Twine& name);
+  // Goes on in a new block where `condition` holds, as it nearly always does.
+  void continue_if(llvm::Value* condition, llvm::BasicBlock* otherwise);
+
+  static llvm::FixedVectorType* vector_of(llvm::Type* element, unsigned count = isa::warp_size) {
+    return llvm::FixedVectorType::get(element, count);
+  }
+  static unsigned count_of(llvm::Value* vector) {
+    return llvm::cast<llvm::FixedVectorType>(vector->getType())->getNumElements();
+  }
+  static llvm::Constant* number(llvm::Type* type, uint64_t value);
+
+  // The vector whose element i is `value_at(i)`.
+  template <class ValueAt>
+  llvm::Constant* table(llvm::Type* element, ValueAt value_at) {
+    llvm::SmallVector<llvm::Constant*, isa::warp_size> values;
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane) values.push_back(number(element, uint64_t(value_at(lane))));
+    return llvm::ConstantVector::get(values);
+  }
+
+  // `count` elements, of which the i-th is element `index_at(i)` of `vector`; -1 stands for any value.
+  template <class IndexAt>
+  llvm::Value* rearrange(llvm::Value* vector, unsigned count, IndexAt index_at) {
+    llvm::SmallVector<int, isa::warp_size> indices;
+    for (unsigned i = 0; i < count; ++i) indices.push_back(int(index_at(i)));
+    return CreateShuffleVector(vector, indices);
+  }
+  llvm::Value* slice(llvm::Value* vector, unsigned first, unsigned count);
+  llvm::Value* concatenate(llvm::ArrayRef<llvm::Value*> vectors);  // a power of two of them, all of one type
+
+  llvm::Value* lanes_of(llvm::Value* mask) {
+    return CreateBitCast(mask, vector_of(getInt1Ty(), mask->getType()->getIntegerBitWidth()));
+  }
+  llvm::Value* mask_of(llvm::Value* flags) { return CreateBitCast(flags, getIntNTy(count_of(flags))); }
+  // An integer of as many bits as the row has lanes.
+  llvm::Value* row_of(llvm::Value* mask, unsigned row, unsigned row_length) {
+    return CreateTrunc(CreateLShr(mask, uint64_t{row} * row_length), getIntNTy(row_length));
+  }
+  llvm::Value* first_lane(llvm::Value* mask) { return CreateBinaryIntrinsic(llvm::Intrinsic::cttz, mask, getFalse()); }
+  // Whether a flag, or a vector of flags in the lanes of `mask`, is set nowhere.
+  llvm::Value* none_of(llvm::Value* flags, llvm::Value* mask);
+
+  llvm::Value* offset(llvm::Value* pointer, uint64_t bytes) { return CreateGEP(getInt8Ty(), pointer, getInt64(bytes)); }
+  llvm::Value* offset(llvm::Value* pointer, llvm::Value* bytes) { return CreateGEP(getInt8Ty(), pointer, bytes); }
+
+  // Members of the context, the block and the grid, by offset. Fixed ones do not change while the function runs.
+  llvm::Value* context() const { return function_.getArg(0); }
+  llvm::Value* context_member(size_t member) { return offset(context(), member); }
+  llvm::LoadInst* load_fixed(llvm::Type* type, llvm::Value* pointer);
+  llvm::Value* context_value(llvm::Type* type, size_t member) { return load_fixed(type, context_member(member)); }
+  llvm::Value* block_value(llvm::Type* type, size_t member);
+  llvm::Value* grid_value(llvm::Type* type, size_t member);
+  llvm::Value* frame_member(uint32_t member);
+  llvm::Value* live_lanes() {
+    return CreateLoad(getInt32Ty(), context_member(offsetof(machine::WarpContext, warp.live)));
+  }
+
+ private:
+  llvm::Function& function_;
+  HostFeatures host_;
+};
+
+}  // namespace drywarp::jit

@@ -1,0 +1,146 @@
+#include "jit/native_routine.h"
+
+namespace drywarp::jit {
+namespace {
+
+using isa::Mask;
+using ptx::Storage;
+
+template <class T>
+T* at(std::byte* registers, uint32_t offset) {
+  return reinterpret_cast<T*>(registers + offset);
+}
+
+template <class T>
+bool has_zeros(const T* values, Mask lanes, uint64_t zeros) {
+  T bits = 0;
+  isa::for_each_lane(zeros != 0 ? lanes : 0, [&](unsigned lane) { bits |= values[lane]; });
+  return (bits & zeros) == 0;
+}
+
+// Finds the bases that give `lanes` their values, if there are any. Indices become 0 or more, and so cannot wrap.
+template <class T>
+bool fit(const Shape& shape, const T* values, Mask lanes, unsigned row_length, std::span<uint64_t> home) {
+  const size_t bases = home.size() / (shape.is_extended() ? 2 : 1);
+  const int64_t index =
+      shape.extension.index_stride < 0 ? -int64_t{shape.extension.index_stride} * (row_length - 1) : 0;
+  if (std::max(index, int64_t{shape.extension.index_stride} * (row_length - 1)) > INT32_MAX) return false;
+  std::ranges::fill(home.first(bases), 0);
+  std::ranges::fill(home.subspan(bases), index);
+  const uint64_t bias = uint64_t(shape.extension.scale) * uint64_t(index);
+  Mask rows_seen = 0;
+  bool fits = true;
+  isa::for_each_lane(lanes, [&](unsigned lane) {
+    const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
+    const auto base = T(values[lane] - bias - uint64_t(shape.total_stride()) * (lane & (row_length - 1)));
+    fits &= (rows_seen & isa::lane_bit(row)) == 0 ? (base & shape.zeros) == 0 : base == home[row];
+    home[row] = base;
+    rows_seen |= isa::lane_bit(row);
+  });
+  return fits;
+}
+
+template <class T>
+void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned row_length, T* values) {
+  if (shape.is_uniform()) return void(std::fill_n(values, isa::warp_size, T(home[0])));
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
+    const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
+    const unsigned column = lane & (row_length - 1);
+    const uint32_t index =
+        shape.is_extended() ? uint32_t(home[bases + row]) + uint32_t(shape.extension.index_stride) * column : 0;
+    const uint64_t extended = shape.extension.is_signed ? uint64_t(int64_t{int32_t(index)}) : index;
+    values[lane] = T(home[row] + uint64_t(shape.stride) * column + uint64_t(shape.extension.scale) * extended);
+  }
+}
+
+}  // namespace
+
+NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view object)
+    : plan_(std::move(plan)), object_(object) {
+  for (size_t region = 0; region < plan_->regions().size(); ++region) {
+    regions_.push_back(reinterpret_cast<decltype(Entry::code)>(object_.find(Plan::symbol_of(region))));
+  }
+  for (const PlannedStop& stop : plan_->stops()) {
+    const bool goes_on = stop.kind == Stop::Kind::barrier || stop.kind == Stop::Kind::jump;
+    stops.push_back({stop.kind, stop.step, goes_on ? entry_at(stop.next) : Entry{}});
+  }
+  start = entry_at(0);
+  register_size = plan_->register_size();
+}
+
+std::optional<NativeRoutine::Entry> NativeRoutine::enter(machine::WarpContext& context,
+                                                         std::span<const machine::LaneGroup> groups) const {
+  const ptx::Code& code = plan_->routine().code();
+  const BlockId block = code.block_of(groups[0].step);
+  const auto entry = plan_->entries().find(block);
+  if (entry == plan_->entries().end() || code.blocks[block].first != groups[0].step) return std::nullopt;
+  const Boundary& boundary = entry->second;
+
+  std::byte* const registers = context.warp.registers;
+  const auto mask_of = [&](BlockId other) -> Mask& { return *at<Mask>(registers, plan_->home_of_mask(other)); };
+  for (const BlockId other : boundary.waiting) mask_of(other) = 0;
+  Mask all = groups[0].lanes;
+  for (const machine::LaneGroup& group : groups.subspan(1)) {
+    const BlockId other = code.block_of(group.step);
+    if (code.blocks[other].first != group.step || !std::ranges::binary_search(boundary.waiting, other))
+      return std::nullopt;
+    mask_of(other) |= group.lanes;
+    all |= group.lanes;
+  }
+  if (all != isa::all_lanes && !plan_->divergence().facts(block).may_lack_lanes) return std::nullopt;
+
+  const ptx::Liveness& liveness = plan_->routine().liveness();
+  for (const Register reg : boundary.live) {
+    Mask lanes = liveness.is_live_into(block, reg) ? groups[0].lanes : 0;
+    for (const BlockId other : boundary.waiting)
+      lanes |= mask_of(other) != 0 && liveness.is_live_into(other, reg) ? mask_of(other) : 0;
+    if (!compress(registers, reg, lanes)) return std::nullopt;
+  }
+  context.active = groups[0].lanes;
+  return entry_at(block);
+}
+
+void NativeRoutine::leave(machine::WarpContext& context, const Stop& stop,
+                          std::vector<machine::LaneGroup>& groups) const {
+  const Boundary& boundary = plan_->stops()[size_t(&stop - stops.data())].boundary;
+  std::byte* const registers = context.warp.registers;
+  for (const Register reg : boundary.live) expand(registers, reg);
+  groups.push_back({stop.step, context.active});
+  for (const BlockId other : boundary.waiting) {
+    groups.push_back({plan_->routine().code().blocks[other].first, *at<Mask>(registers, plan_->home_of_mask(other))});
+  }
+}
+
+bool NativeRoutine::compress(std::byte* registers, Register reg, Mask lanes) const {
+  const Shape& shape = plan_->divergence().shape(reg);
+  const Storage storage = plan_->routine().storage_of(reg);
+  const uint32_t slot = plan_->routine().registers().offsets[reg];
+  if (!shape.is_linear()) {
+    if (storage == Storage::word) return has_zeros(at<uint32_t>(registers, slot), lanes, shape.zeros);
+    return storage != Storage::double_word || has_zeros(at<uint64_t>(registers, slot), lanes, shape.zeros);
+  }
+  const std::span home(at<uint64_t>(registers, plan_->home_of_register(reg)),
+                       size_t{plan_->bases_of(shape)} * (shape.is_extended() ? 2 : 1));
+  const unsigned row_length = plan_->geometry().row_length();
+  if (storage == Storage::word) return fit(shape, at<uint32_t>(registers, slot), lanes, row_length, home);
+  if (storage == Storage::double_word) return fit(shape, at<uint64_t>(registers, slot), lanes, row_length, home);
+  const Mask set = *at<Mask>(registers, slot) & lanes;
+  home[0] = set != 0 ? 1 : 0;
+  return set == 0 || set == lanes;
+}
+
+void NativeRoutine::expand(std::byte* registers, Register reg) const {
+  const Shape& shape = plan_->divergence().shape(reg);
+  if (!shape.is_linear()) return;
+  const uint32_t slot = plan_->routine().registers().offsets[reg];
+  const uint64_t* home = at<uint64_t>(registers, plan_->home_of_register(reg));
+  const unsigned row_length = plan_->geometry().row_length();
+  switch (plan_->routine().storage_of(reg)) {
+    case Storage::word: return spread(shape, home, plan_->bases_of(shape), row_length, at<uint32_t>(registers, slot));
+    case Storage::double_word:
+      return spread(shape, home, plan_->bases_of(shape), row_length, at<uint64_t>(registers, slot));
+    default: *at<Mask>(registers, slot) = (home[0] & 1) != 0 ? isa::all_lanes : 0;
+  }
+}
+
+}  // namespace drywarp::jit

@@ -1,0 +1,155 @@
+#include "jit/plan.h"
+
+namespace drywarp::jit {
+namespace {
+
+using machine::Action;
+using Kind = machine::CompiledRoutine::Stop::Kind;
+
+// In instructions. A region ends at the first chance after the usual size, but keeps a loop whole up to the greatest.
+constexpr uint32_t usual_region_size = 400;
+constexpr uint32_t max_region_size = 1600;
+
+bool is_syncthreads(const ptx::Instruction& barrier) {
+  return barrier.has(ptx::Modifier::sync) && barrier.sources.size() == 1 && barrier.sources[0].is_immediate() &&
+         barrier.sources[0].value == 0;
+}
+
+bool names_whole_warp(const machine::Step& step) {
+  if (step.guarded) return false;
+  if (step.convergence == isa::Convergence::whole_warp) return true;
+  const ptx::Operand& members = step.operation.instruction->sources.back();
+  return members.is_immediate() && isa::Mask(members.value) == isa::all_lanes;
+}
+
+std::optional<uint32_t> find(const std::map<uint32_t, uint32_t>& stops, uint32_t key) {
+  const auto found = stops.find(key);
+  return found == stops.end() ? std::nullopt : std::optional(found->second);
+}
+
+}  // namespace
+
+Plan::Plan(const machine::Routine& routine, machine::Geometry geometry)
+    : routine_(routine), code_(routine.code()), geometry_(geometry), divergence_(routine, geometry) {
+  choose_regions();
+  add_stop({Kind::finished});
+  add_entry(0);
+  for (BlockId block = 0; block < code_.blocks.size(); ++block) add_stops(block);
+  assign_homes();
+}
+
+void Plan::choose_regions() {
+  const auto size = [&](BlockId first, BlockId last) { return code_.blocks[last].end - code_.blocks[first].first; };
+  std::vector<BlockId> piece_ends(code_.blocks.size());
+  for (BlockId block = 0; block < code_.blocks.size(); ++block) {
+    piece_ends[block] = block + 1;
+    if (!code_.blocks[block].is_latch) continue;
+    const BlockId header = code_.terminator(block).targets[0];
+    if (size(header, block) <= max_region_size && block - header < Region::max_blocks) piece_ends[header] = block + 1;
+  }
+  for (BlockId block = 0; block < code_.blocks.size(); block = piece_ends[block]) {
+    const BlockId end = piece_ends[block];
+    const bool fits = !regions_.empty() && size(regions_.back().first, block - 1) < usual_region_size &&
+                      size(regions_.back().first, end - 1) <= max_region_size &&
+                      end - regions_.back().first <= Region::max_blocks;
+    if (!fits) regions_.push_back({.first = block});
+    regions_.back().end = end;
+  }
+}
+
+size_t Plan::region_of(BlockId block) const {
+  return size_t(std::ranges::upper_bound(regions_, block, {}, &Region::first) - regions_.begin() - 1);
+}
+
+bool Plan::may_miss_lanes(BlockId block) const {
+  return !routine_.function().is_kernel || !divergence_.facts(block).waiting.empty();
+}
+
+std::vector<BlockId> Plan::successors(BlockId block) const {
+  const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
+  const bool goes_on =
+      action == Action::branch || action == Action::repeat || (action == Action::exit && routine_.function().is_kernel);
+  std::vector<Divergence::Route> routes = goes_on ? divergence_.routes(block) : std::vector<Divergence::Route>{};
+  if (divergence_.facts(block).may_be_empty) routes.push_back(divergence_.route_past(block));
+  std::vector<BlockId> blocks;
+  for (const Divergence::Route& route : routes) {
+    if (route.next) blocks.push_back(*route.next);
+  }
+  return blocks;
+}
+
+Boundary Plan::boundary(BlockId block, ptx::RegisterSet live) const {
+  const std::set<BlockId>& waiting = divergence_.facts(block).waiting;
+  for (const BlockId other : waiting) {
+    ptx::RegisterSet both;
+    std::ranges::set_union(live, routine_.liveness().into(other), std::back_inserter(both));
+    live = std::move(both);
+  }
+  return {{waiting.begin(), waiting.end()}, std::move(live)};
+}
+
+const Boundary& Plan::add_entry(BlockId block) {
+  const auto [entry, is_new] = entries_.try_emplace(block);
+  if (is_new) entry->second = boundary(block, routine_.liveness().into(block));
+  return entry->second;
+}
+
+uint32_t Plan::add_stop(PlannedStop stop) {
+  stops_.push_back(std::move(stop));
+  return uint32_t(stops_.size() - 1);
+}
+
+void Plan::add_interpreter_stop(BlockId block, uint32_t step) {
+  interpreted_[step] = add_stop({Kind::interpret, step, 0, boundary(block, routine_.liveness().before(code_, step))});
+}
+
+void Plan::add_stops(BlockId block) {
+  const ptx::BasicBlock& range = code_.blocks[block];
+  bool may_miss = may_miss_lanes(block);
+  for (uint32_t at = range.first; may_miss && at < range.end; ++at) {
+    const machine::Step& step = routine_.steps()[at];
+    if (step.action != Action::converge) continue;
+    add_interpreter_stop(block, at);
+    may_miss = !names_whole_warp(step);
+  }
+
+  const uint32_t last = range.end - 1;
+  const ptx::Instruction& terminator = code_.terminator(block);
+  const Action action = routine_.steps()[last].action;
+  const bool is_native = action == Action::branch || (action == Action::exit && routine_.function().is_kernel);
+  if (action == Action::barrier && is_syncthreads(terminator)) {
+    barriers_[block] = add_stop({Kind::barrier, last, terminator.targets[0], add_entry(terminator.targets[0])});
+    if (may_miss) add_interpreter_stop(block, last);
+  } else if (!is_native) {
+    add_interpreter_stop(block, last);
+    for (const BlockId target : terminator.targets) add_entry(target);
+  }
+
+  const Region& region = regions_[region_of(block)];
+  for (const BlockId next : successors(block)) {
+    if (!region.contains(next) && !jumps_.contains(next))
+      jumps_[next] = add_stop({Kind::jump, code_.blocks[next].first, next, add_entry(next)});
+  }
+}
+
+std::optional<uint32_t> Plan::stop_to_interpret(uint32_t step) const { return find(interpreted_, step); }
+std::optional<uint32_t> Plan::stop_at_barrier(BlockId block) const { return find(barriers_, block); }
+
+void Plan::assign_homes() {
+  homes_ = routine_.registers().offsets;
+  size_ = routine_.registers().size;
+  const auto house = [&](const Boundary& boundary) {
+    for (const Register reg : boundary.live) {
+      const Shape& shape = divergence_.shape(reg);
+      if (!shape.is_linear() || homes_[reg] >= routine_.registers().size) continue;
+      homes_[reg] = size_;
+      size_ += uint32_t(sizeof(uint64_t)) * bases_of(shape) * (shape.is_extended() ? 2 : 1);
+    }
+  };
+  for (const auto& [block, entry] : entries_) house(entry);
+  for (const PlannedStop& stop : stops_) house(stop.boundary);
+  masks_ = size_;
+  size_ = home_of_mask(BlockId(code_.blocks.size()));
+}
+
+}  // namespace drywarp::jit
