@@ -13,7 +13,7 @@ Event::Event(Device& device, unsigned flags) : device_(device), flags_(flags) {
 
 bool Event::query() {
   const TaskPtr task = recorded_task();
-  if (task && !task->done()) return false;
+  if (task && !device_.platform().scheduler.is_done(*task)) return false;
   device_.deliver_results();
   return true;
 }
@@ -28,7 +28,8 @@ std::optional<float> Event::milliseconds_since(Event& start) {
   const TaskPtr second = recorded_task();
   const bool timed = ((flags_ | start.flags_) & cudaEventDisableTiming) == 0;
   require(first && second && timed && &device_ == &start.device_, cudaErrorInvalidResourceHandle);
-  if (!first->done() || !second->done()) return std::nullopt;
+  Scheduler& scheduler = device_.platform().scheduler;
+  if (!scheduler.is_done(*first) || !scheduler.is_done(*second)) return std::nullopt;
   return std::chrono::duration<float, std::milli>(second->finish_time() - first->finish_time()).count();
 }
 

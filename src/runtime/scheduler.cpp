@@ -38,6 +38,11 @@ void Scheduler::continue_with(const TaskPtr& task, Steps steps) {
   settle(task);
 }
 
+bool Scheduler::is_done(const Task& task) {
+  const std::scoped_lock lock(mutex_);
+  return task.done();
+}
+
 void Scheduler::wait_for(Task& task, Task::State state) {
   std::unique_lock lock(mutex_);
   while (task.state_ < state) {
@@ -74,13 +79,24 @@ void Scheduler::start(const TaskPtr& task, Tasks& ready) {
   }
 }
 
+// The markers behind a task end in the same instant. On a card that is nearly so, and programs rely on it: they wait for
+// one stream and then read an event that was recorded in another.
 void Scheduler::complete(Task& task, Tasks& ready) {
   if (std::holds_alternative<Marker>(task.work)) task.finish_time_ = Task::Clock::now();
   task.work = Marker{};
+  Tasks markers;
+  const auto end = [&](Task& ended) {
+    advance(ended, Task::State::done);
+    for (TaskPtr& successor : std::exchange(ended.successors_, {})) {
+      if (--successor->unfinished_predecessors_ != 0) continue;
+      (std::holds_alternative<Marker>(successor->work) ? markers : ready).push_back(std::move(successor));
+    }
+  };
   const std::scoped_lock lock(mutex_);
-  advance(task, Task::State::done);
-  for (TaskPtr& successor : std::exchange(task.successors_, {})) {
-    if (--successor->unfinished_predecessors_ == 0) ready.push_back(std::move(successor));
+  end(task);
+  for (size_t next = 0; next < markers.size(); ++next) {
+    markers[next]->finish_time_ = Task::Clock::now();
+    end(*markers[next]);
   }
 }
 

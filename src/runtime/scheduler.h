@@ -53,6 +53,8 @@ class Scheduler {
   // Instead of finishing, the task goes on with these steps.
   void continue_with(const TaskPtr& task, Steps steps);
 
+  // Unlike Task::done, it never sees only some of the tasks that end together.
+  bool is_done(const Task& task);
   void wait(Task& task) { wait_for(task, Task::State::done); }
   void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
 

@@ -98,6 +98,20 @@ CASE(events_order_streams_and_measure_time) {
   CHECK_EQUAL(fetch(number), 12);
 }
 
+CASE(an_event_behind_a_stream_is_reached_with_it) {
+  const cudaStream_t stream = new_stream();
+  const cudaEvent_t event = new_event();
+  int* number = device_array();
+  int on_time = 0;
+  for (int round = 0; round < 200; ++round) {
+    append_digit(number, 0, stream);
+    OK(cudaEventRecord(event));
+    OK(cudaStreamSynchronize(stream));
+    on_time += cudaEventQuery(event) == cudaSuccess;
+  }
+  CHECK_EQUAL(on_time, 200);
+}
+
 CASE(work_outlives_its_stream_and_event) {
   const cudaStream_t producer = new_stream(), consumer = new_stream();
   const cudaEvent_t done = new_event();
