@@ -22,3 +22,6 @@ drywarp_layer(runtime
     stream.cpp transfer.cpp visible_devices.cpp)
 target_include_directories(drywarp_runtime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(drywarp_runtime PUBLIC drywarp::cuda_headers)
+drywarp_unite(drywarp_runtime)
+# The command links this file alone, and so no virtual GPU.
+set_source_files_properties(device_description.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

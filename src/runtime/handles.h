@@ -50,9 +50,6 @@ class HandleTable {
 template <class Object>
 class Tracked {
  public:
-  Tracked(const Tracked&) = delete;
-  Tracked& operator=(const Tracked&) = delete;
-
   static Object& from_handle(const void* handle) {
     const std::scoped_lock lock(living().mutex);
     const auto entry = living().objects.find(const_cast<void*>(handle));
@@ -74,6 +71,9 @@ class Tracked {
     const std::scoped_lock lock(living().mutex);
     living().objects.insert(this);
   }
+
+  Tracked(const Tracked&) = delete;
+  Tracked& operator=(const Tracked&) = delete;
 
   ~Tracked() {
     const std::scoped_lock lock(living().mutex);

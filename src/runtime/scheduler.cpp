@@ -44,6 +44,11 @@ bool Scheduler::is_done(const Task& task) {
 }
 
 void Scheduler::wait_for(Task& task, Task::State state) {
+  // Small kernels end sooner than a sleeping thread can wake.
+  if (task.state_ < state && !shuffle_) {
+    const auto deadline = Task::Clock::now() + std::chrono::microseconds(30);
+    while (task.state_ < state && Task::Clock::now() < deadline) std::this_thread::yield();
+  }
   std::unique_lock lock(mutex_);
   while (task.state_ < state) {
     const Task::State seen = task.state_;
@@ -79,8 +84,8 @@ void Scheduler::start(const TaskPtr& task, Tasks& ready) {
   }
 }
 
-// The markers behind a task end in the same instant. On a card that is nearly so, and programs rely on it: they wait for
-// one stream and then read an event that was recorded in another.
+// The markers behind a task end in the same instant. On a card that is nearly so, and programs rely on it: they wait
+// for one stream and then read an event that was recorded in another.
 void Scheduler::complete(Task& task, Tasks& ready) {
   if (std::holds_alternative<Marker>(task.work)) task.finish_time_ = Task::Clock::now();
   task.work = Marker{};

@@ -1,6 +1,9 @@
 #include "runtime/transfer.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <system_error>
 #include <thread>
@@ -80,6 +83,20 @@ void fill_bytes(std::byte* to, size_t size, const Fill& fill) {
   }
 }
 
+// Device memory is private and anonymous, so a page that is dropped reads as zeros. Dropping those that are not
+// resident keeps a vast allocation free of cost when the program clears it.
+void clear_sparsely(std::byte* to, size_t size) {
+  constexpr size_t page = machine::AddressSpace::page_size;
+  std::array<unsigned char, page / 4096> resident{};
+  for (std::byte* const end = to + size; to != end;) {
+    const size_t step = std::min<size_t>(end - to, page - address_of(to) % page);
+    const bool absent = step == page && mincore(to, page, resident.data()) == 0 &&
+                        std::ranges::none_of(resident, [](unsigned char state) { return (state & 1) != 0; });
+    if (!absent || madvise(to, page, MADV_DONTNEED) != 0) std::memset(to, 0, step);
+    to += step;
+  }
+}
+
 }  // namespace
 
 void locate(Copy& copy, cudaMemcpyKind direction, const Memory& memory) {
@@ -132,7 +149,12 @@ bool perform(const Fill& fill, const Memory& memory, unsigned threads) {
   std::byte* to = backing(fill.to, extent, memory);
   if (to == nullptr) return false;
   if (is_dense(fill.to, extent)) {
-    in_parallel(extent.bytes(), threads, [&](size_t offset, size_t length) { fill_bytes(to + offset, length, fill); });
+    // Smaller arrays are about to be used, and their first kernel should not pay for the pages.
+    constexpr size_t vast = size_t{256} << 20;
+    const bool sparse = fill.value == 0 && fill.to.kind == MemoryKind::device && extent.bytes() >= vast;
+    in_parallel(extent.bytes(), threads, [&](size_t offset, size_t length) {
+      sparse ? clear_sparsely(to + offset, length) : fill_bytes(to + offset, length, fill);
+    });
     return true;
   }
   for (size_t row = 0; row < extent.height * extent.depth; ++row) {

@@ -88,6 +88,9 @@ CASE(a_vast_allocation_is_barely_touched) {
   OK(cudaMalloc(&vast, size));
   OK(cudaMemGetInfo(&available, &total));
   CHECK(available <= total - size);
+  OK(cudaMemset(vast + (5 << 20), 1, 4 << 20));
+  OK(cudaMemset(vast + 1, 0, size / 8));
+  CHECK_EQUAL(fetch(vast + (7 << 20)), 0);
   OK(cudaMemset(vast + size - 4, 0, 4));
   append_digit(reinterpret_cast<int*>(vast + size - 4), 3);
   CHECK_EQUAL(fetch(vast + size - 4), 3);

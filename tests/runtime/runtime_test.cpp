@@ -169,9 +169,9 @@ TEST(Command, ADeadlockIsReportedOnceAndOtherKernelsStillRun) {
   EXPECT_EQ(result.status, 125);
 }
 
-TEST(Command, LaunchesTakeConstantMemory) {
+TEST(Command, LaunchesAndAVastMemsetTakeNoMemory) {
   const std::string output = run("many", {"--engine", "interpreter"}).output;
-  ASSERT_THAT(output, StartsWith("cudaSuccess cudaSuccess "));
+  ASSERT_THAT(output, StartsWith("cudaSuccess cudaSuccess cudaSuccess "));
   EXPECT_LT(std::stoi(output.substr(output.rfind(' '))), 8);
 }
 

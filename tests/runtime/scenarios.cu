@@ -121,7 +121,7 @@ void go_on_after(void (*kernel)()) {
   say_number(number);
 }
 
-// Prints by how many mebibytes the process grows over many launches and stream-ordered allocations.
+// Prints by how many mebibytes the process grows over many launches, stream-ordered allocations and a vast memset.
 void launch_many() {
   int* number = new_number();
   const auto peak_after = [&](int rounds) {
@@ -137,6 +137,10 @@ void launch_many() {
     return usage.ru_maxrss >> 10;
   };
   const long early = peak_after(10'000);
+  constexpr size_t vast_size = size_t{2} << 30;
+  void* vast = nullptr;
+  cudaMalloc(&vast, vast_size);
+  say(cudaMemset(vast, 0, vast_size));
   std::printf("%ld", peak_after(100'000) - early);
 }
 

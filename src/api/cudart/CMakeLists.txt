@@ -3,4 +3,6 @@ add_library(drywarp_cudart OBJECT
   allocation.cpp arguments.cpp call.cpp capture.cpp devices.cpp graph_nodes.cpp graphs.cpp kernels.cpp per_thread.cpp
   pools.cpp registration.cpp streams.cpp transfers.cpp)
 drywarp_configure(drywarp_cudart)
+drywarp_unite(drywarp_cudart)
 target_link_libraries(drywarp_cudart PUBLIC drywarp_runtime)
+configure_file(.clang-tidy .clang-tidy COPYONLY)  # for the united sources, which lie in the build folder
