@@ -86,7 +86,7 @@ double read_float(Conversion conversion, uint64_t bits) {
   if (conversion.from == Type::f64) return from_stored<double>(bits);
   if (conversion.from == Type::f32) {
     const auto value = from_stored<float>(bits);
-    return conversion.ftz && !small_float_of(conversion.to) ? with_card_nan(flush(value)) : value;
+    return conversion.ftz && conversion.to != Type::f16 ? with_card_nan(flush(value)) : value;
   }
   return small_float_of(conversion.from)->decode(bits);
 }
@@ -96,8 +96,9 @@ uint64_t write_float(Conversion conversion, double value) {
   if (conversion.rectified && value <= 0) value = 0;
   if (conversion.to == Type::f64) return to_stored(with_card_nan(value, value));
   if (conversion.to == Type::f32) {
-    const auto nearest = float(value);
-    const float rounded = flush(redirect(nearest, nearest - value, conversion.rounding), conversion.ftz);
+    const auto narrow = [&](double exact) { return redirect(float(exact), float(exact) - exact, conversion.rounding); };
+    // As in arithmetic, a result is flushed if it would be below the normal range with all its precision.
+    const float rounded = narrow(conversion.ftz && std::abs(narrow(2 * value)) < 0x1p-125F ? value * 0 : value);
     return to_stored(conversion.from == Type::f64 ? rounded : with_card_nan(rounded));
   }
   const SmallFloat format = *small_float_of(conversion.to);

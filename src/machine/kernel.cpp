@@ -147,7 +147,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
                       [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
       propagate_constants(code);
       match_widths(code);
-      fuse_multiply_add(code);
+      if (!program.module().units[member.unit].debug) fuse_multiply_add(code);
       zero_unwritten_registers(code);
       split_long_blocks(code);
       const std::vector<bool> polling_loops = find_polling_loops(code, call_polls);

@@ -79,6 +79,7 @@ struct Unit {
   std::unique_ptr<const Source> source;  // names and spellings point into it
   uint32_t version = 0;                  // 90 for PTX 9.0
   uint32_t target = 0;                   // 75 for sm_75
+  bool debug = false;                    // compiled with -G, which the assembler does not optimize
   std::map<uint32_t, std::string> files;
   std::unordered_map<std::string_view, Operand> symbols;  // module variables and functions
 };

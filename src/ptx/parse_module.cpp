@@ -52,6 +52,7 @@ class UnitParser {
     lexer_.expect(".target");
     do {
       const std::string_view target = lexer_.expect(TokenKind::word, "a target").text;
+      if (target == "debug") unit_.debug = true;
       if (target.starts_with("sm_")) std::from_chars(target.data() + 3, target.data() + target.size(), unit_.target);
     } while (lexer_.accept(","));
 

@@ -65,6 +65,7 @@ class Values {
     if (distribution_ == "tame") return number(random, bias() - 3 + int(random.below(7)));
     if (distribution_ == "spread") return number(random, bias() - 16 + int(random.below(22)));
     if (distribution_ == "tiny") return number(random, int(random.below(12)) - 4);
+    if (distribution_ == "huge") return number(random, 2 * bias() - int(random.below(8)));
     if (distribution_ == "sparse")
       return random.below(24) == 0 ? edge(random.below(edge_count)) : random.below(2) * uint64_t{1} << (bits_ - 1);
     if (!distribution_.empty()) throw std::runtime_error("no such distribution: " + distribution_);

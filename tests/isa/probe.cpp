@@ -39,8 +39,9 @@ void expand_choices(const std::string& line, std::vector<std::string>& texts) {
 
 // The last or the last but one word of the instruction that `at` lies in.
 std::string instruction_type(const std::string& text, size_t at, bool last) {
-  const size_t start = text.find_first_not_of(" ;~", text.rfind(';', at) + 1);
-  std::string name = text.substr(start, text.find(' ', start) - start);
+  std::istringstream words(text.substr(text.rfind(';', at) + 1));
+  std::string name;
+  while (words >> name && name.find('.') == std::string::npos) continue;  // past a label or a guard
   if (!last) name.resize(name.rfind('.'));
   return name.substr(name.rfind('.') + 1);
 }

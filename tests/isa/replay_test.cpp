@@ -35,7 +35,7 @@ TEST_P(CardAnswers, WithoutWideVectors) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, CardAnswers,
-                         ::testing::Values("integer", "floating", "conversion", "edges", "memory", "warp"),
+                         ::testing::Values("integer", "floating", "conversion", "edges", "fusion", "memory", "warp"),
                          [](const auto& family) { return family.param; });
 
 }  // namespace
