@@ -23,6 +23,9 @@ drywarp_layer(isa USES ptx SOURCES
   ordering.cpp
   small_float.cpp
   special_registers.cpp
+  surface.cpp
+  texel.cpp
+  texture.cpp
   video.cpp)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.

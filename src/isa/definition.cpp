@@ -64,6 +64,12 @@ Choice define_in_family(Form& form) {
     case vmax: case vmax2: case vmax4: case vmin: case vmin2: case vmin4: case vset: case vset2: case vset4:
     case vshl: case vshr: case vsub: case vsub2: case vsub4:
       return define_video(form);
+    case tex: case tld4:
+      return define_texture(form);
+    case suld: case sust:
+      return define_surface(form);
+    case suq: case txq:
+      return define_image_query(form);
     case activemask: case elect: case match: case redux: case shfl: case vote:
       return define_collective(form);
     case brkpt: case fence: case membar: case nanosleep: case trap:

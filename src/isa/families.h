@@ -20,6 +20,7 @@ Choice define_conversion(Form& form);
 Choice define_floating(Form& form);
 Choice define_half(Form& form);
 Choice define_hint(Form& form);
+Choice define_image_query(Form& form);
 Choice define_integer(Form& form);
 Choice define_load_store(Form& form);
 Choice define_matrix(Form& form);
@@ -28,6 +29,8 @@ Choice define_mbarrier(Form& form);
 Choice define_move(Form& form);
 Choice define_ordering(Form& form);
 Choice define_special(Form& form);
+Choice define_surface(Form& form);
+Choice define_texture(Form& form);
 Choice define_video(Form& form);
 
 void do_nothing(const Operation& operation, Warp& warp, Mask active);

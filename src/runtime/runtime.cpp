@@ -129,6 +129,9 @@ void Runtime::reset(Device& device) {
   const auto on_device = [&](const auto& object) { return &object.device() == &device; };
   streams.remove_if(on_device);
   events.remove_if(on_device);
+  arrays.remove_if(on_device);
+  mipmapped_arrays.remove_if(on_device);
+  images.destroy_all(device);
   Registry::get().unload_all(device);
   device.reset();
 }

@@ -8,6 +8,7 @@
 #include "runtime/event.h"
 #include "runtime/executable_graph.h"
 #include "runtime/handles.h"
+#include "runtime/image_object.h"
 #include "runtime/managed_advice.h"
 #include "runtime/memory_pool.h"
 #include "runtime/stream.h"
@@ -42,6 +43,9 @@ class Runtime {
   ManagedAdvice managed_advice;
   HandleTable<Stream, cudaErrorInvalidResourceHandle> streams;
   HandleTable<Event, cudaErrorInvalidResourceHandle> events;
+  HandleTable<Array, cudaErrorInvalidResourceHandle> arrays;
+  HandleTable<MipmappedArray, cudaErrorInvalidResourceHandle> mipmapped_arrays;
+  ImageObjects images;
   HandleTable<MemoryPool> pools;
   HandleTable<Graph> graphs;
   HandleTable<ExecutableGraph> executable_graphs;

@@ -45,13 +45,27 @@ Copy copy_from_symbol(void* to, const void* symbol, size_t size, size_t offset, 
   return linear_copy(to, from, size, direction);
 }
 
+void require_array_direction(cudaMemcpyKind direction, bool to_array, bool from_array) {
+  if (to_array) require_direction(direction, cudaMemcpyHostToDevice);
+  if (from_array) require_direction(direction, cudaMemcpyDeviceToHost);
+}
+
 Copy copy_of(const cudaMemcpy3DParms& parameters) {
-  if (parameters.srcArray != nullptr || parameters.dstArray != nullptr)
-    refuse("copies of CUDA arrays are not supported yet");
-  const cudaExtent& extent = parameters.extent;
-  Copy copy{rows_of(parameters.dstPtr, parameters.dstPos, extent),
-            rows_of(parameters.srcPtr, parameters.srcPos, extent),
-            {extent.width, extent.height, extent.depth}};
+  const auto to = parameters.dstArray != nullptr ? array_of(parameters.dstArray) : nullptr;
+  const auto from = parameters.srcArray != nullptr ? array_of(parameters.srcArray) : nullptr;
+  require_array_direction(parameters.kind, to != nullptr, from != nullptr);
+  // With an array on either side, the width counts its texels.
+  const size_t unit = to ? to->format().size() : from ? from->format().size() : 1;
+  require((!from || from->format().size() == unit) && parameters.extent.width <= SIZE_MAX / unit);
+  const cudaExtent extent{parameters.extent.width * unit, parameters.extent.height, parameters.extent.depth};
+  Copy copy{.extent = {extent.width, extent.height, extent.depth}};
+  const auto side = [&](const Array* array, const cudaPitchedPtr& memory, const cudaPos& position) {
+    if (array == nullptr) return rows_of(memory, position, extent);
+    require(memory.ptr == nullptr && position.x <= SIZE_MAX / unit);
+    return array->rows({position.x * unit, position.y, position.z}, copy.extent);
+  };
+  copy.to = side(to.get(), parameters.dstPtr, parameters.dstPos);
+  copy.from = side(from.get(), parameters.srcPtr, parameters.srcPos);
   locate(copy, parameters.kind, Runtime::get().memory());
   return copy;
 }

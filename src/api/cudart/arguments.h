@@ -10,6 +10,7 @@ namespace drywarp::api {
 Copy linear_copy(void* to, const void* from, size_t size, cudaMemcpyKind direction);
 Copy copy_to_symbol(const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind direction);
 Copy copy_from_symbol(void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind direction);
+void require_array_direction(cudaMemcpyKind direction, bool to_array, bool from_array);
 Copy copy_of(const cudaMemcpy3DParms& parameters);
 Fill fill_of(const cudaMemsetParams& parameters);
 

@@ -70,6 +70,7 @@ struct Handle {
 Device& usable_device();
 std::shared_ptr<Stream> stream_of(cudaStream_t handle);
 
+inline std::shared_ptr<Array> array_of(cudaArray_const_t handle) { return Runtime::get().arrays.find(handle); }
 inline std::shared_ptr<Event> event_of(cudaEvent_t handle) { return Runtime::get().events.find(handle); }
 
 // While one lives, stream 0 is the calling thread's own default stream instead of the legacy one.
