@@ -1,0 +1,208 @@
+// What recorded answers cannot show: error bounds, refusals, faults, and instructions that span blocks or threads.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <random>
+
+#include "isa/image.h"
+#include "rig.h"
+#include "support/error.h"
+
+namespace drywarp::testing {
+namespace {
+
+using isa::FaultKind;
+using ::testing::Each;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+class Instructions : public ::testing::Test {
+ protected:
+  std::optional<FaultKind> fault_of(std::string_view body, uint64_t input = 0) {
+    const Rig::Result failure = rig.run(kernel_with(body, shared), {}, {rig.allocate<uint32_t>(1024).address, input});
+    return failure ? std::optional(failure->kind) : std::nullopt;
+  }
+
+  // The manual's bound is `absolute`, plus `relative` times the true value.
+  void expect_within(std::string_view instruction, double (*exact)(double), float low, float high, double absolute,
+                     double relative) {
+    std::mt19937 random(1);
+    std::vector<float> inputs(4096);
+    for (float& input : inputs) input = std::uniform_real_distribution(low, high)(random);
+    const std::string body = fmt::format(
+        "mad.wide.u32 %rd0, %i, 4, %in; ld.f32 %f0, [%rd0]; {} %f1, %f0; st.f32 [%mine], %f1;", instruction);
+    const auto results = rig.words(kernel_with(body), {{32}, {128}}, rig.upload(inputs).address);
+    for (size_t at = 0; at < inputs.size(); ++at) {
+      const double expected = exact(inputs[at]);
+      ASSERT_NEAR(std::bit_cast<float>(results[at]), expected, absolute + relative * std::abs(expected))
+          << instruction << " of " << inputs[at];
+    }
+  }
+
+  // Four blocks of one thread. Each has a barrier at %r0 that awaits `bytes`, and its data at %r1 starts as 100. The
+  // result is the first word of that data once the barrier has completed.
+  std::vector<uint32_t> in_cluster(unsigned bytes, std::string_view body, uint64_t input = 0) {
+    const std::string text = fmt::format(R"(
+      mov.u32 %r0, tile; add.u32 %r1, %r0, 16;
+      st.shared.u32 [%r1], 100;
+      mbarrier.init.shared.b64 [%r0], 1;
+      mbarrier.arrive.expect_tx.shared.b64 _, [%r0], {};
+      add.u32 %r2, %cluster_ctarank, 1; and.b32 %r2, %r2, 3;
+      mapa.shared::cluster.u32 %r10, %r0, %r2; mapa.shared::cluster.u32 %r11, %r1, %r2;
+      barrier.cluster.arrive; barrier.cluster.wait;
+      {}
+      again: mbarrier.try_wait.parity.shared.b64 %p0, [%r0], 0; @!%p0 bra again;
+      ld.shared.u32 %r3, [%r1]; st.u32 [%mine], %r3;
+      barrier.cluster.arrive; barrier.cluster.wait;)",
+                                         bytes, body);
+    return rig.words(kernel_with(text, shared), {.grid = {4}, .block = {1}, .cluster = isa::Dim3{4}}, input);
+  }
+
+  // Level n is 8 / 2^n texels square, and they all hold n.
+  isa::Image mipmap() {
+    isa::Image image{.format = {isa::TexelFormat::Kind::unsigned_integer, 4, 1},
+                     .level_count = 4,
+                     .sampler = {.normalized_coordinates = true, .greatest_level = 3}};
+    for (uint32_t level = 0, size = 8; level < image.level_count; ++level, size /= 2) {
+      image.levels[level] = {rig.upload(std::vector<uint32_t>(size * size, level)).address, size * 4, {size, size}};
+    }
+    return image;
+  }
+
+  uint64_t handle_of(const isa::Image& image) { return rig.upload(std::vector{image}).address; }
+
+  static constexpr const char* shared = ".shared .align 16 .b8 tile[256];";
+  Rig rig{Engine::interpreter, 2};
+};
+
+TEST_F(Instructions, ApproximationsStayWithinTheManualsBounds) {
+  constexpr float pi = std::numbers::pi_v<float>;
+  expect_within("ex2.approx.f32", std::exp2, -149, 127.9F, 0x1p-149, 0x1p-22);
+  expect_within("ex2.approx.ftz.f32", std::exp2, -1, 1, 0, 0x1p-22);
+  expect_within("lg2.approx.f32", std::log2, 0.5F, 2, 0x1p-22, 0);
+  expect_within("lg2.approx.f32", std::log2, 2, 1e30F, 0, 0x1p-22);
+  expect_within("sin.approx.f32", std::sin, -2 * pi, 2 * pi, 0x1p-21, 0);
+  expect_within("cos.approx.f32", std::cos, -2 * pi, 2 * pi, 0x1p-21, 0);
+  expect_within("tanh.approx.f32", std::tanh, -10, 10, 0, 0x1p-11);
+  expect_within("sqrt.approx.f32", std::sqrt, 0, 1e6F, 0, 0x1p-23);
+  expect_within("rcp.approx.f32", [](double x) { return 1 / x; }, -1e6F, 1e6F, 0, 0x1p-23);
+  expect_within("rsqrt.approx.f32", [](double x) { return 1 / std::sqrt(x); }, 1e-3F, 1e6F, 0, 0x1p-23);
+}
+
+TEST_F(Instructions, DirectedRoundingEndsWithItsInstruction) {
+  const auto sums = rig.words(kernel_with(R"(
+    add.rp.f32 %f0, 0f3f800000, 0f30000000;
+    add.rn.f32 %f0, %f0, 0f30000000;
+    st.f32 [%mine], %f0;)"));
+  EXPECT_THAT(sums, Each(0x3f800001));
+}
+
+TEST_F(Instructions, DebugBuildsAreNotFused) {
+  // (1 + 2^-12)^2 loses its 2^-24 when it is rounded by itself.
+  std::string text =
+      kernel_with("mul.f32 %f0, 0f3f800800, 0f3f800800; sub.f32 %f1, %f0, 0f3f801000; st.f32 [%mine], %f1;");
+  EXPECT_THAT(rig.words(text), Each(std::bit_cast<uint32_t>(0x1p-24F)));
+  text.insert(text.find("sm_90") + 5, ", debug");
+  EXPECT_THAT(rig.words(text), Each(0));
+}
+
+TEST_F(Instructions, UnsupportedFormsAreRefusedByName) {
+  for (const std::string_view line : {
+           "wgmma.fence.sync.aligned;",
+           "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%rd0, {%r0}], [%r1];",
+           "mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16 {%r0, %r1, %r2, %r3}, {%r4, %r5}, {%r6, %r7}, {%r0, %r1, "
+           "%r2, %r3};",
+           "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%f0, %f1, %f2, %f3}, {%r0, %r1, %r2, %r3}, {%r4, "
+           "%r5}, {%f0, %f1, %f2, %f3};",
+           "fma.rn.oob.f16 %h0, %h1, %h2, %h3;",
+           "add.sat.u32 %r0, %r1, %r2;",
+           "vmad.u32.u32.u32 %r0, %r1, %r2, %r3;",
+           "sust.p.1d.b32.trap [%rd0, {%r0}], {%r1};",
+       }) {
+    const std::string name(line.substr(0, line.find_first_of(" ;")));
+    EXPECT_THAT([&] { rig.words(kernel_with(line)); }, ThrowsMessage<Error>(HasSubstr(name)));
+  }
+}
+
+TEST_F(Instructions, BadAddressesFault) {
+  EXPECT_EQ(fault_of("atom.global.add.u32 %r0, [%in], 1;", 64), FaultKind::illegal_address);
+  EXPECT_EQ(fault_of("atom.global.add.u32 %r0, [%out+2], 1;"), FaultKind::misaligned_address);
+  EXPECT_EQ(fault_of("red.shared.add.u64 [tile+4], 1;"), FaultKind::misaligned_address);
+  EXPECT_EQ(fault_of("red.shared.add.u32 [tile+0x4000000], 1;"), FaultKind::illegal_address);
+  EXPECT_EQ(fault_of(".local .u32 own; cvta.local.u64 %rd0, own; red.add.u32 [%rd0], 1;"),
+            FaultKind::invalid_address_space);
+  EXPECT_EQ(fault_of("cp.async.cg.shared.global [tile], [%out+8], 16;"), FaultKind::misaligned_address);
+  EXPECT_EQ(fault_of("cp.async.cg.shared.global [tile], [%in], 16;", 64), FaultKind::illegal_address);
+  EXPECT_EQ(fault_of("cp.async.cg.shared.global [tile], [%in], 16, 0;", 64), std::nullopt);
+  EXPECT_EQ(fault_of("cp.async.bulk.global.shared::cta.bulk_group [%out], [tile], 0x7ffffff0;"),
+            FaultKind::illegal_address);
+  EXPECT_EQ(fault_of("mbarrier.init.b64 [%out], 1;"), FaultKind::invalid_address_space);
+  EXPECT_EQ(fault_of("wmma.load.a.sync.aligned.row.m8n8k4.f64 {%fd0}, [%out], 0xfffffff0;"),
+            FaultKind::illegal_address);
+  EXPECT_EQ(fault_of("trap;"), FaultKind::trap);
+}
+
+TEST_F(Instructions, GlobalAtomicsGiveEachThreadItsOwnTurn) {
+  for (const std::string_view take : {"atom.add.u32 %r0, [%in], 1;", "atom.inc.u32 %r0, [%in], -1;",
+                                      "atom.add.f32 %f0, [%in], 1.0; cvt.rzi.u32.f32 %r0, %f0;"}) {
+    const std::string text = kernel_with(fmt::format("{} st.u32 [%mine], %r0;", take));
+    std::vector<uint32_t> tickets = rig.words(text, {{512}, {96}}, rig.allocate<uint32_t>(1).address),
+                          expected(512 * 96);
+    std::ranges::sort(tickets);
+    std::iota(expected.begin(), expected.end(), 0);
+    EXPECT_EQ(tickets, expected) << take;
+  }
+}
+
+TEST_F(Instructions, BlocksOfAClusterSignalEachOther) {
+  using Words = std::vector<uint32_t>;
+  EXPECT_EQ(in_cluster(8, "st.async.shared::cluster.mbarrier::complete_tx::bytes.v2.u32 [%r11], {%i, %i}, [%r10];"),
+            (Words{3, 0, 1, 2}));
+  EXPECT_EQ(
+      in_cluster(4,
+                 "red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [%r11], %i, [%r10];"),
+      (Words{103, 100, 101, 102}));
+  EXPECT_EQ(in_cluster(16, R"(st.shared.u32 [%r1+16], %i;
+                              cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%r11], [%r1+16], 16, [%r10];)"),
+            (Words{3, 0, 1, 2}));
+  EXPECT_EQ(in_cluster(1, R"(getctarank.shared::cluster.u32 %r4, %r11; red.shared::cluster.add.u32 [%r11], %r4;
+                             mbarrier.complete_tx.shared::cluster.b64 [%r10], 1;)"),
+            (Words{100, 101, 102, 103}));
+}
+
+TEST_F(Instructions, AMulticastReachesTheBlocksInItsMask) {
+  const auto source = rig.upload(std::vector<uint32_t>{7, 0, 0, 0, 9, 0, 0, 0});
+  const auto received = in_cluster(16, R"(
+    setp.eq.u32 %p1, %i, 2;
+    @%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%r1], [%in], 16, [%r0], 5;
+    @%p1 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%r1], [%in+16], 16, [%r0], 10;)",
+                                   source.address);
+  EXPECT_EQ(received, (std::vector<uint32_t>{7, 9, 7, 9}));
+}
+
+TEST_F(Instructions, TheLongerGradientChoosesTheLevel) {
+  const auto levels = rig.words(kernel_with(R"(
+    shl.b32 %r0, 1, %t; cvt.rn.f32.u32 %f0, %r0; mul.f32 %f0, %f0, 0.0625;
+    tex.grad.2d.v4.u32.f32 {%r1, %r2, %r3, %r4}, [%in, {0.5, 0.5}], {0.01, 0.0}, {0.0, %f0};
+    txq.height.b32 %r5, [%in];
+    mad.lo.u32 %r1, %r5, 10, %r1; st.u32 [%mine], %r1;)"),
+                                {.block = {6}}, handle_of(mipmap()));
+  EXPECT_EQ(levels, (std::vector<uint32_t>{80, 80, 81, 82, 83, 83}));
+}
+
+TEST_F(Instructions, ABadTextureObjectFaults) {
+  constexpr const char* fetch = "tex.2d.v4.u32.f32 {%r1, %r2, %r3, %r4}, [%in, {0.5, 0.5}];";
+  EXPECT_EQ(fault_of(fetch, 0), FaultKind::illegal_address);
+  EXPECT_EQ(fault_of(fetch, rig.allocate<uint32_t>(1024).address), FaultKind::illegal_address);
+  isa::Image image = mipmap();
+  EXPECT_EQ(fault_of(fetch, handle_of(image)), std::nullopt);
+  image.levels[0].address = reinterpret_cast<uintptr_t>(&image);
+  EXPECT_EQ(fault_of(fetch, handle_of(image)), FaultKind::illegal_address);
+}
+
+}  // namespace
+}  // namespace drywarp::testing
