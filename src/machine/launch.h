@@ -43,6 +43,8 @@ struct Launch {
 
   // Called once, on a worker thread that holds no lock. It may submit more launches, and must not block.
   std::function<void(std::optional<Failure>)> finished;
+  // If set, called in the same way whenever blocks have given up their thread because they poll.
+  std::function<void()> polled;
 };
 
 }  // namespace drywarp::machine

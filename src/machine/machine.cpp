@@ -116,6 +116,7 @@ class Machine::Scheduler {
     const uint64_t news_seen = news_;
     lock.unlock();
     worker.run(*job, task, news_seen);
+    if (const auto& polled = job->grid().launch().polled; polled && task.was_polling) polled();
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
     lock.lock();
     const bool stalled = task.suspended != nullptr;

@@ -18,9 +18,9 @@ drywarp_layer(runtime
     array.cpp image_object.cpp
     capture.cpp device.cpp device_description.cpp device_heap.cpp device_output.cpp device_printf.cpp
     device_properties.cpp device_runtime.cpp event.cpp executable_graph.cpp executor.cpp externals.cpp free_ranges.cpp
-    function.cpp graph.cpp graph_memory.cpp job_thread.cpp kernel_launch.cpp managed_advice.cpp memory.cpp
-    memory_pool.cpp module.cpp occupancy.cpp registry.cpp running_grid.cpp runtime.cpp scheduler.cpp status.cpp
-    stream.cpp transfer.cpp visible_devices.cpp)
+    function.cpp graph.cpp graph_memory.cpp graph_picture.cpp job_thread.cpp kernel_launch.cpp managed_advice.cpp
+    memory.cpp memory_pool.cpp module.cpp occupancy.cpp registry.cpp running_grid.cpp runtime.cpp scheduler.cpp
+    shuffler.cpp status.cpp stream.cpp transfer.cpp visible_devices.cpp)
 target_include_directories(drywarp_runtime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(drywarp_runtime PUBLIC drywarp::cuda_headers)
 drywarp_unite(drywarp_runtime)

@@ -103,12 +103,14 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
             if (!grid->has_children()) return scheduler.finish(task);
             scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
           },
+      .polled = device_.platform().scheduler.poll_listener(),
   });
 }
 
 template <class Transfer>
 bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
-  if (work.extent.bytes() <= small_transfer) {
+  // Under a seed, a second thread would make the order depend on timing.
+  if (work.extent.bytes() <= small_transfer || device_.platform().settings.seed) {
     transfer(work);
     return true;
   }

@@ -1,5 +1,6 @@
 #include "runtime/job_thread.h"
 
+#include <csignal>
 #include <thread>
 
 namespace drywarp::runtime {
@@ -13,6 +14,12 @@ void JobThread::post(std::function<void()> job) {
 }
 
 void JobThread::serve() {
+  // Signals that are sent to the process belong to the program's own threads.
+  sigset_t blocked;
+  sigfillset(&blocked);
+  for (const int synchronous : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT}) sigdelset(&blocked, synchronous);
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+
   for (;;) {
     std::unique_lock lock(mutex_);
     posted_.wait(lock, [this] { return !jobs_.empty(); });

@@ -72,7 +72,7 @@ Module::Variable Registry::variable(const void* symbol, Device& device) const {
   const auto plain = variables_.find(symbol);
   // Host code names a __managed__ variable by where it really is.
   const auto managed = std::ranges::find_if(managed_variables_, [&](const auto& entry) {
-    return symbol != nullptr && (*entry.first == symbol || entry.first == symbol);
+    return symbol != nullptr && (*entry.first == symbol || static_cast<const void*>(entry.first) == symbol);
   });
   require(plain != variables_.end() || managed != managed_variables_.end(), cudaErrorInvalidSymbol);
   const Variable found = plain != variables_.end() ? plain->second : managed->second;

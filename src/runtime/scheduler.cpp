@@ -5,19 +5,24 @@
 #include <utility>
 
 #include "runtime/executor.h"
+#include "runtime/shuffler.h"
 
 namespace drywarp::runtime {
 
 Scheduler::Scheduler(std::optional<uint64_t> seed) {
   if (!seed) return;
-  shuffle_.emplace().random.seed(*seed);
-  std::thread(&Scheduler::release_in_random_order, this).detach();
+  shuffler_ = std::make_unique<Shuffler>(*seed, [this](const TaskPtr& task) {
+    if (task->executor_.start(task)) finish(task);
+  });
 }
+
+Scheduler::~Scheduler() = default;
 
 TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors) {
   auto task = std::make_shared<Task>(executor, std::move(work));
   {
     const std::scoped_lock lock(mutex_);
+    task->serial_ = ++submitted_;
     for (const TaskPtr& predecessor : predecessors) link(predecessor, task);
     if (task->unfinished_predecessors_ != 0) return task;
   }
@@ -29,23 +34,35 @@ void Scheduler::finish(const TaskPtr& task) {
   Tasks ready;
   complete(*task, ready);
   run(std::move(ready));
-  settle(task);
+  if (shuffler_) shuffler_->settle(task);
 }
 
 void Scheduler::continue_with(const TaskPtr& task, Steps steps) {
   task->work = std::move(steps);
   run({task});
-  settle(task);
+  if (shuffler_) shuffler_->settle(task);
 }
 
 bool Scheduler::is_done(const Task& task) {
   const std::scoped_lock lock(mutex_);
+  if (shuffler_ && !task.done() && waiting_threads_ == 0) shuffler_->note(Shuffler::Host::polling);
   return task.done();
+}
+
+void Scheduler::host_issues() {
+  if (!shuffler_) return;
+  const std::scoped_lock lock(mutex_);
+  if (waiting_threads_ == 0) shuffler_->note(Shuffler::Host::issuing);
+}
+
+std::function<void()> Scheduler::poll_listener() const {
+  if (!shuffler_) return {};
+  return [this] { shuffler_->kernel_polls(); };
 }
 
 void Scheduler::wait_for(Task& task, Task::State state) {
   // Small kernels end sooner than a sleeping thread can wake.
-  if (task.state_ < state && !shuffle_) {
+  if (task.state_ < state && !shuffler_) {
     const auto deadline = Task::Clock::now() + std::chrono::microseconds(30);
     while (task.state_ < state && Task::Clock::now() < deadline) std::this_thread::yield();
   }
@@ -54,7 +71,7 @@ void Scheduler::wait_for(Task& task, Task::State state) {
     const Task::State seen = task.state_;
     ++task.waiting_threads_;
     ++waiting_threads_;
-    if (shuffle_) shuffle_->changed.notify_one();
+    if (shuffler_) shuffler_->note(Shuffler::Host::waiting);
     progress_.wait(lock, [&] { return task.state_ != seen; });
   }
 }
@@ -115,46 +132,18 @@ void Scheduler::advance(Task& task, Task::State state) {
   task.state_.store(state, std::memory_order_release);
   if (task.waiting_threads_ == 0) return;
   waiting_threads_ -= std::exchange(task.waiting_threads_, 0);
+  if (shuffler_ && waiting_threads_ == 0) shuffler_->note(Shuffler::Host::issuing);
   progress_.notify_all();
 }
 
 bool Scheduler::hold_back(const TaskPtr& task) {
-  if (!shuffle_) return false;
+  if (!shuffler_) return false;
   const Work& work = task->work;
   const bool is_visible = std::holds_alternative<KernelLaunch>(work) || std::holds_alternative<Copy>(work) ||
                           std::holds_alternative<Fill>(work) || std::holds_alternative<HostCall>(work);
   if (!is_visible) return false;
-  const std::scoped_lock lock(mutex_);
-  shuffle_->held.push_back(task);
-  shuffle_->changed.notify_one();
+  shuffler_->hold(task);
   return true;
-}
-
-void Scheduler::settle(const TaskPtr& task) {
-  if (!shuffle_) return;
-  const std::scoped_lock lock(mutex_);
-  if (std::erase(shuffle_->released, task) != 0) shuffle_->changed.notify_one();
-}
-
-// While the host waits and nothing runs, the set of ready tasks does not depend on timing, so a choice made then
-// repeats. A host or a kernel that polls never gets there, and is served when patience runs out.
-void Scheduler::release_in_random_order() {
-  constexpr std::chrono::milliseconds patience(50);
-  Shuffle& shuffle = *shuffle_;
-  std::unique_lock lock(mutex_);
-  for (;;) {
-    shuffle.changed.wait(lock, [&] { return !shuffle.held.empty(); });
-    const bool at_rest =
-        shuffle.changed.wait_for(lock, patience, [&] { return waiting_threads_ != 0 && shuffle.released.empty(); });
-    for (size_t count = at_rest ? 1 : shuffle.held.size(); count != 0; --count) {
-      std::swap(shuffle.held[shuffle.random() % shuffle.held.size()], shuffle.held.back());
-      const TaskPtr task = shuffle.released.emplace_back(std::move(shuffle.held.back()));
-      shuffle.held.pop_back();
-      lock.unlock();
-      if (task->executor_.start(task)) finish(task);
-      lock.lock();
-    }
-  }
 }
 
 }  // namespace drywarp::runtime

@@ -6,7 +6,6 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <span>
 #include <vector>
 
@@ -15,6 +14,7 @@
 namespace drywarp::runtime {
 
 class Executor;
+class Shuffler;
 
 class Task {
  public:
@@ -23,6 +23,7 @@ class Task {
   Task(Executor& executor, Work initial) : work(std::move(initial)), executor_(executor) {}
 
   bool done() const { return state_.load(std::memory_order_acquire) == State::done; }
+  uint64_t serial() const { return serial_; }
   Clock::time_point finish_time() const { return finish_time_; }
 
   Work work;  // belongs to whoever runs the task, and is dropped when it is done
@@ -33,6 +34,7 @@ class Task {
 
   Executor& executor_;
   std::atomic<State> state_ = State::waiting;
+  uint64_t serial_ = 0;
   uint32_t unfinished_predecessors_ = 0;
   uint32_t waiting_threads_ = 0;
   std::vector<TaskPtr> successors_;
@@ -43,8 +45,9 @@ class Task {
 // called from any thread.
 class Scheduler {
  public:
-  // With a seed, a thread of the scheduler's starts the ready tasks one at a time, in an order that the seed decides.
+  // With a seed, ready tasks go through a Shuffler.
   explicit Scheduler(std::optional<uint64_t> seed);
+  ~Scheduler();
 
   // Null predecessors are ignored.
   TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors);
@@ -58,6 +61,11 @@ class Scheduler {
   void wait(Task& task) { wait_for(task, Task::State::done); }
   void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
 
+  // These matter only under a seed: the first comes before each piece of the program's work, the second is for
+  // machine::Launch::polled.
+  void host_issues();
+  std::function<void()> poll_listener() const;
+
  private:
   using Tasks = std::vector<TaskPtr>;
 
@@ -66,9 +74,6 @@ class Scheduler {
   void start(const TaskPtr& task, Tasks& ready);
   void complete(Task& task, Tasks& ready);
   bool hold_back(const TaskPtr& task);
-  // All that a released task has made ready is now held.
-  void settle(const TaskPtr& task);
-  void release_in_random_order();
 
   // These need the lock.
   static void link(const TaskPtr& predecessor, const TaskPtr& task);
@@ -77,14 +82,8 @@ class Scheduler {
   std::mutex mutex_;
   std::condition_variable progress_;
   uint32_t waiting_threads_ = 0;
-
-  struct Shuffle {
-    std::mt19937_64 random;
-    Tasks held;
-    Tasks released;
-    std::condition_variable changed;
-  };
-  std::optional<Shuffle> shuffle_;
+  uint64_t submitted_ = 0;
+  std::unique_ptr<Shuffler> shuffler_;
 };
 
 }  // namespace drywarp::runtime

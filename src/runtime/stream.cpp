@@ -73,7 +73,7 @@ void Stream::record(const std::shared_ptr<Event>& event, bool external) {
     return;
   }
   require(!external, cudaErrorIllegalState);
-  append(device_.submit(Marker{}, predecessors()));
+  append(device_.submit(Marker{}, prepare_to_issue()));
   event->last_record = {last_};
   throttle(held, 1);
 }
@@ -94,14 +94,16 @@ void Stream::wait_for(const std::shared_ptr<Event>& event, bool external) {
   require(!record.captured);
   if (!record.task) return;
   if (under_way != nullptr) under_way->invalidate(cudaErrorStreamCaptureIsolation);
-  std::vector<TaskPtr> after = predecessors();
+  std::vector<TaskPtr> after = prepare_to_issue();
   after.push_back(record.task);
   append(device_.submit(Marker{}, after));
   throttle(held, 1);
 }
 
 bool Stream::query() {
-  if (!all_done(outstanding())) return false;
+  for (const TaskPtr& task : outstanding()) {
+    if (!device_.platform().scheduler.is_done(*task)) return false;
+  }
   device_.deliver_results();
   return true;
 }
@@ -118,7 +120,7 @@ void Stream::issue(const Submit& submit, size_t size, const std::function<Operat
     if (!captured) under_way->invalidate(cudaErrorStreamCaptureUnsupported);
     return under_way->add(*this, captured());
   }
-  append(submit(predecessors()));
+  append(submit(prepare_to_issue()));
   throttle(held, size);
 }
 
@@ -153,7 +155,7 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
     if (style == Style::synchronous) under_way->invalidate(cudaErrorStreamCaptureUnsupported);
     return false;
   }
-  const std::vector<TaskPtr> after = predecessors();
+  const std::vector<TaskPtr> after = prepare_to_issue();
   if (!even_if_busy && !all_done(after)) return false;
   const TaskPtr turn = device_.submit(CallerTurn{}, after);
   append(turn);
@@ -165,6 +167,11 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
   scheduler.finish(turn);
   if (even_if_busy) device_.deliver_results();
   return true;
+}
+
+std::vector<TaskPtr> Stream::prepare_to_issue() {
+  device_.platform().scheduler.host_issues();
+  return predecessors();
 }
 
 std::vector<TaskPtr> Stream::predecessors() {

@@ -69,6 +69,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void enqueue(Item item);
   template <class Transfer>
   bool transfer_now(const Transfer& transfer, Style style, bool even_if_busy);
+  std::vector<TaskPtr> prepare_to_issue();
   std::vector<TaskPtr> predecessors();
   std::vector<TaskPtr> outstanding();
   void append(TaskPtr task);

@@ -28,6 +28,7 @@ void locate(Rows& rows, const Extent& extent, const Memory& memory) {
   if (const auto allocation = memory.find(rows.start)) {
     require(allocation->holds(rows.start, size) && allocation->owner != Owner::heap);
     rows.kind = allocation->kind;
+    rows.device = allocation->device;
   } else {
     require(rows.start != 0 && !memory.space().device_of(rows.start));
     rows.kind.reset();

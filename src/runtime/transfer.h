@@ -24,7 +24,8 @@ struct Rows {
   Address start = 0;
   size_t pitch = 0;
   size_t slice_pitch = 0;
-  std::optional<MemoryKind> kind;  // found by `locate`; nothing for the host's pageable memory
+  std::optional<MemoryKind> kind;  // found by `locate`, like the device; nothing for the host's pageable memory
+  unsigned device = 0;
 
   bool pageable() const { return !kind; }
   bool on_host() const { return !kind || kind == MemoryKind::pinned || kind == MemoryKind::registered; }

@@ -123,6 +123,14 @@ CASE(calls_that_spoil_a_capture) {
   });
 }
 
+CASE(a_graph_cannot_be_launched_into_a_capture) {
+  const cudaGraph_t graph = new_graph();
+  add_append(graph, device_array(), 1);
+  const cudaGraphExec_t executable = instantiate(graph);
+  expect_to_invalidate(cudaErrorStreamCaptureUnsupported,
+                       [&](cudaStream_t stream) { return cudaGraphLaunch(executable, stream); });
+}
+
 CASE(beginning_and_ending_a_capture) {
   const cudaStream_t origin = new_stream(), branch = new_stream();
   const cudaEvent_t event = new_event();
@@ -152,6 +160,12 @@ CASE(a_graph_built_by_hand) {
   OK(cudaGraphAddDependencies(graph, &middle, &last, nullptr, 1));
   FAILS(cudaGraphAddDependencies(graph, &middle, &last, nullptr, 1), cudaErrorInvalidValue);
   CHECK_EQUAL(outcome(instantiate(graph), number), 1234);
+
+  {
+    const Captured picture(stdout);
+    OK(cudaGraphDebugDotPrint(graph, "/dev/stdout", 0));
+    CHECK(picture.text().rfind("digraph", 0) == 0 && picture.text().find("append") != std::string::npos);
+  }
 
   cudaGraph_t clone = nullptr;
   OK(cudaGraphClone(&clone, graph));

@@ -145,10 +145,11 @@ TEST(Command, PeersShareMemoryAndEvents) {
 TEST(Command, ASeedShufflesStreamsButKeepsEachInOrder) {
   std::set<std::string> orders;
   for (const char* seed : {"1", "2", "3", "4"}) {
-    const std::string order = run("race", {"--threads", "1", "--seed", seed}).output;
+    const std::vector<std::string> options{"--threads", "1", "--engine", "interpreter", "--seed", seed};
+    const std::string order = run("race", options).output;
     ASSERT_THAT(order, testing::UnorderedElementsAreArray(std::string("12345678 ")));
     for (char digit = '1'; digit <= '4'; ++digit) EXPECT_LT(order.find(digit), order.find(char(digit + 4)));
-    EXPECT_EQ(run("race", {"--threads", "1", "--seed", seed}).output, order);
+    EXPECT_EQ(run("race", options).output, order);
     orders.insert(order);
   }
   EXPECT_GT(orders.size(), 2);

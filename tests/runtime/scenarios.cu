@@ -10,6 +10,11 @@
 __device__ int per_device = 1;
 
 __global__ void append(int* number, int digit) { *number = *number * 10 + digit; }
+__global__ void append_slowly(int* number, int digit, int rounds) {
+  unsigned state = 1;
+  for (int round = 0; round < rounds; ++round) state = state * state + 2;
+  *number = *number * 10 + digit * (state % 2);
+}
 __global__ void append_to_symbol(int digit) { per_device = per_device * 10 + digit; }
 __global__ void unsupported() { asm volatile("wgmma.fence.sync.aligned;"); }
 __global__ void deadlock() { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32)); }
@@ -97,13 +102,13 @@ void use_a_peer() {
   say_number(near);
 }
 
-// Four streams race, two launches each; the digits spell the order in which they ran.
+// Four streams race, two launches each, one of them slow; the digits spell the order in which they ran.
 void race() {
   int* number = new_number();
   for (int digit = 1; digit <= 4; ++digit) {
     cudaStream_t stream;
     cudaStreamCreate(&stream);
-    append<<<1, 1, 0, stream>>>(number, digit);
+    append_slowly<<<1, 1, 0, stream>>>(number, digit, digit == 1 ? 1'000'000 : 0);
     append<<<1, 1, 0, stream>>>(number, digit + 4);
   }
   say_number(number);

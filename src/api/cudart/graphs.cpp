@@ -5,6 +5,9 @@
 #include <climits>
 
 #include "runtime/capture.h"
+#include "runtime/graph_picture.h"
+#include "support/error.h"
+#include "support/file.h"
 
 using namespace drywarp::api;
 
@@ -124,6 +127,18 @@ cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* f
 cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
                                         const cudaGraphEdgeData* /*edges*/, size_t count) {
   return change_edges(graph, from, to, count, &Graph::disconnect);
+}
+
+// The picture always has the same details.
+cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned /*details*/) {
+  return call([&] {
+    const std::string picture = draw_graph(graph_of(graph));
+    try {
+      drywarp::write_file(&at(path), picture);
+    } catch (const drywarp::Error&) {
+      fail(cudaErrorOperatingSystem);
+    }
+  });
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {

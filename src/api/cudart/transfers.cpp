@@ -9,13 +9,27 @@ namespace {
 using Target = std::optional<cudaStream_t>;
 constexpr std::nullopt_t synchronous = std::nullopt;
 
+// A synchronous copy of another device's memory comes after that device's work, and before what follows there.
+void issue_copy(const Copy& copy, Stream& stream, Style style) {
+  bool reaches_out = false;
+  if (style == Style::synchronous) {
+    for (const Rows& rows : {copy.to, copy.from}) {
+      if (rows.kind != MemoryKind::device || rows.device == stream.device().index()) continue;
+      Runtime::get().device(int(rows.device)).legacy_stream().synchronize();
+      reaches_out = true;
+    }
+  }
+  stream.copy(copy, style);
+  if (reaches_out) stream.synchronize();
+}
+
 template <class Describe>
 cudaError_t issue(Target target, const Describe& describe) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(target.value_or(nullptr));
     const Style style = target ? Style::asynchronous : Style::synchronous;
     if constexpr (std::is_same_v<decltype(describe()), Copy>) {
-      stream->copy(describe(), style);
+      issue_copy(describe(), *stream, style);
     } else {
       stream->fill(describe(), style);
     }
@@ -54,17 +68,6 @@ Fill byte_fill(const cudaPitchedPtr& to, int value, const cudaExtent& extent) {
       {address_of(to.ptr), to.pitch, to.pitch * to.ysize}, {extent.width, extent.height, extent.depth}, uint8_t(value)};
   locate(fill, Runtime::get().memory());
   return fill;
-}
-
-// Peer copies without a stream also follow and precede the work of both devices.
-cudaError_t between_devices(int to_device, int from_device, const std::function<Copy()>& describe) {
-  return call([&] {
-    const Copy copy = describe();
-    const std::shared_ptr<Stream> stream = stream_of(nullptr);
-    for (const int device : {to_device, from_device}) Runtime::get().device(device).legacy_stream().synchronize();
-    stream->copy(copy, Style::synchronous);
-    stream->synchronize();
-  });
 }
 
 }  // namespace
@@ -115,7 +118,7 @@ cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t size,
 }
 
 cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_device, size_t size) {
-  return between_devices(to_device, from_device, [&] { return peer_copy(to, to_device, from, from_device, size); });
+  return issue(synchronous, [&] { return peer_copy(to, to_device, from, from_device, size); });
 }
 
 cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t size,
@@ -124,8 +127,7 @@ cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int f
 }
 
 cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
-  if (parameters == nullptr) return cudaError_t(record_error(cudaErrorInvalidValue));
-  return between_devices(parameters->dstDevice, parameters->srcDevice, [&] { return peer_copy(*parameters); });
+  return issue(synchronous, [&] { return peer_copy(at(parameters)); });
 }
 
 cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
