@@ -1,0 +1,78 @@
+// What the JIT must be able to prove, since its speed depends on it; and when the machine turns to it.
+#include <gmock/gmock.h>
+
+#include "jit/compiler.h"
+#include "jit/plan.h"
+#include "machine/kernel.h"
+#include "rig.h"
+#include "support/error.h"
+
+namespace drywarp::testing {
+namespace {
+
+// The shape of the address of the body's last load.
+jit::Shape address_shape(std::string_view body, isa::Dim3 block = {256}) {
+  const machine::ExternalFunctions externals;
+  machine::Program program({{"test.ptx", kernel_with(body)}}, externals);
+  const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
+  const std::vector<ptx::Instruction>& instructions = routine.code().body.instructions;
+  const auto load =
+      std::ranges::find(instructions.rbegin(), instructions.rend(), ptx::Opcode::ld, &ptx::Instruction::opcode);
+  return jit::Divergence(routine, machine::Geometry::of(block)).shape(load->sources[0].index);
+}
+
+TEST(Shapes, AGridStrideLoopStaysContiguous) {
+  const jit::Shape shape = address_shape(R"(
+    mov.u32 %r0, %i;
+  LOOP:
+    mul.wide.s32 %rd0, %r0, 4;  add.u64 %rd1, %in, %rd0;  ld.global.u32 %r1, [%rd1];
+    add.u32 %r0, %r0, %nctaid.x;  setp.lt.s32 %p0, %r0, 1000;  @%p0 bra LOOP;)");
+  EXPECT_TRUE(shape.is_linear());
+  EXPECT_EQ(shape.total_stride(), 4);
+}
+
+TEST(Shapes, ACounterIsUniformUnlessLanesTakeItOutOfTheLoop) {
+  const std::string loop =
+      "mov.u32 %r0, 0;  LOOP: ld.shared.u32 %r1, [%r0];  add.u32 %r0, %r0, 4;  setp.lt.u32 %p0, %r0, %t;  @%p0 bra "
+      "LOOP;";
+  EXPECT_TRUE(address_shape(loop + "st.global.u32 [%mine], 1;").is_uniform());
+  EXPECT_FALSE(address_shape(loop + "st.global.u32 [%mine], %r0;").is_linear());
+}
+
+TEST(Shapes, TheWarpsIndexIsUniformAndTheLanesIsLinear) {
+  EXPECT_TRUE(address_shape("shr.u32 %r0, %tid.x, 5;  shl.b32 %r1, %r0, 2;  ld.shared.u32 %r2, [%r1];").is_uniform());
+  EXPECT_EQ(
+      address_shape("and.b32 %r0, %tid.x, 31;  shl.b32 %r1, %r0, 3;  or.b32 %r3, %r1, 4;  ld.shared.u32 %r2, [%r3];")
+          .stride,
+      8);
+}
+
+TEST(Shapes, NarrowBlocksHaveABaseForEachRow) {
+  const char* load =
+      "mad.lo.u32 %r0, %tid.y, %nctaid.x, %tid.x;  mad.wide.s32 %rd0, %r0, 4, %in;  ld.global.u32 %r1, [%rd0];";
+  EXPECT_FALSE(address_shape(load, {32, 8}).by_row);
+  EXPECT_TRUE(address_shape(load, {16, 16}).by_row);
+  EXPECT_EQ(address_shape(load, {8, 8}).total_stride(), 4);
+  EXPECT_FALSE(address_shape(load, {5, 5}).is_linear());
+}
+
+TEST(Tiers, ALoopKeepsItsStateWhenCompiledCodeTakesOver) {
+  const auto sums = Rig(Engine::automatic).words(kernel_with(R"(
+    mov.u32 %r0, 0;  mov.u32 %r1, %t;
+  LOOP: add.u32 %r1, %r1, %r0;  add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 0x1000000;  @%p0 bra LOOP;
+    st.global.u32 [%mine], %r1;)"));
+  EXPECT_EQ(sums[7], uint32_t(uint64_t{0x1000000} * 0xffffff / 2 + 7));
+}
+
+TEST(Tiers, AMissingGeneratorIsNamed) {
+  const machine::ExternalFunctions externals;
+  machine::Program program({{"test.ptx", kernel_with("")}}, externals);
+  const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
+  const auto compiler = jit::make_compiler("/no/such/folder");
+  EXPECT_EQ(compiler->find_cached(routine, {}), nullptr);
+  EXPECT_THAT([&] { compiler->compile(routine, {}); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("libdrywarp_jit.so")));
+}
+
+}  // namespace
+}  // namespace drywarp::testing

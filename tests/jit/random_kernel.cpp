@@ -1,0 +1,270 @@
+#include "random_kernel.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <random>
+#include <vector>
+
+#include "rig.h"
+
+namespace drywarp::testing {
+namespace {
+
+constexpr uint32_t shared_size = 4096;
+constexpr uint32_t local_size = 64;
+
+constexpr std::string_view functions = R"(
+.func (.param .b32 result) helper(.param .b32 argument) {
+  .reg .pred %p;  .reg .b32 %r<4>;
+  ld.param.b32 %r0, [argument];  and.b32 %r1, %r0, 3;
+LOOP:
+  mad.lo.u32 %r0, %r0, 5, 1;  setp.eq.u32 %p, %r1, 0;  sub.u32 %r1, %r1, 1;  @!%p bra LOOP;
+  activemask.b32 %r2;  xor.b32 %r3, %r0, %r2;  st.param.b32 [result], %r3;  ret;
+})";
+
+// Most values get a register of their own, as from a compiler, which keeps them uniform or linear for the JIT to
+// exploit.
+class Writer {
+ public:
+  Writer(uint64_t seed, int statements) : random_(seed), left_(statements) {}
+
+  std::string write() && {
+    emit(".reg .b32 %w<9999>, %sum;  .reg .b64 %d<9999>;  .reg .pred %q<9999>;");
+    emit(".shared .align 16 .b8 tile[{}];  .local .align 16 .b8 stack[{}];", shared_size + 64, local_size + 64);
+    emit("mov.u32 %sum, 0;  mov.u32 %r0, 0;  mov.u32 %r1, tile;");
+    emit("CLEAR: add.u32 %r2, %r1, %r0;  st.shared.v4.u32 [%r2], {{0, 0, 0, 0}};  add.u32 %r0, %r0, 16;");
+    emit("setp.lt.u32 %p0, %r0, {};  @%p0 bra CLEAR;  bar.sync 0;", shared_size + 64);
+    for (uint32_t at = 0; at < local_size + 64; at += 16) emit("st.local.v4.u32 [stack+{}], {{1, 2, 3, %t}};", at);
+    for (const char* start : {"%tid.x", "%tid.y", "%ctaid.x", "%ntid.x", "%laneid", "%t", "%i"})
+      emit("mov.u32 {}, {};", fresh(words_), start);
+    emit("cvt.u64.u32 {}, %i;", fresh(doubles_));
+    while (left_ > 0) statement(0);
+    for (const std::string& word : words_.names) fold(word);
+    emit("END: st.global.u32 [%mine], %sum;");
+    return kernel_with(text_, functions);
+  }
+
+ private:
+  struct Pool {
+    char letter;
+    std::vector<std::string> names;
+  };
+
+  template <class... Arguments>
+  void emit(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    text_ += fmt::format(format, std::forward<Arguments>(arguments)...) + '\n';
+  }
+
+  uint32_t below(size_t limit) { return uint32_t(random_() % limit); }
+  bool one_in(uint32_t count) { return below(count) == 0; }
+  template <class T = const char*>
+  T one_of(std::initializer_list<T> choices) {
+    return std::data(choices)[below(choices.size())];
+  }
+
+  std::string temporary(char letter) { return fmt::format("%{}{}", letter, registers_++); }
+  std::string label() { return fmt::format("L{}", labels_++); }
+  std::string fresh(Pool& pool) { return pool.names.emplace_back(temporary(pool.letter)); }
+  std::string any(const Pool& pool) {
+    return pool.names[one_in(2) ? below(pool.names.size())
+                                : pool.names.size() - 1 - below(std::min<size_t>(pool.names.size(), 3))];
+  }
+  std::string target(Pool& pool) { return one_in(5) ? any(pool) : fresh(pool); }
+  std::string constant() {
+    return std::to_string(
+        one_of<int64_t>({0, 1, 1, 2, 3, 4, 7, 8, 15, 16, 31, 32, 33, 100, -1, -4, -32, INT32_MAX, INT32_MIN + 5}));
+  }
+  std::string operand(const Pool& pool) { return one_in(2) ? constant() : any(pool); }
+  void fold(const std::string& word) { emit("mad.lo.u32 %sum, %sum, 31, {};", word); }
+
+  std::string condition() {
+    const std::string a = any(words_), b = operand(words_), predicate = temporary('q');
+    if (one_in(3)) {
+      const std::string bit = temporary('w');
+      emit("and.b32 {}, {}, {};  setp.eq.u32 {}, {}, 0;", bit, a, 1U << below(6), predicate, bit);
+    } else {
+      emit("setp.{}.{} {}, {}, {};", one_of({"lt", "le", "gt", "ge", "ne"}), one_of({"s32", "u32"}), predicate, a, b);
+    }
+    return predicate;
+  }
+
+  void word_arithmetic() {
+    const std::string a = any(words_), b = operand(words_), c = operand(words_), wide = any(doubles_);
+    const std::string guard = one_in(12) ? "@" + condition() : "";
+    const std::string choice = one_in(10) ? condition() : "";
+    const std::string result = target(words_);
+    if (!choice.empty()) return emit("selp.b32 {}, {}, {}, {};", result, a, b, choice);
+    switch (below(9)) {
+      case 0: return emit("{} mad.lo.s32 {}, {}, {}, {};", guard, result, a, b, c);
+      case 1:
+        return emit("{} {} {}, {};", guard, one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8"}), result,
+                    a);
+      case 2: return emit("{} cvt.u32.u64 {}, {};", guard, result, wide);
+      case 3: return emit("{} {} {}, {}, {};", guard, one_of({"shl.b32", "shr.u32", "shr.s32"}), result, a, below(7));
+      case 4:
+        return emit("{} {} {}, {}, {};", guard,
+                    one_of({"min.s32", "div.s32", "rem.u32", "xor.b32", "mul.hi.u32", "mul24.lo.s32", "shl.b32"}),
+                    result, a, b);
+      default:
+        return emit("{} {} {}, {}, {};", guard,
+                    one_of({"add.s32", "add.s32", "sub.s32", "mul.lo.s32", "and.b32", "or.b32"}), result, a, b);
+    }
+  }
+
+  void wide_arithmetic() {
+    const std::string word = any(words_), factor = operand(words_), a = any(doubles_), b = operand(doubles_);
+    const char* sign = one_of({"s", "u"});
+    const std::string result = target(doubles_);
+    switch (below(5)) {
+      case 0: emit("cvt.{0}64.{0}32 {1}, {2};", sign, result, word); break;
+      case 1: emit("mul.wide.{}32 {}, {}, {};", sign, result, word, factor); break;
+      case 2: emit("mad.wide.{}32 {}, {}, {}, {};", sign, result, word, factor, a); break;
+      case 3: emit("{} {}, {}, {};", one_of({"shl.b64", "shr.s64"}), result, a, below(35)); break;
+      default: emit("{} {}, {}, {};", one_of({"add.s64", "sub.s64", "mul.lo.s64", "and.b64", "or.b64"}), result, a, b);
+    }
+    if (!one_in(2)) return;
+    const std::string low = fresh(words_);
+    emit("mov.b64 {{{}, {}}}, {};", low, fresh(words_), result);
+  }
+
+  // On whatever bits the registers hold, NaNs among them.
+  void real_arithmetic() {
+    const bool single = !one_in(3);
+    Pool& pool = single ? words_ : doubles_;
+    const std::string a = any(pool), b = any(pool), c = any(pool), word = any(words_), result = target(pool);
+    const char* type = single ? "f32" : "f64";
+    switch (below(5)) {
+      case 0: return emit("fma.rn.{} {}, {}, {}, {};", type, result, a, b, c);
+      case 1: return emit("cvt.rn.{}.s32 {}, {};", type, result, word);
+      case 2: return emit("{}.{} {}, {};", one_of({"neg", "abs", "sqrt.rn", "mov"}), type, result, a);
+      default:
+        return emit("{}.{} {}, {}, {};", one_of({"add", "sub", "mul", "div.rn", "min", "add.rz"}), type, result, a, b);
+    }
+  }
+
+  // The address comes before the test of its index, so idle lanes have wild ones.
+  void access() {
+    const std::string index = any(words_), skip = label(), outside = temporary('q');
+    const auto [type, size] = one_of<std::pair<const char*, uint32_t>>(
+        {{"u32", 4}, {"u32", 4}, {"s8", 1}, {"u16", 2}, {"u64", 8}, {"v2.u32", 8}, {"v4.u32", 16}});
+    const uint32_t stride = size * one_of({1, 1, 1, 2, 3, 9});
+    std::string space = one_of({".global", ".global", ".shared", ".shared", ".local"});
+    const uint32_t bytes = space == ".global"   ? 4 * random_kernel_words - 64
+                           : space == ".shared" ? shared_size
+                                                : local_size;
+    std::string address = temporary(space == ".global" ? 'd' : 'w');
+    if (space == ".global") {
+      emit("mad.wide.{}32 {}, {}, {}, %in;", one_of({"s", "u"}), address, index, stride);
+    } else {
+      emit("mov.u32 {0}, {1};  mad.lo.u32 {2}, {3}, {4}, {0};", temporary('w'), space == ".shared" ? "tile" : "stack",
+           address, index, stride);
+      if (one_in(5)) {
+        const std::string wide = temporary('d'), generic = temporary('d');
+        emit("cvt.u64.u32 {0}, {1};  cvta{2}.u64 {3}, {0};", wide, address, space, generic);
+        address = generic;
+        space = "";
+      }
+    }
+    emit("setp.ge.u32 {0}, {1}, {2};  @{0} bra {3};", outside, index, std::max(bytes / stride, 1U), skip);
+    const std::string place = fmt::format("[{}+{}]", address, size * below(3));
+    const bool stores = one_in(2);
+    Pool& pool = type == std::string_view("u64") ? doubles_ : words_;
+    std::string data;
+    for (uint32_t i = 0; i < (type[0] == 'v' ? size / 4 : 1); ++i)
+      data += (i == 0 ? "" : ", ") + (stores ? any(pool) : fresh(pool));
+    if (size == 4 && space.size() > std::string_view(".local").size() && one_in(4)) {
+      emit("atom{}.add.u32 {}, {}, 3;", space, stores ? "_" : data, place);
+    } else if (stores) {
+      emit("st{}.{} {}, {{{}}};", space, type, place, data);
+    } else {
+      emit("ld{}{}.{} {{{}}}, {};", one_in(6) && space == ".global" ? ".volatile" : "", space, type, data, place);
+    }
+    if (!stores) fold(words_.names.back());
+    emit("{}:", skip);
+  }
+
+  void exchange(int depth) {
+    const std::string value = any(words_), distance = operand(words_), predicate = condition();
+    std::string members = "-1";
+    if (depth > 0 || !one_in(3)) emit("activemask.b32 {};", members = temporary('w'));
+    const std::string result = target(words_);
+    if (one_in(3)) return emit("vote.sync.ballot.b32 {}, {}, {};", result, predicate, members);
+    emit("shfl.sync.{}.b32 {}, {}, {}, {}, {};", one_of({"up", "down", "bfly", "idx"}), result, value, distance,
+         one_of({"31", "31", "0", "0x181f"}), members);
+  }
+
+  void body(int depth) {
+    const std::array sizes{words_.names.size(), doubles_.names.size()};
+    for (uint32_t count = 1 + below(6); count > 0; --count) statement(depth);
+    fold(words_.names.back());
+    if (one_in(3)) return;  // lanes that skipped the body then read zeros
+    words_.names.resize(sizes[0]);
+    doubles_.names.resize(sizes[1]);
+  }
+
+  void branch(int depth) {
+    const std::string otherwise = label(), end = label();
+    emit("@{} bra {};", condition(), otherwise);
+    ways_out_.push_back(end);
+    body(depth + 1);
+    emit("bra {};  {}:", end, otherwise);
+    if (one_in(2)) body(depth + 1);
+    ways_out_.pop_back();
+    emit("{}:", end);
+  }
+
+  void loop(int depth) {
+    const std::string head = label(), next = label(), end = label(), count = temporary('w'), again = temporary('q');
+    const std::string start = any(words_), rounds = one_in(2) ? std::to_string(below(12)) : any(words_);
+    const std::string induction = fresh(words_);
+    emit("mov.u32 {}, {};  and.b32 {}, {}, {};", induction, start, count, rounds, depth == 0 ? 15 : 3);
+    if (one_in(8)) emit("@{} bra {};", condition(), next);  // a second way in
+    emit("{}:", head);
+    ways_out_.insert(ways_out_.end(), {next, end});
+    body(depth + 1);
+    ways_out_.resize(ways_out_.size() - 2);
+    emit("{0}: add.u32 {1}, {1}, {2};", next, induction, one_of({"1", "32", "%ntid.x"}));
+    emit("setp.ne.u32 {0}, {1}, 0;  sub.u32 {1}, {1}, 1;  @{0} bra {2};  {3}:", again, count, head, end);
+  }
+
+  void statement(int depth) {
+    constexpr int max_depth = 3;
+    --left_;
+    const uint32_t roll = below(100);
+    if (roll < 34) return word_arithmetic();
+    if (roll < 44) return wide_arithmetic();
+    if (roll < 54) return real_arithmetic();
+    if (roll < 72) return access();
+    if (roll < 76) return exchange(depth);
+    if (roll < 80) return emit("barrier.sync 0;");
+    if (roll < 82) {
+      const std::string argument = any(words_);
+      return emit(
+          "{{ .param .b32 a;  .param .b32 r;  st.param.b32 [a], {};  call (r), helper, (a);  ld.param.b32 {}, [r]; }}",
+          argument, target(words_));
+    }
+    if (roll < 86 && depth > 0) {
+      const std::string predicate = condition();
+      return one_in(6) ? emit("st.global.u32 [%mine], %sum;  @{} exit;", predicate)
+                       : emit("@{} bra {};", predicate, ways_out_[below(ways_out_.size())]);
+    }
+    if (depth == max_depth) return word_arithmetic();
+    return roll < 94 ? branch(depth) : loop(depth);
+  }
+
+  std::mt19937_64 random_;
+  int left_;
+  std::string text_;
+  Pool words_{'w'};
+  Pool doubles_{'d'};
+  std::vector<std::string> ways_out_;
+  int registers_ = 0;
+  int labels_ = 0;
+};
+
+}  // namespace
+
+std::string random_kernel(uint64_t seed, int statements) { return Writer(seed, statements).write(); }
+
+}  // namespace drywarp::testing

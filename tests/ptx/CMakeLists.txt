@@ -1,0 +1,1 @@
+drywarp_unit_test(ptx USES ptx SOURCES parser_test.cpp)
