@@ -26,6 +26,8 @@ template <class T, size_t Count, bool IsStore>
 class Transfer {
  public:
   static constexpr size_t size = sizeof(T) * Count;
+  static constexpr bool is_store = IsStore;
+  static constexpr bool has_runs = Count == 1 && sizeof(T) <= 8;
 
   Transfer(const Operation& operation, const Warp& warp) : operation_(operation), warp_(warp) {
     for (size_t i = 0; i < Count; ++i) {
@@ -116,6 +118,13 @@ class Transfer {
   std::array<Stored<T>*, Count> registers_;
 };
 
+template <class Test>
+bool all_active(Mask active, Test holds) {
+  Mask failing = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane) failing |= lane_bits[lane] & -Mask{!holds(lane)};
+  return (failing & active) == 0;
+}
+
 template <class Address>
 bool steps_by(const Lanes<Address>& addresses, size_t step) {
   if (addresses[warp_size - 1] - addresses[0] != (warp_size - 1) * step) return false;
@@ -125,43 +134,10 @@ bool steps_by(const Lanes<Address>& addresses, size_t step) {
   return differences == 0;
 }
 
-// Generic addresses too, which are mostly global.
-template <class T, size_t Count, bool IsStore>
-void access_global(const Operation& operation, Warp& warp, Mask active) {
-  using Moves = Transfer<T, Count, IsStore>;
-  const Moves moves(operation, warp);
-  const Grid& grid = warp.grid();
-  const auto& addresses = operation.source<uint64_t>(warp, 0);
-  const uint64_t bias = uint64_t(operation.offset(0)) - grid.window_start;
-  // Rotating folds the test of alignment into that of the bounds.
-  constexpr int shift = std::countr_zero(Moves::size);
-  const uint64_t limit = grid.window_size >> shift;
-  auto* const window = reinterpret_cast<std::byte*>(grid.window_start + grid.backing_offset);
-
-  if constexpr (Count == 1 && sizeof(T) <= 8) {
-    if (active == all_lanes && steps_by(addresses, sizeof(T)) && std::rotr(addresses[0] + bias, shift) < limit) {
-      return moves.move_run(window + (addresses[0] + bias));
-    }
-  }
-  for_each_lane(active, [&](unsigned lane) {
-    const uint64_t offset = addresses[lane] + bias;
-    if (std::rotr(offset, shift) < limit) [[likely]] {
-      moves.move(lane, window + offset);
-    } else {
-      moves.move_with_care(lane, {Space(operation.options), offset + grid.window_start});
-    }
-  });
-}
-
-template <class T, size_t Count, bool IsStore>
-void access_shared(const Operation& operation, Warp& warp, Mask active) {
-  using Moves = Transfer<T, Count, IsStore>;
-  const Moves moves(operation, warp);
-  const auto& addresses = operation.source<uint32_t>(warp, 0);
-  const auto offset = uint32_t(operation.offset(0));
-  std::byte* const shared = warp.block->shared;
-  if constexpr (Count == 1 && sizeof(T) <= 8) {
-    if (active == all_lanes && steps_by(addresses, sizeof(T)) && (addresses[0] + offset) % sizeof(T) == 0) {
+template <class Moves>
+void move_shared(const Moves& moves, std::byte* shared, const Lanes<uint32_t>& addresses, uint32_t offset, Mask active) {
+  if constexpr (Moves::has_runs) {
+    if (active == all_lanes && steps_by(addresses, Moves::size) && (addresses[0] + offset) % Moves::size == 0) {
       return moves.move_run(shared + int32_t(addresses[0] + offset));
     }
   }
@@ -175,27 +151,73 @@ void access_shared(const Operation& operation, Warp& warp, Mask active) {
   });
 }
 
-// Local, constant and parameter memory, and that of the cluster, where the lanes mostly have one address.
-template <class T, size_t Count, bool IsStore>
-void access_window(const Operation& operation, Warp& warp, Mask active) {
-  const Transfer<T, Count, IsStore> moves(operation, warp);
-  const auto space = Space(operation.options);
-  const auto& addresses = operation.source<uint32_t>(warp, 0);
-  const auto offset = uint32_t(operation.offset(0));
+// In local, constant and parameter memory, and that of the cluster, the lanes mostly have one address.
+template <class Moves>
+[[gnu::noinline]] void move_in_window(const Moves& moves, const Warp& warp, Space space, const Lanes<uint32_t>& addresses, uint32_t offset, Mask active) {
+  if (space == Space::shared) return move_shared(moves, warp.block->shared, addresses, offset, active);
   const unsigned first = first_lane(active);
-  const bool uniform = steps_by(addresses, 0);
+  const bool uniform = all_active(active, [&](unsigned lane) { return addresses[lane] == addresses[first]; });
   const SpaceAddress where{space, uint32_t(addresses[first] + offset)};
   moves.move_with_care(first, where);
-  active &= ~lane_bit(first);
   if (uniform && space == Space::local) {
     std::byte* memory = find_memory(warp, 0, where, 1);
-    for_each_lane(active, [&](unsigned lane) { moves.move_local(lane, memory + size_t{4} * lane); });
-  } else if (uniform && !IsStore) {
-    moves.share(first, active | lane_bit(first));
+    for_each_lane(active & ~lane_bit(first), [&](unsigned lane) { moves.move_local(lane, memory + size_t{4} * lane); });
+  } else if (uniform && !Moves::is_store) {
+    moves.share(first, active);
   } else {
-    for_each_lane(active,
-                  [&](unsigned lane) { moves.move_with_care(lane, {space, uint32_t(addresses[lane] + offset)}); });
+    for_each_lane(active & ~lane_bit(first), [&](unsigned lane) { moves.move_with_care(lane, {space, uint32_t(addresses[lane] + offset)}); });
   }
+}
+
+template <class T, size_t Count, bool IsStore>
+void access_window(const Operation& operation, Warp& warp, Mask active) {
+  move_in_window(Transfer<T, Count, IsStore>(operation, warp), warp, Space(operation.options), operation.source<uint32_t>(warp, 0), uint32_t(operation.offset(0)), active);
+}
+
+// If the generic addresses of all active lanes lie in one window, gives the space and fills in the addresses there.
+std::optional<Space> find_common_window(const Lanes<uint64_t>& generic, uint64_t offset, Mask active, Lanes<uint32_t>& addresses) {
+  const uint64_t first = generic[first_lane(active)] + offset;
+  const auto [space, address] = classify(first);
+  if (space == Space::global) return std::nullopt;
+  const bool is_own_shared = space == Space::shared_cluster && address >> cluster_rank_shift == 0;
+  const unsigned shift = is_own_shared ? cluster_rank_shift : 32;
+  for (unsigned lane = 0; lane < warp_size; ++lane) addresses[lane] = uint32_t(generic[lane] + offset);
+  if (!all_active(active, [&](unsigned lane) { return (generic[lane] + offset) >> shift == first >> shift; })) return std::nullopt;
+  return is_own_shared ? Space::shared : space;
+}
+
+// Global and generic addresses.
+template <class T, size_t Count, bool IsStore>
+void access_pointer(const Operation& operation, Warp& warp, Mask active) {
+  using Moves = Transfer<T, Count, IsStore>;
+  const Moves moves(operation, warp);
+  const Grid& grid = warp.grid();
+  const auto space = Space(operation.options);
+  const auto& addresses = operation.source<uint64_t>(warp, 0);
+  if (space == Space::generic) {
+    Lanes<uint32_t> within;
+    const auto window = find_common_window(addresses, uint64_t(operation.offset(0)), active, within);
+    if (window) return move_in_window(moves, warp, *window, within, 0, active);
+  }
+
+  const uint64_t bias = uint64_t(operation.offset(0)) - grid.window_start;
+  // Rotating folds the test of alignment into that of the bounds.
+  constexpr int shift = std::countr_zero(Moves::size);
+  const uint64_t limit = grid.window_size >> shift;
+  auto* const window = reinterpret_cast<std::byte*>(grid.window_start + grid.backing_offset);
+  if constexpr (Moves::has_runs) {
+    if (active == all_lanes && steps_by(addresses, Moves::size) && std::rotr(addresses[0] + bias, shift) < limit) {
+      return moves.move_run(window + (addresses[0] + bias));
+    }
+  }
+  for_each_lane(active, [&](unsigned lane) {
+    const uint64_t offset = addresses[lane] + bias;
+    if (std::rotr(offset, shift) < limit) [[likely]] {
+      moves.move(lane, window + offset);
+    } else {
+      moves.move_with_care(lane, {space, offset + grid.window_start});
+    }
+  });
 }
 
 template <class T, size_t Count, bool IsStore>
@@ -203,8 +225,7 @@ Handler choose_by_space(Space space) {
   if constexpr (sizeof(T) * Count > 32) {
     return nullptr;
   } else {
-    if (!ptx::is_window(space)) return access_global<T, Count, IsStore>;
-    return space == Space::shared ? access_shared<T, Count, IsStore> : access_window<T, Count, IsStore>;
+    return ptx::is_window(space) ? access_window<T, Count, IsStore> : access_pointer<T, Count, IsStore>;
   }
 }
 

@@ -7,5 +7,6 @@ drywarp_layer(jit USES machine SOURCES
   raw_nans.cpp
   shape.cpp
   LIBRARIES ${CMAKE_DL_LIBS})
+drywarp_unite(drywarp_jit)
 
 add_subdirectory(llvm)

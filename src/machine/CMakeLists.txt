@@ -19,3 +19,4 @@ drywarp_layer(machine USES support ptx isa SOURCES
   tiering.cpp
   warp.cpp
   worker.cpp)
+drywarp_unite(drywarp_machine)

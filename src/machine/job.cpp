@@ -13,7 +13,7 @@ namespace {
 // Enough to make the lock's cost vanish, and to let the processor's prefetcher get into its stride.
 constexpr uint64_t max_task_threads = uint64_t{1} << 17;
 
-constexpr std::chrono::seconds patience{20};
+constexpr std::chrono::seconds warning_delay{20};
 
 std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
   std::vector<uint32_t> order(size);
@@ -83,10 +83,10 @@ void Job::warn_if_stalled(const Task& task) {
   if (task.finished > 0 || !task.was_polling) return polling_since_.reset();
   const auto now = std::chrono::steady_clock::now();
   if (!polling_since_) polling_since_ = now;
-  if (warned_ || now - *polling_since_ < patience) return;
+  if (warned_ || now - *polling_since_ < warning_delay) return;
   warned_ = true;
   std::string text = fmt::format("{} has been polling for {} s and no block has finished{}", grid_.describe(),
-                                 patience.count(), list_whereabouts(grid_, *task.suspended));
+                                 warning_delay.count(), list_whereabouts(grid_, *task.suspended));
   if (!unstarted_.empty()) {
     text += fmt::format("\n  note: as on the card, only {} blocks are resident, and the rest start when those end",
                         grid_.launch().max_resident_blocks);

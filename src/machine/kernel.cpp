@@ -5,7 +5,7 @@
 #include <set>
 
 #include "isa/address.h"
-#include "ptx/parser.h"
+#include "ptx/inliner.h"
 #include "ptx/passes/passes.h"
 #include "ptx/polling.h"
 #include "support/demangle.h"
@@ -32,12 +32,13 @@ std::vector<const Function*> callees_of(const Program& program, const Instructio
 
 Codes parse_reachable(const Program& program, const Function& kernel) {
   Codes codes;
+  ptx::Inliner inliner(program.module());
   for (std::vector work{&kernel}; !work.empty();) {
     const Function& function = *work.back();
     work.pop_back();
     if (codes.contains(&function)) continue;
     const ptx::Code& code = codes[&function] =
-        build_control_flow(parse_body(program.module(), function), function.is_kernel);
+        build_control_flow(inliner.body_of(function), function.is_kernel);
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode == ptx::Opcode::call)
         std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));
@@ -143,6 +144,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
     for (auto& entry : codes) {
       const Function& member = *entry.first;
       ptx::Code& code = entry.second;
+      promote_parameters(code, member);
       resolve_symbols(code, member.is_kernel,
                       [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
       propagate_constants(code);

@@ -2,12 +2,14 @@ drywarp_layer(ptx USES support SOURCES
   block_order.cpp
   control_flow.cpp
   declaration.cpp
+  inliner.cpp
   lexer.cpp
   liveness.cpp
   parse_body.cpp
   parse_module.cpp
   passes/fuse_multiply_add.cpp
   passes/match_widths.cpp
+  passes/promote_parameters.cpp
   passes/propagate_constants.cpp
   passes/resolve_symbols.cpp
   passes/split_long_blocks.cpp
@@ -15,3 +17,4 @@ drywarp_layer(ptx USES support SOURCES
   polling.cpp
   scopes.cpp
   vocabulary.cpp)
+drywarp_unite(drywarp_ptx)

@@ -33,14 +33,14 @@ class Splitter {
     const Instruction last = body_.instructions.empty() ? Instruction{} : body_.instructions.back();
     body_.instructions.push_back(last.companion(is_kernel ? Opcode::exit : Opcode::ret, {}, {}, {}));
 
-    std::vector<uint32_t> label_blocks;
+    std::vector<bool> is_labelled(body_.instructions.size());
+    for (const uint32_t at : body_.labels) is_labelled[at] = true;
+    std::vector<uint32_t> block_at;
     end_block(jump(body_.instructions[0], 1));
     for (uint32_t at = 0; at < body_.instructions.size(); ++at) {
       Instruction& instruction = body_.instructions[at];
-      while (label_blocks.size() < body_.labels.size() && body_.labels[label_blocks.size()] == at) {
-        if (!blocks_.back().empty()) end_block(jump(blocks_.back().back(), next_block()));
-        label_blocks.push_back(next_block() - 1);
-      }
+      if (is_labelled[at] && !blocks_.back().empty()) end_block(jump(blocks_.back().back(), next_block()));
+      block_at.push_back(next_block() - 1);
       if (instruction.opcode == Opcode::ret && at + 1 != body_.instructions.size()) {
         instruction.opcode = Opcode::bra;
         instruction.targets = {way_out};
@@ -49,7 +49,7 @@ class Splitter {
     }
     blocks_.pop_back();
     for (const auto& [block, count] : labelled_) {
-      for (uint32_t& target : std::span(blocks_[block].back().targets).first(count)) target = label_blocks[target];
+      for (uint32_t& target : std::span(blocks_[block].back().targets).first(count)) target = block_at[body_.labels[target]];
     }
     return std::move(blocks_);
   }

@@ -32,7 +32,7 @@ class Writer {
   std::string write() && {
     emit(".reg .b32 %w<9999>, %sum;  .reg .b64 %d<9999>;  .reg .pred %q<9999>;");
     emit(".shared .align 16 .b8 tile[{}];  .local .align 16 .b8 stack[{}];", shared_size + 64, local_size + 64);
-    emit("mov.u32 %sum, 0;  mov.u32 %r0, 0;  mov.u32 %r1, tile;");
+    emit("mov.u64 %rd0, helper;  mov.u32 %sum, 0;  mov.u32 %r0, 0;  mov.u32 %r1, tile;");
     emit("CLEAR: add.u32 %r2, %r1, %r0;  st.shared.v4.u32 [%r2], {{0, 0, 0, 0}};  add.u32 %r0, %r0, 16;");
     emit("setp.lt.u32 %p0, %r0, {};  @%p0 bra CLEAR;  bar.sync 0;", shared_size + 64);
     for (uint32_t at = 0; at < local_size + 64; at += 16) emit("st.local.v4.u32 [stack+{}], {{1, 2, 3, %t}};", at);
@@ -240,9 +240,10 @@ class Writer {
     if (roll < 80) return emit("barrier.sync 0;");
     if (roll < 82) {
       const std::string argument = any(words_);
+      const char* callee = one_of({"helper", "%rd0"});  // only the first is inlined
       return emit(
-          "{{ .param .b32 a;  .param .b32 r;  st.param.b32 [a], {};  call (r), helper, (a);  ld.param.b32 {}, [r]; }}",
-          argument, target(words_));
+          "{{ .param .b32 a;  .param .b32 r;  st.param.b32 [a], {};  call (r), {}, (a);  ld.param.b32 {}, [r]; }}",
+          argument, callee, target(words_));
     }
     if (roll < 86 && depth > 0) {
       const std::string predicate = condition();

@@ -139,11 +139,26 @@ TEST_P(EngineTest, CallsThroughPointersAndReconverges) {
 TEST_P(EngineTest, LanesMeetInSeparateCallsOfOneFunction) {
   const std::string swap = function_with("swap", "barrier.sync 0;  shfl.sync.bfly.b32 %r0, %r0, 1, 31, -1;");
   const auto values = rig.words(
-      kernel_with("and.b32 %r0, %t, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra EVEN;" + call("%r1", "swap", "%t") +
-                      "bra END;  EVEN: " + call("%r1", "swap", "%t") + "END: st.global.u32 [%mine], %r1;",
+      kernel_with("mov.u64 %rd0, swap;  and.b32 %r0, %t, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra EVEN;" + call("%r1", "%rd0", "%t") +
+                      "bra END;  EVEN: " + call("%r1", "%rd0", "%t") + "END: st.global.u32 [%mine], %r1;",
                   swap),
       {.block = {64}});
   EXPECT_EQ(values, table(64, [](uint32_t t) { return t ^ 1; }));
+}
+
+TEST_P(EngineTest, InlinedCallsPassPartsOfTheirArguments) {
+  const auto values = rig.words(kernel_with(R"(
+    .local .u32 own;  st.local.u32 [own], 1000;
+    { .param .align 8 .b8 pair[8];  .param .b32 byte;  .param .b32 whole;  .param .b32 r;
+      st.param.v2.b32 [pair], {%t, 7};  st.param.b32 [byte], 0x1ff;  st.param.b32 [whole], 0x50000;
+      call (r), f, (pair, byte, whole);  ld.param.b32 %r0, [r]; }
+    ld.local.u32 %r1, [own];  add.u32 %r2, %r0, %r1;  st.global.u32 [%mine], %r2;)", R"(
+    .func (.param .b32 r) f(.param .align 8 .b8 pair[8], .param .b32 byte, .param .b32 whole) {
+      .reg .b32 %r<9>;  .reg .b64 %rd;  .local .u32 own;
+      ld.param.u32 %r0, [pair];  ld.param.u32 %rd, [pair+4];  ld.param.s8 %r1, [byte];  ld.param.u16 %r2, [whole+2];
+      st.local.u32 [own], %rd;  ld.local.u32 %r3, [own];
+      mad.lo.u32 %r4, %r0, %r3, %r1;  add.u32 %r5, %r4, %r2;  st.param.b32 [r], %r5;  ret; })"));
+  EXPECT_EQ(values, table(32, [](uint32_t t) { return 7 * t - 1 + 5 + 1000; }));
 }
 
 TEST_P(EngineTest, EndlessRecursionOverflowsTheStack) {

@@ -19,6 +19,7 @@ add_library(drywarp_generator MODULE
   transfers.cpp
   warp_builder.cpp)
 drywarp_configure(drywarp_generator)
+drywarp_unite(drywarp_generator)
 set_target_properties(drywarp_generator PROPERTIES
   OUTPUT_NAME drywarp_jit LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_include_directories(drywarp_generator SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -26,7 +26,7 @@ class FloatingLowering {
     if (instruction_.results.size() != 1 || instruction_.types.empty()) return std::nullopt;
     if (instruction_.opcode == Opcode::cvt) {
       value = conversion(instruction_.types[0], instruction_.types[1]);
-    } else if (!is_real(instruction_.type())) {
+    } else if (!is_real(instruction_.type()) || instruction_.types.size() != 1) {
       return std::nullopt;
     } else if (instruction_.opcode == Opcode::setp) {
       value = comparison();

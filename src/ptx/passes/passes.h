@@ -15,6 +15,9 @@ struct SymbolAddress {
   uint64_t offset = 0;
 };
 
+// Turns the `.param` variables that inlining has left without a call into registers.
+void promote_parameters(Code& code, const Function& function);
+
 // Replaces each symbol, except in calls, by an immediate or a register. The parameters of calls and of device functions
 // become local memory, which leaves Space::param to the kernel's own.
 void resolve_symbols(Code& code, bool is_kernel, const std::function<SymbolAddress(const Operand&)>& address_of);
