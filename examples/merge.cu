@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "../include/corank/merge.cuh"
+#include "corank_example.cuh"
 
 constexpr int threads_per_block = 1024;
 constexpr int items_per_thread = 8;
@@ -125,33 +126,6 @@ __global__ void merge_tiled_exact(const int* a, int a_count, const int* b, int b
   if (own < count) merge_from(own, count, tile, from_a, tile + from_a, from_b, out + first);
 }
 
-void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
-
-class device_array {
- public:
-  explicit device_array(const std::vector<int>& items) : count_(items.size()) {
-    check(cudaMalloc(&data_, count_ * sizeof(int)));
-    check(cudaMemcpy(data_, items.data(), count_ * sizeof(int), cudaMemcpyHostToDevice));
-  }
-  device_array(const device_array&) = delete;
-  device_array& operator=(const device_array&) = delete;
-  ~device_array() { cudaFree(data_); }
-
-  int* data() const { return data_; }
-
-  std::vector<int> to_host() const {
-    std::vector<int> items(count_);
-    check(cudaMemcpy(items.data(), data_, count_ * sizeof(int), cudaMemcpyDeviceToHost));
-    return items;
-  }
-
- private:
-  int* data_ = nullptr;
-  std::size_t count_;
-};
-
 std::vector<int> sorted_random(int count, int limit, unsigned seed) {
   std::mt19937 random(seed);
   std::vector<int> items(count);
@@ -191,15 +165,15 @@ bool climb_ladder(int a_count, int b_count) {
   const std::vector<int> host_b = sorted_random(b_count, total + 1, 2);
   std::vector<int> expected(total);
   std::merge(host_a.begin(), host_a.end(), host_b.begin(), host_b.end(), expected.begin());
-  const device_array device_a(host_a);
-  const device_array device_b(host_b);
-  const int* a = device_a.data();
-  const int* b = device_b.data();
+  const device_array<int> device_a(host_a);
+  const device_array<int> device_b(host_b);
+  const int* a = device_a.begin();
+  const int* b = device_b.begin();
 
   bool all_right = true;
   const auto rung = [&](const char* name, auto merge_into) {
-    const device_array out(std::vector<int>(total, -1));
-    merge_into(out.data());
+    const device_array<int> out(std::vector<int>(total, -1));
+    merge_into(out.begin());
     check(cudaGetLastError());
     const std::vector<int> result = out.to_host();
     const auto [got, wanted] = std::mismatch(result.begin(), result.end(), expected.begin());

@@ -1,4 +1,4 @@
-// The stable merge of two sorted ranges: one kernel, in which each block finds its own share, and no scratch memory.
+// The stable merge of two sorted ranges, of keys alone or with values.
 #pragma once
 
 #include <utility>
@@ -6,6 +6,7 @@
 #include "block/merge.cuh"
 #include "detail/call.cuh"
 #include "detail/shape.cuh"
+#include "detail/shares.cuh"
 #include "execution.cuh"
 #include "functional.cuh"
 
@@ -13,28 +14,28 @@ namespace corank {
 namespace detail {
 
 template <class Key>
-using merge_shape = scaled_shape<shape<256, 31, 5>, sizeof(Key)>;
+using merge_shape = scaled_shape<shape<256, 35, 5>, sizeof(Key)>;
 
-template <class Key>
-using merge_by_key_shape = scaled_shape<shape<256, 19, 5>, sizeof(Key)>;
+// Each key comes with its value and the 16-bit index of its source.
+template <class Key, class Value>
+using merge_by_key_shape = shape_within<38 * 1024, sizeof(Key) + block::staged_bytes<Value> + 2, 256, 19, 5>;
 
 template <class Shape, class A, class B, class Out, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    merge_kernel(A a, count_t a_count, B b, count_t b_count, Out out, Compare compare) {
+    merge_kernel(merge_shares<Shape, A, B, Compare> shares, Out out) {
   __shared__ block::merge_tile<common_value_t<A, B>, Shape::threads, Shape::items> tile;
-  const count_t rank = count_t{blockIdx.x} * Shape::tile;
-  const int count = static_cast<int>(min(a_count + b_count - rank, Shape::tile));
-  tile.merge(rank, count, a, a_count, b, b_count, out + rank, compare);
+  const share own = shares.of_block();
+  tile.merge(own.window, own.count, shares.a, shares.b, out + own.rank, shares.compare);
 }
 
 template <class Shape, class A, class B, class AValues, class BValues, class Out, class ValuesOut, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    merge_by_key_kernel(A a, count_t a_count, B b, count_t b_count, AValues a_values, BValues b_values, Out out,
-                        ValuesOut values_out, Compare compare) {
+    merge_by_key_kernel(merge_shares<Shape, A, B, Compare> shares, AValues a_values, BValues b_values, Out out,
+                        ValuesOut values_out) {
   __shared__ block::merge_tile<common_value_t<A, B>, Shape::threads, Shape::items> tile;
-  const count_t rank = count_t{blockIdx.x} * Shape::tile;
-  const int count = static_cast<int>(min(a_count + b_count - rank, Shape::tile));
-  tile.merge_by_key(rank, count, a, a_count, b, b_count, a_values, b_values, out + rank, values_out + rank, compare);
+  const share own = shares.of_block();
+  tile.merge_by_key(own.window, own.count, shares.a, shares.b, a_values, b_values, out + own.rank,
+                    values_out + own.rank, shares.compare);
 }
 
 template <class Out, class A, class B>
@@ -54,11 +55,8 @@ Out merge(const execution& where, A a_first, A a_last, B b_first, B b_last, Out 
   const auto a_count = call.checked_length("the first range", a_first, a_last);
   const auto b_count = call.checked_length("the second range", b_first, b_last);
   detail::require_merge_output(call, "the output", out, a_first, a_count, b_first, b_count);
-  if (call.begin()) {
-    call.launch<detail::merge_kernel<shape, A, B, Out, Compare>>(detail::ceil_div(a_count + b_count, shape::tile),
-                                                                 shape::threads, a_first, a_count, b_first, b_count,
-                                                                 out, compare);
-  }
+  detail::run_on_shares<detail::merge_kernel<shape, A, B, Out, Compare>, shape>(call, a_first, a_count, b_first,
+                                                                                b_count, compare, out);
   return out + (a_count + b_count);
 }
 
@@ -67,7 +65,7 @@ template <class A, class B, class AValues, class BValues, class Out, class Value
 std::pair<Out, ValuesOut> merge_by_key(const execution& where, A a_first, A a_last, B b_first, B b_last,
                                        AValues a_values, BValues b_values, Out out, ValuesOut values_out,
                                        Compare compare = {}) {
-  using shape = detail::merge_by_key_shape<detail::common_value_t<A, B>>;
+  using shape = detail::merge_by_key_shape<detail::common_value_t<A, B>, detail::common_value_t<AValues, BValues>>;
   detail::call call("merge_by_key", where);
   const auto a_count = call.checked_length("the first range of keys", a_first, a_last);
   const auto b_count = call.checked_length("the second range of keys", b_first, b_last);
@@ -75,11 +73,8 @@ std::pair<Out, ValuesOut> merge_by_key(const execution& where, A a_first, A a_la
   call.require_array("the second range of values", b_values, b_count);
   detail::require_merge_output(call, "the output of keys", out, a_first, a_count, b_first, b_count);
   detail::require_merge_output(call, "the output of values", values_out, a_values, a_count, b_values, b_count);
-  if (call.begin()) {
-    call.launch<detail::merge_by_key_kernel<shape, A, B, AValues, BValues, Out, ValuesOut, Compare>>(
-        detail::ceil_div(a_count + b_count, shape::tile), shape::threads, a_first, a_count, b_first, b_count, a_values,
-        b_values, out, values_out, compare);
-  }
+  detail::run_on_shares<detail::merge_by_key_kernel<shape, A, B, AValues, BValues, Out, ValuesOut, Compare>, shape>(
+      call, a_first, a_count, b_first, b_count, compare, a_values, b_values, out, values_out);
   return {out + (a_count + b_count), values_out + (a_count + b_count)};
 }
 

@@ -1,6 +1,9 @@
 // A test harness small enough for machines that have nothing but the CUDA toolkit.
 //
-//     PROGRAM [--huge] [NAME...]    runs the named tests, or all; --huge adds those that need a card with 40 GB
+//     PROGRAM [--huge] [--valid-only] [NAME...]
+//
+// Runs the named tests, or all. --huge adds those that need a card with 40 GB. --valid-only leaves out those that break
+// a precondition on purpose, where only the bounds of accesses are promised and a checker may find races.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -17,18 +20,20 @@
 
 namespace check {
 
+enum class kind { ordinary, huge, misuse };
+
 struct test {
   std::string name;
   void (*run)();
-  bool huge;
+  kind category;
 };
 
 inline std::vector<test> tests;
 inline std::string current_case;
 inline std::mt19937_64 generator;  // Seeded anew for each test, which therefore sees the same data when run alone.
 
-inline bool add(const char* name, void (*run)(), bool huge) {
-  tests.push_back({name, run, huge});
+inline bool add(const char* name, void (*run)(), kind category) {
+  tests.push_back({name, run, category});
   return true;
 }
 
@@ -87,9 +92,13 @@ inline bool passes(const test& test) {
 
 inline int run(int argc, char** argv) {
   std::vector<std::string> names(argv + 1, argv + argc);
-  const auto flags = std::remove(names.begin(), names.end(), "--huge");
-  const bool huge = flags != names.end();
-  names.erase(flags, names.end());
+  const auto take_flag = [&](const char* flag) {
+    const std::size_t before = names.size();
+    names.erase(std::remove(names.begin(), names.end(), flag), names.end());
+    return names.size() < before;
+  };
+  const bool huge = take_flag("--huge");
+  const bool valid_only = take_flag("--valid-only");
   for (const std::string& name : names) {
     if (std::none_of(tests.begin(), tests.end(), [&](const test& test) { return test.name == name; })) {
       std::fprintf(stderr, "no test is named '%s'\n", name.c_str());
@@ -98,7 +107,8 @@ inline int run(int argc, char** argv) {
   }
   int failures = 0;
   for (const test& test : tests) {
-    const bool chosen = names.empty() ? huge || !test.huge : std::count(names.begin(), names.end(), test.name) > 0;
+    const bool left_out = (test.category == kind::huge && !huge) || (test.category == kind::misuse && valid_only);
+    const bool chosen = names.empty() ? !left_out : std::count(names.begin(), names.end(), test.name) > 0;
     if (chosen && !passes(test)) ++failures;
     std::fflush(stdout);
   }
@@ -109,10 +119,11 @@ inline int run(int argc, char** argv) {
 
 #define CHECK(...) check::that((__VA_ARGS__), #__VA_ARGS__)
 
-#define CHECK_DEFINE_TEST(name, huge)                                       \
-  static void name();                                                       \
-  [[maybe_unused]] const bool name##_added = check::add(#name, name, huge); \
+#define CHECK_DEFINE_TEST(name, category)                                                    \
+  static void name();                                                                        \
+  [[maybe_unused]] const bool name##_added = check::add(#name, name, check::kind::category); \
   static void name()
 
-#define TEST(name) CHECK_DEFINE_TEST(name, false)
-#define HUGE_TEST(name) CHECK_DEFINE_TEST(name, true)
+#define TEST(name) CHECK_DEFINE_TEST(name, ordinary)
+#define HUGE_TEST(name) CHECK_DEFINE_TEST(name, huge)
+#define MISUSE_TEST(name) CHECK_DEFINE_TEST(name, misuse)

@@ -196,6 +196,53 @@ std::vector<T> permuted(const std::vector<T>& items, const std::vector<int>& ord
   return result;
 }
 
+// The order that sorts `keys` stably within each segment.
+template <class Key>
+std::vector<int> stable_order(const std::vector<Key>& keys, const std::vector<int>& offsets) {
+  std::vector<int> order = sequence<int>(keys.size());
+  for (std::size_t k = 0; k + 1 < offsets.size(); ++k) {
+    std::stable_sort(order.begin() + offsets[k], order.begin() + offsets[k + 1],
+                     [&](int i, int j) { return order_for<Key>{}(keys[i], keys[j]); });
+  }
+  return order;
+}
+
+// Offsets from `first` to `last` of segments whose lengths are below 2^bits, many of them far below, some empty.
+inline std::vector<int> ragged_offsets(int first, int last, int bits) {
+  std::vector<int> offsets{first};
+  while (offsets.back() < last) {
+    const auto length = static_cast<int>(random_below(int64_t{1} << random_below(bits + 1)));
+    offsets.push_back(std::min(last, offsets.back() + length));
+  }
+  return offsets;
+}
+
+// Ways to cut `count` items that are hard on anything that works in tiles.
+inline std::vector<std::vector<int>> awkward_offsets(int count, int tile) {
+  std::vector<int> mostly_empty(3 * tile, count / 2);
+  mostly_empty.front() = 0;
+  mostly_empty.back() = count;
+  std::vector<int> at_seams;
+  for (int seam = 0; seam < count; seam += tile) at_seams.insert(at_seams.end(), {seam, seam});
+  return {{0},
+          {count / 2},
+          {0, count},
+          {1, tile - 1, tile + 1, count - 1},
+          at_seams,
+          mostly_empty,
+          sequence<int>(count + 1),
+          ragged_offsets(0, count, 4),
+          ragged_offsets(0, count, 15),
+          ragged_offsets(tile + 7, count - tile / 2, 11)};
+}
+
+// Offsets in no order, some outside the range.
+inline std::vector<int> wild_offsets(int count) {
+  std::vector<int> offsets(300);
+  for (int& offset : offsets) offset = static_cast<int>(random_below(2 * count)) - count / 2;
+  return offsets;
+}
+
 // Lengths at and beside the boundaries of a thread's, a warp's and a block's share.
 template <class Shape>
 std::vector<int> boundary_lengths() {

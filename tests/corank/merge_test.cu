@@ -1,6 +1,7 @@
-// co_rank, merge and merge_by_key against the standard library.
+// co_rank, merge, merge_by_key and segmented_merge against the standard library.
 
 #include <corank/merge.cuh>
+#include <corank/segmented_merge.cuh>
 
 #include "fixtures.cuh"
 
@@ -142,8 +143,21 @@ TEST(random_merges) {
   }
 }
 
+// Beyond a size, a kernel of its own finds all the shares; wide keys reach it with few items.
+TEST(shares_found_by_a_search_kernel) {
+  const int64_t total = corank::detail::tiles_worth_a_search_kernel * shape<wide_record>::tile + 5;
+  check_merge(sorted_items<wide_record>(total / 3, total / 4), sorted_items<wide_record>(total - total / 3, total / 4));
+}
+
+HUGE_TEST(shares_of_small_keys_found_by_a_search_kernel) {
+  const int total = corank::detail::tiles_worth_a_search_kernel * shape<uint32_t>::tile + 5;
+  for (const int a_count : {0, 77, total / 2, total - 10'000}) {
+    check_merge(sorted_items<uint32_t>(a_count, 1 << 22), sorted_items<uint32_t>(total - a_count, 1 << 22), 1, 2, 3);
+  }
+}
+
 TEST(pairs_around_every_tile_boundary) {
-  for (const int total : boundary_lengths<corank::detail::merge_by_key_shape<uint32_t>>()) {
+  for (const int total : boundary_lengths<corank::detail::merge_by_key_shape<uint32_t, uint32_t>>()) {
     for (const int a_count : {0, total / 3, total}) {
       check_merge_by_key<uint32_t, uint32_t>(a_count, total - a_count, total / 4 + 1, total % 4);
     }
@@ -160,7 +174,7 @@ TEST(iterators_that_are_not_pointers) {
   check::equal(out.read(), sequence<int64_t>(2 * count));
 }
 
-TEST(unsorted_input_stays_in_bounds) {
+MISUSE_TEST(unsorted_input_stays_in_bounds) {
   const device_array<record> a(random_items<record>(30'000, 1000)), b(random_items<record>(21'000, 1000));
   const device_array<record> out(a.size() + b.size());
   corank::merge(now, a.begin(), a.end(), b.begin(), b.end(), out.begin(), by_sealed_key{});
@@ -193,6 +207,51 @@ HUGE_TEST(more_than_2_to_the_32_items) {
   const device_array<int64_t> out(2 * half);
   corank::merge(now, counting(0, 2), counting(0, 2) + half, counting(1, 2), counting(1, 2) + half, out.begin());
   CHECK(equal_on_device(out.begin(), counting(0), 2 * half));
+}
+
+void check_segmented_merge(const std::vector<int>& a_offsets, int a_count, const std::vector<int>& b_offsets,
+                           int b_count) {
+  auto a = random_items<record>(a_count, 50);
+  auto b = random_items<record>(b_count, 50);
+  std::vector<record> expected;
+  for (std::size_t k = 0; k <= a_offsets.size(); ++k) {
+    const auto segment = [k](std::vector<record>& items, const std::vector<int>& offsets) {
+      const auto first = items.begin() + (k == 0 ? 0 : offsets[k - 1]);
+      const auto last = k == offsets.size() ? items.end() : items.begin() + offsets[k];
+      std::stable_sort(first, last, by_sealed_key{});
+      return std::pair{first, last};
+    };
+    const auto [a_first, a_last] = segment(a, a_offsets);
+    const auto [b_first, b_last] = segment(b, b_offsets);
+    std::merge(a_first, a_last, b_first, b_last, std::back_inserter(expected), by_sealed_key{});
+  }
+  const device_array<record> x(a), y(b), out(expected.size());
+  const device_array<int> x_offsets(a_offsets), y_offsets(b_offsets);
+  CHECK(corank::segmented_merge(now, x.begin(), x.end(), x_offsets.begin(), x_offsets.end(), y.begin(), y.end(),
+                                y_offsets.begin(), out.begin(), by_sealed_key{}) == out.end());
+  check::equal(out.read(), expected);
+}
+
+TEST(segmented_merges) {
+  const int tile = corank::detail::segmented_merge_shape<record>::tile;
+  const int count = 5 * tile + 3;
+  for (const auto& offsets : awkward_offsets(count, tile)) {
+    check::trying("offsets", offsets.size());
+    std::vector<int> others(offsets.size());
+    for (int& offset : others) offset = static_cast<int>(random_below(3'001));
+    std::sort(others.begin(), others.end());
+    check_segmented_merge(offsets, count, others, 3'000);
+    check_segmented_merge(std::vector<int>(offsets.size(), 0), 0, offsets, count);
+  }
+  check_segmented_merge({0, 0}, 0, {0, 0}, 0);
+}
+
+MISUSE_TEST(segmented_merge_with_wild_offsets_stays_in_bounds) {
+  const device_array<record> a(random_items<record>(9'000, 50)), out(18'000);
+  const device_array<int> a_offsets(wild_offsets(9'000)), b_offsets(wild_offsets(9'000));
+  corank::segmented_merge(now, a.begin(), a.end(), a_offsets.begin(), a_offsets.end(), a.begin(), a.end(),
+                          b_offsets.begin(), out.begin(), by_sealed_key{});
+  CHECK(out.read().size() == 18'000);
 }
 
 int main(int argc, char** argv) { return check::run(argc, argv); }

@@ -18,6 +18,12 @@ inline constexpr bool is_vector_pointer =
 template <class T>
 inline constexpr int items_per_vector = packs_into_vectors<T> ? static_cast<int>(sizeof(vector_t) / sizeof(T)) : 1;
 
+// Copies are made by a whole block of `Threads`, or by one warp of it if `Threads` is 32.
+template <int Threads>
+__device__ int index_among() {
+  return Threads == warp_size ? lane_index() : thread_index();
+}
+
 // How many bytes past a vector's start `pointer` lies.
 __device__ inline int misalignment(const void* pointer) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(pointer) % sizeof(vector_t));
@@ -26,24 +32,23 @@ __device__ inline int misalignment(const void* pointer) {
 // Reads a batch before writing any of it, so that the reads' latencies overlap.
 template <int Threads, class T, class In, class Out>
 __device__ void copy_in_batches(In in, int count, Out out) {
-  constexpr int batch = clamp(static_cast<int>(64 / sizeof(T)), 1, 8);
-  int first = thread_index();
+  constexpr int batch = clamp(static_cast<int>(128 / sizeof(T)), 1, 8);
 #pragma unroll 1
-  for (; first + (batch - 1) * Threads < count; first += batch * Threads) {
+  for (int first = index_among<Threads>(); first < count; first += batch * Threads) {
     block::registers<T, batch> items;
 #pragma unroll
-    for (int i = 0; i < batch; ++i) items[i] = detail::read(in, first + i * Threads);
+    for (int i = 0; i < batch; ++i) {
+      if constexpr (std::is_pointer_v<In>) {
+        if (first + i * Threads < count) items[i] = in[first + i * Threads];
+      } else {
+        // Reading the last item again costs less than a branch, which would make each read wait for the one before.
+        items[i] = detail::read(in, min(first + i * Threads, count - 1));
+      }
+    }
 #pragma unroll
-    for (int i = 0; i < batch; ++i) out[first + i * Threads] = items[i];
-  }
-  block::registers<T, batch> rest;
-#pragma unroll
-  for (int i = 0; i < batch - 1; ++i) {
-    if (first + i * Threads < count) rest[i] = detail::read(in, first + i * Threads);
-  }
-#pragma unroll
-  for (int i = 0; i < batch - 1; ++i) {
-    if (first + i * Threads < count) out[first + i * Threads] = rest[i];
+    for (int i = 0; i < batch; ++i) {
+      if (first + i * Threads < count) out[first + i * Threads] = items[i];
+    }
   }
 }
 
@@ -69,7 +74,7 @@ template <int Threads>
 __device__ void start_vector_copies(const vector_t* global, int count, vector_t* shared) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 #pragma unroll 2
-  for (int i = thread_index(); i < count; i += Threads) detail::start_copy(global + i, shared + i);
+  for (int i = index_among<Threads>(); i < count; i += Threads) detail::start_copy(global + i, shared + i);
 #else
   detail::copy_in_batches<Threads, vector_t>(global, count, shared);
 #endif
@@ -118,13 +123,14 @@ __device__ void start_load(It global, int count, T* shared) {
       const detail::vector_parts<T> parts(global, count);
       detail::start_vector_copies<Threads>(reinterpret_cast<const detail::vector_t*>(global + parts.head),
                                            parts.vectors, reinterpret_cast<detail::vector_t*>(shared + parts.head));
-      if (detail::thread_index() < parts.loose) {
-        const int index = parts.loose_index(detail::thread_index());
+      if (detail::index_among<Threads>() < parts.loose) {
+        const int index = parts.loose_index(detail::index_among<Threads>());
         detail::start_copy<T>(global + index, shared + index);
       }
     } else {
 #pragma unroll 1
-      for (int i = detail::thread_index(); i < count; i += Threads) detail::start_copy<T>(global + i, shared + i);
+      for (int i = detail::index_among<Threads>(); i < count; i += Threads)
+        detail::start_copy<T>(global + i, shared + i);
     }
   } else {
     detail::copy_in_batches<Threads, T>(global, count, shared);
@@ -148,16 +154,23 @@ __device__ void store(const T* shared, int count, It global) {
       const auto* from = reinterpret_cast<const detail::vector_t*>(shared + parts.head);
       auto* to = reinterpret_cast<detail::vector_t*>(global + parts.head);
 #pragma unroll 2
-      for (int i = detail::thread_index(); i < parts.vectors; i += Threads) to[i] = from[i];
-      if (detail::thread_index() < parts.loose) {
-        const int index = parts.loose_index(detail::thread_index());
+      for (int i = detail::index_among<Threads>(); i < parts.vectors; i += Threads) to[i] = from[i];
+      if (detail::index_among<Threads>() < parts.loose) {
+        const int index = parts.loose_index(detail::index_among<Threads>());
         global[index] = shared[index];
       }
       return;
     }
   }
+  int first = detail::index_among<Threads>();
+  if constexpr (detail::is_vector_pointer<It, T>) {
+    // Each warp's writes then begin where a 32-byte sector does.
+    first -= static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % 32 / sizeof(T));
+    if (first >= 0 && first < count) global[first] = shared[first];
+    first += Threads;
+  }
 #pragma unroll 4
-  for (int i = detail::thread_index(); i < count; i += Threads) global[i] = shared[i];
+  for (int i = first; i < count; i += Threads) global[i] = shared[i];
 }
 
 // Writes the first `count` of a thread's items to consecutive places. `count` may be negative or exceed `Items`.
@@ -179,7 +192,7 @@ template <int Threads, class It>
 __device__ void prefetch(It global, int count) {
   if constexpr (std::is_pointer_v<It>) {
     constexpr int step = detail::max(static_cast<int>(64 / sizeof(*global)), 1);
-    for (int i = detail::thread_index() * step; i < count; i += Threads * step) {
+    for (int i = detail::index_among<Threads>() * step; i < count; i += Threads * step) {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global + i)));
     }
   }

@@ -65,9 +65,21 @@ struct window {
 template <int Grain>
 inline constexpr int window_slack = 2 * (Grain - 1);
 
-// Finds the window for the `count` items from `rank` of the merge. `rank` is a multiple of `Grain`, and so is the
-// share's end unless the merge ends there. The whole block calls it alike; it holds one barrier, and another must
-// precede the next call. The window is within both ranges and holds enough items even if they are unsorted.
+// How far short of the exact cut to stop searching: loading a few spare items is quicker than one more round.
+template <int Threads, int Items>
+inline constexpr int grain_for = detail::min(detail::floor_power_of_two(Threads * Items / 24), Threads & -Threads);
+
+// The window for the `count` items from `rank` of the merge, given brackets of the co-ranks of both its ends. It is
+// within both ranges and holds enough items even if they are unsorted, so that the brackets may be out of order.
+__device__ inline window window_between(std::int64_t rank, int count, warp::bracket first, warp::bracket last) {
+  const int skip = static_cast<int>(first.high - first.low);
+  const int total = skip + count + static_cast<int>(last.high - last.low);
+  const int from_a = static_cast<int>(detail::clamp(last.high - first.low, 0, total));
+  return {first.low, rank - first.high, from_a, total - from_a, skip};
+}
+
+// Searches for that window. `rank` is a multiple of `Grain`, and so is the share's end unless the merge ends there.
+// The whole block calls it alike; it holds one barrier, and another must precede the next call.
 template <int Threads, int Grain = 1, class A, class B, class Compare>
 __device__ window find_window(std::int64_t rank, int count, A a, std::int64_t a_count, B b, std::int64_t b_count,
                               Compare compare) {
@@ -78,12 +90,7 @@ __device__ window find_window(std::int64_t rank, int count, A a, std::int64_t a_
     if (detail::lane_index() == 0) ends[end] = found;
   }
   __syncthreads();
-  const warp::bracket first = ends[0];
-  const warp::bracket last = ends[1];
-  const int skip = static_cast<int>(first.high - first.low);
-  const int total = skip + count + static_cast<int>(last.high - last.low);
-  const int from_a = static_cast<int>(detail::clamp(last.high - first.low, 0, total));
-  return {first.low, rank - first.high, from_a, total - from_a, skip};
+  return window_between(rank, count, ends[0], ends[1]);
 }
 
 }  // namespace corank::block

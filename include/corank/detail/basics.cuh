@@ -21,6 +21,26 @@ using value_t = std::remove_cv_t<typename std::iterator_traits<It>::value_type>;
 template <class A, class B>
 using common_value_t = std::common_type_t<value_t<A>, value_t<B>>;
 
+// A read-only range whose items are computed: function(0), function(1), ...
+template <class Function>
+struct computed_range {
+  using value_type = typename Function::result_type;
+  using reference = value_type;
+  using pointer = void;
+  using difference_type = count_t;
+  using iterator_category = std::random_access_iterator_tag;
+
+  __device__ value_type operator[](count_t offset) const { return function(first + offset); }
+  __host__ __device__ computed_range operator+(count_t offset) const { return {function, first + offset}; }
+
+  Function function;
+  count_t first = 0;
+};
+
+// How far to unroll loops that copy items or their words. Unrolled, those of wide items take minutes to compile.
+template <class T>
+inline constexpr int unrolling = sizeof(T) <= 64 ? 32 : 1;
+
 // Keeps a parameter out of template argument deduction.
 template <class T>
 using exactly = typename std::enable_if<true, T>::type;
@@ -56,11 +76,41 @@ __host__ __device__ constexpr int floor_power_of_two(int value) {
   return power;
 }
 
+constexpr int ceil_log2(count_t value) {
+  int bits = 0;
+  while ((count_t{1} << bits) < value) ++bits;
+  return bits;
+}
+
 // The item itself, where `it[index]` may be a proxy that a comparator's template could not take.
 #pragma nv_exec_check_disable
 template <class It, class Index>
 __host__ __device__ value_t<It> read(It it, Index index) {
   return it[index];
+}
+
+// The first index in [low, high) at which `holds` fails, or `high`; it must hold up to some index and no further.
+template <class Index, class Predicate>
+__device__ Index partition_point(Index low, exactly<Index> high, Predicate holds) {
+  while (low < high) {
+    const Index middle = low + ((high - low) >> 1);
+    if (holds(middle)) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// As partition_point, in time that grows with the answer's distance from `low` rather than with the range.
+template <class Index, class Predicate>
+__device__ Index gallop(Index low, exactly<Index> high, Predicate holds) {
+  for (Index step = 1; step <= high - low; step *= 2) {
+    if (!holds(low + step - 1)) return detail::partition_point(low, low + step - 1, holds);
+    low += step;
+  }
+  return detail::partition_point(low, high, holds);
 }
 
 __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <climits>
+#include <limits>
 #include <string>
 
 #include "../error.cuh"
@@ -21,7 +22,7 @@ struct scratch_array {
   std::size_t bytes;
 };
 
-// Opens every kernel that call::launch_next starts: until it returns, the kernel before may still be running.
+// Opens every kernel: until it returns, the kernel before may still be running.
 __device__ inline void await_previous_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -79,6 +80,38 @@ class call {
     }
   }
 
+  template <class Out, class In>
+  void require_same_or_apart(Out out, In in, count_t count) const {
+    if constexpr (std::is_pointer_v<Out> && std::is_pointer_v<In>) {
+      if (static_cast<const void*>(out) == in && sizeof(*out) == sizeof(*in)) return;
+    }
+    require_apart(out, count, in, count);
+  }
+
+  // Rejects an output of integers too narrow for `largest`.
+  template <class Out>
+  void require_holds(const char* name, count_t largest) const {
+    if constexpr (std::is_integral_v<value_t<Out>>) {
+      if (static_cast<std::uint64_t>(largest) > static_cast<std::uint64_t>(std::numeric_limits<value_t<Out>>::max())) {
+        reject(std::string(name) + " has a type too narrow for " + std::to_string(largest));
+      }
+    }
+  }
+
+  int checked_blocks(count_t blocks) const {
+    if (blocks > INT_MAX) reject("too many items for one grid");
+    return static_cast<int>(blocks);
+  }
+
+  // Returns the number of segments, which is one less than that of offsets.
+  template <class Offsets>
+  count_t checked_segments(Offsets first, Offsets last) const {
+    static_assert(std::is_integral_v<value_t<Offsets>>, "corank: offsets must be integers");
+    const count_t count = checked_length("the range of offsets", first, last);
+    if (count == 0) reject("the range of offsets is empty, but must hold one more than there are segments");
+    return count - 1;
+  }
+
   template <class T>
   scratch_array<T> reserve(count_t count) {
     static_assert(alignof(T) <= scratch_alignment);
@@ -108,16 +141,34 @@ class call {
     return reinterpret_cast<T*>(scratch_ + array.offset);
   }
 
-  // Starts a kernel once all earlier work in the stream is complete.
+  // A call's later kernels are set up while the one before drains, so each must open with await_previous_kernel().
   template <auto Kernel, class... Arguments>
-  void launch(count_t blocks, int threads, const Arguments&... arguments) const {
-    start<Kernel>(false, blocks, threads, arguments...);
+  void launch(count_t blocks, int threads, const Arguments&... arguments) {
+    if (blocks == 0) return;
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(checked_blocks(blocks));
+    config.blockDim = dim3(threads);
+    config.stream = where_.stream_;
+    config.attrs = &overlap;
+    config.numAttrs = launched_ && can_await<Kernel>() ? 1 : 0;
+    check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
+    launched_ = true;
   }
 
-  // Lets a kernel that opens with await_previous_kernel() be set up while the one before it drains.
+  // One thread for each of `count` things.
   template <auto Kernel, class... Arguments>
-  void launch_next(count_t blocks, int threads, const Arguments&... arguments) const {
-    start<Kernel>(can_await<Kernel>(), blocks, threads, arguments...);
+  void launch_each(count_t count, const Arguments&... arguments) {
+    constexpr int threads = 128;
+    launch<Kernel>(ceil_div(count, threads), threads, arguments...);
+  }
+
+  // Leaves the rest of a multiprocessor's on-chip memory to the L1 cache.
+  template <auto Kernel>
+  void prefer_shared_memory(int percent) const {
+    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributePreferredSharedMemoryCarveout, percent), "loading a kernel");
   }
 
   int multiprocessors() const {
@@ -175,27 +226,12 @@ class call {
     return targets[index] >= 90;
   }
 
-  template <auto Kernel, class... Arguments>
-  void start(bool early, count_t blocks, int threads, const Arguments&... arguments) const {
-    if (blocks == 0) return;
-    if (blocks > INT_MAX) reject("too many items for one grid");
-    cudaLaunchAttribute overlap{};
-    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-    overlap.val.programmaticStreamSerializationAllowed = 1;
-    cudaLaunchConfig_t config{};
-    config.gridDim = dim3(static_cast<unsigned>(blocks));
-    config.blockDim = dim3(threads);
-    config.stream = where_.stream_;
-    config.attrs = &overlap;
-    config.numAttrs = early ? 1 : 0;
-    check(cudaLaunchKernelEx(&config, Kernel, arguments...), "launching a kernel");
-  }
-
   const char* algorithm_;
   execution where_;
   std::size_t reserved_ = 0;
   std::uintptr_t scratch_ = 0;
   void* pooled_ = nullptr;
+  bool launched_ = false;
 };
 
 }  // namespace corank::detail

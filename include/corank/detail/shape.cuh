@@ -24,13 +24,25 @@ constexpr int threads_within(std::size_t tile_bytes, std::size_t item_bytes, int
   return clamp(floor_power_of_two(static_cast<int>(tile_bytes / item_bytes)), warp_size, most);
 }
 
-// The tuned shape `Tuned`, which is for items of four bytes, scaled to as many bytes a tile for wider items.
-template <class Tuned, std::size_t ItemBytes>
-struct scaled_shape
-    : shape<threads_within(Tuned::tile * 4, ItemBytes, Tuned::threads),
-            items_within(Tuned::items * 4, ItemBytes, Tuned::items), ItemBytes <= 8 ? Tuned::blocks : 1> {
-  static_assert(ItemBytes <= 1024, "corank: keys and reduced items pass through shared memory, so 1,024 bytes at most");
+// The largest shape within the given limits whose tile fits `TileBytes` of shared memory.
+template <std::size_t TileBytes, std::size_t ItemBytes, int MostThreads, int MostItems, int Blocks>
+struct shape_within
+    : shape<threads_within(TileBytes, ItemBytes, MostThreads),
+            items_within(TileBytes / threads_within(TileBytes, ItemBytes, MostThreads), ItemBytes, MostItems),
+            ItemBytes <= 16 ? Blocks : 1> {
+  // A key may come with a value of up to 32 bytes, and padding.
+  static_assert(ItemBytes <= 512 + 64, "corank: keys and totals pass through shared memory, so 512 bytes at most");
 };
+
+// The shape `Tuned`, which is for items of four bytes, scaled to as many bytes a tile for wider items.
+template <class Tuned, std::size_t ItemBytes>
+using scaled_shape = shape_within<Tuned::tile * 4, ItemBytes, Tuned::threads, Tuned::items, Tuned::blocks>;
+
+// For kernels that merge a tile several times over. Each round costs a thread one search, so wide items get fewer
+// threads rather than fewer items each.
+template <std::size_t ItemBytes, int MostItems>
+using merging_shape = std::conditional_t<ItemBytes <= 8, shape_within<43 * 1024, ItemBytes, 256, MostItems, 4>,
+                                         shape_within<39 * 1024, ItemBytes, 128, MostItems, 5>>;
 
 // The second argument of __launch_bounds__, which ptxas rejects beyond the architecture's thread limit.
 template <class Shape>

@@ -1,0 +1,103 @@
+// Turns a sort of items into a sort of keys that carry values.
+#pragma once
+
+#include "call.cuh"
+
+namespace corank::detail {
+
+template <class Key, class Value>
+struct unaligned_keyed {
+  Key key;
+  Value value;
+};
+
+// Aligned to its size where that lets one instruction move it.
+template <class Key, class Value>
+inline constexpr std::size_t keyed_alignment =
+    sizeof(unaligned_keyed<Key, Value>) == 8 || sizeof(unaligned_keyed<Key, Value>) == 16
+        ? sizeof(unaligned_keyed<Key, Value>)
+        : alignof(unaligned_keyed<Key, Value>);
+
+template <class Key, class Value>
+struct alignas(keyed_alignment<Key, Value>) keyed {
+  Key key;
+  Value value;
+};
+
+template <class Compare>
+struct by_key {
+  template <class Item>
+  __device__ bool operator()(const Item& a, const Item& b) {
+    return compare(a.key, b.key);
+  }
+
+  Compare compare;
+};
+
+// A range of keys and a range of values, read and written as one range of keyed items.
+template <class Keys, class Values>
+struct keyed_range {
+  using value_type = keyed<value_t<Keys>, value_t<Values>>;
+  using pointer = void;
+  using difference_type = count_t;
+  using iterator_category = std::random_access_iterator_tag;
+
+  struct reference {
+    __device__ operator value_type() const { return {detail::read(keys, 0), detail::read(values, 0)}; }
+    __device__ void operator=(const value_type& item) const {
+      keys[0] = item.key;
+      values[0] = item.value;
+    }
+
+    Keys keys;
+    Values values;
+  };
+
+  __device__ reference operator[](count_t index) const { return {keys + index, values + index}; }
+  __host__ __device__ keyed_range operator+(count_t offset) const { return {keys + offset, values + offset}; }
+
+  Keys keys;
+  Values values;
+};
+
+template <class Values>
+__global__ void set_values_aside_kernel(Values values, count_t count, value_t<Values>* saved, std::uint32_t* sources) {
+  await_previous_kernel();
+  const count_t index = grid_thread_index();
+  if (index >= count) return;
+  saved[index] = detail::read(values, index);
+  sources[index] = static_cast<std::uint32_t>(index);
+}
+
+template <class Values>
+__global__ void gather_values_kernel(const value_t<Values>* saved, const std::uint32_t* sources, count_t count,
+                                     Values values) {
+  await_previous_kernel();
+  const count_t index = grid_thread_index();
+  // Offsets out of order can leave a source unspecified.
+  if (index < count) values[index] = saved[min<count_t>(sources[index], count - 1)];
+}
+
+// `Sorter<Item>(call, count)` reserves scratch, and its run(call, items, compare, arguments...) sorts. Small values
+// travel with their keys; a large one is represented by its index, and moves once, at the end.
+template <template <class> class Sorter, class Keys, class Values, class Compare, class... Arguments>
+void sort_by_key(call& call, Keys keys, count_t count, Values values, Compare compare, const Arguments&... arguments) {
+  using value = value_t<Values>;
+  call.require_array("the range of values", values, count);
+  call.require_apart(values, count, keys, count);
+  if constexpr (sizeof(value) <= 16) {
+    const Sorter<keyed<value_t<Keys>, value>> sorter(call, count);
+    if (call.begin()) sorter.run(call, keyed_range<Keys, Values>{keys, values}, by_key<Compare>{compare}, arguments...);
+  } else {
+    if (count > UINT32_MAX) call.reject("values of more than 16 bytes are limited to 2^32 - 1 items");
+    const Sorter<keyed<value_t<Keys>, std::uint32_t>> sorter(call, count);
+    const auto saved = call.reserve<value>(count);
+    const auto sources = call.reserve<std::uint32_t>(count);
+    if (!call.begin()) return;
+    call.launch_each<set_values_aside_kernel<Values>>(count, values, count, call[saved], call[sources]);
+    sorter.run(call, keyed_range<Keys, std::uint32_t*>{keys, call[sources]}, by_key<Compare>{compare}, arguments...);
+    call.launch_each<gather_values_kernel<Values>>(count, call[saved], call[sources], count, values);
+  }
+}
+
+}  // namespace corank::detail

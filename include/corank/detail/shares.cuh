@@ -1,0 +1,90 @@
+// Splitting a whole merge into equal shares, one for each block of a grid.
+#pragma once
+
+#include "../block/search.cuh"
+#include "call.cuh"
+
+namespace corank::detail {
+
+// One thread narrows the co-rank of `rank`, a multiple of `tile`, to high - low < grain. The cuts at multiples of
+// `tile` come first, because the items that decide those are the same few for every rank, and so are cached.
+template <class A, class B, class Compare>
+__device__ warp::bracket bracket_tile_rank(count_t rank, int tile, int grain, A a, count_t a_count, B b,
+                                           count_t b_count, Compare compare) {
+  warp::bracket found{max(rank - b_count, 0), min(rank, a_count)};
+  const auto narrow = [&](count_t stride) {
+    const count_t beyond = detail::partition_point(found.low / stride + 1, found.high / stride + 1, [&](count_t step) {
+      return !compare(detail::read(b, rank - step * stride), detail::read(a, step * stride - 1));
+    });
+    found = {max(found.low, (beyond - 1) * stride), min(found.high, beyond * stride - 1)};
+  };
+  narrow(tile);
+  narrow(grain);
+  return found;
+}
+
+struct share {
+  count_t rank;
+  int count;
+  block::window window;
+};
+
+// A kernel's view of the merge of `a` and `b`, of which each block takes Shape::tile items.
+template <class Shape, class A, class B, class Compare>
+struct merge_shares {
+  static constexpr int grain = block::grain_for<Shape::threads, Shape::items>;
+
+  // Takes the place of await_previous_kernel(): the only kernel that can still be running is the search.
+  __device__ share of_block() const {
+    const count_t tile = blockIdx.x;
+    const count_t rank = tile * Shape::tile;
+    const int count = static_cast<int>(min(a_count + b_count - rank, Shape::tile));
+    if (tile < own_searches) {
+      return {rank, count, block::find_window<Shape::threads, grain>(rank, count, a, a_count, b, b_count, compare)};
+    }
+    await_previous_kernel();
+    const warp::bracket* const ends = brackets + (tile - own_searches);
+    return {rank, count, block::window_between(rank, count, ends[0], ends[1])};
+  }
+
+  A a;
+  count_t a_count;
+  B b;
+  count_t b_count;
+  Compare compare;
+  count_t own_searches;     // The first so many blocks search for their own shares.
+  warp::bracket* brackets;  // Of the first rank of each later share, and of the merge's end.
+};
+
+template <class Shape, class Shares>
+__global__ void bracket_shares_kernel(Shares shares, count_t tiles) {
+  await_previous_kernel();
+  const count_t tile = shares.own_searches + grid_thread_index();
+  if (tile > tiles) return;
+  const count_t rank = min(tile * Shape::tile, shares.a_count + shares.b_count);
+  shares.brackets[grid_thread_index()] = detail::bracket_tile_rank(
+      rank, Shape::tile, Shares::grain, shares.a, shares.a_count, shares.b, shares.b_count, shares.compare);
+}
+
+// A block that searches for itself saves a launch, but its wide probes cost memory bandwidth, and it holds its shared
+// memory idle meanwhile. From this many blocks on, a kernel that searches for all of them first is quicker; only
+// the first wave of blocks, which runs beside that kernel, still searches for itself.
+inline constexpr count_t tiles_worth_a_search_kernel = 1536;
+
+// Runs `Kernel(shares, arguments...)` with a block for each share.
+template <auto Kernel, class Shape, class A, class B, class Compare, class... Arguments>
+void run_on_shares(call& call, A a, count_t a_count, B b, count_t b_count, Compare compare,
+                   const Arguments&... arguments) {
+  const count_t tiles = ceil_div(a_count + b_count, Shape::tile);
+  const count_t own_searches =
+      tiles < tiles_worth_a_search_kernel ? tiles : min(tiles, call.multiprocessors() * Shape::blocks);
+  const count_t bracket_count = own_searches < tiles ? tiles - own_searches + 1 : 0;
+  const auto brackets = call.reserve<warp::bracket>(bracket_count);
+  if (!call.begin()) return;
+  using shares_t = merge_shares<Shape, A, B, Compare>;
+  const shares_t shares{a, a_count, b, b_count, compare, own_searches, call[brackets]};
+  call.launch_each<bracket_shares_kernel<Shape, shares_t>>(bracket_count, shares, tiles);
+  call.launch<Kernel>(tiles, Shape::threads, shares, arguments...);
+}
+
+}  // namespace corank::detail

@@ -1,0 +1,114 @@
+// Prefix scans in one pass over the data, with results that repeat bit for bit.
+#pragma once
+
+#include "block/copy.cuh"
+#include "block/scan.cuh"
+#include "detail/call.cuh"
+#include "detail/shape.cuh"
+#include "detail/tile_prefix.cuh"
+#include "execution.cuh"
+#include "functional.cuh"
+
+namespace corank {
+namespace detail {
+
+template <class T>
+using scan_shape = scaled_shape<shape<256, 35, 6>, sizeof(T)>;
+
+// Stands for the initial value in an inclusive scan, which has none.
+struct inclusive {};
+
+template <class T>
+__global__ void clear_prefix_kernel(tile_prefix<T> prefix) {
+  await_previous_kernel();
+  prefix.clear();
+}
+
+// Replaces a thread's `count` items by their scan, which continues from `running` if there is anything before them.
+template <bool Exclusive, int Items, class T, class Op>
+__device__ void scan_own_items(T* items, int count, bool continues, T running, Op op) {
+#pragma unroll
+  for (int i = 0; i < Items; ++i) {
+    if (i >= count) continue;
+    const T through = i > 0 || continues ? T(op(running, items[i])) : items[i];
+    items[i] = Exclusive ? running : through;
+    running = through;
+  }
+}
+
+// Items wait in shared memory, not in registers, so that more tiles are in flight while each waits for its prefix.
+template <class Shape, class T, class In, class Out, class Init, class Op>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    scan_kernel(In in, count_t total_count, Out out, Init init, Op op, tile_prefix<T> prefix, int tiles_ahead) {
+  constexpr bool exclusive = !std::is_same_v<Init, inclusive>;
+  __shared__ block::shared_array<T, Shape::tile + block::alignment_slack<T>> storage;
+  await_previous_kernel();
+  const int tile = static_cast<int>(blockIdx.x);
+  const count_t tile_first = count_t{tile} * Shape::tile;
+  const int count = static_cast<int>(min(total_count - tile_first, Shape::tile));
+  T* const items = block::aligned_like(storage.data(), in + tile_first);
+  block::start_load<Shape::threads>(in + tile_first, count, items);
+  if (const count_t ahead = tile_first + count_t{tiles_ahead} * Shape::tile; ahead < total_count) {
+    block::prefetch<Shape::threads>(in + ahead, static_cast<int>(min(total_count - ahead, Shape::tile)));
+  }
+  block::finish_loads();
+
+  const int first = thread_index() * Shape::items;
+  T own_total = items[first < count ? first : 0];
+#pragma unroll
+  for (int i = 1; i < Shape::items; ++i) {
+    if (count == Shape::tile || first + i < count) own_total = op(own_total, items[first + i]);
+  }
+  const auto scanned = block::scan<Shape::threads>(own_total, ceil_div(count, Shape::items), op);
+  T running = prefix.template exchange<Shape::threads>(tile, scanned.total, op);
+
+  if (first < count) {
+    const bool tile_continues = exclusive || tile > 0;
+    if constexpr (exclusive) running = tile == 0 ? init : T(op(init, running));
+    if (first > 0) running = tile_continues ? T(op(running, scanned.before)) : scanned.before;
+    const bool continues = tile_continues || first > 0;
+    if (count == Shape::tile) {
+      detail::scan_own_items<exclusive, Shape::items>(items + first, Shape::items, continues, running, op);
+    } else {
+      detail::scan_own_items<exclusive, Shape::items>(items + first, count - first, continues, running, op);
+    }
+  }
+  __syncthreads();
+  block::store<Shape::threads>(items, count, out + tile_first);
+}
+
+template <class T, class In, class Out, class Init, class Op>
+Out scan(const char* name, const execution& where, In first, In last, Out out, Init init, Op op) {
+  using shape = scan_shape<T>;
+  call call(name, where);
+  const count_t count = call.checked_length("the input", first, last);
+  call.require_array("the output", out, count);
+  call.require_same_or_apart(out, first, count);
+  if (count == 0) return out;
+  const int tiles = call.checked_blocks(ceil_div(count, shape::tile));
+  const count_t word_count = tile_prefix<T>::words_for(tiles);
+  const auto words = call.reserve<typename tile_prefix<T>::word>(word_count);
+  if (call.begin()) {
+    const tile_prefix<T> prefix{call[words], tiles};
+    call.launch_each<clear_prefix_kernel<T>>(word_count, prefix);
+    call.launch<scan_kernel<shape, T, In, Out, Init, Op>>(tiles, shape::threads, first, count, out, init, op, prefix,
+                                                          tiles_to_prefetch_ahead(call));
+  }
+  return out + count;
+}
+
+}  // namespace detail
+
+// out[i] = first[0] op ... op first[i]. The operator must be associative. `out` may be `first`.
+template <class In, class Out, class Op = plus>
+Out inclusive_scan(const execution& where, In first, In last, Out out, Op op = {}) {
+  return detail::scan<detail::value_t<In>>("inclusive_scan", where, first, last, out, detail::inclusive{}, op);
+}
+
+// out[i] = init op first[0] op ... op first[i - 1], computed in the type of `init`. `out` may be `first`.
+template <class In, class Out, class T = detail::value_t<In>, class Op = plus>
+Out exclusive_scan(const execution& where, In first, In last, Out out, T init = T(), Op op = {}) {
+  return detail::scan<T>("exclusive_scan", where, first, last, out, init, op);
+}
+
+}  // namespace corank

@@ -1,0 +1,251 @@
+// Reduction of every segment of a range, and the sparse matrix times a vector that is one. Blocks take equal shares
+// of items and boundaries together, so the time does not depend on the segments' lengths.
+#pragma once
+
+#include "block/copy.cuh"
+#include "block/scan.cuh"
+#include "detail/call.cuh"
+#include "detail/segments.cuh"
+#include "detail/shape.cuh"
+#include "detail/shares.cuh"
+#include "detail/tile_prefix.cuh"
+#include "execution.cuh"
+#include "functional.cuh"
+
+namespace corank {
+namespace detail {
+
+// Each thread also keeps one total in shared memory, which for wide items is as much as its part of the tile.
+template <class T>
+using segmented_reduce_shape = shape_within<(sizeof(T) <= 8 ? 31 : 20) * 1024, sizeof(T), 256, 31, 6>;
+
+// Small tiles, and few of them, leave most of the on-chip memory to the cache that holds the vector.
+template <class T>
+using spmv_shape = scaled_shape<shape<256, 15, 6>, sizeof(T)>;
+
+inline constexpr int spmv_shared_percent = 28;
+
+// The total of some consecutive items, from the last head of a segment among them, if any.
+template <class T>
+struct open_total {
+  T value;
+  int has_head;
+};
+
+template <class Op>
+struct restart_at_heads {
+  template <class T>
+  __device__ open_total<T> operator()(const open_total<T>& earlier, const open_total<T>& later) {
+    if (later.has_head != 0) return later;
+    return {T(op(earlier.value, later.value)), earlier.has_head};
+  }
+
+  Op op;
+};
+
+// What a tile leaves undone: only its first boundary can end a segment that began in an earlier tile.
+template <class T>
+struct tile_ends {
+  open_total<T> last;
+  T first;          // The total of that segment's items in this tile, if it has any.
+  count_t segment;  // That segment, or -1 if there is none.
+  bool first_has_items;
+};
+
+template <class T>
+using carry_shape = shape<sizeof(T) <= 64 ? 256 : warp_size, 1, 1>;
+
+template <class Shape, class T, class Offsets>
+__global__ void cut_segments_kernel(segment_offsets<Offsets> offsets, count_t tiles, count_t* cuts,
+                                    tile_prefix<open_total<T>> prefix) {
+  await_previous_kernel();
+  prefix.clear();
+  const count_t tile = grid_thread_index();
+  if (tile > tiles) return;
+  const count_t rank = min(tile * Shape::tile, offsets.count + offsets.item_count);
+  cuts[tile] = corank::co_rank(rank, offsets, offsets.count, item_indices{}, offsets.item_count).a;
+}
+
+// Replaces a thread's `count` items by running totals that restart at each set bit of `heads`, and returns the last.
+template <int Items, class T, class Op>
+__device__ __forceinline__ T scan_from_heads(T* items, int count, unsigned heads, Op op) {
+  T running = items[0];
+#pragma unroll
+  for (int i = 1; i < Items; ++i) {
+    if (i >= count) continue;
+    const T item = items[i];
+    running = (heads >> i & 1) != 0 ? item : T(op(running, item));
+    items[i] = running;
+  }
+  return running;
+}
+
+template <class Shape, class T, class In, class Offsets, class Out, class Op>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    segmented_reduce_kernel(In in, segment_offsets<Offsets> offsets, Out out, T init, Op op, const count_t* cuts,
+                            tile_ends<T>* ends) {
+  static_assert(Shape::items <= 32);
+  __shared__ block::shared_array<T, Shape::tile + block::alignment_slack<T>> storage;
+  __shared__ block::shared_array<T, Shape::threads> before_thread;
+  __shared__ unsigned heads[Shape::threads];
+  await_previous_kernel();
+  heads[thread_index()] = 0;
+  const unsigned tile = blockIdx.x;
+  const count_t rank = count_t{tile} * Shape::tile;
+  const int share = static_cast<int>(min(offsets.count + offsets.item_count - rank, Shape::tile));
+  const block::window part =
+      block::window_between(rank, share, {cuts[tile], cuts[tile]}, {cuts[tile + 1], cuts[tile + 1]});
+  const int count = part.b_count;
+  // Where the share's n-th boundary lies among its items; -1 for any place before them.
+  const auto boundary = [&](int n) {
+    return static_cast<int>(clamp(offsets[part.a_first + n] - part.b_first, -1, count));
+  };
+
+  T* const items = block::aligned_like(storage.data(), in + part.b_first);
+  block::start_load<Shape::threads>(in + part.b_first, count, items);
+  __syncthreads();
+  // The boundary before the share's own may make its first item a head.
+  for (int n = thread_index() - (part.a_first > 0 ? 1 : 0); n < part.a_count; n += Shape::threads) {
+    const int head = boundary(n);
+    if (head >= 0 && head < count) atomicOr(&heads[head / Shape::items], 1u << head % Shape::items);
+  }
+  block::finish_loads();
+
+  const int first = thread_index() * Shape::items;
+  const unsigned own_heads = heads[thread_index()];
+  open_total<T> own{init, first >= count || own_heads != 0};
+  if (first + Shape::items <= count) {
+    own.value = detail::scan_from_heads<Shape::items>(items + first, Shape::items, own_heads, op);
+  } else if (first < count) {
+    own.value = detail::scan_from_heads<Shape::items>(items + first, count - first, own_heads, op);
+  }
+  const restart_at_heads<Op> carry{op};
+  const auto scanned = block::scan<Shape::threads>(own, max(ceil_div(count, Shape::items), 1), carry);
+  before_thread[thread_index()] = scanned.before.value;
+  __syncthreads();
+
+  if (thread_index() == 0 && (part.a_count == 0 || part.a_first == 0 || boundary(-1) >= 0)) {
+    ends[tile] = {scanned.total, init, -1, false};
+  }
+  for (int n = thread_index(); n < part.a_count; n += Shape::threads) {
+    // Each boundary but the very first ends a segment.
+    const count_t segment = part.a_first + n - 1;
+    if (segment < 0) continue;
+    const int begin = boundary(n - 1);
+    const int end = boundary(n);
+    const bool has_items = end > max(begin, 0);
+    T total = init;
+    if (has_items) {
+      const int thread = (end - 1) / Shape::items;
+      total = items[end - 1];
+      if (thread > 0 && begin < thread * Shape::items) total = op(before_thread[thread], total);
+    }
+    if (n == 0 && begin < 0) {
+      ends[tile] = {scanned.total, total, segment, has_items};
+    } else {
+      out[segment] = has_items ? T(op(init, total)) : init;
+    }
+  }
+}
+
+// Finishes the segments that cross tiles, by a scan with one tile for each thread.
+template <class T, class Out, class Op>
+__global__ void __launch_bounds__(carry_shape<T>::threads)
+    carry_segments_kernel(const tile_ends<T>* ends, count_t tiles, Out out, T init, Op op,
+                          tile_prefix<open_total<T>> prefix) {
+  constexpr int threads = carry_shape<T>::threads;
+  await_previous_kernel();
+  const count_t tile = grid_thread_index();
+  const tile_ends<T> own = ends[min(tile, tiles - 1)];
+  restart_at_heads<Op> carry{op};
+  const auto scanned =
+      block::scan<threads>(own.last, static_cast<int>(min(tiles - tile + thread_index(), threads)), carry);
+  open_total<T> before = prefix.template exchange<threads>(blockIdx.x, scanned.total, carry);
+  if (tile >= tiles || own.segment < 0) return;
+  if (thread_index() > 0) before = blockIdx.x == 0 ? scanned.before : carry(before, scanned.before);
+  const T total = op(init, before.value);
+  out[own.segment] = own.first_has_items ? T(op(total, own.first)) : total;
+}
+
+template <class Shape, class In, class Offsets, class Out, class T, class Op>
+void reduce_segments(call& call, In in, const segment_offsets<Offsets>& offsets, Out out, T init, Op op,
+                     int shared_percent = cudaSharedmemCarveoutDefault) {
+  using prefix_t = tile_prefix<open_total<T>>;
+  constexpr auto kernel = segmented_reduce_kernel<Shape, T, In, Offsets, Out, Op>;
+  call.require_array("the output", out, offsets.count - 1);
+  call.require_apart(out, offsets.count - 1, offsets.offsets, offsets.count);
+  const count_t tiles = call.checked_blocks(ceil_div(offsets.count + offsets.item_count, Shape::tile));
+  const auto carry_blocks = static_cast<int>(ceil_div(tiles, carry_shape<T>::threads));
+  const auto cuts = call.reserve<count_t>(tiles + 1);
+  const auto ends = call.reserve<tile_ends<T>>(tiles);
+  const auto words = call.reserve<typename prefix_t::word>(prefix_t::words_for(carry_blocks));
+  if (!call.begin()) return;
+  if (shared_percent != cudaSharedmemCarveoutDefault) call.prefer_shared_memory<kernel>(shared_percent);
+  const prefix_t prefix{call[words], carry_blocks};
+  call.launch_each<cut_segments_kernel<Shape, T, Offsets>>(tiles + 1, offsets, tiles, call[cuts], prefix);
+  call.launch<kernel>(tiles, Shape::threads, in, offsets, out, init, op, call[cuts], call[ends]);
+  if (tiles > 1) {
+    call.launch<carry_segments_kernel<T, Out, Op>>(carry_blocks, carry_shape<T>::threads, call[ends], tiles, out, init,
+                                                   op, prefix);
+  }
+}
+
+// The matrix is read once, so it must not push the vector out of the caches.
+template <class T>
+__device__ T read_once(const T* item) {
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+    return __ldcs(item);
+  } else {
+    return *item;
+  }
+}
+
+template <class Column, class Value, class X, class T>
+struct entry_times_x {
+  using result_type = T;
+  __device__ T operator()(count_t entry) const {
+    return T(detail::read_once(values + entry)) * T(x[detail::read_once(columns + entry)]);
+  }
+
+  const Column* columns;
+  const Value* values;
+  const X* x;
+};
+
+}  // namespace detail
+
+// out[k] = init op first[offsets[k]] op ... op first[offsets[k + 1] - 1], computed in the type of `init`; an empty
+// segment gives `init`. The operator must be associative. Returns the output's end.
+template <class In, class Offsets, class Out, class T = detail::value_t<In>, class Op = plus>
+Out segmented_reduce(const execution& where, In first, In last, Offsets offsets_first, Offsets offsets_last, Out out,
+                     T init = T(), Op op = {}) {
+  detail::call call("segmented_reduce", where);
+  const auto count = call.checked_length("the input", first, last);
+  const auto segments = call.checked_segments(offsets_first, offsets_last);
+  call.require_apart(out, segments, first, count);
+  detail::reduce_segments<detail::segmented_reduce_shape<T>>(
+      call, first, detail::segment_offsets<Offsets>{offsets_first, segments + 1, count}, out, init, op);
+  return out + segments;
+}
+
+// y = A x, computed in the type of y, for a matrix in compressed sparse rows: row r has the entries from
+// row_offsets[r] up to row_offsets[r + 1] of `columns` and `values`. Every column must be an index into `x`.
+template <class Offset, class Column, class Value, class X, class Y>
+void spmv(const execution& where, std::int64_t rows, std::int64_t entries, const Offset* row_offsets,
+          const Column* columns, const Value* values, const X* x, Y* y) {
+  using products = detail::computed_range<detail::entry_times_x<Column, Value, X, Y>>;
+  detail::call call("spmv", where);
+  call.checked_count("the number of entries", entries);
+  call.require_array("the array of row offsets", row_offsets, call.checked_count("the number of rows", rows) + 1);
+  call.require_array("the array of columns", columns, entries);
+  call.require_array("the array of values", values, entries);
+  call.require_array("x", x, entries);
+  call.require_apart(y, rows, x, detail::min(entries, 1));
+  call.require_apart(y, rows, columns, entries);
+  call.require_apart(y, rows, values, entries);
+  detail::reduce_segments<detail::spmv_shape<Y>>(call, products{{columns, values, x}},
+                                                 detail::segment_offsets<const Offset*>{row_offsets, rows + 1, entries},
+                                                 y, Y(0), plus{}, detail::spmv_shared_percent);
+}
+
+}  // namespace corank

@@ -1,0 +1,201 @@
+// The stable sort of every segment of a range. Blocks sort equal tiles whatever the segments' lengths; only segments
+// that cross from one tile to the next are then merged, each in as many passes as it needs.
+#pragma once
+
+#include "block/merge.cuh"
+#include "block/sort.cuh"
+#include "detail/by_key.cuh"
+#include "detail/call.cuh"
+#include "detail/segments.cuh"
+#include "detail/shape.cuh"
+#include "execution.cuh"
+#include "functional.cuh"
+
+namespace corank {
+namespace detail {
+
+template <class T>
+using segmented_sort_shape = merging_shape<sizeof(T), 31>;
+
+// What lies at the seam before a tile: the segment that crosses it, or an empty one there.
+struct seam {
+  count_t begin;
+  count_t end;
+  count_t offsets_passed;
+  int passes;  // Each moves the segment between the caller's array and the buffer; it must end in the former.
+};
+
+template <class Shape, class Offsets>
+__global__ void find_seams_kernel(segment_offsets<Offsets> offsets, count_t tiles, seam* seams) {
+  await_previous_kernel();
+  const count_t tile = grid_thread_index();
+  if (tile > tiles) return;
+  const count_t item = min(tile * Shape::tile, offsets.item_count);
+  const count_t passed = offsets.passed_by(item, 0, offsets.count);
+  seam found{item, item, passed, 0};
+  if (passed > 0 && passed < offsets.count && offsets[passed - 1] < item) {
+    found.begin = offsets[passed - 1];
+    found.end = offsets[passed];
+    found.passes = 64 - __clzll((found.end - 1) / Shape::tile - found.begin / Shape::tile);
+  }
+  seams[tile] = found;
+}
+
+// Describes a thread's items, from `first` of the tile at `tile_first`: returns their joins, and the part of the tile
+// that is in the first one's segment. Items before the first offset or after the last are segments of their own.
+template <int Items, class Offsets>
+__device__ block::joins_t describe_items(const segment_offsets<Offsets>& offsets, const seam& before, const seam& after,
+                                         count_t tile_first, int count, int first, block::segment& at_first) {
+  const int last = min(first + Items, count);
+  const auto in_tile = [&](count_t index) { return static_cast<int>(clamp(offsets[index] - tile_first, 0, count)); };
+  block::joins_t joins = 0;
+  at_first = {first, first};
+  count_t passed = offsets.passed_by(tile_first + first, before.offsets_passed, after.offsets_passed);
+  for (int item = first; item < last && passed < offsets.count;) {
+    const int end = max(in_tile(passed), item + 1);
+    if (passed > 0) {
+      if (item == first) at_first = {in_tile(passed - 1), end};
+      joins |= block::joins_of_first(min(end, last) - item) << (item - first);
+    }
+    item = end;
+    if (item < last) passed = detail::gallop(passed + 1, offsets.count, [&](count_t i) { return in_tile(i) <= item; });
+  }
+  return joins;
+}
+
+template <class Shape, class It, class Offsets, class Compare>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    sort_segment_tiles_kernel(It range, segment_offsets<Offsets> offsets, const seam* seams, value_t<It>* buffer,
+                              Compare compare) {
+  using item = value_t<It>;
+  __shared__ block::shared_array<item, Shape::tile + block::alignment_slack<item> + Shape::items> storage;
+  __shared__ block::segment segments[Shape::threads];
+  await_previous_kernel();
+  const count_t first = count_t{blockIdx.x} * Shape::tile;
+  const int count = static_cast<int>(min(offsets.item_count - first, Shape::tile));
+  item* const items = block::aligned_like(storage.data(), range + first);
+  block::start_load<Shape::threads>(range + first, count, items);
+  const seam& before = seams[blockIdx.x];
+  const seam& after = seams[blockIdx.x + 1];
+  const block::joins_t joins = detail::describe_items<Shape::items>(
+      offsets, before, after, first, count, thread_index() * Shape::items, segments[thread_index()]);
+  block::finish_loads();
+  block::sort_segments<Shape::threads, Shape::items>(
+      items, count, joins, [&](int thread) { return segments[thread]; }, compare);
+
+  const int kept_from = before.passes % 2 == 0 ? 0 : static_cast<int>(min(before.end - first, count));
+  const int kept_to = after.passes % 2 == 0 ? count : static_cast<int>(max(after.begin - first, kept_from));
+  block::store<Shape::threads>(items, kept_from, buffer + first);
+  block::store<Shape::threads>(items + kept_from, kept_to - kept_from, range + (first + kept_from));
+  block::store<Shape::threads>(items + kept_to, count - kept_to, buffer + first + kept_to);
+}
+
+// Pass p merges pairs of runs of 2^p pieces, a piece being a segment's part of one tile. There is a share for each
+// piece, of up to a tile, counted from where its pair begins.
+template <class Shape, class Tile, class In, class Out, class Compare>
+__device__ void merge_piece(Tile& tile, const seam& segment, count_t piece, int pass, In in, Out out, Compare compare) {
+  const count_t first_tile = segment.begin / Shape::tile;
+  const count_t first_piece = piece >> (pass + 1) << (pass + 1);
+  const auto start_of = [&](count_t index) {
+    return clamp((first_tile + index) * Shape::tile, segment.begin, segment.end);
+  };
+  const count_t left = start_of(first_piece);
+  const count_t middle = start_of(first_piece + (count_t{1} << pass));
+  const count_t right = start_of(first_piece + (count_t{2} << pass));
+  const count_t rank = (piece - first_piece) * Shape::tile;
+  if (rank >= right - left) return;
+  const int count = static_cast<int>(min(right - left - rank, Shape::tile));
+  const block::window part = block::find_window<Shape::threads, Tile::grain>(rank, count, in + left, middle - left,
+                                                                             in + middle, right - middle, compare);
+  tile.merge(part, count, in + left, in + middle, out + (left + rank), compare);
+  __syncthreads();
+}
+
+// The host cannot know how many passes have work, so it launches all that could, and those without must cost little.
+template <class Shape, class It, class Compare>
+__global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
+    merge_segments_kernel(It range, value_t<It>* buffer, const seam* seams, count_t tiles, int pass, Compare compare) {
+  __shared__ block::merge_tile<value_t<It>, Shape::threads, Shape::items> tile;
+  await_previous_kernel();
+  bool has_work = false;
+  for (count_t i = blockIdx.x + count_t{gridDim.x} * thread_index(); i < tiles;
+       i += count_t{gridDim.x} * Shape::threads) {
+    has_work |= pass < seams[i].passes;
+  }
+  if (__syncthreads_or(has_work) == 0) return;
+
+  for (count_t index = blockIdx.x; index < tiles; index += gridDim.x) {
+    const seam& segment = seams[index];
+    if (pass >= segment.passes) continue;
+    // A seam stands for the piece after it, and a segment's first seam for the piece before it too.
+    const count_t last_piece = index - segment.begin / Shape::tile;
+    const bool from_buffer = (segment.passes - pass) % 2 == 1;
+    for (count_t piece = last_piece == 1 ? 0 : last_piece; piece <= last_piece; ++piece) {
+      if constexpr (std::is_same_v<It, value_t<It>*>) {
+        detail::merge_piece<Shape>(tile, segment, piece, pass, from_buffer ? buffer : range,
+                                   from_buffer ? range : buffer, compare);
+      } else if (from_buffer) {
+        detail::merge_piece<Shape>(tile, segment, piece, pass, buffer, range, compare);
+      } else {
+        detail::merge_piece<Shape>(tile, segment, piece, pass, range, buffer, compare);
+      }
+    }
+  }
+}
+
+template <class T>
+class segmented_sorter {
+  using shape = segmented_sort_shape<T>;
+
+ public:
+  segmented_sorter(call& call, count_t count)
+      : tiles_(ceil_div(count, shape::tile)),
+        buffer_(call.reserve<T>(tiles_ > 1 ? count : 0)),
+        seams_(call.reserve<seam>(tiles_ + 1)) {}
+
+  template <class It, class Compare, class Offsets>
+  void run(call& call, It items, Compare compare, const segment_offsets<Offsets>& offsets) const {
+    constexpr int waves = 4;
+    call.launch_each<find_seams_kernel<shape, Offsets>>(tiles_ + 1, offsets, tiles_, call[seams_]);
+    call.launch<sort_segment_tiles_kernel<shape, It, Offsets, Compare>>(tiles_, shape::threads, items, offsets,
+                                                                        call[seams_], call[buffer_], compare);
+    const count_t blocks = min(tiles_, call.multiprocessors() * shape::blocks * waves);
+    for (int pass = 0; pass < ceil_log2(tiles_); ++pass) {
+      call.launch<merge_segments_kernel<shape, It, Compare>>(blocks, shape::threads, items, call[buffer_], call[seams_],
+                                                             tiles_, pass, compare);
+    }
+  }
+
+ private:
+  count_t tiles_;
+  scratch_array<T> buffer_;
+  scratch_array<seam> seams_;
+};
+
+}  // namespace detail
+
+// Sorts each segment [first + offsets[k], first + offsets[k + 1]) in place; equivalent items keep their order. Items
+// in no segment stay as they are.
+template <class It, class Offsets, class Compare = less>
+void segmented_stable_sort(const execution& where, It first, It last, Offsets offsets_first, Offsets offsets_last,
+                           Compare compare = {}) {
+  detail::call call("segmented_stable_sort", where);
+  const auto count = call.checked_length("the range", first, last);
+  const detail::segment_offsets<Offsets> offsets{offsets_first, call.checked_segments(offsets_first, offsets_last) + 1,
+                                                 count};
+  const detail::segmented_sorter<detail::value_t<It>> sorter(call, count);
+  if (call.begin()) sorter.run(call, first, compare, offsets);
+}
+
+// Sorts the keys as segmented_stable_sort() does, and moves each key's value with it.
+template <class Keys, class Values, class Offsets, class Compare = less>
+void segmented_stable_sort_by_key(const execution& where, Keys first, Keys last, Values values, Offsets offsets_first,
+                                  Offsets offsets_last, Compare compare = {}) {
+  detail::call call("segmented_stable_sort_by_key", where);
+  const auto count = call.checked_length("the range of keys", first, last);
+  const detail::segment_offsets<Offsets> offsets{offsets_first, call.checked_segments(offsets_first, offsets_last) + 1,
+                                                 count};
+  detail::sort_by_key<detail::segmented_sorter>(call, first, count, values, compare, offsets);
+}
+
+}  // namespace corank
