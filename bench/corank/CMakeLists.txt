@@ -9,7 +9,10 @@ if(CORANK_CCCL_INCLUDE_DIR)
   target_include_directories(corank_bench_harness PUBLIC "${CORANK_CCCL_INCLUDE_DIR}")
 endif()
 
-foreach(family merge)
+foreach(family merge sort set reduce matrix)
   corank_program(corank_${family}_bench ${family}_bench.cu)
   target_link_libraries(corank_${family}_bench PRIVATE corank_bench_harness)
 endforeach()
+
+find_package(CUDAToolkit REQUIRED)
+target_link_libraries(corank_matrix_bench PRIVATE CUDA::cublas CUDA::cusparse)

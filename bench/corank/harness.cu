@@ -3,10 +3,12 @@
 #include "harness.cuh"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <random>
 #include <sstream>
 #include <stdexcept>
+#include <thread>
 
 #include <cub/device/device_radix_sort.cuh>
 
@@ -54,7 +56,7 @@ bool equal(bytes a, const array<uint32_t>& b) {
 void require_equal_results(const job& job) {
   const auto run_over = [&](int filling, const std::function<void()>& side) {
     for (const bytes& output : job.outputs) check(cudaMemset(output.data, filling, output.size));
-    job.reset();
+    if (job.reset) job.reset();
     side();
   };
   run_over(0x5a, job.peer);
@@ -76,8 +78,10 @@ float median_milliseconds(const std::function<void()>& action, const std::functi
   check(cudaEventCreate(&stop));
   std::vector<float> times(timed_runs);
   for (int run = -warm_up_runs; run < timed_runs; ++run) {
-    reset();
-    check(cudaDeviceSynchronize());
+    if (reset) {
+      reset();
+      check(cudaDeviceSynchronize());
+    }
     check(cudaEventRecord(start));
     action();
     check(cudaEventRecord(stop));
@@ -200,11 +204,13 @@ bool wanted(const std::string& name) { return name.find(filter) != std::string::
 void measure(const job& job) {
   if (!wanted(job.name)) return;
   require_equal_results(job);
+  // The driver wipes freed memory in the background, which would slow whatever is timed first.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
   char* const from = static_cast<char*>(scratch_memory.data);
   const auto copy_bytes = static_cast<std::size_t>(job.moved_bytes / 2);
   const float copy = median_milliseconds(
       [&] { check(cudaMemcpyAsync(from + scratch_memory.size / 2, from, copy_bytes, cudaMemcpyDeviceToDevice)); },
-      [] {});
+      nullptr);
   const float peer = median_milliseconds(job.peer, job.reset);
   const float ours = median_milliseconds(job.ours, job.reset);
   std::printf("%s,%lld,%s,%.4f,%.4f,%.4f,%.2f,%.1f\n", job.name.c_str(), static_cast<long long>(job.items),

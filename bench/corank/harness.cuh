@@ -100,6 +100,11 @@ struct scratch_allocator {
   std::size_t used = 0;
 };
 
+template <class T>
+void copy(const array<T>& from, const array<T>& to) {
+  check(cudaMemcpyAsync(to.begin(), from.begin(), from.size() * sizeof(T), cudaMemcpyDeviceToDevice));
+}
+
 struct job {
   std::string name;
   std::string peer_name;
@@ -108,7 +113,7 @@ struct job {
   std::vector<bytes> outputs;  // Where both sides write their results.
   std::function<void()> ours;
   std::function<void()> peer;
-  std::function<void()> reset = [] {};  // Runs, untimed, before each run of a job that works in place.
+  std::function<void()> reset = nullptr;  // Runs, untimed, before each run of a job that works in place.
 };
 
 bool wanted(const std::string& name);

@@ -1,6 +1,8 @@
-// merge and merge_by_key beside cub::DeviceMerge.
+// The merges beside cub::DeviceMerge.
 
 #include <corank/merge.cuh>
+#include <corank/multiway_merge.cuh>
+#include <corank/segmented_merge.cuh>
 #include <cub/device/device_merge.cuh>
 
 #include "harness.cuh"
@@ -48,9 +50,73 @@ void merge_rows(int64_t count, overlap kind) {
            }});
 }
 
+// The peer is a tree of two-way merges.
+template <class Key>
+void multiway_row(int64_t count, int ways) {
+  const std::string name = "multiway_merge " + type_name<Key> + " (" + std::to_string(ways) + " runs)";
+  if (!wanted(name)) return;
+  const array<Key> keys(count), between(count), out(count);
+  const int run_length = static_cast<int>(count / ways);
+  std::vector<std::pair<Key*, Key*>> runs;
+  for (Key* first = keys.begin(); first < keys.end(); first += run_length) {
+    fill_sorted(first, run_length, runs.size());
+    runs.emplace_back(first, first + run_length);
+  }
+  const auto merge_as_tree = [&] {
+    Key* from = keys.begin();
+    Key* to = corank::detail::ceil_log2(ways) % 2 == 1 ? out.begin() : between.begin();
+    for (int length = run_length; length < count; length *= 2) {
+      for (int64_t first = 0; first < count; first += 2 * length) {
+        bytes space = scratch();
+        check(cub::DeviceMerge::MergeKeys(space.data, space.size, from + first, length, from + first + length, length,
+                                          to + first, opaque_less{}));
+      }
+      from = std::exchange(to, to == out.begin() ? between.begin() : out.begin());
+    }
+  };
+  measure({name,
+           "tree of cub::DeviceMerge",
+           count,
+           2.0 * count * sizeof(Key),
+           {out},
+           [&] { corank::multiway_merge(where(), runs.begin(), runs.end(), out.begin(), opaque_less{}); },
+           merge_as_tree});
+}
+
+// CUB has no segmented merge. Here the keys ascend across segments too, so that its plain merge gives the same result.
+void segmented_row(int64_t count) {
+  const std::string name = "segmented_merge u32 (power law)";
+  if (!wanted(name)) return;
+  const int half = static_cast<int>(count / 2);
+  const array<uint32_t> keys(count), out(count);
+  const array<int> offsets(power_law_offsets(half));
+  uint32_t* const a = keys.begin();
+  uint32_t* const b = a + half;
+  fill_sorted(a, half, 1);
+  fill_sorted(b, half, 1);
+  measure({name,
+           "cub::DeviceMerge without segments",
+           count,
+           8.0 * count + 8.0 * offsets.size(),
+           {out},
+           [&] {
+             corank::segmented_merge(where(), a, b, offsets.begin(), offsets.end(), b, keys.end(), offsets.begin(),
+                                     out.begin(), opaque_less{});
+           },
+           [&] {
+             bytes space = scratch();
+             check(cub::DeviceMerge::MergeKeys(space.data, space.size, a, half, b, half, out.begin(), opaque_less{}));
+           }});
+}
+
 void rows(int64_t count) {
   merge_rows<uint32_t>(count, overlap::random);
   merge_rows<uint64_t>(count, overlap::random);
+  multiway_row<uint32_t>(count, 16);
+  multiway_row<uint64_t>(count, 16);
+  multiway_row<uint32_t>(count, 4);
+  multiway_row<uint32_t>(count, 64);
+  segmented_row(count);
   for (const overlap kind : awkward_overlaps) merge_rows<uint32_t>(count, kind);
 }
 
