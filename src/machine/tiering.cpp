@@ -12,7 +12,7 @@ namespace {
 
 // Compiling, in interpreted steps that take as long.
 constexpr double fixed_cost = 500'000;
-constexpr double cost_per_instruction = 15'000;
+constexpr double cost_per_instruction = 20'000;
 
 void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
   tier.settled = code != nullptr;

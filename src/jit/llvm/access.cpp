@@ -144,6 +144,7 @@ class Access {
     const bool scattered = starts[0]->getType()->isVectorTy();
     Values pointers;
     for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
+    if (!is_window(instruction_.space())) prefetch_after(pointers);
     if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
 
@@ -152,6 +153,19 @@ class Access {
     llvm::Value* data = scattered ? transfer.scattered(ir_.offset(base, uint64_t(offset_)), starts[0])
                                   : transfer.strided(pointers, address_.shape.total_stride());
     return is_store_ ? Results{} : separated(data);
+  }
+
+  // Later warps and blocks mostly go on where this row ends. They are too many instructions away for the processor to
+  // start their loads early by itself.
+  void prefetch_after(const Values& rows) {
+    constexpr uint64_t line = 64;
+    constexpr uint64_t rows_ahead = 4;
+    if (address_.shape.total_stride() != size_) return;
+    const uint64_t row_size = uint64_t{size_} * step_.plan().geometry().row_length();
+    for (llvm::Value* row : rows) {
+      for (uint64_t at = 0; at < row_size; at += line)
+        ir_.prefetch(ir_.offset(row, rows_ahead * std::max(row_size, line) + at), is_store_);
+    }
   }
 
   llvm::Value* to_register(llvm::Value* value) {

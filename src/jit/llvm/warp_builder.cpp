@@ -43,6 +43,13 @@ llvm::Value* WarpBuilder::none_of(llvm::Value* flags, llvm::Value* mask) {
   return CreateIsNull(flags->getType()->isVectorTy() ? CreateAnd(mask_of(flags), mask) : flags);
 }
 
+void WarpBuilder::prefetch(llvm::Value* pointer, bool to_write) {
+  constexpr unsigned into_all_caches = 3;
+  constexpr unsigned of_data = 1;
+  CreateIntrinsic(llvm::Intrinsic::prefetch, {getPtrTy()},
+                  {pointer, getInt32(to_write ? 1 : 0), getInt32(into_all_caches), getInt32(of_data)});
+}
+
 llvm::LoadInst* WarpBuilder::load_fixed(llvm::Type* type, llvm::Value* pointer) {
   llvm::LoadInst* load = CreateLoad(type, pointer);
   load->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(getContext(), {}));

@@ -70,6 +70,8 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::Value* offset(llvm::Value* pointer, uint64_t bytes) { return CreateGEP(getInt8Ty(), pointer, getInt64(bytes)); }
   llvm::Value* offset(llvm::Value* pointer, llvm::Value* bytes) { return CreateGEP(getInt8Ty(), pointer, bytes); }
 
+  void prefetch(llvm::Value* pointer, bool to_write);
+
   // Members of the context, the block and the grid, by offset. Fixed ones do not change while the function runs.
   llvm::Value* context() const { return function_.getArg(0); }
   llvm::Value* context_member(size_t member) { return offset(context(), member); }
