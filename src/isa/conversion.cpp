@@ -169,6 +169,16 @@ float round_single(float value) {
 }
 
 float widen_f16(uint32_t bits) { return with_card_nan(f16_format.decode(bits)); }
+template <SmallFloat Format>
+uint32_t narrow_single(float value) {
+  return Format.encode_nearest(value);
+}
+
+template <SmallFloat Format>
+uint32_t narrow_two(float upper, float lower) {
+  return Format.encode_nearest(upper) << 16 | Format.encode_nearest(lower);
+}
+
 uint32_t widen_bf16(uint32_t bits) { return bits << 16; }
 
 // A card does this with integer instructions, which treat a NaN as they do an infinity.
@@ -214,6 +224,10 @@ Choice define_common(Conversion conversion) {
   if (is(Type::f64, Type::u32)) return vectorized<cast<double, uint32_t>>();
   if (is(Type::f64, Type::f32)) return vectorized<cast<double, float>>();
   if (is(Type::f32, Type::f64)) return vectorized<cast<float, double>>();
+  if (is(Type::f16, Type::f32)) return vectorized<narrow_single<f16_format>>();
+  if (is(Type::bf16, Type::f32)) return vectorized<narrow_single<bf16_format>>();
+  if (is(Type::f16x2, Type::f32)) return vectorized<narrow_two<f16_format>>();
+  if (is(Type::bf16x2, Type::f32)) return vectorized<narrow_two<bf16_format>>();
   if (is(Type::f32, Type::f16)) return vectorized<widen_f16>();
   if (is(Type::f32, Type::bf16)) return vectorized<widen_bf16>();
   if (is(Type::f32, Type::f32)) return lanewise<cast<uint32_t, uint32_t>>();
@@ -263,11 +277,12 @@ Choice define_conversion(Form& form) {
     const IntegerType type = IntegerType::of(conversion.to);
     return types.size() == 3 ? lanewise<pack_over>(type) : lanewise<pack_integers>(type);
   }
+  if (Choice common = define_common(conversion)) return common;
   if (is_packed(conversion.to)) {
     if (conversion.from == Type::f32) return lanewise<floats_to_pair>(conversion);
     return is_packed(conversion.from) ? Choice(lanewise<pair_to_pair>(conversion)) : std::nullopt;
   }
-  if (Choice common = define_common(conversion)) return common;
+
   return by_storage(conversion.to, [&]<class To> {
     return by_storage(conversion.from, [&]<class From> { return define_scalar<To, From>(conversion); });
   });

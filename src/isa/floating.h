@@ -43,13 +43,13 @@ T saturate_unit(T value) {
 template <class T>
 T lesser(T a, T b) {
   const T either_zero = std::bit_cast<T>(to_stored(a) | to_stored(b));
-  return a == b ? either_zero : (a < b) | std::isnan(b) ? a : b;
+  return a == b ? either_zero : a < b || std::isnan(b) ? a : b;
 }
 
 template <class T>
 T greater(T a, T b) {
   const T either_zero = std::bit_cast<T>(to_stored(a) & to_stored(b));
-  return a == b ? either_zero : (a > b) | std::isnan(b) ? a : b;
+  return a == b ? either_zero : a > b || std::isnan(b) ? a : b;
 }
 
 // The modifiers of min and max.

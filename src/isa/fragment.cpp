@@ -27,7 +27,7 @@ struct Transfer {
 template <class Element, bool Stores>
 void transfer(const Operation& operation, Warp& warp, Mask active) {
   using Register = Stored<Element>;
-  constexpr unsigned per_register = sizeof(Register) / sizeof(Element);
+  constexpr unsigned per_register = bits_of<Register> / bits_of<Element>;
   const auto options = options_of<Transfer>(operation);
   const Fragment fragment(options.shape, options.role, options.type);
   const Space space = operation.instruction->space();
@@ -207,12 +207,6 @@ Fragment::Fragment(Shape shape, Role role, Type type)
                    : transposed_             ? shape.m
                                              : shape.n),
       pairs_tiles_(lines_ > (role == Role::b ? 16 : 8)) {}
-
-Fragment::Place Fragment::origin(unsigned reg) const {
-  const unsigned index = reg % registers() * per_register();
-  const unsigned tile = index / run_, stacked = pairs_tiles_ ? 2 : 1, across = line_length_ / (4 * run_);
-  return {8 * (tile % stacked + tile / stacked / across * stacked), tile / stacked % across * 4 * run_ + index % run_};
-}
 
 Choice define_matrix(Form& form) {
   form.ignore({Modifier::sync, Modifier::aligned});

@@ -30,8 +30,8 @@ class Fragment {
   unsigned line_length() const { return line_length_; }
   bool is_transposed() const { return transposed_; }
   unsigned element_bits() const { return bits_; }
-  unsigned per_register() const { return bits_ >= 32 ? 1 : 32 / bits_; }
-  unsigned registers() const { return lines_ * line_length_ / warp_size / per_register(); }
+  unsigned per_register() const { return bits_ >= 32 ? 1 : divide(32, bits_); }
+  unsigned registers() const { return divide(lines_ * line_length_ / warp_size, per_register()); }
   ptx::Storage storage() const { return bits_ == 64 ? ptx::Storage::double_word : ptx::Storage::word; }
 
   struct Place {
@@ -40,10 +40,19 @@ class Fragment {
   };
 
   // Of lane 0's first element in a register. Registers past the last repeat the fragment, as wmma's of f16 do.
-  Place origin(unsigned reg) const;
+  Place origin(unsigned reg) const {
+    const unsigned index = (reg & (registers() - 1)) * per_register();
+    const unsigned tile = divide(index, run_), stacked = pairs_tiles_ ? 2 : 1, across = divide(line_length_, 4 * run_);
+    const unsigned stack = divide(tile, stacked);
+    return {8 * ((tile & (stacked - 1)) + divide(stack, across) * stacked),
+            (stack & (across - 1)) * 4 * run_ + (index & (run_ - 1))};
+  }
   Place place(Place origin, unsigned lane) const { return {origin.line + lane / 4, origin.along + lane % 4 * run_}; }
 
  private:
+  // Every size here is a power of two.
+  static unsigned divide(unsigned value, unsigned size) { return value >> std::countr_zero(size); }
+
   unsigned bits_;
   unsigned run_;
   bool transposed_;

@@ -38,6 +38,22 @@ uint32_t on_elements(Mode mode, Words... words) {
   return packed;
 }
 
+// Without modifiers, which is how CUDA's operators use them.
+template <SmallFloat Format, auto F, bool Pair, class... Words>
+uint32_t on_plain_elements(Words... words) {
+  const auto compute = [&](unsigned shift) {
+    return Format.encode_nearest(narrow_to_odd(F({}, Format.decode(words >> shift)...)));
+  };
+  return compute(0) | (Pair ? compute(16) << 16 : 0);
+}
+
+template <SmallFloat Format, auto F, class... Words>
+Definition define_rounded(Mode mode) {
+  if (mode.ftz || mode.saturated || mode.rectified) return lanewise<on_elements<Format, F, Words...>>(mode);
+  return mode.pair ? vectorized<on_plain_elements<Format, F, true, Words...>>()
+                   : vectorized<on_plain_elements<Format, F, false, Words...>>();
+}
+
 template <SmallFloat Format>
 Choice define_in_format(Form& form) {
   using Word = uint32_t;
@@ -53,10 +69,10 @@ Choice define_in_format(Form& form) {
   mode.saturated = form.take(Modifier::sat);
   mode.rectified = form.take(Modifier::relu);
   switch (opcode) {
-    case Opcode::add: return lanewise<on_elements<Format, add, Word, Word>>(mode);
-    case Opcode::sub: return lanewise<on_elements<Format, subtract, Word, Word>>(mode);
-    case Opcode::mul: return lanewise<on_elements<Format, multiply, Word, Word>>(mode);
-    case Opcode::fma: return lanewise<on_elements<Format, multiply_add, Word, Word, Word>>(mode);
+    case Opcode::add: return define_rounded<Format, add, Word, Word>(mode);
+    case Opcode::sub: return define_rounded<Format, subtract, Word, Word>(mode);
+    case Opcode::mul: return define_rounded<Format, multiply, Word, Word>(mode);
+    case Opcode::fma: return define_rounded<Format, multiply_add, Word, Word, Word>(mode);
     case Opcode::neg: return lanewise<on_elements<Format, negate, Word>>(mode);
     case Opcode::abs: return lanewise<on_elements<Format, absolute, Word>>(mode);
     default: return std::nullopt;

@@ -72,7 +72,7 @@ Unsigned<T> add_absolute_difference(T a, T b, Unsigned<T> c) {
 template <class T>
 T divide(T a, T b) {
   const bool negates = std::is_signed_v<T> && b == T(-1);  // the host would trap on the least integer
-  const T divisor = (b == 0) | negates ? T{1} : b;
+  const T divisor = b == 0 || negates ? T{1} : b;
   const T quotient = sizeof(T) <= 4 ? T(double(a) / double(divisor)) : T(a / divisor);
   return b == 0 ? T(-1) : negates ? T(negate(Stored<T>(a))) : quotient;
 }

@@ -141,6 +141,7 @@ void multiply_doubles(const Operation& operation, Warp& warp, Mask active) {
 
 constexpr SmallFloat f32_format{8, 23};
 constexpr int32_t exponent_of_zero = -4096;
+constexpr int32_t least_top = -133;
 constexpr int32_t kept_bits = 25;  // of each term, below the largest exponent among them
 
 // Numbers as a signed significand below 2 and a power of two.
@@ -149,18 +150,19 @@ struct Split {
   alignas(32) std::array<int32_t, Fragment::max_elements / 2> exponents;
   bool finite = true;
 
-  Split(const Matrix<uint32_t>& matrix, unsigned count, Type type) {
+  Split(const uint32_t* __restrict matrix, size_t count, Type type) {
     const SmallFloat format = small_float_of(type).value_or(f32_format);
     const unsigned unused = type == Type::tf32 ? tf32_unused_bits : 0;
+    const uint32_t fraction_bits = format.fraction_bits, sign_bit = format.sign_bit(), bias = format.bias();
     const float scale = 1 / float(format.least_normal());
     uint32_t largest = 0;
-    for (unsigned at = 0; at < count; ++at) {
-      const uint32_t bits = matrix[at] >> unused, magnitude = bits & format.nan();
-      const auto biased = int32_t(std::max(magnitude >> format.fraction_bits, 1U));
-      const auto significand = int32_t(magnitude - ((biased - 1) << format.fraction_bits));
-      significands[at] = float((bits & format.sign_bit()) != 0 ? -significand : significand) * scale;
-      exponents[at] = magnitude != 0 ? biased - format.bias() : exponent_of_zero;
-      largest = std::max(largest, magnitude);
+    for (size_t at = 0; at < count / warp_size * warp_size; ++at) {
+      const uint32_t bits = matrix[at] >> unused, magnitude = bits & (sign_bit - 1);
+      const uint32_t biased = std::max(uint32_t{1}, magnitude >> fraction_bits);
+      const float significand = float(int32_t(magnitude - ((biased - 1) << fraction_bits))) * scale;
+      significands[at] = (bits & sign_bit) != 0 ? -significand : significand;
+      exponents[at] = magnitude != 0 ? int32_t(biased - bias) : exponent_of_zero;
+      largest = largest < magnitude ? magnitude : largest;
     }
     finite = largest <= format.largest();
   }
@@ -177,32 +179,27 @@ struct Steps {
 };
 
 // The products are exact. With c they are aligned to the largest exponent, truncated, and summed exactly.
-void sum_strip(const Split& a, const Split& b, const Split& c, Shape shape, Steps steps, size_t row, size_t first,
-               double* sums) {
-  const size_t n = shape.n, k = shape.k, out = row * n + first;
-  std::array<int32_t, strip> top, even, odd{};  // one sum of all terms could overflow
-  for (size_t at = 0; at < strip; ++at) top[at] = std::max(c.exponents[out + at], -133);
-  for (size_t step = steps.first; step < steps.end; ++step) {
-#pragma GCC unroll 1
-    for (size_t at = 0; at < strip; ++at)
-      top[at] = std::max(top[at], a.exponents[row * k + step] + b.exponents[step * n + first + at]);
-  }
-  const auto term = [&](size_t step, size_t at) {
-    const size_t left = row * k + step, right = step * n + first + at;
-    return align(a.significands[left] * b.significands[right],
-                 a.exponents[left] + b.exponents[right] + kept_bits - top[at]);
-  };
-  for (size_t at = 0; at < strip; ++at)
-    even[at] = align(c.significands[out + at], c.exponents[out + at] + kept_bits - top[at]);
-  for (size_t step = steps.first; step < steps.end; step += 2) {
-#pragma GCC unroll 1
-    for (size_t at = 0; at < strip; ++at) {
-      even[at] += term(step, at);
-      odd[at] += term(step + 1, at);
+template <size_t Count>
+void sum_products(const Split& a, const Split& b, const Split& c, Shape shape, size_t first_step,
+                  double* __restrict sums) {
+  const size_t n = shape.n;
+  for (size_t row = 0; row < shape.m; ++row) {
+    const size_t left = row * shape.k + first_step;
+    for (size_t column = 0; column < n / strip * strip; ++column) {
+      const size_t right = first_step * n + column, out = row * n + column;
+      int32_t top = std::max(c.exponents[out], least_top);
+#pragma GCC unroll 16
+      for (size_t step = 0; step < Count; ++step)
+        top = std::max(top, a.exponents[left + step] + b.exponents[right + step * n]);
+      const int32_t shift = kept_bits - top;
+      std::array<int32_t, 2> halves{align(c.significands[out], c.exponents[out] + shift)};  // one sum could overflow
+#pragma GCC unroll 16
+      for (size_t step = 0; step < Count; ++step) {
+        halves[step % 2] += align(a.significands[left + step] * b.significands[right + step * n],
+                                  a.exponents[left + step] + b.exponents[right + step * n] + shift);
+      }
+      sums[out] = (double(halves[0]) + halves[1]) * std::bit_cast<double>(int64_t{1023 - shift} << 52);
     }
-  }
-  for (size_t at = 0; at < strip; ++at) {
-    sums[out + at] = (double(even[at]) + odd[at]) * std::bit_cast<double>(int64_t{top[at] - kept_bits + 1023} << 52);
   }
 }
 
@@ -227,7 +224,7 @@ double value_of(uint32_t bits, Type type) {
 // Toward zero, except that what is too large becomes an infinity.
 uint32_t truncate_to_single(double sum) {
   const auto nearest = float(sum);
-  const bool rounded_outward = (std::abs(double{nearest}) > std::abs(sum)) & (std::abs(sum) < 0x1p128);
+  const bool rounded_outward = std::abs(double{nearest}) > std::abs(sum) && std::abs(sum) < 0x1p128;
   return to_stored(with_card_nan(nearest)) - uint32_t{rounded_outward};
 }
 
@@ -242,13 +239,14 @@ void multiply_floats(const Operation& operation, Warp& warp, Mask active) {
   const Product product = operands.product;
   const auto [m, n, k] = product.shape;
   const unsigned count = m * n;
-  const Split a(operands.a, m * k, product.a), b(operands.b, k * n, product.b);
+  const Split a(operands.a.data(), m * k, product.a), b(operands.b.data(), k * n, product.b);
   for (Steps steps{0, size_t{k} >> product.in_halves}; steps.first < k; steps = {steps.end, k}) {
-    const Split c(operands.c, count, product.c);
+    const Split c(operands.c.data(), count, product.c);
     std::array<double, Fragment::max_elements / 4> sums;
-    for (size_t row = 0; row < m; ++row) {
-      for (size_t first = 0; first < n; first += strip)
-        sum_strip(a, b, c, product.shape, steps, row, first, sums.data());
+    switch (steps.end - steps.first) {
+      case 4: sum_products<4>(a, b, c, product.shape, steps.first, sums.data()); break;
+      case 8: sum_products<8>(a, b, c, product.shape, steps.first, sums.data()); break;
+      default: sum_products<16>(a, b, c, product.shape, steps.first, sums.data());
     }
     if (!a.finite || !b.finite || !c.finite) propagate_non_finite(operands, steps, sums.data());
     if (product.d == Type::f16 && product.c == Type::f16) {

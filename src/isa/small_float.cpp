@@ -28,13 +28,4 @@ uint32_t SmallFloat::encode(double value, Rounding rounding, bool finite) const 
   return sign | uint32_t(std::min<uint64_t>(magnitude, largest() + (finite || inward ? 0 : 1)));
 }
 
-double add_to_odd(double a, double b) {
-  const double sum = a + b;
-  const double b_part = sum - a;
-  const double error = (a - (sum - b_part)) + (b - b_part);
-  const auto bits = std::bit_cast<uint64_t>(sum);
-  if (!std::isfinite(sum) || error == 0 || bits % 2 == 1) return sum;
-  return std::bit_cast<double>((error < 0) == (sum < 0) ? bits + 1 : bits - 1);
-}
-
 }  // namespace drywarp::isa

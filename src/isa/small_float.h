@@ -22,6 +22,7 @@ struct SmallFloat {
 
   // Exact. Bits above the format's are ignored.
   float decode(uint32_t bits) const {
+    if (exponent_bits == 8) return std::bit_cast<float>(bits << (23 - fraction_bits));
     const uint32_t magnitude = bits & nan();
     const uint32_t aligned = magnitude << (23 - fraction_bits);
     const float rebias = std::bit_cast<float>(uint32_t(254 - bias()) << 23);
@@ -34,6 +35,18 @@ struct SmallFloat {
 
   // Rounds once. With `finite`, what would be an infinity is the largest number.
   uint32_t encode(double value, Rounding rounding = Rounding::nearest_even, bool finite = false) const;
+
+  // The commonest case of that, without branches so that it vectorizes. Only for formats with an infinity.
+  uint32_t encode_nearest(float value) const {
+    const unsigned dropped = 23 - fraction_bits;
+    const uint32_t bits = to_stored(value), magnitude = bits & 0x7fffffff, rebias = uint32_t(127 - bias()) << 23;
+    const uint32_t normal = (magnitude - rebias + (1U << (dropped - 1)) - 1 + (magnitude >> dropped & 1)) >> dropped;
+    // Adding a number whose last place is the format's least subnormal has the host do the rounding.
+    const uint32_t carrier = rebias + ((dropped + 1) << 23);
+    const uint32_t subnormal = to_stored(std::abs(value) + from_stored<float>(carrier)) - carrier;
+    const uint32_t rounded = magnitude < rebias + (1U << 23) ? subnormal : std::min(normal, largest() + 1);
+    return std::isnan(value) ? nan() : rounded | (bits >> 31) * sign_bit();
+  }
 };
 
 inline constexpr SmallFloat f16_format{5, 10};
@@ -57,7 +70,25 @@ constexpr std::optional<SmallFloat> small_float_of(ptx::Type type) {
 
 inline bool is_packed(ptx::Type type) { return info(type).kind == ptx::TypeKind::packed; }
 
-// The sum, with its last bit set if it is inexact: rounding that to a narrower format is as good as rounding once.
-double add_to_odd(double a, double b);
+// Truncates, and sets the last bit if that is inexact: rounding the result to a narrower format is as good as rounding
+// once. `error` is what `nearest` lacks, or a NaN if it is not finite.
+template <class T>
+T to_odd(T nearest, T error) {
+  const Stored<T> bits = to_stored(nearest);
+  const Stored<T> rounded_outward = (bits ^ to_stored(error)) >> (bits_of<T> - 1);
+  return std::abs(error) > 0 ? from_stored<T>((bits - rounded_outward) | 1) : nearest;
+}
+
+inline double add_to_odd(double a, double b) {
+  const double sum = a + b;
+  const double b_part = sum - a;
+  return to_odd(sum, (a - (sum - b_part)) + (b - b_part));
+}
+
+inline float narrow_to_odd(double value) {
+  const auto nearest = float(value);
+  const double error = value - nearest;
+  return to_odd(nearest, float(error * 0x1p120));  // scaled so that it does not underflow
+}
 
 }  // namespace drywarp::isa

@@ -34,7 +34,8 @@ int exponent_above(double value) { return int(to_stored(value) >> 52 & 0x7ff) - 
 // Rounds to some significant bits, but to no finer a step than 2^least_exponent. Ties go away from zero.
 double round_to(double value, int bits, int least_exponent) {
   const int step = std::max(exponent_above(value) - bits, least_exponent);
-  return std::copysign(double(int64_t(std::abs(value) * power_of_two(-step) + 0.5)) * power_of_two(step), value);
+  return std::copysign(double((int64_t(std::abs(value) * power_of_two(1 - step)) + 1) >> 1) * power_of_two(step),
+                       value);
 }
 
 bool is_srgb(const Image& image, unsigned channel) { return image.sampler.srgb && channel < 3; }

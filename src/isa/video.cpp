@@ -6,7 +6,6 @@ namespace drywarp::isa {
 namespace {
 
 using ptx::Modifier;
-using ptx::Opcode;
 
 enum class Function : uint8_t { add, subtract, average, distance, minimum, maximum, shift_left, shift_right, compare };
 

@@ -181,8 +181,8 @@ std::string kernel_text(const Probe& probe, bool divergent) {
     const std::string type = register_type(probe.sources[index]);
     const std::string name = "%in" + std::to_string(index);
     const bool is_predicate = type == ".pred";
-    text << ".reg " << type << ' ' << name << ";\nld.global" << (is_predicate ? ".b32 %word" : type + ' ' + name)
-         << ", [%sources+" << index * cases * 8 << "];\n";
+    text << ".reg " << type << ' ' << name << ";\nld.global" << (is_predicate ? ".b32" : type) << ' '
+         << (is_predicate ? "%word" : name) << ", [%sources+" << index * cases * 8 << "];\n";
     if (is_predicate) text << "setp.ne.u32 " << name << ", %word, 0;\n";
   }
   for (size_t index = 0; index < probe.results.size(); ++index) {

@@ -28,6 +28,8 @@ class DeviceCopy {
   DeviceCopy& operator=(const DeviceCopy&) = delete;
   ~DeviceCopy() { cudaFree(address); }
 
+  void* argument() { return static_cast<void*>(&address); }
+
   void* address = nullptr;
 };
 
@@ -39,7 +41,7 @@ std::vector<uint64_t> run(const Probe& probe, const std::vector<uint8_t>& tiles)
   check(cudaLibraryGetKernel(&kernel, library, "k"));
   std::vector<uint64_t> results(probe.results.size() * cases);
   DeviceCopy device_sources(make_sources(probe)), device_results(results), device_tiles(tiles);
-  std::array<void*, 3> arguments{&device_sources.address, &device_results.address, &device_tiles.address};
+  std::array<void*, 3> arguments{device_sources.argument(), device_results.argument(), device_tiles.argument()};
   check(cudaLaunchKernel(kernel, {cases / block_size}, {block_size}, arguments.data(), 0, nullptr));
   check(cudaMemcpy(results.data(), device_results.address, results.size() * sizeof(uint64_t), cudaMemcpyDeviceToHost));
   check(cudaLibraryUnload(library));
