@@ -14,7 +14,7 @@ namespace corank {
 namespace detail {
 
 template <class Key>
-using merge_shape = scaled_shape<shape<256, 35, 5>, sizeof(Key)>;
+using merge_shape = std::conditional_t<sizeof(Key) <= 4, shape<256, 35, 5>, merging_shape<sizeof(Key), 35>>;
 
 // Each key comes with its value and the 16-bit index of its source.
 template <class Key, class Value>

@@ -75,30 +75,21 @@ template <class Operation, int Items, class T, class Compare>
 __device__ __forceinline__ unsigned take_steps(block::run<T> a, block::run<T> b, int rank, int end, Compare compare,
                                                block::registers<T, Items>& taken) {
   static_assert(Items <= 32);
-  using cursor = shared_cursor<T>;
   const split<int> cut = detail::balance(corank::co_rank(rank, a.first, a.count, b.first, b.count, compare), a.first,
                                          b.first, b.count, compare);
-  const cursor a_end(a.first + a.count);
-  const cursor b_end(b.first + b.count);
-  cursor a_next(a.first + cut.a);
-  cursor b_next(b.first + cut.b);
-  T a_item = *a_next;
-  T b_item = *b_next;
+  run_reader<T> from_a(a.first, a.count, cut.a);
+  run_reader<T> from_b(b.first, b.count, cut.b);
   int left = end - cut.a - cut.b;
   unsigned kept = 0;
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    const bool has_a = a_next < a_end;
-    const bool has_b = b_next < b_end;
-    const bool only_in_a = !has_b || (has_a && compare(a_item, b_item));
-    const bool only_in_b = has_b && (!has_a || compare(b_item, a_item));
-    taken[i] = only_in_b ? b_item : a_item;
+    const bool only_in_a = !from_b.has_item() || (from_a.has_item() && compare(from_a.item(), from_b.item()));
+    const bool only_in_b = from_b.has_item() && (!from_a.has_item() || compare(from_b.item(), from_a.item()));
+    taken[i] = only_in_b ? T(from_b.item()) : T(from_a.item());
     if (!only_in_a && !only_in_b) --left;
     if (i < left && Operation::keeps(only_in_a, only_in_b)) kept |= 1u << i;
-    a_next.advance_if(!only_in_b);
-    b_next.advance_if(!only_in_a);
-    if (!only_in_b) a_item = *a_next;
-    if (!only_in_a) b_item = *b_next;
+    from_a.advance_if(!only_in_b);
+    from_b.advance_if(!only_in_a);
   }
   return kept;
 }

@@ -227,6 +227,31 @@ TEST(bad_arguments_throw_before_anything_is_written) {
   CHECK(items.read(0).empty());
 }
 
+void check_sum_of_a_sequence(const corank::execution& where) {
+  const device_array<uint32_t> in(sequence<uint32_t>(10'000)), out(10'000);
+  corank::inclusive_scan(where, in.begin(), in.end(), out.begin());
+  CHECK(out.read().back() == 49'995'000);
+}
+
+TEST(scratch_from_the_callers_pool) {
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location.type = cudaMemLocationTypeDevice;
+  cudaMemPool_t pool = nullptr;
+  check::cuda(cudaMemPoolCreate(&pool, &properties));
+  check_sum_of_a_sequence(now.with_pool(pool));
+  uint64_t most_used = 0;
+  check::cuda(cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemHigh, &most_used));
+  check::cuda(cudaMemPoolDestroy(pool));
+  CHECK(most_used > 0);
+}
+
+TEST(the_librarys_pool_outlives_a_device_reset) {
+  check_sum_of_a_sequence(now);
+  check::cuda(cudaDeviceReset());
+  check_sum_of_a_sequence(now);
+}
+
 HUGE_TEST(more_than_2_to_the_31_items) {
   const int64_t count = beyond_31_bits;
   const auto ones = counting(1, 0);

@@ -3,6 +3,7 @@
 
 #include "../co_rank.cuh"
 #include "../detail/opaque.cuh"
+#include "../detail/run_reader.cuh"
 #include "copy.cuh"
 #include "search.cuh"
 #include "storage.cuh"
@@ -41,21 +42,15 @@ __device__ two_runs<T> start_load_window(const window& part, A a, B b, T* shared
 template <int Items, class T, class Compare, class Visit>
 __device__ __forceinline__ void visit_merged(run<T> a, run<T> b, int rank, Compare compare, Visit visit) {
   const split<int> cut = corank::co_rank(rank, a.first, a.count, b.first, b.count, compare);
-  using cursor = detail::shared_cursor<T>;
-  const cursor a_end(a.first + a.count);
-  const cursor b_end(b.first + b.count);
-  cursor a_next(a.first + cut.a);
-  cursor b_next(b.first + cut.b);
-  T a_item = *a_next;
-  T b_item = *b_next;
+  detail::run_reader<T> from_a(a.first, a.count, cut.a);
+  detail::run_reader<T> from_b(b.first, b.count, cut.b);
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    const bool take_b = b_next < b_end && (!(a_next < a_end) || compare(b_item, a_item));
-    visit(i, take_b ? b_item : a_item, (take_b ? b_next : a_next) - cursor(a.first));
-    a_next.advance_if(!take_b);
-    b_next.advance_if(take_b);
-    if (take_b) b_item = *b_next;
-    if (!take_b) a_item = *a_next;
+    const bool take_b = from_b.has_item() && (!from_a.has_item() || compare(from_b.item(), from_a.item()));
+    const T item = take_b ? T(from_b.item()) : T(from_a.item());
+    visit(i, item, take_b ? from_b.distance_from(a.first) : from_a.distance_from(a.first));
+    from_a.advance_if(!take_b);
+    from_b.advance_if(take_b);
   }
 }
 

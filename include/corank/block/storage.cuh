@@ -31,28 +31,3 @@ struct shared_array {
 };
 
 }  // namespace corank::block
-
-namespace corank::detail {
-
-// A pointer into shared memory in the 32 bits that the hardware uses. The compiler does arithmetic on plain pointers
-// in 64 bits, and scales indices anew at every step, which costs a merge a sixth of its instructions.
-template <class T>
-class shared_cursor {
- public:
-  __device__ explicit shared_cursor(const T* item) : address_(static_cast<unsigned>(__cvta_generic_to_shared(item))) {}
-
-  __device__ const T& operator*() const { return *static_cast<const T*>(__cvta_shared_to_generic(address_)); }
-  // In C++ this becomes an addition and a selection; in PTX it stays one predicated instruction.
-  __device__ void advance_if(bool condition) {
-    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
-        : "+r"(address_)
-        : "r"(unsigned{condition}), "n"(sizeof(T)));
-  }
-  __device__ bool operator<(shared_cursor other) const { return address_ < other.address_; }
-  __device__ int operator-(shared_cursor earlier) const { return (address_ - earlier.address_) / unsigned{sizeof(T)}; }
-
- private:
-  unsigned address_;
-};
-
-}  // namespace corank::detail

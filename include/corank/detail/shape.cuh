@@ -38,7 +38,7 @@ struct shape_within
 template <class Tuned, std::size_t ItemBytes>
 using scaled_shape = shape_within<Tuned::tile * 4, ItemBytes, Tuned::threads, Tuned::items, Tuned::blocks>;
 
-// For kernels that merge a tile several times over. Each round costs a thread one search, so wide items get fewer
+// For kernels that merge a tile into registers. Each merge costs a thread one search, so wide items get fewer
 // threads rather than fewer items each.
 template <std::size_t ItemBytes, int MostItems>
 using merging_shape = std::conditional_t<ItemBytes <= 8, shape_within<43 * 1024, ItemBytes, 256, MostItems, 4>,
