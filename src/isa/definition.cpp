@@ -19,6 +19,7 @@ Choice define_arithmetic(Form& form) {
   }
   switch (form.type()) {
     case Type::f32:
+    case Type::f32x2:
     case Type::f64: return define_floating(form);
     case Type::f16:
     case Type::f16x2:

@@ -99,6 +99,36 @@ float modified_extremum(Extremum extremum, float a, float b) {
   return extremum.choose(flush(a, extremum.ftz), flush(b, extremum.ftz));
 }
 
+struct ExtremumOfThree {
+  Extremum extremum;
+  bool of_magnitudes = false;
+};
+
+float extremum_of_three(ExtremumOfThree options, float a, float b, float c) {
+  const auto input = [&](float value) { return options.of_magnitudes ? std::abs(value) : value; };
+  return modified_extremum(options.extremum, modified_extremum(options.extremum, input(a), input(b)), input(c));
+}
+
+template <auto F, class... Pairs>
+uint64_t on_pairs(Modified mode, Pairs... pairs) {
+  const auto compute = [&](unsigned shift) {
+    return uint64_t{to_stored(F(mode, from_stored<float>(uint32_t(pairs >> shift))...))};
+  };
+  return compute(0) | compute(32) << 32;
+}
+
+Choice define_pairs(Form& form) {
+  using Pair = uint64_t;
+  const Modified mode{{take_rounding(form)}, form.take(Modifier::ftz)};
+  switch (form.opcode()) {
+    case Opcode::add: return lanewise<on_pairs<add<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::sub: return lanewise<on_pairs<subtract<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::mul: return lanewise<on_pairs<multiply<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::fma: return lanewise<on_pairs<multiply_add<float, Modified>, Pair, Pair, Pair>>(mode);
+    default: return std::nullopt;
+  }
+}
+
 template <class T>
 T copy_sign(T sign, T magnitude) {
   return std::copysign(magnitude, sign);
@@ -156,6 +186,10 @@ Choice define_floating(Form& form) {
   const Opcode opcode = form.opcode();
   const bool single = form.type() == Type::f32;
   if (form.instruction().types.size() != 1) return std::nullopt;
+  if (form.type() == Type::f32x2) return define_pairs(form);
+  if (single && (opcode == Opcode::min || opcode == Opcode::max) && form.instruction().sources.size() == 3) {
+    return lanewise<extremum_of_three>({Extremum::take(form), form.take(Modifier::abs)});
+  }
   if (opcode == Opcode::testp) return define_test(form);
   if (opcode == Opcode::copysign)
     return by_type(Floats{}, form.type(), []<class T> { return vectorized<copy_sign<T>>(); });

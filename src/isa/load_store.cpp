@@ -135,7 +135,8 @@ bool steps_by(const Lanes<Address>& addresses, size_t step) {
 }
 
 template <class Moves>
-void move_shared(const Moves& moves, std::byte* shared, const Lanes<uint32_t>& addresses, uint32_t offset, Mask active) {
+void move_shared(const Moves& moves, std::byte* shared, const Lanes<uint32_t>& addresses, uint32_t offset,
+                 Mask active) {
   if constexpr (Moves::has_runs) {
     if (active == all_lanes && steps_by(addresses, Moves::size) && (addresses[0] + offset) % Moves::size == 0) {
       return moves.move_run(shared + int32_t(addresses[0] + offset));
@@ -153,7 +154,8 @@ void move_shared(const Moves& moves, std::byte* shared, const Lanes<uint32_t>& a
 
 // In local, constant and parameter memory, and that of the cluster, the lanes mostly have one address.
 template <class Moves>
-[[gnu::noinline]] void move_in_window(const Moves& moves, const Warp& warp, Space space, const Lanes<uint32_t>& addresses, uint32_t offset, Mask active) {
+[[gnu::noinline]] void move_in_window(const Moves& moves, const Warp& warp, Space space,
+                                      const Lanes<uint32_t>& addresses, uint32_t offset, Mask active) {
   if (space == Space::shared) return move_shared(moves, warp.block->shared, addresses, offset, active);
   const unsigned first = first_lane(active);
   const bool uniform = all_active(active, [&](unsigned lane) { return addresses[lane] == addresses[first]; });
@@ -165,24 +167,28 @@ template <class Moves>
   } else if (uniform && !Moves::is_store) {
     moves.share(first, active);
   } else {
-    for_each_lane(active & ~lane_bit(first), [&](unsigned lane) { moves.move_with_care(lane, {space, uint32_t(addresses[lane] + offset)}); });
+    for_each_lane(active & ~lane_bit(first),
+                  [&](unsigned lane) { moves.move_with_care(lane, {space, uint32_t(addresses[lane] + offset)}); });
   }
 }
 
 template <class T, size_t Count, bool IsStore>
 void access_window(const Operation& operation, Warp& warp, Mask active) {
-  move_in_window(Transfer<T, Count, IsStore>(operation, warp), warp, Space(operation.options), operation.source<uint32_t>(warp, 0), uint32_t(operation.offset(0)), active);
+  move_in_window(Transfer<T, Count, IsStore>(operation, warp), warp, Space(operation.options),
+                 operation.source<uint32_t>(warp, 0), uint32_t(operation.offset(0)), active);
 }
 
 // If the generic addresses of all active lanes lie in one window, gives the space and fills in the addresses there.
-std::optional<Space> find_common_window(const Lanes<uint64_t>& generic, uint64_t offset, Mask active, Lanes<uint32_t>& addresses) {
+std::optional<Space> find_common_window(const Lanes<uint64_t>& generic, uint64_t offset, Mask active,
+                                        Lanes<uint32_t>& addresses) {
   const uint64_t first = generic[first_lane(active)] + offset;
   const auto [space, address] = classify(first);
   if (space == Space::global) return std::nullopt;
   const bool is_own_shared = space == Space::shared_cluster && address >> cluster_rank_shift == 0;
   const unsigned shift = is_own_shared ? cluster_rank_shift : 32;
   for (unsigned lane = 0; lane < warp_size; ++lane) addresses[lane] = uint32_t(generic[lane] + offset);
-  if (!all_active(active, [&](unsigned lane) { return (generic[lane] + offset) >> shift == first >> shift; })) return std::nullopt;
+  if (!all_active(active, [&](unsigned lane) { return (generic[lane] + offset) >> shift == first >> shift; }))
+    return std::nullopt;
   return is_own_shared ? Space::shared : space;
 }
 
@@ -233,6 +239,9 @@ template <class T, bool IsStore>
 Handler choose_by_count(unsigned count, Space space) {
   if (count == 1) return choose_by_space<T, 1, IsStore>(space);
   if (count == 2) return choose_by_space<T, 2, IsStore>(space);
+  if constexpr (sizeof(T) == 4) {
+    if (count == 8) return ptx::is_window(space) ? nullptr : access_pointer<T, 8, IsStore>;
+  }
   return count == 4 ? choose_by_space<T, 4, IsStore>(space) : nullptr;
 }
 

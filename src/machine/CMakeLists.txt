@@ -16,6 +16,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   routine.cpp
   shared_window.cpp
   signals.cpp
+  stack.cpp
   tiering.cpp
   warp.cpp
   worker.cpp)

@@ -5,9 +5,6 @@
 namespace drywarp::machine {
 namespace {
 
-constexpr uint32_t max_stack_size = 512 * 1024;  // a card's limit for each thread
-constexpr uint32_t min_frame_size = 32;          // so that endless recursion reaches that limit
-
 class LaneCall final : public ExternalCall {
  public:
   LaneCall(const Grid& grid, const isa::Warp& warp, const CallSite& site, unsigned lane)
@@ -124,8 +121,7 @@ void Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Ma
     isa::raise({isa::FaultKind::invalid_function_pointer, &step.operation, isa::first_lane(lanes)});
   }
   const ptx::Body& body = target->code().body;
-  const uint32_t caller_end = caller.base + std::max(caller.routine->code().body.frame_size, min_frame_size);
-  const auto base = uint32_t(ptx::align_up(caller_end, body.frame_alignment));
+  const auto base = uint32_t(ptx::align_up(caller.end(lanes), body.frame_alignment));
   if (base + body.frame_size > max_stack_size)
     isa::raise({isa::FaultKind::stack_overflow, &step.operation, isa::first_lane(lanes)});
   reserve_local(base + body.frame_size);

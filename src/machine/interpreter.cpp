@@ -110,6 +110,7 @@ std::optional<Outcome> Warp::follow(Path path) {
       case Action::branch_by_table: branch_by_table(path); return std::nullopt;
       case Action::call: call(path); return std::nullopt;
       case Action::return_to_caller: return_to_caller(path); return std::nullopt;
+      case Action::move_stack_top: move_stack_top(path); return std::nullopt;
       case Action::cluster_arrive:
         cluster_arrivals_ |= path.lanes;
         add_path({path.frame, step.next[0], path.lanes});

@@ -24,6 +24,9 @@ Action action_of(const Instruction& instruction) {
     case Opcode::exit: return Action::exit;
     case Opcode::call: return Action::call;
     case Opcode::ret: return Action::return_to_caller;
+    case Opcode::alloca:
+    case Opcode::stacksave:
+    case Opcode::stackrestore: return Action::move_stack_top;
     case Opcode::bar:
     case Opcode::barrier:
       if (!instruction.has(Modifier::cluster)) return Action::barrier;
@@ -53,6 +56,17 @@ std::optional<isa::Definition> define_barrier(isa::Form& form) {
   return definition;
 }
 
+// An alloca's sources are the size and perhaps an alignment.
+isa::Definition define_stack_use(const Instruction& instruction) {
+  isa::Definition definition;
+  const Storage storage = ptx::storage_of(instruction.type());
+  if (instruction.opcode != Opcode::stackrestore) definition.results = {storage};
+  if (instruction.opcode != Opcode::stacksave) definition.sources = {storage};
+  if (instruction.opcode == Opcode::alloca && instruction.sources.size() > 1)
+    definition.sources.push_back(Storage::word);
+  return definition;
+}
+
 }  // namespace
 
 std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
@@ -61,6 +75,7 @@ std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
   std::optional<isa::Definition> definition = isa::Definition{};
   form.ignore({Modifier::uni});
   if (instruction.opcode == Opcode::bar || instruction.opcode == Opcode::barrier) definition = define_barrier(form);
+  if (uses_stack_top(instruction.opcode)) definition = define_stack_use(instruction);
   if (instruction.opcode == Opcode::brx) {
     form.ignore({Modifier::idx});
     definition->sources = {Storage::word};

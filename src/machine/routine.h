@@ -25,6 +25,7 @@ enum class Action : uint8_t {
   exit,
   call,
   return_to_caller,
+  move_stack_top,
   barrier,
   cluster_arrive,
   cluster_wait,

@@ -41,6 +41,7 @@ void Warp::reset(const CompiledRoutine* code) {
   Frame& frame = *frames_[0];
   frame.routine = &grid_->kernel().entry();
   frame.registers.reserve(code != nullptr ? code->register_size : frame.routine->registers().size);
+  frame.tops.clear();
   switch_to(frame);
   context_.warp.local_size = 0;
   reserve_local(frame.routine->code().body.frame_size);

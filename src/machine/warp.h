@@ -8,6 +8,8 @@
 
 namespace drywarp::machine {
 
+inline constexpr uint32_t max_stack_size = 512 * 1024;  // a card's limit for each thread
+
 // One call of a function, by the lanes that made it together. Frames form a tree, since the other lanes may go on to
 // make calls of their own.
 struct Frame {
@@ -18,6 +20,10 @@ struct Frame {
   uint32_t base = 0;    // in local memory
   isa::Mask lanes = 0;  // those that have neither returned nor exited; not kept for the kernel's own frame
   LaneBuffer registers;
+  std::vector<uint32_t> tops;  // of each lane's stack, once the function has used alloca
+
+  // Where the local memory that these lanes use ends.
+  uint32_t end(isa::Mask of_lanes) const;
 };
 
 // Lanes that are at the same step of the same frame.
@@ -142,6 +148,9 @@ class Warp {
   void enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes);
   void return_to_caller(const Path& path);
   void copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size);
+
+  // stack.cpp
+  void move_stack_top(const Path& path);
 
   // The view of an instruction that runs in `frame`.
   isa::Warp view_of(Frame& frame) const;

@@ -2,6 +2,7 @@ drywarp_layer(ptx USES support SOURCES
   block_order.cpp
   control_flow.cpp
   declaration.cpp
+  expression.cpp
   inliner.cpp
   lexer.cpp
   liveness.cpp

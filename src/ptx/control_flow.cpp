@@ -49,7 +49,8 @@ class Splitter {
     }
     blocks_.pop_back();
     for (const auto& [block, count] : labelled_) {
-      for (uint32_t& target : std::span(blocks_[block].back().targets).first(count)) target = block_at[body_.labels[target]];
+      for (uint32_t& target : std::span(blocks_[block].back().targets).first(count))
+        target = block_at[body_.labels[target]];
     }
     return std::move(blocks_);
   }
@@ -72,7 +73,8 @@ class Splitter {
       end_block(std::move(around));
     }
     labelled_.emplace_back(next_block() - 1, instruction.targets.size());
-    const bool goes_on = opcode == Opcode::call || opcode == Opcode::bar || opcode == Opcode::barrier;
+    const bool goes_on =
+        opcode == Opcode::call || opcode == Opcode::bar || opcode == Opcode::barrier || uses_stack_top(opcode);
     if (goes_on || instruction.guard) instruction.targets.push_back(next_block());
     end_block(std::move(instruction));
   }

@@ -23,7 +23,7 @@ struct BasicBlock {
 // A block ends with its only control instruction, whose targets are:
 //   bra             {target}, or with a guard {where it holds, where it does not}, which differ
 //   brx             the table
-//   bar, call       {the block that follows}
+//   bar, call       {the block that follows}; so too alloca, stacksave and stackrestore
 //   exit            nothing, or with a guard {where the other lanes go}
 //   ret             nothing; a device function has at most one, and a kernel none
 // Nothing branches to block 0.

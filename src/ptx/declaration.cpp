@@ -24,8 +24,8 @@ std::optional<Space> peek_space(const Lexer& lexer) {
 }
 
 Declaration parse_specifiers(Lexer& lexer) {
-  if (lexer.at(".reg")) lexer.fail(lexer.peek().position, "`.reg` is not supported here; use `.param`");
-  const auto space = peek_space(lexer);
+  const bool is_register = lexer.at(".reg");
+  const auto space = is_register ? Space::param : peek_space(lexer);
   if (!space) lexer.fail_expecting("a state space");
   lexer.next();
 
@@ -51,7 +51,10 @@ Declaration parse_specifiers(Lexer& lexer) {
   if (!type) lexer.fail_expecting("a type");
   variable.size = uint64_t{size_of(*type)} * width;
   variable.alignment = std::max(variable.alignment, uint32_t(variable.size));
-  return {.variable = variable, .element = *type};
+  if (is_register && width > 1)
+    lexer.fail(lexer.peek().position, "a `.reg` parameter that is a vector is not supported");
+  if (is_register) variable.register_type = type;
+  return {.variable = variable, .element = *type, .bounds = std::vector<uint64_t>(width > 1 ? 1 : 0, width)};
 }
 
 Declaration parse_declarator(Lexer& lexer, Declaration specifiers) {
@@ -59,12 +62,12 @@ Declaration parse_declarator(Lexer& lexer, Declaration specifiers) {
   declaration.position = lexer.peek().position;
   declaration.variable.name = lexer.expect(TokenKind::word, "a name").text;
   uint64_t& size = declaration.variable.size;
-  while (lexer.accept("[")) {
-    if (lexer.at("]")) {
-      declaration.unsized = true;
-    } else {
-      size *= lexer.expect_count("an array bound", max_variable_size / std::max<uint64_t>(size, 1));
-    }
+  for (ptrdiff_t axis = 0; lexer.accept("["); ++axis) {
+    if (lexer.at("]")) declaration.unsized = true;
+    const uint64_t bound =
+        lexer.at("]") ? 1 : lexer.expect_count("an array bound", max_variable_size / std::max<uint64_t>(size, 1));
+    declaration.bounds.insert(declaration.bounds.begin() + axis, bound);
+    size *= bound;
     lexer.expect("]");
   }
   return declaration;

@@ -11,14 +11,15 @@ inline constexpr uint64_t max_frame_size = uint64_t{1} << 24;
 struct Declaration {
   Variable variable;
   Type element = Type::b8;
-  bool unsized = false;  // `name[]`
+  bool unsized = false;          // `name[]`
+  std::vector<uint64_t> bounds;  // from the outermost to the width of a vector
   Position position;
 };
 
 // The state space that the next token names, if it names one.
 std::optional<Space> peek_space(const Lexer& lexer);
 
-// Reads from the state space up to the first name.
+// Reads from the state space up to the first name. A `.reg` parameter is passed as a `.param` one is.
 Declaration parse_specifiers(Lexer& lexer);
 
 // Reads a name and its array bounds.

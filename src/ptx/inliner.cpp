@@ -18,12 +18,13 @@ bool passes(const Body& body, std::span<const Operand> operands, std::span<const
   return std::ranges::equal(operands, parameters, [&](const Operand& operand, const Variable& parameter) {
     if (operand.kind != Operand::Kind::body_variable) return false;
     const Variable& variable = body.variables[operand.index];
-    return variable.space == Space::param && variable.size == parameter.size && variable.alignment >= parameter.alignment;
+    return variable.space == Space::param && variable.size == parameter.size &&
+           variable.alignment >= parameter.alignment;
   });
 }
 
-// Appends a callee's instructions to `body`. The call's own variables stand for its parameters and results, and the rest
-// of its frame goes after `frame_end`.
+// Appends a callee's instructions to `body`. The call's own variables stand for its parameters and results, and the
+// rest of its frame goes after `frame_end`.
 void splice(Body& body, const Instruction& call, const Body& callee, uint32_t frame_end) {
   const auto first_register = Register(body.registers.size());
   body.registers.insert(body.registers.end(), callee.registers.begin(), callee.registers.end());
@@ -40,7 +41,9 @@ void splice(Body& body, const Instruction& call, const Body& callee, uint32_t fr
   body.frame_size = std::max(body.frame_size, base + callee.frame_size);
   body.frame_alignment = std::max(body.frame_alignment, callee.frame_alignment);
 
-  const auto location = [&, first = uint32_t(body.locations.size() - 1)](uint32_t own) { return own == 0 ? call.location : first + own; };
+  const auto location = [&, first = uint32_t(body.locations.size() - 1)](uint32_t own) {
+    return own == 0 ? call.location : first + own;
+  };
   for (Location place : std::span(callee.locations).subspan(1)) {
     place.inlined_at = location(place.inlined_at);
     body.locations.push_back(place);
@@ -70,13 +73,18 @@ void splice(Body& body, const Instruction& call, const Body& callee, uint32_t fr
   }
 }
 
-// In a kernel, ld.param through a register would read the kernel's own parameters.
+// In a kernel, ld.param through a register would read the kernel's own parameters. What alloca takes, only a return
+// gives back.
 bool can_move(const Body& callee) {
   const auto is_shared = [](const Variable& variable) { return variable.space == Space::shared; };
   const auto needs_own_frame = [](const Instruction& instruction) {
-    return instruction.space() == Space::param && std::ranges::none_of(instruction.sources, [](const Operand& source) { return source.kind == Operand::Kind::body_variable; });
+    if (uses_stack_top(instruction.opcode)) return true;
+    return instruction.space() == Space::param && std::ranges::none_of(instruction.sources, [](const Operand& source) {
+             return source.kind == Operand::Kind::body_variable;
+           });
   };
-  return std::ranges::none_of(callee.variables, is_shared) && std::ranges::none_of(callee.instructions, needs_own_frame);
+  return std::ranges::none_of(callee.variables, is_shared) &&
+         std::ranges::none_of(callee.instructions, needs_own_frame);
 }
 
 }  // namespace
@@ -85,7 +93,9 @@ const Body* Inliner::inlinable(const Function& caller, const Body& body, const I
   if (call.opcode != Opcode::call || call.guard || call.sources[0].kind != Operand::Kind::function) return nullptr;
   const Function& callee = module_.functions[call.sources[0].index];
   if (!callee.is_defined() || callee.is_kernel || callee.unit != caller.unit || depth == max_depth) return nullptr;
-  if (!passes(body, std::span(call.sources).subspan(1), callee.parameters) || !passes(body, call.results, callee.results)) return nullptr;
+  if (!passes(body, std::span(call.sources).subspan(1), callee.parameters) ||
+      !passes(body, call.results, callee.results))
+    return nullptr;
 
   const auto [entry, is_new] = callees_.try_emplace(&callee);
   if (is_new) {
@@ -102,7 +112,8 @@ Body Inliner::expand(const Function& function, int depth) {
   std::vector<uint32_t> moved_to;
   for (Instruction& instruction : std::exchange(body.instructions, {})) {
     moved_to.push_back(uint32_t(body.instructions.size()));
-    const Body* callee = body.instructions.size() < max_caller_size ? inlinable(function, body, instruction, depth) : nullptr;
+    const Body* callee =
+        body.instructions.size() < max_caller_size ? inlinable(function, body, instruction, depth) : nullptr;
     if (callee != nullptr && uint64_t{frame_end} + callee->frame_size < max_frame_size) {
       splice(body, instruction, *callee, frame_end);
     } else {

@@ -115,6 +115,10 @@ struct Instruction {
   }
 };
 
+inline bool uses_stack_top(Opcode opcode) {
+  return opcode == Opcode::alloca || opcode == Opcode::stacksave || opcode == Opcode::stackrestore;
+}
+
 inline size_t vector_width(const Instruction& instruction) {
   if (instruction.has(Modifier::v8)) return 8;
   if (instruction.has(Modifier::v4)) return 4;

@@ -157,14 +157,9 @@ uint64_t Lexer::expect_count(std::string_view what, uint64_t limit) {
 }
 
 Operand Lexer::expect_literal() {
-  const bool negative = accept("-");
   const Token token = expect(TokenKind::number, "a number");
-  auto number = parse_number(token.text);
+  const auto number = parse_number(token.text);
   if (!number) fail(token.position, fmt::format("`{}` is not a number", token.text));
-  if (!negative) return *number;
-  const auto bits = uint64_t(number->value);
-  const uint64_t sign = uint64_t{1} << (number->kind == Operand::Kind::float32 ? 31 : 63);
-  number->value = int64_t(number->kind == Operand::Kind::integer ? 0 - bits : bits ^ sign);
   return *number;
 }
 

@@ -41,7 +41,7 @@ class Lexer {
 
   // A non-negative integer no greater than `limit`.
   uint64_t expect_count(std::string_view what, uint64_t limit = UINT32_MAX);
-  // An integer or floating-point literal, with its sign.
+  // An integer or floating-point literal.
   Operand expect_literal();
   std::string expect_string();
 

@@ -38,6 +38,7 @@ struct Variable {
   Space space = Space::global;
   Linkage linkage = Linkage::internal;
   bool managed = false;
+  std::optional<Type> register_type;  // of a parameter that is declared with `.reg`
   uint64_t size = 0;
   uint32_t alignment = 1;
   uint32_t frame_offset = 0;       // of parameters and local variables

@@ -1,7 +1,11 @@
 // Parses a function's declarations, labels and instructions.
 #include <fmt/core.h>
 
+#include <span>
+#include <utility>
+
 #include "ptx/declaration.h"
+#include "ptx/expression.h"
 #include "ptx/parser.h"
 #include "ptx/scopes.h"
 
@@ -38,7 +42,8 @@ Instruction split_words(const Token& name) {
 class BodyParser {
  public:
   BodyParser(const Module& module, const Function& function)
-      : function_(function),
+      : module_(module),
+        function_(function),
         unit_(module.units[function.unit]),
         lexer_(*unit_.source, function.body, function.body_position) {}
 
@@ -48,15 +53,49 @@ class BodyParser {
     for (const Variable& parameter : function_.parameters) declare_in_signature(parameter);
     for (const Variable& result : function_.results) declare_in_signature(result);
     if (!function_.is_kernel) body_.frame_size = scopes_.frame_end() = function_.signature_size;
+    current_.position = function_.body_position;
+    copy_signature_registers(Opcode::ld, 0, function_.parameters.size());
     while (!scopes_.empty()) parse_statement();
+    copy_results_out();
     return std::move(body_);
   }
 
  private:
   void declare_in_signature(const Variable& variable) {
-    scopes_.declare_variable(variable, function_.body_position);
+    if (variable.register_type) {
+      const auto index = uint32_t(body_.variables.size());
+      signature_registers_[index] = Register(body_.registers.size());
+      scopes_.declare_register({.text = variable.name, .position = function_.body_position}, {*variable.register_type});
+      body_.variables.push_back(variable);
+    } else {
+      scopes_.declare_variable(variable, function_.body_position);
+    }
     body_.frame_alignment = std::max(body_.frame_alignment, variable.alignment);
   }
+
+  // An ld.param or st.param between a value and a whole variable.
+  Instruction transfer(Opcode opcode, const Operand& value, uint32_t variable) const {
+    const uint64_t size = body_.variables[variable].size;
+    const Type type = size == 1   ? Type::b8
+                      : size == 2 ? Type::b16
+                      : size == 4 ? Type::b32
+                      : size == 8 ? Type::b64
+                                  : Type::b128;
+    const Operand address{.kind = Operand::Kind::body_variable, .is_address = true, .index = variable};
+    Instruction instruction = current_.companion(opcode, {type}, {}, {address});
+    (opcode == Opcode::ld ? instruction.results : instruction.sources).push_back(value);
+    instruction.spaces = {Space::param};
+    return instruction;
+  }
+
+  void copy_signature_registers(Opcode opcode, size_t first, size_t end) {
+    for (const auto& [variable, reg] : signature_registers_) {
+      if (variable >= first && variable < end)
+        body_.instructions.push_back(transfer(opcode, Operand::of(reg), variable));
+    }
+  }
+
+  void copy_results_out() { copy_signature_registers(Opcode::st, function_.parameters.size(), SIZE_MAX); }
 
   void parse_statement() {
     if (lexer_.accept("{")) {
@@ -86,16 +125,17 @@ class BodyParser {
   }
 
   void parse_registers() {
+    const uint32_t width = lexer_.accept(".v2") ? 2 : lexer_.accept(".v4") ? 4 : 1;
     const Token word = lexer_.expect(TokenKind::directive, "a type");
     const auto type = find_type(word.text.substr(1));
     if (!type) lexer_.fail(word.position, fmt::format("`{}` registers are not supported", word.text));
     do {
       const Token name = lexer_.expect(TokenKind::word, "a register's name");
       if (lexer_.accept("<")) {
-        scopes_.declare_registers(name, *type, uint32_t(lexer_.expect_count("a number of registers")));
+        scopes_.declare_registers(name, {*type, width}, uint32_t(lexer_.expect_count("a number of registers")));
         lexer_.expect(">");
       } else {
-        scopes_.declare_register(name, *type);
+        scopes_.declare_register(name, {*type, width});
       }
     } while (lexer_.accept(","));
     lexer_.expect(";");
@@ -174,7 +214,56 @@ class BodyParser {
       parse_operands();
       lexer_.expect(";");
     }
+    if (current_.opcode == Opcode::call) return add_call();
+    if (current_.opcode == Opcode::mov && vector_width(current_) > 1) return add_vector_move();
+    if (current_.opcode == Opcode::ret) copy_results_out();
     body_.instructions.push_back(std::move(current_));
+  }
+
+  // Through new registers, since the two vectors may overlap.
+  void add_vector_move() {
+    const size_t width = vector_width(current_);
+    if (current_.results.size() != width || current_.sources.size() != width)
+      lexer_.fail(current_.position, fmt::format("expected two vectors of {} elements", width));
+    for (Operand& source : current_.sources) source = compute_first(Opcode::mov, current_.type(), source);
+    for (size_t at = 0; at < width; ++at) {
+      body_.instructions.push_back(
+          current_.companion(Opcode::mov, current_.types, {current_.results[at]}, {current_.sources[at]}));
+      body_.instructions.back().guard = current_.guard;
+    }
+  }
+
+  // Registers and immediates are passed through variables of their own.
+  void add_call() {
+    uint32_t frame_end = scopes_.frame_end();
+    const auto add_variable = [&](uint64_t size) {
+      Declaration declaration{.variable = {.space = Space::param, .size = size, .alignment = 16},
+                              .position = current_.position};
+      place_in_frame(lexer_, declaration, frame_end);
+      body_.frame_size = std::max(body_.frame_size, frame_end);
+      body_.variables.push_back(declaration.variable);
+      return Operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size() - 1)};
+    };
+    const Operand& callee = current_.sources[0];
+    const auto parameters = callee.kind == Operand::Kind::function
+                                ? std::span(module_.functions[callee.index].parameters)
+                                : std::span<const Variable>();
+    for (size_t at = 0; at + 1 < current_.sources.size(); ++at) {
+      Operand& argument = current_.sources[at + 1];
+      if (!argument.is_register() && !(argument.is_immediate() && at < parameters.size())) continue;
+      const Operand value = argument;
+      argument = add_variable(value.is_register() ? size_of(body_.registers[value.index]) : parameters[at].size);
+      body_.instructions.push_back(transfer(Opcode::st, value, argument.index));
+    }
+    std::vector<Instruction> loads;
+    for (Operand& result : current_.results) {
+      if (!result.is_register()) continue;
+      const Operand value = std::exchange(result, add_variable(size_of(body_.registers[result.index])));
+      loads.push_back(transfer(Opcode::ld, value, result.index));
+      loads.back().guard = current_.guard;
+    }
+    body_.instructions.push_back(std::move(current_));
+    std::ranges::move(loads, std::back_inserter(body_.instructions));
   }
 
   void parse_operands() {
@@ -227,6 +316,9 @@ class BodyParser {
   void parse_value_or_vector(std::vector<Operand>& list) {
     if (lexer_.accept("{")) {
       parse_list(list, "}");
+    } else if (const auto named = scopes_.find(lexer_.peek().text); named && named->width > 1) {
+      lexer_.next();
+      for (uint32_t at = 0; at < named->width; ++at) list.push_back(Operand::of(named->first.index + at));
     } else {
       list.push_back(parse_value());
     }
@@ -241,33 +333,25 @@ class BodyParser {
     }
     list.push_back(parse_value());
     list.back().is_address = true;
-    if (list.back().is_register()) list.back().offset = parse_offset();
+    if (list.back().is_register()) list.back().offset = parse_offset(lexer_);
     while (lexer_.accept(",")) parse_value_or_vector(list);
     lexer_.expect("]");
   }
 
-  int64_t parse_offset() {
-    uint64_t sum = 0;
-    while (lexer_.accept("+") || lexer_.at("-")) sum += uint64_t(lexer_.expect_literal().value);
-    return int64_t(sum);
-  }
-
   Operand parse_value() {
     if (lexer_.accept("!")) return compute_first(Opcode::not_, Type::pred, Operand::of(expect_predicate()));
-    if (lexer_.at(TokenKind::number) || lexer_.at("-")) {
-      Operand literal = lexer_.expect_literal();
-      if (literal.kind == Operand::Kind::integer)
-        literal.value = int64_t(uint64_t(literal.value) + uint64_t(parse_offset()));
-      return literal;
-    }
+    if (at_constant(lexer_)) return parse_constant(lexer_);
     const Token name = lexer_.expect(TokenKind::word, "an operand");
     if (name.text == "_") return {};
     if (name.text == "WARP_SZ") return Operand::integer(warp_size);
-    std::optional<Operand> operand = scopes_.find(name.text);
+    const auto named = scopes_.find(name.text);
+    if (named && named->width > 1)
+      lexer_.fail(name.position, fmt::format("the vector `{}` cannot stand here", name.text));
+    std::optional<Operand> operand = named ? std::optional(named->first) : std::nullopt;
     if (const auto symbol = unit_.symbols.find(name.text); !operand && symbol != unit_.symbols.end())
       operand = symbol->second;
     if (operand) {
-      if (!operand->is_register()) operand->offset = parse_offset();
+      if (!operand->is_register()) operand->offset = parse_offset(lexer_);
       return *operand;
     }
     const auto special = find_special(name.text);
@@ -285,11 +369,11 @@ class BodyParser {
 
   Register expect_predicate() {
     const Token name = lexer_.expect(TokenKind::word, "a predicate");
-    const auto operand = scopes_.find(name.text);
-    if (!operand || !operand->is_register() || body_.registers[operand->index] != Type::pred) {
+    const auto named = scopes_.find(name.text);
+    if (!named || !named->first.is_register() || body_.registers[named->first.index] != Type::pred) {
       lexer_.fail(name.position, fmt::format("`{}` is not a predicate register", name.text));
     }
-    return operand->index;
+    return named->first.index;
   }
 
   Operand carry() {
@@ -297,12 +381,14 @@ class BodyParser {
     return Operand::of(*carry_);
   }
 
+  const Module& module_;
   const Function& function_;
   const Unit& unit_;
   Lexer lexer_;
   Body body_;
   Scopes scopes_{lexer_, body_};
   Instruction current_;
+  std::map<uint32_t, Register> signature_registers_;  // by the variable through which each is passed
   std::optional<Register> carry_;
   uint32_t location_ = 0;
   std::map<Place, uint32_t> latest_at_;

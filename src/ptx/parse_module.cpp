@@ -5,12 +5,17 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 #include "ptx/declaration.h"
+#include "ptx/expression.h"
 #include "ptx/parser.h"
 
 namespace drywarp::ptx {
 namespace {
+
+constexpr size_t max_axes = 64;
+constexpr uint64_t max_padded_size = uint64_t{1} << 28;
 
 using Symbols = std::unordered_map<std::string_view, Operand>;
 
@@ -227,18 +232,40 @@ class UnitParser {
   std::vector<Token> parse_initializer(Declaration& declaration) {
     Variable& variable = declaration.variable;
     std::vector<Token> names;
-    const bool is_list = lexer_.accept("{");
-    do {
-      if (lexer_.at("{")) lexer_.fail(lexer_.peek().position, "nested initializers are not supported");
-      if (is_list && lexer_.at("}")) break;
+    if (lexer_.at("{")) {
+      parse_list(declaration, 0, names);
+    } else {
       parse_element(declaration, names);
-    } while (is_list && lexer_.accept(","));
-    if (is_list) lexer_.expect("}");
+    }
     if (declaration.unsized) variable.size = variable.initial.size();
     if (variable.initial.size() > variable.size) {
       lexer_.fail(declaration.position, fmt::format("`{}` has more initial values than elements", variable.name));
     }
     return names;
+  }
+
+  // A list within a list fills one row of the array, with zeros if it is short.
+  void parse_list(Declaration& declaration, size_t axis, std::vector<Token>& names) {
+    const Position position = lexer_.next().position;
+    if (axis > 0 && axis >= std::min(declaration.bounds.size(), max_axes))
+      lexer_.fail(position, "this list is nested too deeply");
+    std::vector<std::byte>& initial = declaration.variable.initial;
+    const size_t start = initial.size();
+    while (!lexer_.at("}")) {
+      if (lexer_.at("{")) {
+        parse_list(declaration, axis + 1, names);
+      } else {
+        parse_element(declaration, names);
+      }
+      if (!lexer_.accept(",")) break;
+    }
+    lexer_.expect("}");
+    if (axis == 0) return;
+    uint64_t size = size_of(declaration.element);
+    for (const uint64_t bound : std::span(declaration.bounds).subspan(axis)) size *= bound;
+    if (initial.size() > start + size) lexer_.fail(position, "this list has more values than its row has elements");
+    if (start + size > max_padded_size) lexer_.fail(position, "nested lists are not supported for so large an array");
+    initial.resize(start + size);
   }
 
   void parse_element(Declaration& declaration, std::vector<Token>& names) {
@@ -249,7 +276,7 @@ class UnitParser {
 
     const bool is_literal = !lexer_.at(TokenKind::word);
     if (is_literal) {
-      const Operand literal = lexer_.expect_literal();
+      const Operand literal = parse_constant(lexer_);
       if (!lexer_.accept("(")) {
         const uint64_t bits = literal.bits_as(declaration.element);
         std::memcpy(&variable.initial[at], &bits, relocation.size);
@@ -261,7 +288,7 @@ class UnitParser {
     if (relocation.generic) lexer_.expect("(");
     names.push_back(lexer_.expect(TokenKind::word, "a name"));
     if (relocation.generic) lexer_.expect(")");
-    if (lexer_.accept("+") || lexer_.at("-")) relocation.target.offset = lexer_.expect_literal().value;
+    relocation.target.offset = parse_offset(lexer_);
     if (is_literal) lexer_.expect(")");
     variable.relocations.push_back(relocation);
   }

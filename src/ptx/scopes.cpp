@@ -44,31 +44,46 @@ void Scopes::require_new(bool is_new, const Token& name) const {
   if (!is_new) lexer_.fail(name.position, fmt::format("`{}` is defined twice", name.text));
 }
 
-void Scopes::declare_register(const Token& name, Type type) {
-  require_new(open_.back().names.emplace(name.text, Operand::of(body_.add_register(type))).second, name);
+Scopes::Binding Scopes::add_registers(RegisterType type) {
+  const Binding binding{Operand::of(Register(body_.registers.size())), type.width};
+  body_.registers.insert(body_.registers.end(), type.width, type.type);
+  return binding;
 }
 
-void Scopes::declare_registers(const Token& name, Type type, uint32_t count) {
+void Scopes::declare_register(const Token& name, RegisterType type) {
+  require_new(open_.back().names.emplace(name.text, add_registers(type)).second, name);
+}
+
+void Scopes::declare_registers(const Token& name, RegisterType type, uint32_t count) {
   require_new(open_.back().ranges.emplace(name.text, RegisterRange{type, count}).second, name);
 }
 
 void Scopes::declare_variable(const Variable& variable, Position position) {
   const Operand operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size())};
-  require_new(open_.back().names.emplace(variable.name, operand).second, {.text = variable.name, .position = position});
+  require_new(open_.back().names.emplace(variable.name, Binding{operand}).second,
+              {.text = variable.name, .position = position});
   body_.variables.push_back(variable);
 }
 
-std::optional<Operand> Scopes::find_in(Scope& scope, std::string_view name) {
+std::optional<Scopes::Binding> Scopes::find_in(Scope& scope, std::string_view name) {
   if (const auto found = scope.names.find(name); found != scope.names.end()) return found->second;
   const size_t digits = name.find_last_not_of("0123456789") + 1;
   const auto range = scope.ranges.find(name.substr(0, digits));
   uint32_t number = UINT32_MAX;
   std::from_chars(name.data() + digits, name.data() + name.size(), number);
   if (range == scope.ranges.end() || number >= range->second.count) return std::nullopt;
-  return scope.names[name] = Operand::of(body_.add_register(range->second.type));
+  return scope.names[name] = add_registers(range->second.type);
 }
 
-std::optional<Operand> Scopes::find(std::string_view name) {
+std::optional<Scopes::Binding> Scopes::find(std::string_view name) {
+  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
+    const size_t letter =
+        name.size() == dot + 2 ? std::string_view("xyzwrgba").find(name.back()) : std::string_view::npos;
+    const auto vector = find(name.substr(0, dot));
+    if (letter == std::string_view::npos || !vector || vector->width == 1 || letter % 4 >= vector->width)
+      return std::nullopt;
+    return Binding{Operand::of(vector->first.index + Register(letter % 4))};
+  }
   for (size_t depth = open_.size(); depth-- > 0;) {
     if (const auto found = find_in(open_[depth], name)) return found;
   }

@@ -18,6 +18,17 @@ class Scopes {
     uint32_t instruction;
   };
 
+  // What a name stands for: one operand, or the first of a vector's consecutive registers.
+  struct Binding {
+    Operand first;
+    uint32_t width = 1;
+  };
+
+  struct RegisterType {
+    Type type;
+    uint32_t width = 1;
+  };
+
   Scopes(const Lexer& lexer, Body& body) : lexer_(lexer), body_(body) {}
 
   bool empty() const { return open_.empty(); }
@@ -28,11 +39,12 @@ class Scopes {
   // The end of the frame's variables that are in scope. Sibling scopes share their bytes.
   uint32_t& frame_end() { return open_.back().frame_end; }
 
-  void declare_register(const Token& name, Type type);
+  void declare_register(const Token& name, RegisterType type);
   // `name<count>`. Each member becomes one of the body's registers only when it is used.
-  void declare_registers(const Token& name, Type type, uint32_t count);
+  void declare_registers(const Token& name, RegisterType type, uint32_t count);
   void declare_variable(const Variable& variable, Position position);
-  std::optional<Operand> find(std::string_view name);
+  // Also finds the parts of a vector, as in `v.x`.
+  std::optional<Binding> find(std::string_view name);
 
   // Marks the place of the next instruction.
   void define_label(const Token& name);
@@ -41,12 +53,12 @@ class Scopes {
 
  private:
   struct RegisterRange {
-    Type type;
+    RegisterType type;
     uint32_t count;
   };
 
   struct Scope {
-    std::unordered_map<std::string_view, Operand> names;
+    std::unordered_map<std::string_view, Binding> names;
     std::unordered_map<std::string_view, RegisterRange> ranges;
     std::unordered_map<std::string_view, uint32_t> labels;
     std::unordered_map<std::string_view, std::vector<Token>> branch_tables;
@@ -55,7 +67,8 @@ class Scopes {
   };
 
   void require_new(bool is_new, const Token& name) const;
-  std::optional<Operand> find_in(Scope& scope, std::string_view name);
+  Binding add_registers(RegisterType type);
+  std::optional<Binding> find_in(Scope& scope, std::string_view name);
 
   const Lexer& lexer_;
   Body& body_;

@@ -110,6 +110,26 @@ TEST_F(Instructions, DebugBuildsAreNotFused) {
   EXPECT_THAT(rig.words(text), Each(0));
 }
 
+// These values follow from the manual, not from a card.
+TEST_F(Instructions, FormsOfNewerTargets) {
+  const auto result_of = [&](std::string_view body, uint64_t input = 0) {
+    return std::bit_cast<float>(rig.words(kernel_with(fmt::format("{} st.f32 [%mine], %f0;", body)), {}, input)[31]);
+  };
+  EXPECT_EQ(result_of("min.f32 %f0, 2.0, 0f7fc00000, -3.0;"), -3);
+  EXPECT_EQ(result_of("max.abs.f32 %f0, 2.0, 1.0, -3.0;"), 3);
+  EXPECT_TRUE(std::isnan(result_of("max.NaN.f32 %f0, 2.0, 1.0, 0f7fc00000;")));
+  EXPECT_EQ(result_of(R"(mov.f32 %f1, 2.0; mov.f32 %f2, 5.0; mov.b64 %rd0, {%f1, %f2};
+                         fma.rn.f32x2 %rd1, %rd0, %rd0, %rd0; mov.b64 {%f1, %f2}, %rd1; div.rn.f32 %f0, %f2, %f1;)"),
+            5);
+  const auto numbers = rig.upload(std::vector<float>{1, 2, 3, 4, 5, 6, 7, 8, 0, 0, 0, 0, 0, 0, 0, 0});
+  EXPECT_EQ(result_of(R"(ld.global.v8.f32 {%f7, %f6, %f5, %f4, %f3, %f2, %f1, %f0}, [%in];
+                         st.global.v8.f32 [%in + 8*4], {%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7};)",
+                      numbers.address),
+            8);
+  EXPECT_THAT(std::vector(numbers.data.begin() + 8, numbers.data.end()),
+              ::testing::ElementsAre(8, 7, 6, 5, 4, 3, 2, 1));
+}
+
 TEST_F(Instructions, UnsupportedFormsAreRefusedByName) {
   for (const std::string_view line : {
            "wgmma.fence.sync.aligned;",

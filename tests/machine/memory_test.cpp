@@ -138,11 +138,12 @@ TEST_P(EngineTest, CallsThroughPointersAndReconverges) {
 
 TEST_P(EngineTest, LanesMeetInSeparateCallsOfOneFunction) {
   const std::string swap = function_with("swap", "barrier.sync 0;  shfl.sync.bfly.b32 %r0, %r0, 1, 31, -1;");
-  const auto values = rig.words(
-      kernel_with("mov.u64 %rd0, swap;  and.b32 %r0, %t, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra EVEN;" + call("%r1", "%rd0", "%t") +
-                      "bra END;  EVEN: " + call("%r1", "%rd0", "%t") + "END: st.global.u32 [%mine], %r1;",
-                  swap),
-      {.block = {64}});
+  const auto values =
+      rig.words(kernel_with("mov.u64 %rd0, swap;  and.b32 %r0, %t, 1;  setp.eq.u32 %p0, %r0, 0;  @%p0 bra EVEN;" +
+                                call("%r1", "%rd0", "%t") + "bra END;  EVEN: " + call("%r1", "%rd0", "%t") +
+                                "END: st.global.u32 [%mine], %r1;",
+                            swap),
+                {.block = {64}});
   EXPECT_EQ(values, table(64, [](uint32_t t) { return t ^ 1; }));
 }
 
@@ -152,13 +153,44 @@ TEST_P(EngineTest, InlinedCallsPassPartsOfTheirArguments) {
     { .param .align 8 .b8 pair[8];  .param .b32 byte;  .param .b32 whole;  .param .b32 r;
       st.param.v2.b32 [pair], {%t, 7};  st.param.b32 [byte], 0x1ff;  st.param.b32 [whole], 0x50000;
       call (r), f, (pair, byte, whole);  ld.param.b32 %r0, [r]; }
-    ld.local.u32 %r1, [own];  add.u32 %r2, %r0, %r1;  st.global.u32 [%mine], %r2;)", R"(
+    ld.local.u32 %r1, [own];  add.u32 %r2, %r0, %r1;  st.global.u32 [%mine], %r2;)",
+                                            R"(
     .func (.param .b32 r) f(.param .align 8 .b8 pair[8], .param .b32 byte, .param .b32 whole) {
       .reg .b32 %r<9>;  .reg .b64 %rd;  .local .u32 own;
       ld.param.u32 %r0, [pair];  ld.param.u32 %rd, [pair+4];  ld.param.s8 %r1, [byte];  ld.param.u16 %r2, [whole+2];
       st.local.u32 [own], %rd;  ld.local.u32 %r3, [own];
       mad.lo.u32 %r4, %r0, %r3, %r1;  add.u32 %r5, %r4, %r2;  st.param.b32 [r], %r5;  ret; })"));
   EXPECT_EQ(values, table(32, [](uint32_t t) { return 7 * t - 1 + 5 + 1000; }));
+}
+
+TEST_P(EngineTest, PassesArgumentsAndResultsInRegisters) {
+  const std::string text = kernel_with(
+      "mov.u32 %r0, 99; setp.lt.u32 %p0, %t, 20; @%p0 call (%r0), sum, (%t, 0); call (%r1), sum, (0, 1); add.u32 %r0, "
+      "%r0, %r1; st.u32 [%mine], %r0;",
+      R"(.func (.reg .b32 total) sum(.reg .b32 n, .reg .b64 start) {
+           .reg .pred done;
+           cvt.u32.u64 total, start; setp.eq.u32 done, n, 0;
+           @done ret;
+           add.u32 total, total, n; sub.u32 n, n, 1; cvt.u64.u32 start, total;
+           call (total), sum, (n, start);
+         })");
+  EXPECT_EQ(rig.words(text), table(32, [](uint32_t t) { return 1 + (t < 20 ? t * (t + 1) / 2 : 99); }));
+}
+
+TEST_P(EngineTest, RestoringTheStackGivesBackWhatAllocaTook) {
+  const std::string text = kernel_with(R"(
+    mad.wide.u32 %rd0, %t, 1000, 8;
+    alloca.u64 %rd1, %rd0; st.local.u32 [%rd1], %t;
+    mov.u32 %r0, 0;
+    again:
+      stacksave.u64 %rd2;
+      alloca.u64 %rd3, %rd0, 64; st.local.u32 [%rd3], 1000;
+      stackrestore.u64 %rd2;
+      add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 100; @%p0 bra again;
+    ld.local.u32 %r1, [%rd1]; cvt.u32.u64 %r2, %rd3; and.b32 %r2, %r2, 63; add.u32 %r1, %r1, %r2;
+    st.u32 [%mine], %r1;)");
+  EXPECT_EQ(rig.words(text), table(32, [](uint32_t t) { return t; }));
+  failure_of(isa::FaultKind::stack_overflow, kernel_with("alloca.u64 %rd0, -1;"));
 }
 
 TEST_P(EngineTest, EndlessRecursionOverflowsTheStack) {

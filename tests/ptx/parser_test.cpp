@@ -81,6 +81,15 @@ TEST(Parser, ReadsInstructions) {
   EXPECT_EQ(body.labels[body.instructions[4].targets[0]], 0U);
 }
 
+TEST(Parser, NestedListsFillRows) {
+  const Module module =
+      parse(".global .u8 a[][3] = {{1}, {2 * 3 + 1, -1 & 15, (1 << 6) / 2}}; .const .v2 .u8 v[2] = {{4}, {5, 6}};");
+  const auto bytes = [](auto... values) { return std::vector{std::byte(values)...}; };
+  EXPECT_EQ(module.variables[0].initial, bytes(1, 0, 0, 7, 15, 32));
+  EXPECT_EQ(module.variables[0].size, 6U);
+  EXPECT_EQ(module.variables[1].initial, bytes(4, 0, 5, 6));
+}
+
 TEST(Parser, ErrorsCarryTheirPlace) {
   const auto in_kernel = [](const std::string& line) {
     return error_in(header + ".entry k() {\n.reg .b32 %r<2>;\n" + line + "\n}");
@@ -89,6 +98,11 @@ TEST(Parser, ErrorsCarryTheirPlace) {
   EXPECT_EQ(error_in(header + ".entry k() {"), "a.ptx:4:12: this `{` is never closed");
   EXPECT_EQ(error_in(header + ".global .u8 a[1] = {1, 2};"), "a.ptx:4:13: `a` has more initial values than elements");
   EXPECT_EQ(in_kernel("  mov.u32 %r2, 1;"), "a.ptx:6:11: `%r2` is not declared, or is not supported");
+  EXPECT_EQ(error_in(header + ".global .u8 a[2][1] = {{1, 2}};"),
+            "a.ptx:4:24: this list has more values than its row has elements");
+  EXPECT_EQ(error_in(header + ".global .u8 a[2] = {{1}};"), "a.ptx:4:21: this list is nested too deeply");
+  EXPECT_EQ(in_kernel("mov.u32 %r0, 1/0;"), "a.ptx:6:15: division by zero");
+  EXPECT_EQ(in_kernel(".reg .v2 .b32 v; mov.u32 %r0, v.z;"), "a.ptx:6:31: `v.z` is not declared, or is not supported");
   EXPECT_EQ(in_kernel("bra AWAY;"), "a.ptx:6:5: the label `AWAY` is not defined");
   EXPECT_EQ(in_kernel("@%r0 ret;"), "a.ptx:6:2: `%r0` is not a predicate register");
   EXPECT_EQ(in_kernel("mov.u32 %r0, 0x;"), "a.ptx:6:14: `0x` is not a number");

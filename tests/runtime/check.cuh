@@ -60,6 +60,12 @@ Item fetch(const Item* item) {
   return value;
 }
 
+// The error of the latest launch, or else of running it.
+inline cudaError_t finish() {
+  const cudaError_t launched = cudaGetLastError();
+  return launched != cudaSuccess ? launched : cudaDeviceSynchronize();
+}
+
 cudaStream_t new_stream(unsigned flags = cudaStreamDefault);
 cudaEvent_t new_event(unsigned flags = cudaEventDefault);
 

@@ -30,10 +30,15 @@ struct Usage {
 // The values that a plain ld.param or st.param of a named variable moves; none for any other instruction.
 std::span<const Operand> values_of(const Instruction& instruction) {
   const bool is_store = instruction.opcode == Opcode::st;
-  if ((!is_store && instruction.opcode != Opcode::ld) || instruction.space() != Space::param || instruction.sources.empty()) return {};
+  if ((!is_store && instruction.opcode != Opcode::ld) || instruction.space() != Space::param ||
+      instruction.sources.empty())
+    return {};
   const std::span values = is_store ? std::span(instruction.sources).subspan(1) : std::span(instruction.results);
-  const bool is_plain = instruction.modifiers.size() == (values.size() > 1 ? 1 : 0) && values.size() == vector_width(instruction);
-  return is_plain && instruction.sources[0].kind == Operand::Kind::body_variable && size_of(instruction.type()) <= 8 ? values : std::span<const Operand>{};
+  const bool is_plain =
+      instruction.modifiers.size() == (values.size() > 1 ? 1 : 0) && values.size() == vector_width(instruction);
+  return is_plain && instruction.sources[0].kind == Operand::Kind::body_variable && size_of(instruction.type()) <= 8
+             ? values
+             : std::span<const Operand>{};
 }
 
 std::vector<Usage> find_usages(const Body& body) {
@@ -64,11 +69,16 @@ std::vector<Usage> find_usages(const Body& body) {
 // Takes the low bytes of `from`, and extends them as a load of `type` does.
 Instruction copy(const Body& body, const Instruction& origin, const Operand& to, const Operand& from) {
   const Type type = origin.type();
-  const auto fits = [&](const Operand& operand) { return !operand.is_register() || storage_of(body.registers[operand.index]) == storage_of(type); };
+  const auto fits = [&](const Operand& operand) {
+    return !operand.is_register() || storage_of(body.registers[operand.index]) == storage_of(type);
+  };
   const unsigned size = size_of(type);
-  const Type integer = size == 1 ? (is_signed(type) ? Type::s8 : Type::u8) : size == 2 ? (is_signed(type) ? Type::s16 : Type::u16) : (is_signed(type) ? Type::s32 : Type::u32);
-  Instruction instruction = size == 8 || (size == 4 && fits(to) && fits(from)) ? origin.companion(Opcode::mov, {type}, {to}, {from})
-                                                                               : origin.companion(Opcode::cvt, {integer, integer}, {to}, {from});
+  const Type integer = size == 1   ? (is_signed(type) ? Type::s8 : Type::u8)
+                       : size == 2 ? (is_signed(type) ? Type::s16 : Type::u16)
+                                   : (is_signed(type) ? Type::s32 : Type::u32);
+  Instruction instruction = size == 8 || (size == 4 && fits(to) && fits(from))
+                                ? origin.companion(Opcode::mov, {type}, {to}, {from})
+                                : origin.companion(Opcode::cvt, {integer, integer}, {to}, {from});
   instruction.guard = origin.guard;
   return instruction;
 }
@@ -82,7 +92,8 @@ void promote_parameters(Code& code, const Function& function) {
     Usage& usage = usages[index];
     usage.stays = usage.stays || index < function.parameters.size() + function.results.size() || !usage.is_regular();
     for (auto& [offset, field] : usage.fields) {
-      if (!usage.stays) field.reg = body.add_register(std::max(field.stored_size, field.loaded_size) == 8 ? Type::b64 : Type::b32);
+      if (!usage.stays)
+        field.reg = body.add_register(std::max(field.stored_size, field.loaded_size) == 8 ? Type::b64 : Type::b32);
     }
   }
   rewrite_instructions(code, [&](Instruction instruction, std::vector<Instruction>& out) {
@@ -90,8 +101,10 @@ void promote_parameters(Code& code, const Function& function) {
     if (values.empty() || usages[instruction.sources[0].index].stays) return out.push_back(std::move(instruction));
     const Operand& address = instruction.sources[0];
     for (size_t i = 0; i < values.size(); ++i) {
-      const Operand field = Operand::of(usages[address.index].fields[address.offset + int64_t(i * size_of(instruction.type()))].reg);
-      out.push_back(instruction.opcode == Opcode::st ? copy(body, instruction, field, values[i]) : copy(body, instruction, values[i], field));
+      const Operand field =
+          Operand::of(usages[address.index].fields[address.offset + int64_t(i * size_of(instruction.type()))].reg);
+      out.push_back(instruction.opcode == Opcode::st ? copy(body, instruction, field, values[i])
+                                                     : copy(body, instruction, values[i], field));
     }
   });
 }
