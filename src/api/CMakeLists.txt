@@ -9,7 +9,7 @@ list(JOIN functions "\n" functions)
 file(CONFIGURE OUTPUT cudart_functions.inc CONTENT "${functions}\n")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART_STATIC}")
 
-add_library(drywarp_api SHARED static_objects.cpp unsupported.cpp)
+add_library(drywarp_api SHARED observers.cpp static_objects.cpp unsupported.cpp)
 drywarp_configure(drywarp_api)
 target_include_directories(drywarp_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 add_subdirectory(cudart)

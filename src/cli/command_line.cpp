@@ -24,6 +24,17 @@ constexpr std::array<SettingOption, 5> setting_options = {{
     {"seed", "N", "Shuffle the order of warps, blocks and streams; with --threads 1 a seed repeats its run"},
 }};
 
+// Those that run a program.
+struct Command {
+  std::string_view name;
+  const char* help;
+  std::unique_ptr<Tool> (*make_tool)() = nullptr;
+};
+
+constexpr std::array commands = {
+    Command{"run", "Run a program or a .cu file"},
+};
+
 constexpr std::array<std::string_view, 3> planned_commands = {"check", "profile", "inspect"};
 
 constexpr const char* examples = R"(Examples:
@@ -47,6 +58,24 @@ size_t find_program(const CLI::App& command, const std::vector<std::string>& wor
   return std::min(position, words.size());
 }
 
+void add_option(CLI::App& command, const Option& option) {
+  const std::string flag = "--" + option.name;
+  if (option.value.empty()) {
+    command.add_flag_callback(flag, [set = option.set] { set(""); }, option.help);
+  } else {
+    command.add_option_function<std::string>(flag, option.set, option.help)->type_name(option.value)->trigger_on_parse();
+  }
+}
+
+void add_options(CLI::App& command, RunRequest& request) {
+  command.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
+  for (const SettingOption& option : setting_options) {
+    const auto set = [&request, &option](const std::string& text) { request.settings.set(option.name, text, std::string("--") + option.name); };
+    add_option(command, {option.name, option.value, option.help, set});
+  }
+  for (const Option& option : request.tool ? request.tool->options() : std::vector<Option>{}) add_option(command, option);
+}
+
 }  // namespace
 
 std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
@@ -54,24 +83,25 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
   CLI::App app("drywarp runs CUDA programs on a virtual GPU.", "drywarp");
   app.set_version_flag("--version", "drywarp " DRYWARP_VERSION, "Print the version and exit");
   app.footer(examples);
-  CLI::App& run = *app.add_subcommand("run", "Run a program or a .cu file");
-  run.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
-  for (const SettingOption& option : setting_options) {
-    const std::string flag = std::string("--") + option.name;
-    const auto set = [&, flag](const std::string& text) { request.settings.set(option.name, text, flag); };
-    run.add_option_function<std::string>(flag, set, option.help)->type_name(option.value)->take_last();
+  const std::string command = words.empty() ? "" : words[0];
+  CLI::App* chosen = nullptr;
+  for (const Command& each : commands) {
+    CLI::App* added = app.add_subcommand(std::string(each.name), each.help);
+    if (each.name != command) continue;
+    chosen = added;
+    if (each.make_tool != nullptr) request.tool = each.make_tool();
+    add_options(*chosen, request);
   }
 
-  const std::string command = words.empty() ? "" : words[0];
-  if (std::ranges::find(planned_commands, command) != planned_commands.end()) {
+  if (chosen == nullptr && std::ranges::find(planned_commands, command) != planned_commands.end()) {
     throw Error("`drywarp " + command + "` is not available yet");
   }
-  if (command != "run" && !command.starts_with('-')) {
+  if (chosen == nullptr && !command.starts_with('-')) {
     throw Error((words.empty() ? "no command given" : "unknown command '" + command + "'") +
                 "\n  help: drywarp run [OPTIONS] PROGRAM|SOURCE.cu [ARGS]; see drywarp --help");
   }
 
-  auto program = words.begin() + (command == "run" ? find_program(run, words) : 1);
+  auto program = words.begin() + (chosen != nullptr ? find_program(*chosen, words) : 1);
   try {
     app.parse(std::vector(std::make_reverse_iterator(program), words.rend()));
   } catch (const CLI::Success& answered) {
@@ -81,8 +111,8 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     throw Error(std::string(error.what()) + "\n  help: see drywarp --help");
   }
   if (program != words.end() && *program == "--") ++program;
-  if (program == words.end() || !run.parsed()) {
-    throw Error("no program given\n  help: drywarp run [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");
+  if (program == words.end() || chosen == nullptr) {
+    throw Error("no program given\n  help: drywarp " + (chosen != nullptr ? command : "run") + " [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");
   }
   request.program = *program;
   request.arguments.assign(program + 1, words.end());

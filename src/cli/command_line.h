@@ -1,7 +1,7 @@
 // Turns the command's arguments into a request.
 #pragma once
 
-#include "support/settings.h"
+#include "tool.h"
 
 #include <optional>
 #include <string>
@@ -13,6 +13,7 @@ struct RunRequest {
   Settings settings;
   std::string program;  // Or a .cu file.
   std::vector<std::string> arguments;
+  std::unique_ptr<Tool> tool;  // Null for `run`.
 };
 
 // `words` are the arguments after the command's own name. Options override the DRYWARP_* variables.

@@ -75,7 +75,7 @@ int wait_and_relay(pid_t child, const sigset_t& signals) {
 
 }  // namespace
 
-int launch(const fs::path& executable, const std::vector<std::string>& arguments) {
+int launch(const fs::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report) {
   load_virtual_gpu_into_children();
   const FailureMark failure;
 
@@ -102,11 +102,12 @@ int launch(const fs::path& executable, const std::vector<std::string>& arguments
   }
 
   const int status = wait_and_relay(child, signals);
+  const bool has_objections = report();
   // Ctrl-C must also stop a loop in the user's shell.
   const bool was_interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   if (failure.is_set() && !was_interrupted) return failure_status;
   if (WIFSIGNALED(status)) die_by_signal(WTERMSIG(status));
-  return WEXITSTATUS(status);
+  return WEXITSTATUS(status) == 0 && has_objections ? 1 : WEXITSTATUS(status);
 }
 
 void die_by_signal(int number) {

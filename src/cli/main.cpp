@@ -38,16 +38,18 @@ int run(RunRequest request) {
   const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
   request.settings.device = device_for_children(request.settings.device);
   request.settings.export_to_environment();
+  if (request.tool) request.tool->begin(request.settings);
+  const auto report = [&] { return request.tool && request.tool->report(); };
 
   std::vector<std::string>& arguments = request.arguments;
   if (fs::path source = request.program; source.extension() == ".cu") {
     const FileDescriptor executable = executable_in_memory(compile(source, card_arch));
     // Programs look for their data beside argv[0].
     arguments.insert(arguments.begin(), source.replace_extension());
-    return launch(executable.path(), arguments);
+    return launch(executable.path(), arguments, report);
   }
   arguments.insert(arguments.begin(), request.program);
-  return launch(find_program(request.program), arguments);
+  return launch(find_program(request.program), arguments, report);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   job.cpp
   kernel.cpp
   machine.cpp
+  observer.cpp
   places.cpp
   program.cpp
   register_file.cpp

@@ -104,6 +104,10 @@ void AddressSpace::unmap(Address address) {
   mapped_.erase(range);
 }
 
+void AddressSpace::discard(Address address, size_t size) const {
+  madvise(pointer(address + span_), size, device_of(address) ? MADV_DONTNEED : MADV_REMOVE);
+}
+
 void AddressSpace::register_host(std::span<std::byte> memory) {
   const std::unique_lock lock(mutex_);
   registered_[reinterpret_cast<Address>(memory.data())] = memory.size();

@@ -35,6 +35,8 @@ class AddressSpace {
   std::optional<Address> map_host_visible(size_t size);
   // Gives back the whole of what one of the two returned.
   void unmap(Address address);
+  // Gives back the memory behind whole pages of the host, which stay mapped.
+  void discard(Address address, size_t size) const;
 
   // Lets kernels reach memory of the host's own, at its host address.
   void register_host(std::span<std::byte> memory);

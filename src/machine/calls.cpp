@@ -35,11 +35,13 @@ class LaneCall final : public ExternalCall {
   }
 
   bool read(uint64_t address, std::span<std::byte> bytes) const override {
+    observe(address, bytes.size(), false);
     return for_each_piece(address, bytes.size(),
                           [&](std::byte* memory, size_t at, size_t size) { std::memcpy(&bytes[at], memory, size); });
   }
 
   bool write(uint64_t address, std::span<const std::byte> bytes) override {
+    observe(address, bytes.size(), true);
     return for_each_piece(address, bytes.size(),
                           [&](std::byte* memory, size_t at, size_t size) { std::memcpy(memory, &bytes[at], size); });
   }
@@ -49,6 +51,10 @@ class LaneCall final : public ExternalCall {
  private:
   static std::span<std::byte> bytes_of(uint64_t& value, const CallSite::Parameter& parameter) {
     return std::as_writable_bytes(std::span(&value, 1)).first(std::min<size_t>(parameter.size, sizeof value));
+  }
+
+  void observe(uint64_t address, size_t size, bool writes) const {
+    if (warp_.block->observer != nullptr) ClusterObserver::of<ClusterObserver>(warp_).external_access(warp_, lane_, address, size, writes);
   }
 
   uint64_t address_of(const CallSite::Parameter& parameter) const {
@@ -158,6 +164,7 @@ void Warp::return_to_caller(const Path& path) {
 
 void Warp::copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) {
   const isa::Warp& warp = context_.warp;
+  if (warp.block->observer != nullptr) ClusterObserver::of<ClusterObserver>(warp).local_copied(warp, lanes, from, to, size);
   if ((from | to | size) % 4 != 0) {
     isa::for_each_lane(lanes, [&](unsigned lane) {
       const auto byte_at = [&](uint32_t address) {

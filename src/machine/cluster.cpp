@@ -9,7 +9,9 @@ void Cluster::assign(const Grid& grid) {
     shared_.push_back(blocks_.back()->shared().start());
   }
   block_count_ = count;
-  for (uint32_t rank = 0; rank < count; ++rank) blocks_[rank]->assign(grid, rank, shared_.data(), sampler_);
+  observer_.reset();  // first, so that a grid's observer can tell which of its own are free
+  if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
+  for (uint32_t rank = 0; rank < count; ++rank) blocks_[rank]->assign(grid, rank, shared_.data(), sampler_, observer_.get());
   grid_id_ = grid.state().id;
   rank_ = 0;
   index_ = {0, 0, 0};
@@ -25,9 +27,13 @@ void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
   }
   rank_ = rank;
   sampler_.cluster_order = order;
-  if (block_count_ == 1) return blocks_[0]->start(index_);
+  start_blocks();
+  if (observer_) observer_->started(*this);
+}
 
-  const isa::Dim3 size = grid.state().cluster_size;
+void Cluster::start_blocks() {
+  if (block_count_ == 1) return blocks_[0]->start(index_);
+  const isa::Dim3 size = blocks_[0]->state().grid->cluster_size;
   for (size_t i = 0; i < block_count_; ++i) {
     const isa::Dim3 within = size.point(i);
     blocks_[i]->start({index_.x * size.x + within.x, index_.y * size.y + within.y, index_.z * size.z + within.z});
@@ -40,6 +46,7 @@ Progress Cluster::run(std::mt19937_64* random) {
     running_ = i;
     progress = std::max(progress, blocks_[i]->run(random));
   }
+  if (progress == Progress::finished && observer_) observer_->finished();
   return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
 }
 
@@ -53,6 +60,7 @@ bool Cluster::pass_barrier() {
     for (Warp& warp : block->warps()) warp.pass_cluster_barrier();
     block->wake();
   }
+  if (observer_) observer_->cluster_barrier_passed();
   return true;
 }
 

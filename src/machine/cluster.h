@@ -19,9 +19,11 @@ class Cluster {
 
   std::span<const std::unique_ptr<Block>> blocks() const { return std::span(blocks_).first(block_count_); }
   const Block& running_block() const { return *blocks_[running_]; }
+  ClusterObserver* observer() const { return observer_.get(); }
 
  private:
   void assign(const Grid& grid);
+  void start_blocks();
   bool pass_barrier();
 
   std::optional<uint64_t> grid_id_;
@@ -32,6 +34,7 @@ class Cluster {
   uint64_t rank_ = 0;
   isa::Dim3 index_;
   Sampler sampler_;
+  std::shared_ptr<ClusterObserver> observer_;
 };
 
 }  // namespace drywarp::machine

@@ -25,7 +25,7 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
             .constant_base = launch_.segments.constant,
             .global_base = launch_.segments.global,
             .managed_base = launch_.segments.managed,
-            .static_shared_size = kernel().static_shared_size(),
+            .static_shared_size = kernel().resources().static_shared,
             .dynamic_shared_size = launch_.dynamic_shared,
             .multiprocessors = launch_.multiprocessors,
             .warps_per_multiprocessor = launch_.warps_per_multiprocessor,

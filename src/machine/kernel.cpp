@@ -20,6 +20,8 @@ using ptx::Operand;
 using ptx::Space;
 using ptx::Variable;
 
+constexpr uint32_t local_gap = 64;
+
 // Ordered by place in the module, so that a kernel's layout is the same in every run.
 using Codes = std::map<const Function*, ptx::Code>;
 
@@ -75,36 +77,51 @@ const Variable* variable_of(const ptx::Module& module, const ptx::Body& body, co
 // Static variables in the order of first use, then the dynamic memory, with which all `extern` ones start.
 class SharedLayout {
  public:
-  SharedLayout(const ptx::Module& module, const Codes& codes) {
+  SharedLayout(const Program& program, const Codes& codes) : program_(program) {
     for (const auto& [function, code] : codes) {
       for (const Instruction& instruction : code.body.instructions) {
         for (const Operand& source : instruction.sources) {
-          const Variable* variable = variable_of(module, code.body, source);
+          const Variable* variable = variable_of(program.module(), code.body, source);
           if (variable != nullptr && variable->space == Space::shared) add(*variable);
         }
       }
     }
   }
 
-  uint32_t static_size() const { return uint32_t(end_) - isa::reserved_shared_size; }
-  uint32_t dynamic_start() const { return uint32_t(ptx::align_up(end_, dynamic_alignment_)); }
+  uint32_t static_size() const { return uint32_t(packed_end_) - isa::reserved_shared_size; }
+  uint32_t dynamic_start() const { return uint32_t(ptx::align_up(end_ + program_.gap_around(0), dynamic_alignment_)); }
   uint64_t address_of(const Variable& variable) const {
     return variable.is_dynamic_shared() ? dynamic_start() : addresses_.at(&variable);
+  }
+
+  std::vector<SharedVariable> variables() const {
+    std::vector<SharedVariable> all = statics_;
+    if (dynamic_name_) all.push_back({std::string(*dynamic_name_), dynamic_start(), 0, true});
+    return all;
   }
 
  private:
   void add(const Variable& variable) {
     if (variable.is_dynamic_shared()) {
       dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
-    } else if (const auto [entry, is_new] = addresses_.emplace(&variable, ptx::align_up(end_, variable.alignment));
-               is_new) {
-      end_ = entry->second + variable.size;
-      if (end_ >> isa::cluster_rank_shift != 0) throw Error("it declares more shared memory than any card has");
+      if (!dynamic_name_) dynamic_name_ = variable.name;
+      return;
     }
+    const uint64_t gap = program_.gap_around(variable.size);
+    const auto [entry, is_new] = addresses_.emplace(&variable, ptx::align_up(end_ + gap, variable.alignment));
+    if (!is_new) return;
+    end_ = entry->second + variable.size + gap;
+    packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;
+    if (end_ >> isa::cluster_rank_shift != 0) throw Error("it declares more shared memory than any card has");
+    statics_.push_back({std::string(variable.name), uint32_t(entry->second), uint32_t(variable.size)});
   }
 
+  const Program& program_;
+  std::vector<SharedVariable> statics_;
+  std::optional<std::string_view> dynamic_name_;
   std::map<const Variable*, uint64_t> addresses_;
   uint64_t end_ = isa::reserved_shared_size;
+  uint64_t packed_end_ = isa::reserved_shared_size;  // without gaps
   uint32_t dynamic_alignment_ = 16;
 };
 
@@ -132,8 +149,9 @@ ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared
 Kernel::Kernel(const Program& program, const Function& function) : program_(program), function_(function) {
   try {
     Codes codes = parse_reachable(program, function);
-    const SharedLayout shared(program.module(), codes);
-    static_shared_size_ = shared.static_size();
+    const SharedLayout shared(program, codes);
+    resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
+    shared_variables_ = shared.variables();
     dynamic_shared_start_ = shared.dynamic_start();
 
     const std::set<const Function*> polling = find_polling_functions(program, codes);
@@ -141,20 +159,30 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       return std::ranges::any_of(callees_of(program, call),
                                  [&](const Function* callee) { return polling.contains(callee); });
     };
+    std::map<const Function*, std::vector<bool>> polling_loops;
+    std::vector<FunctionCode> functions;
     for (auto& entry : codes) {
       const Function& member = *entry.first;
       ptx::Code& code = entry.second;
       promote_parameters(code, member);
+      if (program.gap_around(0) != 0) spread_local_variables(code.body, member, local_gap);
       resolve_symbols(code, member.is_kernel,
                       [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
       propagate_constants(code);
       match_widths(code);
       if (!program.module().units[member.unit].debug) fuse_multiply_add(code);
-      zero_unwritten_registers(code);
       split_long_blocks(code);
-      const std::vector<bool> polling_loops = find_polling_loops(code, call_polls);
-      polls_ = polls_ || std::ranges::count(polling_loops, true) > 0;
-      routines_[&member] = std::make_unique<Routine>(*this, member, std::move(code), polling_loops);
+      functions.push_back({member, code, polling_loops[&member] = find_polling_loops(code, call_polls)});
+      polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
+    }
+    if (program.observer() != nullptr) {
+      // Decoding refuses what is malformed or not supported.
+      for (const FunctionCode& each : functions) const Routine trial(*this, each.function, each.code, each.polling_loops);
+      observer_ = program.observer()->instrument(*this, functions);
+    }
+    for (const FunctionCode& each : functions) {
+      zero_unwritten_registers(each.code);
+      routines_[&each.function] = std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
     }
     entry_ = routine_of(&function);
   } catch (const Error& error) {
@@ -167,8 +195,6 @@ Routine* Kernel::routine_of(const Function* function) const {
   return found == routines_.end() ? nullptr : found->second.get();
 }
 
-KernelResources resources_of(const Kernel& kernel) {
-  return {kernel.static_shared_size(), kernel.entry().code().body.frame_size};
-}
+KernelResources resources_of(const Kernel& kernel) { return kernel.resources(); }
 
 }  // namespace drywarp::machine

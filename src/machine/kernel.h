@@ -9,6 +9,14 @@
 
 namespace drywarp::machine {
 
+// A static variable in shared memory, or the first of the `extern` ones, which has no size of its own.
+struct SharedVariable {
+  std::string name;
+  uint32_t address = 0;
+  uint32_t size = 0;
+  bool is_dynamic = false;
+};
+
 class Kernel {
  public:
   // Throws an Error that names the kernel if any of the code is malformed or not supported.
@@ -20,17 +28,23 @@ class Kernel {
   // Null for a function that this kernel cannot call.
   Routine* routine_of(const ptx::Function* function) const;
 
-  uint32_t static_shared_size() const { return static_shared_size_; }
+  // As on a card, whatever gaps an observer has asked for.
+  const KernelResources& resources() const { return resources_; }
+  // In the order of their addresses.
+  const std::vector<SharedVariable>& shared_variables() const { return shared_variables_; }
   uint32_t dynamic_shared_start() const { return dynamic_shared_start_; }
   // Whether any of its loops may wait for another block.
   bool polls() const { return polls_; }
+  KernelObserver* observer() const { return observer_.get(); }
 
  private:
   const Program& program_;
   const ptx::Function& function_;
+  std::unique_ptr<KernelObserver> observer_;
   std::map<const ptx::Function*, std::unique_ptr<Routine>> routines_;
   Routine* entry_ = nullptr;
-  uint32_t static_shared_size_ = 0;
+  KernelResources resources_;
+  std::vector<SharedVariable> shared_variables_;
   uint32_t dynamic_shared_start_ = 0;
   bool polls_ = false;
 };

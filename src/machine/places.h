@@ -8,6 +8,16 @@
 
 namespace drywarp::machine {
 
+struct SourceLine {
+  std::string file;
+  uint32_t line = 0;
+
+  friend auto operator<=>(const SourceLine&, const SourceLine&) = default;
+};
+
+// An instruction's line, then those of the calls through which it was inlined. Empty without line information.
+std::vector<SourceLine> source_lines(const ptx::Unit& unit, const ptx::Body& body, const ptx::Instruction& instruction);
+
 // "a.cu:12", or the place in the PTX where there is no line information.
 std::string place_of(const Routine& routine, const ptx::Instruction& instruction);
 

@@ -20,8 +20,8 @@ bool has_storage(const ptx::Variable& variable) {
 
 }  // namespace
 
-Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals)
-    : module_(ptx::parse_module(std::move(sources))), externals_(externals), placements_(module_.variables.size()) {
+Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer)
+    : module_(ptx::parse_module(std::move(sources))), externals_(externals), observer_(observer), placements_(module_.variables.size()) {
   for (size_t index = 0; index < placements_.size(); ++index) {
     const ptx::Variable& variable = module_.variables[index];
     if (!has_storage(variable)) continue;
@@ -31,8 +31,9 @@ Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& exte
     // Programs rely on a card's generous alignment of global variables, as they do on cudaMalloc's.
     const uint32_t alignment = std::max(variable.alignment, segment == Segment::constant ? 1U : 256U);
     size_t& end = segment_sizes_[size_t(segment)];
-    placements_[index] = {segment, ptx::align_up(end, alignment), variable.size};
-    end = placements_[index].offset + variable.size;
+    const uint64_t gap = gap_around(variable.size);
+    placements_[index] = {segment, ptx::align_up(end + gap, alignment), variable.size};
+    end = placements_[index].offset + variable.size + gap;
   }
   for (const ptx::Function& function : module_.functions) {
     if (function.is_kernel && function.is_defined()) kernels_by_name_.emplace(function.name, &function);
@@ -40,6 +41,10 @@ Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& exte
 }
 
 Program::~Program() = default;
+
+uint64_t Program::gap_around(uint64_t size) const {
+  return observer_ != nullptr && observer_->wants_gaps() ? std::clamp<uint64_t>(size, 1 << 10, 16 << 10) : 0;
+}
 
 void Program::initialize(Segment segment, std::span<std::byte> memory, const SegmentAddresses& addresses) const {
   const auto address_of = [&](const ptx::Relocation& relocation) -> uint64_t {
@@ -94,6 +99,7 @@ const std::string& Program::fingerprint() const {
   std::call_once(fingerprint_once_, [this] {
     Hasher hasher;
     for (const ptx::Unit& unit : module_.units) hasher.add(unit.source->text);
+    if (observer_ != nullptr) hasher.add(observer_->identity());
     fingerprint_ = hasher.hex();
   });
   return fingerprint_;

@@ -11,11 +11,10 @@
 
 #include "machine/address_space.h"
 #include "machine/external_call.h"
+#include "machine/observer.h"
 #include "ptx/module.h"
 
 namespace drywarp::machine {
-
-class Kernel;
 
 // A program's variables lie in three blocks of global memory, which the runtime allocates.
 enum class Segment : uint8_t { global, constant, managed };
@@ -42,12 +41,15 @@ class Program {
   // Segments must be aligned to this.
   static constexpr size_t segment_alignment = 4096;
 
-  // Throws an Error if the PTX is malformed. `externals` must outlive the program.
-  Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals);
+  // Throws an Error if the PTX is malformed. `externals` and `observer` must outlive the program.
+  Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer = nullptr);
   ~Program();
 
   const ptx::Module& module() const { return module_; }
   const ExternalFunctions& externals() const { return externals_; }
+  Observer* observer() const { return observer_; }
+  // What is left unused around a variable of this size: nothing, unless the observer wants gaps.
+  uint64_t gap_around(uint64_t size) const;
 
   size_t size_of(Segment segment) const { return segment_sizes_[size_t(segment)]; }
   // Writes the initial values into a segment's zeroed memory.
@@ -68,12 +70,13 @@ class Program {
   // The device functions whose address the program takes anywhere.
   const std::vector<const ptx::Function*>& indirect_targets() const;
 
-  // A hash of all the PTX.
+  // A hash of all the PTX, and of what the observer makes of it.
   const std::string& fingerprint() const;
 
  private:
   ptx::Module module_;
   const ExternalFunctions& externals_;
+  Observer* observer_;
   std::vector<Placement> placements_;  // by variable
   std::array<size_t, 3> segment_sizes_{};
   std::unordered_map<std::string_view, const ptx::Function*> kernels_by_name_;

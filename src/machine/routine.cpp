@@ -70,6 +70,7 @@ isa::Definition define_stack_use(const Instruction& instruction) {
 }  // namespace
 
 std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
+  if (instruction.attachment) return static_cast<const Probe&>(*instruction.attachment).definition();
   if (instruction.effect() != ptx::Effect::control) return isa::define(instruction);
   isa::Form form(instruction);
   std::optional<isa::Definition> definition = isa::Definition{};

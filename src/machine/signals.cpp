@@ -16,6 +16,7 @@ namespace {
 [[gnu::tls_model("initial-exec")]] thread_local const void* passing_on = nullptr;
 
 std::atomic<const AddressSpace*> explained_memory = nullptr;
+std::atomic<bool (*)(const siginfo_t&, ucontext_t&)> host_filter = nullptr;
 std::mutex install_mutex;
 struct sigaction programs_action;
 
@@ -42,6 +43,7 @@ void on_memory_fault(int number, siginfo_t* info, void* context) {
     const auto address = kernel_scope->kernel_address(info->si_addr);
     if (address) isa::raise({.kind = isa::FaultKind::illegal_address, .address = *address});
   }
+  if (const auto filter = host_filter.load(); filter != nullptr && filter(*info, *static_cast<ucontext_t*>(context))) return;
   const AddressSpace* memory = explained_memory.load();
   if (memory != nullptr && passing_on != context && memory->device_of(reinterpret_cast<Address>(info->si_addr))) {
     write_all(STDERR_FILENO,
@@ -74,6 +76,8 @@ void MemoryFaultHandler::reinstall() {
   action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;  // not blocked, since the handler leaves by a jump
   sigaction(SIGSEGV, &action, nullptr);
 }
+
+void MemoryFaultHandler::set_host_filter(bool (*filter)(const siginfo_t&, ucontext_t&)) { host_filter = filter; }
 
 KernelFaultScope::KernelFaultScope(const AddressSpace& memory, const Cluster& cluster)
     : memory_(memory), cluster_(cluster) {

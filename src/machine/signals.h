@@ -1,6 +1,8 @@
 // Turns the processor's memory faults into a kernel's faults, or into a message for the host's programmer.
 #pragma once
 
+#include <csignal>
+
 #include "machine/address_space.h"
 #include "machine/cluster.h"
 
@@ -16,6 +18,8 @@ class MemoryFaultHandler {
 
   // Goes back in front of any handler that the program has installed since, which still gets every other fault.
   static void reinstall();
+  // Lets `filter` see the host's faults first. Where it returns true, the access is tried again.
+  static void set_host_filter(bool (*filter)(const siginfo_t& info, ucontext_t& context));
 
  private:
   const AddressSpace& memory_;

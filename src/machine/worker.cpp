@@ -32,14 +32,17 @@ void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
     isa::FaultCatcher catcher;
     if (sigsetjmp(catcher.target, 0) != 0) {
       task.failure = explain_fault(grid, *cluster_, catcher.fault);
+      if (cluster_->observer() != nullptr) cluster_->observer()->faulted(*cluster_, catcher.fault);
       return;
     }
     run_clusters(job, task, news_seen);
     if (progress_ == Progress::blocked) {
       task.failure = explain_deadlock(grid, *cluster_);
+      if (cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
     } else if (progress_ != Progress::finished) {
       task.suspended = std::move(cluster_);
       task.was_polling = progress_ == Progress::polling;
+      if (task.was_polling && grid.launch().observer) grid.launch().observer->polled();
     }
   } catch (const std::exception& error) {
     task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), error.what())};

@@ -14,6 +14,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/propagate_constants.cpp
   passes/resolve_symbols.cpp
   passes/split_long_blocks.cpp
+  passes/spread_local_variables.cpp
   passes/zero_unwritten_registers.cpp
   polling.cpp
   scopes.cpp

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -64,6 +65,12 @@ struct Guard {
   explicit operator bool() const { return predicate != always; }
 };
 
+// What a layer above hangs on an instruction of its own making.
+class Attachment {
+ public:
+  virtual ~Attachment() = default;
+};
+
 // Vectors `{a, b}`, pairs `p|q` and the coordinates in `[texture, {x, y}]` are flattened, in the order written.
 // The carry flag is a predicate: the last result of a `.cc` instruction, the last source of addc, subc and madc.
 // A source written `!p` is computed by an instruction of its own. A call's sources are the function, then the
@@ -81,6 +88,7 @@ struct Instruction {
   std::string_view spelling;  // such as "add.rn.f32"; empty where a pass made the instruction
   Position position;
   uint32_t location = 0;  // index into Body::locations
+  std::shared_ptr<const Attachment> attachment;
 
   bool has(Modifier modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
   Type type() const { return types.empty() ? Type::b32 : types.front(); }

@@ -1,6 +1,7 @@
 // The memory behind malloc, new and free in kernels.
 #pragma once
 
+#include <deque>
 #include <map>
 #include <mutex>
 #include <string_view>
@@ -28,14 +29,17 @@ class DeviceHeap {
   void reset();
 
  private:
-  Buffer make_buffer(size_t size);
+  Buffer make_buffer(size_t size, Owner owner);
+  Allocation block(Address address, size_t size) const;
 
   Memory& memory_;
   unsigned device_;
   mutable std::mutex mutex_;
   Buffer storage_;
   FreeRanges free_;
-  std::unordered_map<Address, size_t> sizes_;
+  size_t available_ = 0;
+  std::unordered_map<Address, size_t> sizes_;  // as asked for
+  std::deque<Allocation> resting_;  // freed blocks, where the observer wants gaps
   std::map<std::string_view, Buffer> texts_;
 };
 

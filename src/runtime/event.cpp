@@ -2,6 +2,7 @@
 
 #include "runtime/capture.h"
 #include "runtime/device.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -30,6 +31,9 @@ std::optional<float> Event::milliseconds_since(Event& start) {
   require(first && second && timed && &device_ == &start.device_, cudaErrorInvalidResourceHandle);
   Scheduler& scheduler = device_.platform().scheduler;
   if (!scheduler.is_done(*first) || !scheduler.is_done(*second)) return std::nullopt;
+  if (Observer* observer = Observer::get()) {
+    if (const auto modelled = observer->milliseconds_between(*first, *second)) return modelled;
+  }
   return std::chrono::duration<float, std::milli>(second->finish_time() - first->finish_time()).count();
 }
 

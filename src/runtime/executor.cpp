@@ -2,6 +2,7 @@
 
 #include "runtime/device.h"
 #include "runtime/function.h"
+#include "runtime/observer.h"
 #include "runtime/running_grid.h"
 #include "runtime/status.h"
 #include "support/report.h"
@@ -62,23 +63,24 @@ TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next
   return nullptr;
 }
 
-void Executor::transfer(const Copy& copy) {
+template <class Transfer>
+void Executor::transfer(Task& task, const Transfer& work, bool host_waits) {
+  if (fault_ != cudaSuccess) return;
+  if (Observer* observer = Observer::get()) observer->transfer_starts(task, work, host_waits);
   const Platform& platform = device_.platform();
-  if (fault_ == cudaSuccess && !perform(copy, platform.memory, platform.settings.threads))
-    record(freed_memory_failure());
+  if (!perform(work, platform.memory, platform.settings.threads)) record(freed_memory_failure());
 }
 
-void Executor::transfer(const Fill& fill) {
-  const Platform& platform = device_.platform();
-  if (fault_ == cudaSuccess && !perform(fill, platform.memory, platform.settings.threads))
-    record(freed_memory_failure());
-}
+template void Executor::transfer(Task&, const Copy&, bool);
+template void Executor::transfer(Task&, const Fill&, bool);
 
 bool Executor::in_host_function() { return running_host_function; }
 
 void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
   const DeviceDescription& card = device_.card();
   const auto grid = std::make_shared<RunningGrid>(device_, launch);
+  Observer* observer = Observer::get();
+  auto grid_observer = observer != nullptr ? observer->grid_starts(*task, launch) : nullptr;
   device_.platform().machine.submit({
       .kernel = launch.kernel,
       .segments = launch.segments,
@@ -95,10 +97,11 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .multiprocessors = uint32_t(card[cudaDevAttrMultiProcessorCount]),
       .warps_per_multiprocessor = card[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,
       .clock_khz = uint32_t(card[cudaDevAttrClockRate]),
+      .observer = std::move(grid_observer),
       .owner = grid,
       .finished =
-          [this, task, grid](const std::optional<machine::Failure>& failure) {
-            if (failure) record(*failure);
+          [this, task, grid, observer](const std::optional<machine::Failure>& failure) {
+            if (failure) record(*failure, observer != nullptr && observer->grid_failed(*task, *failure));
             Scheduler& scheduler = device_.platform().scheduler;
             if (!grid->has_children()) return scheduler.finish(task);
             scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
@@ -111,11 +114,11 @@ template <class Transfer>
 bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
   // Under a seed, a second thread would make the order depend on timing.
   if (work.extent.bytes() <= small_transfer || device_.platform().settings.seed) {
-    transfer(work);
+    transfer(*task, work);
     return true;
   }
   copy_thread_.post([this, task, &work] {
-    transfer(work);
+    transfer(*task, work);
     device_.platform().scheduler.finish(task);
   });
   return false;
@@ -131,16 +134,16 @@ void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
   });
 }
 
-void Executor::record(const machine::Failure& failure) {
+void Executor::record(const machine::Failure& failure, bool is_reported) {
   if (failure.kind == isa::FaultKind::deadlock || failure.kind == isa::FaultKind::unsupported) {
-    report_failure_once(failure.message);
+    if (!is_reported) report_failure_once(failure.message);
     shortcoming_ = code_of(failure.kind);
     return;
   }
   cudaError_t none = cudaSuccess;
   if (!fault_.compare_exchange_strong(none, code_of(failure.kind))) return;
   // A failed assertion has printed its own message, in a card's words.
-  if (failure.kind != isa::FaultKind::assertion) report_error(failure.message);
+  if (!is_reported && failure.kind != isa::FaultKind::assertion) report_error(failure.message);
   device_.platform().machine.abort(device_.index(), failure);
 }
 

@@ -17,13 +17,15 @@ class Executor {
  public:
   explicit Executor(Device& device) : device_(device) {}
 
+  Device& device() const { return device_; }
+
   // True if the work has already ended; otherwise the scheduler is told when it does. Neither blocks nor throws.
   bool start(const TaskPtr& task) noexcept;
   TaskPtr next_step(const Steps& steps) noexcept;
 
   // On the calling thread.
-  void transfer(const Copy& copy);
-  void transfer(const Fill& fill);
+  template <class Transfer>
+  void transfer(Task& task, const Transfer& work, bool host_waits = false);
 
   // The first fault, after which the device does no more work.
   cudaError_t fault() const { return fault_; }
@@ -40,7 +42,7 @@ class Executor {
   template <class Transfer>
   bool start_transfer(const TaskPtr& task, const Transfer& work);
   void start_host_call(const TaskPtr& task, const HostCall& call);
-  void record(const machine::Failure& failure);
+  void record(const machine::Failure& failure, bool is_reported = false);
 
   Device& device_;
   JobThread copy_thread_;

@@ -1,5 +1,7 @@
 #include "runtime/kernel_launch.h"
 
+#include <fmt/core.h>
+
 #include <cstring>
 
 #include "runtime/device.h"
@@ -10,16 +12,21 @@
 namespace drywarp::runtime {
 namespace {
 
+void require_within(uint64_t amount, uint64_t limit, std::string_view what) {
+  if (amount > limit) fail(cudaErrorInvalidValue, {fmt::format("{} is {}, and may be at most {}", what, amount, limit)});
+}
+
 // The attributes for y and z follow that for x.
 void check_extent(isa::Dim3 extent, const DeviceDescription& card, cudaDeviceAttr limit_of_x) {
   for (unsigned axis = 0; axis < 3; ++axis) {
-    require(extent[axis] != 0 && extent[axis] <= uint32_t(card.attributes[limit_of_x + axis]));
+    if (extent[axis] == 0) fail(cudaErrorInvalidValue, {"a side of the grid or the block is 0"});
+    require_within(extent[axis], card.attributes[limit_of_x + axis], limit_of_x == cudaDevAttrMaxGridDimX ? "a side of the grid" : "a side of the block");
   }
 }
 
 void check_block(Function& function, const Device& device, const ptx::LaunchBounds& bounds, isa::Dim3 block) {
-  require(block.volume() <= uint64_t(device.card()[cudaDevAttrMaxThreadsPerBlock]));
-  require(!bounds.max_threads || block.volume() <= to_dim3(*bounds.max_threads).volume());
+  require_within(block.volume(), device.card()[cudaDevAttrMaxThreadsPerBlock], "the number of threads in a block");
+  if (bounds.max_threads) require_within(block.volume(), to_dim3(*bounds.max_threads).volume(), "the number of threads under __launch_bounds__");
   require(!bounds.required_threads || block == to_dim3(*bounds.required_threads));
   require(function.registers_suffice(device, block.volume()), cudaErrorLaunchOutOfResources);
 }
@@ -47,7 +54,7 @@ KernelLaunch plan_launch(Function& function, Device& device, LaunchShape shape) 
   check_extent(shape.grid, card, cudaDevAttrMaxGridDimX);
   check_extent(shape.block, card, cudaDevAttrMaxBlockDimX);
   check_block(function, device, bounds, shape.block);
-  require(shape.dynamic_shared <= size_t(function.max_dynamic_shared(device)));
+  require_within(shape.dynamic_shared, function.max_dynamic_shared(device), "the dynamic shared memory in bytes");
   settle_cluster(function, device, bounds, shape);
 
   const auto threads = int(shape.block.volume());

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -17,25 +18,38 @@ bool shares_a_page(size_t size) { return size <= page_size / 2; }
 Memory::Memory(machine::AddressSpace& space, unsigned devices, uint64_t device_capacity)
     : space_(space), device_capacity_(device_capacity), device_arenas_(devices) {}
 
+Allocation Memory::footprint_of(Allocation allocation) {
+  // No alignment exceeds the least gap, which also keeps allocations out of each other's pages of the host.
+  constexpr size_t least_gap = 4 << 10;
+  constexpr size_t widest_gap = 1 << 20;
+  if (!wants_gaps()) return allocation;
+  const size_t gap = std::min(round_up(allocation.size, least_gap), widest_gap);
+  allocation.address -= gap;
+  allocation.size = round_up(allocation.size, least_gap) + 2 * gap;
+  return allocation;
+}
+
 Address Memory::allocate(Allocation request, size_t alignment) {
   require(request.size != 0);
   require(request.size <= machine::AddressSpace::region_size, cudaErrorMemoryAllocation);
-  const std::scoped_lock lock(mutex_);
-  if (shares_a_page(request.size)) {
-    Arena& arena = arena_of(request);
-    const size_t size = round_up(request.size, granule);
-    std::optional<Address> address = arena.small.take(size, alignment);
-    if (!address) {
-      arena.small.add(arena.spare_page ? *arena.spare_page : map_pages(request, page_size), page_size);
-      arena.spare_page.reset();
-      address = arena.small.take(size, alignment);
-    }
-    request.address = *address;
-  } else {
-    request.address = map_pages(request, round_up(request.size, page_size));
+  {
+    const std::scoped_lock lock(mutex_);
+    const Allocation footprint = footprint_of(request);
+    request.address = take(footprint, alignment) + (request.address - footprint.address);
+    allocations_.emplace(request.address, request);
   }
-  allocations_.emplace(request.address, request);
+  if (Observer* observer = Observer::get()) observer->allocated(request);
   return request.address;
+}
+
+Address Memory::take(const Allocation& footprint, size_t alignment) {
+  if (!shares_a_page(footprint.size)) return map_pages(footprint, round_up(footprint.size, page_size));
+  Arena& arena = arena_of(footprint);
+  const size_t size = round_up(footprint.size, granule);
+  if (const std::optional<Address> address = arena.small.take(size, alignment)) return *address;
+  arena.small.add(arena.spare_page ? *arena.spare_page : map_pages(footprint, page_size), page_size);
+  arena.spare_page.reset();
+  return *arena.small.take(size, alignment);
 }
 
 void Memory::register_host(const Allocation& range) {
@@ -50,24 +64,55 @@ void Memory::register_host(const Allocation& range) {
   require(!space_.device_of(range.address));
   space_.register_host({static_cast<std::byte*>(pointer_to(range.address)), range.size});
   allocations_.emplace(range.address, range);
+  if (Observer* observer = Observer::get()) observer->allocated(range);
 }
 
 bool Memory::release(Address address) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto entry = allocations_.extract(address);
   if (!entry) return false;
   const Allocation& allocation = entry.mapped();
-  Arena& arena = arena_of(allocation);
+  if (Observer* observer = Observer::get()) {
+    lock.unlock();
+    observer->released(allocation);
+    lock.lock();
+  }
   if (allocation.kind == MemoryKind::registered) {
     space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
-  } else if (!shares_a_page(allocation.size)) {
-    unmap_pages(arena, address, round_up(allocation.size, page_size));
-  } else if (arena.small.add(address, round_up(allocation.size, granule)) == page_size) {
-    const Address page = address - address % page_size;
+  } else if (wants_gaps()) {
+    put_to_rest(footprint_of(allocation));
+  } else {
+    give_back(allocation);
+  }
+  return true;
+}
+
+void Memory::give_back(const Allocation& footprint) {
+  Arena& arena = arena_of(footprint);
+  if (!shares_a_page(footprint.size)) {
+    unmap_pages(arena, footprint.address, round_up(footprint.size, page_size));
+  } else if (arena.small.add(footprint.address, round_up(footprint.size, granule)) == page_size) {
+    const Address page = footprint.address - footprint.address % page_size;
     arena.small.remove(page);
     if (const auto older = std::exchange(arena.spare_page, page)) unmap_pages(arena, *older, page_size);
   }
-  return true;
+}
+
+// While it rests, a small allocation costs its memory. A large one costs only addresses, and none of the capacity.
+void Memory::put_to_rest(const Allocation& footprint) {
+  constexpr uint64_t budget = 128 << 20;
+  constexpr uint64_t addresses_per_byte = 512;
+  const auto own_pages = [](const Allocation& a) { return shares_a_page(a.size) ? 0 : round_up(a.size, page_size); };
+  const auto cost = [](const Allocation& a) { return shares_a_page(a.size) ? a.size : std::max<uint64_t>(a.size / addresses_per_byte, 16 << 10); };
+  if (own_pages(footprint) != 0) space_.discard(footprint.address, own_pages(footprint));
+  arena_of(footprint).mapped -= own_pages(footprint);
+  resting_.push_back(footprint);
+  for (resting_cost_ += cost(footprint); resting_cost_ > budget; resting_.pop_front()) {
+    const Allocation& oldest = resting_.front();
+    resting_cost_ -= cost(oldest);
+    arena_of(oldest).mapped += own_pages(oldest);
+    give_back(oldest);
+  }
 }
 
 void Memory::release_program_memory(unsigned device) {

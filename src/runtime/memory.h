@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -39,7 +40,8 @@ struct Allocation {
 };
 
 // Small allocations share pages and large ones get their own, in a card's layout. All members may be called from any
-// thread, and none waits for a device.
+// thread, and none waits for a device. Where the observer wants gaps, each has one on either side, and the addresses of a
+// released one rest for long before they are used again.
 class Memory {
  public:
   static constexpr size_t granule = 512;
@@ -67,6 +69,11 @@ class Memory {
     uint64_t mapped = 0;
   };
 
+  // An allocation with its gaps.
+  static Allocation footprint_of(Allocation allocation);
+  Address take(const Allocation& footprint, size_t alignment);
+  void give_back(const Allocation& footprint);
+  void put_to_rest(const Allocation& footprint);
   Arena& arena_of(const Allocation& allocation);
   Address map_pages(const Allocation& request, size_t size);
   void unmap_pages(Arena& arena, Address address, size_t size);
@@ -77,6 +84,8 @@ class Memory {
   std::vector<Arena> device_arenas_;
   Arena host_arena_;
   std::map<Address, Allocation> allocations_;
+  std::deque<Allocation> resting_;  // footprints, the oldest first
+  uint64_t resting_cost_ = 0;
 };
 
 // Memory that an object of the runtime owns.

@@ -1,6 +1,7 @@
 #include "runtime/memory_pool.h"
 
 #include "runtime/device.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 #include "runtime/stream.h"
 
@@ -36,9 +37,16 @@ bool MemoryPool::holds(Address address) const {
 
 void MemoryPool::release(Address address, Stream* stream) {
   const std::shared_ptr<MemoryPool> self = shared_from_this();
-  if (stream == nullptr) return put_back(address, 0, nullptr);
+  require(holds(address));
+  const auto end_life = [self, address] {
+    if (Observer* observer = Observer::get()) {
+      if (const auto allocation = self->device_.platform().memory.find(address)) observer->released(*allocation);
+    }
+    return TaskPtr();
+  };
+  if (stream == nullptr) return put_back(address, 0, end_life());
   stream->issue([&](auto after) {
-    TaskPtr freed = stream->device().submit(Steps{[self] { return TaskPtr(); }}, after);
+    TaskPtr freed = stream->device().submit(Steps{end_life}, after);
     put_back(address, stream->id(), freed);
     return freed;
   });
@@ -115,12 +123,12 @@ Address MemoryPool::take(size_t size, uint64_t stream) {
 Buffer MemoryPool::find_or_make(size_t size, uint64_t stream) {
   for (auto entry = free_blocks_.lower_bound(size); entry != free_blocks_.end() && entry->first / 2 <= size; ++entry) {
     const FreeBlock& block = entry->second;
-    if (block.stream == stream || !block.freed || block.freed->done()) {
+    if (!wants_gaps() && (block.stream == stream || !block.freed || block.freed->done())) {
       return std::move(free_blocks_.extract(entry).mapped().buffer);
     }
   }
   // Blocks that fit no request must not pile up in a program that never synchronizes.
-  release_idle_blocks(std::max(release_threshold_, 2 * used_.high));
+  release_idle_blocks(wants_gaps() ? 0 : std::max(release_threshold_, 2 * used_.high));
   Memory& memory = device_.platform().memory;
   if (size > memory.available(device_.index())) release_idle_blocks(0);
   Buffer buffer(memory, {.size = size, .owner = Owner::pool, .device = device_.index()});

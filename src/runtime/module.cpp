@@ -7,6 +7,7 @@
 
 #include "runtime/device.h"
 #include "runtime/externals.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 #include "support/error.h"
 
@@ -63,7 +64,7 @@ std::unique_ptr<machine::Program> Module::link(const Device& device) const {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
   try {
-    return std::make_unique<machine::Program>(std::move(sources), external_functions());
+    return std::make_unique<machine::Program>(std::move(sources), external_functions(), Observer::get());
   } catch (const Error& error) {
     refuse(error.what(), cudaErrorInvalidPtx);
   }
@@ -121,9 +122,11 @@ Buffer Module::allocate(Segment segment, Device& device) const {
   const size_t size = program_->size_of(segment);
   if (size == 0) return {};
   const MemoryKind kind = segment == Segment::managed ? MemoryKind::managed : MemoryKind::device;
-  return Buffer::zeroed(device.platform().memory,
-                        {.size = size, .kind = kind, .owner = Owner::module, .device = device.index()},
-                        machine::Program::segment_alignment);
+  Allocation request{.size = size, .kind = kind, .owner = Owner::module, .device = device.index()};
+  Buffer buffer = Buffer::zeroed(device.platform().memory, request, machine::Program::segment_alignment);
+  request.address = buffer.address();
+  if (Observer* observer = Observer::get()) observer->segment_loaded(*program_, segment, request);
+  return buffer;
 }
 
 machine::SegmentAddresses Module::addresses_of(const Instance& instance) const {

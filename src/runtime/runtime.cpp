@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "runtime/capture.h"
+#include "runtime/observer.h"
 #include "runtime/registry.h"
 #include "runtime/visible_devices.h"
 
@@ -76,7 +77,7 @@ std::shared_ptr<Stream> Runtime::per_thread_stream() {
 
 void Runtime::free(Address address) {
   const Allocation allocation = allocation_at(address);
-  require(!allocation.on_host());
+  if (allocation.on_host()) fail(cudaErrorInvalidValue, {"the pointer is to the host's memory", address});
   require(allocation.owner == Owner::program || allocation.owner == Owner::pool || allocation.owner == Owner::graph);
   wait_for_users_of(allocation);
   if (allocation.owner == Owner::pool) {
@@ -114,7 +115,8 @@ void Runtime::free_in_order(Address address, Stream& stream) {
 void Runtime::free_host(Address address, MemoryKind kind) {
   const std::optional<Allocation> allocation = memory().find(address);
   require(allocation || kind != MemoryKind::registered, cudaErrorHostMemoryNotRegistered);
-  require(allocation && allocation->address == address && allocation->kind == kind);
+  if (!allocation || allocation->address != address || allocation->kind != kind)
+    fail(cudaErrorInvalidValue, {"no live allocation of the right kind starts at the pointer", address});
   wait_for_users_of(*allocation);
   require(memory().release(address));
 }
@@ -122,6 +124,7 @@ void Runtime::free_host(Address address, MemoryKind kind) {
 void Runtime::reset(Device& device) {
   require(!Executor::in_host_function(), cudaErrorNotPermitted);
   device.drain();
+  if (Observer* observer = Observer::get()) observer->device_resets(device);
   {
     const std::scoped_lock lock(platform_.issue_mutex);
     std::erase_if(platform_.captures, [&](const auto& capture) { return capture->involves(device); });
@@ -138,7 +141,7 @@ void Runtime::reset(Device& device) {
 
 Allocation Runtime::allocation_at(Address address) {
   const std::optional<Allocation> allocation = memory().find(address);
-  require(allocation && allocation->address == address);
+  if (!allocation || allocation->address != address) fail(cudaErrorInvalidValue, {"no live allocation starts at the pointer", address});
   return *allocation;
 }
 

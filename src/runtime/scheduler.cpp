@@ -5,13 +5,22 @@
 #include <utility>
 
 #include "runtime/executor.h"
+#include "runtime/observer.h"
 #include "runtime/shuffler.h"
 
 namespace drywarp::runtime {
+namespace {
+
+thread_local Task* unfolding = nullptr;
+
+}  // namespace
+
+Task* Scheduler::unfolding_task() { return unfolding; }
 
 Scheduler::Scheduler(std::optional<uint64_t> seed) {
   if (!seed) return;
   shuffler_ = std::make_unique<Shuffler>(*seed, [this](const TaskPtr& task) {
+    if (Observer* observer = Observer::get()) observer->task_started(*task);
     if (task->executor_.start(task)) finish(task);
   });
 }
@@ -20,6 +29,7 @@ Scheduler::~Scheduler() = default;
 
 TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors) {
   auto task = std::make_shared<Task>(executor, std::move(work));
+  if (Observer* observer = Observer::get()) observer->task_submitted(*task, executor.device(), predecessors, unfolding);
   {
     const std::scoped_lock lock(mutex_);
     task->serial_ = ++submitted_;
@@ -43,10 +53,16 @@ void Scheduler::continue_with(const TaskPtr& task, Steps steps) {
   if (shuffler_) shuffler_->settle(task);
 }
 
-bool Scheduler::is_done(const Task& task) {
+bool Scheduler::is_done(Task& task) {
   const std::scoped_lock lock(mutex_);
   if (shuffler_ && !task.done() && waiting_threads_ == 0) shuffler_->note(Shuffler::Host::polling);
+  if (task.done() && Observer::get() != nullptr) Observer::get()->host_saw(task);
   return task.done();
+}
+
+void Scheduler::wait(Task& task) {
+  wait_for(task, Task::State::done);
+  if (Observer* observer = Observer::get()) observer->host_saw(task);
 }
 
 void Scheduler::host_issues() {
@@ -87,12 +103,17 @@ void Scheduler::run(Tasks ready) {
 }
 
 void Scheduler::start(const TaskPtr& task, Tasks& ready) {
+  Observer* observer = Observer::get();
+  if (observer != nullptr) observer->task_started(*task);
   if (std::holds_alternative<CallerTurn>(task->work)) {
     const std::scoped_lock lock(mutex_);
     advance(*task, Task::State::callers_turn);
   } else if (std::holds_alternative<Steps>(task->work)) {
+    Task* const outer = std::exchange(unfolding, task.get());
     const TaskPtr step = task->executor_.next_step(std::get<Steps>(task->work));
+    unfolding = outer;
     if (!step) return complete(*task, ready);
+    if (observer != nullptr) observer->task_awaits(*task, *step);
     const std::scoped_lock lock(mutex_);
     link(step, task);
     if (task->unfinished_predecessors_ == 0) ready.push_back(task);
@@ -108,6 +129,7 @@ void Scheduler::complete(Task& task, Tasks& ready) {
   task.work = Marker{};
   Tasks markers;
   const auto end = [&](Task& ended) {
+    if (Observer* observer = Observer::get()) observer->task_finished(ended);
     advance(ended, Task::State::done);
     for (TaskPtr& successor : std::exchange(ended.successors_, {})) {
       if (--successor->unfinished_predecessors_ != 0) continue;

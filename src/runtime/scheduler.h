@@ -16,6 +16,12 @@ namespace drywarp::runtime {
 class Executor;
 class Shuffler;
 
+// What an observer keeps about a task.
+class TaskNote {
+ public:
+  virtual ~TaskNote() = default;
+};
+
 class Task {
  public:
   using Clock = std::chrono::steady_clock;
@@ -27,6 +33,7 @@ class Task {
   Clock::time_point finish_time() const { return finish_time_; }
 
   Work work;  // belongs to whoever runs the task, and is dropped when it is done
+  std::shared_ptr<TaskNote> note;
 
  private:
   friend class Scheduler;
@@ -57,9 +64,12 @@ class Scheduler {
   void continue_with(const TaskPtr& task, Steps steps);
 
   // Unlike Task::done, it never sees only some of the tasks that end together.
-  bool is_done(const Task& task);
-  void wait(Task& task) { wait_for(task, Task::State::done); }
+  bool is_done(Task& task);
+  void wait(Task& task);
   void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
+
+  // The task whose Steps the calling thread is running, if any.
+  static Task* unfolding_task();
 
   // These matter only under a seed: the first comes before each piece of the program's work, the second is for
   // machine::Launch::polled.

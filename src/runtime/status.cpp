@@ -31,6 +31,7 @@ const char* error_name(cudaError_t code) { return wording_of(code).name; }
 const char* error_text(cudaError_t code) { return wording_of(code).text; }
 
 void fail(cudaError_t code) { throw CudaError(code); }
+void fail(cudaError_t code, Cause cause) { throw CudaError(code, std::move(cause)); }
 
 void report_failure_once(std::string_view message) {
   static auto& mutex = *new std::mutex;

@@ -3,7 +3,9 @@
 
 #include <driver_types.h>
 
+#include <cstdint>
 #include <exception>
+#include <string>
 #include <string_view>
 
 namespace drywarp::runtime {
@@ -11,19 +13,28 @@ namespace drywarp::runtime {
 const char* error_name(cudaError_t code);
 const char* error_text(cudaError_t code);
 
+// Why a call fails, for a checker to pass on. Either part may be empty.
+struct Cause {
+  std::string text;
+  uint64_t address = 0;  // of the memory in question
+};
+
 // A call's answer to the program. Whatever the user must be told has been reported before this is thrown.
 class CudaError : public std::exception {
  public:
-  explicit CudaError(cudaError_t code) : code_(code) {}
+  explicit CudaError(cudaError_t code, Cause cause = {}) : code_(code), cause_(std::move(cause)) {}
 
   cudaError_t code() const { return code_; }
+  const Cause& cause() const { return cause_; }
   const char* what() const noexcept override { return error_name(code_); }
 
  private:
   cudaError_t code_;
+  Cause cause_;
 };
 
 [[noreturn]] void fail(cudaError_t code);
+[[noreturn]] void fail(cudaError_t code, Cause cause);
 
 inline void require(bool condition, cudaError_t code = cudaErrorInvalidValue) {
   if (!condition) fail(code);

@@ -6,6 +6,7 @@
 #include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -132,7 +133,7 @@ Capture* Stream::capture() const {
 }
 
 bool Stream::forget_if_done() {
-  if (!last_->done()) return false;
+  if (!last_->done() || (Observer::get() != nullptr && !Observer::get()->may_forget(*last_))) return false;
   last_.reset();
   return true;
 }
@@ -163,9 +164,11 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
 
   Scheduler& scheduler = device_.platform().scheduler;
   scheduler.wait_for_turn(*turn);
-  device_.executor().transfer(transfer);
+  device_.executor().transfer(*turn, transfer, even_if_busy);
   scheduler.finish(turn);
-  if (even_if_busy) device_.deliver_results();
+  if (!even_if_busy) return true;
+  if (Observer* observer = Observer::get()) observer->host_saw(*turn);
+  device_.deliver_results();
   return true;
 }
 
@@ -199,6 +202,7 @@ std::vector<TaskPtr> Stream::outstanding() {
 
 void Stream::append(TaskPtr task) {
   if (!last_) device_.add_busy_stream(shared_from_this());
+  if (Observer* observer = Observer::get()) observer->task_issued(*task, *this);
   last_ = std::move(task);
 }
 

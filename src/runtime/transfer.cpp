@@ -1,5 +1,6 @@
 #include "runtime/transfer.h"
 
+#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -26,11 +27,13 @@ size_t footprint(const Rows& rows, const Extent& extent) {
 void locate(Rows& rows, const Extent& extent, const Memory& memory) {
   const size_t size = footprint(rows, extent);
   if (const auto allocation = memory.find(rows.start)) {
-    require(allocation->holds(rows.start, size) && allocation->owner != Owner::heap);
+    if (allocation->owner == Owner::heap) fail(cudaErrorInvalidValue, {"the host cannot use what a kernel has allocated", rows.start});
+    if (!allocation->holds(rows.start, size)) fail(cudaErrorInvalidValue, {fmt::format("{} bytes reach past the end of the allocation", size), rows.start});
     rows.kind = allocation->kind;
     rows.device = allocation->device;
   } else {
-    require(rows.start != 0 && !memory.space().device_of(rows.start));
+    if (rows.start == 0) fail(cudaErrorInvalidValue, {"a pointer is null"});
+    if (memory.space().device_of(rows.start)) fail(cudaErrorInvalidValue, {"a pointer is to no live allocation", rows.start});
     rows.kind.reset();
   }
 }
@@ -108,13 +111,14 @@ void locate(Copy& copy, cudaMemcpyKind direction, const Memory& memory) {
   // With unified addresses, the direction only rules out pageable memory on a side that it calls the device's.
   const bool to_device = direction == cudaMemcpyHostToDevice || direction == cudaMemcpyDeviceToDevice;
   const bool from_device = direction == cudaMemcpyDeviceToHost || direction == cudaMemcpyDeviceToDevice;
-  require(!(to_device && copy.to.pageable()) && !(from_device && copy.from.pageable()));
+  if ((to_device && copy.to.pageable()) || (from_device && copy.from.pageable()))
+    fail(cudaErrorInvalidValue, {"the direction calls a pointer the device's that is the host's"});
 }
 
 void locate(Fill& fill, const Memory& memory) {
   if (fill.extent.empty()) return;
   locate(fill.to, fill.extent, memory);
-  require(!fill.to.pageable());
+  if (fill.to.pageable()) fail(cudaErrorInvalidValue, {"the pointer is to the host's pageable memory"});
 }
 
 void stage(Copy& copy, const Memory& memory) {

@@ -1,7 +1,7 @@
 // Messages on standard error, and the mark that makes the command end with the failure status.
 #pragma once
 
-#include "support/file.h"
+#include "support/mailbox.h"
 
 #include <string_view>
 
@@ -24,10 +24,10 @@ void report_failure(std::string_view text);
 class FailureMark {
  public:
   FailureMark();
-  bool is_set() const;
+  bool is_set() const { return !marks_.lines().empty(); }
 
  private:
-  FileDescriptor marks_;
+  Mailbox marks_;
 };
 
 }  // namespace drywarp

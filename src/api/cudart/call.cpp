@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "../observers.h"
+
 namespace drywarp::api {
 namespace {
 
@@ -12,6 +14,23 @@ thread_local bool per_thread_default = false;
 }  // namespace
 
 int record_error(int code) { return last_error = cudaError_t(code); }
+
+cudaError_t record_exception() noexcept {
+  try {
+    throw;
+  } catch (const CudaError& error) {
+    if (Observer* observer = Observer::get()) observer->call_failed(error);
+    return last_error = error.code();
+  } catch (...) {
+    return last_error = current_exception_code();
+  }
+}
+
+CallScope::CallScope() { install_observer_once(); }
+
+CallScope::~CallScope() {
+  if (Observer* observer = Observer::get()) observer->call_ends();
+}
 
 Device& usable_device() {
   Device& device = Runtime::get().current_device();

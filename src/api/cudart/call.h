@@ -24,10 +24,23 @@ using namespace runtime;
 // Sets the calling thread's last error, and returns it.
 int record_error(int code);
 
+// Within a handler: does that for the exception in flight.
+cudaError_t record_exception() noexcept;
+
+// Installs the observer before the first call, and tells it of the end of each.
+class CallScope {
+ public:
+  CallScope();
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
+};
+
 // Runs an entry point's body, so that no exception reaches the program. A body returns nothing, or else whether the
 // work that it was asked about is ready.
 template <class Body>
 cudaError_t call(const Body& body) noexcept try {
+  const CallScope scope;
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
     return cudaSuccess;
@@ -35,7 +48,7 @@ cudaError_t call(const Body& body) noexcept try {
     return body() ? cudaSuccess : cudaErrorNotReady;
   }
 } catch (...) {
-  return cudaError_t(record_error(current_exception_code()));
+  return record_exception();
 }
 
 // A pointer of the program's that may not be null.

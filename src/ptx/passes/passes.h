@@ -18,6 +18,9 @@ struct SymbolAddress {
 // Turns the `.param` variables that inlining has left without a call into registers.
 void promote_parameters(Code& code, const Function& function);
 
+// Leaves unused bytes around each variable in local memory. For a checker, and not in an ordinary run.
+void spread_local_variables(Body& body, const Function& function, uint32_t least_gap);
+
 // Replaces each symbol, except in calls, by an immediate or a register. The parameters of calls and of device functions
 // become local memory, which leaves Space::param to the kernel's own.
 void resolve_symbols(Code& code, bool is_kernel, const std::function<SymbolAddress(const Operand&)>& address_of);
@@ -32,11 +35,11 @@ void propagate_constants(Code& code);
 // Rounds a product and a sum once where the card's assembler does.
 void fuse_multiply_add(Code& code);
 
-// Starts each register that may be read before it is written at zero, so that both engines agree on it.
-void zero_unwritten_registers(Code& code);
-
 // Bounds the length of a basic block, and with it the size of the pieces in which a function is compiled.
 void split_long_blocks(Code& code);
+
+// Starts each register that may be read before it is written at zero, so that both engines agree on it.
+void zero_unwritten_registers(Code& code);
 
 // Calls `rewrite(instruction, out)` for each instruction, which appends what takes its place to `out`.
 template <class Rewrite>

@@ -1,0 +1,39 @@
+#include "observers.h"
+
+#include <pthread.h>
+
+#include <cstdlib>
+#include <initializer_list>
+
+namespace drywarp::api {
+namespace {
+
+using runtime::Observer;
+
+// Each gives null unless its command has left its options in the environment.
+const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {};
+
+// This library's constructors run before all others, so the handler runs after every destructor of the program.
+[[gnu::constructor]] void register_exit_handler() {
+  std::atexit([] {
+    if (Observer* observer = Observer::get()) observer->process_exits();
+  });
+}
+
+bool install() {
+  for (const auto make : factories) {
+    if (std::unique_ptr<Observer> observer = make()) {
+      Observer::install(observer.release());
+      // A forked child has none of the threads, and perhaps a lock that is held for ever.
+      pthread_atfork(nullptr, nullptr, [] { Observer::install(nullptr); });
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void install_observer_once() { [[maybe_unused]] static const bool installed = install(); }
+
+}  // namespace drywarp::api

@@ -1,0 +1,32 @@
+// A command that runs a program as `run` does, watches it, and then reports.
+#pragma once
+
+#include "support/settings.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace drywarp::cli {
+
+struct Option {
+  std::string name;   // Without its dashes.
+  std::string value;  // What the help calls the value; empty for an option that takes none.
+  std::string help;
+  std::function<void(const std::string&)> set;  // Called each time the option is given. Throws Error on a bad value.
+};
+
+class Tool {
+ public:
+  virtual ~Tool() = default;
+
+  // Besides those of `run`.
+  virtual std::vector<Option> options() = 0;
+  // Before the program is compiled: refuses what would fail later, and leaves its options in the environment.
+  virtual void begin(const Settings& settings) = 0;
+  // After the program has ended, in whatever way. Returns whether that is to count as a failure of the program.
+  virtual bool report() = 0;
+};
+
+}  // namespace drywarp::cli
