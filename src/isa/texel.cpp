@@ -121,6 +121,11 @@ Texel decode_texel(const Image& image, const Texel& stored) {
   return texel;
 }
 
+void decode_lanes(const Image& image, unsigned channel, Lanes<uint32_t>& values) {
+  if (image.format.channel_size == 4 || image.format.kind == Kind::unsigned_integer) return;
+  for (uint32_t& value : values) value = decode_channel(image, channel, value);
+}
+
 Texel blend_texels(const Image& image, std::span<const Quad> quads) {
   Texel texel{};
   for (unsigned channel = 0; channel < std::min<size_t>(image.format.channels, texel.size()); ++channel) {

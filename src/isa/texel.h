@@ -22,6 +22,9 @@ inline constexpr size_t max_quads = 4;
 // What an instruction receives for a texel.
 Texel decode_texel(const Image& image, const Texel& stored);
 
+// The same for one channel of each lane, in place.
+void decode_lanes(const Image& image, unsigned channel, Lanes<uint32_t>& values);
+
 // The same for a weighted sum. The weights add up to a whole.
 Texel blend_texels(const Image& image, std::span<const Quad> quads);
 

@@ -1,5 +1,6 @@
 // tex and tld4: from coordinates to texels and their weights.
 #include "isa/floating.h"
+#include "isa/host.h"
 #include "isa/texel.h"
 
 namespace drywarp::isa {
@@ -46,6 +47,16 @@ int64_t apply_mode(AddressMode mode, int64_t index, int64_t size) {
   const int64_t period = mode == AddressMode::mirror ? 2 * size : size;
   const int64_t within = (index % period + period) % period;
   return within < size ? within : period - 1 - within;
+}
+
+// A card keeps 21 to 23 fractional bits of a normalized coordinate, and wraps and mirrors only those.
+double coordinate_steps(int64_t size, unsigned axes) {
+  return size > 65536 ? 0x1p23 : size > (axes == 3 ? 2048 : 8192) ? 0x1p22 : 0x1p21;
+}
+
+AddressMode mode_of(const Sampler& sampler, unsigned axis, bool normalized) {
+  const AddressMode mode = sampler.address_modes[axis];
+  return normalized || mode == AddressMode::border ? mode : AddressMode::clamp;
 }
 
 // The two texels on one axis that a point lies between, and the weight of the second.
@@ -120,18 +131,16 @@ class Lookup {
     return std::sqrt(squares);
   }
 
-  // A card keeps 21 to 23 fractional bits of a normalized coordinate, and wraps and mirrors only those.
-  // Without layers, it treats one dimension as two with y = 0, so there a border always has half the weight.
+  // Without layers, a card treats one dimension as two with y = 0, so there a border always has half the weight.
   Neighbours locate(const Level& level, unsigned axis, bool between) const {
     if (axis == 2 && fetch_.axes() < 3) return {{slice_}};
     if (axis == 1 && fetch_.layered && fetch_.axes() == 1) return {};
     const int64_t size = level.size[axis];
     const bool normalized = image_.sampler.normalized_coordinates || fetch_.cube;
-    AddressMode mode = image_.sampler.address_modes[axis];
-    if (!normalized && mode != AddressMode::border) mode = AddressMode::clamp;
+    const AddressMode mode = mode_of(image_.sampler, axis, normalized);
     double texels = flush(point_[axis]);
     if (normalized) {
-      const double steps = size > 65536 ? 0x1p23 : size > (fetch_.axes() == 3 ? 2048 : 8192) ? 0x1p22 : 0x1p21;
+      const double steps = coordinate_steps(size, fetch_.axes());
       texels = double(floor_to_integer(texels * steps)) / steps * double(size);
     }
     if (!between) return {{apply_mode(mode, floor_to_integer(texels), size)}};
@@ -213,7 +222,139 @@ class Lookup {
   size_t quad_count_ = 0;
 };
 
-void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
+// The commonest lookup, for a whole warp at once: each lane reads one texel of the same line or plane.
+class PlaneLookup {
+ public:
+  PlaneLookup(const Operation& operation, const Warp& warp, Mask active)
+      : operation_(operation),
+        warp_(warp),
+        active_(active),
+        fetch_(options_of<Fetch>(operation)),
+        image_(Image::find(operation, warp, first_lane(active))),
+        level_(image_.levels[0]),
+        format_(image_.format),
+        filters_(!fetch_.integer_coordinates && image_.sampler.filters_texels) {}
+
+  // Changes nothing where it does not apply.
+  bool run() {
+    const bool is_plane = fetch_.axes() == 2;
+    Lanes<int32_t> xs, ys;
+    if (!applies() || !locate(0, xs) || (is_plane && !locate(1, ys))) return false;
+    const auto* start = reinterpret_cast<const std::byte*>(level_.address + warp_.grid().backing_offset);
+    const auto size = uint32_t(format_.size()), pitch = uint32_t(level_.pitch);
+    Lanes<uint32_t> offsets;
+    for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] = uint32_t(xs[lane]) * size;
+    if (is_plane) {
+      for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] += uint32_t(ys[lane]) * pitch;
+    }
+
+    for (unsigned channel = 0; channel < format_.channels; ++channel) {
+      Lanes<uint32_t> values;
+      switch (format_.channel_size) {
+        case 4: read<uint32_t>(start, offsets, channel, values); break;
+        case 2: read<uint16_t>(start, offsets, channel, values); break;
+        default: read<uint8_t>(start, offsets, channel, values);
+      }
+      for_each_lane(in_border_, [&](unsigned lane) { values[lane] = image_.sampler.border[channel]; });
+      decode_lanes(image_, channel, values);
+      if (filters_) {
+        for (uint32_t& value : values) value = to_stored(with_card_nan(flush(from_stored<float>(value))));
+      }
+      write(channel, values);
+    }
+    static constexpr Lanes<uint32_t> zeros{};
+    for (unsigned channel = format_.channels; channel < Texel().size(); ++channel) write(channel, zeros);
+    return true;
+  }
+
+ private:
+  template <class Test>
+  Mask lanes_where(Test holds) const {
+    Mask lanes = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane) lanes |= lane_bits[lane] & -Mask{holds(lane)};
+    return lanes & active_;
+  }
+
+  bool applies() const {
+    if (fetch_.layered || fetch_.coordinates > 2 || fetch_.gathered_channel || image_.level_count != 1) return false;
+    if (image_.sampler.filters_levels || format_.channels > 4) return false;
+    // A filter leaves a lone texel's value as it is only in single precision.
+    const bool is_single = format_.kind == TexelFormat::Kind::floating && format_.channel_size == 4;
+    if (filters_ && (!is_single || fetch_.axes() == 1)) return false;
+
+    const auto& handles = operation_.source<uint64_t>(warp_, 0);
+    const uint64_t handle = handles[first_lane(active_)];
+    if (lanes_where([&](unsigned lane) { return handles[lane] != handle; }) != 0) return false;
+    if (level_.pitch > INT32_MAX || level_.size.x == 0 || level_.size.y == 0) return false;
+    const Grid& grid = warp_.grid();
+    const uint64_t offset = level_.address - grid.window_start;
+    const uint64_t extent = level_.pitch * (level_.size.y - 1) + level_.size.x * format_.size();
+    return extent <= INT32_MAX && offset < grid.window_size && extent <= grid.window_size - offset;
+  }
+
+  // False if a lane lies between texels, or very far outside. Idle lanes and those in the border get the index 0.
+  bool locate(unsigned axis, Lanes<int32_t>& indices) {
+    const auto& words = operation_.source<uint32_t>(warp_, 1 + axis);
+    const uint32_t size = level_.size[axis];
+    const bool normalized = image_.sampler.normalized_coordinates;
+    if (fetch_.integer_coordinates) {
+      indices = std::bit_cast<Lanes<int32_t>>(words);
+    } else {
+      Lanes<double> texels;
+      for (unsigned lane = 0; lane < warp_size; ++lane) texels[lane] = flush(from_stored<float>(words[lane]));
+      if (normalized) {
+        const double steps = coordinate_steps(size, fetch_.axes()), step = size / steps;
+        for (double& texel : texels) texel = std::floor(texel * steps) * step;
+      }
+      // In 256ths from the centre of the first texel, where the filter counts.
+      constexpr double far = 0x1p30;
+      const double scale = filters_ ? whole_weight : 1, shift = filters_ ? 0.5 : 0;
+      for (unsigned lane = 0; lane < warp_size; ++lane) {
+        const double place = std::floor(texels[lane] * scale + shift);
+        indices[lane] = int32_t(std::abs(place) < far ? place : far);
+      }
+      if (lanes_where([&](unsigned lane) { return indices[lane] == int32_t(far); }) != 0) return false;
+      if (filters_) {
+        if (lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) % whole_weight != whole_weight / 2; }) != 0)
+          return false;
+        for (int32_t& index : indices) index >>= 8;
+      }
+    }
+    for (unsigned lane = 0; lane < warp_size; ++lane) indices[lane] &= -int32_t{(active_ & lane_bits[lane]) != 0};
+    const AddressMode mode = mode_of(image_.sampler, axis, normalized || fetch_.integer_coordinates);
+    for_each_lane(lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) >= size; }), [&](unsigned lane) {
+      const int64_t index = apply_mode(mode, indices[lane], size);
+      if (index == outside) in_border_ |= lane_bit(lane);
+      indices[lane] = int32_t(std::max<int64_t>(index, 0));
+    });
+    return true;
+  }
+
+  void write(unsigned channel, Lanes<uint32_t> values) const {
+    Lanes<uint32_t>& result = operation_.result<uint32_t>(warp_, channel);
+    if (active_ != all_lanes) for_each_lane(~active_, [&](unsigned lane) { values[lane] = result[lane]; });
+    result = values;
+  }
+
+  template <class Channel>
+  static void read(const std::byte* start, const Lanes<uint32_t>& offsets, unsigned channel, Lanes<uint32_t>& values) {
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      values[lane] = reinterpret_cast<const Channel*>(start + offsets[lane])[channel];
+  }
+
+  const Operation& operation_;
+  const Warp& warp_;
+  Mask active_;
+  Fetch fetch_;
+  const Image& image_;
+  Level level_;  // these two are copies, so that a kernel cannot change them once they are tested
+  TexelFormat format_;
+  bool filters_;
+  Mask in_border_ = 0;
+};
+
+[[gnu::noinline]] void fetch_lane_by_lane(const Operation& operation, Warp& warp, Mask active) {
   const auto& handles = operation.source<uint64_t>(warp, 0);
   const Image* image = nullptr;
   uint64_t handle = 0;
@@ -224,6 +365,10 @@ void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
     for (size_t channel = 0; channel < texel.size(); ++channel)
       operation.result<uint32_t>(warp, channel)[lane] = texel[channel];
   });
+}
+
+void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
+  if (!PlaneLookup(operation, warp, active).run()) fetch_lane_by_lane(operation, warp, active);
   // There are no sparse textures.
   if (options_of<Fetch>(operation).tells_residency) operation.set_predicate(warp, 4, active, all_lanes);
 }
@@ -255,7 +400,7 @@ Choice define_texture(Form& form) {
     sources += 2 * fetch.gradient_size();
   }
   if (instruction.sources.size() != sources) return std::nullopt;  // offsets and depth comparisons
-  Definition definition{fetch_texels, std::vector(4, Storage::word), std::vector(sources, Storage::word),
+  Definition definition{fastest<fetch_texels>(), std::vector(4, Storage::word), std::vector(sources, Storage::word),
                         pack_options(fetch)};
   definition.sources[0] = Storage::double_word;
   if (fetch.tells_residency) definition.results.push_back(Storage::predicate);

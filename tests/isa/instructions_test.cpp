@@ -214,6 +214,50 @@ TEST_F(Instructions, TheLongerGradientChoosesTheLevel) {
   EXPECT_EQ(levels, (std::vector<uint32_t>{80, 80, 81, 82, 83, 83}));
 }
 
+// Lanes that name different objects go one by one, which is the way that the card's answers hold to account.
+TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
+  using Kind = isa::TexelFormat::Kind;
+  constexpr std::array<isa::TexelFormat, 6> formats{{{Kind::floating, 4, 1},
+                                                     {Kind::floating, 4, 4},
+                                                     {Kind::floating, 2, 2},
+                                                     {Kind::unsigned_integer, 1, 4},
+                                                     {Kind::signed_integer, 2, 1},
+                                                     {Kind::signed_normalized, 1, 2}}};
+  std::mt19937 random(3);
+  std::vector<uint32_t> texels(8 * 64);
+  for (uint32_t& texel : texels)
+    texel = random() % 4 == 0 ? uint32_t(random()) & 0x807fffff : uint32_t(random()) | (random() % 2 << 30);
+  texels[64] = 0xffc00001;
+  const uint64_t address = rig.upload(texels).address;
+  const auto mode = [&] { return isa::AddressMode(random() % 4); };
+  for (int round = 0; round < 120; ++round) {
+    const isa::TexelFormat format = formats[random() % formats.size()];
+    isa::Image image{.format = format,
+                     .sampler = {.address_modes = {mode(), mode()},
+                                 .normalized_coordinates = random() % 2 == 0,
+                                 .filters_texels = format.reads_as_float() && random() % 2 == 0,
+                                 .border = {1, 2, 3, 4}}};
+    image.levels[0] = {address, 256, {16, 8}};
+    const uint64_t handles = rig.upload(std::vector{image, image}).address;
+    const bool normalized = image.sampler.normalized_coordinates;
+    const auto fetch = [&](size_t spacing) {
+      return rig.words(
+          kernel_with(fmt::format(R"(
+        and.b32 %r0, %t, 1; mad.wide.u32 %rd0, %r0, {}, %in;
+        rem.u32 %r1, %t, 37; sub.s32 %r1, %r1, 18; div.u32 %r2, %t, 11; sub.s32 %r2, %r2, 9;
+        cvt.rn.f32.s32 %f1, %r1; add.rn.f32 %f1, %f1, 0.5; div.rn.f32 %f1, %f1, {}.0;
+        cvt.rn.f32.s32 %f2, %r2; add.rn.f32 %f2, %f2, 0.5; div.rn.f32 %f2, %f2, {}.0;
+        mov.u32 %r4, 1; mov.u32 %r5, 1; mov.u32 %r6, 1; mov.u32 %r7, 1; setp.ne.u32 %p0, %r1, 3;
+        @%p0 tex.2d.v4.u32.{} {{%r4, %r5, %r6, %r7}}, [%rd0, {}];
+        mad.lo.u32 %r4, %r5, 3, %r4; mad.lo.u32 %r4, %r6, 5, %r4; mad.lo.u32 %r4, %r7, 7, %r4; st.u32 [%mine], %r4;)",
+                                  spacing, normalized ? 16 : 1, normalized ? 8 : 1, round % 4 == 0 ? "s32" : "f32",
+                                  round % 4 == 0 ? "{%r1, %r2}" : "{%f1, %f2}")),
+          {.block = {300}}, handles);
+    };
+    ASSERT_EQ(fetch(0), fetch(sizeof image)) << "round " << round;
+  }
+}
+
 TEST_F(Instructions, ABadTextureObjectFaults) {
   constexpr const char* fetch = "tex.2d.v4.u32.f32 {%r1, %r2, %r3, %r4}, [%in, {0.5, 0.5}];";
   EXPECT_EQ(fault_of(fetch, 0), FaultKind::illegal_address);
