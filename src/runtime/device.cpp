@@ -114,7 +114,7 @@ void Device::set_limit(cudaLimit which, size_t value) {
 }
 
 void Device::enable_peer(const Device& peer) {
-  require(&peer != this, cudaErrorPeerAccessUnsupported);
+  require(can_access(peer), cudaErrorPeerAccessUnsupported);
   const auto bit = machine::DeviceSet{1} << peer.index();
   require((enabled_peers_.fetch_or(bit) & bit) == 0, cudaErrorPeerAccessAlreadyEnabled);
 }

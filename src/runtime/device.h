@@ -47,6 +47,7 @@ class Device {
   size_t limit(cudaLimit which) const;
   void set_limit(cudaLimit which, size_t value);
 
+  bool can_access(const Device& peer) const { return &peer != this && card().peer_access; }
   void enable_peer(const Device& peer);
   void disable_peer(const Device& peer);
   // Pools and graphs grant access allocation by allocation; here that opens all of the peer's memory.

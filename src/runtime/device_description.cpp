@@ -95,7 +95,7 @@ class Reader {
     if (!file_.contains("version") || file_["version"] != DeviceDescription::file_version) {
       reject(fmt::format("\"version\" must be {}", DeviceDescription::file_version));
     }
-    constexpr std::string_view fields[] = {"version", "name", "source", "base", "memory", "attributes"};
+    constexpr std::string_view fields[] = {"version", "name", "source", "base", "memory", "peer_access", "attributes"};
     for (const auto& item : file_.items()) {
       if (std::ranges::count(fields, item.key()) == 0) {
         reject(fmt::format("unknown field \"{}\"; the fields are {}", item.key(), fmt::join(fields, ", ")));
@@ -113,6 +113,10 @@ class Reader {
     if (!derived || file_.contains("memory")) {
       using machine::AddressSpace;
       card.memory = integer(field("memory"), "memory", {AddressSpace::page_size, AddressSpace::region_size});
+    }
+    if (file_.contains("peer_access")) {
+      if (!file_["peer_access"].is_boolean()) reject(R"("peer_access" must be true or false)");
+      card.peer_access = file_["peer_access"].get<bool>();
     }
     if (!derived || file_.contains("attributes")) read_attributes(card, derived);
     return card;

@@ -18,6 +18,7 @@ struct DeviceDescription {
   std::string name;
   bool measured = false;  // on a card, as opposed to taken from published figures
   uint64_t memory = 0;
+  bool peer_access = true;  // whether two such cards can reach each other's memory
   std::array<int, attribute_limit> attributes{};
 
   int operator[](cudaDeviceAttr attribute) const { return attributes[attribute]; }

@@ -103,7 +103,7 @@ cudaMemAccessFlags MemoryPool::access(const Device& from) const {
 void MemoryPool::set_access(Device& from, cudaMemAccessFlags flags) {
   const bool allowed = flags == cudaMemAccessFlagsProtReadWrite;
   require(allowed || flags == cudaMemAccessFlagsProtNone);
-  require(allowed || &from != &device_, cudaErrorInvalidDevice);
+  require(allowed ? &from == &device_ || from.can_access(device_) : &from != &device_, cudaErrorInvalidDevice);
   const std::scoped_lock lock(mutex_);
   const auto bit = machine::DeviceSet{1} << from.index();
   accessors_ = allowed ? accessors_ | bit : accessors_ & ~bit;

@@ -20,7 +20,8 @@ drywarp_unit_test(runtime SOURCES runtime_test.cpp USES runtime)
 drywarp_depend_on_nvcc_outputs(runtime_test)
 add_dependencies(runtime_test drywarp)
 target_compile_definitions(runtime_test PRIVATE
-  DRYWARP="$<TARGET_FILE:drywarp>" SCENARIOS="${CMAKE_CURRENT_BINARY_DIR}/scenarios")
+  DRYWARP="$<TARGET_FILE:drywarp>" SCENARIOS="${CMAKE_CURRENT_BINARY_DIR}/scenarios"
+  ANSWERS="${CMAKE_CURRENT_SOURCE_DIR}/answers")
 
 # runtime_program_test(NAME PROGRAM OPTIONS...) runs all of a program's cases under `drywarp run OPTIONS`.
 function(runtime_program_test name program)

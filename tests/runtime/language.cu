@@ -87,7 +87,7 @@ CASE(pointers_in_initial_values_and_large_arguments) {
   OK(finish());
 }
 
-static __device__ __noinline__ void fill(int* numbers, int count, int value) {
+static __device__ __noinline__ void fill(volatile int* numbers, int count, int value) {
   for (int at = 0; at < count; ++at) numbers[at] = value;
 }
 
@@ -111,7 +111,11 @@ static __global__ void allocate_on_the_stack() {
   assert(first[0] == -1 && first[count] == -1 && second[0] == -2 && second[7 - count] == -2);
 }
 
-static __global__ void exhaust_the_stack(int count) { fill(static_cast<int*>(alloca(count * sizeof(int))), count, 1); }
+static __global__ void exhaust_the_stack(int count) {
+  auto* numbers = static_cast<int*>(alloca(count * sizeof(int)));
+  fill(numbers, count, 1);
+  assert(numbers[count / 2] == 1);
+}
 
 CASE(alloca_grows_each_threads_own_stack) {
   OK(cudaDeviceSetLimit(cudaLimitStackSize, 4096));

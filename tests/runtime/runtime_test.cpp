@@ -66,6 +66,7 @@ TEST(DeviceFiles, MistakesAreNamed) {
       {based + R"("nmae": "x"})", R"(unknown field "nmae")"},
       {based + R"("name": 3})", R"("name" must be a string)"},
       {based + R"("memory": 18446744073709551615})", R"("memory" must be an integer from)"},
+      {based + R"("peer_access": 1})", "must be true or false"},
       {based + R"("memory": 1e999})", "not valid JSON"},
       {based + R"("attributes": {"Warps": 1}})", R"(unknown attribute "Warps")"},
       {based + R"("attributes": {"WarpSize": 64}})", "from 32 to 32"},
@@ -111,6 +112,12 @@ TEST(Command, AGlobalObjectUsesTheDeviceBeforeAndAfterMain) {
   EXPECT_EQ(run("global", {}, {"WITH_GLOBAL=1"}).output, "12 cudaSuccess ");
 }
 
+TEST(Command, MeasuredCardsAnswerAsTheRealOnesDid) {
+  for (const std::string name : {"h100", "h200"}) {
+    EXPECT_EQ(run("attributes", {"--device", name}).output, read_file(ANSWERS "/" + name + ".txt"));
+  }
+}
+
 TEST(Command, EachCardHasItsOwnOccupancy) {
   const std::pair<const char*, const char*> cards[] = {{"h200", "64"},           {"a100", "64"}, {"rtx4090", "48"},
                                                        {"rtx3050-laptop", "48"}, {"t4", "32"},   {"gtx1060", "64"}};
@@ -140,6 +147,10 @@ TEST(Command, DevicesHaveTheirOwnSymbolsStreamsMemoryAndFaults) {
 TEST(Command, PeersShareMemoryAndEvents) {
   EXPECT_EQ(run("peer", {"--gpus", "3"}).output,
             "cudaSuccess cudaErrorPeerAccessAlreadyEnabled cudaErrorPeerAccessNotEnabled 12 ");
+}
+
+TEST(Command, CardsThatCannotBePeersStillCopy) {
+  EXPECT_EQ(run("strangers", {"--gpus", "2", "--device", "rtx4090"}).output, "0 cudaErrorPeerAccessUnsupported 4 ");
 }
 
 TEST(Command, ASeedShufflesStreamsButKeepsEachInOrder) {

@@ -1,5 +1,5 @@
 // Programs whose point lies in the options that they run under, or in how they start and end. The first argument names
-// one; command_test.cpp runs them and reads what they print.
+// one; runtime_test.cpp runs them and reads what they print.
 #include <sys/resource.h>
 
 #include <cstdio>
@@ -60,6 +60,29 @@ void list_devices() {
     cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, append, 128, 0);
     std::printf("[%s, bus %d, %d warps] ", card.name, card.pciBusID, 4 * blocks);
   }
+}
+
+void list_attributes() {
+  cudaDeviceProp card;
+  cudaGetDeviceProperties(&card, 0);
+  std::printf("name %s\nmemory %zu\n", card.name, card.totalGlobalMem);
+  for (int attribute = 1, value = 0; attribute < cudaDevAttrMax; ++attribute) {
+    if (cudaDeviceGetAttribute(&value, cudaDeviceAttr(attribute), 0) == cudaSuccess)
+      std::printf("%d %d\n", attribute, value);
+  }
+}
+
+void copy_between_strangers() {
+  int possible = -1;
+  cudaDeviceCanAccessPeer(&possible, 0, 1);
+  std::printf("%d ", possible);
+  say(cudaDeviceEnablePeerAccess(1, 0));
+  int* near = new_number();
+  append<<<1, 1>>>(near, 4);
+  cudaSetDevice(1);
+  int* far = new_number();
+  cudaMemcpyPeer(far, 1, near, 0, sizeof *far);
+  say_number(far);
 }
 
 void keep_devices_apart() {
@@ -155,6 +178,8 @@ int main(int count, char** words) {
   const std::map<std::string, void (*)()> scenarios{
       {"global", use_global},
       {"list", list_devices},
+      {"attributes", list_attributes},
+      {"strangers", copy_between_strangers},
       {"apart", keep_devices_apart},
       {"peer", use_a_peer},
       {"race", race},

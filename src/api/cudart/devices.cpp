@@ -150,7 +150,7 @@ cudaError_t cudaCtxResetPersistingL2Cache() {
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* possible, int device, int peer) {
-  return call([&] { at(possible) = int(&Runtime::get().device(device) != &Runtime::get().device(peer)); });
+  return call([&] { at(possible) = int(Runtime::get().device(device).can_access(Runtime::get().device(peer))); });
 }
 
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
@@ -168,7 +168,7 @@ cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, i
   return call([&] {
     require(&Runtime::get().device(source) != &Runtime::get().device(destination), cudaErrorInvalidDevice);
     require(attribute >= cudaDevP2PAttrPerformanceRank && attribute <= cudaDevP2PAttrOnlyPartialNativeAtomicSupported);
-    at(value) =
-        int(attribute != cudaDevP2PAttrPerformanceRank && attribute != cudaDevP2PAttrOnlyPartialNativeAtomicSupported);
+    at(value) = int(Runtime::get().device(source).card().peer_access && attribute != cudaDevP2PAttrPerformanceRank &&
+                    attribute != cudaDevP2PAttrOnlyPartialNativeAtomicSupported);
   });
 }
