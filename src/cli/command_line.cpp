@@ -63,17 +63,22 @@ void add_option(CLI::App& command, const Option& option) {
   if (option.value.empty()) {
     command.add_flag_callback(flag, [set = option.set] { set(""); }, option.help);
   } else {
-    command.add_option_function<std::string>(flag, option.set, option.help)->type_name(option.value)->trigger_on_parse();
+    command.add_option_function<std::string>(flag, option.set, option.help)
+        ->type_name(option.value)
+        ->trigger_on_parse();
   }
 }
 
 void add_options(CLI::App& command, RunRequest& request) {
   command.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
   for (const SettingOption& option : setting_options) {
-    const auto set = [&request, &option](const std::string& text) { request.settings.set(option.name, text, std::string("--") + option.name); };
+    const auto set = [&request, &option](const std::string& text) {
+      request.settings.set(option.name, text, std::string("--") + option.name);
+    };
     add_option(command, {option.name, option.value, option.help, set});
   }
-  for (const Option& option : request.tool ? request.tool->options() : std::vector<Option>{}) add_option(command, option);
+  for (const Option& option : request.tool ? request.tool->options() : std::vector<Option>{})
+    add_option(command, option);
 }
 
 }  // namespace
@@ -112,7 +117,8 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
   }
   if (program != words.end() && *program == "--") ++program;
   if (program == words.end() || chosen == nullptr) {
-    throw Error("no program given\n  help: drywarp " + (chosen != nullptr ? command : "run") + " [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");
+    throw Error("no program given\n  help: drywarp " + (chosen != nullptr ? command : "run") +
+                " [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");
   }
   request.program = *program;
   request.arguments.assign(program + 1, words.end());

@@ -11,7 +11,8 @@ namespace drywarp::cli {
 // Waits for the program, passes signals on to it, and returns the command's exit status. Where a signal killed it,
 // the same signal ends this process. `arguments` starts with the name that the program sees as its own.
 // `report` is called once the program has ended, and returns whether a status of 0 is to become 1.
-int launch(const std::filesystem::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report);
+int launch(const std::filesystem::path& executable, const std::vector<std::string>& arguments,
+           const std::function<bool()>& report);
 
 // Ends this process as the signal would, which tells a shell more than any exit status can.
 [[noreturn]] void die_by_signal(int number);

@@ -12,12 +12,16 @@ unsigned pick(uint32_t set, std::mt19937_64& random) {
 
 }  // namespace
 
-void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler, ClusterObserver* observer) {
+void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
+                   ClusterObserver* observer) {
   grid_ = &grid;
   observer_ = observer;
   shared_.resize(grid.shared_size());
-  state_ = {
-      .grid = &grid.state(), .shared = shared_.start(), .cluster_rank = cluster_rank, .cluster_shared = cluster_shared, .observer = observer};
+  state_ = {.grid = &grid.state(),
+            .shared = shared_.start(),
+            .cluster_rank = cluster_rank,
+            .cluster_shared = cluster_shared,
+            .observer = observer};
   warp_count_ = uint32_t((grid.launch().block.volume() + isa::warp_size - 1) / isa::warp_size);
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
@@ -105,7 +109,8 @@ void Block::release_if_complete(Barrier& barrier) {
   const bool only_exited_missing = barrier.waiting == live_ && expected <= warp_count_;
   if (barrier.arrived < expected && !only_exited_missing) return;
   isa::for_each_lane(barrier.parked, [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.ayes); });
-  if (observer_ != nullptr) observer_->barrier_passed(state_, uint32_t(&barrier - barriers_.data()), barrier.waiting, barrier.waiting == live_);
+  if (observer_ != nullptr)
+    observer_->barrier_passed(state_, uint32_t(&barrier - barriers_.data()), barrier.waiting, barrier.waiting == live_);
   ready_ |= barrier.waiting;
   barrier = {};
 }

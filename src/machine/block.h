@@ -16,7 +16,8 @@ enum class Progress : uint8_t { finished, blocked, polling, gave_way };
 // Plain data between runs, so any number can be resident, and any thread can take one up.
 class Block {
  public:
-  void assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler, ClusterObserver* observer);
+  void assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
+              ClusterObserver* observer);
   void start(isa::Dim3 index);
 
   // Runs until each warp has finished, is blocked, or has given way once. `random`, if given, orders the warps.

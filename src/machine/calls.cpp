@@ -54,7 +54,8 @@ class LaneCall final : public ExternalCall {
   }
 
   void observe(uint64_t address, size_t size, bool writes) const {
-    if (warp_.block->observer != nullptr) ClusterObserver::of<ClusterObserver>(warp_).external_access(warp_, lane_, address, size, writes);
+    if (warp_.block->observer != nullptr)
+      ClusterObserver::of<ClusterObserver>(warp_).external_access(warp_, lane_, address, size, writes);
   }
 
   uint64_t address_of(const CallSite::Parameter& parameter) const {
@@ -164,7 +165,8 @@ void Warp::return_to_caller(const Path& path) {
 
 void Warp::copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) {
   const isa::Warp& warp = context_.warp;
-  if (warp.block->observer != nullptr) ClusterObserver::of<ClusterObserver>(warp).local_copied(warp, lanes, from, to, size);
+  if (warp.block->observer != nullptr)
+    ClusterObserver::of<ClusterObserver>(warp).local_copied(warp, lanes, from, to, size);
   if ((from | to | size) % 4 != 0) {
     isa::for_each_lane(lanes, [&](unsigned lane) {
       const auto byte_at = [&](uint32_t address) {

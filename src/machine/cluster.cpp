@@ -11,7 +11,8 @@ void Cluster::assign(const Grid& grid) {
   block_count_ = count;
   observer_.reset();  // first, so that a grid's observer can tell which of its own are free
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
-  for (uint32_t rank = 0; rank < count; ++rank) blocks_[rank]->assign(grid, rank, shared_.data(), sampler_, observer_.get());
+  for (uint32_t rank = 0; rank < count; ++rank)
+    blocks_[rank]->assign(grid, rank, shared_.data(), sampler_, observer_.get());
   grid_id_ = grid.state().id;
   rank_ = 0;
   index_ = {0, 0, 0};

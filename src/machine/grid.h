@@ -22,7 +22,8 @@ class Grid final : private isa::FarMemory {
   // Blocks run in clusters, which have one block unless the launch says otherwise.
   isa::Dim3 clusters() const { return clusters_; }
   uint32_t shared_size() const {
-    return kernel().dynamic_shared_start() + launch_.dynamic_shared + uint32_t(kernel().program().gap_around(UINT32_MAX));
+    return kernel().dynamic_shared_start() + launch_.dynamic_shared +
+           uint32_t(kernel().program().gap_around(UINT32_MAX));
   }
 
   const CompiledRoutine* code_for(Routine& routine) const { return tiering_.code_for(routine, geometry_); }

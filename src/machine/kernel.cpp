@@ -39,8 +39,7 @@ Codes parse_reachable(const Program& program, const Function& kernel) {
     const Function& function = *work.back();
     work.pop_back();
     if (codes.contains(&function)) continue;
-    const ptx::Code& code = codes[&function] =
-        build_control_flow(inliner.body_of(function), function.is_kernel);
+    const ptx::Code& code = codes[&function] = build_control_flow(inliner.body_of(function), function.is_kernel);
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode == ptx::Opcode::call)
         std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));
@@ -177,12 +176,14 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
     }
     if (program.observer() != nullptr) {
       // Decoding refuses what is malformed or not supported.
-      for (const FunctionCode& each : functions) const Routine trial(*this, each.function, each.code, each.polling_loops);
+      for (const FunctionCode& each : functions)
+        const Routine trial(*this, each.function, each.code, each.polling_loops);
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
       zero_unwritten_registers(each.code);
-      routines_[&each.function] = std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
+      routines_[&each.function] =
+          std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
     }
     entry_ = routine_of(&function);
   } catch (const Error& error) {

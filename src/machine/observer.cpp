@@ -17,7 +17,8 @@ ptx::Instruction Probe::make(const std::shared_ptr<Probe>& probe, const ptx::Ins
   ptx::Instruction instruction = subject.companion(ptx::Opcode::probe, {}, {}, {});
   instruction.guard = subject.guard;
   instruction.attachment = probe;
-  isa::Definition& definition = probe->definition_ = {.run = run_probe, .options = reinterpret_cast<uintptr_t>(probe.get())};
+  isa::Definition& definition =
+      probe->definition_ = {.run = run_probe, .options = reinterpret_cast<uintptr_t>(probe.get())};
 
   if (role != Role::beside) {
     const isa::Definition original = Routine::define(subject).value();

@@ -85,13 +85,16 @@ class ClusterObserver {
   virtual void deadlocked(const Cluster& /*cluster*/) {}
 
   // `waiters` has a bit for each warp that waited there; `is_whole` says that no live warp of the block is missing.
-  virtual void barrier_passed(const isa::Block& /*block*/, uint32_t /*barrier*/, uint32_t /*waiters*/, bool /*is_whole*/) {}
+  virtual void barrier_passed(const isa::Block& /*block*/, uint32_t /*barrier*/, uint32_t /*waiters*/,
+                              bool /*is_whole*/) {}
   virtual void cluster_barrier_passed() {}
 
   // A call's argument or result moves from one frame to the other.
-  virtual void local_copied(const isa::Warp& /*warp*/, isa::Mask /*lanes*/, uint32_t /*from*/, uint32_t /*to*/, uint32_t /*size*/) {}
+  virtual void local_copied(const isa::Warp& /*warp*/, isa::Mask /*lanes*/, uint32_t /*from*/, uint32_t /*to*/,
+                            uint32_t /*size*/) {}
   // An external function, such as vprintf, reads or writes at a generic address.
-  virtual void external_access(const isa::Warp& /*warp*/, unsigned /*lane*/, uint64_t /*address*/, size_t /*size*/, bool /*writes*/) {}
+  virtual void external_access(const isa::Warp& /*warp*/, unsigned /*lane*/, uint64_t /*address*/, size_t /*size*/,
+                               bool /*writes*/) {}
 };
 
 // Watches one launch. Called from several threads at once.

@@ -21,7 +21,10 @@ bool has_storage(const ptx::Variable& variable) {
 }  // namespace
 
 Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer)
-    : module_(ptx::parse_module(std::move(sources))), externals_(externals), observer_(observer), placements_(module_.variables.size()) {
+    : module_(ptx::parse_module(std::move(sources))),
+      externals_(externals),
+      observer_(observer),
+      placements_(module_.variables.size()) {
   for (size_t index = 0; index < placements_.size(); ++index) {
     const ptx::Variable& variable = module_.variables[index];
     if (!has_storage(variable)) continue;

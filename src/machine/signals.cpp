@@ -43,7 +43,8 @@ void on_memory_fault(int number, siginfo_t* info, void* context) {
     const auto address = kernel_scope->kernel_address(info->si_addr);
     if (address) isa::raise({.kind = isa::FaultKind::illegal_address, .address = *address});
   }
-  if (const auto filter = host_filter.load(); filter != nullptr && filter(*info, *static_cast<ucontext_t*>(context))) return;
+  if (const auto filter = host_filter.load(); filter != nullptr && filter(*info, *static_cast<ucontext_t*>(context)))
+    return;
   const AddressSpace* memory = explained_memory.load();
   if (memory != nullptr && passing_on != context && memory->device_of(reinterpret_cast<Address>(info->si_addr))) {
     write_all(STDERR_FILENO,

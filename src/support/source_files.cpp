@@ -37,7 +37,8 @@ std::string short_path(const std::string& file) {
 }
 
 bool is_system_source(const std::string& file) {
-  constexpr std::array marks{"/usr/include/", "/usr/lib/", "/usr/local/cuda", "/targets/x86_64-linux/", "/include/c++/", "/include/cccl/", "/include/crt/", "/tmpxft_"};
+  constexpr std::array marks{"/usr/include/", "/usr/lib/",      "/usr/local/cuda", "/targets/x86_64-linux/",
+                             "/include/c++/", "/include/cccl/", "/include/crt/",   "/tmpxft_"};
   return std::ranges::any_of(marks, [&](const char* mark) { return file.find(mark) != file.npos; });
 }
 
