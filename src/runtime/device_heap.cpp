@@ -10,7 +10,9 @@ namespace drywarp::runtime {
 namespace {
 
 size_t charge_for(size_t size) { return round_up(std::max<size_t>(size, 1), DeviceHeap::least_alignment); }
-size_t room_for(size_t size) { return charge_for(size) + (wants_gaps() ? std::clamp<size_t>(charge_for(size), 128, 4096) : 0); }
+size_t room_for(size_t size) {
+  return charge_for(size) + (wants_gaps() ? std::clamp<size_t>(charge_for(size), 128, 4096) : 0);
+}
 
 }  // namespace
 

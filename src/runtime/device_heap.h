@@ -39,7 +39,7 @@ class DeviceHeap {
   FreeRanges free_;
   size_t available_ = 0;
   std::unordered_map<Address, size_t> sizes_;  // as asked for
-  std::deque<Allocation> resting_;  // freed blocks, where the observer wants gaps
+  std::deque<Allocation> resting_;             // freed blocks, where the observer wants gaps
   std::map<std::string_view, Buffer> texts_;
 };
 

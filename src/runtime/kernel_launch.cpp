@@ -13,20 +13,24 @@ namespace drywarp::runtime {
 namespace {
 
 void require_within(uint64_t amount, uint64_t limit, std::string_view what) {
-  if (amount > limit) fail(cudaErrorInvalidValue, {fmt::format("{} is {}, and may be at most {}", what, amount, limit)});
+  if (amount > limit)
+    fail(cudaErrorInvalidValue, {fmt::format("{} is {}, and may be at most {}", what, amount, limit)});
 }
 
 // The attributes for y and z follow that for x.
 void check_extent(isa::Dim3 extent, const DeviceDescription& card, cudaDeviceAttr limit_of_x) {
   for (unsigned axis = 0; axis < 3; ++axis) {
     if (extent[axis] == 0) fail(cudaErrorInvalidValue, {"a side of the grid or the block is 0"});
-    require_within(extent[axis], card.attributes[limit_of_x + axis], limit_of_x == cudaDevAttrMaxGridDimX ? "a side of the grid" : "a side of the block");
+    require_within(extent[axis], card.attributes[limit_of_x + axis],
+                   limit_of_x == cudaDevAttrMaxGridDimX ? "a side of the grid" : "a side of the block");
   }
 }
 
 void check_block(Function& function, const Device& device, const ptx::LaunchBounds& bounds, isa::Dim3 block) {
   require_within(block.volume(), device.card()[cudaDevAttrMaxThreadsPerBlock], "the number of threads in a block");
-  if (bounds.max_threads) require_within(block.volume(), to_dim3(*bounds.max_threads).volume(), "the number of threads under __launch_bounds__");
+  if (bounds.max_threads)
+    require_within(block.volume(), to_dim3(*bounds.max_threads).volume(),
+                   "the number of threads under __launch_bounds__");
   require(!bounds.required_threads || block == to_dim3(*bounds.required_threads));
   require(function.registers_suffice(device, block.volume()), cudaErrorLaunchOutOfResources);
 }

@@ -103,7 +103,9 @@ void Memory::put_to_rest(const Allocation& footprint) {
   constexpr uint64_t budget = 128 << 20;
   constexpr uint64_t addresses_per_byte = 512;
   const auto own_pages = [](const Allocation& a) { return shares_a_page(a.size) ? 0 : round_up(a.size, page_size); };
-  const auto cost = [](const Allocation& a) { return shares_a_page(a.size) ? a.size : std::max<uint64_t>(a.size / addresses_per_byte, 16 << 10); };
+  const auto cost = [](const Allocation& a) {
+    return shares_a_page(a.size) ? a.size : std::max<uint64_t>(a.size / addresses_per_byte, 16 << 10);
+  };
   if (own_pages(footprint) != 0) space_.discard(footprint.address, own_pages(footprint));
   arena_of(footprint).mapped -= own_pages(footprint);
   resting_.push_back(footprint);

@@ -40,8 +40,8 @@ struct Allocation {
 };
 
 // Small allocations share pages and large ones get their own, in a card's layout. All members may be called from any
-// thread, and none waits for a device. Where the observer wants gaps, each has one on either side, and the addresses of a
-// released one rest for long before they are used again.
+// thread, and none waits for a device. Where the observer wants gaps, each has one on either side, and the addresses of
+// a released one rest for long before they are used again.
 class Memory {
  public:
   static constexpr size_t granule = 512;

@@ -23,7 +23,8 @@ class Observer : public machine::Observer {
 
   // A task is submitted, started and finished, in that order. Predecessors may be null, or done. `parent` is the task
   // whose Steps submit it; a task that a kernel's thread launches has none.
-  virtual void task_submitted(Task& task, const Device& device, std::span<const TaskPtr> predecessors, Task* parent) = 0;
+  virtual void task_submitted(Task& task, const Device& device, std::span<const TaskPtr> predecessors,
+                              Task* parent) = 0;
   // The task has become the last one of a stream. It may have finished already.
   virtual void task_issued(Task& /*task*/, const Stream& /*stream*/) {}
   // Called again before each step of Steps, also for the Steps with which a grid waits for its children. Not called for
@@ -52,7 +53,8 @@ class Observer : public machine::Observer {
   virtual void heap_block_allocated(const Allocation& /*block*/) {}
   // For either of the two. Memory of a pool is released twice: in stream order, and when the pool gives it up.
   virtual void released(const Allocation& /*allocation*/) {}
-  virtual void segment_loaded(const machine::Program& /*program*/, machine::Segment /*segment*/, const Allocation& /*memory*/) {}
+  virtual void segment_loaded(const machine::Program& /*program*/, machine::Segment /*segment*/,
+                              const Allocation& /*memory*/) {}
   virtual void device_resets(const Device& /*device*/) {}
 
   // On the calling thread, with no lock held. `call_ends` follows every call of the runtime API, failed or not.

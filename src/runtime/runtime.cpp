@@ -141,7 +141,8 @@ void Runtime::reset(Device& device) {
 
 Allocation Runtime::allocation_at(Address address) {
   const std::optional<Allocation> allocation = memory().find(address);
-  if (!allocation || allocation->address != address) fail(cudaErrorInvalidValue, {"no live allocation starts at the pointer", address});
+  if (!allocation || allocation->address != address)
+    fail(cudaErrorInvalidValue, {"no live allocation starts at the pointer", address});
   return *allocation;
 }
 

@@ -27,13 +27,16 @@ size_t footprint(const Rows& rows, const Extent& extent) {
 void locate(Rows& rows, const Extent& extent, const Memory& memory) {
   const size_t size = footprint(rows, extent);
   if (const auto allocation = memory.find(rows.start)) {
-    if (allocation->owner == Owner::heap) fail(cudaErrorInvalidValue, {"the host cannot use what a kernel has allocated", rows.start});
-    if (!allocation->holds(rows.start, size)) fail(cudaErrorInvalidValue, {fmt::format("{} bytes reach past the end of the allocation", size), rows.start});
+    if (allocation->owner == Owner::heap)
+      fail(cudaErrorInvalidValue, {"the host cannot use what a kernel has allocated", rows.start});
+    if (!allocation->holds(rows.start, size))
+      fail(cudaErrorInvalidValue, {fmt::format("{} bytes reach past the end of the allocation", size), rows.start});
     rows.kind = allocation->kind;
     rows.device = allocation->device;
   } else {
     if (rows.start == 0) fail(cudaErrorInvalidValue, {"a pointer is null"});
-    if (memory.space().device_of(rows.start)) fail(cudaErrorInvalidValue, {"a pointer is to no live allocation", rows.start});
+    if (memory.space().device_of(rows.start))
+      fail(cudaErrorInvalidValue, {"a pointer is to no live allocation", rows.start});
     rows.kind.reset();
   }
 }
