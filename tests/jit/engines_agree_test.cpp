@@ -13,7 +13,7 @@ namespace {
 struct Outcome {
   std::vector<uint32_t> out;
   std::vector<uint32_t> in;
-  std::optional<isa::FaultKind> fault;
+  std::string failure;
 
   bool operator==(const Outcome&) const = default;
 };
@@ -28,24 +28,19 @@ Outcome run(Engine engine, const std::string& ptx, uint64_t seed) {
   std::mt19937 random(seed);
   for (uint32_t& word : in.data) word = random() % 4 == 0 ? random() : random() % 64;
   const Rig::Result failure = rig.run(ptx, shape, {out.address, in.address});
-  return {out.values(), in.values(), failure ? std::optional(failure->kind) : std::nullopt};
+  return {out.values(), in.values(), failure ? failure->message : ""};
 }
 
 // For a longer hunt, set DRYWARP_TEST_SEEDS to a multiple of the usual number.
 void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
   const char* factor = std::getenv("DRYWARP_TEST_SEEDS");
   count *= factor != nullptr ? std::stoull(factor) : 1;
-  uint64_t finished = 0;
   for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
     const std::string ptx = random_kernel(seed, statements);
     const Outcome expected = run(Engine::interpreter, ptx, seed);
-    // Lanes may wait at a shuffle for others that wait at a barrier.
-    ASSERT_EQ(expected.fault.value_or(isa::FaultKind::deadlock), isa::FaultKind::deadlock) << "seed " << seed << '\n'
-                                                                                           << ptx;
+    ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
     ASSERT_TRUE(run(Engine::jit, ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
-    finished += expected.fault ? 0 : 1;
   }
-  EXPECT_GT(finished, count / 2);
 }
 
 class RandomKernels : public ::testing::Test {

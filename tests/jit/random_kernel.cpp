@@ -187,11 +187,19 @@ class Writer {
   void exchange(int depth) {
     const std::string value = any(words_), distance = operand(words_), predicate = condition();
     std::string members = "-1";
-    if (depth > 0 || !one_in(3)) emit("activemask.b32 {};", members = temporary('w'));
+    if (depth > 0 || is_out_of_step_ || one_in(2)) emit("activemask.b32 {};", members = temporary('w'));
     const std::string result = target(words_);
     if (one_in(3)) return emit("vote.sync.ballot.b32 {}, {}, {};", result, predicate, members);
     emit("shfl.sync.{}.b32 {}, {}, {}, {}, {};", one_of({"up", "down", "bfly", "idx"}), result, value, distance,
          one_of({"31", "31", "0", "0x181f"}), members);
+  }
+
+  // After a barrier that only some lanes meet, others may be waiting at a later one. An exchange that named them would
+  // never end.
+  void barrier(int depth) {
+    if (depth > 0 && !has_divergent_barriers_) return exchange(depth);
+    is_out_of_step_ |= depth > 0;
+    emit("barrier.sync 0;");
   }
 
   void body(int depth) {
@@ -237,7 +245,7 @@ class Writer {
     if (roll < 54) return real_arithmetic();
     if (roll < 72) return access();
     if (roll < 76) return exchange(depth);
-    if (roll < 80) return emit("barrier.sync 0;");
+    if (roll < 80) return barrier(depth);
     if (roll < 82) {
       const std::string argument = any(words_);
       const char* callee = one_of({"helper", "%rd0"});  // only the first is inlined
@@ -256,6 +264,8 @@ class Writer {
 
   std::mt19937_64 random_;
   int left_;
+  const bool has_divergent_barriers_ = !one_in(3);
+  bool is_out_of_step_ = false;
   std::string text_;
   Pool words_{'w'};
   Pool doubles_{'d'};
