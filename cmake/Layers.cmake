@@ -23,9 +23,14 @@ function(drywarp_layer name)
   target_link_libraries(drywarp_${name} PUBLIC ${layer_USES} fmt::fmt Threads::Threads PRIVATE ${layer_LIBRARIES})
 endfunction()
 
-# Compiles a target's sources as a few large units, in which `./dev lint` checks them too. For small files that share
-# heavy headers, that is several times as fast. Names in their unnamed namespaces must then differ.
+# drywarp_unite(TARGET [FILES_PER_UNIT]) compiles a target's sources as a few large units, in which `./dev lint` checks
+# them too. For small files that share heavy headers, that is several times as fast. Names in their unnamed namespaces
+# must then differ.
 function(drywarp_unite target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20
+  set(size 20)
+  if(ARGN)
+    set(size ${ARGN})
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${size}
     UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()

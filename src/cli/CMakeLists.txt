@@ -1,5 +1,6 @@
 add_executable(drywarp command_line.cpp compiler.cpp launch.cpp main.cpp program.cpp program_cache.cpp)
 drywarp_configure(drywarp)
+drywarp_unite(drywarp)
 target_link_libraries(drywarp PRIVATE drywarp_runtime CLI11::CLI11)
 target_link_options(drywarp PRIVATE LINKER:--as-needed)
 # CLI11 takes far longer to optimise than to run.

@@ -2,3 +2,4 @@ drywarp_layer(fatbin
   SOURCES assembler.cpp container.cpp cubin.cpp device_code.cpp elf.cpp
   USES support
   LIBRARIES lz4::lz4 zstd::zstd)
+drywarp_unite(drywarp_fatbin)

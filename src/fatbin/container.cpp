@@ -12,7 +12,7 @@
 namespace drywarp::fatbin {
 namespace {
 
-constexpr const char* what = "the fat binary";
+constexpr const char* container_noun = "the fat binary";
 
 struct ContainerHeader {
   static constexpr uint32_t expected_magic = 0xBA55ED50;
@@ -64,20 +64,20 @@ Image read_image(const EntryHeader& entry, std::string_view header, std::string_
   if (entry.kind == EntryHeader::ptx) image.kind = Image::Kind::ptx;
   if (entry.kind == EntryHeader::elf) image.kind = Image::Kind::cubin;
   if (image.kind == Image::Kind::ptx && entry.options_offset != 0) {
-    const auto options = read_at<Extent>(header, entry.options_offset, what);
-    image.assembler_options = up_to_null(slice(header, options.offset, options.size, what));
+    const auto options = read_at<Extent>(header, entry.options_offset, container_noun);
+    image.assembler_options = up_to_null(slice(header, options.offset, options.size, container_noun));
   }
   if ((entry.flags & (EntryHeader::lz4_flag | EntryHeader::zstd_flag)) != 0) {
     image.compression =
         (entry.flags & EntryHeader::zstd_flag) != 0 ? Image::Compression::zstd : Image::Compression::lz4;
-    image.stored = slice(payload, 0, entry.compressed_size, what);
+    image.stored = slice(payload, 0, entry.compressed_size, container_noun);
     image.size = entry.uncompressed_size;
   }
   return image;
 }
 
 ContainerHeader read_header(std::string_view bytes) {
-  const auto header = read_at<ContainerHeader>(bytes, 0, what);
+  const auto header = read_at<ContainerHeader>(bytes, 0, container_noun);
   if (header.magic != ContainerHeader::expected_magic || header.version != 1 || header.header_size < sizeof header) {
     throw Error("the fat binary is damaged or of an unknown format");
   }
@@ -87,9 +87,9 @@ ContainerHeader read_header(std::string_view bytes) {
 Container read_entries(std::string_view bytes) {
   Container container;
   while (!bytes.empty()) {
-    const auto entry = read_at<EntryHeader>(bytes, 0, what);
+    const auto entry = read_at<EntryHeader>(bytes, 0, container_noun);
     if (entry.header_size < sizeof entry) throw Error("the fat binary has an entry of an unknown format");
-    const std::string_view payload = slice(bytes, entry.header_size, entry.payload_size, what);
+    const std::string_view payload = slice(bytes, entry.header_size, entry.payload_size, container_noun);
     container.images.push_back(read_image(entry, bytes.substr(0, entry.header_size), payload));
     bytes.remove_prefix(entry.header_size + payload.size());
   }
@@ -143,7 +143,7 @@ std::vector<Container> read_containers(std::string_view bytes) {
   // The linker pads between containers with zeros.
   for (size_t start = 0; (start = bytes.find_first_not_of('\0', start)) != bytes.npos;) {
     const ContainerHeader header = read_header(bytes.substr(start));
-    containers.push_back(read_entries(slice(bytes, start + header.header_size, header.entries_size, what)));
+    containers.push_back(read_entries(slice(bytes, start + header.header_size, header.entries_size, container_noun)));
     start += header.header_size + header.entries_size;
   }
   return containers;

@@ -8,7 +8,7 @@
 namespace drywarp::fatbin {
 namespace {
 
-constexpr const char* what = "the cubin's kernel information";
+constexpr const char* cubin_noun = "the cubin's kernel information";
 constexpr uint8_t kernel_flag = 0x10;
 // Where a cubin has this symbol, each kernel's shared section starts with the system's part.
 constexpr std::string_view reservation_symbol = ".nv.reservedSmem.offset0";
@@ -34,13 +34,14 @@ struct FunctionFigure {
 
 void apply_records(std::string_view records, std::span<const Symbol> symbols, ResourceTable& kernels) {
   while (!records.empty()) {
-    const auto record = read_at<Record>(records, 0, what);
-    const auto payload = slice(records, sizeof record, record.format == Record::sized_format ? record.value : 0, what);
+    const auto record = read_at<Record>(records, 0, cubin_noun);
+    const auto payload =
+        slice(records, sizeof record, record.format == Record::sized_format ? record.value : 0, cubin_noun);
     records.remove_prefix(sizeof record + payload.size());
     const bool is_stack = record.attribute == Record::frame_size || record.attribute == Record::stack_size;
     if (!is_stack && record.attribute != Record::register_count) continue;
 
-    const auto figure = read_at<FunctionFigure>(payload, 0, what);
+    const auto figure = read_at<FunctionFigure>(payload, 0, cubin_noun);
     if (figure.symbol >= symbols.size() || figure.value == FunctionFigure::unbounded) continue;
     const auto kernel = kernels.find(symbols[figure.symbol].name);
     if (kernel == kernels.end()) continue;
