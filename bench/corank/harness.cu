@@ -2,10 +2,13 @@
 
 #include "harness.cuh"
 
+#include <cuda_profiler_api.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <random>
+#include <regex>
 #include <sstream>
 #include <stdexcept>
 #include <thread>
@@ -16,12 +19,15 @@ namespace bench {
 namespace {
 
 constexpr int threads = 256;
-constexpr int warm_up_runs = 3;
-constexpr int timed_runs = 21;
+constexpr int warm_up_runs = 2;
+constexpr std::size_t least_runs = 5;
+constexpr std::size_t most_runs = 41;
+constexpr float enough_milliseconds = 20;
 constexpr int largest_size = 28;
 constexpr std::size_t scratch_bytes_per_item = 40;
 
-std::string filter;
+std::regex filter("");
+bool profiling = false;
 bytes scratch_memory;
 
 unsigned blocks_for(int64_t count) { return static_cast<unsigned>(count / threads + 1); }
@@ -76,8 +82,9 @@ float median_milliseconds(const std::function<void()>& action, const std::functi
   cudaEvent_t stop = nullptr;
   check(cudaEventCreate(&start));
   check(cudaEventCreate(&stop));
-  std::vector<float> times(timed_runs);
-  for (int run = -warm_up_runs; run < timed_runs; ++run) {
+  std::vector<float> times;
+  float total = 0;
+  for (int run = -warm_up_runs; times.size() < (total < enough_milliseconds ? most_runs : least_runs); ++run) {
     if (reset) {
       reset();
       check(cudaDeviceSynchronize());
@@ -86,12 +93,23 @@ float median_milliseconds(const std::function<void()>& action, const std::functi
     action();
     check(cudaEventRecord(stop));
     check(cudaEventSynchronize(stop));
-    if (run >= 0) check(cudaEventElapsedTime(&times[run], start, stop));
+    if (run < 0) continue;
+    check(cudaEventElapsedTime(&times.emplace_back(), start, stop));
+    total += times.back();
   }
   check(cudaEventDestroy(start));
   check(cudaEventDestroy(stop));
   std::sort(times.begin(), times.end());
-  return times[timed_runs / 2];
+  return times[times.size() / 2];
+}
+
+void show_to_profiler(const job& job) {
+  if (job.reset) job.reset();
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStart());
+  job.ours();
+  check(cudaDeviceSynchronize());
+  check(cudaProfilerStop());
 }
 
 std::vector<int> parse_sizes(const std::string& text) {
@@ -199,10 +217,11 @@ char* scratch_allocator::allocate(std::ptrdiff_t size) {
   return memory;
 }
 
-bool wanted(const std::string& name) { return name.find(filter) != std::string::npos; }
+bool wanted(const std::string& name) { return std::regex_search(name, filter); }
 
 void measure(const job& job) {
   if (!wanted(job.name)) return;
+  if (profiling) return show_to_profiler(job);
   require_equal_results(job);
   // The driver wipes freed memory in the background, which would slow whatever is timed first.
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
@@ -225,10 +244,12 @@ int run(int argc, char** argv, void (*rows)(int64_t items)) {
       const std::string argument = argv[i];
       if (argument == "--sizes") {
         sizes = parse_sizes(i + 1 < argc ? argv[++i] : "");
-      } else if (argument.rfind('-', 0) == 0 || !filter.empty()) {
-        throw std::invalid_argument("unexpected '" + argument + "'; expected [--sizes 28,24,20] [WORDS]");
+      } else if (argument == "--profile") {
+        profiling = true;
+      } else if (argument.rfind('-', 0) == 0 || i + 1 < argc) {
+        throw std::invalid_argument("unexpected '" + argument + "'; expected [--sizes 28,24,20] [--profile] [REGEX]");
       } else {
-        filter = argument;
+        filter.assign(argument);
       }
     }
     const int largest = std::max(20, *std::max_element(sizes.begin(), sizes.end()));

@@ -1,6 +1,9 @@
 // Times an algorithm beside its peer and a copy of as many bytes, once their results have been found equal.
 //
-//     PROGRAM [--sizes 28,24,20] [WORDS]    log2 of the item counts; only rows whose name contains WORDS
+//     PROGRAM [--sizes 28,24,20] [--profile] [REGEX]
+//
+// Sizes are log2 of the item counts, and REGEX picks rows by name. --profile times nothing, and runs corank's side
+// once, for `ncu --profile-from-start off`.
 #pragma once
 
 #include <cuda_runtime.h>
