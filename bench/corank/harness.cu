@@ -19,10 +19,10 @@ namespace bench {
 namespace {
 
 constexpr int threads = 256;
-constexpr int warm_up_runs = 2;
-constexpr std::size_t least_runs = 5;
-constexpr std::size_t most_runs = 41;
-constexpr float enough_milliseconds = 20;
+constexpr int turns = 3;
+constexpr int least_runs_a_turn = 2;
+constexpr int most_runs_a_turn = 67;
+constexpr float milliseconds_a_turn = 5;
 constexpr int largest_size = 28;
 constexpr std::size_t scratch_bytes_per_item = 40;
 
@@ -77,14 +77,14 @@ void require_equal_results(const job& job) {
   }
 }
 
-float median_milliseconds(const std::function<void()>& action, const std::function<void()>& reset) {
+// One run to warm up, and then some that are timed.
+void take_turn(const std::function<void()>& action, const std::function<void()>& reset, std::vector<float>& times) {
   cudaEvent_t start = nullptr;
   cudaEvent_t stop = nullptr;
   check(cudaEventCreate(&start));
   check(cudaEventCreate(&stop));
-  std::vector<float> times;
   float total = 0;
-  for (int run = -warm_up_runs; times.size() < (total < enough_milliseconds ? most_runs : least_runs); ++run) {
+  for (int run = -1; run < (total < milliseconds_a_turn ? most_runs_a_turn : least_runs_a_turn); ++run) {
     if (reset) {
       reset();
       check(cudaDeviceSynchronize());
@@ -99,6 +99,9 @@ float median_milliseconds(const std::function<void()>& action, const std::functi
   }
   check(cudaEventDestroy(start));
   check(cudaEventDestroy(stop));
+}
+
+float median(std::vector<float> times) {
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
 }
@@ -183,6 +186,7 @@ int64_t fill_two_sorted(const array<T>& items, overlap kind, uint64_t mask) {
 template void fill_random(uint32_t*, int64_t, uint64_t, uint64_t);
 template void fill_random(uint64_t*, int64_t, uint64_t, uint64_t);
 template void fill_random(float*, int64_t, uint64_t, uint64_t);
+template void fill_random(double*, int64_t, uint64_t, uint64_t);
 template void fill_sorted(uint32_t*, int64_t, uint64_t, uint64_t);
 template void fill_sorted(uint64_t*, int64_t, uint64_t, uint64_t);
 template int64_t fill_two_sorted(const array<uint32_t>&, overlap, uint64_t);
@@ -227,11 +231,19 @@ void measure(const job& job) {
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
   char* const from = static_cast<char*>(scratch_memory.data);
   const auto copy_bytes = static_cast<std::size_t>(job.moved_bytes / 2);
-  const float copy = median_milliseconds(
-      [&] { check(cudaMemcpyAsync(from + scratch_memory.size / 2, from, copy_bytes, cudaMemcpyDeviceToDevice)); },
-      nullptr);
-  const float peer = median_milliseconds(job.peer, job.reset);
-  const float ours = median_milliseconds(job.ours, job.reset);
+  const auto plain_copy = [&] {
+    check(cudaMemcpyAsync(from + scratch_memory.size / 2, from, copy_bytes, cudaMemcpyDeviceToDevice));
+  };
+  // Taking turns spreads any drift of the clocks or the host over all three.
+  std::vector<float> copy_times, peer_times, our_times;
+  for (int turn = 0; turn < turns; ++turn) {
+    take_turn(plain_copy, nullptr, copy_times);
+    take_turn(job.peer, job.reset, peer_times);
+    take_turn(job.ours, job.reset, our_times);
+  }
+  const float copy = median(copy_times);
+  const float peer = median(peer_times);
+  const float ours = median(our_times);
   std::printf("%s,%lld,%s,%.4f,%.4f,%.4f,%.2f,%.1f\n", job.name.c_str(), static_cast<long long>(job.items),
               job.peer_name.c_str(), ours, peer, copy, peer / ours, 100 * copy / ours);
   std::fflush(stdout);

@@ -67,9 +67,9 @@ struct opaque_less {
 };
 
 template <class T>
-inline const std::string type_name = sizeof(T) == 4 ? "u32" : "u64";
+inline const std::string type_name = (std::is_integral_v<T> ? "u" : "f") + std::to_string(8 * sizeof(T));
 
-// Uniformly random bits under `mask`; for uint32_t, uint64_t and, as whole numbers, float.
+// Uniformly random bits under `mask`; for uint32_t, uint64_t and, as whole numbers, float and double.
 template <class T>
 void fill_random(T* first, int64_t count, uint64_t seed, uint64_t mask = ~uint64_t{0});
 

@@ -13,9 +13,6 @@
 
 namespace bench {
 
-constexpr float one = 1;
-constexpr float zero = 0;
-
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(cublasGetStatusString(status));
 }
@@ -32,32 +29,46 @@ auto owned(Destroy destroy, Create create, Arguments... arguments) {
   return std::unique_ptr<std::remove_pointer_t<Handle>, Destroy>(handle, destroy);
 }
 
-// Rows of `length` entries, or of power-law lengths if that is 0, in 65,536 random columns. The entries are small
-// whole numbers, so that sums are exact in any order.
-void spmv_row(int64_t entries, int length) {
-  constexpr int width = 65'536;
-  const std::string name = "spmv f32" + (length == 0 ? " (power law)" : " (" + std::to_string(length) + " each)");
+__global__ void fill_band(uint32_t* columns, int64_t entries, int length) {
+  const int64_t entry = int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (entry < entries) columns[entry] = static_cast<uint32_t>(entry / length + entry % length);
+}
+
+enum class pattern { scattered, banded };
+
+// Rows of `length` entries, or of power-law lengths if that is 0, scattered over 65,536 columns or in a band. The
+// entries are small whole numbers, so that sums are exact in any order.
+template <class T>
+void spmv_row(int64_t entries, int length, pattern kind = pattern::scattered) {
+  constexpr cudaDataType type = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;
+  const T one = 1, zero = 0;
+  const bool banded = kind == pattern::banded;
+  const std::string lengths = length == 0 ? " (power law)" : " (" + std::to_string(length) + " each)";
+  const std::string name = "spmv " + type_name<T> + lengths + (banded ? " (banded)" : "");
   if (!wanted(name)) return;
   const array<int> offsets(length == 0 ? power_law_offsets(entries) : regular_offsets(entries, length));
   const int64_t rows = offsets.size() - 1;
+  const int64_t width = banded ? rows + length : 65'536;
   const array<uint32_t> columns(entries);
-  const array<float> values(entries), x(width), y(rows);
-  fill_random(columns.begin(), entries, 1, width - 1);
+  const array<T> values(entries), x(width), y(rows);
+  if (banded) {
+    fill_band<<<static_cast<unsigned>(entries / 256), 256>>>(columns.begin(), entries, length);
+  } else {
+    fill_random(columns.begin(), entries, 1, width - 1);
+  }
   fill_random(values.begin(), entries, 2, 15);
   fill_random(x.begin(), width, 3, 15);
 
   const auto library = owned<cusparseHandle_t>(cusparseDestroy, cusparseCreate);
   const auto matrix = owned<cusparseSpMatDescr_t>(cusparseDestroySpMat, cusparseCreateCsr, rows, width, entries,
                                                   offsets.begin(), columns.begin(), values.begin(), CUSPARSE_INDEX_32I,
-                                                  CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, CUDA_R_32F);
-  const auto x_vector =
-      owned<cusparseDnVecDescr_t>(cusparseDestroyDnVec, cusparseCreateDnVec, width, x.begin(), CUDA_R_32F);
-  const auto y_vector =
-      owned<cusparseDnVecDescr_t>(cusparseDestroyDnVec, cusparseCreateDnVec, rows, y.begin(), CUDA_R_32F);
+                                                  CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, type);
+  const auto x_vector = owned<cusparseDnVecDescr_t>(cusparseDestroyDnVec, cusparseCreateDnVec, width, x.begin(), type);
+  const auto y_vector = owned<cusparseDnVecDescr_t>(cusparseDestroyDnVec, cusparseCreateDnVec, rows, y.begin(), type);
   measure({name,
            "cusparseSpMV",
            entries,
-           8.0 * entries + 8.0 * rows,
+           (4.0 + sizeof(T)) * (entries + rows) + 1.0 * sizeof(T) * width,
            {y},
            [&] {
              corank::spmv(where(), rows, entries, offsets.begin(), columns.begin(), values.begin(), x.begin(),
@@ -65,35 +76,47 @@ void spmv_row(int64_t entries, int length) {
            },
            [&] {
              check(cusparseSpMV(library.get(), CUSPARSE_OPERATION_NON_TRANSPOSE, &one, matrix.get(), x_vector.get(),
-                                &zero, y_vector.get(), CUDA_R_32F, CUSPARSE_SPMV_ALG_DEFAULT, scratch().data));
+                                &zero, y_vector.get(), type, CUSPARSE_SPMV_ALG_DEFAULT, scratch().data));
            }});
 }
 
-void transpose_row(const std::string& shape, int64_t count, int rows, int columns) {
-  const std::string name = "transpose f32 (" + shape + ")";
+template <class T, class Geam>
+void transpose_row(const std::string& shape, int64_t count, int rows, int columns, Geam geam) {
+  const T one = 1, zero = 0;
+  const std::string name = "transpose " + type_name<T> + " (" + shape + ")";
   if (!wanted(name)) return;
-  const array<float> in(int64_t{rows} * columns), out(in.size());
+  const array<T> in(int64_t{rows} * columns), out(in.size());
   fill_random(in.begin(), in.size(), 1, (1 << 24) - 1);
   const auto library = owned<cublasHandle_t>(cublasDestroy, cublasCreate);
   measure({name,
-           "cublasSgeam",
+           "cuBLAS geam",
            count,
-           8.0 * in.size(),
+           2.0 * sizeof(T) * in.size(),
            {out},
            [&] { corank::transpose(where(), in.begin(), rows, columns, out.begin()); },
            [&] {
-             check(cublasSgeam(library.get(), CUBLAS_OP_T, CUBLAS_OP_N, rows, columns, &one, in.begin(), columns, &zero,
-                               out.begin(), rows, out.begin(), rows));
+             check(geam(library.get(), CUBLAS_OP_T, CUBLAS_OP_N, rows, columns, &one, in.begin(), columns, &zero,
+                        out.begin(), rows, out.begin(), rows));
            }});
 }
 
 void rows(int64_t count) {
-  for (const int length : {0, 32}) spmv_row(count, length);
+  spmv_row<float>(count, 0);
+  spmv_row<double>(count, 0);
+  for (const int length : {4, 32, 1000}) spmv_row<float>(count, length);
+  for (const int length : {7, 64}) spmv_row<float>(count, length, pattern::banded);
+  spmv_row<double>(count, 7, pattern::banded);
   const int side = static_cast<int>(std::sqrt(count));
-  transpose_row("square", count, side, side);
-  transpose_row("odd sides", count, side - 1, side - 1);
-  transpose_row("4 columns", count, static_cast<int>(count / 4), 4);
-  transpose_row("4 rows", count, 4, static_cast<int>(count / 4));
+  transpose_row<float>("square", count, side, side, cublasSgeam);
+  transpose_row<double>("square", count, side, side, cublasDgeam);
+  transpose_row<float>("odd sides", count, side - 1, side - 1, cublasSgeam);
+  transpose_row<double>("odd sides", count, side - 1, side - 1, cublasDgeam);
+  transpose_row<float>("4 columns", count, static_cast<int>(count / 4), 4, cublasSgeam);
+  transpose_row<float>("4 rows", count, 4, static_cast<int>(count / 4), cublasSgeam);
+  for (int w : {32, 40, 96}) {
+    transpose_row<float>(std::to_string(w) + " columns", count, static_cast<int>(count / w), w, cublasSgeam);
+    transpose_row<float>(std::to_string(w) + " rows", count, w, static_cast<int>(count / w), cublasSgeam);
+  }
 }
 
 }  // namespace bench

@@ -52,16 +52,17 @@ void merge_rows(int64_t count, overlap kind) {
 
 // The peer is a tree of two-way merges.
 template <class Key>
-void multiway_row(int64_t count, int ways) {
-  const std::string name = "multiway_merge " + type_name<Key> + " (" + std::to_string(ways) + " runs)";
+void multiway_row(int64_t count, int ways, overlap kind = overlap::random) {
+  const std::string name = "multiway_merge " + type_name<Key> + " (" + std::to_string(ways) + " runs)" + suffix(kind);
   if (!wanted(name)) return;
   const array<Key> keys(count), between(count), out(count);
   const int run_length = static_cast<int>(count / ways);
   std::vector<std::pair<Key*, Key*>> runs;
   for (Key* first = keys.begin(); first < keys.end(); first += run_length) {
-    fill_sorted(first, run_length, runs.size());
+    if (kind == overlap::random) fill_sorted(first, run_length, runs.size());
     runs.emplace_back(first, first + run_length);
   }
+  if (kind != overlap::random) fill_two_sorted(keys, kind);
   const auto merge_as_tree = [&] {
     Key* from = keys.begin();
     Key* to = corank::detail::ceil_log2(ways) % 2 == 1 ? out.begin() : between.begin();
@@ -116,6 +117,7 @@ void rows(int64_t count) {
   multiway_row<uint64_t>(count, 16);
   multiway_row<uint32_t>(count, 4);
   multiway_row<uint32_t>(count, 64);
+  for (const overlap kind : {overlap::equal, overlap::reversed}) multiway_row<uint32_t>(count, 16, kind);
   segmented_row(count);
   for (const overlap kind : awkward_overlaps) merge_rows<uint32_t>(count, kind);
 }

@@ -16,9 +16,10 @@ namespace detail {
 template <class Key>
 using merge_shape = std::conditional_t<sizeof(Key) <= 4, shape<256, 35, 5>, merging_shape<sizeof(Key), 35>>;
 
-// Each key comes with its value and the 16-bit index of its source.
+// Each key comes with its value, or else the 16-bit index of its source.
 template <class Key, class Value>
-using merge_by_key_shape = shape_within<38 * 1024, sizeof(Key) + block::staged_bytes<Value> + 2, 256, 19, 5>;
+using merge_by_key_shape =
+    shape_within<38 * 1024, sizeof(Key) + (block::staged_bytes<Value> > 0 ? sizeof(Value) : 2), 256, 19, 4>;
 
 template <class Shape, class A, class B, class Out, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())

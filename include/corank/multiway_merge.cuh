@@ -18,7 +18,7 @@ __global__ void gather_samples_kernel(const __grid_constant__ listed_runs<It> ru
   await_previous_kernel();
   if (grid_thread_index() >= runs.samples) return;
   const int index = static_cast<int>(grid_thread_index());
-  const int way = detail::partition_point(0, runs.ways, [&](int i) { return runs.first_samples[i + 1] <= index; });
+  const int way = runs.way_of(index);
   const count_t sample = index - runs.first_samples[way];
   samples[index] = detail::read(runs.runs[way].first, (sample + 1) * multiway_shape<T>::stride - 1);
 }
@@ -39,7 +39,7 @@ template <class T, class It, class Out, class Compare>
 std::vector<global_run<Out>> merge_listed(call& call, const std::vector<global_run<It>>& runs, T* samples,
                                           splitter* splitters, Out out, Compare compare) {
   const auto run_count = static_cast<count_t>(runs.size());
-  const int most_ways = ways_for(run_count, max_ways);
+  const int most_ways = ways_for(run_count);
   std::vector<global_run<Out>> merged;
   count_t position = 0;
   for (count_t first = 0; first < run_count; first += most_ways) {

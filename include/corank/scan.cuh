@@ -13,7 +13,7 @@ namespace corank {
 namespace detail {
 
 template <class T>
-using scan_shape = scaled_shape<shape<256, 35, 6>, sizeof(T)>;
+using scan_shape = scaled_shape<shape<256, 43, 5>, sizeof(T)>;
 
 // Stands for the initial value in an inclusive scan, which has none.
 struct inclusive {};
@@ -42,7 +42,6 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
     scan_kernel(In in, count_t total_count, Out out, Init init, Op op, tile_prefix<T> prefix, int tiles_ahead) {
   constexpr bool exclusive = !std::is_same_v<Init, inclusive>;
   __shared__ block::shared_array<T, Shape::tile + block::alignment_slack<T>> storage;
-  await_previous_kernel();
   const int tile = static_cast<int>(blockIdx.x);
   const count_t tile_first = count_t{tile} * Shape::tile;
   const int count = static_cast<int>(min(total_count - tile_first, Shape::tile));
@@ -60,6 +59,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
     if (count == Shape::tile || first + i < count) own_total = op(own_total, items[first + i]);
   }
   const auto scanned = block::scan<Shape::threads>(own_total, ceil_div(count, Shape::items), op);
+  await_previous_kernel();  // It only clears the prefix.
   T running = prefix.template exchange<Shape::threads>(tile, scanned.total, op);
 
   if (first < count) {

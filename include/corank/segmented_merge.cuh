@@ -12,8 +12,14 @@
 namespace corank {
 namespace detail {
 
+// Where a segment ends in a tile's two slices.
+struct alignas(4) segment_end {
+  std::uint16_t a;
+  std::uint16_t b;
+};
+
 template <class Key>
-using segmented_merge_shape = scaled_shape<shape<256, 15, 6>, sizeof(Key)>;
+using segmented_merge_shape = shape_within<38 * 1024, sizeof(Key) + sizeof(segment_end), 256, 19, 5>;
 
 // Both ranges' boundaries together. Boundary 0 is the ranges' start, and the last one their end.
 template <class AOffsets, class BOffsets>
@@ -67,42 +73,72 @@ __global__ void cut_segment_pairs_kernel(A a, B b, Boundaries boundaries, count_
   cuts[tile] = {clamp(from_a, max(rank - b_count, 0), min(rank, a_count)), next};
 }
 
+// Merges `count` items from the cut `next`, in a segment that ends at `end`. ends[i] is the end of the segment that
+// begins with item i, where one does; offsets out of order can leave it unwritten.
+template <int Items, class T, class Compare>
+__device__ __forceinline__ void merge_through_segments(block::run<T> a, block::run<T> b, split<int> next,
+                                                       split<int> end, const segment_end* ends, int count,
+                                                       Compare compare, block::registers<T, Items>& merged) {
+  T a_item = a.first[next.a];
+  T b_item = b.first[next.b];
+#pragma unroll
+  for (int i = 0; i < Items; ++i) {
+    if (next.a >= end.a && next.b >= end.b && i < count) {
+      const segment_end found = ends[i];
+      end = {min<int>(found.a, a.count), min<int>(found.b, b.count)};
+    }
+    const bool take_b = next.b < end.b && (next.a >= end.a || compare(b_item, a_item));
+    merged[i] = take_b ? T(b_item) : T(a_item);
+    if (take_b) {
+      b_item = b.first[++next.b];
+    } else {
+      a_item = a.first[++next.a];
+    }
+  }
+}
+
 template <class Shape, class A, class B, class Boundaries, class Out, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
     segmented_merge_kernel(A a, B b, Boundaries boundaries, const segmented_cut* cuts, Out out, Compare compare) {
   using key = common_value_t<A, B>;
-  __shared__ block::shared_array<key, Shape::tile + 2 * block::alignment_slack<key> + Shape::items> inputs;
-  __shared__ block::shared_array<key, Shape::tile + block::alignment_slack<key>> outputs;
+  __shared__ block::shared_array<key, Shape::tile + 2 * block::alignment_slack<key> + Shape::items + 1> storage;
+  __shared__ segment_end ends[Shape::tile];
   await_previous_kernel();
   const count_t rank = count_t{blockIdx.x} * Shape::tile;
   const int count = static_cast<int>(min(boundaries.a.item_count + boundaries.b.item_count - rank, Shape::tile));
   const segmented_cut from = cuts[blockIdx.x];
   const segmented_cut to = cuts[blockIdx.x + 1];
   const block::window part = block::window_between(rank, count, {from.from_a, from.from_a}, {to.from_a, to.from_a});
-  const auto loaded = block::start_load_window<Shape::threads>(part, a, b, inputs.data());
-  const int first = thread_index() * Shape::items;
-  count_t boundary = boundaries.after(rank + first, from.next_boundary, to.next_boundary);
-  block::finish_loads();
-
+  const auto loaded = block::start_load_window<Shape::threads>(part, a, b, storage.data());
   const auto in_tile = [&](count_t index) {
     const split<count_t> cut = boundaries[index];
     return split<int>{static_cast<int>(clamp(cut.a - part.a_first, 0, part.a_count)),
                       static_cast<int>(clamp(cut.b - part.b_first, 0, part.b_count))};
   };
-  key* const merged = block::aligned_like(outputs.data(), out + rank);
-  if (first < count) {
-    split<int> end = in_tile(boundary);
-    split<int> next =
-        detail::co_rank_between(first, in_tile(boundary - 1), end, loaded.a.first, loaded.b.first, compare);
-    for (int place = first; place < min(first + Shape::items, count); ++place) {
-      while (next.a >= end.a && next.b >= end.b && boundary < to.next_boundary) end = in_tile(++boundary);
-      const key& a_item = loaded.a.first[next.a];
-      const key& b_item = loaded.b.first[next.b];
-      const bool take_b = next.b < end.b && (next.a >= end.a || compare(b_item, a_item));
-      merged[place] = take_b ? b_item : a_item;
-      next = {next.a + (take_b ? 0 : 1), next.b + (take_b ? 1 : 0)};
+  for (count_t index = from.next_boundary + thread_index(); index < to.next_boundary; index += Shape::threads) {
+    const split<int> begin = in_tile(index);
+    const split<int> end = in_tile(index + 1);
+    if (end.a + end.b > begin.a + begin.b) {
+      ends[begin.a + begin.b] = {static_cast<std::uint16_t>(end.a), static_cast<std::uint16_t>(end.b)};
     }
   }
+  const int first = thread_index() * Shape::items;
+  const count_t boundary = boundaries.after(rank + first, from.next_boundary, to.next_boundary);
+  const split<int> begin = in_tile(boundary - 1);
+  const split<int> end = in_tile(boundary);
+  block::finish_loads();
+
+  block::registers<opaque_t<key>, Shape::items> own;
+  if (first < count) {
+    const auto a_run = loaded.a.opaque();
+    const auto b_run = loaded.b.opaque();
+    const compare_opaque<key, Compare> order{compare};
+    const split<int> next = detail::co_rank_between(first, begin, end, a_run.first, b_run.first, order);
+    detail::merge_through_segments(a_run, b_run, next, end, ends + first, count - first, order, own);
+  }
+  __syncthreads();
+  key* const merged = block::aligned_like(storage.data(), out + rank);
+  block::spill(own, count - first, detail::opaque(merged) + first);
   __syncthreads();
   block::store<Shape::threads>(merged, count, out + rank);
 }

@@ -17,13 +17,16 @@ namespace detail {
 
 // Each thread also keeps one total in shared memory, which for wide items is as much as its part of the tile.
 template <class T>
-using segmented_reduce_shape = shape_within<(sizeof(T) <= 8 ? 31 : 20) * 1024, sizeof(T), 256, 31, 6>;
+using segmented_reduce_shape = shape_within<(sizeof(T) <= 8 ? 31 : 20) * 1024, sizeof(T), 256, 31, 5>;
 
 // Small tiles, and few of them, leave most of the on-chip memory to the cache that holds the vector.
 template <class T>
 using spmv_shape = scaled_shape<shape<256, 15, 6>, sizeof(T)>;
 
 inline constexpr int spmv_shared_percent = 28;
+
+// Probes of offsets cost less bandwidth than those of a merge, so blocks search for themselves up to a larger size.
+inline constexpr count_t tiles_worth_a_segment_search_kernel = 4 * tiles_worth_a_search_kernel;
 
 // The total of some consecutive items, from the last head of a segment among them, if any.
 template <class T>
@@ -55,16 +58,8 @@ struct tile_ends {
 template <class T>
 using carry_shape = shape<sizeof(T) <= 64 ? 256 : warp_size, 1, 1>;
 
-template <class Shape, class T, class Offsets>
-__global__ void cut_segments_kernel(segment_offsets<Offsets> offsets, count_t tiles, count_t* cuts,
-                                    tile_prefix<open_total<T>> prefix) {
-  await_previous_kernel();
-  prefix.clear();
-  const count_t tile = grid_thread_index();
-  if (tile > tiles) return;
-  const count_t rank = min(tile * Shape::tile, offsets.count + offsets.item_count);
-  cuts[tile] = corank::co_rank(rank, offsets, offsets.count, item_indices{}, offsets.item_count).a;
-}
+template <class Shape, class Offsets>
+using exact_segment_shares = merge_shares<Shape, segment_offsets<Offsets>, item_indices, less, 1>;
 
 // Replaces a thread's `count` items by running totals that restart at each set bit of `heads`, and returns the last.
 template <int Items, class T, class Op>
@@ -82,19 +77,17 @@ __device__ __forceinline__ T scan_from_heads(T* items, int count, unsigned heads
 
 template <class Shape, class T, class In, class Offsets, class Out, class Op>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    segmented_reduce_kernel(In in, segment_offsets<Offsets> offsets, Out out, T init, Op op, const count_t* cuts,
-                            tile_ends<T>* ends) {
+    segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, In in, Out out, T init, Op op,
+                            tile_ends<T>* ends, tile_prefix<open_total<T>> carry_prefix) {
   static_assert(Shape::items <= 32);
   __shared__ block::shared_array<T, Shape::tile + block::alignment_slack<T>> storage;
   __shared__ block::shared_array<T, Shape::threads> before_thread;
   __shared__ unsigned heads[Shape::threads];
-  await_previous_kernel();
+  carry_prefix.clear();
   heads[thread_index()] = 0;
   const unsigned tile = blockIdx.x;
-  const count_t rank = count_t{tile} * Shape::tile;
-  const int share = static_cast<int>(min(offsets.count + offsets.item_count - rank, Shape::tile));
-  const block::window part =
-      block::window_between(rank, share, {cuts[tile], cuts[tile]}, {cuts[tile + 1], cuts[tile + 1]});
+  const segment_offsets<Offsets>& offsets = shares.a;
+  const block::window part = shares.of_block().window;
   const int count = part.b_count;
   // Where the share's n-th boundary lies among its items; -1 for any place before them.
   const auto boundary = [&](int n) {
@@ -174,16 +167,17 @@ void reduce_segments(call& call, In in, const segment_offsets<Offsets>& offsets,
   constexpr auto kernel = segmented_reduce_kernel<Shape, T, In, Offsets, Out, Op>;
   call.require_array("the output", out, offsets.count - 1);
   call.require_apart(out, offsets.count - 1, offsets.offsets, offsets.count);
-  const count_t tiles = call.checked_blocks(ceil_div(offsets.count + offsets.item_count, Shape::tile));
+  const share_finder<exact_segment_shares<Shape, Offsets>> finder(call, offsets.count + offsets.item_count,
+                                                                  tiles_worth_a_segment_search_kernel);
+  const count_t tiles = finder.tiles();
   const auto carry_blocks = static_cast<int>(ceil_div(tiles, carry_shape<T>::threads));
-  const auto cuts = call.reserve<count_t>(tiles + 1);
   const auto ends = call.reserve<tile_ends<T>>(tiles);
   const auto words = call.reserve<typename prefix_t::word>(prefix_t::words_for(carry_blocks));
   if (!call.begin()) return;
   if (shared_percent != cudaSharedmemCarveoutDefault) call.prefer_shared_memory<kernel>(shared_percent);
   const prefix_t prefix{call[words], carry_blocks};
-  call.launch_each<cut_segments_kernel<Shape, T, Offsets>>(tiles + 1, offsets, tiles, call[cuts], prefix);
-  call.launch<kernel>(tiles, Shape::threads, in, offsets, out, init, op, call[cuts], call[ends]);
+  const auto shares = finder.launch(call, offsets, offsets.count, item_indices{}, offsets.item_count, less{});
+  call.launch<kernel>(tiles, Shape::threads, shares, in, out, init, op, call[ends], prefix);
   if (tiles > 1) {
     call.launch<carry_segments_kernel<T, Out, Op>>(carry_blocks, carry_shape<T>::threads, call[ends], tiles, out, init,
                                                    op, prefix);

@@ -35,6 +35,14 @@ struct set_operation {
   }
 };
 
+// For how many of the first `limit` indices `holds` does. Repeats are mostly few, or else fill a whole tile.
+template <class Index, class Predicate>
+__device__ Index count_repeats(Index limit, Predicate holds) {
+  if (limit == 0 || !holds(0)) return 0;
+  if (limit == 1 || !holds(1)) return 1;
+  return holds(limit - 1) ? limit : detail::gallop(Index{2}, limit - 1, holds);
+}
+
 // Moves a cut of the merge so that it parts no pair. The rank stays, or falls by one if a pair would straddle it.
 template <class Index, class A, class B, class Compare>
 __device__ split<Index> balance(split<Index> cut, A a, B b, exactly<Index> b_count, Compare compare) {
@@ -42,14 +50,14 @@ __device__ split<Index> balance(split<Index> cut, A a, B b, exactly<Index> b_cou
   if (cut.a == 0 || cut.b == b_count) return cut;
   const auto key = detail::read(b, cut.b);
   const Index from_a =
-      detail::gallop(Index{0}, cut.a, [&](Index i) { return !compare(detail::read(a, cut.a - 1 - i), key); });
+      detail::count_repeats(cut.a, [&](Index i) { return !compare(detail::read(a, cut.a - 1 - i), key); });
   if (from_a == 0) return cut;
-  const Index from_b = detail::gallop(Index{0}, min(cut.b, from_a),
-                                      [&](Index i) { return !compare(detail::read(b, cut.b - 1 - i), key); });
+  const Index from_b =
+      detail::count_repeats(min(cut.b, from_a), [&](Index i) { return !compare(detail::read(b, cut.b - 1 - i), key); });
   const Index surplus = from_a - from_b;
   const Index wanted = (surplus + 1) / 2;
-  const Index partners = detail::gallop(Index{0}, min(wanted, b_count - cut.b),
-                                        [&](Index i) { return !compare(key, detail::read(b, cut.b + i)); });
+  const Index partners = detail::count_repeats(min(wanted, b_count - cut.b),
+                                               [&](Index i) { return !compare(key, detail::read(b, cut.b + i)); });
   return {cut.a - partners, cut.b + min(partners, surplus / 2)};
 }
 
@@ -83,8 +91,9 @@ __device__ __forceinline__ unsigned take_steps(block::run<T> a, block::run<T> b,
   unsigned kept = 0;
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    const bool only_in_a = !from_b.has_item() || (from_a.has_item() && compare(from_a.item(), from_b.item()));
-    const bool only_in_b = from_b.has_item() && (!from_a.has_item() || compare(from_b.item(), from_a.item()));
+    const bool both = from_a.has_item() & from_b.has_item();
+    const bool only_in_a = !from_b.has_item() | (both && compare(from_a.item(), from_b.item()));
+    const bool only_in_b = detail::takes_second(from_a, from_b, compare);
     taken[i] = only_in_b ? T(from_b.item()) : T(from_a.item());
     if (!only_in_a && !only_in_b) --left;
     if (i < left && Operation::keeps(only_in_a, only_in_b)) kept |= 1u << i;

@@ -1,4 +1,4 @@
-// The stable merge sort: blocks sort tiles, and each pass over memory then merges up to 8 runs at a time.
+// The stable merge sort: blocks sort tiles, and each pass over memory then merges up to 16 runs at a time.
 #pragma once
 
 #include "block/sort.cuh"
@@ -14,9 +14,6 @@ namespace detail {
 
 template <class T>
 using sort_shape = merging_shape<sizeof(T), 35>;
-
-// With 16 ways, finding the splitters costs more than the saved passes gain.
-inline constexpr int most_sort_ways = 8;
 
 template <class Shape, class In, class Out, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
@@ -76,7 +73,7 @@ class sorter {
  private:
   template <class It>
   regular_runs<It> runs_of(It items, count_t length) const {
-    const int ways = ways_for(ceil_div(count_, length), most_sort_ways);
+    const int ways = ways_for(ceil_div(count_, length));
     const auto groups = static_cast<int>(ceil_div(count_, length * ways));
     return {items, count_, length, ways, static_cast<int>(length / stride), sample_count_, groups};
   }

@@ -17,9 +17,11 @@ struct transpose_shape {
   // Writing part of a 32-byte sector is slow, so each row of the output is cut between tiles where a sector begins.
   static constexpr int sector_bytes = 32;
   static constexpr int sector = sector_bytes % sizeof(T) == 0 ? sector_bytes / sizeof(T) : 1;
+  // Up to this size the parts of a sector meet in the L2 cache, and the extra tiles would cost more.
+  static constexpr count_t cached_bytes = 8 << 20;
 };
 
-// A tile holds `skew` more rows of the input than it writes of any one column: 0 if all output rows begin on a sector.
+// A tile holds `skew` more rows of the input than it writes of any one column, so that its writes begin on sectors.
 template <class T>
 __global__ void __launch_bounds__(transpose_shape<T>::threads)
     transpose_kernel(const T* in, count_t rows, count_t columns, T* out, unsigned tiles_down, int skew) {
@@ -122,7 +124,8 @@ void transpose(const execution& where, const T* in, std::int64_t rows, std::int6
     return;
   }
   const bool on_sectors = rows % shape::sector == 0 && reinterpret_cast<std::uintptr_t>(out) % shape::sector_bytes == 0;
-  const int skew = on_sectors ? 0 : shape::sector - 1;
+  const bool cached = rows * columns * count_t{sizeof(T)} <= shape::cached_bytes;
+  const int skew = on_sectors || cached ? 0 : shape::sector - 1;
   const int tiles_down = call.checked_blocks(detail::ceil_div(rows + skew, shape::side));
   call.launch<detail::transpose_kernel<T>>(tiles_down * detail::ceil_div(columns, shape::side), shape::threads, in,
                                            rows, columns, out, static_cast<unsigned>(tiles_down), skew);

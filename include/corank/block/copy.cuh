@@ -56,7 +56,7 @@ __device__ void copy_in_batches(In in, int count, Out out) {
 template <class T>
 __device__ void start_copy(const T* global, T* shared) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  if constexpr (std::is_trivially_copyable_v<T> && alignof(T) == sizeof(T) && sizeof(T) >= 4 && sizeof(T) <= 16) {
+  if constexpr (is_one_access<T>) {
     const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
     const std::size_t from = __cvta_generic_to_global(global);
     if constexpr (sizeof(T) == 16) {
@@ -79,6 +79,14 @@ __device__ void start_vector_copies(const vector_t* global, int count, vector_t*
   detail::copy_in_batches<Threads, vector_t>(global, count, shared);
 #endif
 }
+
+// Whether a range has `start_copy(index, shared)`, which copies one item as the function above does.
+template <class It, class T, class = void>
+inline constexpr bool starts_own_copies = false;
+
+template <class It, class T>
+inline constexpr bool starts_own_copies<It, T, std::enable_if_t<std::is_same_v<typename It::copies_async_to, T>>> =
+    true;
 
 // A range as the items before its first whole vector, the whole vectors, and the items after them.
 template <class T>
@@ -132,6 +140,9 @@ __device__ void start_load(It global, int count, T* shared) {
       for (int i = detail::index_among<Threads>(); i < count; i += Threads)
         detail::start_copy<T>(global + i, shared + i);
     }
+  } else if constexpr (detail::starts_own_copies<It, T>) {
+#pragma unroll 2
+    for (int i = detail::index_among<Threads>(); i < count; i += Threads) global.start_copy(i, shared + i);
   } else {
     detail::copy_in_batches<Threads, T>(global, count, shared);
   }
@@ -176,14 +187,9 @@ __device__ void store(const T* shared, int count, It global) {
 // Writes the first `count` of a thread's items to consecutive places. `count` may be negative or exceed `Items`.
 template <class T, int Items>
 __device__ void spill(const registers<T, Items>& items, int count, T* shared) {
-  if (count >= Items) {
 #pragma unroll
-    for (int i = 0; i < Items; ++i) shared[i] = items[i];
-  } else {
-#pragma unroll
-    for (int i = 0; i < Items; ++i) {
-      if (i < count) shared[i] = items[i];
-    }
+  for (int i = 0; i < Items; ++i) {
+    if (i < count) shared[i] = items[i];
   }
 }
 

@@ -46,7 +46,7 @@ __device__ __forceinline__ void visit_merged(run<T> a, run<T> b, int rank, Compa
   detail::run_reader<T> from_b(b.first, b.count, cut.b);
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
-    const bool take_b = from_b.has_item() && (!from_a.has_item() || compare(from_b.item(), from_a.item()));
+    const bool take_b = detail::takes_second(from_a, from_b, compare);
     const T item = take_b ? T(from_b.item()) : T(from_a.item());
     visit(i, item, take_b ? from_b.distance_from(a.first) : from_a.distance_from(a.first));
     from_a.advance_if(!take_b);
@@ -101,9 +101,10 @@ class merge_tile {
     using value = detail::common_value_t<AValues, BValues>;
     const auto keys = block::start_load_window<Threads>(part, a, b, items_.data());
     if constexpr (staged_bytes<value> > 0) {
-      __shared__ shared_array<value, size + window_slack<grain> + 2 * alignment_slack<value>> storage;
+      __shared__ shared_array<value, capacity + 2 * alignment_slack<value>> storage;
       const auto values = block::start_load_window<Threads>(part, a_values, b_values, storage.data());
-      gather_merged(keys, part.skip, count, values.a.first, values.b.first, out, values_out, compare);
+      finish_loads();
+      merge_staged(keys, values, part.skip, count, out, storage.data(), values_out, compare);
     } else {
       gather_merged(keys, part.skip, count, a_values + part.a_first, b_values + part.b_first, out, values_out, compare);
     }
@@ -111,6 +112,32 @@ class merge_tile {
 
  private:
   static constexpr int capacity = size + window_slack<grain> + 2 * alignment_slack<T> + Items;
+
+  template <class Value, class Out, class ValuesOut, class Compare>
+  __device__ void merge_staged(const two_runs<T>& keys, const two_runs<Value>& values, int skip, int count, Out out,
+                               Value* value_storage, ValuesOut values_out, Compare compare) {
+    const int first = detail::thread_index() * Items;
+    const int b_offset = static_cast<int>(keys.b.first - keys.a.first);
+    const int b_shift = static_cast<int>(values.b.first - values.a.first) - b_offset;
+    registers<detail::opaque_t<T>, Items> own_keys;
+    registers<detail::opaque_t<Value>, Items> own_values;
+    const auto keep = [&](int i, const detail::opaque_t<T>& key, int source) {
+      own_keys[i] = key;
+      own_values[i] = values.a.opaque().first[source < b_offset ? source : source + b_shift];
+    };
+    if (first < count) {
+      block::visit_merged<Items>(keys.a.opaque(), keys.b.opaque(), skip + first,
+                                 detail::compare_opaque<T, Compare>{compare}, keep);
+    }
+    __syncthreads();
+    T* const merged_keys = block::aligned_like(items_.data(), out);
+    Value* const merged_values = block::aligned_like(value_storage, values_out);
+    block::spill(own_keys, count - first, detail::opaque(merged_keys) + first);
+    block::spill(own_values, count - first, detail::opaque(merged_values) + first);
+    __syncthreads();
+    block::store<Threads>(merged_keys, count, out);
+    block::store<Threads>(merged_values, count, values_out);
+  }
 
   // The merge only notes where each key comes from; neighbouring threads then move neighbouring keys and values.
   template <class AValues, class BValues, class Out, class ValuesOut, class Compare>

@@ -41,6 +41,11 @@ struct computed_range {
 template <class T>
 inline constexpr int unrolling = sizeof(T) <= 64 ? 32 : 1;
 
+// Whether one instruction moves an item, as whole words.
+template <class T>
+inline constexpr bool is_one_access =
+    std::is_trivially_copyable_v<T> && alignof(T) == sizeof(T) && sizeof(T) >= 4 && sizeof(T) <= 16;
+
 // Keeps a parameter out of template argument deduction.
 template <class T>
 using exactly = typename std::enable_if<true, T>::type;

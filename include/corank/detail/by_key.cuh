@@ -1,6 +1,7 @@
 // Turns a sort of items into a sort of keys that carry values.
 #pragma once
 
+#include "../block/copy.cuh"
 #include "call.cuh"
 
 namespace corank::detail {
@@ -41,6 +42,9 @@ struct keyed_range {
   using pointer = void;
   using difference_type = count_t;
   using iterator_category = std::random_access_iterator_tag;
+  using copies_async_to = std::conditional_t<std::is_pointer_v<Keys> && is_one_access<value_t<Keys>> &&
+                                                 std::is_pointer_v<Values> && is_one_access<value_t<Values>>,
+                                             value_type, void>;
 
   struct reference {
     __device__ operator value_type() const { return {detail::read(keys, 0), detail::read(values, 0)}; }
@@ -55,6 +59,11 @@ struct keyed_range {
 
   __device__ reference operator[](count_t index) const { return {keys + index, values + index}; }
   __host__ __device__ keyed_range operator+(count_t offset) const { return {keys + offset, values + offset}; }
+
+  __device__ void start_copy(int index, value_type* shared) const {
+    detail::start_copy(keys + index, &shared->key);
+    detail::start_copy(values + index, &shared->value);
+  }
 
   Keys keys;
   Values values;

@@ -22,12 +22,19 @@ struct scratch_array {
   std::size_t bytes;
 };
 
-// Opens every kernel: until it returns, the kernel before may still be running.
+// Lets the call's next kernel be set up while this one runs.
+__device__ inline void admit_next_kernel() {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Until it returns, the call's previous kernel may still be running. Earlier ones have ended.
 __device__ inline void await_previous_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 #endif
+  admit_next_kernel();
 }
 
 // An algorithm checks its arguments, reserves arrays, asks begin(), and only then launches: so nothing is written by
@@ -141,7 +148,7 @@ class call {
     return reinterpret_cast<T*>(scratch_ + array.offset);
   }
 
-  // A call's later kernels are set up while the one before drains, so each must open with await_previous_kernel().
+  // A call's later kernels are set up while the one before drains, so each must await_previous_kernel().
   template <auto Kernel, class... Arguments>
   void launch(count_t blocks, int threads, const Arguments&... arguments) {
     if (blocks == 0) return;
