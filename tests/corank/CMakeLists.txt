@@ -1,6 +1,12 @@
-# corank's tests and examples run on the virtual GPU, in both engines, where it is built, and otherwise on a card.
+# corank's tests and examples run on the virtual GPU where it is built, and otherwise on a card.
 
 option(CORANK_HUGE_TESTS "On a card, also run the tests of more than 2^31 items, which need 40 GB" OFF)
+
+function(corank_virtual_test test name engine)
+  add_test(NAME ${test} COMMAND drywarp run --engine ${engine} $<TARGET_FILE:corank_${name}>)
+  set_tests_properties(${test} PROPERTIES
+    TIMEOUT 600 LABELS corank ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+endfunction()
 
 # corank_test(NAME SOURCE [ARGUMENTS...]) makes the program corank_NAME; the arguments are for runs on a card.
 function(corank_test name source)
@@ -11,11 +17,7 @@ function(corank_test name source)
     add_test(NAME corank.${name} COMMAND corank_${name} ${ARGN})
     set_tests_properties(corank.${name} PROPERTIES TIMEOUT 600 LABELS corank RESOURCE_LOCK card)
   elseif(TARGET drywarp)
-    foreach(engine interpreter jit)
-      add_test(NAME corank.${name}.${engine} COMMAND drywarp run --engine ${engine} $<TARGET_FILE:corank_${name}>)
-      set_tests_properties(corank.${name}.${engine} PROPERTIES
-        TIMEOUT 600 LABELS corank ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
-    endforeach()
+    corank_virtual_test(corank.${name} ${name} auto)
   endif()
 endfunction()
 
@@ -25,6 +27,11 @@ endif()
 foreach(family merge sort set reduce)
   corank_test(${family} ${family}_test.cu ${huge})
 endforeach()
+
+# Few of the tests' kernels run long enough to be compiled, and compiling them all takes minutes.
+if(TARGET drywarp)
+  corank_virtual_test(corank.merge.jit merge jit)
+endif()
 
 # Thrust is slow to compile, and this test is about the C++ rather than the machine, so only builds for a card have it.
 if(NOT DRYWARP_VIRTUAL_GPU)
