@@ -15,6 +15,7 @@ declare -A conda_packages=(
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
 )
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)
+python_linters=('ruff==0.17.*' 'mypy==2.4.*')
 llvm_versions=(19 20 21 22)
 
 # CMake cache entries, as NAME=VALUE, that name what was found.
@@ -79,8 +80,20 @@ provide_toolchain() {
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "the virtual GPU needs Linux on x86-64"
   provide_compilers "$@"
   provide_nvcc
-  # Each release of a compiler brings new warnings, which must not stop a user. CI has version 12.
-  [[ $(c++ -dumpversion) == 12* ]] || toolchain_settings+=(DRYWARP_WARNINGS_AS_ERRORS=OFF)
+  # Each release of a compiler brings new warnings, which must not stop a user. The code is kept clean for version 12.
+  local strict=OFF
+  if [[ $(c++ -dumpversion) == 12* ]]; then strict=ON; fi
+  toolchain_settings+=("DRYWARP_WARNINGS_AS_ERRORS=${DRYWARP_WARNINGS_AS_ERRORS:-$strict}")
+}
+
+provide_python_linters() {
+  grep -qsFx "${python_linters[*]}" "$tools/python/requested" && return
+  say "installing with pip into .tools/python: ${python_linters[*]}"
+  rm -rf "$tools/python"
+  mkdir -p "$tools"
+  run_pip install --quiet --disable-pip-version-check --only-binary :all: --target "$tools/python" "${python_linters[@]}" ||
+    fail "could not install ruff and mypy"
+  echo "${python_linters[*]}" >"$tools/python/requested"
 }
 
 provide_pocl() {

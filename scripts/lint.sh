@@ -1,0 +1,99 @@
+# shellcheck shell=bash
+# ./dev lint: every linter, on the given files or on all.
+
+# matching REGEX FILES... | xargs -0 ...
+matching() {
+  printf '%s\0' "${@:2}" | grep -zE "$1" || true
+}
+
+# Maps the C++ sources on standard input to the units that they are compiled in; see drywarp_unite.
+cpp_units() {
+  local source united
+  mapfile -t united < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",\?$|\1|p' "${build:?}/compile_commands.json")
+  while IFS= read -rd '' source; do
+    grep -lZF -- "\"$source\"" "${united[@]}" /dev/null || printf '%s\0' "$source"
+  done | sort -zu
+}
+
+# Reading CUDA's headers takes clang-tidy far longer than reading a program, so the sources on standard input become one
+# unit for each folder: first all that they include, then each in a namespace of its own.
+cuda_units() {
+  local source folder unit sources
+  local -A folders=()
+  while IFS= read -rd '' source; do folders[${source%/*}]+=$source$'\n'; done
+  for folder in "${!folders[@]}"; do
+    mapfile -t sources <<<"${folders[$folder]%$'\n'}"
+    unit=$build/lint/${folder#"${root:?}"/}/united.cu
+    mkdir -p "${unit%/*}"
+    printf '%s\n' "${sources[@]}" >"$unit.sources"
+    {
+      echo "// NOLINTBEGIN"
+      sed -n -e '/^#include </p' -e "s|^#include \"|&$folder/|p" "${sources[@]}"
+      for source in "${!sources[@]}"; do printf 'namespace source_%s {\n#include "%s"\n}\n' "$source" "${sources[source]}"; done
+      echo "// NOLINTEND"
+    } >"$unit"
+    printf '%s\0' "$unit"
+  done
+}
+
+tidy_cuda() {
+  "${clang_tidy:?}" --quiet "$1" -- -x cuda -std=c++20 --cuda-host-only --cuda-gpu-arch=sm_90 -nocudalib -fopenmp-simd \
+    "--cuda-path=${cuda_path:?}" -Wno-unknown-cuda-version -isystem "${cuda_include:?}" -isystem "$cuda_include/cccl" \
+    -idirafter "$build/lint/removed" -I "$root/include"
+}
+
+tidy_unit() {
+  local source status=0
+  if [[ $1 != *.cu ]]; then
+    "$clang_tidy" --quiet -p "$build" "$1" || status=1
+  elif ! tidy_cuda "$1" &>/dev/null; then
+    # Not every source means the same within a namespace, so only what it gives by itself counts.
+    while IFS= read -r source; do tidy_cuda "$source" || status=1; done <"$1.sources"
+  fi
+  return $status
+}
+
+tidy() {
+  cuda_include=$(sed -n 's/^DRYWARP_CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
+  cuda_path=$(dirname "$(realpath "$(sed -n 's/^DRYWARP_NVCC:[A-Z]*=//p' "$build/CMakeCache.txt")")")/..
+  # clang 19 includes these, though it needs neither: CUDA 13 has dropped the first, and the second comes with cuRAND.
+  mkdir -p "$build/lint/removed"
+  touch "$build/lint/removed"/{texture_fetch_functions.h,curand_mtgp32_kernel.h}
+  export -f tidy_unit tidy_cuda
+  export root build clang_tidy cuda_include cuda_path
+  # shellcheck disable=SC2016 # The inner shell expands it.
+  { matching '\.cu$' "$@" | cuda_units && matching '\.cpp$' "$@" | cpp_units; } |
+    xargs -0r -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" bash -c 'tidy_unit "$1"' tidy 2>&1 |
+    sed -E '/^[0-9]+ warnings? generated( when compiling for host)?\.$/d'
+}
+
+lint_python() {
+  local scripts script
+  mapfile -d '' scripts < <(matching '\.py$' "$@")
+  ((${#scripts[@]} > 0)) || return 0
+  provide_python_linters
+  local -x PYTHONPATH=${tools:?}/python RUFF_NO_CACHE=true
+  "$tools/python/bin/ruff" check --quiet "${scripts[@]}" || return
+  "$tools/python/bin/ruff" format --quiet --diff "${scripts[@]}" || return
+  # One at a time, since scripts of different folders may share a name.
+  for script in "${scripts[@]}"; do
+    python3 -m mypy --strict --no-error-summary --cache-dir "$build/lint/mypy" "$script" || return
+  done
+}
+
+lint() {
+  local files=() status=0
+  if (($# > 0)); then
+    mapfile -d '' files < <(find "$@" -type f -print0 | xargs -0r realpath -z --)
+    ((${#files[@]} > 0)) || fail "no files to lint"
+  else
+    mapfile -d '' files < <(find "$root"/{dev,.ci,bench,examples,include,scripts,src,tests} -type f -print0)
+  fi
+  cd "$root" || return
+  matching '\.(c|cpp|h|cu|cuh|cl)$' "${files[@]}" | xargs -0r "${clang_format:?}" --dry-run --Werror || status=1
+  matching '(/dev|/\.ci/run|\.sh)$' "${files[@]}" | xargs -0r shellcheck --external-sources || status=1
+  lint_python "${files[@]}" || status=1
+  tidy "${files[@]}" || status=1
+  if ((status == 0)); then echo "lint: no findings"; fi
+  return $status
+}
