@@ -100,7 +100,9 @@ std::optional<Outcome> Warp::follow(Path path) {
         path.step = step.next[0];
         context_.budget -= step.round_price;
         if (context_.budget <= 0) return give_way(path, step);
-        if (grid_->code_for(routine) == nullptr) break;
+        // Lanes that have given way wait at a header too. To join them here would part the two engines' schedules.
+        if (grid_->code_for(routine) == nullptr || std::ranges::count(paths_, Path::Wait::turn, &Path::wait) != 0)
+          break;
         add_path(path);  // a loop's header is an entry of the compiled code
         return std::nullopt;
       case Action::exit:
