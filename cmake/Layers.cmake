@@ -23,14 +23,15 @@ function(drywarp_layer name)
   target_link_libraries(drywarp_${name} PUBLIC ${layer_USES} fmt::fmt Threads::Threads PRIVATE ${layer_LIBRARIES})
 endfunction()
 
-# drywarp_unite(TARGET [FILES_PER_UNIT]) compiles a target's sources as a few large units, in which `./dev lint` checks
+# drywarp_unite(TARGET [GROUPS lists...]) compiles a target's sources as a few large units, in which `./dev lint` checks
 # them too. For small files that share heavy headers, that is several times as fast. Names in their unnamed namespaces
-# must then differ.
+# must then differ. With GROUPS, each of these variables lists the files of one unit.
 function(drywarp_unite target)
-  set(size 20)
-  if(ARGN)
-    set(size ${ARGN})
-  endif()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE ${size}
+  cmake_parse_arguments(PARSE_ARGV 1 unite "" "" GROUPS)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20
     UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+  foreach(group IN LISTS unite_GROUPS)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    set_source_files_properties(${${group}} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()

@@ -25,6 +25,7 @@ target_link_options(drywarp_api PRIVATE
 
 add_library(drywarp_loader MODULE loader/audit.cpp loader/jump_x86_64.cpp loader/libraries.cpp loader/takeover.cpp)
 drywarp_configure(drywarp_loader)
+drywarp_unite(drywarp_loader)
 target_link_libraries(drywarp_loader PRIVATE drywarp_fatbin)
 # The loader gives an auditor its own copy of each library that it needs, in every process: so it needs only libc.
 target_link_options(drywarp_loader PRIVATE -static-libstdc++ -static-libgcc

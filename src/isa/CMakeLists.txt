@@ -1,32 +1,12 @@
-drywarp_layer(isa USES ptx SOURCES
-  address.cpp
-  address_conversion.cpp
-  approximate.cpp
-  async_copy.cpp
-  atomic.cpp
-  bits.cpp
-  carry.cpp
-  collective.cpp
-  comparison.cpp
-  conversion.cpp
-  definition.cpp
-  fault.cpp
-  floating.cpp
-  fragment.cpp
-  half.cpp
-  host.cpp
-  integer.cpp
-  load_store.cpp
-  matrix_product.cpp
-  mbarrier.cpp
-  move.cpp
-  ordering.cpp
-  small_float.cpp
-  special_registers.cpp
-  surface.cpp
-  texel.cpp
-  texture.cpp
-  video.cpp)
+# Families of different kinds use the same names, such as `add`, so only those of one kind share a unit.
+set(memory address.cpp address_conversion.cpp async_copy.cpp atomic.cpp definition.cpp fault.cpp host.cpp load_store.cpp
+  mbarrier.cpp ordering.cpp)
+set(integers bits.cpp carry.cpp collective.cpp comparison.cpp integer.cpp move.cpp special_registers.cpp video.cpp)
+set(reals approximate.cpp conversion.cpp floating.cpp small_float.cpp)
+set(graphics fragment.cpp half.cpp matrix_product.cpp surface.cpp texel.cpp texture.cpp)
+
+drywarp_layer(isa USES ptx SOURCES ${memory} ${integers} ${reals} ${graphics})
+drywarp_unite(drywarp_isa GROUPS memory integers reals graphics)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.
 target_compile_options(drywarp_isa PRIVATE

@@ -82,7 +82,7 @@ struct Block {
   Dim3 index;
   uint32_t cluster_rank = 0;
   std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
-  void* observer = nullptr;  // the machine's, for its probes
+  void* observer = nullptr;                    // the machine's, for its probes
 };
 
 // All blocks of a cluster run on one host thread at a time, so shared memory needs no host atomics.

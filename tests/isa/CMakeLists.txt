@@ -1,5 +1,6 @@
 add_library(drywarp_probes STATIC operands.cpp probe.cpp)
 drywarp_configure(drywarp_probes)
+drywarp_unite(drywarp_probes)
 target_include_directories(drywarp_probes PUBLIC .)
 target_compile_definitions(drywarp_probes PUBLIC DRYWARP_PROBES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
