@@ -1,86 +1,154 @@
-// Times each kernel on drywarp and on PoCL, and prints the table. The arguments choose kernels; the default is all.
-// DRYWARP_THREADS sets the number of threads on both sides.
-#include "workloads.h"
+// Times each kernel in two ways, and prints the table.
+#include "contestant.h"
 
 #include "support/paths.h"
-#include "support/process.h"
 #include "support/settings.h"
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <sstream>
+#include <cstdlib>
+#include <optional>
 #include <stdexcept>
 
 namespace bench {
 namespace {
 
-// The sides take turns, so that a slow spell of the machine falls on both.
-constexpr int turns = 3;
-constexpr int launches_per_turn = 5;
+constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [KERNELS]
+  (none)      drywarp run against PoCL
+  --check     drywarp check against oclgrind --data-races, and against itself at ten times the size
+  --profile   drywarp run against drywarp profile
+  --scaling   drywarp run on all threads against one
+  --side N    each kernel has N by N threads, a multiple of 32 (default: 2048, and 256 beside Oclgrind)
+DRYWARP_THREADS sets the number of threads on both sides, and DRYWARP_ENGINE the engine (default: jit).
+)";
 
-struct Samples {
-  std::string device;
-  std::string checksum;
-  std::vector<double> milliseconds;
+constexpr int full_side = 2048;
+constexpr int oclgrind_side = 256;
 
-  double median() const {
-    std::vector<double> sorted = milliseconds;
-    std::ranges::sort(sorted);
-    return sorted.at(sorted.size() / 2);
-  }
-};
+unsigned host_threads() { return drywarp::Settings::from_environment().threads; }
 
-void take_turn(std::vector<std::string> command, const Workload& work, unsigned threads, Samples& samples) {
-  command.insert(command.end(), {work.name, std::to_string(launches_per_turn)});
+Contestant drywarp_command(const std::string& command) {
+  const std::filesystem::path folder = drywarp::own_folder();
+  return {.name = command,
+          .command = {folder / "drywarp", command, folder / "engine_bench_cuda"},
+          .prints_report = command != "run"};
+}
+
+Contestant on_one_thread(Contestant contestant) {
+  contestant.name = "1 thread";
+  contestant.environment.emplace_back("DRYWARP_THREADS=1");
+  return contestant;
+}
+
+Contestant pocl() {
   // The second is the older name of the first.
-  const drywarp::ProcessResult result =
-      drywarp::run_process(command, {.environment = {fmt::format("POCL_CPU_MAX_CU_COUNT={}", threads),
-                                                     fmt::format("POCL_MAX_PTHREAD_COUNT={}", threads)}});
-  std::fputs(result.errors.c_str(), stderr);
-  if (result.status != 0) throw std::runtime_error(fmt::format("{} failed with status {}", work.name, result.status));
+  return {.name = "PoCL",
+          .command = {drywarp::own_folder() / "engine_bench_opencl"},
+          .environment = {fmt::format("POCL_CPU_MAX_CU_COUNT={}", host_threads()),
+                          fmt::format("POCL_MAX_PTHREAD_COUNT={}", host_threads())}};
+}
 
-  std::istringstream lines(result.output);
-  std::string checksum;
-  std::getline(lines, samples.device);
-  std::getline(lines, checksum);
-  if (!samples.checksum.empty() && checksum != samples.checksum) {
-    throw std::runtime_error(fmt::format("{} gives different outputs on {}", work.name, samples.device));
-  }
-  samples.checksum = checksum;
-  for (double time = 0; lines >> time;) samples.milliseconds.push_back(time);
+// An interpreter gains nothing from warming up, and one launch takes it seconds.
+Contestant oclgrind() {
+  return {.name = "Oclgrind",
+          .command = {"oclgrind", "--data-races", "--num-threads", std::to_string(host_threads()),
+                      drywarp::own_folder() / "engine_bench_opencl"},
+          .turns = 1,
+          .warm_up_launches = 0,
+          .timed_launches = 1};
 }
 
 // Returns whether all checksums agree.
-bool compare(const std::vector<Workload>& chosen) {
-  const unsigned threads = drywarp::Settings::from_environment().threads;
-  const std::filesystem::path folder = drywarp::own_folder();
-  fmt::print("{:<16}{:>12}{:>12}{:>10}  {}\n", "kernel", "drywarp ms", "PoCL ms", "speed-up", "checksum");
+bool compare(const Contestant& first, const Contestant& second, const std::vector<std::string>& kernels, int side) {
+  fmt::print("{:<16}{:>13}{:>13}{:>10}  {}\n", "kernel", first.name + " ms", second.name + " ms", "ratio", "checksum");
   bool all_agree = true;
   double log_sum = 0;
-  std::string pocl_version;
-  for (const Workload& work : chosen) {
+  std::string second_device;
+  for (const std::string& kernel : kernels) {
+    const Workload work = find_workload(kernel, side);
     Samples ours;
     Samples theirs;
-    for (int turn = 0; turn < turns; ++turn) {
-      take_turn({folder / "drywarp", "run", "--engine", "jit", folder / "engine_bench_cuda"}, work, threads, ours);
-      take_turn({folder / "engine_bench_opencl"}, work, threads, theirs);
+    // They take turns, so that a slow spell of the machine falls on both.
+    for (int turn = 0; turn < first.turns; ++turn) {
+      take_turn(first, work, ours);
+      if (turn < second.turns) take_turn(second, work, theirs);
     }
     const bool agree = ours.checksum == theirs.checksum;
-    const double speed_up = theirs.median() / ours.median();
-    fmt::print("{:<16}{:>12.2f}{:>12.2f}{:>9.2f}x  {} {}\n", work.name, ours.median(), theirs.median(), speed_up,
+    const double ratio = theirs.median() / ours.median();
+    fmt::print("{:<16}{:>13.2f}{:>13.2f}{:>9.2f}x  {} {}\n", kernel, ours.median(), theirs.median(), ratio,
                ours.checksum, agree ? "equal" : "DIFFERS from " + theirs.checksum);
     std::fflush(stdout);
     all_agree &= agree;
-    log_sum += std::log(speed_up);
-    pocl_version = theirs.device;
+    log_sum += std::log(ratio);
+    second_device = theirs.device;
   }
-  fmt::print("{:<40}{:>9.2f}x\n\n", "geometric mean", std::exp(log_sum / chosen.size()));
-  fmt::print("Medians of {} launches after warm-up, on {} host threads, against {}.\n", turns * launches_per_turn,
-             threads, pocl_version);
+  fmt::print("{:<42}{:>9.2f}x\n", "geometric mean", std::exp(log_sum / double(kernels.size())));
+  fmt::print("Medians for launches of {} by {} threads, on {} host threads. The second device is {}.\n\n", side, side,
+             host_threads(), second_device);
   return all_agree;
+}
+
+// How time and memory grow from about a tenth of `side` by `side` threads to all of them.
+void show_growth(Contestant contestant, const std::vector<std::string>& kernels, int side) {
+  contestant.warm_up_launches = 1;
+  contestant.timed_launches = 3;
+  const int small_side = side_step * std::max(int(std::lround(side / std::sqrt(10.0) / side_step)), 1);
+  fmt::print("{:<16}{:>10}{:>10}{:>8}{:>11}{:>10}{:>10}{:>8}\n", "kernel", "small ms", "large ms", "growth",
+             "device MB", "small MB", "large MB", "slope");
+  for (const std::string& kernel : kernels) {
+    const Workload small_work = find_workload(kernel, small_side);
+    const Workload large_work = find_workload(kernel, side);
+    Samples small;
+    Samples large;
+    take_turn(contestant, small_work, small);
+    take_turn(contestant, large_work, large);
+    fmt::print("{:<16}{:>10.1f}{:>10.1f}{:>7.1f}x{:>11.0f}{:>10.0f}{:>10.0f}{:>8.1f}\n", kernel, small.median(),
+               large.median(), large.median() / small.median(), large_work.megabytes(), small.peak_megabytes,
+               large.peak_megabytes,
+               (large.peak_megabytes - small.peak_megabytes) / (large_work.megabytes() - small_work.megabytes()));
+    std::fflush(stdout);
+  }
+  fmt::print(
+      "`drywarp {}` on {} by {} threads, and on {:.2f} times as many. Memory is the process's peak, with the "
+      "program's\n"
+      "own copy of one array; its slope is the bytes that each further byte on the device costs.\n",
+      contestant.name, small_side, small_side, std::pow(double(side) / small_side, 2));
+}
+
+bool run(std::span<char*> words) {
+  std::string comparison;
+  std::optional<int> side;
+  std::vector<std::string> kernels;
+  for (size_t at = 0; at < words.size(); ++at) {
+    const std::string word = words[at];
+    if (word == "--side") {
+      side = ++at < words.size() ? std::atoi(words[at]) : 0;
+    } else if (word.starts_with('-')) {
+      comparison = word;
+    } else {
+      kernels.push_back(word);
+    }
+  }
+  if (kernels.empty()) {
+    for (const Workload& work : workloads(full_side)) kernels.emplace_back(work.name);
+  }
+  const int size = side.value_or(full_side);
+  for (const std::string& kernel : kernels) find_workload(kernel, size);
+
+  setenv("DRYWARP_ENGINE", "jit", 0);
+  const Contestant plain = drywarp_command("run");
+  if (comparison.empty()) return compare(plain, pocl(), kernels, size);
+  if (comparison == "--profile") return compare(plain, drywarp_command("profile"), kernels, size);
+  if (comparison == "--scaling") return compare(plain, on_one_thread(plain), kernels, size);
+  if (comparison == "--check") {
+    const bool agree = compare(drywarp_command("check"), oclgrind(), kernels, side.value_or(oclgrind_side));
+    show_growth(drywarp_command("check"), kernels, full_side);
+    return agree;
+  }
+  std::fputs(usage, comparison == "--help" ? stdout : stderr);
+  return comparison == "--help";
 }
 
 }  // namespace
@@ -88,10 +156,7 @@ bool compare(const std::vector<Workload>& chosen) {
 
 int main(int count, char** arguments) {
   try {
-    std::vector<bench::Workload> chosen;
-    for (const char* name : std::span(arguments, count).subspan(1)) chosen.push_back(bench::find_workload(name));
-    if (chosen.empty()) chosen.assign(bench::workloads().begin(), bench::workloads().end());
-    return bench::compare(chosen) ? 0 : 1;
+    return bench::run(std::span(arguments, count).subspan(1)) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "engine_bench: %s\n", error.what());
     return 1;

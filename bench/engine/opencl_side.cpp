@@ -1,10 +1,11 @@
-// Times one workload on PoCL's CPU device.
+// Times one workload on PoCL's CPU device, or on Oclgrind's where the program runs under it.
 #include "side.h"
 
 #include "support/file.h"
 
 #include <CL/cl.h>
 
+#include <algorithm>
 #include <array>
 #include <stdexcept>
 
@@ -33,11 +34,19 @@ std::string version_of(cl_platform_id platform) {
   return text.data();
 }
 
-cl_platform_id find_pocl() {
+// Such as "PoCL 7.0"; empty for platforms of other makers.
+std::string name_of(cl_platform_id platform) {
+  const std::string version = version_of(platform);
+  const size_t start = std::min(version.find("PoCL"), version.find("Oclgrind"));
+  if (start == std::string::npos) return "";
+  return version.substr(start, version.find_first_of(" )", version.find(' ', start) + 1) - start);
+}
+
+cl_platform_id find_platform() {
   std::array<cl_platform_id, 16> platforms{};
   clGetPlatformIDs(platforms.size(), platforms.data(), nullptr);
   for (cl_platform_id platform : platforms) {
-    if (platform != nullptr && version_of(platform).find("PoCL") != std::string::npos) return platform;
+    if (platform != nullptr && !name_of(platform).empty()) return platform;
   }
   throw std::runtime_error("PoCL is not installed");
 }
@@ -58,11 +67,7 @@ class OpenClSide : public Side {
     check(clSetKernelArg(kernel_.get(), position, sizeof work.n, &work.n));
   }
 
-  std::string device_name() override {
-    const std::string version = version_of(platform_);
-    const size_t start = version.find("PoCL");
-    return version.substr(start, version.find("  ", start) - start);
-  }
+  std::string device_name() override { return name_of(platform_); }
 
   void clear_output() override {
     const uint32_t zero = 0;
@@ -101,7 +106,7 @@ class OpenClSide : public Side {
   }
 
   Workload work_;
-  cl_platform_id platform_ = find_pocl();
+  cl_platform_id platform_ = find_platform();
   cl_device_id device_ = find_cpu(platform_);
   Owned<cl_context> context_ = create(clReleaseContext, clCreateContext, nullptr, 1, &device_, nullptr, nullptr);
   Owned<cl_command_queue> queue_ = create(clReleaseCommandQueue, clCreateCommandQueue, context_.get(), device_, 0);

@@ -1,6 +1,8 @@
 // Warms up, times each launch by the host's clock, and checks that the last gives the output of the first.
 #include "side.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cinttypes>
@@ -9,9 +11,6 @@
 
 namespace bench {
 namespace {
-
-// The first launch compiles the kernel and faults in its pages; the second leaves caches and threads settled.
-constexpr int warm_up_launches = 2;
 
 // FNV-1a by words, which depends on their order.
 uint64_t checksum(const std::vector<uint32_t>& words) {
@@ -34,15 +33,19 @@ double timed_launch(Side& side) {
 
 int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const Workload&)) {
   try {
-    if (count != 3) throw std::runtime_error("the arguments are a kernel's name and a number of launches");
-    const std::unique_ptr<Side> side = prepare(find_workload(arguments[1]));
-    timed_launch(*side);
+    if (count != 5) throw std::runtime_error("the arguments are KERNEL SIDE WARM_UP_LAUNCHES TIMED_LAUNCHES");
+    const std::unique_ptr<Side> side = prepare(find_workload(arguments[1], std::stoi(arguments[2])));
+    const size_t warm_up = std::stoul(arguments[3]);
+    std::vector<double> times{timed_launch(*side)};
     const uint64_t first_checksum = checksum(side->read_output());
-    std::printf("%s\n%016" PRIx64 "\n", side->device_name().c_str(), first_checksum);
-    for (int launch = 1; launch < warm_up_launches; ++launch) timed_launch(*side);
-    for (int launch = std::stoi(arguments[2]); launch > 0; --launch) std::printf("%.4f ", timed_launch(*side));
-    std::printf("\n");
+    while (times.size() < warm_up + std::stoul(arguments[4])) times.push_back(timed_launch(*side));
     if (checksum(side->read_output()) != first_checksum) throw std::runtime_error("the first and last outputs differ");
+
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    std::printf("%s\n%016" PRIx64 " %ld", side->device_name().c_str(), first_checksum, usage.ru_maxrss);
+    for (const double time : std::span(times).subspan(warm_up)) std::printf(" %.4f", time);
+    std::printf("\n");
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s: %s\n", arguments[0], error.what());

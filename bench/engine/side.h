@@ -19,8 +19,9 @@ class Side {
   virtual std::vector<uint32_t> read_output() = 0;
 };
 
-// The whole of a side's program, whose arguments are a workload's name and a number of timed launches.
-// Prints three lines: the device's name, the output's checksum, and the milliseconds of each timed launch.
+// The whole of a side's program. Its arguments are a workload's name and side, and the numbers of launches to warm up
+// with and to time. Prints the device's name on one line, and on the next the output's checksum, the process's peak
+// memory in kilobytes, and the milliseconds of each timed launch.
 int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const Workload&));
 
 }  // namespace bench

@@ -10,9 +10,9 @@
 
 namespace bench {
 
-// An input's element as a function of its index. Floats hold small whole numbers, so that results are exact and do not
-// depend on the order of additions or on which of them are fused.
-using Generator = uint32_t (*)(uint32_t index);
+// An input's element as a function of its index and the input's length. Floats hold small whole numbers, so that
+// results are exact and do not depend on the order of additions or on which of them are fused.
+using Generator = uint32_t (*)(uint32_t index, uint32_t length);
 
 struct Input {
   size_t words;
@@ -35,11 +35,17 @@ struct Workload {
   Input b;
   size_t out_words;
   int n;
+  int side = 0;  // the square root of the number of threads
+
+  double megabytes() const { return double((a.words + b.words + out_words) * sizeof(uint32_t)) / (1 << 20); }
 };
 
-std::span<const Workload> workloads();
+inline constexpr int side_step = 32;
+
+// Each has `side` by `side` threads. Throws std::runtime_error unless that is a multiple of the step.
+std::vector<Workload> workloads(int side);
 
 // Throws std::runtime_error, with the list of names, where there is none.
-const Workload& find_workload(std::string_view name);
+Workload find_workload(std::string_view name, int side);
 
 }  // namespace bench
