@@ -18,39 +18,45 @@ cpp_units() {
 # Reading CUDA's headers takes clang-tidy far longer than reading a program, so the sources on standard input become one
 # unit for each folder: first all that they include, then each in a namespace of its own.
 cuda_units() {
-  local source folder unit sources
+  local source folder unit sources wrapper count=0
   local -A folders=()
-  while IFS= read -rd '' source; do folders[${source%/*}]+=$source$'\n'; done
+  while IFS= read -rd '' source; do
+    # Sources that use NVIDIA's libraries would take minutes, and not every toolkit has them.
+    grep -qE '^#include <(cub|cusparse|thrust)' "$source" || folders[${source%/*}]+=$source$'\n'
+  done
   for folder in "${!folders[@]}"; do
     mapfile -t sources <<<"${folders[$folder]%$'\n'}"
     unit=$build/lint/${folder#"${root:?}"/}/united.cu
     mkdir -p "${unit%/*}"
-    printf '%s\n' "${sources[@]}" >"$unit.sources"
     {
       echo "// NOLINTBEGIN"
       sed -n -e '/^#include </p' -e "s|^#include \"|&$folder/|p" "${sources[@]}"
-      for source in "${!sources[@]}"; do printf 'namespace source_%s {\n#include "%s"\n}\n' "$source" "${sources[source]}"; done
+      for source in "${sources[@]}"; do
+        # What a header declares must be defined in its namespace.
+        if [[ -f ${source}h ]]; then wrapper='extern "C++"'; else wrapper="namespace source_$((++count))"; fi
+        printf '%s {\n#include "%s"\n}\n' "$wrapper" "$source"
+      done
       echo "// NOLINTEND"
     } >"$unit"
     printf '%s\0' "$unit"
   done
 }
 
+# nvcc is the judge of what compiles, and clang reads past the few constructs that it lacks, so of its own errors only a
+# missing header counts. Kernels take their arguments by value, so that check is off.
 tidy_cuda() {
-  "${clang_tidy:?}" --quiet "$1" -- -x cuda -std=c++20 --cuda-host-only --cuda-gpu-arch=sm_90 -nocudalib -fopenmp-simd \
-    "--cuda-path=${cuda_path:?}" -Wno-unknown-cuda-version -isystem "${cuda_include:?}" -isystem "$cuda_include/cccl" \
-    -idirafter "$build/lint/removed" -I "$root/include"
+  "${clang_tidy:?}" --quiet --checks=-performance-unnecessary-value-param "$1" -- -x cuda -std=c++20 -ferror-limit=0 \
+    --cuda-host-only --cuda-gpu-arch=sm_90 -nocudalib "--cuda-path=${cuda_path:?}" -Wno-unknown-cuda-version \
+    -isystem "${cuda_include:?}" -isystem "$cuda_include/cccl" -idirafter "$build/lint/removed" \
+    -idirafter "$(c++ -print-file-name=include)" -I "$root/include" 2>&1 |
+    awk '/error: / { counts = !/clang-diagnostic-error/ || /file not found|cannot find/ }
+         /^(Stack dump|PLEASE submit)/ { counts = 1 }
+         counts { print; failed = 1 }
+         END { exit failed }'
 }
 
 tidy_unit() {
-  local source status=0
-  if [[ $1 != *.cu ]]; then
-    "$clang_tidy" --quiet -p "$build" "$1" || status=1
-  elif ! tidy_cuda "$1" &>/dev/null; then
-    # Not every source means the same within a namespace, so only what it gives by itself counts.
-    while IFS= read -r source; do tidy_cuda "$source" || status=1; done <"$1.sources"
-  fi
-  return $status
+  if [[ $1 == *.cu ]]; then tidy_cuda "$1"; else "$clang_tidy" --quiet -p "$build" "$1"; fi
 }
 
 tidy() {
@@ -64,7 +70,7 @@ tidy() {
   # shellcheck disable=SC2016 # The inner shell expands it.
   { matching '\.cu$' "$@" | cuda_units && matching '\.cpp$' "$@" | cpp_units; } |
     xargs -0r -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" bash -c 'tidy_unit "$1"' tidy 2>&1 |
-    sed -E '/^[0-9]+ warnings? generated( when compiling for host)?\.$/d'
+    sed -uE '/^[0-9]+ warnings? generated\.$/d'
 }
 
 lint_python() {
