@@ -81,6 +81,7 @@ std::vector<Divergence::Route> Divergence::routes(BlockId block) const {
   if (action == Action::barrier) return {{last.targets[0], true}};
   if (action == Action::branch_by_table || !is_uniform(last.guard)) return {route(block, last.targets, false)};
   std::vector<Route> all;
+  all.reserve(last.targets.size() + 1);
   for (const BlockId& target : last.targets) all.push_back(route(block, {&target, 1}, true));
   if (action == Action::exit) all.push_back(route_past(block));
   return all;

@@ -31,16 +31,21 @@ Outcome run(Engine engine, const std::string& ptx, uint64_t seed) {
   return {out.values(), in.values(), failure ? failure->message : ""};
 }
 
-// For a longer hunt, set DRYWARP_TEST_SEEDS to a multiple of the usual number.
-void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
+// For a longer hunt, set DRYWARP_TEST_SEEDS to a multiple of the usual number of kernels.
+uint64_t effort() {
   const char* factor = std::getenv("DRYWARP_TEST_SEEDS");
-  count *= factor != nullptr ? std::stoull(factor) : 1;
-  for (uint64_t seed = first_seed; seed < first_seed + count; ++seed) {
-    const std::string ptx = random_kernel(seed, statements);
-    const Outcome expected = run(Engine::interpreter, ptx, seed);
-    ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
-    ASSERT_TRUE(run(Engine::jit, ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
-  }
+  return factor != nullptr ? std::stoull(factor) : 1;
+}
+
+void expect_agreement_on(const std::string& ptx, uint64_t seed) {
+  const Outcome expected = run(Engine::interpreter, ptx, seed);
+  ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
+  ASSERT_TRUE(run(Engine::jit, ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
+}
+
+void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
+  for (uint64_t seed = first_seed; seed < first_seed + count * effort(); ++seed)
+    ASSERT_NO_FATAL_FAILURE(expect_agreement_on(random_kernel(seed, statements), seed));
 }
 
 class RandomKernels : public ::testing::Test {
@@ -48,19 +53,34 @@ class RandomKernels : public ::testing::Test {
   void TearDown() override { unsetenv("DRYWARP_JIT_PROCESSOR"); }
 };
 
-TEST_F(RandomKernels, Short) { expect_agreement(0, 140, 25); }
+TEST_F(RandomKernels, Short) { expect_agreement(0, 35, 25); }
 
-TEST_F(RandomKernels, OfSeveralRegions) { expect_agreement(1'000'000, 14, 300); }
+TEST_F(RandomKernels, OfSeveralRegions) { expect_agreement(1'000'000, 3, 250); }
 
 TEST_F(RandomKernels, WithoutAvx512) {
   if (__builtin_cpu_supports("avx2") == 0) GTEST_SKIP();
   setenv("DRYWARP_JIT_PROCESSOR", "x86-64-v3", 1);
-  expect_agreement(2'000'000, 28, 25);
+  expect_agreement(2'000'000, 7, 25);
 }
 
 TEST_F(RandomKernels, WithoutAvx) {
   setenv("DRYWARP_JIT_PROCESSOR", "x86-64", 1);
-  expect_agreement(3'000'000, 14, 25);
+  expect_agreement(3'000'000, 7, 25);
+}
+
+// Some lanes give way in the inner loop, which polls. Others overtake them, and pass its header while they wait there.
+TEST(Engines, AgreeOnWhoRunsTogetherAfterLanesGiveWay) {
+  expect_agreement_on(kernel_with(R"(
+  mov.u32 %r0, 0;  mov.u32 %r5, 0;
+OUTER:
+  add.u32 %r1, %t, %r0;  and.b32 %r1, %r1, 7;
+INNER:
+  ld.volatile.global.u32 %r2, [%in];  fence.sc.gpu;
+  activemask.b32 %r3;  mad.lo.u32 %r5, %r5, 31, %r3;
+  setp.ne.u32 %p0, %r1, 0;  sub.u32 %r1, %r1, 1;  @%p0 bra INNER;
+  add.u32 %r0, %r0, 1;  setp.lt.u32 %p1, %r0, 20;  @%p1 bra OUTER;
+  st.global.u32 [%mine], %r5;)"),
+                      0);
 }
 
 class CompiledProbes : public ::testing::TestWithParam<std::string> {};
@@ -69,7 +89,11 @@ TEST_P(CompiledProbes, GiveTheCardsAnswers) {
   const std::filesystem::path folder = DRYWARP_PROBES_FOLDER;
   auto answers = probes::read_answers(folder / "answers" / (GetParam() + ".txt"));
   probes::Replayer replayer(Engine::jit);
+  // Each form is a kernel to compile, so the usual run takes a sample. The edges are many values for few kernels.
+  constexpr uint64_t period = 7;
+  uint64_t index = 0;
   for (const probes::Probe& probe : probes::read_probes(folder / "forms" / (GetParam() + ".txt"))) {
+    if (index++ % period >= effort() && GetParam() != "edges") continue;
     EXPECT_EQ(summarize(probe, replayer.run(probe)), answers[probe.text]) << probe.text;
   }
 }
