@@ -5,13 +5,15 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "check/checker.h"
+
 namespace drywarp::api {
 namespace {
 
 using runtime::Observer;
 
 // Each gives null unless its command has left its options in the environment.
-const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {};
+const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {check::make_checker};
 
 // This library's constructors run before all others, so the handler runs after every destructor of the program.
 [[gnu::constructor]] void register_exit_handler() {

@@ -1,12 +1,12 @@
-add_executable(drywarp command_line.cpp compiler.cpp launch.cpp main.cpp program.cpp program_cache.cpp)
+add_executable(drywarp check_tool.cpp command_line.cpp compiler.cpp launch.cpp main.cpp program.cpp program_cache.cpp)
 drywarp_configure(drywarp)
 drywarp_unite(drywarp)
-target_link_libraries(drywarp PRIVATE drywarp_runtime CLI11::CLI11)
+target_compile_definitions(drywarp PRIVATE DRYWARP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(drywarp PRIVATE drywarp_runtime drywarp_check_report CLI11::CLI11)
 target_link_options(drywarp PRIVATE LINKER:--as-needed)
 # CLI11 takes far longer to optimise than to run.
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS DRYWARP_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The command finds its libraries in ../lib and corank in ../include, so the build folder is laid out like a prefix.
-add_dependencies(drywarp drywarp_api drywarp_generator drywarp_loader)
+add_dependencies(drywarp drywarp_api drywarp_generator drywarp_io drywarp_loader)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)

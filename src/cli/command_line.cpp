@@ -1,6 +1,8 @@
 // The commands, their options and their help.
 #include "command_line.h"
 
+#include "check_tool.h"
+
 #include "support/error.h"
 
 #include <CLI/CLI.hpp>
@@ -33,16 +35,18 @@ struct Command {
 
 constexpr std::array commands = {
     Command{"run", "Run a program or a .cu file"},
+    Command{"check", "Run it, and find its memory errors, races and uninitialized values", make_check_tool},
 };
 
-constexpr std::array<std::string_view, 3> planned_commands = {"check", "profile", "inspect"};
+constexpr std::array<std::string_view, 2> planned_commands = {"profile", "inspect"};
 
 constexpr const char* examples = R"(Examples:
   drywarp run vector_add.cu            Compile (once) and run
   drywarp run --gpus 2 ./a.out 1024    Run a built program, with an argument
+  drywarp check transpose.cu           Find what a card would hide
   drywarp run ctest                    Child processes get the virtual GPU too
 
-The exit status is the program's own, or 125 where drywarp could not do its job.)";
+The exit status is the program's own, or 125 where drywarp could not do its job. Findings of `check` turn 0 into 1.)";
 
 // Where the options of `command` end, in words that start with its name. What follows belongs to the program and is
 // kept from the parser, which would take some of it for its own.

@@ -151,7 +151,7 @@ std::string compile(const fs::path& source, unsigned card_arch) {
   const Job job{*nvcc,
                 source,
                 fs::weakly_canonical(own_folder().parent_path() / "include"),
-                {fmt::format("-arch=sm_{}", std::max(card_arch, oldest_arch)), "-lineinfo"}};
+                {fmt::format("-arch=sm_{}", std::max(card_arch, oldest_arch)), "-lineinfo", "-g"}};
   const std::string key = cache_key(job, text);
   if (std::optional<std::string> cached = load_program(key)) return std::move(*cached);
   return compile_and_store(job, text, key);

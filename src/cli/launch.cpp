@@ -42,8 +42,7 @@ void load_virtual_gpu_into_children() {
                 "'\n  help: move it to a path with no ':'");
   }
   append_to_list("LD_AUDIT", auditor.filename().native(), auditor);
-  // The auditor supplies the folder, whose name may hold spaces; LD_PRELOAD would be split at them.
-  append_to_list("LD_PRELOAD", library.filename().native(), library.filename());
+  preload(library.filename());
   // AddressSanitizer refuses any preloaded library, although ours replaces nothing that it watches.
   append_to_list("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
   // With an auditor, the loader sizes static thread-local storage before it has seen the program's libraries. Those
@@ -74,6 +73,9 @@ int wait_and_relay(pid_t child, const sigset_t& signals) {
 }
 
 }  // namespace
+
+// The auditor supplies the folder, whose name may hold spaces; LD_PRELOAD would be split at them.
+void preload(const std::string& library) { append_to_list("LD_PRELOAD", library, library); }
 
 int launch(const fs::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report) {
   load_virtual_gpu_into_children();

@@ -14,6 +14,9 @@ namespace drywarp::cli {
 int launch(const std::filesystem::path& executable, const std::vector<std::string>& arguments,
            const std::function<bool()>& report);
 
+// Has the programs that are launched load one of the libraries in drywarp's own folder.
+void preload(const std::string& library);
+
 // Ends this process as the signal would, which tells a shell more than any exit status can.
 [[noreturn]] void die_by_signal(int number);
 

@@ -71,6 +71,11 @@ void Scheduler::host_issues() {
   if (waiting_threads_ == 0) shuffler_->note(Shuffler::Host::issuing);
 }
 
+void Scheduler::hurry() {
+  const std::scoped_lock lock(mutex_);
+  if (shuffler_ && waiting_threads_ == 0) shuffler_->note(Shuffler::Host::polling);
+}
+
 std::function<void()> Scheduler::poll_listener() const {
   if (!shuffler_) return {};
   return [this] { shuffler_->kernel_polls(); };

@@ -71,9 +71,10 @@ class Scheduler {
   // The task whose Steps the calling thread is running, if any.
   static Task* unfolding_task();
 
-  // These matter only under a seed: the first comes before each piece of the program's work, the second is for
-  // machine::Launch::polled.
+  // These matter only under a seed: the first comes before each piece of the program's work, the second lets go of the
+  // work that is held back, and the third is for machine::Launch::polled.
   void host_issues();
+  void hurry();
   std::function<void()> poll_listener() const;
 
  private:

@@ -5,5 +5,7 @@ add_library(drywarp_cudart OBJECT
   arrays.cpp textures.cpp)
 drywarp_configure(drywarp_cudart)
 drywarp_unite(drywarp_cudart)
+# `check` reads the name of a failing call from the stack.
+target_compile_options(drywarp_cudart PRIVATE -fno-optimize-sibling-calls)
 target_link_libraries(drywarp_cudart PUBLIC drywarp_runtime)
 configure_file(.clang-tidy .clang-tidy COPYONLY)  # for the united sources, which lie in the build folder

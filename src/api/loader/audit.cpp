@@ -18,6 +18,7 @@ namespace {
 
 struct Process {
   std::string library_path;
+  std::string io_library_path;       // `check` preloads it.
   std::string cxx_runtime_path;      // Need not exist.
   std::optional<Takeover> takeover;  // From when our library is mapped.
   std::vector<const link_map*> first_objects;
@@ -57,6 +58,7 @@ void take_over(const link_map& object) {
 // The name to look for instead, or null to have the search fail.
 const char* substitute(const char* name) {
   if (is_replaced(name)) return process().library_path.c_str();
+  if (name == io_library_name) return process().io_library_path.c_str();
   if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
     return process().cxx_runtime_path.c_str();
   }
@@ -77,6 +79,7 @@ using drywarp::loader::process;
 
 [[gnu::visibility("default")]] unsigned la_version(unsigned version) {
   process().library_path = drywarp::loader::beside_auditor(drywarp::loader::library_name);
+  process().io_library_path = drywarp::loader::beside_auditor(drywarp::loader::io_library_name);
   process().cxx_runtime_path = drywarp::loader::beside_auditor("libdrywarp_libstdc++.so.6");
   return std::min<unsigned>(version, LAV_CURRENT);
 }

@@ -9,6 +9,7 @@ namespace drywarp::loader {
 
 // LD_PRELOAD cannot hold a path with a space, so it holds this bare name, and the auditor supplies the folder.
 inline constexpr std::string_view library_name = "libdrywarp.so";
+inline constexpr std::string_view io_library_name = "libdrywarp_io.so";
 
 // Each takes a library as a program asks for it: a name or a path.
 

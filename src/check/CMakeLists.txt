@@ -1,0 +1,25 @@
+# What both halves share.
+add_library(drywarp_check_findings STATIC finding.cpp options.cpp)
+drywarp_configure(drywarp_check_findings)
+target_include_directories(drywarp_check_findings PUBLIC "${PROJECT_BINARY_DIR}/layers/check/src")
+target_link_libraries(drywarp_check_findings PUBLIC drywarp_support)
+drywarp_unite(drywarp_check_findings)
+add_subdirectory(report)
+
+drywarp_layer(check
+  USES support machine runtime check_findings
+  LIBRARIES ${CMAKE_DL_LIBS}
+  SOURCES
+    # The checkers of a kernel, which are faster in one unit.
+    bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp races.cpp unwritten.cpp
+    byte_moves.cpp instrument.cpp shadow_registers.cpp
+    # The rest.
+    activity.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp region.cpp reporter.cpp
+    single_step_x86_64.cpp sites.cpp timeline.cpp transfers.cpp)
+drywarp_unite(drywarp_check 12)
+
+add_library(drywarp_io MODULE system_calls.cpp)
+drywarp_configure(drywarp_io)
+target_link_libraries(drywarp_io PRIVATE ${CMAKE_DL_LIBS})
+# Every process below the command loads it.
+target_link_options(drywarp_io PRIVATE -static-libstdc++ -static-libgcc LINKER:--exclude-libs,ALL LINKER:--as-needed)

@@ -1,0 +1,62 @@
+// What a checker has found, and how that travels from the program's process to the command.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drywarp::check {
+
+enum class Kind : uint8_t { out_of_bounds, misaligned, use_after_free, leak, api_error, race, uninitialized, sync };
+
+inline constexpr std::array<std::string_view, 8> kind_names{"out-of-bounds", "misaligned", "use-after-free", "leak",
+                                                            "api-error",     "race",       "uninitialized",  "sync"};
+
+inline std::string_view name_of(Kind kind) { return kind_names[size_t(kind)]; }
+std::optional<Kind> find_kind(std::string_view name);
+
+struct Line {
+  std::string file;
+  uint32_t line = 0;  // 0 where `file` is a binary without line information
+
+  friend auto operator<=>(const Line&, const Line&) = default;
+};
+
+// A return address of the host, which only the command turns into a line.
+struct HostFrame {
+  std::string object;
+  uint64_t offset = 0;
+};
+
+struct Place {
+  std::string role;         // "written by thread 3 of block 0"
+  std::vector<Line> lines;  // the innermost, then the calls that led there
+  std::string ptx;          // the instruction, where `lines` has only its line of PTX
+  std::vector<HostFrame> frames;
+};
+
+struct Finding {
+  Kind kind = Kind::race;
+  std::string message;
+  std::string kernel;  // demangled; empty for a finding on the host
+  std::string help;
+  std::vector<Place> places;
+  uint64_t count = 1;
+};
+
+// "4,096"
+std::string with_commas(uint64_t number);
+
+inline constexpr const char* findings_mailbox = "DRYWARP_CHECK_FINDINGS";
+
+// Lines for the mailbox. `id` names a finding among those of all processes.
+std::string encode(std::string_view id, const Finding& finding);
+std::string encode_count(std::string_view id, uint64_t count);
+// In the order in which they were first sent, each with its latest count.
+std::vector<Finding> decode(std::span<const std::string> lines);
+
+}  // namespace drywarp::check

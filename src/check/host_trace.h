@@ -1,0 +1,28 @@
+// Where in the program's host code a call of CUDA was made.
+#pragma once
+
+#include "check/finding.h"
+
+namespace drywarp::check {
+
+// Return addresses only: they become names when a finding needs them.
+class HostTrace {
+ public:
+  // The calling thread's stack. On drywarp's own threads it has no frame of the program.
+  static HostTrace capture();
+  // Within a signal's handler: the stack from the instruction that was interrupted.
+  static HostTrace capture_from(const void* instruction);
+
+  // The function of CUDA that the program called, such as "cudaMalloc"; empty if that is not known.
+  std::string entry_point() const;
+  Place place(std::string role) const;
+  uint64_t hash() const;
+
+ private:
+  std::span<void* const> addresses() const { return std::span(addresses_).first(size_); }
+
+  std::array<void*, 24> addresses_{};
+  size_t size_ = 0;
+};
+
+}  // namespace drywarp::check

@@ -1,0 +1,136 @@
+// Happens-before, as the threads of one cluster see it.
+//
+// Each warp counts epochs: a barrier, a __syncwarp or a release starts the next. Within the cluster, one number says
+// what a barrier has ordered. What fences and atomics carry is kept in clocks, for a whole warp at once.
+#pragma once
+
+#include "check/scene.h"
+
+namespace drywarp::check {
+
+class Ordering {
+ public:
+  // Of fences, and of what they release: to the cluster, or to all.
+  enum Reach : uint8_t { narrow, wide };
+
+  struct WarpOrder {
+    uint64_t epoch = 0;
+    // All lanes know the warp's earlier epochs. A shuffle or a vote is no fence, but its operands have been read.
+    uint64_t floor = 0;
+    uint64_t read_floor = 0;
+    std::vector<isa::Lanes<uint64_t>> met;  // [lane][other lane], once only some lanes have met
+
+    Clock known;
+    std::array<Clock, 2> pending;  // read by a strong access, and known after the next fence of that reach
+    std::array<Clock, 2> flushed;  // known at the latest such fence, and released by any strong write
+  };
+
+  // One warp's view for one instruction, small enough to stay in registers.
+  class View {
+   public:
+    View(Ordering& ordering, const Access& access);
+
+    Record horizon() const { return horizon_; }
+    // Without flags.
+    Record record_of(unsigned lane) const { return record_ + (Record{lane} << (site_bits_ + record::flag_bits)); }
+    bool is_of_this_era(Record record) const { return record::ticket_of(record) - first_ < size_; }
+    // For a record of this era.
+    bool is_of_this_block(Record record) const {
+      return thread_of(record::ticket_of(record) - first_) >> thread_bits_ == block_;
+    }
+
+    // Whether the access behind a record happens before this lane's.
+    [[gnu::always_inline]] bool follows(Record record, unsigned lane) const {
+      if (record < horizon_) return true;
+      const uint64_t offset = record::ticket_of(record) - first_;
+      return offset < size_ ? follows_in_launch(offset, record, lane) : follows_in_other_era(record, lane);
+    }
+
+   private:
+    uint64_t thread_of(uint64_t offset) const { return offset >> site_bits_ & thread_mask_; }
+
+    [[gnu::always_inline]] bool follows_in_launch(uint64_t offset, Record record, unsigned lane) const {
+      const uint64_t thread = thread_of(offset), epoch = offset >> epoch_shift_;
+      if (thread >> thread_bits_ == block_) {
+        if (epoch < block_floor_ || thread == first_thread_ + lane) return true;
+        if (const uint64_t other = thread - first_thread_; other < isa::warp_size) {
+          if (epoch < ((record & record::writes) != 0 ? warp_.floor : warp_.read_floor)) return true;
+          if (!warp_.met.empty() && epoch < warp_.met[lane][other]) return true;
+        }
+      }
+      return ordering_.has_clocks_ && is_in_clocks(*ordering_.scene_.activity, offset);
+    }
+    bool follows_in_other_era(Record record, unsigned lane) const;
+    bool is_in_clocks(const Activity& activity, uint64_t offset) const;
+
+    Ordering& ordering_;
+    const WarpOrder& warp_;
+    Record horizon_;
+    Ticket first_;
+    uint64_t size_;
+    unsigned site_bits_, thread_bits_, epoch_shift_;
+    uint64_t thread_mask_;
+    uint64_t block_, first_thread_, block_floor_;
+    Record record_;
+    bool is_strong_;
+  };
+
+  explicit Ordering(Scene& scene);
+
+  // False once tickets have run out, which has been reported. Nothing may then make a View.
+  bool has_tickets() const { return era_.size != 0; }
+  // Null for a record that is known to all. Valid until the next call.
+  const Era* era_of(Record record);
+
+  uint64_t epoch_of(const isa::Warp& warp) const { return warps_[scene_.index_of(warp)].epoch; }
+
+  void start_cluster();
+  void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole);
+  void arrives_without_waiting(const isa::Warp& warp, uint32_t barrier);
+  void cluster_barrier_passed();
+  void lanes_meet(const isa::Warp& warp, isa::Mask lanes);
+  void lanes_exchange(const isa::Warp& warp);
+  void fence(const isa::Warp& warp, Scope scope);
+
+  // For a strong access, before and after it is checked.
+  void acquire(const Access& access, const Group& group);
+  void release(const Access& access, const Group& group);
+  // The access has read what another activity wrote, and whoever reads that word learns `clock`.
+  void learn(const Access& access, const Group& group, unsigned lane, const Clock& clock);
+  // Through an mbarrier, by its address within a block.
+  void acquire_in_cluster(const isa::Warp& warp, uint32_t address);
+  void release_in_cluster(const isa::Warp& warp, uint32_t address);
+
+  // All that the warp has done and knows so far. Its next epoch begins.
+  Clock snapshot(const isa::Warp& warp) { return snapshot(warp.block->cluster_rank, warp.index); }
+
+ private:
+  struct BlockOrder {
+    uint64_t floor = 0;
+    std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
+  };
+  struct KnownEra {
+    Era era;
+    bool came_before = false;
+  };
+
+  Clock snapshot(uint32_t block, uint32_t warp);
+  uint64_t next_epoch(WarpOrder& warp);
+  // Lets each of the warps know what any does, and returns the epoch that they all begin.
+  uint64_t pool(std::span<WarpOrder> warps);
+  void make_room_for(uint64_t epoch);
+  const KnownEra* look_up(Record record);
+
+  Scene& scene_;
+  Era era_;
+  uint64_t epoch_limit_ = 0;
+  std::vector<WarpOrder> warps_;
+  std::vector<BlockOrder> blocks_;
+  uint64_t cluster_floor_ = 0;
+  bool has_clocks_ = false;  // or a cluster floor
+  Releases releases_;
+  std::array<KnownEra, 8> known_eras_;
+  size_t oldest_known_era_ = 0;
+};
+
+}  // namespace drywarp::check

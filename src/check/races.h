@@ -1,0 +1,49 @@
+// Holds each access of a kernel against the records of its words, and then records it.
+#pragma once
+
+#include "check/ordering.h"
+
+namespace drywarp::check {
+
+// A word has three records: its latest plain write, a reader, and where readers are not ordered a second one. Strong
+// writes count as readers, since they do not race with each other.
+class Races {
+ public:
+  Races(Scene& scene, Ordering& ordering) : scene_(scene), ordering_(ordering) {}
+
+  // A store that has `values` is also carried out, lane by lane, so that each lane can compare its value with the last.
+  void check(const Access& access, const Group& group);
+
+ private:
+  class Pass;
+
+  // Within a launch, second readers of global memory matter mostly to their own block, and soon. So a small table
+  // stands in for their plane, which would take twice the memory of the data.
+  struct SecondReader {
+    const Record* word = nullptr;
+    Record record = 0;
+  };
+  static constexpr size_t second_reader_count = 2048;
+
+  // For two accesses that nothing orders. Returns whether they are a race.
+  bool judge(const Access& access, const Group& group, unsigned lane, uint64_t word, Record earlier);
+
+  Scene& scene_;
+  Ordering& ordering_;
+  std::vector<SecondReader> second_readers_;
+};
+
+// One side of a race.
+struct Party {
+  const Activity& activity;
+  Accessor who;
+  bool writes = false;
+
+  std::string_view verb() const { return writes ? "written" : "read"; }
+};
+
+// For accesses of two different activities, at `offset` in a region.
+Finding describe_race_of_activities(const Party& earlier, const Party& later, const RegionInfo& region,
+                                    uint64_t offset);
+
+}  // namespace drywarp::check

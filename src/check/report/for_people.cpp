@@ -1,0 +1,150 @@
+// The terminal and the page show the same text, in different markup.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "check_report/formats.h"
+#include "check_report/selection.h"
+#include "support/report_file.h"
+#include "support/source_files.h"
+
+namespace drywarp::check {
+namespace {
+
+enum class Style : uint8_t { plain, error, message, gutter, help };
+
+// Takes printable text.
+using Markup = std::string (*)(Style style, const std::string& text);
+
+std::string unmarked(Style /*style*/, const std::string& text) { return text; }
+
+std::string with_escapes(Style style, const std::string& text) {
+  constexpr std::array codes{"", "1;31", "1", "1;34", "1;36"};
+  return style == Style::plain ? text : fmt::format("\x1b[{}m{}\x1b[0m", codes[size_t(style)], text);
+}
+
+std::string with_tags(Style style, const std::string& text) {
+  constexpr std::array classes{"", "error", "message", "gutter", "help"};
+  return style == Style::plain ? escape_html(text)
+                               : fmt::format(R"(<b class="{}">{}</b>)", classes[size_t(style)], escape_html(text));
+}
+
+std::string position(const Line& line) {
+  // Without a line the file is a binary, whose folder says little.
+  return line.line == 0 ? line.file.substr(line.file.rfind('/') + 1)
+                        : fmt::format("{}:{}", short_path(line.file), line.line);
+}
+
+class Writer {
+ public:
+  explicit Writer(Markup markup) : markup_(markup) {}
+
+  std::string write(const Finding& finding) {
+    add(Style::error, "error: ");
+    add_line(Style::message, finding.message);
+    for (const Place& place : finding.places) add_place(place);
+    if (!finding.help.empty()) add_note("help", finding.help);
+    if (std::ranges::any_of(finding.places, [](const Place& place) { return !place.ptx.empty(); }))
+      add_note("note", "compile with -lineinfo to see the kernel's source in place of its PTX");
+    if (std::ranges::any_of(finding.places, [](const Place& place) { return main_line(place).line == 0; }))
+      add_note("note", "compile with -g to see the host's lines");
+    if (finding.count > 1) add_line(Style::plain, fmt::format("  seen {} times", with_commas(finding.count)));
+    return std::exchange(text_, {});
+  }
+
+ private:
+  void add(Style style, const std::string& text) { text_ += markup_(style, printable(text)); }
+  void add_line(Style style, const std::string& text) {
+    add(style, text);
+    text_ += '\n';
+  }
+  void add_note(std::string_view label, const std::string& text) {
+    add(Style::help, fmt::format("  {}: ", label));
+    add_line(Style::plain, text);
+  }
+
+  void add_place(const Place& place) {
+    const size_t index = main_line_index(place);
+    const Line& line = place.lines[index];
+    add(Style::gutter, "  --> ");
+    add_line(Style::plain, fmt::format("{}   {}", position(line), place.role));
+    const std::vector<std::string>& source = sources_.lines_of(place.ptx.empty() && line.line != 0 ? line.file : "");
+    if (!place.ptx.empty() || line.line - 1 < source.size()) {
+      add(Style::gutter, fmt::format("{:5} | ", line.line));
+      add_line(Style::plain, place.ptx.empty() ? source[line.line - 1] : place.ptx);
+    }
+    if (index != 0 && place.frames.empty()) add_line(Style::plain, "        inside " + position(place.lines[0]));
+    // A kernel's whole inline stack, but of the host's only the nearest callers.
+    size_t callers_left = place.frames.empty() ? place.lines.size() : 2;
+    for (const Line& caller : std::span(place.lines).subspan(index + 1)) {
+      if (callers_left == 0 || (is_system_source(caller.file) && !is_system_source(line.file))) continue;
+      --callers_left;
+      add_line(Style::plain,
+               fmt::format("        {} {}", place.frames.empty() ? "inlined at" : "called from", position(caller)));
+    }
+  }
+
+  Markup markup_;
+  SourceFiles sources_;
+  std::string text_;
+};
+
+std::string summary_of(const Report& report) {
+  std::map<Kind, size_t> counts;
+  for (const Finding& finding : report.findings) ++counts[finding.kind];
+  std::string kinds;
+  for (const auto& [kind, count] : counts)
+    kinds += fmt::format("{}{} {}", kinds.empty() ? " (" : ", ", count, name_of(kind));
+  const size_t total = report.findings.size();
+  return fmt::format("{} finding{}{}{}", total == 0 ? "no" : with_commas(total), total == 1 ? "" : "s",
+                     total == 0 ? "" : kinds + ")",
+                     report.suppressed == 0 ? "" : fmt::format(", {} suppressed", with_commas(report.suppressed)));
+}
+
+constexpr std::string_view page_head = R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>drywarp check</title>
+<style>
+:root { color-scheme: light dark }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 75rem; margin: 2rem auto; padding: 0 1rem }
+pre { font: 14px/1.5 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere; padding: .8rem 1rem;
+      background: #8881; border-left: 3px solid #d33; border-radius: 4px }
+.error { color: #d33 } .gutter { color: #47d } .help { color: #198 }
+</style>
+<h1>drywarp check</h1>
+)";
+
+}  // namespace
+
+std::string as_text(const Report& report, bool colour) {
+  constexpr size_t most_shown = 100;
+  if (report.findings.empty() && report.suppressed == 0) return "";
+  Writer writer(colour ? with_escapes : unmarked);
+  std::string text;
+  for (const Finding& finding : std::span(report.findings).first(std::min(most_shown, report.findings.size())))
+    text += writer.write(finding) + '\n';
+  const std::string cut = report.findings.size() > most_shown
+                              ? fmt::format("; the first {} are shown, and --json or --html has all", most_shown)
+                              : "";
+  return fmt::format("{}drywarp check: {}{}\n", text, summary_of(report), cut);
+}
+
+std::string as_html(const Report& report) {
+  Writer writer(with_tags);
+  std::string page = fmt::format("{}<p>{}</p>\n", page_head, summary_of(report));
+  for (const std::string_view kind : kind_names) {
+    std::string section;
+    for (const Finding& finding : report.findings) {
+      if (name_of(finding.kind) == kind) section += fmt::format("<pre>{}</pre>\n", writer.write(finding));
+    }
+    if (!section.empty()) page += fmt::format("<h2 id=\"{0}\">{0}</h2>\n{1}", kind, section);
+  }
+  return page + "</html>\n";
+}
+
+}  // namespace drywarp::check

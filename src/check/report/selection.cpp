@@ -1,0 +1,125 @@
+#include "check_report/selection.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "support/error.h"
+#include "support/file.h"
+#include "support/source_files.h"
+
+namespace drywarp::check {
+namespace {
+
+constexpr int suppressions_version = 1;
+
+// Names have brackets and stars of their own, so the exact text always matches.
+bool matches(const std::string& pattern, const std::string& text) {
+  return pattern == text || fnmatch(pattern.c_str(), text.c_str(), FNM_NOESCAPE) == 0;
+}
+
+Suppression parse_suppression(const nlohmann::json& entry) {
+  if (!entry.is_object()) throw Error("it is no object");
+  Suppression suppression;
+  bool says_what = false;
+  for (const auto& [key, value] : entry.items()) {
+    says_what = says_what || key != "reason";
+    if (key == "line") {
+      if (!value.is_number_unsigned() || !entry.contains("file")) throw Error(R"("line" needs a number, and a "file")");
+      suppression.line = value.get<uint32_t>();
+    } else if (key != "kind" && key != "kernel" && key != "message" && key != "file" && key != "reason") {
+      throw Error(fmt::format(R"("{}" is unknown; the keys are kind, kernel, message, file, line and reason)", key));
+    } else if (!value.is_string()) {
+      throw Error(fmt::format(R"("{}" needs a string)", key));
+    } else if (key == "kind") {
+      suppression.kind = find_kind(value.get<std::string>());
+      if (!suppression.kind) throw Error(fmt::format("{} is no kind of finding", value.dump()));
+    } else if (key != "reason") {
+      (key == "kernel"    ? suppression.kernel
+       : key == "message" ? suppression.message
+                          : suppression.file) = value.get<std::string>();
+    }
+  }
+  if (!says_what) throw Error("it would hide every finding");
+  return suppression;
+}
+
+}  // namespace
+
+size_t main_line_index(const Place& place) {
+  const auto own = std::ranges::find_if_not(place.lines, is_system_source, &Line::file);
+  return own != place.lines.end() ? size_t(own - place.lines.begin()) : 0;
+}
+
+std::vector<Finding> fold(std::vector<Finding> findings) {
+  std::vector<Finding> folded;
+  std::map<std::tuple<Kind, std::string, std::string, std::set<Line>>, size_t> indices;
+  for (Finding& finding : findings) {
+    // Sizes, indices and shapes of launches may differ, and so may the order of a race's two sides.
+    std::string words = finding.message;
+    std::erase_if(words, [](unsigned char letter) { return std::isalpha(letter) == 0; });
+    std::ranges::sort(words);
+    std::set<Line> lines;
+    for (const Place& place : finding.places) lines.insert(main_line(place));
+    const auto [entry, is_new] = indices.try_emplace({finding.kind, finding.kernel, words, lines}, folded.size());
+    if (is_new) {
+      folded.push_back(std::move(finding));
+    } else {
+      folded[entry->second].count += finding.count;
+    }
+  }
+  return folded;
+}
+
+bool matches_kernel(const std::string& pattern, const std::string& kernel) {
+  const std::string plain = kernel.substr(0, kernel.find('<'));
+  const size_t scope = plain.rfind("::");
+  return matches(pattern, kernel) || matches(pattern, plain) ||
+         (scope != plain.npos && matches(pattern, plain.substr(scope + 2)));
+}
+
+bool Suppression::hides(const Finding& finding) const {
+  const auto is_here = [&](const Line& here) {
+    return line.value_or(here.line) == here.line &&
+           (matches(*file, here.file) || matches("*/" + *file, here.file) || here.file.ends_with("/" + *file));
+  };
+  return kind.value_or(finding.kind) == finding.kind &&
+         (!kernel || (!finding.kernel.empty() && matches_kernel(*kernel, finding.kernel))) &&
+         (!message || matches(*message, finding.message) || finding.message.find(*message) != std::string::npos) &&
+         (!file || std::ranges::any_of(finding.places,
+                                       [&](const Place& place) { return std::ranges::any_of(place.lines, is_here); }));
+}
+
+std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
+  const std::string text = read_file(path);
+  const auto mistake = [&](const std::string& reason) {
+    return Error(fmt::format("cannot use the suppressions in '{}': {}", path.native(), reason));
+  };
+  nlohmann::json file;
+  try {
+    file = nlohmann::json::parse(text, nullptr, true, true);
+  } catch (const nlohmann::json::exception& error) {
+    const std::string reason = error.what();
+    throw mistake(reason.substr(reason.find("] ") + 2));
+  }
+  if (!file.is_object() || !file.contains("version") || !file["suppressions"].is_array())
+    throw mistake(R"(the form is {"version": 1, "suppressions": [{"kind": "race", "file": "a.cu", "line": 12}]})");
+  if (file["version"] != suppressions_version)
+    throw mistake(fmt::format("it has version {}, and this drywarp reads version {}", file["version"].dump(),
+                              suppressions_version));
+  std::vector<Suppression> suppressions;
+  for (const nlohmann::json& entry : file["suppressions"]) {
+    try {
+      suppressions.push_back(parse_suppression(entry));
+    } catch (const Error& error) {
+      throw mistake(fmt::format("entry {}: {}", suppressions.size() + 1, error.what()));
+    }
+  }
+  return suppressions;
+}
+
+}  // namespace drywarp::check

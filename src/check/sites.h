@@ -1,0 +1,89 @@
+// The instructions of a kernel that a finding can name, and what the checkers need to know of each.
+#pragma once
+
+#include <map>
+
+#include "check/finding.h"
+#include "machine/observer.h"
+
+namespace drywarp::check {
+
+using SiteId = uint32_t;
+
+enum class Scope : uint8_t { block, cluster, device, system };
+
+// A volatile access is strong in global memory, and in shared memory only against one that is strong itself.
+enum class Strength : uint8_t { plain, volatile_, strong };
+
+struct Site {
+  // What it does to memory.
+  bool reads = false;
+  bool writes = false;
+  bool compares = false;   // atom.cas
+  bool exchanges = false;  // atom.exch
+  bool waits = false;      // a strong read in a loop that may be waiting for it to change
+  bool acquires = false;
+  bool releases = false;
+  Strength strength = Strength::plain;
+  Scope scope = Scope::system;
+
+  // Where it is.
+  uint32_t function = 0;
+  ptx::BlockId block = 0;
+  std::vector<std::pair<uint32_t, uint32_t>> lines;  // file and line, with those of the calls that inlined it
+  std::string ptx;
+
+  bool is_atomic() const { return reads && writes; }
+  std::string_view noun() const { return is_atomic() ? "atomic access" : writes ? "write" : "read"; }
+  std::string_view verb() const { return is_atomic() ? "changed atomically" : writes ? "written" : "read"; }
+};
+
+// Filled while the kernel is instrumented, and constant from then on. It outlives the kernel.
+class Sites {
+ public:
+  explicit Sites(const machine::Kernel& kernel);
+
+  // Those that `add` adds are in the function that was begun last. `code` is not instrumented yet.
+  void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
+  SiteId add(const ptx::Instruction& instruction, ptx::BlockId block);
+
+  const Site& operator[](SiteId site) const { return sites_[site]; }
+  size_t size() const { return sites_.size(); }
+  const std::string& kernel_name() const { return kernel_name_; }
+  // Differs between any two sites of the process.
+  uint64_t key(SiteId site) const { return serial_ << 32 | site; }
+  Place place(SiteId site, std::string role) const;
+
+  // Whether a thread that runs `site` can go on to `later` once it has left all the loops around `site`.
+  bool leads_on_to(SiteId site, SiteId later) const;
+
+  bool has_narrow_atomics() const { return has_narrow_atomics_; }
+  bool has_system_fence() const { return has_system_fence_; }
+
+ private:
+  struct Block {
+    std::vector<ptx::BlockId> successors;
+    ptx::BlockId loops_end = 0;  // the last block of the outermost loop around it, or itself
+    bool may_wait = false;       // the innermost loop around it may be waiting for another thread
+    bool only_waits = false;     // and stores nothing
+  };
+
+  uint32_t file_index(const std::string& file);
+  void classify(Site& site, const ptx::Instruction& instruction);
+
+  uint64_t serial_;
+  std::string kernel_name_;
+  std::vector<Site> sites_;
+  std::vector<std::string> files_;
+  std::vector<std::vector<Block>> functions_;
+  bool has_narrow_atomics_ = false;
+  bool has_system_fence_ = false;
+
+  const ptx::Unit* unit_ = nullptr;
+  const ptx::Body* body_ = nullptr;
+};
+
+// Of an instruction that has no site.
+Place place_of(const ptx::Unit& unit, const ptx::Body& body, const ptx::Instruction& instruction, std::string role);
+
+}  // namespace drywarp::check

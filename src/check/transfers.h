@@ -1,0 +1,14 @@
+// Checks copies, memsets and frees in stream order, as the probes check a kernel's accesses.
+#pragma once
+
+#include "check/scene.h"
+#include "runtime/transfer.h"
+
+namespace drywarp::check {
+
+// Each takes a task that has started. `host_waits` says that the host will know of it before it does anything else.
+void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy, bool host_waits);
+void check_fill(Process& process, runtime::Task& task, const runtime::Fill& fill, bool host_waits);
+void check_release(Process& process, runtime::Task& task, const RegionMap::Pointer& region);
+
+}  // namespace drywarp::check

@@ -1,0 +1,108 @@
+#include "check_tool.h"
+
+#include "launch.h"
+
+#include "check/options.h"
+#include "check_report/formats.h"
+#include "check_report/host_lines.h"
+#include "check_report/selection.h"
+#include "support/error.h"
+#include "support/mailbox.h"
+#include "support/report_file.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace drywarp::cli {
+namespace {
+
+bool terminal_wants_colour() {
+  const char* refusal = std::getenv("NO_COLOR");
+  const char* terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (refusal == nullptr || *refusal == '\0') && terminal != nullptr &&
+         std::string_view(terminal) != "dumb";
+}
+
+class CheckTool final : public Tool {
+ public:
+  std::vector<Option> options() override {
+    return {
+        {"only", "KINDS",
+         "Look only for these: out-of-bounds, misaligned, use-after-free, leak (together: memory), api-error, race, "
+         "uninitialized, sync",
+         [this](const std::string& list) { only_ |= check::parse_kinds(list); }},
+        {"skip", "KINDS", "Do not look for these",
+         [this](const std::string& list) { skipped_ |= check::parse_kinds(list); }},
+        {"kernel", "PATTERN", "Among findings in kernels, report only those in these; * is any text",
+         [this](const std::string& pattern) { kernels_.push_back(pattern); }},
+        {"suppressions", "FILE", "Hide the findings that a JSON file lists",
+         [this](const std::string& path) {
+           std::ranges::move(check::read_suppressions(path), std::back_inserter(suppressions_));
+         }},
+        {"same-value", "", "Also report threads that store the same value to one place",
+         [this](const std::string&) { options_.same_value = true; }},
+        {"all-copies", "", "Report every copy of unwritten bytes, a struct's padding too",
+         [this](const std::string&) { options_.all_copies = true; }},
+        {"json", "FILE", "Write the findings as JSON", [this](const std::string& path) { json_ = path; }},
+        {"sarif", "FILE", "Write them as SARIF, for annotations in a code review",
+         [this](const std::string& path) { sarif_ = path; }},
+        {"html", "FILE", "Write them as a page", [this](const std::string& path) { html_ = path; }},
+        {"color", "WHEN", "always, never or auto (default: auto, which is on a terminal)",
+         [this](const std::string& when) { set_colour(when); }},
+    };
+  }
+
+  void begin(const Settings& /*settings*/) override {
+    for (const auto& path : {json_, sarif_, html_}) {
+      if (path) require_writable(*path);
+    }
+    options_.kinds = (only_.any() ? only_ : options_.kinds) & ~skipped_;
+    if (options_.kinds.none()) throw Error("--only and --skip leave nothing to look for");
+    options_.export_to_environment();
+    preload("libdrywarp_io.so");
+    mailbox_.emplace(check::findings_mailbox);
+  }
+
+  bool report() override {
+    std::vector<check::Finding> findings = check::decode(mailbox_->lines());
+    std::erase_if(findings, [&](const check::Finding& finding) {
+      const auto is_chosen = [&](const std::string& pattern) { return check::matches_kernel(pattern, finding.kernel); };
+      return !kernels_.empty() && !finding.kernel.empty() && std::ranges::none_of(kernels_, is_chosen);
+    });
+    check::resolve_host_frames(findings);
+    check::Report report{check::fold(std::move(findings))};
+    report.suppressed = std::erase_if(report.findings, [&](const check::Finding& finding) {
+      return std::ranges::any_of(suppressions_,
+                                 [&](const check::Suppression& suppression) { return suppression.hides(finding); });
+    });
+
+    write_all(STDERR_FILENO, check::as_text(report, colour_));
+    if (json_) write_report(*json_, check::as_json(report));
+    if (sarif_) write_report(*sarif_, check::as_sarif(report, DRYWARP_VERSION));
+    if (html_) write_report(*html_, check::as_html(report));
+    return !report.findings.empty();
+  }
+
+ private:
+  void set_colour(const std::string& when) {
+    if (when != "always" && when != "never" && when != "auto")
+      throw Error("--color needs always, never or auto, not '" + when + "'");
+    colour_ = when == "auto" ? terminal_wants_colour() : when == "always";
+  }
+
+  check::Options options_;
+  check::Kinds only_, skipped_;
+  std::vector<std::string> kernels_;
+  std::vector<check::Suppression> suppressions_;
+  std::optional<std::filesystem::path> json_, sarif_, html_;
+  bool colour_ = terminal_wants_colour();
+  std::optional<Mailbox> mailbox_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tool> make_check_tool() { return std::make_unique<CheckTool>(); }
+
+}  // namespace drywarp::cli
