@@ -38,6 +38,19 @@ constexpr NamedAttribute named_attributes[] = {
 };
 static_assert(std::size(named_attributes) + 1 == DeviceDescription::attribute_limit);
 
+struct NamedSpeed {
+  double Speeds::* member;
+  std::string_view name;
+};
+
+constexpr NamedSpeed named_speeds[] = {
+#define SPEED(name) {&Speeds::name, #name},
+#include "runtime/tables/speeds.def"
+};
+
+// The card whose speeds serve a file that has no base.
+constexpr std::string_view reference_card = "h100";
+
 struct Bounds {
   int64_t least;
   int64_t most;
@@ -95,7 +108,8 @@ class Reader {
     if (!file_.contains("version") || file_["version"] != DeviceDescription::file_version) {
       reject(fmt::format("\"version\" must be {}", DeviceDescription::file_version));
     }
-    constexpr std::string_view fields[] = {"version", "name", "source", "base", "memory", "peer_access", "attributes"};
+    constexpr std::string_view fields[] = {"version", "name",        "source",     "base",
+                                           "memory",  "peer_access", "attributes", "speeds"};
     for (const auto& item : file_.items()) {
       if (std::ranges::count(fields, item.key()) == 0) {
         reject(fmt::format("unknown field \"{}\"; the fields are {}", item.key(), fmt::join(fields, ", ")));
@@ -119,6 +133,8 @@ class Reader {
       card.peer_access = file_["peer_access"].get<bool>();
     }
     if (!derived || file_.contains("attributes")) read_attributes(card, derived);
+    if (!derived && origin_ != reference_card) card.speeds = load_device_description(reference_card).speeds;
+    if (file_.contains("speeds")) read_speeds(card.speeds);
     return card;
   }
 
@@ -167,6 +183,18 @@ class Reader {
       if (!given.contains(attribute.name)) {
         reject(fmt::format(R"(attribute "{}" is missing; give it, or name a card as "base")", attribute.name));
       }
+    }
+  }
+
+  void read_speeds(Speeds& speeds) const {
+    if (!file_["speeds"].is_object()) reject("\"speeds\" must be an object");
+    for (const auto& item : file_["speeds"].items()) {
+      const auto* known = std::ranges::find(named_speeds, item.key(), &NamedSpeed::name);
+      if (known == std::end(named_speeds))
+        reject(fmt::format(R"(unknown speed "{}"; devices/{}.json lists them all)", item.key(), reference_card));
+      if (!item.value().is_number() || item.value().get<double>() < 1e-6 || item.value().get<double>() > 1e9)
+        reject(fmt::format("\"{}\" must be a number from 1e-6 to 1e9", item.key()));
+      speeds.*known->member = item.value().get<double>();
     }
   }
 

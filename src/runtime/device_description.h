@@ -11,6 +11,11 @@
 
 namespace drywarp::runtime {
 
+struct Speeds {
+#define SPEED(name) double name = 0;
+#include "runtime/tables/speeds.def"
+};
+
 struct DeviceDescription {
   static constexpr int file_version = 1;
   static constexpr int attribute_limit = 148;  // attributes are numbered from 1 up to this
@@ -20,6 +25,7 @@ struct DeviceDescription {
   uint64_t memory = 0;
   bool peer_access = true;  // whether two such cards can reach each other's memory
   std::array<int, attribute_limit> attributes{};
+  Speeds speeds;
 
   int operator[](cudaDeviceAttr attribute) const { return attributes[attribute]; }
   // 90 for compute capability 9.0.

@@ -13,7 +13,7 @@
 
 namespace drywarp::runtime {
 
-int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared) {
+BlockLimits block_limits(Function& function, const Device& device, int threads, size_t dynamic_shared) {
   require(threads > 0);
   const cudaOccDeviceProp card(properties_of(device.card()));
   const cudaOccFuncAttributes attributes(function.attributes(device));
@@ -32,7 +32,12 @@ int active_blocks(Function& function, const Device& device, int threads, size_t 
                     "shared memory",
                     device.card().name));
   }
-  return result.activeBlocksPerMultiprocessor;
+  return {result.activeBlocksPerMultiprocessor, result.blockLimitWarps, result.blockLimitRegs,
+          result.blockLimitSharedMem, std::min(result.blockLimitBlocks, result.blockLimitBarriers)};
+}
+
+int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared) {
+  return block_limits(function, device, threads, dynamic_shared).active;
 }
 
 uint32_t active_blocks_bound(const DeviceDescription& card, int threads, size_t shared) {

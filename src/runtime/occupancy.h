@@ -9,7 +9,17 @@
 
 namespace drywarp::runtime {
 
+// The blocks that fit, and those that each resource alone would allow.
+struct BlockLimits {
+  int active = 0;
+  int by_warps = 0;
+  int by_registers = 0;
+  int by_shared = 0;
+  int by_blocks = 0;
+};
+
 // On one multiprocessor, by the toolkit's own calculator.
+BlockLimits block_limits(Function& function, const Device& device, int threads, size_t dynamic_shared);
 int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared);
 
 // No fewer than that, and found without the register count.
