@@ -6,6 +6,7 @@
 #include <initializer_list>
 
 #include "check/checker.h"
+#include "profile/recorder.h"
 
 namespace drywarp::api {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using runtime::Observer;
 
 // Each gives null unless its command has left its options in the environment.
-const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {check::make_checker};
+const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {check::make_checker, profile::make_recorder};
 
 // This library's constructors run before all others, so the handler runs after every destructor of the program.
 [[gnu::constructor]] void register_exit_handler() {

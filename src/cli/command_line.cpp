@@ -2,6 +2,7 @@
 #include "command_line.h"
 
 #include "check_tool.h"
+#include "profile_tool.h"
 
 #include "support/error.h"
 
@@ -36,6 +37,7 @@ struct Command {
 constexpr std::array commands = {
     Command{"run", "Run a program or a .cu file"},
     Command{"check", "Run it, and find its memory errors, races and uninitialized values", make_check_tool},
+    Command{"profile", "Run it, count what its kernels do, and estimate their time", make_profile_tool},
 };
 
 constexpr std::array<std::string_view, 2> planned_commands = {"profile", "inspect"};
@@ -44,6 +46,7 @@ constexpr const char* examples = R"(Examples:
   drywarp run vector_add.cu            Compile (once) and run
   drywarp run --gpus 2 ./a.out 1024    Run a built program, with an argument
   drywarp check transpose.cu           Find what a card would hide
+  drywarp profile transpose.cu         See what each line costs, and why
   drywarp run ctest                    Child processes get the virtual GPU too
 
 The exit status is the program's own, or 125 where drywarp could not do its job. Findings of `check` turn 0 into 1.)";

@@ -1,0 +1,37 @@
+// What the card's assembler is likely to make of PTX. A card counts and runs machine code, which we do not read.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "profile/count/register_facts.h"
+
+namespace drywarp::profile {
+
+// `any` is for what can go to whichever of the first two is free, or needs none.
+enum class Pipe : uint8_t { logic, multiply, any, fp64, special, tensor, shuffle };
+inline constexpr size_t pipe_count = size_t(Pipe::shuffle) + 1;
+
+struct MachineCost {
+  float instructions = 1;
+  Pipe pipe = Pipe::any;
+  float in_pipe = 1;  // of the instructions; for the tensor pipe, in products of 16 by 8 by 16 halves
+  float flops = 0;    // for each lane
+};
+
+MachineCost machine_cost(const ptx::Instruction& instruction, const FunctionFacts& facts);
+
+// For each block that becomes predicated instructions, the block whose branch they replace.
+std::vector<std::optional<ptx::BlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts);
+
+// The bytes that a load, store or atomic moves for each lane.
+unsigned access_width(const ptx::Instruction& instruction);
+
+// Neighbouring accesses to shared memory become one wide one where its alignment can be proved. For each instruction:
+// the width of the access that it stands for, 0 if another has taken it in, or nothing if it stays as it is.
+std::vector<std::optional<unsigned>> join_shared_accesses(const ptx::Code& code, const FunctionFacts& facts);
+
+// Whether an atomic's lanes are combined in registers first, so that only one of them goes to memory.
+bool is_aggregated(const ptx::Instruction& atomic, const FunctionFacts& facts);
+
+}  // namespace drywarp::profile

@@ -1,0 +1,179 @@
+#include "profile/model/caches.h"
+
+#include <cmath>
+#include <list>
+#include <unordered_map>
+
+namespace drywarp::profile {
+namespace {
+
+using Event = BlockTrace::Event;
+
+// Fully associative; the line that was used longest ago makes room.
+class SectorCache {
+ public:
+  struct Line {
+    uint64_t number = 0;
+    uint8_t valid = 0;
+    uint8_t dirty = 0;
+    uint8_t fetched = 0;
+    uint32_t writer = 0;
+    double written_bytes = 0;
+  };
+
+  explicit SectorCache(double bytes) : capacity_(size_t(std::max(bytes / line_size, 1.0))) {}
+
+  template <class Evicted>
+  Line& touch(uint64_t number, Evicted evicted) {
+    const auto [entry, is_new] = places_.try_emplace(number);
+    if (!is_new) {
+      lines_.splice(lines_.begin(), lines_, entry->second);
+      return lines_.front();
+    }
+    entry->second = lines_.insert(lines_.begin(), {number});
+    if (lines_.size() > capacity_) {
+      evicted(lines_.back());
+      places_.erase(lines_.back().number);
+      lines_.pop_back();
+    }
+    return lines_.front();
+  }
+
+ private:
+  size_t capacity_;
+  std::list<Line> lines_;
+  std::unordered_map<uint64_t, std::list<Line>::iterator> places_;
+};
+
+struct L1Sample {
+  double requests = 0;
+  double cycles = 0;
+  double sectors = 0;
+  double missed_sectors = 0;
+  double lines = 0;
+  double missed_lines = 0;
+};
+
+// The resident blocks' warps take turns, a request each.
+std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& traces, const CacheSetting& setting) {
+  struct Turn {
+    uint32_t wave, ordinal, trace, warp, event;
+
+    auto operator<=>(const Turn&) const = default;
+  };
+  std::ranges::sort(traces, {}, &BlockTrace::block);
+  std::vector<Turn> turns;
+  for (uint32_t trace = 0; trace < traces.size(); ++trace) {
+    for (uint32_t at = 0; at < traces[trace].events.size(); ++at) {
+      const Event& event = traces[trace].events[at];
+      if (event.line_count != 0)
+        turns.push_back({trace / setting.resident_blocks, event.ordinal, trace, event.warp, at});
+    }
+  }
+  std::ranges::sort(turns);
+
+  SectorCache cache(setting.card.l1_bytes - double(setting.shared_bytes));
+  std::vector<L1Sample> samples(map.sites.size());
+  for (const Turn& turn : turns) {
+    Event& event = traces[turn.trace].events[turn.event];
+    const Site& site = map.sites[event.subject];
+    L1Sample& sample = samples[event.subject];
+    for (const BlockTrace::Line& line :
+         std::span(traces[turn.trace].lines).subspan(event.first_line, event.line_count)) {
+      uint8_t missed = line.sectors;
+      if (!site.bypasses_l1) {
+        uint8_t& valid = cache.touch(line.number, [](const auto&) {}).valid;
+        missed &= ~valid;
+        valid |= line.sectors;
+      }
+      sample.sectors += std::popcount(line.sectors);
+      sample.missed_sectors += std::popcount(missed);
+      event.missed_lines += uint8_t(missed != 0);
+    }
+    ++sample.requests;
+    sample.cycles += l1_cycles(site, event, setting.card);
+    sample.lines += event.line_count;
+    sample.missed_lines += event.missed_lines;
+  }
+  return samples;
+}
+
+// A site that the trace does not reach is taken to miss.
+SiteFlow flow_through_l1(const Site& site, const SiteCount& count, const L1Sample& sample, const Card& card) {
+  const auto requests = double(count.requests.count), sectors = double(count.requests.units),
+             lines = double(count.lines);
+  if (sample.requests == 0)
+    return {
+        .l1_cycles = std::max(requests * card.l1_request_interval, lines), .l2_sectors = sectors, .l2_lines = lines};
+  const double missed = sectors * sample.missed_sectors / sample.sectors;
+  const bool writes_through = !is_load(site.kind);
+  return {.l1_cycles = requests * sample.cycles / sample.requests,
+          .l1_hits = sectors - missed,
+          .l2_sectors = writes_through ? sectors : missed,
+          .l2_lines = writes_through ? lines : lines * sample.missed_lines / sample.lines};
+}
+
+uint8_t fetched_with(uint8_t sectors, const Card& card) {
+  if (card.dram_fetch_bytes >= line_size) return 0xf;
+  return card.dram_fetch_bytes > sector_size ? sectors | (sectors & 0x5) << 1 | (sectors & 0xa) >> 1 : sectors;
+}
+
+// What is still dirty at the end is written after the kernel, and not counted.
+void replay_l2(const KernelMap& map, GridCounts& counts, const CacheSetting& setting, std::vector<SiteFlow>& flows) {
+  const Card& card = setting.card;
+  const double weight = std::ldexp(1, int(counts.lines.thinning));
+  const auto bytes_of = [&](unsigned sectors) { return weight * sector_size * std::popcount(sectors); };
+  const auto write_back = [&](const SectorCache::Line& line) {
+    flows[line.writer].dram_write_bytes += bytes_of(line.dirty);
+    const bool has_holes = weight * line.written_bytes < 0.75 * bytes_of(line.dirty);
+    if (has_holes) flows[line.writer].dram_read_bytes += bytes_of(line.dirty & ~line.fetched);
+  };
+  std::ranges::sort(counts.lines.accesses);
+  SectorCache cache(card.l2_bytes / weight);
+  std::vector<std::array<double, 2>> by_home(map.sites.size());  // accesses to the device's memory, and the host's
+  for (const LineAccess& access : counts.lines.accesses) {
+    const Traffic kind = map.sites[access.site].kind;
+    const bool is_on_host = is_global(kind) && setting.is_on_host(access.line * line_size);
+    ++by_home[access.site][size_t(is_on_host)];
+    // A thread reads its local memory soon after writing it.
+    if (is_on_host || kind == Traffic::local_load) continue;
+    SectorCache::Line& line = cache.touch(access.line, write_back);
+    if (const uint8_t missed = access.sectors & ~line.valid; missed != 0 && !is_store(kind)) {
+      const uint8_t fetched = fetched_with(missed, card) & ~line.valid;
+      flows[access.site].dram_read_bytes += bytes_of(fetched);
+      if (line.fetched == 0)
+        flows[access.site].dram_overhead_bytes += std::max(weight * card.dram_line_bytes - bytes_of(fetched), 0.0);
+      line.fetched |= fetched;
+    }
+    line.valid |= access.sectors | line.fetched;
+    if (is_load(kind)) continue;
+    const Requests& requests = counts.sites[access.site].requests;
+    line.dirty |= access.sectors;
+    line.writer = access.site;
+    line.written_bytes += std::popcount(access.sectors) * double(requests.bytes) / double(requests.units);
+  }
+  for (size_t site = 0; site < flows.size(); ++site) {
+    const auto [on_device, on_host] = by_home[site];
+    if (on_host != 0) flows[site].link_bytes = flows[site].l2_sectors * sector_size * on_host / (on_device + on_host);
+  }
+}
+
+}  // namespace
+
+double l1_cycles(const Site& site, const Event& request, const Card& card) {
+  if (!moves_sectors(site.kind)) return request.passes;
+  return std::max({card.l1_request_interval, double(request.passes), request.line_count * card.l1_line_interval});
+}
+
+std::vector<SiteFlow> model_caches(const KernelMap& map, GridCounts& counts, const CacheSetting& setting) {
+  const std::vector<L1Sample> samples = replay_l1(map, counts.traces, setting);
+  std::vector<SiteFlow> flows(map.sites.size());
+  for (size_t site = 0; site < flows.size(); ++site) {
+    if (moves_sectors(map.sites[site].kind))
+      flows[site] = flow_through_l1(map.sites[site], counts.sites[site], samples[site], setting.card);
+  }
+  replay_l2(map, counts, setting, flows);
+  return flows;
+}
+
+}  // namespace drywarp::profile

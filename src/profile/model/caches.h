@@ -1,0 +1,36 @@
+// How much of each site's traffic gets past L1 and L2. Both start empty, as under Nsight Compute.
+#pragma once
+
+#include <functional>
+
+#include "profile/card.h"
+#include "profile/count/tally.h"
+
+namespace drywarp::profile {
+
+// Totals for the launch.
+struct SiteFlow {
+  double l1_cycles = 0;
+  double l1_hits = 0;  // in sectors
+  double l2_sectors = 0;
+  double l2_lines = 0;
+  double dram_read_bytes = 0;
+  double dram_write_bytes = 0;
+  double dram_overhead_bytes = 0;  // what scattered reads cost beyond their size
+  double link_bytes = 0;
+};
+
+struct CacheSetting {
+  const Card& card;
+  uint32_t resident_blocks = 1;
+  uint64_t shared_bytes = 0;  // that they take from L1
+  std::function<bool(uint64_t address)> is_on_host;
+};
+
+// Sorts the samples of `counts`, and notes in the traces which requests miss L1.
+std::vector<SiteFlow> model_caches(const KernelMap& map, GridCounts& counts, const CacheSetting& setting);
+
+// How long a request keeps L1 busy.
+double l1_cycles(const Site& site, const BlockTrace::Event& request, const Card& card);
+
+}  // namespace drywarp::profile

@@ -1,0 +1,101 @@
+#include "profile/model/stream_clock.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/device.h"
+
+namespace drywarp::profile {
+namespace {
+
+unsigned hardware_connections() {
+  constexpr long usual = 8, most = 32;
+  const char* text = std::getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  const long wanted = text != nullptr ? std::strtol(text, nullptr, 10) : 0;
+  return unsigned(wanted < 1 ? usual : std::min(wanted, most));
+}
+
+// Within a device's memory, a kernel does the work.
+void describe_sweep(Job& job, Activity activity, size_t bytes, double gb_per_s, const Card& card) {
+  const double moving = double(bytes) / gb_per_s;
+  job.span->activity = activity;
+  job.span->bytes = bytes;
+  job.engine = Engine::multiprocessors;
+  job.duration = card.launch_ns + moving;
+  job.share = moving / job.duration;
+}
+
+}  // namespace
+
+StreamClock::StreamClock() : connections_(hardware_connections()) {}
+
+TaskJobs StreamClock::submit(std::vector<Job::Pointer> after) {
+  const Job::Pointer work = timeline_.add(std::move(after));
+  return {work, timeline_.add({work})};
+}
+
+TaskJobs StreamClock::submit_from_host(std::vector<Job::Pointer> after, double call_nanoseconds) {
+  if (call_nanoseconds > 0) {
+    seen_.push_back(last_call_);
+    last_call_ = timeline_.add(std::exchange(seen_, {}));
+    last_call_->duration = call_nanoseconds;
+    last_call_->is_known = true;
+  }
+  after.push_back(last_call_);
+  return submit(std::move(after));
+}
+
+TaskJobs StreamClock::submit_as_step(std::vector<Job::Pointer> after, const TaskJobs& parent) {
+  after.insert(after.end(), parent.end->after.begin(), parent.end->after.end());
+  return submit(std::move(after));
+}
+
+TaskJobs StreamClock::submit_from_kernel(std::vector<Job::Pointer> after, const Job::Pointer& parent) {
+  after.insert(after.end(), parent->after.begin(), parent->after.end());
+  TaskJobs jobs = submit(std::move(after));
+  jobs.work->after_start_of = parent;
+  return jobs;
+}
+
+// Streams take turns at the hardware's queues, and what is in one queue starts in order.
+void StreamClock::issue(const TaskJobs& task, const runtime::Stream& stream) {
+  const int number = stream.kind() == runtime::Stream::Kind::legacy
+                         ? 0
+                         : stream_numbers_.emplace(stream.id(), int(stream_numbers_.size()) + 1).first->second;
+  if (task.work->span) task.work->span->stream = number;
+  Job::Pointer& last = last_in_connection_[{stream.device().index(), unsigned(number) % connections_}];
+  if (!task.work->is_placed && last != task.work) task.work->after_start_of = last;
+  last = task.work;
+}
+
+void StreamClock::host_saw(TaskJobs& task) {
+  if (!std::exchange(task.is_seen, true)) seen_.push_back(task.end);
+}
+
+bool StreamClock::is_past(const TaskJobs& task) const {
+  return task.is_seen || (task.end->is_placed && last_call_->is_placed && task.end->end <= last_call_->end);
+}
+
+void describe_transfer(Job& job, const runtime::Copy& copy, const Card& card) {
+  const size_t bytes = copy.extent.bytes();
+  const bool from_host = copy.from.on_host(), to_host = copy.to.on_host();
+  if (from_host && to_host) return job.span.reset();
+  if (!from_host && !to_host && copy.from.device == copy.to.device)
+    return describe_sweep(job, Activity::copy_within, bytes, card.dram_gb_per_s * card.dram_mixed_efficiency / 2, card);
+  job.span->activity = from_host ? Activity::copy_in : to_host ? Activity::copy_out : Activity::copy_between;
+  job.span->bytes = bytes;
+  job.engine = from_host || card.copy_engines < 2 ? Engine::copy_in
+               : to_host || card.copy_engines < 3 ? Engine::copy_out
+                                                  : Engine::copy_between;
+  const double gb_per_s = copy.from.pageable() ? card.link_pageable_in_gb_per_s
+                          : copy.to.pageable() ? card.link_pageable_out_gb_per_s
+                                               : card.link_gb_per_s;
+  job.duration = card.link_latency_ns + double(bytes) / gb_per_s;
+}
+
+void describe_transfer(Job& job, const runtime::Fill& fill, const Card& card) {
+  const double gb_per_s = fill.to.on_host() ? card.link_gb_per_s : card.dram_gb_per_s * card.dram_efficiency;
+  describe_sweep(job, Activity::fill, fill.extent.bytes(), gb_per_s, card);
+}
+
+}  // namespace drywarp::profile

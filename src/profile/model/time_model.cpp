@@ -1,0 +1,202 @@
+#include "profile/model/time_model.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace drywarp::profile {
+namespace {
+
+// Cycles of a resource that the whole launch takes, by place. Those of a multiprocessor's own are summed over all.
+class Demands {
+ public:
+  explicit Demands(const LaunchModel& launch) : card_(launch.card), by_place_(launch.map.places.size()) {
+    add_instructions(launch);
+    for (size_t site = 0; site < launch.map.sites.size(); ++site)
+      add_site(launch.map.sites[site], launch.counts.sites[site].requests, launch.flows[site]);
+    add_hottest_atomic_unit(launch);
+  }
+
+  double of(Resource resource) const { return totals_[size_t(resource)]; }
+  double of(Resource resource, size_t place) const { return by_place_[place][size_t(resource)]; }
+  double port() const { return port_; }
+  // Reads and writes that share the bus waste some of it in turning round.
+  double dram_turning() const {
+    const double penalty = 2 / card_.dram_mixed_efficiency - 2 / card_.dram_efficiency;
+    return std::max(penalty, 0.0) * std::min(read_bytes_, written_bytes_) * card_.gigahertz / card_.dram_gb_per_s;
+  }
+
+ private:
+  void add(Resource resource, uint32_t place, double cycles) {
+    by_place_[place][size_t(resource)] += cycles;
+    totals_[size_t(resource)] += cycles;
+  }
+
+  template <class Visit>
+  static void for_each_step(const LaunchModel& launch, Visit visit) {
+    for (const Segment& segment : launch.map.segments) {
+      const auto runs = double(launch.counts.segments[segment.issued_with].runs);
+      for (const Step& step : launch.map.steps_of(segment)) visit(step, runs);
+    }
+  }
+
+  // The schedulers, or a pipe behind them where that is busier.
+  void add_instructions(const LaunchModel& launch) {
+    const auto cycles_of = [&](const Step& step) {
+      const auto in = [&](Pipe pipe) { return step.cost.pipe == pipe ? step.cost.in_pipe : 0; };
+      return std::array{step.cost.instructions * card_.issue_interval, in(Pipe::logic)*card_.logic_interval,
+                        in(Pipe::multiply)*card_.multiply_interval,    in(Pipe::fp64)*card_.fp64_interval,
+                        in(Pipe::special)*card_.special_interval,      in(Pipe::tensor)*card_.tensor_interval,
+                        step.is_barrier ? card_.barrier_interval : 0};
+    };
+    decltype(cycles_of(Step{})) totals{};
+    for_each_step(launch, [&](const Step& step, double runs) {
+      const auto cycles = cycles_of(step);
+      for (size_t unit = 0; unit < totals.size(); ++unit) totals[unit] += runs * cycles[unit];
+    });
+    const auto busiest = size_t(std::ranges::max_element(totals) - totals.begin());
+    for_each_step(launch, [&](const Step& step, double runs) {
+      add(Resource::issue, step.place, runs * cycles_of(step)[busiest]);
+      if (step.cost.pipe == Pipe::shuffle) add(Resource::shared, step.place, runs * card_.shuffle_interval);
+    });
+  }
+
+  void add_site(const Site& site, const Requests& requests, const SiteFlow& flow) {
+    const auto units = double(requests.units);
+    if (site.kind == Traffic::constant_load)
+      return add(Resource::constant, site.place, units * card_.constant_interval);
+    if (is_shared(site.kind)) return add(Resource::shared, site.place, units);
+    if (requests.count == 0) return;
+    add(Resource::l1, site.place, flow.l1_cycles);
+    port_ += flow.l2_sectors * (is_load(site.kind) ? card_.port_load_interval : card_.port_store_interval);
+
+    double l2 = std::max(flow.l2_sectors * card_.l2_load_sector_interval, flow.l2_lines * card_.l2_load_line_interval);
+    if (is_store(site.kind)) {
+      const bool is_partial = double(requests.bytes) < 0.75 * units * sector_size;
+      l2 = std::max(units * (is_partial ? card_.l2_partial_sector_interval : card_.l2_store_sector_interval),
+                    flow.l2_lines * card_.l2_store_line_interval);
+    } else if (is_atomic(site.kind)) {
+      l2 = std::max(units, double(requests.passes)) * card_.l2_atomic_interval;
+    }
+    add(Resource::l2, site.place, l2 / card_.multiprocessors);
+
+    read_bytes_ += flow.dram_read_bytes;
+    written_bytes_ += flow.dram_write_bytes;
+    const double dram_bytes = flow.dram_read_bytes + flow.dram_write_bytes + flow.dram_overhead_bytes;
+    add(Resource::dram, site.place, dram_bytes * card_.gigahertz / (card_.dram_gb_per_s * card_.dram_efficiency));
+    add(Resource::link, site.place, flow.link_bytes * card_.gigahertz / card_.link_gb_per_s);
+  }
+
+  void add_hottest_atomic_unit(const LaunchModel& launch) {
+    if (launch.counts.atomic_turns.empty()) return;
+    const double cycles = double(std::ranges::max(launch.counts.atomic_turns)) * card_.atomic_turn;
+    const auto passes_of = [&](size_t site) {
+      return is_global(launch.map.sites[site].kind) ? double(launch.counts.sites[site].requests.passes) : 0;
+    };
+    double passes = 0;
+    for (size_t site = 0; site < launch.map.sites.size(); ++site) passes += passes_of(site);
+    for (size_t site = 0; site < launch.map.sites.size(); ++site)
+      add(Resource::atomics, launch.map.sites[site].place, cycles * passes_of(site) / passes);
+  }
+
+  const Card& card_;
+  std::vector<std::array<double, resource_count>> by_place_;
+  std::array<double, resource_count> totals_{};
+  double port_ = 0;
+  double read_bytes_ = 0;
+  double written_bytes_ = 0;
+};
+
+// Mean-value analysis of a closed network with fixed service times. A block that is alone takes `alone`, of which it
+// keeps each resource busy for its demand. Gives the time in which `blocks` all get round once.
+double round_time(double alone, std::span<const double> demands, uint64_t blocks) {
+  std::vector<double> waits(demands.size());
+  double time = 0;
+  for (uint64_t present = 1; present <= blocks; ++present) {
+    time = std::max(std::accumulate(waits.begin(), waits.end(), alone), double(present) * std::ranges::max(demands));
+    const double rate = double(present) / time;
+    // A newcomer waits for all that queue, and for half of the one being served.
+    for (size_t i = 0; i < demands.size(); ++i) waits[i] = demands[i] * rate * (waits[i] + demands[i] / 2);
+  }
+  return time;
+}
+
+// Each resource's part of the time goes by the square of its bound, so that the bottleneck counts most.
+std::vector<double> share_out(const Timing& timing, double nanoseconds, const Demands& demands,
+                              std::span<const double> stalls) {
+  std::vector<double> shares(stalls.size());
+  const double all_stalls = std::accumulate(stalls.begin(), stalls.end(), 0.0);
+  for (auto index = size_t(Resource::latency); index < resource_count; ++index) {
+    const auto resource = Resource(index);
+    const double total = resource == Resource::latency ? all_stalls : demands.of(resource);
+    for (size_t place = 0; place < shares.size() && total > 0; ++place) {
+      const double own = resource == Resource::latency ? stalls[place] : demands.of(resource, place);
+      shares[place] += timing.bounds[index] * timing.bounds[index] * own / total;
+    }
+  }
+  const double sum = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share = sum > 0 ? share * nanoseconds / sum : 0;
+  return shares;
+}
+
+}  // namespace
+
+Timing model_time(const LaunchModel& model, std::vector<double>& nanoseconds_by_place) {
+  using enum Resource;
+  const Card& card = model.card;
+  const Demands demands(model);
+  const BlockLatency path = model_latency(model.map, model.counts, model.flows, model.shape, card);
+
+  // Everything is seen from the multiprocessor that gets the most blocks.
+  const uint64_t grid_blocks = model.shape.grid.volume();
+  const uint64_t own_blocks = (grid_blocks + card.multiprocessors - 1) / card.multiprocessors;
+  const uint64_t resident = std::min<uint64_t>(model.shape.resident_blocks, own_blocks);
+  const uint64_t full_rounds = own_blocks / resident, left_over = own_blocks % resident;
+  const double own_part = double(own_blocks) / double(grid_blocks);
+  const double turnaround = card.block_turnaround + card.warp_turnaround * (model.shape.warps - 1);
+
+  std::array<double, resource_count> cycles{};
+  const auto bound = [&](Resource resource) -> double& { return cycles[size_t(resource)]; };
+  for (const Resource own : {issue, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
+  for (const Resource common : {l2, dram, atomics, link}) bound(common) = demands.of(common);
+  bound(l2) = std::max(bound(l2), demands.port() * own_part);
+  bound(dram) += demands.dram_turning();
+  bound(blocks) = double(grid_blocks) * card.block_interval;
+  bound(latency) = std::max(double(full_rounds + (left_over != 0)) * (path.mean + turnaround), path.longest);
+  bound(launch) = (card.launch_ns + card.cold_start_ns) * card.gigahertz;
+
+  // Shared memory and L1 are one set of banks. Blocks are handed out to the multiprocessors in turn.
+  std::array each{
+      bound(issue), bound(l1) + bound(shared), bound(constant), bound(l2), bound(dram), bound(atomics), bound(link),
+      bound(blocks)};
+  for (double& demand : each) demand /= double(own_blocks);
+  // A block's warps start together and so want the same unit at once, until their many stretches spread them out.
+  const double own_work = std::max({each[0], each[1], each[2]});
+  const double crowding = std::min(path.mean, own_work) / path.stretches * (1 - 1.0 / model.shape.warps);
+  const double alone = std::max(path.mean, std::ranges::max(each)) + crowding + turnaround;
+  const double full_round = round_time(alone, each, resident);
+  const double circulating = double(full_rounds) * full_round + round_time(alone, each, left_over);
+  const double imbalance = path.mean > 0 ? path.longest / path.mean : 1;
+  const double longest_alone = std::max(path.mean, own_work) * imbalance + turnaround;
+  const double running = std::max({circulating, longest_alone, bound(blocks) + alone});
+
+  Timing timing{.nanoseconds = (running + bound(launch)) / card.gigahertz};
+  std::ranges::transform(cycles, timing.bounds.begin(), [&](double value) { return value / card.gigahertz; });
+  (bound(l1) > bound(shared) ? bound(l1) : bound(shared)) = bound(l1) + bound(shared);
+  timing.bottleneck = Resource(std::ranges::max_element(cycles) - cycles.begin());
+  const auto seats = double(uint64_t{model.shape.resident_blocks} * card.multiprocessors);
+  timing.waves = double(grid_blocks) / seats;
+
+  const double life = full_round - turnaround;
+  const double block_cycles = double(grid_blocks) / std::min<double>(double(grid_blocks), card.multiprocessors) * life;
+  const double living_blocks = std::min(block_cycles / std::max(running - turnaround, 1.0), double(resident));
+  timing.active_warps = living_blocks * model.shape.warps * path.warp_lifetime;
+
+  const double busiest =
+      std::max({demands.of(issue) / card.multiprocessors, (demands.of(l1) + demands.of(shared)) / card.multiprocessors,
+                demands.of(l2), bound(dram), bound(blocks)});
+  timing.share_of_card = std::min(std::max(timing.waves, busiest / running), 1.0);
+  nanoseconds_by_place = share_out(timing, running / card.gigahertz, demands, path.stalls);
+  return timing;
+}
+
+}  // namespace drywarp::profile

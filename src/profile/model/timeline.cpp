@@ -1,0 +1,156 @@
+#include "profile/model/timeline.h"
+
+#include <algorithm>
+#include <cmath>
+#include <queue>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+namespace drywarp::profile {
+
+class Timeline::Simulation {
+ public:
+  Simulation(const std::vector<Job::Pointer>& jobs, const std::map<EngineId, double>& busy_until) {
+    std::unordered_map<const Job*, size_t> indices;
+    for (const Job::Pointer& job : jobs) {
+      indices.emplace(job.get(), states_.size());
+      const auto floor = busy_until.find({job->device, job->engine});
+      states_.push_back({job.get(), floor != busy_until.end() ? floor->second : 0, job->duration});
+    }
+    for (size_t index = 0; index < states_.size(); ++index) {
+      State& state = states_[index];
+      if (!state.job->is_known) continue;
+      const auto wait_for = [&](const Job& other, double Job::* moment, std::vector<size_t> State::* list) {
+        if (other.is_placed) {
+          state.ready = std::max(state.ready, other.*moment);
+        } else {
+          ++state.waits_for;
+          (states_[indices.at(&other)].*list).push_back(index);
+        }
+      };
+      for (const Job::Pointer& other : state.job->after) wait_for(*other, &Job::end, &State::at_end);
+      if (const Job::Pointer& other = state.job->after_start_of; other && other->is_known)
+        wait_for(*other, &Job::start, &State::at_start);
+      if (state.waits_for == 0) arrivals_.emplace(state.ready, index);
+    }
+  }
+
+  void run() {
+    while (!arrivals_.empty() || !running_.empty()) {
+      double next = arrivals_.empty() ? HUGE_VAL : arrivals_.top().first;
+      for (const auto& [index, pace] : running_) next = std::min(next, now_ + states_[index].left / pace);
+      for (const auto& [index, pace] : running_) {
+        State& state = states_[index];
+        if (now_ + state.left / pace > next) {
+          state.left -= (next - now_) * pace;
+        } else {
+          queue_of(index).erase(turn_of(index));
+          end(index, next);
+        }
+      }
+      now_ = next;
+      admit_arrivals();
+      share_engines();
+    }
+  }
+
+ private:
+  // A card runs no more kernels at once.
+  static constexpr size_t most_at_once = 128;
+
+  struct State {
+    Job* job;
+    double ready;
+    double left;
+    size_t waits_for = 0;
+    bool has_started = false;
+    std::vector<size_t> at_start;
+    std::vector<size_t> at_end;
+  };
+  using Turn = std::tuple<int, double, size_t>;
+  using Arrival = std::pair<double, size_t>;
+
+  Turn turn_of(size_t index) const { return {states_[index].job->priority, states_[index].ready, index}; }
+  std::set<Turn>& queue_of(size_t index) { return queues_[{states_[index].job->device, states_[index].job->engine}]; }
+
+  void admit_arrivals() {
+    while (!arrivals_.empty() && arrivals_.top().first <= now_) {
+      const size_t index = arrivals_.top().second;
+      arrivals_.pop();
+      if (states_[index].job->engine != Engine::none) {
+        queue_of(index).insert(turn_of(index));
+      } else {
+        start(index);
+        end(index, now_ + states_[index].left);
+      }
+    }
+  }
+
+  void share_engines() {
+    running_.clear();
+    for (const auto& [engine, queue] : queues_) {
+      double free = 1;
+      size_t served = 0;
+      for (auto turn = queue.begin(); turn != queue.end() && free > 1e-9 && served < most_at_once; ++turn, ++served) {
+        const size_t index = std::get<size_t>(*turn);
+        const double share = states_[index].job->share;
+        running_.emplace_back(index, share <= free ? 1 : free / share);
+        free -= share;
+        if (!states_[index].has_started) start(index);
+      }
+    }
+  }
+
+  void start(size_t index) {
+    states_[index].has_started = true;
+    release(states_[index].at_start, states_[index].job->start = now_);
+  }
+
+  void end(size_t index, double time) {
+    states_[index].job->is_placed = true;
+    release(states_[index].at_end, states_[index].job->end = time);
+  }
+
+  void release(const std::vector<size_t>& waiting, double time) {
+    for (const size_t index : waiting) {
+      State& state = states_[index];
+      state.ready = std::max(state.ready, time);
+      if (--state.waits_for == 0) arrivals_.emplace(state.ready, index);
+    }
+  }
+
+  std::vector<State> states_;
+  std::priority_queue<Arrival, std::vector<Arrival>, std::greater<>> arrivals_;
+  std::map<EngineId, std::set<Turn>> queues_;
+  std::vector<std::pair<size_t, double>> running_;  // with the pace of each
+  double now_ = 0;
+};
+
+Job::Pointer Timeline::add(std::vector<Job::Pointer> after) {
+  std::erase(after, nullptr);
+  return unplaced_.emplace_back(std::make_shared<Job>(Job{std::move(after)}));
+}
+
+std::vector<Span> Timeline::place() {
+  Simulation(unplaced_, busy_until_).run();
+  std::vector<Span> spans;
+  for (const Job::Pointer& job : unplaced_) {
+    if (!job->is_placed) continue;
+    job->after = {};
+    job->after_start_of.reset();
+    if (job->engine != Engine::none && job->share > 0.5) {
+      double& until = busy_until_[{job->device, job->engine}];
+      until = std::max(until, job->end);
+    }
+    if (!job->span) continue;
+    Span& span = spans.emplace_back(std::move(*job->span));
+    span.device = job->device;
+    span.start = job->start;
+    span.end = job->end;
+  }
+  std::erase_if(unplaced_, [](const Job::Pointer& job) { return job->is_placed; });
+  return spans;
+}
+
+}  // namespace drywarp::profile

@@ -1,0 +1,41 @@
+// One launch, from the tallies of its threads to its result.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "profile/card.h"
+#include "profile/count/tally.h"
+#include "profile/model/timeline.h"
+#include "runtime/kernel_launch.h"
+
+namespace drywarp::profile {
+
+struct WatchedKernel : machine::KernelObserver {
+  std::shared_ptr<const KernelMap> map;
+};
+
+class WatchedGrid final : public machine::GridObserver, public TallyOwner {
+ public:
+  // It may run the assembler, for the register count. `is_listed` asks for the occupancy of other block sizes too.
+  WatchedGrid(const runtime::KernelLaunch& launch, Job::Pointer job, bool is_listed);
+
+  std::shared_ptr<machine::ClusterObserver> observe_clusters(const machine::Grid& grid) override;
+  void polled() override { has_polled_ = true; }
+
+  const Job::Pointer& job() const { return job_; }
+  // Once, after the grid's last block.
+  LaunchResult conclude();
+
+ private:
+  std::shared_ptr<const KernelMap> map_;
+  const runtime::Device& device_;
+  Job::Pointer job_;
+  LaunchResult result_;
+  GridShape shape_;
+  std::atomic<bool> has_polled_ = false;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Tally>> tallies_;
+};
+
+}  // namespace drywarp::profile

@@ -1,0 +1,261 @@
+#include "profile/report/terminal.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "profile/report/advice.h"
+#include "profile/report/words.h"
+#include "support/demangle.h"
+#include "support/report_file.h"
+#include "support/source_files.h"
+
+namespace drywarp::profile {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+constexpr size_t most_rows = 50;
+constexpr size_t most_explained = 8;
+constexpr size_t most_lines = 3;
+constexpr size_t most_breaches = 10;
+constexpr size_t name_width = 40;
+
+std::string launch_name(const LaunchResult& launch) {
+  return fmt::format("{}<<<{}, {}>>>", shortened(launch.kernel, 2 * name_width), extent(launch.grid),
+                     extent(launch.block));
+}
+
+std::string percent(double part, double whole) { return whole > 0 ? number(100 * part / whole, 1) + '%' : "-"; }
+
+// Loads' and stores' efficiency, and wavefronts for each request to shared memory.
+Cells memory_cells(const Counters& counters) {
+  const auto efficiency = [&](Traffic kind) {
+    return percent(double(counters[kind].bytes), double(counters[kind].units) * sector_size);
+  };
+  Requests shared = counters[Traffic::shared_load];
+  shared.add(counters[Traffic::shared_store]);
+  shared.add(counters[Traffic::shared_atomic]);
+  return {efficiency(Traffic::global_load), efficiency(Traffic::global_store),
+          shared.count != 0 ? number(double(shared.units) / double(shared.least_units), 1) + 'x' : "-"};
+}
+
+std::string lanes_cell(const Counters& counters) {
+  const double instructions = counters[Counter::instructions];
+  return instructions > 0 ? number(counters[Counter::enabled_thread_instructions] / instructions, 1) : "-";
+}
+
+std::string launch_table(const std::vector<Row>& rows) {
+  std::vector<Cells> cells{
+      {"kernel", "grid", "block", "runs", "~time", "~bound by", "loads", "stores", "banks", "~lanes", "occupancy"}};
+  for (const Row& row : rows) {
+    const LaunchResult& launch = *row.slowest;
+    const Cells memory = memory_cells(launch.counters);
+    cells.push_back({shortened(launch.kernel, name_width), extent(launch.grid), extent(launch.block),
+                     number(double(row.count)), duration(launch.timing.nanoseconds),
+                     launch.failed ? "(failed)" : std::string(resource_names[size_t(launch.timing.bottleneck)]),
+                     memory[0], memory[1], memory[2], lanes_cell(launch.counters),
+                     percent(theoretical_occupancy(launch), 100)});
+  }
+  return table(cells, "lrrrrlrrrrr");
+}
+
+std::string advice_text(const std::vector<Advice>& advice, std::string_view indent) {
+  std::string text;
+  for (const auto& [finding, cure] : advice) text += fmt::format("{0}{1}\n{0}help: {2}\n", indent, finding, cure);
+  return text;
+}
+
+std::string_view source_text(SourceFiles& sources, const SourceLine& source) {
+  const std::vector<std::string>& lines = sources.lines_of(source.file);
+  return source.line - 1 < lines.size() ? trimmed(lines[source.line - 1]) : "";
+}
+
+// The costliest line, and the next costliest of those about which there is something to say.
+std::string explanation(const LaunchResult& launch, const Profile& profile, SourceFiles& sources) {
+  std::string text = fmt::format("\n{}: ~{}\n", launch_name(launch), duration(launch.timing.nanoseconds));
+  text += advice_text(advise(launch, profile.card), "  ");
+  std::vector<Line> lines = lines_of(launch);
+  const auto cost = [](const Line& line) { return line.counters[Counter::nanoseconds]; };
+  std::ranges::stable_sort(lines, std::greater(), cost);
+  size_t shown = 0;
+  for (const Line& line : lines) {
+    const std::vector<Advice> advice = advise(line, launch);
+    if (shown == most_lines || (shown != 0 && advice.empty())) continue;
+    ++shown;
+    text += fmt::format("  --> {}   ~{}% of the work\n", place_name(line.source),
+                        number(100 * cost(line) / std::max(launch.counters[Counter::nanoseconds], 1.0)));
+    if (const std::string_view code = source_text(sources, line.source); !code.empty())
+      text += fmt::format("  {:>4} | {}\n", line.source.line, shortened(std::string(code), 200));
+    text += advice_text(advice, "       ");
+  }
+  return text;
+}
+
+std::string notes_text(const Profile& profile) {
+  std::set<std::string> notes;
+  for (const LaunchResult& launch : profile.launches) {
+    const std::string name = shortened(launch.kernel, name_width);
+    for (const std::string& caveat : launch.caveats) notes.insert(fmt::format("{}: {}", name, caveat));
+    if (launch.failed) notes.insert(name + ": a launch failed, and its figures stop there");
+    if (launch.places.size() == 1 && launch.places[0].source.file.empty())
+      notes.insert("to see the figures of each line, build the program with -lineinfo");
+  }
+  for (const UnlistedLaunches& more : profile.unlisted) {
+    notes.insert(fmt::format("{}: {} more, of ~{} in all, are not listed; see --max-launches",
+                             shortened(more.kernel, name_width), number(double(more.count)),
+                             duration(more.nanoseconds)));
+  }
+  std::string text = notes.empty() ? "" : "\n";
+  for (const std::string& note : notes) text += "note: " + note + '\n';
+  return text;
+}
+
+// Nsight Compute's form, with no decimals or two.
+std::string metric_value(const Metric& metric, const LaunchResult& launch) {
+  const double value = metric.of(launch).value_or(0);
+  if (value == std::floor(value)) return number(value);
+  const double hundredths = std::round(value * 100);
+  return fmt::format("{}.{:02.0f}", number(std::floor(hundredths / 100)), std::fmod(hundredths, 100));
+}
+
+std::string triple(const std::array<uint32_t, 3>& sides) {
+  return fmt::format("({}, {}, {})", sides[0], sides[1], sides[2]);
+}
+
+std::string csv_row(const Cells& first, const Cells& rest) {
+  std::string text;
+  for (const Cells* cells : {&first, &rest}) {
+    for (const std::string& cell : *cells) {
+      text += '"';
+      for (const char letter : cell) text.append(letter == '"' ? 2 : 1, letter);
+      text += "\",";
+    }
+  }
+  text.back() = '\n';
+  return text;
+}
+
+}  // namespace
+
+std::string summary_text(const Profile& profile) {
+  if (profile.launches.empty()) return "drywarp profile: no kernel was launched, or none that was chosen\n";
+  std::vector<Row> rows = profile.rows(most_rows);
+  std::string text = fmt::format("\ndrywarp profile: {} on {}. ~ marks estimates; the rest is counted.\n\n",
+                                 counted(double(profile.launch_count()), "launch"), printable(profile.card.name));
+  text += launch_table(rows);
+  text += "\n  loads, stores: bytes used of those moved; banks: wavefronts over the least; lanes: active of 32\n";
+  uint64_t shown = 0;
+  for (const Row& row : rows) shown += row.count;
+  if (shown < profile.launches.size())
+    text += fmt::format("  {} of shorter kernels are left out\n",
+                        counted(double(profile.launches.size() - shown), "launch"));
+
+  std::ranges::stable_sort(rows, std::greater(), &Row::nanoseconds);
+  SourceFiles sources;
+  for (const Row& row : std::span(rows).first(std::min(rows.size(), most_explained)))
+    text += explanation(*row.slowest, profile, sources);
+  if (rows.size() > most_explained)
+    text += "\nFor the lines of the others, use --kernel NAME, --lines or --html FILE.\n";
+  return text + notes_text(profile);
+}
+
+std::string lines_text(const Profile& profile) {
+  std::string text;
+  SourceFiles sources;
+  for (const Row& row : profile.rows(most_rows)) {
+    const LaunchResult& launch = *row.slowest;
+    std::vector<Cells> cells{
+        {"line", "inlined at", "threads", "~work", "loads", "stores", "banks", "~lanes", "source"}};
+    for (const Place& place : launch.places) {
+      std::string calls;
+      for (const SourceLine& call : place.inlined_at)
+        calls += (calls.empty() ? "" : " < ") +
+                 (call.file == place.source.file ? std::to_string(call.line) : place_name(call));
+      const Cells memory = memory_cells(place.counters);
+      cells.push_back({place_name(place.source), calls, number(double(place.counters.threads)),
+                       percent(place.counters[Counter::nanoseconds], launch.counters[Counter::nanoseconds]), memory[0],
+                       memory[1], memory[2], lanes_cell(place.counters),
+                       shortened(std::string(source_text(sources, place.source)), 60)});
+    }
+    text += fmt::format("\n{}\n{}", launch_name(launch), table(cells, "llrrrrrrl"));
+  }
+  return text;
+}
+
+std::string metrics_text(const Profile& profile) {
+  std::string text;
+  for (const LaunchResult& launch : profile.launches) {
+    std::vector<Cells> cells{{"Metric Name", "Metric Unit", "Metric Value", "Basis"}};
+    for (const Metric* metric : profile.chosen_metrics)
+      cells.push_back({metric->name, std::string(metric->unit), metric_value(*metric, launch),
+                       std::string(name_of(metric->basis))});
+    text += fmt::format("\n{} {}x{}, Device {}\n{}", printable(demangle(launch.symbol)), triple(launch.grid),
+                        triple(launch.block), launch.device, table(cells, "lrrl"));
+  }
+  return profile.launches.empty() ? summary_text(profile) : text + notes_text(profile);
+}
+
+std::string metrics_csv(const Profile& profile, Page page) {
+  const Cells columns{"ID",     "Process ID", "Process Name", "Host Name", "Kernel Name", "Context",
+                      "Stream", "Block Size", "Grid Size",    "Device",    "CC"};
+  const std::vector<const Metric*> metrics = profile.metrics();
+  const auto for_each_metric = [&](auto cell_of) {
+    Cells cells;
+    for (const Metric* metric : metrics) cells.emplace_back(cell_of(*metric));
+    return cells;
+  };
+  std::string text =
+      page == Page::details
+          ? csv_row(columns, {"Section Name", "Metric Name", "Metric Unit", "Metric Value", "Basis"})
+          : csv_row(columns, for_each_metric([](const Metric& metric) { return metric.name; })) +
+                csv_row(Cells(columns.size()), for_each_metric([](const Metric& metric) { return metric.unit; }));
+  const std::vector<const Span*> spans = profile.spans_by_launch();
+  const unsigned architecture = profile.card.architecture();
+  for (size_t index = 0; index < profile.launches.size(); ++index) {
+    const LaunchResult& launch = profile.launches[index];
+    const Cells identity{std::to_string(index),
+                         std::to_string(launch.process),
+                         printable(launch.program),
+                         "localhost",
+                         printable(demangle(launch.symbol)),
+                         std::to_string(launch.device + 1),
+                         spans[index] != nullptr ? std::to_string(spans[index]->stream) : "",
+                         triple(launch.block),
+                         triple(launch.grid),
+                         std::to_string(launch.device),
+                         fmt::format("{}.{}", architecture / 10, architecture % 10)};
+    const Cells values = for_each_metric([&](const Metric& metric) { return metric_value(metric, launch); });
+    if (page == Page::raw) text += csv_row(identity, values);
+    for (size_t i = 0; i < metrics.size() && page == Page::details; ++i) {
+      text += csv_row(identity, {"Command line profiler metrics", metrics[i]->name, std::string(metrics[i]->unit),
+                                 values[i], std::string(name_of(metrics[i]->basis))});
+    }
+  }
+  return text;
+}
+
+std::string breaches_text(const Profile& profile, const Requirement& requirement) {
+  const Metric& metric = requirement.metric();
+  std::set<std::string> seen;
+  std::string list;
+  size_t tested = 0, failed = 0;
+  for (const LaunchResult& launch : profile.launches) {
+    const std::optional<bool> is_met = requirement.is_met_by(launch);
+    tested += size_t(is_met.has_value());
+    if (is_met.value_or(true)) continue;
+    ++failed;
+    const std::string entry = fmt::format("  {}: {}{}\n", launch_name(launch),
+                                          metric.basis == Basis::estimated ? "~" : "", number(*metric.of(launch), 4));
+    if (seen.size() < most_breaches && seen.insert(entry).second) list += entry;
+  }
+  if (tested == 0)
+    return fmt::format("error: no launch has a value to hold against {}\n", printable(requirement.text()));
+  if (failed == 0) return "";
+  return fmt::format("error: {} does not hold for {} of {}\n{}", printable(requirement.text()), number(double(failed)),
+                     counted(double(tested), "listed launch"), list);
+}
+
+}  // namespace drywarp::profile
