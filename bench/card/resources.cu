@@ -189,6 +189,28 @@ __global__ void touch(unsigned* words, unsigned stride, unsigned step, unsigned 
   keep(sum);
 }
 
+// Nothing but loads that hit L1.
+__global__ void load_alone(const unsigned* words, unsigned stride, unsigned step, int rounds) {
+  unsigned sum = 0;
+  const unsigned* own = words + threadIdx.x % 32 * stride;
+  for (int round = 0; round < rounds; ++round, own += step) {
+#pragma unroll
+    for (int k = 0; k < 32; ++k) sum += __ldca(own + 64 * k);
+  }
+  keep(sum);
+}
+
+// Loads and stores together in L2. With `fields` of 2, a thread's second store completes the sectors of its first.
+template <int fields, bool reads>
+__global__ void move_in_l2(const unsigned* in, unsigned* out, int rounds) {
+  unsigned at = thread_index() * fields;
+#pragma unroll 4
+  for (int round = 0; round < rounds; ++round, at = (at + gridDim.x * blockDim.x * fields) & ((1 << 21) - 1)) {
+    const unsigned value = reads ? __ldcg(in + at) : at;
+    for (int field = 0; field < fields; ++field) out[at + field] = value + field;
+  }
+}
+
 template <bool atomic>
 __global__ void touch_shared(unsigned stride, int rounds) {
   __shared__ unsigned words[1024];
@@ -306,6 +328,25 @@ void caches(unsigned* words) {
            request_cycles<Access::load_l2>(words, 1, 1 << span, 400), "cycles a request, whole card");
 }
 
+void mixtures(unsigned* words) {
+  for (unsigned stride : {0, 1})
+    report("l1_load_alone_stride_" + to_string(stride),
+           gigahertz / 32 / 32 *
+               nanoseconds_each(50, [&](int n) { load_alone<<<multiprocessors, 1024>>>(words, stride, 0, n); }),
+           "cycles a request, one multiprocessor");
+  const auto move = [&](const char* name, auto kernel) {
+    report(name,
+           gigahertz / (multiprocessors * 64) *
+               nanoseconds_each(100, [&](int n) { kernel<<<multiprocessors * 8, 256>>>(words, words + (1 << 21), n); }),
+           "cycles a round, whole card");
+  };
+  move("l2_store_1_field", move_in_l2<1, false>);
+  move("l2_store_2_fields", move_in_l2<2, false>);
+  move("l2_store_8_fields", move_in_l2<8, false>);
+  move("l2_copy_1_field", move_in_l2<1, true>);
+  move("l2_copy_2_fields", move_in_l2<2, true>);
+}
+
 void atomics(unsigned* words) {
   for (unsigned span : {1, 8, 16, 32, 256, 4096, 1 << 20}) {
     report("atomic_add_" + to_string(span) + "_words", request_cycles<Access::add>(words, 1, span, 4),
@@ -379,6 +420,7 @@ int main(int arguments, char**) {
   latencies(words.get());
   latencies_beside_stores(words.get());
   caches(words.get());
+  mixtures(words.get());
   atomics(words.get());
   memory(words.get());
   link(words.get());
