@@ -76,6 +76,25 @@ TEST_P(EngineTest, WildPointersFaultAndHarmNothing) {
   EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;")), std::vector<uint32_t>(32, 1));
 }
 
+// The array's start lies `shift` words before the data, so the indices are small, negative, or too far for 32 bits.
+TEST_P(EngineTest, ScatteredIndicesMayBeNegativeOrVast) {
+  std::vector<uint32_t> values(32);
+  std::vector<uint32_t> expected(32);
+  for (uint32_t i = 0; i < 32; ++i) values[i] = expected[i ^ 5] = 100 + i;
+  const auto in = rig.upload(values);
+  for (const int64_t shift : {0L, -16L, -(1L << 28) - 16, (1L << 28) - 16, (1L << 30) - 16, (1L << 31) - 16}) {
+    const std::string load = fmt::format(R"(
+  xor.b32 %r0, %t, 5;  add.u32 %r1, %r0, {0};  cvt.{1}64.{1}32 %rd0, %r1;  shl.b64 %rd1, %rd0, 2;
+  add.s64 %rd2, %in, {2};  add.s64 %rd3, %rd2, %rd1;  ld.global.u32 %r2, [%rd3];  st.global.u32 [%mine], %r2;)",
+                                         shift, shift < 0 ? 's' : 'u', -4 * shift);
+    EXPECT_EQ(rig.words(kernel_with(load), {}, in.address), expected) << shift;
+  }
+  // As an offset of 32 bits, this would wrap around to the array.
+  const char* wild = "xor.b32 %r0, %t, 0x40000005;  mad.wide.s32 %rd0, %r0, 4, %in;  st.global.u32 [%rd0], 1;";
+  failure_of(FaultKind::illegal_address, kernel_with(wild), {}, in.address);
+  EXPECT_EQ(in.values(), values);
+}
+
 TEST_P(EngineTest, EveryWindowHasBounds) {
   for (const char* space : {"shared", "local", "const", "param"}) {
     for (const uint64_t address : {1U << 20, ~15U}) {

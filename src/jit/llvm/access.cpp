@@ -1,4 +1,5 @@
 // Loads and stores. One test for a row of lanes, or none, stands for the definition's tests of every lane.
+#include "jit/llvm/indexed_address.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
 #include "machine/shared_window.h"
@@ -13,6 +14,9 @@ using ptx::Space;
 
 // Windows have at least this much unmapped room around them, so an access this close to a tested address needs no test.
 constexpr int64_t near = machine::SharedWindow::slack / 4;
+
+// The same for the window of global memory alone.
+constexpr uint64_t reach = uint64_t{1} << 30;
 
 bool is_near(int64_t distance) { return distance > -near && distance < near; }
 
@@ -101,15 +105,38 @@ class Access {
   }
 
   Results global() {
-    const bool strided = is_strided();
+    llvm::Value* backing = ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset));
     Values starts;
-    for (unsigned row = 0; row < (strided ? address_.rows() : 1); ++row) {
-      if (strided) require_no_wrap(row);
-      starts.push_back(strided ? registers_.first_in_row(address_, row) : registers_.spread(address_));
+    if (is_strided()) {
+      for (unsigned row = 0; row < address_.rows(); ++row) {
+        require_no_wrap(row);
+        starts.push_back(registers_.first_in_row(address_, row));
+        require_in_window(starts.back());
+      }
+    } else if (const auto indexed = indexed_address()) {
+      require_in_window(indexed->base);
+      backing = ir_.offset(backing, indexed->base);
+      starts.push_back(offsets_within_reach(*indexed));
+    } else {
+      starts.push_back(registers_.spread(address_));
       require_in_window(starts.back());
     }
     ir_.CreateStore(ir_.getInt32(step_.step()), ir_.context_member(offsetof(WarpContext, latest_access)), true);
-    return transfer(ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset)), starts);
+    return transfer(backing, starts);
+  }
+
+  std::optional<IndexedAddress> indexed_address() {
+    const auto indexed = match_indexed_address(ir_, address_.parts[0]);
+    const bool fits = indexed && indexed->scale > 0 && indexed->scale < near && indexed->scale % size_ == 0;
+    return fits ? indexed : std::nullopt;
+  }
+
+  llvm::Value* offsets_within_reach(const IndexedAddress& address) {
+    llvm::Value* indices = address.indices;
+    const uint64_t limit = reach / address.scale;
+    const uint64_t bias = address.is_signed ? limit : 0;
+    forbid(ir_.CreateICmpUGE(ir_.CreateAdd(indices, like(indices, bias)), like(indices, bias + limit)));
+    return ir_.CreateMul(indices, like(indices, address.scale));
   }
 
   Results shared() {
@@ -272,7 +299,7 @@ class Access {
     llvm::Value* field = ir_.CreateShl(like(words, llvm::cast<llvm::IntegerType>(piece)->getBitMask()), shift);
     llvm::Value* updated = ir_.CreateOr(ir_.CreateAnd(words, ir_.CreateNot(field)),
                                         ir_.CreateShl(ir_.CreateZExt(data, words->getType()), shift));
-    ir_.CreateAlignedStore(ir_.CreateSelect(ir_.lanes_of(step_.lanes()), updated, words), pointer, alignment);
+    ir_.CreateAlignedStore(ir_.blend(step_.lanes(), updated, words), pointer, alignment);
     return nullptr;
   }
 

@@ -70,8 +70,7 @@ std::optional<Results> lower_shuffle(StepBuilder& step) {
   Registers& registers = step.registers();
   const ptx::Instruction& instruction = step.instruction();
   llvm::Value* values = registers.spread(step.source(0));
-  llvm::Value* offered =
-      ir.CreateSelect(ir.lanes_of(step.lanes()), values, llvm::Constant::getNullValue(values->getType()));
+  llvm::Value* offered = ir.blend(step.lanes(), values, llvm::Constant::getNullValue(values->getType()));
   Results results;
   if (step.result_shape().is_uniform()) {
     results = {{step.result_shape(),

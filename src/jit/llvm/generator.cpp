@@ -7,6 +7,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -26,6 +27,9 @@ namespace {
 std::unique_ptr<llvm::TargetMachine> make_target(const std::string& processor) {
   static std::once_flag once;
   std::call_once(once, [] {
+    // A tenth of the time to compile, and of no use to a processor that reorders instructions itself.
+    const std::array options{"drywarp", "-disable-post-ra"};
+    llvm::cl::ParseCommandLineOptions(int(options.size()), options.data(), "", &llvm::nulls());
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
   });
@@ -48,7 +52,7 @@ std::unique_ptr<llvm::TargetMachine> make_target(const std::string& processor) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, processor.empty() ? llvm::sys::getHostCPUName() : processor, features.getString(), options,
-      llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+      llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
 }
 
 void dump(const llvm::Module& module, const GeneratorOptions& options, std::string_view suffix) {

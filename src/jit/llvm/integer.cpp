@@ -167,7 +167,9 @@ class IntegerLowering {
     llvm::Value* fits = ir_.CreateICmpULT(amount, like(amount, bits_));
     llvm::Value* shifted =
         ir_.CreateBinOp(kind, value, resize(ir_.CreateSelect(fits, amount, like(amount, bits_ - 1)), bits_));
-    return kind == llvm::Instruction::AShr ? shifted : ir_.CreateSelect(fits, shifted, like(value, 0));
+    const auto* known = llvm::dyn_cast<llvm::Constant>(fits);
+    if (kind == llvm::Instruction::AShr || (known != nullptr && known->isAllOnesValue())) return shifted;
+    return ir_.CreateSelect(fits, shifted, like(value, 0));
   }
 
   llvm::Value* funnel_shift() {

@@ -149,8 +149,7 @@ class RegionBuilder {
     const Value members = registers_.read(step.operation.instruction->sources.back(), ptx::Storage::word);
     if (members.shape.is_uniform()) return members.base(0);
     llvm::Value* masks = registers_.spread(members);
-    return ir_.CreateOrReduce(
-        ir_.CreateSelect(ir_.lanes_of(active), masks, llvm::Constant::getNullValue(masks->getType())));
+    return ir_.CreateOrReduce(ir_.blend(active, masks, llvm::Constant::getNullValue(masks->getType())));
   }
 
   void build_block(BlockId block) {

@@ -1,6 +1,9 @@
 #include "jit/llvm/registers.h"
 
+#include <fmt/core.h>
+
 #include "isa/floating.h"
+#include "jit/llvm/indexed_address.h"
 
 namespace drywarp::jit {
 namespace {
@@ -9,6 +12,51 @@ using ptx::Storage;
 
 llvm::Align alignment_of(llvm::Type* part) {
   return llvm::Align(part->isVectorTy() ? machine::LaneBuffer::alignment : 4);
+}
+
+llvm::Value* spread_linear(WarpBuilder& ir, const Value& value, unsigned row_length) {
+  const auto spread_rows = [&](llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
+    Values runs;
+    for (llvm::Value* row : rows) runs.push_back(ir.CreateVectorSplat(isa::warp_size / unsigned(rows.size()), row));
+    llvm::Value* bases = ir.concatenate(runs);
+    if (stride == 0) return bases;
+    return ir.CreateAdd(
+        bases, ir.table(rows[0]->getType(), [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); }));
+  };
+  const llvm::ArrayRef parts(value.parts);
+  llvm::Value* linear = spread_rows(parts.take_front(value.rows()), value.shape.stride);
+  if (!value.shape.is_extended()) return linear;
+  const Shape::Extension& extension = value.shape.extension;
+  llvm::Value* indices = ir.CreateIntCast(spread_rows(parts.drop_front(value.rows()), extension.index_stride),
+                                          linear->getType(), extension.is_signed);
+  return ir.CreateAdd(linear, ir.CreateMul(indices, WarpBuilder::number(linear->getType(), uint64_t(extension.scale))));
+}
+
+// Most accesses need one of these two on the way to their definition, which few take, and wide vectors are slow to
+// compile.
+void store_linear(WarpBuilder& ir, const Value& value, unsigned row_length, llvm::Value* slot) {
+  const Shape::Extension& extension = value.shape.extension;
+  Values arguments = value.parts;
+  arguments.push_back(slot);
+  const std::string name =
+      fmt::format("spread{}.{}.{}.{}.{}.{}", value.parts[0]->getType()->getIntegerBitWidth(), value.parts.size(),
+                  value.shape.stride, extension.scale, extension.index_stride, extension.is_signed);
+  ir.call_helper(name, ir.getVoidTy(), arguments, [&](WarpBuilder& inside, const Values& parameters) {
+    llvm::Value* lanes =
+        spread_linear(inside, {value.shape, Values(llvm::ArrayRef(parameters).drop_back())}, row_length);
+    inside.CreateAlignedStore(lanes, parameters.back(), alignment_of(lanes->getType()));
+    inside.CreateRetVoid();
+  });
+}
+
+void store_indexed(WarpBuilder& ir, const IndexedAddress& address, llvm::Value* slot) {
+  ir.call_helper(fmt::format("spread.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
+                 {address.base, address.indices, slot}, [&](WarpBuilder& inside, const Values& parameters) {
+                   llvm::Value* lanes =
+                       spread_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
+                   inside.CreateAlignedStore(lanes, parameters[2], alignment_of(lanes->getType()));
+                   inside.CreateRetVoid();
+                 });
 }
 
 }  // namespace
@@ -124,34 +172,16 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
     llvm::Value* old = read(reg, false).parts[0];
     part = storage_of(reg) == Storage::predicate
                ? ir_.CreateOr(ir_.CreateAnd(part, lanes), ir_.CreateAnd(old, ir_.CreateNot(lanes)))
-               : ir_.CreateSelect(ir_.lanes_of(lanes), part, old);
+               : ir_.blend(lanes, part, old);
   }
   for (size_t i = 0; i < value.parts.size() && outlive_their_block_.contains(reg); ++i)
     ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
   known_[reg] = {std::move(value), true};
 }
 
-llvm::Value* Registers::spread_rows(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
-  Values runs;
-  for (llvm::Value* row : rows) runs.push_back(ir_.CreateVectorSplat(isa::warp_size / unsigned(rows.size()), row));
-  llvm::Value* bases = ir_.concatenate(runs);
-  if (stride == 0) return bases;
-  const unsigned row_length = plan_.geometry().row_length();
-  return ir_.CreateAdd(
-      bases, ir_.table(rows[0]->getType(), [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); }));
-}
-
 llvm::Value* Registers::spread(const Value& value) {
-  if (!value.shape.is_linear())
-    return value.parts[0]->getType()->isVectorTy() ? value.parts[0] : ir_.lanes_of(value.parts[0]);
-  const llvm::ArrayRef parts(value.parts);
-  llvm::Value* linear = spread_rows(parts.take_front(value.rows()), value.shape.stride);
-  if (!value.shape.is_extended()) return linear;
-  const Shape::Extension& extension = value.shape.extension;
-  llvm::Value* indices = ir_.CreateIntCast(spread_rows(parts.drop_front(value.rows()), extension.index_stride),
-                                           linear->getType(), extension.is_signed);
-  return ir_.CreateAdd(linear,
-                       ir_.CreateMul(indices, WarpBuilder::number(linear->getType(), uint64_t(extension.scale))));
+  if (value.shape.is_linear()) return spread_linear(ir_, value, plan_.geometry().row_length());
+  return value.parts[0]->getType()->isVectorTy() ? value.parts[0] : ir_.lanes_of(value.parts[0]);
 }
 
 llvm::Value* Registers::mask_of(const Value& predicate) {
@@ -171,9 +201,12 @@ llvm::Value* Registers::first_in_row(const Value& value, unsigned row) {
 void Registers::store_to_slot(Register reg) {
   if (!plan_.divergence().shape(reg).is_linear() && !may_be_written(reg)) return;
   const Value value = read(reg, true);
-  llvm::Value* stored = storage_of(reg) == Storage::predicate ? mask_of(value) : spread(value);
-  ir_.CreateAlignedStore(stored, ir_.frame_member(plan_.routine().registers().offsets[reg]),
-                         alignment_of(stored->getType()));
+  llvm::Value* slot = ir_.frame_member(plan_.routine().registers().offsets[reg]);
+  const bool is_predicate = storage_of(reg) == Storage::predicate;
+  if (value.shape.is_linear() && !is_predicate) return store_linear(ir_, value, plan_.geometry().row_length(), slot);
+  if (const auto indexed = match_indexed_address(ir_, value.parts[0])) return store_indexed(ir_, *indexed, slot);
+  llvm::Value* stored = is_predicate ? mask_of(value) : value.parts[0];
+  ir_.CreateAlignedStore(stored, slot, alignment_of(stored->getType()));
 }
 
 Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, const Shape& shape, llvm::Value* lanes) {

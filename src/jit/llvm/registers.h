@@ -76,7 +76,6 @@ class Registers {
   Value load_from_home(Register reg);
   Value with_card_nans(Value value);
   Value reshape(const Value& value, const Shape& shape);
-  llvm::Value* spread_rows(llvm::ArrayRef<llvm::Value*> rows, int64_t stride);
 
   WarpBuilder& ir_;
   const Plan& plan_;

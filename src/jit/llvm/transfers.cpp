@@ -1,7 +1,6 @@
 #include "jit/llvm/transfers.h"
 
 #include <fmt/core.h>
-#include <llvm/IR/Module.h>
 
 namespace drywarp::jit {
 namespace {
@@ -31,6 +30,8 @@ llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride
   // Few hosts can mask bytes and halves, and LLVM's stand-in is long.
   const bool is_short = size_ >= 4 || ir_.host().avx512 || (stride == size_ && llvm::isa<llvm::Constant>(lanes_));
   const bool is_dense = stride > 0 && stride <= max_dense_units * (size_ / units_);
+  const bool masks_slowly = data_ != nullptr && !ir_.host().avx512 && !llvm::isa<llvm::Constant>(lanes_);
+  if (is_short && stride == size_ && masks_slowly) return store_contiguous(rows);
   if (is_dense && is_short) return dense(rows, unsigned(stride));
 
   return call_helper(
@@ -114,15 +115,11 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride)
   const auto in_memory = [&](llvm::Value* vector, auto index_at) {
     return ir_.rearrange(vector, span, [&](unsigned i) { return index_at(i / step, std::min(i % step, units_ - 1)); });
   };
-  llvm::SmallVector<llvm::Constant*> is_data;
-  for (unsigned i = 0; i < span; ++i) is_data.push_back(ir_.getInt1(i % step < units_));
 
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
-    llvm::Value* flags = ir_.lanes_of(ir_.row_of(lanes_, row, row_length));
-    if (step > 1)
-      flags = ir_.CreateAnd(in_memory(flags, [](unsigned lane, unsigned) { return lane; }),
-                            llvm::ConstantVector::get(is_data));
+    llvm::Value* flags = ir_.flags_of(
+        lanes_, unit_, span, [&](unsigned i) { return i % step < units_ ? int(row * row_length + i / step) : -1; });
     if (data_ != nullptr) {
       llvm::Value* laid_out =
           in_memory(data_, [&](unsigned lane, unsigned unit) { return (row * row_length + lane) * units_ + unit; });
@@ -135,6 +132,21 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride)
         ir_.rearrange(all, row_length * units_, [&](unsigned i) { return i / units_ * step + i % units_; }));
   }
   return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
+}
+
+// AVX2's masked stores cost AMD's processors ten times as much as plain ones, and most masks are full.
+llvm::Value* Transfer::store_contiguous(llvm::ArrayRef<llvm::Value*> rows) {
+  llvm::Value* all_lanes = ir_.getInt32(isa::all_lanes);
+  llvm::BasicBlock* some_idle = ir_.add_block("some_idle");
+  llvm::BasicBlock* stored = ir_.add_block("");
+  ir_.continue_if(ir_.CreateICmpEQ(lanes_, all_lanes), some_idle);
+  Transfer(ir_, size_, all_lanes, data_).dense(rows, size_);
+  ir_.CreateBr(stored);
+  ir_.SetInsertPoint(some_idle);
+  dense(rows, size_);
+  ir_.CreateBr(stored);
+  ir_.SetInsertPoint(stored);
+  return nullptr;
 }
 
 // Scalar accesses are as quick as the gather instructions of some processors, and much quicker than those of others.
@@ -155,46 +167,44 @@ llvm::Value* Transfer::lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lan
   return data_ == nullptr ? loaded : nullptr;
 }
 
-// Idle lanes go to a place on the stack, which spares a branch for each lane.
+// Idle lanes load what the first active one does, and store to a place on the stack, which spares a branch for each.
 llvm::Value* Transfer::through_memory(llvm::Value* base, llvm::Value* offsets) {
+  // Volatile, or LLVM would take the elements out of the vector one by one, which is slower.
+  const auto listed = [&](llvm::Value* vector) {
+    llvm::Value* list = ir_.add_variable(vector->getType(), "list");
+    ir_.CreateStore(vector, list, true);
+    return [this, list, element = vector->getType()->getScalarType()](unsigned lane) {
+      return ir_.CreateLoad(element, ir_.CreateConstGEP1_32(element, list, lane), true);
+    };
+  };
+  if (data_ == nullptr) {
+    llvm::Value* leader = ir_.CreateExtractElement(offsets, ir_.first_lane(lanes_));
+    const auto offset_of = listed(ir_.blend(lanes_, offsets, ir_.CreateVectorSplat(isa::warp_size, leader)));
+    return lane_by_lane([&](unsigned lane) { return ir_.offset(base, offset_of(lane)); });
+  }
   llvm::Type* address = ir_.getInt64Ty();
   const auto spread = [&](llvm::Value* pointer) {
     return ir_.CreateVectorSplat(isa::warp_size, ir_.CreatePtrToInt(pointer, address));
   };
   llvm::Value* wanted = ir_.CreateAdd(spread(base), ir_.CreateSExt(offsets, WarpBuilder::vector_of(address)));
   llvm::Value* nowhere = ir_.add_variable(WarpBuilder::vector_of(unit_, units_), "nowhere");
-  llvm::Value* list = ir_.add_variable(WarpBuilder::vector_of(address), "addresses");
-  // Volatile, or LLVM would take the addresses out of the vector one by one, which is slower.
-  ir_.CreateStore(ir_.CreateSelect(ir_.lanes_of(lanes_), wanted, spread(nowhere)), list, true);
-  return lane_by_lane(
-      [&](unsigned lane) { return ir_.CreateLoad(ir_.getPtrTy(), ir_.offset(list, lane * sizeof(uint64_t)), true); });
+  const auto address_of = listed(ir_.blend(lanes_, wanted, spread(nowhere)));
+  return lane_by_lane([&](unsigned lane) { return ir_.CreateIntToPtr(address_of(lane), ir_.getPtrTy()); });
 }
 
-// The long sequences are functions, defined once a module. They take `arguments`, the lanes, and any data.
+// A helper takes `arguments`, the lanes, and any data.
 llvm::Value* Transfer::call_helper(const std::string& name, Values arguments,
                                    llvm::function_ref<void(Transfer& inside, const Values& arguments)> define) {
   const size_t own = arguments.size();
   arguments.push_back(lanes_);
   if (data_ != nullptr) arguments.push_back(data_);
-  llvm::Module& module = *ir_.function().getParent();
-  const std::string full_name = fmt::format("{}{}.{}", data_ != nullptr ? "store" : "load", size_, name);
-  llvm::Function* helper = module.getFunction(full_name);
-  if (helper == nullptr) {
-    const auto types =
-        llvm::to_vector(llvm::map_range(arguments, [](llvm::Value* argument) { return argument->getType(); }));
-    llvm::Type* result = data_ != nullptr ? ir_.getVoidTy() : data_type(ir_, size_);
-    helper = llvm::Function::Create(llvm::FunctionType::get(result, types, false), llvm::Function::InternalLinkage,
-                                    full_name, module);
-    helper->setCallingConv(llvm::CallingConv::Fast);
-    WarpBuilder builder(*helper, ir_.host());
-    Values parameters(llvm::make_pointer_range(helper->args()));
-    Transfer inside(builder, size_, parameters[own], data_ != nullptr ? parameters[own + 1] : nullptr);
-    parameters.truncate(own);
-    define(inside, parameters);
-  }
-  llvm::CallInst* call = ir_.CreateCall(helper, arguments);
-  call->setCallingConv(llvm::CallingConv::Fast);
-  return data_ == nullptr ? call : nullptr;
+  return ir_.call_helper(fmt::format("{}{}.{}", data_ != nullptr ? "store" : "load", size_, name),
+                         data_ != nullptr ? ir_.getVoidTy() : data_type(ir_, size_), arguments,
+                         [&](WarpBuilder& builder, const Values& parameters) {
+                           Transfer inside(builder, size_, parameters[own],
+                                           data_ != nullptr ? parameters[own + 1] : nullptr);
+                           define(inside, Values(llvm::ArrayRef(parameters).take_front(own)));
+                         });
 }
 
 void Transfer::finish_helper(llvm::Value* result) {

@@ -24,6 +24,7 @@ class Transfer {
  private:
   llvm::Value* one_place(llvm::ArrayRef<llvm::Value*> rows);
   llvm::Value* dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride);
+  llvm::Value* store_contiguous(llvm::ArrayRef<llvm::Value*> rows);
   llvm::Value* lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of);
   llvm::Value* through_memory(llvm::Value* base, llvm::Value* offsets);
   llvm::Value* call_helper(const std::string& name, Values arguments,

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/Sequence.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/IR/Module.h>
 
 namespace drywarp::jit {
 
@@ -37,6 +38,51 @@ llvm::Value* WarpBuilder::concatenate(llvm::ArrayRef<llvm::Value*> vectors) {
   llvm::Value* low = concatenate(vectors.take_front(vectors.size() / 2));
   llvm::Value* high = concatenate(vectors.drop_front(vectors.size() / 2));
   return CreateShuffleVector(low, high, llvm::to_vector(llvm::seq<int>(0, int(2 * count_of(low)))));
+}
+
+llvm::Value* WarpBuilder::lanes_of(llvm::Value* mask) {
+  if (const auto* cast = llvm::dyn_cast<llvm::BitCastInst>(mask)) return cast->getOperand(0);
+  return flags_of(mask, getInt32Ty(), isa::warp_size, std::identity{});
+}
+
+llvm::Value* WarpBuilder::flags_of(llvm::Value* mask, llvm::Type* element, unsigned count,
+                                   llvm::function_ref<int(unsigned)> lane_at) {
+  if (host_.avx512) {
+    llvm::Value* flags = CreateBitCast(mask, vector_of(getInt1Ty()));
+    llvm::SmallVector<int, isa::warp_size> indices;
+    for (unsigned i = 0; i < count; ++i) indices.push_back(lane_at(i) < 0 ? int{isa::warp_size} : lane_at(i));
+    return CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), indices);
+  }
+  // Without mask registers, LLVM would take a mask apart bit by bit.
+  llvm::Type* type = element->isIntegerTy(64) ? element : getInt32Ty();
+  const auto bit_at = [&](unsigned i) { return lane_at(i) < 0 ? 0 : isa::lane_bit(unsigned(lane_at(i))); };
+  llvm::Value* bits = CreateAnd(CreateVectorSplat(count, CreateZExt(mask, type)), table(type, bit_at, count));
+  return CreateICmpEQ(bits, table(type, [&](unsigned i) { return std::max<isa::Mask>(bit_at(i), 1); }, count));
+}
+
+llvm::Value* WarpBuilder::blend(llvm::Value* mask, llvm::Value* chosen, llvm::Value* others) {
+  llvm::Type* element = chosen->getType()->getScalarType();
+  const bool is_wide = element->isIntegerTy(64);
+  return CreateSelect(is_wide ? flags_of(mask, element, isa::warp_size, std::identity{}) : lanes_of(mask), chosen,
+                      others);
+}
+
+llvm::Value* WarpBuilder::call_helper(const std::string& name, llvm::Type* result, const Values& arguments,
+                                      llvm::function_ref<void(WarpBuilder& inside, const Values& parameters)> define) {
+  llvm::Module& module = *function_.getParent();
+  llvm::Function* helper = module.getFunction(name);
+  if (helper == nullptr) {
+    const auto types =
+        llvm::to_vector(llvm::map_range(arguments, [](llvm::Value* argument) { return argument->getType(); }));
+    helper = llvm::Function::Create(llvm::FunctionType::get(result, types, false), llvm::Function::InternalLinkage,
+                                    name, module);
+    helper->setCallingConv(llvm::CallingConv::Fast);
+    WarpBuilder inside(*helper, host_);
+    define(inside, Values(llvm::make_pointer_range(helper->args())));
+  }
+  llvm::CallInst* call = CreateCall(helper, arguments);
+  call->setCallingConv(llvm::CallingConv::Fast);
+  return result->isVoidTy() ? nullptr : call;
 }
 
 llvm::Value* WarpBuilder::none_of(llvm::Value* flags, llvm::Value* mask) {

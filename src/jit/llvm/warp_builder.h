@@ -39,9 +39,9 @@ class WarpBuilder : public llvm::IRBuilder<> {
 
   // The vector whose element i is `value_at(i)`.
   template <class ValueAt>
-  llvm::Constant* table(llvm::Type* element, ValueAt value_at) {
+  llvm::Constant* table(llvm::Type* element, ValueAt value_at, unsigned count = isa::warp_size) {
     llvm::SmallVector<llvm::Constant*, isa::warp_size> values;
-    for (unsigned lane = 0; lane < isa::warp_size; ++lane) values.push_back(number(element, uint64_t(value_at(lane))));
+    for (unsigned i = 0; i < count; ++i) values.push_back(number(element, uint64_t(value_at(i))));
     return llvm::ConstantVector::get(values);
   }
 
@@ -55,9 +55,12 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::Value* slice(llvm::Value* vector, unsigned first, unsigned count);
   llvm::Value* concatenate(llvm::ArrayRef<llvm::Value*> vectors);  // a power of two of them, all of one type
 
-  llvm::Value* lanes_of(llvm::Value* mask) {
-    return CreateBitCast(mask, vector_of(getInt1Ty(), mask->getType()->getIntegerBitWidth()));
-  }
+  llvm::Value* lanes_of(llvm::Value* mask);
+  // `count` flags for a vector of `element`: the i-th is the mask's bit `lane_at(i)`, or clear where that is -1.
+  llvm::Value* flags_of(llvm::Value* mask, llvm::Type* element, unsigned count,
+                        llvm::function_ref<int(unsigned)> lane_at);
+  // The lanes of `mask` from one vector, and the others from another.
+  llvm::Value* blend(llvm::Value* mask, llvm::Value* chosen, llvm::Value* others);
   llvm::Value* mask_of(llvm::Value* flags) { return CreateBitCast(flags, getIntNTy(count_of(flags))); }
   // An integer of as many bits as the row has lanes.
   llvm::Value* row_of(llvm::Value* mask, unsigned row, unsigned row_length) {
@@ -69,6 +72,11 @@ class WarpBuilder : public llvm::IRBuilder<> {
 
   llvm::Value* offset(llvm::Value* pointer, uint64_t bytes) { return CreateGEP(getInt8Ty(), pointer, getInt64(bytes)); }
   llvm::Value* offset(llvm::Value* pointer, llvm::Value* bytes) { return CreateGEP(getInt8Ty(), pointer, bytes); }
+
+  // Calls a function that is defined once a module, for a long sequence that many places need. `define` gets a builder
+  // at its start, and its parameters.
+  llvm::Value* call_helper(const std::string& name, llvm::Type* result, const Values& arguments,
+                           llvm::function_ref<void(WarpBuilder& inside, const Values& parameters)> define);
 
   void prefetch(llvm::Value* pointer, bool to_write);
 
