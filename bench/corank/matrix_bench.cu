@@ -6,7 +6,7 @@
 #include <cmath>
 #include <stdexcept>
 
-#include <corank/segmented_reduce.cuh>
+#include <corank/spmv.cuh>
 #include <corank/transpose.cuh>
 
 #include "harness.cuh"

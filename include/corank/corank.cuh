@@ -22,4 +22,5 @@
 #include "set_operations.cuh"
 #include "sort.cuh"
 #include "sorted_search.cuh"
+#include "spmv.cuh"
 #include "transpose.cuh"

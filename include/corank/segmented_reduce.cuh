@@ -1,5 +1,5 @@
-// Reduction of every segment of a range, and the sparse matrix times a vector that is one. Blocks take equal shares
-// of items and boundaries together, so the time does not depend on the segments' lengths.
+// Reduction of every segment of a range. Blocks take equal shares of items and boundaries together, so the time does
+// not depend on the segments' lengths.
 #pragma once
 
 #include "block/copy.cuh"
@@ -19,14 +19,28 @@ namespace detail {
 template <class T>
 using segmented_reduce_shape = shape_within<(sizeof(T) <= 8 ? 31 : 20) * 1024, sizeof(T), 256, 31, 5>;
 
-// Small tiles, and few of them, leave most of the on-chip memory to the cache that holds the vector.
-template <class T>
-using spmv_shape = scaled_shape<shape<256, 15, 6>, sizeof(T)>;
+// How a reduction's items reach shared memory, and the tuning that goes with it.
+template <class In, class T>
+struct plain_items {
+  using shape = segmented_reduce_shape<T>;
+  static constexpr int shared_percent = cudaSharedmemCarveoutDefault;
+  static constexpr int waves_ahead = 0;
+  // Probes of offsets cost less bandwidth than those of a merge, so blocks search for themselves up to a larger size.
+  static constexpr count_t worth_a_search_kernel = 4 * tiles_worth_a_search_kernel;
 
-inline constexpr int spmv_shared_percent = 28;
+  // Starts to load some items, calls `meanwhile()`, and returns where in `room` they are after finish_loads().
+  template <class Meanwhile>
+  __device__ T* load(count_t first, int count, T* room, Meanwhile meanwhile) const {
+    T* const items = block::aligned_like(room, in + first);
+    block::start_load<shape::threads>(in + first, count, items);
+    meanwhile();
+    return items;
+  }
 
-// Probes of offsets cost less bandwidth than those of a merge, so blocks search for themselves up to a larger size.
-inline constexpr count_t tiles_worth_a_segment_search_kernel = 4 * tiles_worth_a_search_kernel;
+  __device__ void prefetch(count_t first, int count) const { block::prefetch<warp_size>(in + first, count); }
+
+  In in;
+};
 
 // The total of some consecutive items, from the last head of a segment among them, if any.
 template <class T>
@@ -75,39 +89,68 @@ __device__ __forceinline__ T scan_from_heads(T* items, int count, unsigned heads
   return running;
 }
 
-template <class Shape, class T, class In, class Offsets, class Out, class Op>
+// The same where there are no heads after the first item, so that only the last total can be wanted.
+template <int Items, class T, class Op>
+__device__ __forceinline__ T total_into_last(T* items, Op op) {
+  T running = items[0];
+#pragma unroll
+  for (int i = 1; i < Items; ++i) running = op(running, items[i]);
+  return items[Items - 1] = running;
+}
+
+// One warp asks the L2 cache for what some later block will load. The shares of all blocks, each moved on by the same
+// distance, still cover both ranges.
+template <class Source, class Offsets>
+__device__ void prefetch_later_share(const Source& source, const segment_offsets<Offsets>& offsets,
+                                     const block::window& part, split<count_t> ahead) {
+  const auto within = [](count_t left, int count) { return static_cast<int>(clamp(left, 0, count)); };
+  const split<count_t> first{min(part.a_first + ahead.a, offsets.count),
+                             min(part.b_first + ahead.b, offsets.item_count)};
+  block::prefetch<warp_size>(offsets.offsets + first.a, within(offsets.count - first.a, part.a_count));
+  source.prefetch(first.b, within(offsets.item_count - first.b, part.b_count));
+}
+
+template <class Source, class T, class Offsets, class Out, class Op, class Shape = typename Source::shape>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, In in, Out out, T init, Op op,
-                            tile_ends<T>* ends, tile_prefix<open_total<T>> carry_prefix) {
-  static_assert(Shape::items <= 32);
-  __shared__ block::shared_array<T, Shape::tile + block::alignment_slack<T>> storage;
+    segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, Source source, split<count_t> ahead, Out out,
+                            T init, Op op, tile_ends<T>* ends, tile_prefix<open_total<T>> carry_prefix) {
+  static_assert(Shape::items <= 32 && Shape::tile <= INT16_MAX);
+  // The items fill it from the front and the boundaries from the back: together they are no more than a tile.
+  constexpr int places = (Shape::tile + block::alignment_slack<T> + 1) * (sizeof(T) == 1 ? 2 : 1);
+  __shared__ block::shared_array<T, places> storage;
   __shared__ block::shared_array<T, Shape::threads> before_thread;
   __shared__ unsigned heads[Shape::threads];
-  carry_prefix.clear();
+  if (blockIdx.x == 0) carry_prefix.clear(1);
   heads[thread_index()] = 0;
+  __syncthreads();
   const unsigned tile = blockIdx.x;
   const segment_offsets<Offsets>& offsets = shares.a;
   const block::window part = shares.of_block().window;
   const int count = part.b_count;
-  // Where the share's n-th boundary lies among its items; -1 for any place before them.
-  const auto boundary = [&](int n) {
-    return static_cast<int>(clamp(offsets[part.a_first + n] - part.b_first, -1, count));
-  };
 
-  T* const items = block::aligned_like(storage.data(), in + part.b_first);
-  block::start_load<Shape::threads>(in + part.b_first, count, items);
-  __syncthreads();
-  // The boundary before the share's own may make its first item a head.
-  for (int n = thread_index() - (part.a_first > 0 ? 1 : 0); n < part.a_count; n += Shape::threads) {
-    const int head = boundary(n);
-    if (head >= 0 && head < count) atomicOr(&heads[head / Shape::items], 1u << head % Shape::items);
-  }
+  // Where the share's n-th boundary lies among its items; -1 for any place before them. The boundary before the
+  // share's own may make its first item a head.
+  auto* const boundaries = reinterpret_cast<std::int16_t*>(storage.bytes) + (places * sizeof(T) / 2 - part.a_count);
+  T* const items = source.load(part.b_first, count, storage.data(), [&] {
+    if (Source::waves_ahead > 0 && thread_index() >= Shape::threads - warp_size) {
+      detail::prefetch_later_share(source, offsets, part, ahead);
+    }
+#pragma unroll 1
+    for (int n = thread_index() - 1; n < part.a_count; n += Shape::threads) {
+      const auto head = static_cast<int>(clamp(offsets[max(part.a_first + n, 0)] - part.b_first, -1, count));
+      boundaries[n] = static_cast<std::int16_t>(head);
+      if (head >= 0 && head < count) atomicOr(&heads[head / Shape::items], 1u << head % Shape::items);
+    }
+  });
   block::finish_loads();
 
   const int first = thread_index() * Shape::items;
   const unsigned own_heads = heads[thread_index()];
+  const bool full = first + Shape::items <= count;
   open_total<T> own{init, first >= count || own_heads != 0};
-  if (first + Shape::items <= count) {
+  if (__all_sync(all_lanes, full && own_heads <= 1)) {
+    own.value = detail::total_into_last<Shape::items>(items + first, op);
+  } else if (full) {
     own.value = detail::scan_from_heads<Shape::items>(items + first, Shape::items, own_heads, op);
   } else if (first < count) {
     own.value = detail::scan_from_heads<Shape::items>(items + first, count - first, own_heads, op);
@@ -117,15 +160,16 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   before_thread[thread_index()] = scanned.before.value;
   __syncthreads();
 
-  if (thread_index() == 0 && (part.a_count == 0 || part.a_first == 0 || boundary(-1) >= 0)) {
+  if (thread_index() == 0 && (part.a_count == 0 || part.a_first == 0 || boundaries[-1] >= 0)) {
     ends[tile] = {scanned.total, init, -1, false};
   }
+#pragma unroll 1
   for (int n = thread_index(); n < part.a_count; n += Shape::threads) {
     // Each boundary but the very first ends a segment.
     const count_t segment = part.a_first + n - 1;
     if (segment < 0) continue;
-    const int begin = boundary(n - 1);
-    const int end = boundary(n);
+    const int begin = boundaries[n - 1];
+    const int end = boundaries[n];
     const bool has_items = end > max(begin, 0);
     T total = init;
     if (has_items) {
@@ -160,51 +204,34 @@ __global__ void __launch_bounds__(carry_shape<T>::threads)
   out[own.segment] = own.first_has_items ? T(op(total, own.first)) : total;
 }
 
-template <class Shape, class In, class Offsets, class Out, class T, class Op>
-void reduce_segments(call& call, In in, const segment_offsets<Offsets>& offsets, Out out, T init, Op op,
-                     int shared_percent = cudaSharedmemCarveoutDefault) {
+template <class Source, class Offsets, class Out, class T, class Op>
+void reduce_segments(call& call, const Source& source, const segment_offsets<Offsets>& offsets, Out out, T init,
+                     Op op) {
+  using shape = typename Source::shape;
   using prefix_t = tile_prefix<open_total<T>>;
-  constexpr auto kernel = segmented_reduce_kernel<Shape, T, In, Offsets, Out, Op>;
+  constexpr auto kernel = segmented_reduce_kernel<Source, T, Offsets, Out, Op>;
   call.require_array("the output", out, offsets.count - 1);
   call.require_apart(out, offsets.count - 1, offsets.offsets, offsets.count);
-  const share_finder<exact_segment_shares<Shape, Offsets>> finder(call, offsets.count + offsets.item_count,
-                                                                  tiles_worth_a_segment_search_kernel);
+  const share_finder<exact_segment_shares<shape, Offsets>> finder(call, offsets.count + offsets.item_count,
+                                                                  Source::worth_a_search_kernel);
   const count_t tiles = finder.tiles();
   const auto carry_blocks = static_cast<int>(ceil_div(tiles, carry_shape<T>::threads));
   const auto ends = call.reserve<tile_ends<T>>(tiles);
   const auto words = call.reserve<typename prefix_t::word>(prefix_t::words_for(carry_blocks));
   if (!call.begin()) return;
-  if (shared_percent != cudaSharedmemCarveoutDefault) call.prefer_shared_memory<kernel>(shared_percent);
+  if constexpr (Source::shared_percent != cudaSharedmemCarveoutDefault) {
+    call.prefer_shared_memory<kernel>(Source::shared_percent);
+  }
+  const count_t tiles_ahead = Source::waves_ahead * call.multiprocessors();
+  const split<count_t> ahead{offsets.count / tiles * tiles_ahead, offsets.item_count / tiles * tiles_ahead};
   const prefix_t prefix{call[words], carry_blocks};
   const auto shares = finder.launch(call, offsets, offsets.count, item_indices{}, offsets.item_count, less{});
-  call.launch<kernel>(tiles, Shape::threads, shares, in, out, init, op, call[ends], prefix);
+  call.launch<kernel>(tiles, shape::threads, shares, source, ahead, out, init, op, call[ends], prefix);
   if (tiles > 1) {
     call.launch<carry_segments_kernel<T, Out, Op>>(carry_blocks, carry_shape<T>::threads, call[ends], tiles, out, init,
                                                    op, prefix);
   }
 }
-
-// The matrix is read once, so it must not push the vector out of the caches.
-template <class T>
-__device__ T read_once(const T* item) {
-  if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
-    return __ldcs(item);
-  } else {
-    return *item;
-  }
-}
-
-template <class Column, class Value, class X, class T>
-struct entry_times_x {
-  using result_type = T;
-  __device__ T operator()(count_t entry) const {
-    return T(detail::read_once(values + entry)) * T(x[detail::read_once(columns + entry)]);
-  }
-
-  const Column* columns;
-  const Value* values;
-  const X* x;
-};
 
 }  // namespace detail
 
@@ -217,29 +244,9 @@ Out segmented_reduce(const execution& where, In first, In last, Offsets offsets_
   const auto count = call.checked_length("the input", first, last);
   const auto segments = call.checked_segments(offsets_first, offsets_last);
   call.require_apart(out, segments, first, count);
-  detail::reduce_segments<detail::segmented_reduce_shape<T>>(
-      call, first, detail::segment_offsets<Offsets>{offsets_first, segments + 1, count}, out, init, op);
+  detail::reduce_segments(call, detail::plain_items<In, T>{first},
+                          detail::segment_offsets<Offsets>{offsets_first, segments + 1, count}, out, init, op);
   return out + segments;
-}
-
-// y = A x, computed in the type of y, for a matrix in compressed sparse rows: row r has the entries from
-// row_offsets[r] up to row_offsets[r + 1] of `columns` and `values`. Every column must be an index into `x`.
-template <class Offset, class Column, class Value, class X, class Y>
-void spmv(const execution& where, std::int64_t rows, std::int64_t entries, const Offset* row_offsets,
-          const Column* columns, const Value* values, const X* x, Y* y) {
-  using products = detail::computed_range<detail::entry_times_x<Column, Value, X, Y>>;
-  detail::call call("spmv", where);
-  call.checked_count("the number of entries", entries);
-  call.require_array("the array of row offsets", row_offsets, call.checked_count("the number of rows", rows) + 1);
-  call.require_array("the array of columns", columns, entries);
-  call.require_array("the array of values", values, entries);
-  call.require_array("x", x, entries);
-  call.require_apart(y, rows, x, detail::min(entries, 1));
-  call.require_apart(y, rows, columns, entries);
-  call.require_apart(y, rows, values, entries);
-  detail::reduce_segments<detail::spmv_shape<Y>>(call, products{{columns, values, x}},
-                                                 detail::segment_offsets<const Offset*>{row_offsets, rows + 1, entries},
-                                                 y, Y(0), plus{}, detail::spmv_shared_percent);
 }
 
 }  // namespace corank

@@ -41,27 +41,54 @@ __global__ void find_seams_kernel(segment_offsets<Offsets> offsets, count_t tile
   seams[tile] = found;
 }
 
-// Describes a thread's items, from `first` of the tile at `tile_first`: returns their joins, and the part of the tile
-// that is in the first one's segment. Items before the first offset or after the last are segments of their own.
-template <int Items, class Offsets>
-__device__ block::joins_t describe_items(const segment_offsets<Offsets>& offsets, const seam& before, const seam& after,
-                                         count_t tile_first, int count, int first, block::segment& at_first) {
-  const int last = min(first + Items, count);
-  const auto in_tile = [&](count_t index) { return static_cast<int>(clamp(offsets[index] - tile_first, 0, count)); };
-  block::joins_t joins = 0;
-  at_first = {first, first};
-  count_t passed = offsets.passed_by(tile_first + first, before.offsets_passed, after.offsets_passed);
-  for (int item = first; item < last && passed < offsets.count;) {
-    const int end = max(in_tile(passed), item + 1);
-    if (passed > 0) {
-      if (item == first) at_first = {in_tile(passed - 1), end};
-      joins |= block::joins_of_first(min(end, last) - item) << (item - first);
+// The segments of a tile, as block::sort_segments wants them. Items in no segment are joined to nothing.
+template <class Shape>
+class tile_segments {
+  static_assert(Shape::items <= 32);
+
+ public:
+  // The whole block calls it alike; it holds a barrier, and another must precede any use.
+  template <class Offsets>
+  __device__ void describe(const segment_offsets<Offsets>& offsets, const seam& before, const seam& after,
+                           count_t tile_first, int count) {
+    const auto in_tile = [&](count_t index) { return static_cast<int>(clamp(offsets[index] - tile_first, 0, count)); };
+    const int first = thread_index() * Shape::items;
+    const auto joins_up_to = [&](int end) { return block::joins_of_first(min(end - first, Shape::items)); };
+    joins_[thread_index()] =
+        static_cast<unsigned>(joins_up_to(in_tile(offsets.count - 1)) & ~joins_up_to(in_tile(0) + 1));
+    at_first_[thread_index()] = {first, first};
+    __syncthreads();
+
+    const count_t last = min(after.offsets_passed, offsets.count - 1);
+    for (count_t index = max(before.offsets_passed - 1, 0) + thread_index(); index < last;) {
+      const block::segment found{in_tile(index), in_tile(index + 1)};
+      count_t steps = 1;
+      if (found.begin < found.end) {
+        note(found);
+      } else {
+        // There may be any number of empty segments in one place.
+        steps = detail::gallop(steps, ceil_div(last - index, Shape::threads),
+                               [&](count_t step) { return in_tile(index + step * Shape::threads + 1) <= found.end; });
+      }
+      index += steps * Shape::threads;
     }
-    item = end;
-    if (item < last) passed = detail::gallop(passed + 1, offsets.count, [&](count_t i) { return in_tile(i) <= item; });
   }
-  return joins;
-}
+
+  __device__ block::joins_t own_joins() const { return joins_[thread_index()]; }
+  __device__ block::segment at_first_of(int thread) const { return at_first_[thread]; }
+
+ private:
+  __device__ void note(block::segment found) {
+    const int last = found.end - 1;
+    atomicAnd(&joins_[last / Shape::items], ~(1u << last % Shape::items));
+    for (int thread = ceil_div(found.begin, Shape::items); thread <= last / Shape::items; ++thread) {
+      at_first_[thread] = found;
+    }
+  }
+
+  unsigned joins_[Shape::threads];
+  block::segment at_first_[Shape::threads];
+};
 
 template <class Shape, class It, class Offsets, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
@@ -69,7 +96,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
                               Compare compare) {
   using item = value_t<It>;
   __shared__ block::shared_array<item, Shape::tile + block::alignment_slack<item> + Shape::items> storage;
-  __shared__ block::segment segments[Shape::threads];
+  __shared__ tile_segments<Shape> segments;
   await_previous_kernel();
   const count_t first = count_t{blockIdx.x} * Shape::tile;
   const int count = static_cast<int>(min(offsets.item_count - first, Shape::tile));
@@ -77,11 +104,10 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   block::start_load<Shape::threads>(range + first, count, items);
   const seam& before = seams[blockIdx.x];
   const seam& after = seams[blockIdx.x + 1];
-  const block::joins_t joins = detail::describe_items<Shape::items>(
-      offsets, before, after, first, count, thread_index() * Shape::items, segments[thread_index()]);
+  segments.describe(offsets, before, after, first, count);
   block::finish_loads();
   block::sort_segments<Shape::threads, Shape::items>(
-      items, count, joins, [&](int thread) { return segments[thread]; }, compare);
+      items, count, segments.own_joins(), [&](int thread) { return segments.at_first_of(thread); }, compare);
 
   const int kept_from = before.passes % 2 == 0 ? 0 : static_cast<int>(min(before.end - first, count));
   const int kept_to = after.passes % 2 == 0 ? count : static_cast<int>(max(after.begin - first, kept_from));

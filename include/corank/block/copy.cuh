@@ -187,9 +187,15 @@ __device__ void store(const T* shared, int count, It global) {
 // Writes the first `count` of a thread's items to consecutive places. `count` may be negative or exceed `Items`.
 template <class T, int Items>
 __device__ void spill(const registers<T, Items>& items, int count, T* shared) {
+  shared = static_cast<T*>(__cvta_shared_to_generic(detail::pinned<unsigned>(__cvta_generic_to_shared(shared))));
+  // One instruction turns seven bits of a mask into predicates, where comparing with `count` would take seven.
 #pragma unroll
-  for (int i = 0; i < Items; ++i) {
-    if (i < count) shared[i] = items[i];
+  for (int first = 0; first < Items; first += 32) {
+    const unsigned wanted = __funnelshift_lc(~0u, 0, detail::max(count - first, 0));
+#pragma unroll
+    for (int i = first; i < detail::min(first + 32, Items); ++i) {
+      if ((wanted >> (i - first) & 1) != 0) shared[i] = items[i];
+    }
   }
 }
 
@@ -198,6 +204,7 @@ template <int Threads, class It>
 __device__ void prefetch(It global, int count) {
   if constexpr (std::is_pointer_v<It>) {
     constexpr int step = detail::max(static_cast<int>(64 / sizeof(*global)), 1);
+#pragma unroll 1
     for (int i = detail::index_among<Threads>() * step; i < count; i += Threads * step) {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global + i)));
     }

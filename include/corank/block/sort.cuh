@@ -15,27 +15,48 @@ __device__ inline joins_t joins_of_first(int count) {
   return count <= 1 ? 0 : ~joins_t{0} >> (65 - detail::min(count, 64));
 }
 
-// Sorts each segment of a thread's items. Exchanging only neighbours is what keeps a sorting network stable.
-template <class T, int Items, class Compare>
-__device__ __forceinline__ void sort_registers(registers<T, Items>& items, joins_t joins, Compare compare) {
-  static_assert(Items <= 64);
-#pragma unroll 1
-  for (int round = 0; round < Items; round += 2) {
+// Two rounds of exchanges between neighbours, which is what keeps a sorting network stable. As many rounds as a segment
+// has items sort it.
+template <class T, int Items, class Joined, class Compare>
+__device__ __forceinline__ void exchange_neighbours(registers<T, Items>& items, Joined joined, Compare& compare) {
+  const auto exchange = [&](int i) {
+    const T left = items[i];
+    const T right = items[i + 1];
+    const bool swap = joined(i) && compare(right, left);
+    items[i] = swap ? right : left;
+    items[i + 1] = swap ? left : right;
+  };
+  // The second round follows close behind the first, so that each join is needed only briefly.
 #pragma unroll
-    for (int parity = 0; parity < 2; ++parity) {
-#pragma unroll
-      for (int i = parity; i + 1 < Items; i += 2) {
-        const T left = items[i];
-        const T right = items[i + 1];
-        const bool exchange = (joins >> i & 1) != 0 && compare(right, left);
-        items[i] = exchange ? right : left;
-        items[i + 1] = exchange ? left : right;
-      }
-    }
+  for (int i = 0; i < Items; i += 2) {
+    if (i + 1 < Items) exchange(i);
+    if (i > 0) exchange(i - 1);
   }
 }
 
-struct segment {
+// Sorts each segment of a thread's items, in a time that grows with the longest.
+template <class T, int Items, class Compare>
+__device__ __forceinline__ void sort_registers(registers<T, Items>& items, joins_t joins, Compare compare) {
+  static_assert(Items <= 64);
+  using bits = std::conditional_t<Items <= 32, unsigned, joins_t>;
+#pragma unroll 1
+  for (auto unsorted = static_cast<bits>(joins);; unsorted &= unsorted >> 1) {
+    // This equals `joins`, but the compiler cannot tell, and so does not give each bit a register ahead of the loop.
+    const bits joined = static_cast<bits>(joins) | unsorted;
+    block::exchange_neighbours(items, [&](int i) { return detail::pinned(joined & bits{1} << i) != 0; }, compare);
+    unsorted &= unsorted >> 1;
+    if (unsorted == 0) return;
+  }
+}
+
+// Sorts all of a thread's items.
+template <class T, int Items, class Compare>
+__device__ __forceinline__ void sort_registers(registers<T, Items>& items, Compare compare) {
+#pragma unroll 1
+  for (int round = 0; round < Items; round += 2) block::exchange_neighbours(items, [](int) { return true; }, compare);
+}
+
+struct alignas(8) segment {
   int begin;
   int end;
 };
@@ -55,18 +76,20 @@ __device__ void sort_segments(T* shared, int count, joins_t joins, SegmentAt seg
 #pragma unroll
     for (int i = 0; i < Items; ++i) own[i] = items[first + i];
     if (whole_warp_joined) {
-      block::sort_registers(own, ~joins_t{0}, compare);
+      block::sort_registers(own, compare);
     } else {
       block::sort_registers(own, joins, compare);
     }
     block::spill(own, count - first, items + first);
   }
-  __syncthreads();
+  // If no segment is longer than a thread's items, each thread can merge the one that crosses into its own.
+  const segment at_first = segment_at(detail::thread_index());
+  const bool all_short = __syncthreads_and(at_first.end - at_first.begin <= Items) != 0;
 
   // Of two neighbouring sorted spans, only the segment that crosses from one to the other needs merging.
 #pragma unroll 1
-  for (int width = 1; width * Items < count; width *= 2) {
-    const int middle_thread = (detail::thread_index() & -width) | width;
+  for (int width = 1; width * Items < count; width *= all_short ? Threads : 2) {
+    const int middle_thread = all_short ? detail::thread_index() : (detail::thread_index() & -width) | width;
     const int middle = middle_thread * Items;
     int from = 0;
     int merged = 0;
@@ -74,7 +97,7 @@ __device__ void sort_segments(T* shared, int count, joins_t joins, SegmentAt seg
       const segment crossing = segment_at(middle_thread);
       const int begin = detail::max(crossing.begin, middle - width * Items);
       const int end = detail::min(crossing.end, middle + width * Items);
-      from = detail::max(first, begin);
+      from = all_short ? begin : detail::max(first, begin);
       if (begin < middle && compare(items[middle], items[middle - 1])) merged = detail::min(first + Items, end) - from;
       if (merged > 0) {
         block::merge_to_registers(run<item>{items + begin, middle - begin}, run<item>{items + middle, end - middle},

@@ -118,6 +118,18 @@ __device__ Index gallop(Index low, exactly<Index> high, Predicate holds) {
   return detail::partition_point(low, high, holds);
 }
 
+// The same value, which the compiler now holds in a register. It would rather compute an address anew for each of many
+// conditional accesses, or test a bit with three instructions.
+template <class T>
+__device__ T pinned(T value) {
+  if constexpr (sizeof(T) == 8) {
+    asm volatile("" : "+l"(value));
+  } else {
+    asm volatile("" : "+r"(value));
+  }
+  return value;
+}
+
 __device__ inline int thread_index() { return static_cast<int>(threadIdx.x); }
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
 __device__ inline int warp_index() { return static_cast<int>(threadIdx.x / warp_size); }

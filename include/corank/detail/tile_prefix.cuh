@@ -28,10 +28,11 @@ struct tile_prefix {
     return totals * words_per_total;
   }
 
-  // An earlier kernel calls this in all its threads.
-  __device__ void clear() const {
+  // An earlier kernel calls this in all the threads of its first `blocks` blocks.
+  __device__ void clear(unsigned blocks = gridDim.x) const {
     const count_t count = words_for(tiles);
-    for (count_t i = grid_thread_index(); i < count; i += count_t{gridDim.x} * blockDim.x) words[i] = 0;
+#pragma unroll 1
+    for (count_t i = grid_thread_index(); i < count; i += count_t{blocks} * blockDim.x) words[i] = 0;
   }
 
   // Gives this tile's total, and returns the combined totals of the earlier ones: unspecified for tile 0. The whole

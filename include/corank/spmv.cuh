@@ -1,0 +1,98 @@
+// A sparse matrix times a vector, as a segmented reduction of products.
+#pragma once
+
+#include "segmented_reduce.cuh"
+
+namespace corank {
+namespace detail {
+
+// The matrix is read once, so it must not push the vector out of the caches.
+template <class T>
+__device__ T read_once(const T* item) {
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+    return __ldcs(item);
+  } else {
+    return *item;
+  }
+}
+
+// A read of the vector, which stays where it is written: the compiler would move a plain one down to its use.
+template <class T>
+__device__ T read_kept(const T* item) {
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+    return __ldca(item);
+  } else {
+    return *item;
+  }
+}
+
+// Takes the place of plain_items. Small tiles, and few of them, leave most of the on-chip memory to the cache that
+// holds the vector. So few blocks cannot hide one another's waits: each thread has all its reads in flight at once, and
+// finds them in the L2 cache.
+template <class Column, class Value, class X, class T>
+struct entry_products {
+  using shape = scaled_shape<detail::shape<256, 15, 3>, sizeof(T)>;
+  static constexpr int shared_percent = 28;
+  static constexpr int waves_ahead = 2;
+  static constexpr count_t worth_a_search_kernel = tiles_worth_a_search_kernel;
+
+  template <class Meanwhile>
+  __device__ T* load(count_t first, int count, T* products, Meanwhile meanwhile) const {
+    // One more read lets each warp's begin where a cache line does.
+    constexpr int reads = shape::items + 1;
+    const int own = thread_index() - static_cast<int>(first % warp_size);
+    const auto is_entry = [&](int i) { return (i > 0 || own >= 0) && own < count - i * shape::threads; };
+    const Column* const first_column = detail::pinned(columns + (first + own));
+    const Value* const first_value = detail::pinned(values + (first + own));
+    Column own_columns[reads] = {};
+    block::registers<Value, reads> own_values;
+#pragma unroll
+    for (int i = 0; i < reads; ++i) {
+      if (!is_entry(i)) continue;
+      own_columns[i] = detail::read_once(first_column + i * shape::threads);
+      own_values[i] = detail::read_once(first_value + i * shape::threads);
+    }
+    meanwhile();
+    if (count == 0) return products;
+    // Reading x[0] needlessly costs less than conditions, which would split the reads into batches.
+    block::registers<X, reads> factors;
+#pragma unroll
+    for (int i = 0; i < reads; ++i) factors[i] = detail::read_kept(x + own_columns[i]);
+#pragma unroll
+    for (int i = 0; i < reads; ++i) {
+      if (is_entry(i)) products[own + i * shape::threads] = T(own_values[i]) * T(factors[i]);
+    }
+    return products;
+  }
+
+  __device__ void prefetch(count_t first, int count) const {
+    block::prefetch<warp_size>(columns + first, count);
+    block::prefetch<warp_size>(values + first, count);
+  }
+
+  const Column* columns;
+  const Value* values;
+  const X* x;
+};
+
+}  // namespace detail
+
+// y = A x, computed in the type of y, for a matrix in compressed sparse rows: row r has the entries from
+// row_offsets[r] up to row_offsets[r + 1] of `columns` and `values`. Every column must be an index into `x`.
+template <class Offset, class Column, class Value, class X, class Y>
+void spmv(const execution& where, std::int64_t rows, std::int64_t entries, const Offset* row_offsets,
+          const Column* columns, const Value* values, const X* x, Y* y) {
+  detail::call call("spmv", where);
+  call.checked_count("the number of entries", entries);
+  call.require_array("the array of row offsets", row_offsets, call.checked_count("the number of rows", rows) + 1);
+  call.require_array("the array of columns", columns, entries);
+  call.require_array("the array of values", values, entries);
+  call.require_array("x", x, entries);
+  call.require_apart(y, rows, x, detail::min(entries, 1));
+  call.require_apart(y, rows, columns, entries);
+  call.require_apart(y, rows, values, entries);
+  detail::reduce_segments(call, detail::entry_products<Column, Value, X, Y>{columns, values, x},
+                          detail::segment_offsets<const Offset*>{row_offsets, rows + 1, entries}, y, Y(0), plus{});
+}
+
+}  // namespace corank
