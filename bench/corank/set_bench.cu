@@ -2,7 +2,10 @@
 
 #include <thrust/binary_search.h>
 #include <thrust/execution_policy.h>
+#include <thrust/iterator/discard_iterator.h>
 #include <thrust/set_operations.h>
+
+#include <stdexcept>
 
 #include <corank/set_operations.cuh>
 #include <corank/sorted_search.cuh>
@@ -36,6 +39,31 @@ void set_row(const std::string& operation, int64_t count, overlap kind, Ours our
            {out.first(kept)},
            [&] { ours(where(), a, b, b, keys.end(), out.begin(), out_count.begin(), opaque_less{}); },
            run_peer});
+}
+
+template <class Key>
+void count_row(int64_t count) {
+  const std::string name = "set_intersection " + type_name<Key> + " (count only)";
+  if (!wanted(name)) return;
+  const array<Key> keys(count);
+  const array<int64_t> out_count(1);
+  Key* const a = keys.begin();
+  Key* const b = a + fill_two_sorted(keys, overlap::random, count - 1);
+  const auto ours = [&] {
+    corank::set_intersection(where(), a, b, b, keys.end(), corank::discard, out_count.begin(), opaque_less{});
+  };
+  const auto peer = [&] {
+    scratch_allocator allocator;
+    const auto nowhere = thrust::make_discard_iterator();
+    return thrust::set_intersection(thrust::cuda::par_nosync(allocator), a, b, b, keys.end(), nowhere, opaque_less{}) -
+           nowhere;
+  };
+  // The peer's result is on the host, where measure() cannot compare it.
+  ours();
+  int64_t kept = 0;
+  check(cudaMemcpy(&kept, out_count.begin(), sizeof kept, cudaMemcpyDeviceToHost));
+  if (kept != peer()) throw std::runtime_error(name + ": differs from Thrust");
+  measure({name, "thrust::set_intersection", count, 1.0 * count * sizeof(Key), {}, ours, peer});
 }
 
 template <class Key, class Ours, class Peer>
@@ -79,6 +107,8 @@ void rows(int64_t count) {
   main_rows<uint64_t>(count, overlap::random);
   other_rows<uint32_t>(count, overlap::random);
   other_rows<uint64_t>(count, overlap::random);
+  count_row<uint32_t>(count);
+  count_row<uint64_t>(count);
   for (const overlap kind : awkward_overlaps) main_rows<uint32_t>(count, kind);
 }
 

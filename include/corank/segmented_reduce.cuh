@@ -24,20 +24,17 @@ template <class In, class T>
 struct plain_items {
   using shape = segmented_reduce_shape<T>;
   static constexpr int shared_percent = cudaSharedmemCarveoutDefault;
-  static constexpr int waves_ahead = 0;
   // Probes of offsets cost less bandwidth than those of a merge, so blocks search for themselves up to a larger size.
   static constexpr count_t worth_a_search_kernel = 4 * tiles_worth_a_search_kernel;
 
-  // Starts to load some items, calls `meanwhile()`, and returns where in `room` they are after finish_loads().
+  // Starts to load a share's items, calls `meanwhile()`, and returns where in `room` they are after finish_loads().
   template <class Meanwhile>
-  __device__ T* load(count_t first, int count, T* room, Meanwhile meanwhile) const {
-    T* const items = block::aligned_like(room, in + first);
-    block::start_load<shape::threads>(in + first, count, items);
+  __device__ T* load(const block::window& part, T* room, Meanwhile meanwhile) const {
+    T* const items = block::aligned_like(room, in + part.b_first);
+    block::start_load<shape::threads>(in + part.b_first, part.b_count, items);
     meanwhile();
     return items;
   }
-
-  __device__ void prefetch(count_t first, int count) const { block::prefetch<warp_size>(in + first, count); }
 
   In in;
 };
@@ -98,22 +95,10 @@ __device__ __forceinline__ T total_into_last(T* items, Op op) {
   return items[Items - 1] = running;
 }
 
-// One warp asks the L2 cache for what some later block will load. The shares of all blocks, each moved on by the same
-// distance, still cover both ranges.
-template <class Source, class Offsets>
-__device__ void prefetch_later_share(const Source& source, const segment_offsets<Offsets>& offsets,
-                                     const block::window& part, split<count_t> ahead) {
-  const auto within = [](count_t left, int count) { return static_cast<int>(clamp(left, 0, count)); };
-  const split<count_t> first{min(part.a_first + ahead.a, offsets.count),
-                             min(part.b_first + ahead.b, offsets.item_count)};
-  block::prefetch<warp_size>(offsets.offsets + first.a, within(offsets.count - first.a, part.a_count));
-  source.prefetch(first.b, within(offsets.item_count - first.b, part.b_count));
-}
-
 template <class Source, class T, class Offsets, class Out, class Op, class Shape = typename Source::shape>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, Source source, split<count_t> ahead, Out out,
-                            T init, Op op, tile_ends<T>* ends, tile_prefix<open_total<T>> carry_prefix) {
+    segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, Source source, Out out, T init, Op op,
+                            tile_ends<T>* ends, tile_prefix<open_total<T>> carry_prefix) {
   static_assert(Shape::items <= 32 && Shape::tile <= INT16_MAX);
   // The items fill it from the front and the boundaries from the back: together they are no more than a tile.
   constexpr int places = (Shape::tile + block::alignment_slack<T> + 1) * (sizeof(T) == 1 ? 2 : 1);
@@ -131,10 +116,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   // Where the share's n-th boundary lies among its items; -1 for any place before them. The boundary before the
   // share's own may make its first item a head.
   auto* const boundaries = reinterpret_cast<std::int16_t*>(storage.bytes) + (places * sizeof(T) / 2 - part.a_count);
-  T* const items = source.load(part.b_first, count, storage.data(), [&] {
-    if (Source::waves_ahead > 0 && thread_index() >= Shape::threads - warp_size) {
-      detail::prefetch_later_share(source, offsets, part, ahead);
-    }
+  T* const items = source.load(part, storage.data(), [&] {
 #pragma unroll 1
     for (int n = thread_index() - 1; n < part.a_count; n += Shape::threads) {
       const auto head = static_cast<int>(clamp(offsets[max(part.a_first + n, 0)] - part.b_first, -1, count));
@@ -222,11 +204,9 @@ void reduce_segments(call& call, const Source& source, const segment_offsets<Off
   if constexpr (Source::shared_percent != cudaSharedmemCarveoutDefault) {
     call.prefer_shared_memory<kernel>(Source::shared_percent);
   }
-  const count_t tiles_ahead = Source::waves_ahead * call.multiprocessors();
-  const split<count_t> ahead{offsets.count / tiles * tiles_ahead, offsets.item_count / tiles * tiles_ahead};
   const prefix_t prefix{call[words], carry_blocks};
   const auto shares = finder.launch(call, offsets, offsets.count, item_indices{}, offsets.item_count, less{});
-  call.launch<kernel>(tiles, shape::threads, shares, source, ahead, out, init, op, call[ends], prefix);
+  call.launch<kernel>(tiles, shape::threads, shares, source, out, init, op, call[ends], prefix);
   if (tiles > 1) {
     call.launch<carry_segments_kernel<T, Out, Op>>(carry_blocks, carry_shape<T>::threads, call[ends], tiles, out, init,
                                                    op, prefix);

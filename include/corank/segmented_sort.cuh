@@ -25,11 +25,27 @@ struct seam {
   int passes;  // Each moves the segment between the caller's array and the buffer; it must end in the former.
 };
 
+// For each pass, the seams whose segments take part in it.
+struct pass_lists {
+  struct counters {
+    unsigned listed;
+    unsigned taken;
+  };
+
+  __device__ unsigned* list(int pass) const { return seams + pass * tiles; }
+
+  counters* of_pass;
+  unsigned* seams;
+  count_t tiles;
+  int passes;
+};
+
 template <class Shape, class Offsets>
-__global__ void find_seams_kernel(segment_offsets<Offsets> offsets, count_t tiles, seam* seams) {
+__global__ void find_seams_kernel(segment_offsets<Offsets> offsets, seam* seams, pass_lists lists) {
   await_previous_kernel();
   const count_t tile = grid_thread_index();
-  if (tile > tiles) return;
+  if (tile > lists.tiles) return;
+  if (tile < lists.passes) lists.of_pass[tile] = {};
   const count_t item = min(tile * Shape::tile, offsets.item_count);
   const count_t passed = offsets.passed_by(item, 0, offsets.count);
   seam found{item, item, passed, 0};
@@ -92,8 +108,8 @@ class tile_segments {
 
 template <class Shape, class It, class Offsets, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    sort_segment_tiles_kernel(It range, segment_offsets<Offsets> offsets, const seam* seams, value_t<It>* buffer,
-                              Compare compare) {
+    sort_segment_tiles_kernel(It range, segment_offsets<Offsets> offsets, const seam* seams, pass_lists lists,
+                              value_t<It>* buffer, Compare compare) {
   using item = value_t<It>;
   __shared__ block::shared_array<item, Shape::tile + block::alignment_slack<item> + Shape::items> storage;
   __shared__ tile_segments<Shape> segments;
@@ -104,6 +120,9 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   block::start_load<Shape::threads>(range + first, count, items);
   const seam& before = seams[blockIdx.x];
   const seam& after = seams[blockIdx.x + 1];
+  if (const int pass = thread_index(); pass < min(before.passes, lists.passes)) {
+    lists.list(pass)[atomicAdd(&lists.of_pass[pass].listed, 1)] = blockIdx.x;
+  }
   segments.describe(offsets, before, after, first, count);
   block::finish_loads();
   block::sort_segments<Shape::threads, Shape::items>(
@@ -134,25 +153,22 @@ __device__ void merge_piece(Tile& tile, const seam& segment, count_t piece, int 
   const block::window part = block::find_window<Shape::threads, Tile::grain>(rank, count, in + left, middle - left,
                                                                              in + middle, right - middle, compare);
   tile.merge(part, count, in + left, in + middle, out + (left + rank), compare);
-  __syncthreads();
 }
 
 // The host cannot know how many passes have work, so it launches all that could, and those without must cost little.
 template <class Shape, class It, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    merge_segments_kernel(It range, value_t<It>* buffer, const seam* seams, count_t tiles, int pass, Compare compare) {
+    merge_segments_kernel(It range, value_t<It>* buffer, const seam* seams, pass_lists lists, int pass,
+                          Compare compare) {
   __shared__ block::merge_tile<value_t<It>, Shape::threads, Shape::items> tile;
+  __shared__ unsigned next_place;
   await_previous_kernel();
-  bool has_work = false;
-  for (count_t i = blockIdx.x + count_t{gridDim.x} * thread_index(); i < tiles;
-       i += count_t{gridDim.x} * Shape::threads) {
-    has_work |= pass < seams[i].passes;
-  }
-  if (__syncthreads_or(has_work) == 0) return;
-
-  for (count_t index = blockIdx.x; index < tiles; index += gridDim.x) {
+  const unsigned listed = lists.of_pass[pass].listed;
+  for (unsigned place = blockIdx.x; place < listed; place = next_place) {
+    const count_t index = lists.list(pass)[place];
     const seam& segment = seams[index];
-    if (pass >= segment.passes) continue;
+    // Pieces differ in length, so whichever block is free takes the next.
+    const unsigned taken = thread_index() == 0 ? atomicAdd(&lists.of_pass[pass].taken, 1) : 0;
     // A seam stands for the piece after it, and a segment's first seam for the piece before it too.
     const count_t last_piece = index - segment.begin / Shape::tile;
     const bool from_buffer = (segment.passes - pass) % 2 == 1;
@@ -165,7 +181,10 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
       } else {
         detail::merge_piece<Shape>(tile, segment, piece, pass, range, buffer, compare);
       }
+      __syncthreads();
     }
+    if (thread_index() == 0) next_place = gridDim.x + taken;
+    __syncthreads();
   }
 }
 
@@ -175,27 +194,33 @@ class segmented_sorter {
 
  public:
   segmented_sorter(call& call, count_t count)
-      : tiles_(ceil_div(count, shape::tile)),
+      : tiles_(call.checked_blocks(ceil_div(count, shape::tile))),
+        passes_(ceil_log2(tiles_)),
         buffer_(call.reserve<T>(tiles_ > 1 ? count : 0)),
-        seams_(call.reserve<seam>(tiles_ + 1)) {}
+        seams_(call.reserve<seam>(tiles_ + 1)),
+        counters_(call.reserve<pass_lists::counters>(passes_)),
+        listed_(call.reserve<unsigned>(passes_ * tiles_)) {}
 
   template <class It, class Compare, class Offsets>
   void run(call& call, It items, Compare compare, const segment_offsets<Offsets>& offsets) const {
-    constexpr int waves = 4;
-    call.launch_each<find_seams_kernel<shape, Offsets>>(tiles_ + 1, offsets, tiles_, call[seams_]);
+    const pass_lists lists{call[counters_], call[listed_], tiles_, passes_};
+    call.launch_each<find_seams_kernel<shape, Offsets>>(tiles_ + 1, offsets, call[seams_], lists);
     call.launch<sort_segment_tiles_kernel<shape, It, Offsets, Compare>>(tiles_, shape::threads, items, offsets,
-                                                                        call[seams_], call[buffer_], compare);
-    const count_t blocks = min(tiles_, call.multiprocessors() * shape::blocks * waves);
-    for (int pass = 0; pass < ceil_log2(tiles_); ++pass) {
+                                                                        call[seams_], lists, call[buffer_], compare);
+    const count_t blocks = min(tiles_, call.multiprocessors() * shape::blocks);
+    for (int pass = 0; pass < passes_; ++pass) {
       call.launch<merge_segments_kernel<shape, It, Compare>>(blocks, shape::threads, items, call[buffer_], call[seams_],
-                                                             tiles_, pass, compare);
+                                                             lists, pass, compare);
     }
   }
 
  private:
   count_t tiles_;
+  int passes_;
   scratch_array<T> buffer_;
   scratch_array<seam> seams_;
+  scratch_array<pass_lists::counters> counters_;
+  scratch_array<unsigned> listed_;
 };
 
 }  // namespace detail

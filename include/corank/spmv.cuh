@@ -27,17 +27,17 @@ __device__ T read_kept(const T* item) {
 }
 
 // Takes the place of plain_items. Small tiles, and few of them, leave most of the on-chip memory to the cache that
-// holds the vector. So few blocks cannot hide one another's waits: each thread has all its reads in flight at once, and
-// finds them in the L2 cache.
-template <class Column, class Value, class X, class T>
+// holds the vector. So few blocks cannot hide one another's waits, so each thread has all its reads in flight at once.
+template <class Offset, class Column, class Value, class X, class T>
 struct entry_products {
   using shape = scaled_shape<detail::shape<256, 15, 3>, sizeof(T)>;
   static constexpr int shared_percent = 28;
-  static constexpr int waves_ahead = 2;
   static constexpr count_t worth_a_search_kernel = tiles_worth_a_search_kernel;
 
   template <class Meanwhile>
-  __device__ T* load(count_t first, int count, T* products, Meanwhile meanwhile) const {
+  __device__ T* load(const block::window& part, T* products, Meanwhile meanwhile) const {
+    const count_t first = part.b_first;
+    const int count = part.b_count;
     // One more read lets each warp's begin where a cache line does.
     constexpr int reads = shape::items + 1;
     const int own = thread_index() - static_cast<int>(first % warp_size);
@@ -58,6 +58,7 @@ struct entry_products {
     block::registers<X, reads> factors;
 #pragma unroll
     for (int i = 0; i < reads; ++i) factors[i] = detail::read_kept(x + own_columns[i]);
+    if (warp_index() == 1 && is_clustered(own_columns[0])) prefetch_later_share(part);
 #pragma unroll
     for (int i = 0; i < reads; ++i) {
       if (is_entry(i)) products[own + i * shape::threads] = T(own_values[i]) * T(factors[i]);
@@ -65,14 +66,29 @@ struct entry_products {
     return products;
   }
 
-  __device__ void prefetch(count_t first, int count) const {
-    block::prefetch<warp_size>(columns + first, count);
-    block::prefetch<warp_size>(values + first, count);
+  // Whether most of a warp's reads of the vector share a cache line with another. If not, they keep the L2 cache so
+  // busy that prefetching would only add to its load.
+  __device__ static bool is_clustered(Column column) {
+    const unsigned sharers = __match_any_sync(all_lanes, static_cast<unsigned>(column * sizeof(X) / 128));
+    return __popc(__ballot_sync(all_lanes, __popc(sharers) > 1)) > warp_size / 2;
   }
 
+  // One warp calls it. The shares of all blocks, each moved on by the same distance, still cover the matrix.
+  __device__ void prefetch_later_share(const block::window& part) const {
+    const auto prefetch = [](const auto* array, count_t length, count_t first, int count) {
+      if (first < length) block::prefetch<warp_size>(array + first, static_cast<int>(min(length - first, count)));
+    };
+    prefetch(columns, size.b, part.b_first + ahead.b, part.b_count);
+    prefetch(values, size.b, part.b_first + ahead.b, part.b_count);
+    prefetch(row_offsets, size.a, part.a_first + ahead.a, part.a_count);
+  }
+
+  const Offset* row_offsets;
   const Column* columns;
   const Value* values;
   const X* x;
+  split<count_t> size;  // In offsets and entries.
+  split<count_t> ahead;
 };
 
 }  // namespace detail
@@ -91,8 +107,17 @@ void spmv(const execution& where, std::int64_t rows, std::int64_t entries, const
   call.require_apart(y, rows, x, detail::min(entries, 1));
   call.require_apart(y, rows, columns, entries);
   call.require_apart(y, rows, values, entries);
-  detail::reduce_segments(call, detail::entry_products<Column, Value, X, Y>{columns, values, x},
-                          detail::segment_offsets<const Offset*>{row_offsets, rows + 1, entries}, y, Y(0), plus{});
+  using products = detail::entry_products<Offset, Column, Value, X, Y>;
+  const std::int64_t tiles = detail::ceil_div(rows + 1 + entries, products::shape::tile);
+  const int tiles_ahead = detail::tiles_to_prefetch_ahead(call);
+  const products source{row_offsets,
+                        columns,
+                        values,
+                        x,
+                        {rows + 1, entries},
+                        {rows / tiles * tiles_ahead, entries / tiles * tiles_ahead}};
+  detail::reduce_segments(call, source, detail::segment_offsets<const Offset*>{row_offsets, rows + 1, entries}, y, Y(0),
+                          plus{});
 }
 
 }  // namespace corank

@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(transpose_shape<T>::threads)
   for (int i = 0; i < most_rows / step; ++i) {
     const int row = y + i * step;
     if (x < width && row >= first_row && row < last_row) {
-      detail::start_copy(in + (source + i * step * columns), &tile[row * pitch + x]);
+      detail::start_copy<T, true>(in + (source + i * step * columns), &tile[row * pitch + x]);
     }
   }
   block::finish_loads();

@@ -119,6 +119,7 @@ void check_segmented_reductions(int tiles, T init, Op op) {
 
 TEST(segmented_reductions) {
   check_segmented_reductions<uint32_t>(3, 9u, corank::plus{});
+  check_segmented_reductions<uint8_t>(2, uint8_t{9}, corank::plus{});
   check_segmented_reductions<affine>(5, affine(3, 4), then{});
 }
 
@@ -154,6 +155,9 @@ void check_spmv(const std::vector<int>& offsets) {
 TEST(sparse_matrix_times_vector) {
   for (const int bits : {2, 8, 14}) check_spmv(ragged_offsets(0, 30'000, bits));
 }
+
+// More tiles than blocks look ahead, and than search for their own shares.
+HUGE_TEST(a_large_sparse_matrix) { check_spmv(ragged_offsets(0, 9'000'000, 14)); }
 
 TEST(a_matrix_with_no_entries_gives_zeros) {
   check_spmv(std::vector<int>(9'000, 0));

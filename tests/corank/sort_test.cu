@@ -183,6 +183,22 @@ TEST(segmented_sorts) {
   check_segmented_sort<record>(9);
 }
 
+// Up to a thread's length, segments take fewer exchanges and one round of merges; the worst order needs them all.
+TEST(reversed_segments_of_every_short_length) {
+  using tiles = corank::detail::segmented_sort_shape<uint32_t>;
+  std::vector<uint32_t> items(tiles::tile + 100);
+  for (std::size_t i = 0; i < items.size(); ++i) items[i] = static_cast<uint32_t>(items.size() - i) << 8;
+  for (int length = 1; length <= tiles::items + 2; ++length) {
+    check::trying("length", length);
+    std::vector<int> offsets;
+    for (int offset = 3; offset < static_cast<int>(items.size()); offset += length) offsets.push_back(offset);
+    const device_array<uint32_t> sorted(items);
+    const device_array<int> cuts(offsets);
+    corank::segmented_stable_sort(now, sorted.begin(), sorted.end(), cuts.begin(), cuts.end(), by_high_bits{});
+    check::equal(sorted.read(), permuted(items, stable_order(items, offsets)));
+  }
+}
+
 TEST(segmented_sort_of_501_segments_in_a_graph) {
   std::vector<int> offsets{0};
   while (offsets.size() < 502) offsets.push_back(offsets.back() + static_cast<int>(random_below(100)));

@@ -52,14 +52,18 @@ __device__ void copy_in_batches(In in, int count, Out out) {
   }
 }
 
-// Copies one object from global to shared memory, without waiting for it where the hardware can.
-template <class T>
+// Copies one object from global to shared memory, without waiting for it where the hardware can. A `Greedy` copy
+// also has the L2 cache fetch the 256 bytes around the object, for neighbours who will want them.
+template <class T, bool Greedy = false>
 __device__ void start_copy(const T* global, T* shared) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   if constexpr (is_one_access<T>) {
     const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
     const std::size_t from = __cvta_generic_to_global(global);
-    if constexpr (sizeof(T) == 16) {
+    if constexpr (Greedy) {
+      asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(T))
+                   : "memory");
+    } else if constexpr (sizeof(T) == 16) {
       asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
     } else {
       asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(T)) : "memory");
