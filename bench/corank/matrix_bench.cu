@@ -111,11 +111,10 @@ void rows(int64_t count) {
   transpose_row<double>("square", count, side, side, cublasDgeam);
   transpose_row<float>("odd sides", count, side - 1, side - 1, cublasSgeam);
   transpose_row<double>("odd sides", count, side - 1, side - 1, cublasDgeam);
-  transpose_row<float>("4 columns", count, static_cast<int>(count / 4), 4, cublasSgeam);
-  transpose_row<float>("4 rows", count, 4, static_cast<int>(count / 4), cublasSgeam);
-  for (int w : {32, 40, 96}) {
-    transpose_row<float>(std::to_string(w) + " columns", count, static_cast<int>(count / w), w, cublasSgeam);
-    transpose_row<float>(std::to_string(w) + " rows", count, w, static_cast<int>(count / w), cublasSgeam);
+  for (const int width : {4, 40}) {
+    const int length = static_cast<int>(count / width);
+    transpose_row<float>(std::to_string(width) + " columns", count, length, width, cublasSgeam);
+    transpose_row<float>(std::to_string(width) + " rows", count, width, length, cublasSgeam);
   }
 }
 

@@ -96,7 +96,7 @@ void rows(int64_t count) {
   sort_rows<uint64_t>(count, order::random);
   segmented_row<uint32_t>(count, 0);
   segmented_row<uint64_t>(count, 0);
-  for (const int length : {4, 16, 32, 128, 1'000}) segmented_row<uint32_t>(count, length);
+  for (const int length : {4, 16, 32, 1'000}) segmented_row<uint32_t>(count, length);
   for (const order kind : awkward_orders) sort_rows<uint32_t>(count, kind);
   for (const order kind : awkward_orders) segmented_row<uint32_t>(count, 0, kind);
 }

@@ -95,6 +95,31 @@ __device__ __forceinline__ T total_into_last(T* items, Op op) {
   return items[Items - 1] = running;
 }
 
+// Sets boundaries[n] to where the share's n-th boundary lies among its items, or -1 for any place before them, and
+// marks the item there in `heads`. It begins at n = -1: the boundary before the share's own may make its first item a
+// head.
+template <class Shape, class Offsets>
+__device__ void place_boundaries(const segment_offsets<Offsets>& offsets, const block::window& part,
+                                 std::int16_t* boundaries, unsigned* heads) {
+  constexpr int batch = 3;
+#pragma unroll 1
+  for (int first = thread_index() - 1; first < part.a_count; first += batch * Shape::threads) {
+    count_t loaded[batch];
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      loaded[i] = pinned(offsets[max(part.a_first + min(first + i * Shape::threads, part.a_count - 1), 0)]);
+    }
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+      const int n = first + i * Shape::threads;
+      const auto head = static_cast<int>(clamp(loaded[i] - part.b_first, -1, part.b_count));
+      if (n >= part.a_count) break;
+      boundaries[n] = static_cast<std::int16_t>(head);
+      if (head >= 0 && head < part.b_count) atomicOr(&heads[head / Shape::items], 1u << head % Shape::items);
+    }
+  }
+}
+
 template <class Source, class T, class Offsets, class Out, class Op, class Shape = typename Source::shape>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
     segmented_reduce_kernel(exact_segment_shares<Shape, Offsets> shares, Source source, Out out, T init, Op op,
@@ -113,17 +138,9 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   const block::window part = shares.of_block().window;
   const int count = part.b_count;
 
-  // Where the share's n-th boundary lies among its items; -1 for any place before them. The boundary before the
-  // share's own may make its first item a head.
   auto* const boundaries = reinterpret_cast<std::int16_t*>(storage.bytes) + (places * sizeof(T) / 2 - part.a_count);
-  T* const items = source.load(part, storage.data(), [&] {
-#pragma unroll 1
-    for (int n = thread_index() - 1; n < part.a_count; n += Shape::threads) {
-      const auto head = static_cast<int>(clamp(offsets[max(part.a_first + n, 0)] - part.b_first, -1, count));
-      boundaries[n] = static_cast<std::int16_t>(head);
-      if (head >= 0 && head < count) atomicOr(&heads[head / Shape::items], 1u << head % Shape::items);
-    }
-  });
+  T* const items =
+      source.load(part, storage.data(), [&] { detail::place_boundaries<Shape>(offsets, part, boundaries, heads); });
   block::finish_loads();
 
   const int first = thread_index() * Shape::items;

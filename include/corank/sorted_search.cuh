@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   constexpr int capacity = Shape::tile + block::window_slack<decltype(shares)::grain>;
   constexpr int alignment = max(max(alignof(needle_t), alignof(item_t)), sizeof(vector_t));
   constexpr int bytes = (capacity + Shape::items + 1) * max(sizeof(needle_t), sizeof(item_t)) + 3 * alignment;
-  __shared__ alignas(alignment) unsigned char storage[bytes];
+  alignas(alignment) __shared__ unsigned char storage[bytes];
   __shared__ std::uint16_t bounds[capacity];
   __shared__ int found_range[2];
 

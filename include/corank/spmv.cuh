@@ -27,7 +27,7 @@ __device__ T read_kept(const T* item) {
 }
 
 // Takes the place of plain_items. Small tiles, and few of them, leave most of the on-chip memory to the cache that
-// holds the vector. So few blocks cannot hide one another's waits, so each thread has all its reads in flight at once.
+// holds the vector. As so few blocks cannot hide one another's waits, each thread has all its reads in flight at once.
 template <class Offset, class Column, class Value, class X, class T>
 struct entry_products {
   using shape = scaled_shape<detail::shape<256, 15, 3>, sizeof(T)>;
@@ -69,7 +69,7 @@ struct entry_products {
   // Whether most of a warp's reads of the vector share a cache line with another. If not, they keep the L2 cache so
   // busy that prefetching would only add to its load.
   __device__ static bool is_clustered(Column column) {
-    const unsigned sharers = __match_any_sync(all_lanes, static_cast<unsigned>(column * sizeof(X) / 128));
+    const unsigned sharers = __match_any_sync(all_lanes, static_cast<unsigned>(column * sizeof(X) / cache_line_bytes));
     return __popc(__ballot_sync(all_lanes, __popc(sharers) > 1)) > warp_size / 2;
   }
 

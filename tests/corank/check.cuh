@@ -61,6 +61,7 @@ void equal(const std::vector<T>& got, const std::vector<T>& wanted, const char* 
        line);
   if (got.empty() || std::memcmp(got.data(), wanted.data(), got.size() * sizeof(T)) == 0) return;
   std::size_t index = 0;
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are meant.
   while (std::memcmp(&got[index], &wanted[index], sizeof(T)) == 0) ++index;
   that(false, "item " + std::to_string(index) + " of " + std::to_string(got.size()) + " differs", file, line);
 }

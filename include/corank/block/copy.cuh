@@ -8,6 +8,9 @@ namespace corank::detail {
 
 using vector_t = uint4;
 
+inline constexpr std::size_t vector_bytes = sizeof(vector_t);
+inline constexpr std::size_t cache_line_bytes = 128;
+
 template <class T>
 inline constexpr bool packs_into_vectors = std::is_trivially_copyable_v<T> && sizeof(vector_t) % sizeof(T) == 0;
 
@@ -16,7 +19,7 @@ inline constexpr bool is_vector_pointer =
     packs_into_vectors<T> && (std::is_same_v<It, T*> || std::is_same_v<It, const T*>);
 
 template <class T>
-inline constexpr int items_per_vector = packs_into_vectors<T> ? static_cast<int>(sizeof(vector_t) / sizeof(T)) : 1;
+inline constexpr int items_per_vector = packs_into_vectors<T> ? static_cast<int>(vector_bytes / sizeof(T)) : 1;
 
 // Copies are made by a whole block of `Threads`, or by one warp of it if `Threads` is 32.
 template <int Threads>
@@ -207,7 +210,7 @@ __device__ void spill(const registers<T, Items>& items, int count, T* shared) {
 template <int Threads, class It>
 __device__ void prefetch(It global, int count) {
   if constexpr (std::is_pointer_v<It>) {
-    constexpr int step = detail::max(static_cast<int>(64 / sizeof(*global)), 1);
+    constexpr int step = detail::max(static_cast<int>(detail::cache_line_bytes / sizeof(*global)), 1);
 #pragma unroll 1
     for (int i = detail::index_among<Threads>() * step; i < count; i += Threads * step) {
       asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(global + i)));
