@@ -3,7 +3,7 @@ set(memory address.cpp address_conversion.cpp async_copy.cpp atomic.cpp definiti
   mbarrier.cpp ordering.cpp)
 set(integers bits.cpp carry.cpp collective.cpp comparison.cpp integer.cpp move.cpp special_registers.cpp video.cpp)
 set(reals approximate.cpp conversion.cpp floating.cpp small_float.cpp)
-set(graphics fragment.cpp half.cpp matrix_product.cpp surface.cpp texel.cpp texture.cpp)
+set(graphics fragment.cpp half.cpp matrix_product.cpp quad_product.cpp surface.cpp texel.cpp texture.cpp)
 
 drywarp_layer(isa USES ptx SOURCES ${memory} ${integers} ${reals} ${graphics})
 drywarp_unite(drywarp_isa GROUPS memory integers reals graphics)

@@ -8,6 +8,8 @@ namespace drywarp::isa {
 
 // A block's own shared memory starts here; a card keeps the bytes below for itself.
 inline constexpr uint32_t reserved_shared_size = 1024;
+// A block gets a multiple of this, and an access beyond it faults.
+inline constexpr uint32_t shared_granule = 128;
 
 // In a `shared::cluster` address these bits are 0 for the block's own memory, and otherwise a block's rank plus 1.
 inline constexpr unsigned cluster_rank_shift = 24;

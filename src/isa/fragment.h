@@ -12,6 +12,9 @@ struct Shape {
 
 std::optional<Shape> take_shape(Form& form);
 
+// For a form whose shape has been taken: mma.m8n8k4 for f16, which has a layout of its own.
+std::optional<Definition> define_quad_product(Form& form);
+
 enum class Role : uint8_t { a, b, accumulator };
 
 // A matrix is cut into tiles of 8 lines. The four lanes of a quad share a line, and each holds a run of neighbouring

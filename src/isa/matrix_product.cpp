@@ -282,6 +282,7 @@ Choice define_matrix_product(Form& form) {
   if (types.size() == 2) types.insert(types.begin() + 1, 2, Type::f16);
   const auto shape = take_shape(form);
   if (!shape || types.size() != 4) return std::nullopt;
+  if (shape->k == 4 && shape->m == 8 && types[1] == Type::f16) return define_quad_product(form);
   form.ignore({Modifier::row, Modifier::col});  // a fragment is the same whichever way it was loaded
   const Product product{*shape,
                         types[0],

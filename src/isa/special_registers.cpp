@@ -35,6 +35,7 @@ uint64_t read_for_warp(Special special, const Warp& warp) {
   if (const unsigned axis = axis_from(Special::cluster_ctaid_x); axis < 3)
     return block.index[axis] % grid.cluster_size[axis];
   if (const unsigned axis = axis_from(Special::cluster_nctaid_x); axis < 3) return grid.cluster_size[axis];
+  const uint32_t shared_size = grid.static_shared_size + grid.dynamic_shared_size;
   switch (special) {
     case Special::warpid: return warp.index;
     case Special::nwarpid: return grid.warps_per_multiprocessor;
@@ -46,10 +47,13 @@ uint64_t read_for_warp(Special special, const Warp& warp) {
     case Special::cluster_nctarank: return grid.cluster_size.volume();
     case Special::is_explicit_cluster: return grid.explicit_cluster ? all_lanes : 0;
     case Special::dynamic_smem_size: return grid.dynamic_shared_size;
-    case Special::total_smem_size: return grid.static_shared_size + grid.dynamic_shared_size;
+    case Special::total_smem_size: return (shared_size + shared_granule - 1) / shared_granule * shared_granule;
+    case Special::aggr_smem_size: return reserved_shared_size + shared_size;
     case Special::envreg1: return grid.cooperative_workspace >> 32;
     case Special::envreg2: return grid.cooperative_workspace;
+    case Special::reserved_smem_offset_begin:
     case Special::reserved_smem_offset_0: return 0;
+    case Special::reserved_smem_offset_cap: return reserved_shared_size;
     case Special::reserved_smem_offset_1: return reserved_shared_size / 4;  // cooperative groups' scratch
     case Special::gridid: return grid.id;
     case Special::clock:

@@ -17,8 +17,10 @@ drywarp_layer(machine USES support ptx isa SOURCES
   routine.cpp
   shared_window.cpp
   signals.cpp
+  sleepers.cpp
   stack.cpp
   tiering.cpp
   warp.cpp
+  watchdog.cpp
   worker.cpp)
 drywarp_unite(drywarp_machine)

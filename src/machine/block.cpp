@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "isa/address.h"
+
 namespace drywarp::machine {
 namespace {
 
@@ -10,13 +12,22 @@ unsigned pick(uint32_t set, std::mt19937_64& random) {
   return unsigned(std::countr_zero(set));
 }
 
+// A card may order static variables differently, so where one of several comes last, overrunning it is forgiven
+// further.
+size_t reachable_shared_size(const Grid& grid) {
+  constexpr uint32_t leeway = 4096;
+  const std::vector<SharedVariable>& variables = grid.kernel().shared_variables();
+  const bool has_known_end = variables.size() <= 1 || variables.back().is_dynamic;
+  return ptx::align_up(grid.shared_size(), isa::shared_granule) + (has_known_end ? 0 : leeway);
+}
+
 }  // namespace
 
 void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
                    ClusterObserver* observer) {
   grid_ = &grid;
   observer_ = observer;
-  shared_.resize(grid.shared_size());
+  shared_.resize(reachable_shared_size(grid));
   state_ = {.grid = &grid.state(),
             .shared = shared_.start(),
             .cluster_rank = cluster_rank,

@@ -1,18 +1,20 @@
 #include "machine/cluster.h"
 
+#include <utility>
+
 namespace drywarp::machine {
 
 void Cluster::assign(const Grid& grid) {
   const size_t count = grid.state().cluster_size.volume();
-  while (blocks_.size() < count) {
-    blocks_.push_back(std::make_unique<Block>());
-    shared_.push_back(blocks_.back()->shared().start());
-  }
+  while (blocks_.size() < count) blocks_.push_back(std::make_unique<Block>());
+  shared_.resize(count);
   block_count_ = count;
   observer_.reset();  // first, so that a grid's observer can tell which of its own are free
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
-  for (uint32_t rank = 0; rank < count; ++rank)
+  for (uint32_t rank = 0; rank < count; ++rank) {
     blocks_[rank]->assign(grid, rank, shared_.data(), sampler_, observer_.get());
+    shared_[rank] = blocks_[rank]->shared().start();
+  }
   grid_id_ = grid.state().id;
   rank_ = 0;
   index_ = {0, 0, 0};
@@ -49,6 +51,22 @@ Progress Cluster::run(std::mt19937_64* random) {
   }
   if (progress == Progress::finished && observer_) observer_->finished();
   return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
+}
+
+void Cluster::join_watch(uint64_t watch) {
+  if (std::exchange(watch_, watch) == watch) return;
+  was_found_stuck_ = false;
+  for (const auto& block : blocks()) {
+    for (Warp& warp : block->warps()) warp.begin_watch();
+  }
+}
+
+Verdict Cluster::take_verdict() {
+  Verdict verdict = Verdict::stuck;
+  for (const auto& block : blocks()) {
+    for (const Warp& warp : block->warps()) verdict = std::min(verdict, warp.verdict());
+  }
+  return verdict == Verdict::stuck && std::exchange(was_found_stuck_, true) ? Verdict::open : verdict;
 }
 
 bool Cluster::pass_barrier() {

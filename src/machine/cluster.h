@@ -17,6 +17,11 @@ class Cluster {
   // Progress::blocked means that nothing can ever move again.
   Progress run(std::mt19937_64* random);
 
+  // Has its warps watched, unless they are already under this watch.
+  void join_watch(uint64_t watch);
+  // It says `stuck` only once in each watch.
+  Verdict take_verdict();
+
   std::span<const std::unique_ptr<Block>> blocks() const { return std::span(blocks_).first(block_count_); }
   const Block& running_block() const { return *blocks_[running_]; }
   ClusterObserver* observer() const { return observer_.get(); }
@@ -33,6 +38,8 @@ class Cluster {
   size_t running_ = 0;
   uint64_t rank_ = 0;
   isa::Dim3 index_;
+  uint64_t watch_ = 0;
+  bool was_found_stuck_ = false;
   Sampler sampler_;
   std::shared_ptr<ClusterObserver> observer_;
 };

@@ -65,6 +65,8 @@ std::optional<Outcome> Warp::follow(Path path) {
   const Step* const steps = context_.steps;
   const uint32_t limit = next_waiting_step(*path.frame);
   while (true) {
+    if (watch_) [[unlikely]]
+      keep_watch(path);
     const uint32_t first = path.step;
     for (; steps[path.step].action <= Action::converge; ++path.step) {
       const Step& step = steps[path.step];
@@ -141,6 +143,22 @@ std::optional<Outcome> Warp::give_way(Path path, const Step& latch) {
   return std::nullopt;
 }
 
+void Warp::keep_watch(const Path& path) {
+  const ptx::WaitPart part = path.frame->routine->wait_part(path.step);
+  if (part == ptx::WaitPart::none) return watch_.reset();
+  if (part != ptx::WaitPart::latch) return;
+  watch_->twice |= watch_->once & path.lanes;
+  watch_->once |= path.lanes;
+}
+
+Verdict Warp::verdict() const {
+  if (!watch_) return Verdict::moves;
+  const auto is_stuck = [&](const Path& path) {
+    return path.wait > Path::Wait::turn || (path.lanes & ~watch_->twice) == 0;
+  };
+  return std::ranges::all_of(paths_, is_stuck) ? Verdict::stuck : Verdict::open;
+}
+
 void Warp::branch_by_table(const Path& path) {
   const isa::Operation& operation = path.next_step().operation;
   const std::vector<uint32_t>& targets = operation.instruction->targets;
@@ -153,6 +171,7 @@ void Warp::branch_by_table(const Path& path) {
 
 void Warp::retire(Frame& frame, isa::Mask lanes) {
   if (lanes == 0) return;
+  watch_.reset();
   context_.warp.live &= ~lanes;
   for (Frame* call = &frame; call->caller != nullptr; call = call->caller) {
     call->lanes &= ~lanes;

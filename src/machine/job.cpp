@@ -70,6 +70,11 @@ void Job::hand_back(Task task) {
   if (task.failure) fail(*task.failure);
   if (task.first < task.end) unstarted_.emplace(task.first, task.end);
   if (task.finished > 0) resume_next_ = true;
+  if (is_condemned_ && task.suspended) {
+    fail({isa::FaultKind::deadlock,
+          fmt::format("deadlock in {}: its threads wait for what nothing is left to do, and a card would hang{}",
+                      grid_.describe(), describe_wait(*task.suspended))});
+  }
   warn_if_stalled(task);
   if (task.suspended) suspended_.push_back(std::move(task.suspended));
 }
@@ -85,13 +90,22 @@ void Job::warn_if_stalled(const Task& task) {
   if (!polling_since_) polling_since_ = now;
   if (warned_ || now - *polling_since_ < warning_delay) return;
   warned_ = true;
-  std::string text = fmt::format("{} has been polling for {} s and no block has finished{}", grid_.describe(),
-                                 warning_delay.count(), list_whereabouts(grid_, *task.suspended));
+  report_warning(fmt::format("{} has been polling for {} s and no block has finished{}", grid_.describe(),
+                             warning_delay.count(), describe_wait(*task.suspended)));
+}
+
+std::string Job::describe_wait(const Cluster& cluster) const {
+  std::string text = list_whereabouts(grid_, cluster);
+  if (resident() > 0 || finished_ > 0) {
+    const uint64_t blocks = grid_.state().cluster_size.volume();
+    text += fmt::format("\n  note: blocks that have ended: {}; other blocks that wait too: {}", finished_ * blocks,
+                        resident() * blocks);
+  }
   if (!unstarted_.empty()) {
     text += fmt::format("\n  note: as on the card, only {} blocks are resident, and the rest start when those end",
                         grid_.launch().max_resident_blocks);
   }
-  report_warning(text);
+  return text;
 }
 
 }  // namespace drywarp::machine

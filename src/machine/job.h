@@ -17,6 +17,8 @@ struct Task {
   std::unique_ptr<Cluster> suspended;  // comes before them
   uint64_t finished = 0;
   bool was_polling = false;
+  uint64_t watch = 0;  // the watchdog's, or 0
+  Verdict verdict = Verdict::open;
   std::optional<Failure> failure;
 };
 
@@ -38,8 +40,13 @@ class Job {
   const std::optional<Failure>& failure() const { return failure_; }
   bool is_over() const { return tasks_out_ == 0 && (failure_ || finished_ == count_); }
 
- private:
   bool can_start() const { return !unstarted_.empty() && unstarted_.begin()->first < finished_ + max_resident_; }
+  size_t resident() const { return suspended_.size() + tasks_out_; }
+  // Makes the next cluster that is handed back the subject of a report, and ends the job with it.
+  void condemn() { is_condemned_ = true; }
+
+ private:
+  std::string describe_wait(const Cluster& cluster) const;
   void warn_if_stalled(const Task& task);
 
   Grid grid_;
@@ -56,6 +63,7 @@ class Job {
   std::optional<Failure> failure_;
   std::optional<std::chrono::steady_clock::time_point> polling_since_;
   bool warned_ = false;
+  bool is_condemned_ = false;
 };
 
 }  // namespace drywarp::machine

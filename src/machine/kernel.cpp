@@ -39,7 +39,9 @@ Codes parse_reachable(const Program& program, const Function& kernel) {
     const Function& function = *work.back();
     work.pop_back();
     if (codes.contains(&function)) continue;
-    const ptx::Code& code = codes[&function] = build_control_flow(inliner.body_of(function), function.is_kernel);
+    ptx::Body body = inliner.body_of(function);
+    if (program.sleeps() == Program::Sleeps::timed) time_sleeps(body);
+    const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode == ptx::Opcode::call)
         std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));

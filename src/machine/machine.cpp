@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "machine/signals.h"
+#include "machine/watchdog.h"
 #include "machine/worker.h"
 
 namespace drywarp::machine {
@@ -51,6 +52,7 @@ class Machine::Scheduler {
     const uint64_t clusters = job.grid().clusters().volume();
     const std::scoped_lock lock(mutex_);
     jobs_.splice(jobs_.begin(), fresh);
+    watchdog_.call_off();
     ++news_;
     for (const size_t wanted = std::min<uint64_t>(settings_.threads, clusters + jobs_.size() - 1);
          threads_.size() < wanted;) {
@@ -111,6 +113,7 @@ class Machine::Scheduler {
   bool run_task(Worker& worker, JobHandle job, std::unique_lock<std::mutex>& lock) {
     constexpr unsigned shares_per_thread = 2;
     Task task = job->take(shares_per_thread * settings_.threads);
+    task.watch = watchdog_.watch();
     jobs_.splice(jobs_.end(), jobs_, job);
     if (choose(false) != jobs_.end()) wake_.notify_one();
     const uint64_t news_seen = news_;
@@ -121,7 +124,9 @@ class Machine::Scheduler {
     lock.lock();
     const bool stalled = task.suspended != nullptr;
     if (task.failure) ++news_;
+    watchdog_.note(task);
     job->hand_back(std::move(task));
+    if (watchdog_.finds_deadlock(jobs_, threads_.size())) std::ranges::for_each(jobs_, &Job::condemn);
     return stalled;
   }
 
@@ -159,6 +164,8 @@ class Machine::Scheduler {
   std::condition_variable wake_;
   std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
   std::list<Job> jobs_;
+  // A watch can change the order of warps, so it is kept out of nearly all seeded runs.
+  Watchdog watchdog_{std::chrono::seconds(settings_.seed ? 15 : 1)};
   std::vector<std::thread> threads_;
   unsigned alert_threads_ = 0;  // those that will look for work without being woken
   bool stopping_ = false;

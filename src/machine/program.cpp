@@ -20,10 +20,12 @@ bool has_storage(const ptx::Variable& variable) {
 
 }  // namespace
 
-Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer)
+Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer,
+                 Sleeps sleeps)
     : module_(ptx::parse_module(std::move(sources))),
       externals_(externals),
       observer_(observer),
+      sleeps_(sleeps),
       placements_(module_.variables.size()) {
   for (size_t index = 0; index < placements_.size(); ++index) {
     const ptx::Variable& variable = module_.variables[index];
@@ -103,6 +105,7 @@ const std::string& Program::fingerprint() const {
     Hasher hasher;
     for (const ptx::Unit& unit : module_.units) hasher.add(unit.source->text);
     if (observer_ != nullptr) hasher.add(observer_->identity());
+    if (sleeps_ == Sleeps::timed) hasher.add("timed sleeps");
     fingerprint_ = hasher.hex();
   });
   return fingerprint_;

@@ -104,6 +104,11 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
   }
 }
 
+ptx::WaitPart Routine::wait_part(uint32_t step) const {
+  std::call_once(wait_parts_once_, [this] { wait_parts_ = ptx::find_wait_loops(code_); });
+  return wait_parts_[code_.block_of(step)];
+}
+
 void Routine::refuse(const Instruction& instruction, std::string_view reason) const {
   const std::string_view name = instruction.spelling.empty() ? info(instruction.opcode).spelling : instruction.spelling;
   throw Error(fmt::format("the instruction `{}` {}\n  --> {}", name, reason, place_of(*this, instruction)));

@@ -11,6 +11,7 @@
 #include "machine/compiled_routine.h"
 #include "machine/external_call.h"
 #include "machine/register_file.h"
+#include "ptx/wait_loops.h"
 
 namespace drywarp::machine {
 
@@ -84,6 +85,8 @@ class Routine {
   const CallSite& call_site(const Step& step) const { return calls_[step.operation.options]; }
   ptx::Storage storage_of(ptx::Register reg) const { return ptx::storage_of(code_.body.registers[reg]); }
 
+  ptx::WaitPart wait_part(uint32_t step) const;
+
   // The storage of each operand, as the instruction's definition wants it.
   static std::optional<isa::Definition> define(const ptx::Instruction& instruction);
 
@@ -111,6 +114,8 @@ class Routine {
   std::map<uint64_t, Constant> constants_;  // by the 8 bytes that repeat
   std::vector<CallSite> calls_;
   std::array<Tier, Geometry::count> tiers_;
+  mutable std::once_flag wait_parts_once_;
+  mutable std::vector<ptx::WaitPart> wait_parts_;  // by block
 };
 
 }  // namespace drywarp::machine

@@ -6,7 +6,7 @@
 
 namespace drywarp::machine {
 
-// The processor then tests the bounds of every shared access for free, to the nearest page.
+// The processor then tests the bounds of every shared access for free: the memory ends where a page does.
 class SharedWindow {
  public:
   SharedWindow();
@@ -15,6 +15,7 @@ class SharedWindow {
   ~SharedWindow();
 
   std::byte* start() const { return start_; }
+  // May move the start, which is aligned as the size is.
   void resize(size_t size);
   // Whether a faulting host address belongs to this window. Safe in a signal handler.
   bool surrounds(const void* address) const;
@@ -23,8 +24,9 @@ class SharedWindow {
   static constexpr size_t slack = size_t{1} << 21;
 
  private:
+  std::byte* first_page_;
   std::byte* start_;
-  size_t size_ = 0;
+  size_t mapped_ = 0;
 };
 
 }  // namespace drywarp::machine

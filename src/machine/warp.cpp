@@ -50,6 +50,7 @@ void Warp::reset(const CompiledRoutine* code) {
   for (const auto& other : std::span(frames_).subspan(1)) spare_frames_.push_back(other.get());
   cluster_arrivals_ = 0;
   turns_kept_ = 0;
+  watch_.reset();
   paths_.clear();
   code_ = code;
   has_interpreted_ = code == nullptr;
@@ -115,7 +116,7 @@ uint32_t Warp::next_waiting_step(const Frame& frame) const {
 bool Warp::enter_compiled_code(const Path& path) {
   Frame& frame = *path.frame;
   const CompiledRoutine* code = grid_->code_for(*frame.routine);
-  if (code == nullptr) return false;
+  if (code == nullptr || watch_) return false;
 
   groups_.assign(1, {path.step, path.lanes});
   isa::Mask ready = path.lanes;

@@ -63,6 +63,9 @@ enum class Outcome : uint8_t {
   blocked,
 };
 
+// What watching has shown of lanes that seem to wait, from the most hopeful on.
+enum class Verdict : uint8_t { moves, open, stuck };
+
 // The interpreter's tally, which the blocks that one host thread runs share.
 struct Sampler {
   int32_t steps_left = Tiering::sample_period;
@@ -103,6 +106,11 @@ class Warp {
   bool has_arrived_in_cluster() const { return (context_.warp.live & ~cluster_arrivals_) == 0; }
   void pass_cluster_barrier();
 
+  // Keeps the warp in the interpreter until a lane does more than wait. It is stuck when all the lanes that are not
+  // parked have gone round a wait loop since.
+  void begin_watch() { watch_ = Watch{}; }
+  Verdict verdict() const;
+
   const WarpContext& context() const { return context_; }
   const Routine& routine() const { return *frame_->routine; }
   bool is_compiled() const { return resume_.code != nullptr; }
@@ -111,6 +119,12 @@ class Warp {
 
  private:
   using Stop = CompiledRoutine::Stop;
+
+  // The lanes that have passed a wait loop's latch. The first round may have read memory before the watch began.
+  struct Watch {
+    isa::Mask once = 0;
+    isa::Mask twice = 0;
+  };
 
   Stop::Kind run_compiled_code() {
     stop_ = &code_->stops[resume_.code(&context_, resume_.index)];
@@ -133,6 +147,7 @@ class Warp {
   Outcome idle_outcome();
   std::optional<Outcome> follow(Path path);
   std::optional<Outcome> give_way(Path path, const Step& latch);
+  void keep_watch(const Path& path);
   void branch_by_table(const Path& path);
   void retire(Frame& frame, isa::Mask lanes);
   isa::Mask guarded_lanes(const Path& path, const Step& step) const;
@@ -172,6 +187,7 @@ class Warp {
   LaneBuffer local_;
   isa::Mask cluster_arrivals_ = 0;
   uint32_t turns_kept_ = 0;
+  std::optional<Watch> watch_;
 
   // Scratch. It is here because a fault leaves by a jump, past any destructor.
   std::vector<LaneGroup> groups_;

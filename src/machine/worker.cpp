@@ -35,7 +35,10 @@ void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
       if (cluster_->observer() != nullptr) cluster_->observer()->faulted(*cluster_, catcher.fault);
       return;
     }
+    const bool is_watched = task.watch != 0 && progress_ != Progress::finished;
+    if (is_watched) cluster_->join_watch(task.watch);
     run_clusters(job, task, news_seen);
+    if (is_watched) task.verdict = cluster_->take_verdict();
     if (progress_ == Progress::blocked) {
       task.failure = explain_deadlock(grid, *cluster_);
       if (cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);

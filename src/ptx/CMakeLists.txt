@@ -15,8 +15,10 @@ drywarp_layer(ptx USES support SOURCES
   passes/resolve_symbols.cpp
   passes/split_long_blocks.cpp
   passes/spread_local_variables.cpp
+  passes/time_sleeps.cpp
   passes/zero_unwritten_registers.cpp
   polling.cpp
   scopes.cpp
-  vocabulary.cpp)
+  vocabulary.cpp
+  wait_loops.cpp)
 drywarp_unite(drywarp_ptx)

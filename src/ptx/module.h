@@ -57,6 +57,7 @@ struct LaunchBounds {
   std::optional<Extent> required_cluster;
   std::optional<uint32_t> max_cluster_blocks;
   bool explicit_cluster = false;
+  bool grid_counts_clusters = false;  // and the block has its required size, as under __block_size__
 };
 
 // A function's signature. Its body is parsed only when a launch needs it: most kernels of a program never run.
@@ -72,6 +73,8 @@ struct Function {
   uint32_t unit = 0;
   std::string_view body;  // with its braces; empty for a declaration
   Position body_position;
+  std::string_view unknown_directive;  // the first before the body, which makes only this function unusable
+  Position unknown_position;
 
   bool is_defined() const { return !body.empty(); }
 };

@@ -48,6 +48,8 @@ class BodyParser {
         lexer_(*unit_.source, function.body, function.body_position) {}
 
   Body parse() && {
+    if (!function_.unknown_directive.empty())
+      lexer_.fail(function_.unknown_position, fmt::format("`{}` is not supported", function_.unknown_directive));
     lexer_.expect("{");
     scopes_.open();
     for (const Variable& parameter : function_.parameters) declare_in_signature(parameter);

@@ -161,8 +161,8 @@ class UnitParser {
     return extent;
   }
 
-  LaunchBounds parse_bounds() {
-    LaunchBounds bounds;
+  void parse_directives(Function& function) {
+    LaunchBounds& bounds = function.bounds;
     while (true) {
       if (lexer_.accept(".maxntid")) {
         bounds.max_threads = parse_extent();
@@ -174,13 +174,15 @@ class UnitParser {
         bounds.max_cluster_blocks = uint32_t(lexer_.expect_count("a number of blocks"));
       } else if (lexer_.accept(".explicitcluster")) {
         bounds.explicit_cluster = true;
+      } else if (lexer_.accept(".blocksareclusters")) {
+        bounds.grid_counts_clusters = true;
       } else if (lexer_.accept(".minnctapersm") || lexer_.accept(".maxnctapersm") || lexer_.accept(".maxnreg") ||
                  lexer_.accept(".abi_preserve") || lexer_.accept(".abi_preserve_control")) {
         lexer_.expect_count("a number");  // advice for the assembler
       } else if (lexer_.accept(".pragma")) {
         lexer_.skip_past(";");
       } else if (!lexer_.accept(".noreturn")) {
-        return bounds;
+        return;
       }
     }
   }
@@ -199,7 +201,12 @@ class UnitParser {
       place_in_frame(lexer_, result, function.signature_size);
       function.results.push_back(result.variable);
     }
-    function.bounds = parse_bounds();
+    parse_directives(function);
+    if (linkage != Linkage::external && lexer_.at(TokenKind::directive)) {
+      function.unknown_directive = lexer_.peek().text;
+      function.unknown_position = lexer_.peek().position;
+      while (!lexer_.at("{") && !lexer_.at(";") && !lexer_.at(TokenKind::end)) lexer_.next();
+    }
 
     Function& row = module_.functions[declare(module_.functions, Operand::Kind::function, function, name.position)];
     if (lexer_.accept(";") || (linkage == Linkage::external && !lexer_.at("{"))) return;

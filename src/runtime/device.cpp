@@ -107,7 +107,13 @@ void Device::set_limit(cudaLimit which, size_t value) {
       value = std::max<size_t>(value, 4 << 20);
       break;
     case cudaLimitMaxL2FetchGranularity: require(value <= 128); break;
-    case cudaLimitPersistingL2CacheSize: require(value <= size_t(card_[cudaDevAttrMaxPersistingL2CacheSize])); break;
+    case cudaLimitPersistingL2CacheSize: {
+      const size_t most = card_[cudaDevAttrMaxPersistingL2CacheSize];
+      const size_t way = std::max(card_[cudaDevAttrL2CacheSize] / 16, 1);
+      require(value <= most);
+      value = std::min(most, (value + way - 1) / way * way);
+      break;
+    }
     default: break;
   }
   limits_[which] = value;

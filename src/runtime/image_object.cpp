@@ -19,7 +19,7 @@ isa::Image image_of_memory(Device& device, const cudaResourceDesc& resource) {
   if (resource.resType == cudaResourceTypeLinear) {
     const auto& [start, channels, size] = resource.res.linear;
     image.format = texel_format(channels);
-    require(size / image.format.size() <= size_t(card[cudaDevAttrMaxTexture1DLinearWidth]));
+    require(size / image.format.size() <= max_linear_texels(device, channels));
     level = {address_of(start), size, {uint32_t(size / image.format.size())}};
   } else {
     const auto& [start, channels, width, height, pitch] = resource.res.pitch2D;
@@ -74,6 +74,12 @@ void apply_sampling(isa::Image& image, const cudaTextureDesc& sampling, cudaReso
 }
 
 }  // namespace
+
+// The attribute is the limit for the widest texels, of 16 bytes.
+size_t max_linear_texels(const Device& device, const cudaChannelFormatDesc& channels) {
+  const size_t widest = device.card()[cudaDevAttrMaxTexture1DLinearWidth];
+  return widest * 16 / std::max<size_t>(texel_format(channels).size(), 4);
+}
 
 Address ImageObjects::create(Device& device, const ImageDescription& description,
                              std::span<const std::shared_ptr<Array>> levels) {

@@ -17,6 +17,9 @@ struct ImageDescription {
   std::optional<cudaTextureDesc> sampling;
 };
 
+// The most texels that a texture of linear memory may have.
+size_t max_linear_texels(const Device& device, const cudaChannelFormatDesc& channels);
+
 // An object's handle is the address of its isa::Image. All members may be called from any thread, and fail as a card
 // does.
 class ImageObjects {

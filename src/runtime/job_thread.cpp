@@ -3,6 +3,8 @@
 #include <csignal>
 #include <thread>
 
+#include "machine/sleepers.h"
+
 namespace drywarp::runtime {
 
 void JobThread::post(std::function<void()> job) {
@@ -22,7 +24,10 @@ void JobThread::serve() {
 
   for (;;) {
     std::unique_lock lock(mutex_);
-    posted_.wait(lock, [this] { return !jobs_.empty(); });
+    while (jobs_.empty()) {
+      const machine::Sleeper sleeper;
+      posted_.wait(lock);
+    }
     const std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();

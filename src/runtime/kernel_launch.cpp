@@ -49,9 +49,18 @@ void settle_cluster(Function& function, const Device& device, const ptx::LaunchB
   require(shape.cluster->volume() <= max_cluster_blocks(function, device), cudaErrorInvalidClusterSize);
 }
 
-}  // namespace
+// The launch gives the block's declared size or (1,1,1), and its grid counts clusters.
+void apply_declared_sizes(const ptx::LaunchBounds& bounds, LaunchShape& shape) {
+  if (bounds.required_threads && shape.block.volume() == 1) shape.block = to_dim3(*bounds.required_threads);
+  const isa::Dim3 cluster = bounds.required_cluster ? to_dim3(*bounds.required_cluster) : isa::Dim3{};
+  const auto side = [&](unsigned axis) {
+    return uint32_t(std::min<uint64_t>(uint64_t{shape.grid[axis]} * cluster[axis], UINT32_MAX));
+  };
+  shape.grid = {side(0), side(1), side(2)};
+}
 
-KernelLaunch plan_launch(Function& function, Device& device, LaunchShape shape) {
+// Here the grid counts blocks.
+KernelLaunch plan_blocks(Function& function, Device& device, LaunchShape shape) {
   const DeviceDescription& card = device.card();
   const Function::Prepared prepared = function.prepare(device);
   const ptx::LaunchBounds& bounds = prepared.signature->bounds;
@@ -81,8 +90,16 @@ KernelLaunch plan_launch(Function& function, Device& device, LaunchShape shape) 
   };
 }
 
+}  // namespace
+
+KernelLaunch plan_launch(Function& function, Device& device, LaunchShape shape) {
+  const ptx::LaunchBounds& bounds = function.prepare(device).signature->bounds;
+  if (bounds.grid_counts_clusters) apply_declared_sizes(bounds, shape);
+  return plan_blocks(function, device, shape);
+}
+
 void reshape(KernelLaunch& launch, const LaunchShape& shape) {
-  KernelLaunch planned = plan_launch(*launch.function, *launch.device, shape);
+  KernelLaunch planned = plan_blocks(*launch.function, *launch.device, shape);
   planned.parameters = std::move(launch.parameters);
   launch = std::move(planned);
 }

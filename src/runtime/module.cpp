@@ -63,8 +63,11 @@ std::unique_ptr<machine::Program> Module::link(const Device& device) const {
   } catch (const Error& error) {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
+  // A seed must repeat its run, and an observer should see the program's own instructions only.
+  using enum machine::Program::Sleeps;
+  const auto sleeps = device.platform().settings.seed || Observer::get() != nullptr ? skipped : timed;
   try {
-    return std::make_unique<machine::Program>(std::move(sources), external_functions(), Observer::get());
+    return std::make_unique<machine::Program>(std::move(sources), external_functions(), Observer::get(), sleeps);
   } catch (const Error& error) {
     refuse(error.what(), cudaErrorInvalidPtx);
   }

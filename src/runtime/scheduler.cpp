@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "machine/sleepers.h"
 #include "runtime/executor.h"
 #include "runtime/observer.h"
 #include "runtime/shuffler.h"
@@ -93,6 +94,7 @@ void Scheduler::wait_for(Task& task, Task::State state) {
     ++task.waiting_threads_;
     ++waiting_threads_;
     if (shuffler_) shuffler_->note(Shuffler::Host::waiting);
+    const machine::Sleeper sleeper;
     progress_.wait(lock, [&] { return task.state_ != seen; });
   }
 }

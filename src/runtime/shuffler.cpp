@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "machine/sleepers.h"
 #include "runtime/scheduler.h"
 
 namespace drywarp::runtime {
@@ -40,6 +41,7 @@ void Shuffler::serve() {
   for (Lock lock(mutex_);;) {
     const std::optional<Clock::time_point> due = next_release();
     if (!due) {
+      const machine::Sleeper sleeper;
       changed_.wait(lock);
     } else if (Clock::now() < *due) {
       changed_.wait_until(lock, *due);

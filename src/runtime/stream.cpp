@@ -101,6 +101,14 @@ void Stream::wait_for(const std::shared_ptr<Event>& event, bool external) {
   throttle(held, 1);
 }
 
+void Stream::spoil_capture(cudaError_t code) {
+  const Lock held = lock();
+  Capture* under_way = capture();
+  if (under_way == nullptr) return;
+  under_way->require_valid();
+  under_way->invalidate(code);
+}
+
 bool Stream::query() {
   for (const TaskPtr& task : outstanding()) {
     if (!device_.platform().scheduler.is_done(*task)) return false;

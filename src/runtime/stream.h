@@ -43,6 +43,9 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void record(const std::shared_ptr<Event>& event, bool external = false);
   void wait_for(const std::shared_ptr<Event>& event, bool external = false);
 
+  // For a call that has failed, or that no graph can hold. If the stream is being captured, fails with `code`.
+  void spoil_capture(cudaError_t code);
+
   bool query();
   void synchronize();
 

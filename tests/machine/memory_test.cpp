@@ -97,7 +97,7 @@ TEST_P(EngineTest, ScatteredIndicesMayBeNegativeOrVast) {
 
 TEST_P(EngineTest, EveryWindowHasBounds) {
   for (const char* space : {"shared", "local", "const", "param"}) {
-    for (const uint64_t address : {1U << 20, ~15U}) {
+    for (const uint64_t address : {1U << 20, -(1U << 16)}) {
       const std::string load =
           fmt::format("cvt.u32.u64 %r0, %in;  ld.{}.u32 %r1, [%r0];  st.global.u32 [%mine], %r1;", space);
       failure_of(FaultKind::illegal_address, kernel_with(load), {}, address);
@@ -108,8 +108,9 @@ TEST_P(EngineTest, EveryWindowHasBounds) {
 TEST_P(EngineTest, MisalignedAccessesFault) {
   failure_of(FaultKind::misaligned_address, kernel_with("st.global.u32 [%mine+2], 1;"));
   failure_of(FaultKind::misaligned_address, kernel_with("st.global.v2.u32 [%mine], {1, 2};"));
-  failure_of(FaultKind::misaligned_address, kernel_with("st.shared.u32 [%t+1024], 1;"));
-  failure_of(FaultKind::misaligned_address, kernel_with("cvt.u32.u64 %r0, %in;  st.shared.u32 [%r0], 1;"), {}, 1026);
+  failure_of(FaultKind::misaligned_address,
+             kernel_with(".shared .u32 s[16];  mov.u32 %r1, s;  add.u32 %r0, %t, %r1;  st.shared.u32 [%r0], 1;"));
+  failure_of(FaultKind::misaligned_address, kernel_with("cvt.u32.u64 %r0, %in;  st.shared.u32 [%r0], 1;"), {}, 514);
 }
 
 TEST_P(EngineTest, ReachesHostMemoryOnlyWhileItIsRegistered) {

@@ -7,6 +7,7 @@
 
 #include "ptx/block_order.h"
 #include "ptx/control_flow.h"
+#include "ptx/wait_loops.h"
 #include "support/error.h"
 
 namespace drywarp::ptx {
@@ -118,6 +119,37 @@ TEST(Parser, DamagedTextGivesAnErrorWithAPlaceOrNone) {
     EXPECT_THAT(error_in(round % 10 == 0 ? text.substr(0, at) : text),
                 ::testing::AnyOf("", ::testing::ContainsRegex("^a.ptx:[0-9]+:[0-9]+: ")));
   }
+}
+
+TEST(Parser, AnUnknownDirectiveSpoilsOnlyItsFunction) {
+  const Module module = parse(".entry a() .future 1, 2 .maxntid 3 { ret; } .entry b() { ret; }");
+  EXPECT_THAT([&] { parse_body(module, module.functions[0]); },
+              ::testing::ThrowsMessage<Error>(::testing::StrEq("a.ptx:4:12: `.future` is not supported")));
+  EXPECT_EQ(parse_body(module, module.functions[1]).instructions.size(), 1U);
+}
+
+bool is_wait_loop(const std::string& loop) {
+  const Module module =
+      parse(".entry k() { .reg .pred %p<3>; .reg .b32 %r<4>; .reg .b64 %a; AGAIN: " + loop + " OUT: ret; }");
+  const Code code = build_control_flow(parse_body(module, module.functions[0]), true);
+  return std::ranges::count(find_wait_loops(code), WaitPart::latch) == 1;
+}
+
+TEST(WaitLoops, EndOnlyWhenMemoryChangesAndChangeNoneThemselves) {
+  const std::string test = "ld.volatile.u32 %r0, [%a]; setp.ne.u32 %p0, %r0, %r1; @%p0 bra OUT;";
+  const std::string early = "mov.u32 %r2, %clock; setp.lt.u32 %p1, %r2, 99; @%p1 bra AGAIN;";
+  EXPECT_TRUE(is_wait_loop("bra AGAIN;"));
+  EXPECT_TRUE(is_wait_loop(test + "bra AGAIN;"));
+  EXPECT_TRUE(is_wait_loop(test + early + "nanosleep.u32 %r2; bra AGAIN;"));
+  EXPECT_TRUE(is_wait_loop("atom.cas.b32 %r0, [%a], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra AGAIN;"));
+
+  EXPECT_FALSE(is_wait_loop(early));
+  EXPECT_FALSE(is_wait_loop(early + test + "bra AGAIN;"));
+  EXPECT_FALSE(is_wait_loop("add.u32 %r1, %r1, 1;" + test + "bra AGAIN;"));
+  EXPECT_FALSE(is_wait_loop("add.u64 %a, %a, 4;" + test + "bra AGAIN;"));
+  EXPECT_FALSE(is_wait_loop(test + "st.u32 [%a], 1; bra AGAIN;"));
+  EXPECT_FALSE(is_wait_loop(test + "atom.add.u32 %r3, [%a], 1; bra AGAIN;"));
+  EXPECT_FALSE(is_wait_loop(test + "bar.sync 0; bra AGAIN;"));
 }
 
 TEST(Linker, JoinsVisibleNamesAndKeepsInternalOnesApart) {

@@ -121,6 +121,15 @@ CASE(calls_that_spoil_a_capture) {
     OK(cudaEventRecord(event, stream));
     return cudaEventSynchronize(event);
   });
+  expect_to_invalidate(cudaErrorInvalidValue, [&](cudaStream_t stream) {
+    append<<<1, 2000, 0, stream>>>(number, 1);
+    return cudaGetLastError();
+  });
+  int* managed = nullptr;
+  OK(cudaMallocManaged(&managed, 4));
+  expect_to_invalidate(cudaErrorStreamCaptureUnsupported, [&](cudaStream_t stream) {
+    return cudaMemPrefetchAsync(managed, 4, {cudaMemLocationTypeDevice, 0}, 0, stream);
+  });
 }
 
 CASE(a_graph_cannot_be_launched_into_a_capture) {
@@ -179,6 +188,19 @@ CASE(a_graph_built_by_hand) {
   cudaGraphExec_t cyclic = nullptr;
   OK(cudaGraphAddDependencies(graph, &last, &first, nullptr, 1));
   FAILS(cudaGraphInstantiate(&cyclic, graph), cudaErrorInvalidValue);
+}
+
+CASE(kernel_nodes_copy_attributes) {
+  const cudaGraph_t graph = new_graph();
+  int* number = device_array();
+  const cudaGraphNode_t from = add_append(graph, number, 1), to = add_append(graph, number, 2);
+  cudaKernelNodeAttrValue value{};
+  value.priority = -2;
+  OK(cudaGraphKernelNodeSetAttribute(from, cudaLaunchAttributePriority, &value));
+  OK(cudaGraphKernelNodeCopyAttributes(to, from));
+  value = {};
+  OK(cudaGraphKernelNodeGetAttribute(to, cudaLaunchAttributePriority, &value));
+  CHECK_EQUAL(value.priority, -2);
 }
 
 CASE(memset_and_event_nodes) {

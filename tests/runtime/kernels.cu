@@ -52,12 +52,23 @@ static __global__ void __cluster_dims__(2) report_fixed_cluster(int* size) {
   *size = groups::this_cluster().num_blocks();
 }
 
+static __global__ void __block_size__((32, 1, 1), (2, 1, 1)) report_sizes(int* sizes) {
+  *sizes = gridDim.x * 1000 + blockDim.x;
+}
+
+static __global__ void store_in_shared(int* sizes, int at) {
+  extern __shared__ volatile int slots[];
+  slots[at] = 1;
+  asm("mov.u32 %0, %%total_smem_size; mov.u32 %1, %%aggr_smem_size;" : "=r"(sizes[0]), "=r"(sizes[1]));
+}
+
 static __global__ void print_everything(int* results) {
   results[0] = printf("%f %d %d %d %f|", 1.5, 1, 2, 3, 2.5);
   printf("%*d|%-*d|%.*f|%*.*s|", 4, 7, 3, 8, 2, 3.14159, 5, 2, "text");
   printf("%s %c %lld %llu %lx %zu|", "abc", 'x', -(1ll << 40), ~0ull, 1ul << 36, sizeof(int));
   printf("%hd %hu %#o %#X %+i % d %05d %u|", short(-2), (unsigned short)65535, 8, 255, 1, 2, -42, -1);
   printf("%e %G %a %8.3f %lf %p 100%%|", 1e-7, 1e20, 0.5, 2.5f, 0.25, reinterpret_cast<void*>(0x10));
+  printf("%hhd|", 258ll);
   results[1] = printf("%s\n", static_cast<const char*>(nullptr));
   results[2] = printf("");
 #pragma nv_diag_suppress 226
@@ -187,6 +198,17 @@ CASE(limits_and_preferences) {
   CHECK_EQUAL(limit_of(cudaLimitMallocHeapSize), 4 << 20);
   OK(cudaDeviceSetLimit(cudaLimitStackSize, 2001));
   CHECK_EQUAL(limit_of(cudaLimitStackSize), 2016);
+  int cache_size = 0;
+  OK(cudaDeviceGetAttribute(&cache_size, cudaDevAttrL2CacheSize, 0));
+  OK(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, 1 << 20));
+  CHECK_EQUAL(limit_of(cudaLimitPersistingL2CacheSize), cache_size / 16);
+  const auto most_texels = [](cudaChannelFormatDesc channels) {
+    size_t texels = 0;
+    OK(cudaDeviceGetTexture1DLinearMaxWidth(&texels, &channels, 0));
+    return texels;
+  };
+  CHECK_EQUAL(most_texels(cudaCreateChannelDesc<char>()), 1 << 30);
+  CHECK_EQUAL(most_texels(cudaCreateChannelDesc<float4>()), 1 << 28);
   FAILS(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4), cudaErrorUnsupportedLimit);
   FAILS(cudaDeviceSetLimit(cudaLimit(99), 4), cudaErrorInvalidValue);
 
@@ -238,6 +260,26 @@ CASE(cluster_launch) {
   OK(launch(report_cluster, 16, 16));
   CHECK_EQUAL(fetch(size), 16);
   CHECK_EQUAL(attributes_of(report_fixed_cluster).requiredClusterWidth, 2);
+}
+
+CASE(a_kernel_may_declare_its_block_and_cluster) {
+  int* sizes = device_array();
+  report_sizes<<<3, 1>>>(sizes);
+  CHECK_EQUAL(fetch(sizes), 6032);
+  report_sizes<<<4, 32>>>(sizes);
+  CHECK_EQUAL(fetch(sizes), 8032);
+  report_sizes<<<4, 16>>>(sizes);
+  FAILS(cudaGetLastError(), cudaErrorInvalidValue);
+}
+
+CASE(shared_memory_ends_at_a_multiple_of_128_bytes) {
+  const Captured quiet(stderr);
+  int* sizes = pinned_array(2);
+  store_in_shared<<<1, 1, 260>>>(sizes, 95);
+  OK(finish());
+  CHECK(sizes[0] == 384 && sizes[1] == 1024 + 260);
+  store_in_shared<<<1, 1, 260>>>(sizes, 96);
+  FAILS(finish(), cudaErrorIllegalAddress);
 }
 
 CASE(a_fault_sticks) {
@@ -294,10 +336,11 @@ CASE(printf_conversions) {
   const Captured output(stdout);
   print_everything<<<1, 1>>>(results);
   OK(cudaDeviceSynchronize());
-  CHECK_EQUAL(output.text(),
-              "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
-              "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n"
-              "%y 5|%5%|%");
+  CHECK_EQUAL(
+      output.text(),
+      "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
+      "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|2|(null)\n"
+      "%y 5|%5%|%");
   CHECK_EQUAL(results[0], 5);
   CHECK_EQUAL(results[1], 1);
   CHECK_EQUAL(results[2], 0);

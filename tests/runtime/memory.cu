@@ -160,6 +160,7 @@ CASE(pitched_copies) {
   OK(cudaMemcpy2D(text, 4, rows, pitch, 4, 3, cudaMemcpyDeviceToHost));
   CHECK_EQUAL(text, ".....ab..cd.");
   FAILS(cudaMemcpy2D(text, 3, rows, pitch, 4, 3, cudaMemcpyDeviceToHost), cudaErrorInvalidPitchValue);
+  OK(cudaMemcpy2D(text, 4, rows, 0, 4, 1, cudaMemcpyDeviceToHost));
   FAILS(cudaMemcpy2D(text, 3, rows, pitch, 4, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
   FAILS(cudaMemcpy2D(text, 3, rows, pitch, 3, 4, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
   FAILS(cudaMemset2D(rows, 4, 0, 5, 2), cudaErrorInvalidValue);
@@ -207,6 +208,7 @@ CASE(symbols) {
   CHECK_EQUAL(value, 4);
   OK(cudaMemcpyFromSymbol(&value, tally, 4));
   CHECK_EQUAL(value, 14);
+  OK(cudaMemcpyToSymbol(factor, &six, 0, 20));
   OK(cudaGetSymbolSize(&size, table));
   CHECK_EQUAL(size, 16);
   OK(cudaGetSymbolAddress(reinterpret_cast<void**>(&address), table));
@@ -291,6 +293,21 @@ CASE(advice_is_remembered_by_page) {
   CHECK_EQUAL(answer(cudaMemRangeAttributeLastPrefetchLocation, 2 * half), cudaInvalidDeviceId);
   FAILS(cudaMemPrefetchAsync(device_array(), 4, device, 0), cudaErrorInvalidValue);
   OK(cudaStreamAttachMemAsync(new_stream(), managed));
+
+  const cudaStream_t stream = new_stream();
+  void* halves[] = {managed + half, managed};
+  size_t sizes[] = {half, half}, firsts[] = {0, 1};
+  cudaMemLocation places[] = {device, host};
+  OK(cudaMemDiscardBatchAsync(halves, sizes, 2, 0, stream));
+  OK(cudaMemDiscardAndPrefetchBatchAsync(halves, sizes, 2, places, firsts, 1, 0, stream));
+  OK(cudaMemPrefetchBatchAsync(halves, sizes, 2, places, firsts, 2, 0, stream));
+  OK(cudaDeviceSynchronize());
+  CHECK_EQUAL(answer(cudaMemRangeAttributeLastPrefetchLocation, half), cudaCpuDeviceId);
+  FAILS(cudaMemPrefetchBatchAsync(halves, sizes, 2, places, firsts + 1, 1, 0, stream), cudaErrorInvalidValue);
+  FAILS(cudaMemDiscardBatchAsync(halves, sizes, 2, 0, nullptr), cudaErrorInvalidValue);
+  unsigned flags = 0;
+  OK(cudaHostGetFlags(&flags, managed));
+  CHECK_EQUAL(flags, cudaHostAllocMapped);
 }
 
 CASE(stream_ordered_allocation) {

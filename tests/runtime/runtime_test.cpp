@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <map>
 #include <random>
 #include <set>
@@ -179,6 +180,26 @@ TEST(Command, ADeadlockIsReportedOnceAndOtherKernelsStillRun) {
   EXPECT_EQ(result.output, "cudaErrorLaunchTimeout cudaErrorLaunchTimeout 7 ");
   EXPECT_EQ(occurrences(result.errors, "error:"), 1);
   EXPECT_EQ(result.status, 125);
+}
+
+TEST(Command, LoopsThatWaitForWhatNobodyIsLeftToDoAreADeadlock) {
+  for (const char* engine : {"interpreter", "jit"}) {
+    const ProcessResult result = run("vain", {"--engine", engine});
+    EXPECT_EQ(result.output, "cudaErrorLaunchTimeout ");
+    EXPECT_THAT(result.errors, HasSubstr("deadlock in await_a_stranger<<<1, 64>>>"));
+    EXPECT_THAT(result.errors, HasSubstr("looping: thread 0 of block 0, and 63 more"));
+    EXPECT_THAT(result.errors, HasSubstr("waiting at a barrier: thread 1 of block"));
+    EXPECT_THAT(result.errors, HasSubstr("only 264 blocks are resident"));
+    EXPECT_EQ(result.status, 125);
+  }
+}
+
+TEST(Command, ALongWaitForTheHostIsNoDeadlock) { EXPECT_EQ(run("late host").output, "cudaSuccess "); }
+
+TEST(Command, SleepsTakeTheirTimeAndWaitingForThemIsNoDeadlock) {
+  const auto start = std::chrono::steady_clock::now();
+  EXPECT_EQ(run("late kernel").output, "cudaSuccess ");
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(1500));
 }
 
 TEST(Command, LaunchesAndAVastMemsetTakeNoMemory) {

@@ -1,11 +1,13 @@
 // Programs whose point lies in the options that they run under, or in how they start and end. The first argument names
 // one; runtime_test.cpp runs them and reads what they print.
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <thread>
 
 __device__ int per_device = 1;
 
@@ -18,6 +20,28 @@ __global__ void append_slowly(int* number, int digit, int rounds) {
 __global__ void append_to_symbol(int digit) { per_device = per_device * 10 + digit; }
 __global__ void unsupported() { asm volatile("wgmma.fence.sync.aligned;"); }
 __global__ void deadlock() { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32)); }
+// The barrier expects one thread more than there are.
+__global__ void await_a_stranger() {
+  __shared__ unsigned long long barrier;
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.b64 [%0], 65;" ::"l"(&barrier));
+  __syncthreads();
+  asm volatile(
+      "{ .reg .pred done; .reg .b64 token; mbarrier.arrive.b64 token, [%0];\n"
+      "  again: mbarrier.try_wait.b64 done, [%0], token; @!done bra again; }" ::"l"(&barrier));
+}
+__global__ void await_the_last_block(volatile int* flag) {
+  if (blockIdx.x == gridDim.x - 1) *flag = 1;
+  while (threadIdx.x == 0 && *flag == 0) __nanosleep(2000);
+  __syncthreads();
+}
+__global__ void await_flag(const volatile int* flag) {
+  while (*flag == 0) {
+  }
+}
+__global__ void set_late(int* flag) {
+  for (int round = 0; round < 1500; ++round) __nanosleep(1'000'000);
+  *flag = 1;
+}
 
 namespace {
 
@@ -149,6 +173,31 @@ void go_on_after(void (*kernel)()) {
   say_number(number);
 }
 
+// More blocks than a card holds at once, beside a barrier that cannot complete.
+void wait_in_vain() {
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  await_the_last_block<<<1000, 1024>>>(new_number());
+  await_a_stranger<<<1, 64, 0, stream>>>();
+  say(cudaDeviceSynchronize());
+}
+
+// For longer than it takes to find a deadlock: on a host thread, or on a kernel.
+void wait_long(bool on_host) {
+  int* flag = nullptr;
+  cudaMallocHost(&flag, sizeof *flag);
+  *flag = 0;
+  cudaStream_t stream;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  await_flag<<<2, 64>>>(flag);
+  if (on_host) {
+    std::thread([=] { usleep(1'500'000), *flag = 1; }).detach();
+  } else {
+    set_late<<<1, 1, 0, stream>>>(flag);
+  }
+  say(cudaDeviceSynchronize());
+}
+
 // Prints by how many mebibytes the process grows over many launches, stream-ordered allocations and a vast memset.
 void launch_many() {
   int* number = new_number();
@@ -185,6 +234,9 @@ int main(int count, char** words) {
       {"race", race},
       {"unsupported", [] { go_on_after(unsupported); }},
       {"deadlock", [] { go_on_after(deadlock); }},
+      {"vain", wait_in_vain},
+      {"late host", [] { wait_long(true); }},
+      {"late kernel", [] { wait_long(false); }},
       {"many", launch_many},
   };
   scenarios.at(count == 2 ? words[1] : "")();

@@ -1,6 +1,7 @@
 // Entry points for device, pinned, registered and managed memory, and for what is known about a pointer.
 #include "call.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "runtime/capture.h"
@@ -41,6 +42,20 @@ void require_managed(const void* pointer, size_t size) {
 int ordinal_of(const cudaMemLocation& location) {
   require(location.type >= cudaMemLocationTypeDevice && location.type <= cudaMemLocationTypeHostNumaCurrent);
   return location.type == cudaMemLocationTypeDevice ? int(Runtime::get().device(location.id).index()) : cudaCpuDeviceId;
+}
+
+void note_prefetch(const void* pointer, size_t size, const cudaMemLocation& location) {
+  const int ordinal = ordinal_of(location);
+  Runtime::get().managed_advice.change(address_of(pointer), size,
+                                       [&](Advice& advice) { advice.last_prefetch_location = ordinal; });
+}
+
+void check_batch(void* const* pointers, const size_t* sizes, size_t count, uint64_t flags, cudaStream_t handle) {
+  const std::shared_ptr<Stream> stream = stream_of(handle);
+  stream->spoil_capture(cudaErrorStreamCaptureUnsupported);
+  require(pointers != nullptr && sizes != nullptr && count != 0 && flags == 0 &&
+          stream->kind() != Stream::Kind::legacy);
+  for (size_t index = 0; index < count; ++index) require_managed(pointers[index], sizes[index]);
 }
 
 int location_type_of(int ordinal) {
@@ -157,8 +172,7 @@ cudaError_t cudaHostGetDevicePointer(void** device_pointer, void* host_pointer, 
 cudaError_t cudaHostGetFlags(unsigned* flags, void* pointer) {
   return call([&] {
     const Allocation allocation = host_allocation(pointer);
-    require(allocation.on_host());
-    at(flags) = allocation.flags | cudaHostAllocMapped;
+    at(flags) = (allocation.on_host() ? allocation.flags : 0) | cudaHostAllocMapped;
   });
 }
 
@@ -199,13 +213,38 @@ cudaError_t cudaGetSymbolSize(size_t* size, const void* symbol) {
 cudaError_t cudaMemPrefetchAsync(const void* pointer, size_t size, cudaMemLocation location, unsigned flags,
                                  cudaStream_t stream) {
   return call([&] {
-    stream_of(stream);
+    stream_of(stream)->spoil_capture(cudaErrorStreamCaptureUnsupported);
     require(flags == 0 && size != 0);
     require_managed(pointer, size);
-    const int ordinal = ordinal_of(location);
-    Runtime::get().managed_advice.change(address_of(pointer), size,
-                                         [&](Advice& advice) { advice.last_prefetch_location = ordinal; });
+    note_prefetch(pointer, size, location);
   });
+}
+
+// A location holds from its index up to the next one's.
+cudaError_t cudaMemPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count, cudaMemLocation* locations,
+                                      size_t* first_indices, size_t location_count, unsigned long long flags,
+                                      cudaStream_t stream) {
+  return call([&] {
+    check_batch(pointers, sizes, count, flags, stream);
+    const std::span firsts = array_at(first_indices, location_count);
+    require(locations != nullptr && !firsts.empty() && firsts.front() == 0 && firsts.back() < count &&
+            std::ranges::adjacent_find(firsts, std::greater_equal()) == firsts.end());
+    for (size_t index = 0; index < count; ++index)
+      note_prefetch(pointers[index], sizes[index],
+                    locations[std::ranges::upper_bound(firsts, index) - firsts.begin() - 1]);
+  });
+}
+
+// What is discarded may have any value afterwards, so it keeps the one that it has.
+cudaError_t cudaMemDiscardBatchAsync(void** pointers, size_t* sizes, size_t count, unsigned long long flags,
+                                     cudaStream_t stream) {
+  return call([&] { check_batch(pointers, sizes, count, flags, stream); });
+}
+
+cudaError_t cudaMemDiscardAndPrefetchBatchAsync(void** pointers, size_t* sizes, size_t count,
+                                                cudaMemLocation* locations, size_t* first_indices,
+                                                size_t location_count, unsigned long long flags, cudaStream_t stream) {
+  return cudaMemPrefetchBatchAsync(pointers, sizes, count, locations, first_indices, location_count, flags, stream);
 }
 
 cudaError_t cudaMemAdvise(const void* pointer, size_t size, cudaMemoryAdvise kind, cudaMemLocation location) {

@@ -7,7 +7,7 @@ namespace {
 
 void* symbol_part(const void* symbol, size_t size, size_t offset) {
   const Module::Variable variable = Registry::get().variable(symbol, usable_device());
-  require(offset <= variable.size && size <= variable.size - offset);
+  require(size == 0 || (offset <= variable.size && size <= variable.size - offset));
   return pointer_to(variable.address + offset);
 }
 

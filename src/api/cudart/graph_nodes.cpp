@@ -267,6 +267,16 @@ cudaError_t cudaGraphKernelNodeGetAttribute(cudaGraphNode_t node, cudaKernelNode
   });
 }
 
+cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t to, cudaGraphNode_t from) {
+  return call([&] {
+    const LaunchShape source = node_of(from).as<KernelLaunch>().shape;
+    auto& launch = node_of(to).as<KernelLaunch>();
+    const LaunchShape& own = launch.shape;
+    reshape(launch, {own.grid, own.block, own.dynamic_shared, source.cluster, source.cooperative, source.priority});
+    node_of(to).hints = node_of(from).hints;
+  });
+}
+
 cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
   return call([&] {
     const Copy& copy = node_of(node).as<Copy>();

@@ -23,6 +23,13 @@ thread_local size_t configuration_count = 0;
 
 std::shared_ptr<Function> function_of(const void* kernel) { return Registry::get().function(kernel); }
 
+void launch(Stream& stream, const void* kernel, const LaunchShape& shape, void** arguments) try {
+  stream.launch(launch_of(kernel, shape, arguments));
+} catch (const CudaError& error) {
+  stream.spoil_capture(error.code());
+  throw;
+}
+
 }  // namespace
 
 DRYWARP_EXPORT unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t dynamic_shared, cudaStream_t stream) {
@@ -46,7 +53,7 @@ DRYWARP_EXPORT cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, s
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t dynamic_shared,
                              cudaStream_t stream) {
-  return call([&] { stream_of(stream)->launch(launch_of(kernel, shape_of(grid, block, dynamic_shared), arguments)); });
+  return call([&] { launch(*stream_of(stream), kernel, shape_of(grid, block, dynamic_shared), arguments); });
 }
 
 // A cudaKernel_t is accepted wherever a kernel's host address is.
@@ -57,7 +64,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
   return call([&] {
     LaunchShape shape = shape_of(grid, block, dynamic_shared);
     shape.cooperative = true;
-    stream_of(stream)->launch(launch_of(kernel, shape, arguments));
+    launch(*stream_of(stream), kernel, shape, arguments);
   });
 }
 
@@ -65,7 +72,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* configuration, const void* kernel, void** arguments) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(at(configuration).stream);
-    stream->launch(launch_of(kernel, shape_of(*configuration), arguments));
+    launch(*stream, kernel, shape_of(*configuration), arguments);
     for (const auto& [id, padding, value] : std::span(configuration->attrs, configuration->numAttrs)) {
       if (id == cudaLaunchAttributeProgrammaticEvent) stream->record(event_of(value.programmaticEvent.event));
       if (id == cudaLaunchAttributeLaunchCompletionEvent) stream->record(event_of(value.launchCompletionEvent.event));

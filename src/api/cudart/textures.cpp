@@ -17,6 +17,10 @@ Address create(const ImageDescription& description) {
 
 }  // namespace
 
+cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t* texels, const cudaChannelFormatDesc* channels, int device) {
+  return call([&] { at(texels) = max_linear_texels(Runtime::get().device(device), at(channels)); });
+}
+
 cudaError_t cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaResourceDesc* resource,
                                     const cudaTextureDesc* sampling, const cudaResourceViewDesc* view) {
   return call([&] {

@@ -38,7 +38,8 @@ cudaError_t issue(Target target, const Describe& describe) {
 
 Copy planar_copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
                  cudaMemcpyKind direction) {
-  require(height == 0 || (width <= to_pitch && width <= from_pitch),
+  const auto holds_row = [&](size_t pitch) { return width <= pitch || (height == 1 && pitch == 0); };
+  require(height == 0 || (holds_row(to_pitch) && holds_row(from_pitch)),
           height == 1 ? cudaErrorInvalidValue : cudaErrorInvalidPitchValue);
   Copy copy{{address_of(to), to_pitch}, {address_of(from), from_pitch}, {width, height}};
   locate(copy, direction, Runtime::get().memory());

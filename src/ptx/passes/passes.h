@@ -15,6 +15,9 @@ struct SymbolAddress {
   uint64_t offset = 0;
 };
 
+// Makes each sleep of a microsecond or more take its time.
+void time_sleeps(Body& body);
+
 // Turns the `.param` variables that inlining has left without a call into registers.
 void promote_parameters(Code& code, const Function& function);
 
