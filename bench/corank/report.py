@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Turns the benchmarks' CSV into the manual's table, on standard output, and its plot."""
+"""Turns the benchmarks' CSV into the manual's table, on standard output, and its plot.
+
+Each folder holds the CSV files of one card, and is named after it.
+"""
 
 import argparse
 import csv
@@ -26,10 +29,10 @@ class Measurement:
 Results = dict[str, dict[int, Measurement]]
 
 
-def read(paths: list[Path]) -> Results:
+def read(folder: Path) -> Results:
     """Of several runs of one job, keeps the run in which the peer was fastest."""
     results: Results = {}
-    for path in paths:
+    for path in sorted(folder.glob("*.csv")):
         with path.open(newline="") as file:
             for row in csv.DictReader(file):
                 if row["job"] == "job":  # Several programs' output, concatenated.
@@ -42,17 +45,25 @@ def read(paths: list[Path]) -> Results:
     return results
 
 
-def table(results: Results, sizes: list[int]) -> str:
-    ratios = " | ".join(f"2^{size.bit_length() - 1}" for size in sizes)
-    lines = [f"| job | peer | ms | of a copy | {ratios} |", "|---|---|" + "--:|" * (2 + len(sizes))]
-    for job, measured in results.items():
-        top = measured[sizes[0]]
-        ratios = " | ".join(f"{measured[size].ratio:.2f}" for size in sizes)
-        lines.append(f"| {job} | {top.peer} | {top.corank_ms:.3f} | {top.copy_ms / top.corank_ms:.0%} | {ratios} |")
-    return "\n".join(lines)
+def power(size: int) -> str:
+    return f"2^{size.bit_length() - 1}"
 
 
-def plot(results: Results, size: int) -> str:
+def table(cards: dict[str, Results], sizes: list[int]) -> str:
+    headings = ["job", "peer"]
+    for card in cards:
+        headings += [f"{card}: ms", "of a copy", *map(power, sizes)]
+    rows = [headings, ["---", "---"] + ["--:"] * (len(headings) - 2)]
+    for job, first in next(iter(cards.values())).items():
+        rows.append([job, first[sizes[0]].peer])
+        for results in cards.values():
+            top = results[job][sizes[0]]
+            rows[-1] += [f"{top.corank_ms:.3f}", f"{top.copy_ms / top.corank_ms:.0%}"]
+            rows[-1] += [f"{results[job][size].ratio:.2f}" for size in sizes]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def plot(card: str, results: Results, size: int) -> str:
     """A bar for each job, from level with the peer, on a logarithmic scale."""
     level, per_doubling, pitch, top = 420, 80, 18, 46
     height = top + pitch * len(results) + 10
@@ -63,7 +74,7 @@ def plot(results: Results, size: int) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 820 {height}" font-family="sans-serif" font-size="12">',
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{level}" y="16">times as fast as the peer, at 2^{size.bit_length() - 1} items</text>',
+        f'<text x="{level}" y="16">times as fast as the peer, at {power(size)} items ({html.escape(card)})</text>',
     ]
     for tick in (0.5, 1, 2, 4, 8, 16):
         parts.append(f'<path d="M{x(tick)} {top - 4}V{height - 6}" stroke="{"#333" if tick == 1 else "#ddd"}"/>')
@@ -80,17 +91,22 @@ def plot(results: Results, size: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", nargs="+", type=Path)
-    parser.add_argument("--plot", type=Path, help="the SVG file to write")
+    parser.add_argument("folder", nargs="+", type=Path)
+    parser.add_argument("--plot", type=Path, help="the SVG file to write, for the first card")
     arguments = parser.parse_args()
     try:
-        results = read(arguments.csv)
-        sizes = sorted({size for measured in results.values() for size in measured}, reverse=True)
-        if not sizes or any(len(measured) != len(sizes) for measured in results.values()):
-            sys.exit("report.py: every job needs a row at every size")
-        print(table(results, sizes))
+        cards = {folder.resolve().name: read(folder) for folder in arguments.folder}
+        card, first = next(iter(cards.items()))
+        sizes = sorted({size for measured in first.values() for size in measured}, reverse=True)
+        for name, results in cards.items():
+            if not results:
+                sys.exit(f"report.py: {name} holds no CSV file with results")
+            for job in first:
+                if set(results.get(job, {})) != set(sizes):
+                    sys.exit(f"report.py: '{job}' lacks a row at some size in {name}")
+        print(table(cards, sizes))
         if arguments.plot:
-            arguments.plot.write_text(plot(results, sizes[0]))
+            arguments.plot.write_text(plot(card, first, sizes[0]))
     except OSError as problem:
         sys.exit(f"report.py: {problem}")
     except (KeyError, TypeError, ValueError, ZeroDivisionError) as problem:

@@ -62,8 +62,9 @@ struct alignas(8) segment {
 };
 
 // Sorts each segment of `count` items in shared memory, thread t holding those from t * Items. `joins` describes the
-// thread's own items, and `segment_at(t)` is the segment that holds the first of thread t. The array must extend
-// `Items` places beyond `Threads * Items`. The whole block calls it alike, after a barrier; it ends with one.
+// thread's own items, and `segment_at(t)` is the segment that holds the first of thread t, or an empty one. The array
+// must extend `Items` places beyond `Threads * Items`. The whole block calls it alike, after a barrier; it ends with
+// one.
 template <int Threads, int Items, class T, class SegmentAt, class Compare>
 __device__ void sort_segments(T* shared, int count, joins_t joins, SegmentAt segment_at, Compare compare_items) {
   using item = detail::opaque_t<T>;
