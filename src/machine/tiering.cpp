@@ -11,8 +11,8 @@ namespace drywarp::machine {
 namespace {
 
 // Compiling, in interpreted steps that take as long.
-constexpr double fixed_cost = 500'000;
-constexpr double cost_per_instruction = 20'000;
+constexpr double fixed_cost = 700'000;
+constexpr double cost_per_instruction = 30'000;
 
 void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
   tier.settled = code != nullptr;
