@@ -95,6 +95,25 @@ TEST_P(EngineTest, ScatteredIndicesMayBeNegativeOrVast) {
   EXPECT_EQ(in.values(), values);
 }
 
+// The last active lane of each row has the last element of the last page.
+TEST_P(EngineTest, IdleLanesAndGapsMayLiePastTheEnd) {
+  const auto in = rig.allocate<uint8_t>(machine::AddressSpace::page_size);
+  for (const isa::Dim3 block : {isa::Dim3{32}, isa::Dim3{16, 2}}) {
+    for (const auto& [size, stride, active] : {std::array{4, 4, 5}, {4, 8, 32}, {1, 1, 5}, {1, 3, 32}}) {
+      const uint32_t last = std::min<uint32_t>(active, block.x) - 1;
+      std::ranges::fill(in.data.last(256), 7);
+      const std::string access = fmt::format(R"(
+  mov.u32 %r0, %tid.x;  setp.gt.u32 %p0, %r0, {0};  @%p0 exit;  mad.wide.u32 %rd0, %r0, {1}, %in;
+  ld.global.u{2} %r1, [%rd0];  st.global.u{2} [%rd0], 9;  and.b32 %r2, %r1, 255;  st.global.u32 [%mine], %r2;)",
+                                             last, stride, 8 * size);
+      const size_t start = in.data.size() - size - size_t{last} * stride;
+      EXPECT_EQ(rig.words(kernel_with(access), {.block = block}, in.address + start),
+                table(32, [&](uint32_t i) { return i % block.x <= last ? 7 : 0; }));
+      EXPECT_EQ(std::ranges::count(in.data.last(256), 9), last + 1);
+    }
+  }
+}
+
 TEST_P(EngineTest, EveryWindowHasBounds) {
   for (const char* space : {"shared", "local", "const", "param"}) {
     for (const uint64_t address : {1U << 20, -(1U << 16)}) {

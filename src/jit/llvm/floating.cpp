@@ -35,7 +35,7 @@ class FloatingLowering {
     } else if (has_modifiers(instruction_, {}) || has_modifiers(instruction_, {Modifier::rn})) {
       value = arithmetic();
       // Which of several NaNs survives is the card's choice, and LLVM is free to swap operands.
-      if (value != nullptr && !is_plain_single_arithmetic(instruction_)) doubtful = is_nan(value);
+      if (value != nullptr && !is_plain_single_arithmetic(instruction_)) doubtful = may_be_nan(value);
     }
     if (value == nullptr) return std::nullopt;
     return Computed{{bits_of(value)}, doubtful};
@@ -54,6 +54,12 @@ class FloatingLowering {
                              value->getType()->getWithNewType(ir_.getIntNTy(value->getType()->getScalarSizeInBits())));
   }
   llvm::Value* is_nan(llvm::Value* value) { return ir_.CreateFCmpUNO(value, value); }
+  // Without mask registers it is much quicker to ask this of all lanes at once, idle ones too.
+  llvm::Value* may_be_nan(llvm::Value* value) {
+    if (ir_.host().avx512 || !value->getType()->isVectorTy()) return is_nan(value);
+    constexpr unsigned half = isa::warp_size / 2;
+    return ir_.CreateOrReduce(ir_.CreateFCmpUNO(ir_.slice(value, 0, half), ir_.slice(value, half, half)));
+  }
   static llvm::Value* like(llvm::Value* model, double value) { return llvm::ConstantFP::get(model->getType(), value); }
 
   llvm::Value* arithmetic() {

@@ -27,13 +27,56 @@ llvm::FixedVectorType* Transfer::data_type(WarpBuilder& builder, unsigned size) 
 
 llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
   if (stride == 0) return one_place(rows);
-  // Few hosts can mask bytes and halves, and LLVM's stand-in is long.
-  const bool is_short = size_ >= 4 || ir_.host().avx512 || (stride == size_ && llvm::isa<llvm::Constant>(lanes_));
-  const bool is_dense = stride > 0 && stride <= max_dense_units * (size_ / units_);
-  const bool masks_slowly = data_ != nullptr && !ir_.host().avx512 && !llvm::isa<llvm::Constant>(lanes_);
-  if (is_short && stride == size_ && masks_slowly) return store_contiguous(rows);
-  if (is_dense && is_short) return dense(rows, unsigned(stride));
+  if (stride < 0 || stride > max_dense_units * (size_ / units_)) return sparse(rows, stride);
+  const bool has_gaps = stride != size_;
+  const bool is_full = lanes_ == ir_.getInt32(isa::all_lanes);
+  if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4))) return dense(rows, unsigned(stride), true);
+  if (data_ != nullptr && has_gaps) return size_ >= 4 ? dense(rows, unsigned(stride), true) : sparse(rows, stride);
+  return mostly_unmasked(rows, unsigned(stride));
+}
 
+// Without AVX-512 a mask is slow to apply, to stores above all. Most are full, and a load needs none where idle lanes
+// and gaps lie on a page that an active lane reads.
+llvm::Value* Transfer::mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
+  constexpr uint64_t page_size = 4096;
+  const unsigned row_length = isa::warp_size / unsigned(rows.size());
+  llvm::Value* is_safe = stride == size_ ? ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)) : ir_.getFalse();
+  if (data_ == nullptr && (rows.size() == 1 || stride != size_)) {
+    llvm::Value* is_mapped = ir_.getTrue();
+    for (unsigned row = 0; row < rows.size(); ++row) {
+      llvm::Value* within = ir_.CreateAnd(ir_.CreatePtrToInt(rows[row], ir_.getInt64Ty()), page_size - 1);
+      is_mapped =
+          ir_.CreateAnd(ir_.CreateICmpULE(within, ir_.getInt64(page_size - uint64_t{row_length} * stride)), is_mapped);
+      if (rows.size() > 1)
+        is_mapped = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.row_of(lanes_, row, row_length)), is_mapped);
+    }
+    is_safe = ir_.CreateOr(is_mapped, is_safe);
+  }
+
+  llvm::BasicBlock* masked = ir_.add_block("masked");
+  llvm::BasicBlock* joined = ir_.add_block("");
+  ir_.continue_if(is_safe, masked);
+  llvm::BasicBlock* unmasked = ir_.GetInsertBlock();
+  llvm::Value* usual = dense(rows, stride, false);
+  ir_.CreateBr(joined);
+  ir_.SetInsertPoint(masked);
+  // No host without AVX-512 can mask bytes and halves, and LLVM's stand-in is long.
+  llvm::Value* rare = size_ < 4 ? sparse(rows, stride)
+                                : call_helper(
+                                      fmt::format("masked.{}.{}", stride, rows.size()), Values(rows),
+                                      [&](Transfer& inside, const Values& starts) {
+                                        inside.finish_helper(inside.dense(starts, stride, true));
+                                      });
+  ir_.CreateBr(joined);
+  ir_.SetInsertPoint(joined);
+  if (data_ != nullptr) return nullptr;
+  llvm::PHINode* loaded = ir_.CreatePHI(usual->getType(), 2);
+  loaded->addIncoming(usual, unmasked);
+  loaded->addIncoming(rare, masked);
+  return loaded;
+}
+
+llvm::Value* Transfer::sparse(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
   return call_helper(
       fmt::format("strided.{}.{}", stride, rows.size()), Values(rows), [&](Transfer& inside, const Values& starts) {
         WarpBuilder& ir = inside.ir_;
@@ -41,11 +84,8 @@ llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride
         const auto place = [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); };
         llvm::BasicBlock* some_idle = ir.add_block("some_idle");
         ir.continue_if(ir.CreateICmpEQ(inside.lanes_, ir.getInt32(isa::all_lanes)), some_idle);
-        inside.finish_helper(stride == size_
-                                 ? Transfer(ir, size_, ir.getInt32(isa::all_lanes), inside.data_).dense(starts, size_)
-                                 : inside.lane_by_lane([&](unsigned lane) {
-                                     return ir.offset(starts[lane / row_length], place(lane));
-                                   }));
+        inside.finish_helper(
+            inside.lane_by_lane([&](unsigned lane) { return ir.offset(starts[lane / row_length], place(lane)); }));
         ir.SetInsertPoint(some_idle);
         Values runs;
         for (llvm::Value* start : starts)
@@ -66,7 +106,6 @@ llvm::Value* Transfer::scattered(llvm::Value* base, llvm::Value* offsets) {
         llvm::Value* leader = ir.CreateExtractElement(places, first);
         // What no analysis could prove often holds all the same.
         for (const unsigned stride : {size_, 0U}) {
-          if (stride != 0 && size_ < 4 && !ir.host().avx512) continue;
           llvm::Value* start =
               ir.CreateSub(leader, ir.CreateMul(ir.CreateZExt(first, type), WarpBuilder::number(type, stride)));
           llvm::Value* expected = ir.CreateAdd(ir.CreateVectorSplat(isa::warp_size, start),
@@ -108,7 +147,7 @@ llvm::Value* Transfer::one_place(llvm::ArrayRef<llvm::Value*> rows) {
   return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
 }
 
-llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
+llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, bool is_masked) {
   const unsigned row_length = isa::warp_size / unsigned(rows.size());
   const unsigned step = stride / (size_ / units_);  // in units
   const unsigned span = row_length * step;
@@ -118,8 +157,9 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride)
 
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
-    llvm::Value* flags = ir_.flags_of(
-        lanes_, unit_, span, [&](unsigned i) { return i % step < units_ ? int(row * row_length + i / step) : -1; });
+    const auto lane_at = [&](unsigned i) { return i % step < units_ ? int(row * row_length + i / step) : -1; };
+    llvm::Value* flags = is_masked ? ir_.flags_of(lanes_, unit_, span, lane_at)
+                                   : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
     if (data_ != nullptr) {
       llvm::Value* laid_out =
           in_memory(data_, [&](unsigned lane, unsigned unit) { return (row * row_length + lane) * units_ + unit; });
@@ -132,21 +172,6 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride)
         ir_.rearrange(all, row_length * units_, [&](unsigned i) { return i / units_ * step + i % units_; }));
   }
   return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
-}
-
-// AVX2's masked stores cost AMD's processors ten times as much as plain ones, and most masks are full.
-llvm::Value* Transfer::store_contiguous(llvm::ArrayRef<llvm::Value*> rows) {
-  llvm::Value* all_lanes = ir_.getInt32(isa::all_lanes);
-  llvm::BasicBlock* some_idle = ir_.add_block("some_idle");
-  llvm::BasicBlock* stored = ir_.add_block("");
-  ir_.continue_if(ir_.CreateICmpEQ(lanes_, all_lanes), some_idle);
-  Transfer(ir_, size_, all_lanes, data_).dense(rows, size_);
-  ir_.CreateBr(stored);
-  ir_.SetInsertPoint(some_idle);
-  dense(rows, size_);
-  ir_.CreateBr(stored);
-  ir_.SetInsertPoint(stored);
-  return nullptr;
 }
 
 // Scalar accesses are as quick as the gather instructions of some processors, and much quicker than those of others.

@@ -5,8 +5,8 @@
 
 namespace drywarp::jit {
 
-// Data is a vector of all lanes' bytes in order, in units of at most 8. Idle lanes touch nothing, and where several
-// lanes store to one place the last wins, as in the interpreter.
+// Data is a vector of all lanes' bytes in order, in units of at most 8. Idle lanes change nothing and never fault, and
+// where several lanes store to one place the last wins, as in the interpreter.
 //
 // Each member stores `data` if it is given, and otherwise loads and returns it.
 class Transfer {
@@ -23,8 +23,9 @@ class Transfer {
 
  private:
   llvm::Value* one_place(llvm::ArrayRef<llvm::Value*> rows);
-  llvm::Value* dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride);
-  llvm::Value* store_contiguous(llvm::ArrayRef<llvm::Value*> rows);
+  llvm::Value* dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, bool is_masked);
+  llvm::Value* mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride);
+  llvm::Value* sparse(llvm::ArrayRef<llvm::Value*> rows, int64_t stride);
   llvm::Value* lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of);
   llvm::Value* through_memory(llvm::Value* base, llvm::Value* offsets);
   llvm::Value* call_helper(const std::string& name, Values arguments,
