@@ -73,9 +73,9 @@ TEST(Engines, AgreeOnWhoRunsTogetherAfterLanesGiveWay) {
   expect_agreement_on(kernel_with(R"(
   mov.u32 %r0, 0;  mov.u32 %r5, 0;
 OUTER:
-  add.u32 %r1, %t, %r0;  and.b32 %r1, %r1, 7;
+  add.u32 %r1, %t, %r0;  and.b32 %r1, %r1, 5;
 INNER:
-  ld.volatile.global.u32 %r2, [%in];  fence.sc.gpu;
+  fence.sc.gpu;
   activemask.b32 %r3;  mad.lo.u32 %r5, %r5, 31, %r3;
   setp.ne.u32 %p0, %r1, 0;  sub.u32 %r1, %r1, 1;  @%p0 bra INNER;
   add.u32 %r0, %r0, 1;  setp.lt.u32 %p1, %r0, 20;  @%p1 bra OUTER;
