@@ -139,7 +139,9 @@ void Convergence::report_deadlock() {
         "deadlock", "no thread can move, and a card would hang: each waits for threads that wait somewhere else");
     for (const auto& [path, first, threads] : groups) {
       const std::string others = threads > 1 ? fmt::format(" and {} more", threads - 1) : "";
-      const char* what = path.wait == machine::Path::Wait::lanes ? "for the other lanes of the mask" : "at a barrier";
+      const char* what = path.wait == machine::Path::Wait::lanes  ? "for the other lanes of the mask"
+                         : path.wait > machine::Path::Wait::lanes ? "at a barrier"
+                                                                  : "in a loop";
       finding.places.push_back(
           place_of(*path.frame->routine, *path.next_step().operation.instruction,
                    fmt::format("{}{}: waiting {}", scene_.activity->thread_name(first), others, what)));

@@ -43,7 +43,7 @@ uint64_t Job::rank_of(uint64_t order) const {
 }
 
 Task Job::take(unsigned shares) {
-  Task task;
+  Task task{.is_condemned = is_condemned_};
   ++tasks_out_;
   // Old and new take turns, since either may be what the other waits for.
   if (!suspended_.empty() && (resume_next_ || !can_start())) {
@@ -70,7 +70,7 @@ void Job::hand_back(Task task) {
   if (task.failure) fail(*task.failure);
   if (task.first < task.end) unstarted_.emplace(task.first, task.end);
   if (task.finished > 0) resume_next_ = true;
-  if (is_condemned_ && task.suspended) {
+  if (task.is_condemned && task.suspended) {
     fail({isa::FaultKind::deadlock,
           fmt::format("deadlock in {}: its threads wait for what nothing is left to do, and a card would hang{}",
                       grid_.describe(), describe_wait(*task.suspended))});

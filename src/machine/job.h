@@ -19,6 +19,7 @@ struct Task {
   bool was_polling = false;
   uint64_t watch = 0;  // the watchdog's, or 0
   Verdict verdict = Verdict::open;
+  bool is_condemned = false;  // see Job::condemn
   std::optional<Failure> failure;
 };
 

@@ -43,6 +43,7 @@ void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
       task.failure = explain_deadlock(grid, *cluster_);
       if (cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
     } else if (progress_ != Progress::finished) {
+      if (task.is_condemned && cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
       task.suspended = std::move(cluster_);
       task.was_polling = progress_ == Progress::polling;
       if (task.was_polling && grid.launch().observer) grid.launch().observer->polled();

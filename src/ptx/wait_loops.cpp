@@ -17,7 +17,6 @@ bool leaves_no_trace(const Instruction& instruction, bool has_steady_sources) {
     case Opcode::nanosleep:
     case Opcode::fence:
     case Opcode::membar:
-    case Opcode::probe:
     case Opcode::bra:
     case Opcode::exit: return true;
     case Opcode::mbarrier: return instruction.has(Modifier::test_wait) || instruction.has(Modifier::try_wait);
@@ -45,7 +44,7 @@ bool only_waits(const Code& code, BlockId header, BlockId latch) {
     std::vector<bool> steady = invariant;
     bool is_steady = true;
     for (const Instruction& instruction : code.instructions(block)) {
-      is_steady = !reads_clock(instruction) && instruction.opcode != Opcode::probe;
+      is_steady = !reads_clock(instruction);
       instruction.for_each_use([&](Register reg) { is_steady = is_steady && steady[reg]; });
       if (!leaves_no_trace(instruction, is_steady)) return false;
       instruction.for_each_definition([&](Register reg) { steady[reg] = is_steady && !instruction.guard; });

@@ -83,10 +83,8 @@ class Formatter {
     const bool is_integer = std::string_view("diouxX").find(conversion) != std::string_view::npos;
     if (is_integer && length.ends_with('l')) {
       append("ll", conversion, argument<long long>());
-    } else if (is_integer && length == "hh") {
-      append("hh", conversion, int(argument<long long>()));  // as a card misreads it
     } else if (is_integer) {
-      append(length.empty() ? "" : "h", conversion, argument<int32_t>());
+      append(length.empty() ? "" : length == "hh" ? "hh" : "h", conversion, argument<int32_t>());
     } else if (conversion == 'c') {
       append("", conversion, argument<int32_t>());
     } else if (conversion == 'p') {

@@ -46,13 +46,6 @@ class DeviceCall {
     return value;
   }
 
-  template <class Value>
-  Value pointee(size_t index) const {
-    Value value{};
-    require(call_.read((*this)[index], std::as_writable_bytes(std::span(&value, 1))));
-    return value;
-  }
-
   // The grid, the block and the shared memory, from `index` on.
   LaunchShape shape(size_t index) const {
     return {structure<isa::Dim3>(index), structure<isa::Dim3>(index + 1), (*this)[index + 2]};
@@ -111,26 +104,6 @@ void fill(Call call, Fill fill, size_t stream_index) {
   call.enqueue(stream_index, fill);
 }
 
-Rows rows_of(const cudaPitchedPtr& memory, const cudaPos& position = {}) {
-  const size_t slice_pitch = memory.pitch * memory.ysize;
-  return {address_of(memory.ptr) + position.x + position.y * memory.pitch + position.z * slice_pitch, memory.pitch,
-          slice_pitch};
-}
-
-Extent extent_of(const cudaExtent& extent) { return {extent.width, extent.height, extent.depth}; }
-
-void copy_volume(Call call) {
-  const auto given = call.pointee<cudaMemcpy3DParms>(0);
-  require(given.srcArray == nullptr && given.dstArray == nullptr);
-  copy(call, {rows_of(given.dstPtr, given.dstPos), rows_of(given.srcPtr, given.srcPos), extent_of(given.extent)},
-       given.kind, 1);
-}
-
-void fill_volume(Call call) {
-  fill(call, {rows_of(call.structure<cudaPitchedPtr>(0)), extent_of(call.structure<cudaExtent>(2)), uint8_t(call[1])},
-       3);
-}
-
 void occupancy(Call call) { call.answer(active_blocks(call.kernel_at(call[1]), call.device(), int(call[2]), call[3])); }
 
 // Those that return an error code.
@@ -170,8 +143,6 @@ constexpr std::pair<std::string_view, void (*)(Call)> commands[] = {
      [](Call call) { copy(call, {{call[0], call[1]}, {call[2], call[3]}, {call[4], call[5]}}, call[6], 7); }},
     {"MemsetAsync", [](Call call) { fill(call, {{call[0]}, {call[2]}, uint8_t(call[1])}, 3); }},
     {"Memset2DAsync", [](Call call) { fill(call, {{call[0], call[1]}, {call[3], call[4]}, uint8_t(call[2])}, 5); }},
-    {"Memcpy3DAsync", copy_volume},
-    {"Memset3DAsync", fill_volume},
     {"GetDevice", [](Call call) { call.answer(int(call.device().index())); }},
     {"GetDeviceCount", [](Call call) { call.answer(int(call.device().platform().settings.gpus)); }},
     {"DeviceGetAttribute",

@@ -68,7 +68,6 @@ static __global__ void print_everything(int* results) {
   printf("%s %c %lld %llu %lx %zu|", "abc", 'x', -(1ll << 40), ~0ull, 1ul << 36, sizeof(int));
   printf("%hd %hu %#o %#X %+i % d %05d %u|", short(-2), (unsigned short)65535, 8, 255, 1, 2, -42, -1);
   printf("%e %G %a %8.3f %lf %p 100%%|", 1e-7, 1e20, 0.5, 2.5f, 0.25, reinterpret_cast<void*>(0x10));
-  printf("%hhd|", 258ll);
   results[1] = printf("%s\n", static_cast<const char*>(nullptr));
   results[2] = printf("");
 #pragma nv_diag_suppress 226
@@ -339,7 +338,7 @@ CASE(printf_conversions) {
   CHECK_EQUAL(
       output.text(),
       "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
-      "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|2|(null)\n"
+      "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n"
       "%y 5|%5%|%");
   CHECK_EQUAL(results[0], 5);
   CHECK_EQUAL(results[1], 1);

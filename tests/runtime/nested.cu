@@ -105,20 +105,6 @@ CASE(kernels_allocate_fill_and_copy) {
   CHECK_EQUAL(fetch(result), 0x01010101);
 }
 
-// Fills a byte in each of two slices, and copies both one byte on.
-static __global__ void transfer_volume(char* bytes) {
-  const cudaPitchedPtr volume{bytes, 2, 2, 2};
-  cudaMemset3DAsync(volume, 7, {1, 1, 2}, nullptr);
-  const cudaMemcpy3DParms copy{nullptr, {}, volume, nullptr, {1, 0, 0}, volume, {1, 1, 2}, cudaMemcpyDeviceToDevice};
-  cudaMemcpy3DAsync(&copy, nullptr);
-}
-
-CASE(kernels_fill_and_copy_volumes) {
-  long long* bytes = device_array<long long>();
-  transfer_volume<<<1, 1>>>(reinterpret_cast<char*>(bytes));
-  CHECK_EQUAL(fetch(bytes), 0x0000'0707'0000'0707);
-}
-
 CASE(the_fault_of_a_child_reaches_the_host) {
   const Captured quiet(stderr);
   launch_a_fault<<<1, 1>>>();
