@@ -2,6 +2,9 @@
 
 option(CORANK_HUGE_TESTS "On a card, also run the tests of more than 2^31 items, which need 40 GB" OFF)
 
+# nvcc's -O sets only the host's level, where more would cost more time to compile than it saves.
+set(CMAKE_CUDA_FLAGS_RELEASE -O1)
+
 function(corank_virtual_test test name engine)
   add_test(NAME ${test} COMMAND drywarp run --engine ${engine} $<TARGET_FILE:corank_${name}>)
   set_tests_properties(${test} PROPERTIES
@@ -12,7 +15,6 @@ endfunction()
 function(corank_test name source)
   corank_program(corank_${name} ${source})
   set_target_properties(corank_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
-  target_compile_options(corank_${name} PRIVATE -Xcompiler=-O1)
   if(NOT DRYWARP_VIRTUAL_GPU)
     add_test(NAME corank.${name} COMMAND corank_${name} ${ARGN})
     set_tests_properties(corank.${name} PROPERTIES TIMEOUT 600 LABELS corank RESOURCE_LOCK card)
