@@ -28,7 +28,7 @@ std::string Activity::thread_name(const Accessor& who) const {
 Place Activity::place(const Accessor& who, std::string_view verb, bool names_kernel) const {
   if (type == Type::release) return issued_at.place("freed here");
   if (!is_kernel()) return issued_at.place(fmt::format("{} by {}", verb, name()));
-  if ((*sites)[who.site].is_atomic()) verb = (*sites)[who.site].verb();
+  if ((*sites)[who.site].is_atomic()) verb = "changed atomically";
   return sites->place(who.site, fmt::format("{} by {}{}", verb, thread_name(who), names_kernel ? " in " + name() : ""));
 }
 

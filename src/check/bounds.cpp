@@ -137,9 +137,9 @@ void Bounds::report_misaligned(const Access& access, unsigned lane) {
   scene_.reporter.report({Kind::misaligned, scene_.sites.key(access.site)}, [&] {
     const uint64_t address = access.addresses[lane];
     const Group group = find(access, lane);
-    const std::string memory = group.region != nullptr ? " to " + group.region->name() : "";
+    const std::string memory = group.region != nullptr ? " in " + group.region->name() : "";
     Finding finding = finding_at(
-        access, lane, fmt::format("misaligned {} of {}{}", access.noun(), bytes_text(access.size), memory),
+        access, lane, fmt::format("misaligned {}{}", access.noun(), memory),
         fmt::format("the address is {} past a multiple of {}; look for a pointer that was cast to a wider type",
                     bytes_text(address % access.alignment), access.alignment));
     if (group.region != nullptr) group.region->add_places(finding, address - group.base);
@@ -157,7 +157,7 @@ void Bounds::report_shared(const Access& access, unsigned lane) {
       return std::max(int64_t(region->start) - offset, offset - int64_t(region->start + region->size));
     };
     const std::span variables = std::span(shared_[0]).subspan(1);
-    const std::string what = fmt::format("out-of-bounds {} of {}", access.noun(), bytes_text(access.size));
+    const std::string what = "out-of-bounds " + access.noun();
     if (variables.empty())
       return finding_at(access, lane, what + " in shared memory", "the kernel declares no shared memory");
     const Region& nearest = **std::ranges::min_element(variables, {}, distance);
@@ -178,7 +178,7 @@ void Bounds::report_global(const Access& access, unsigned lane) {
   const bool is_inside = nearest && address - nearest->start < nearest->size;
   const Kind kind = is_inside && nearest->freed_by ? Kind::use_after_free : Kind::out_of_bounds;
   scene_.reporter.report({kind, scene_.sites.key(access.site)}, [&] {
-    const std::string what = fmt::format("{} of {}", access.noun(), bytes_text(access.size));
+    const std::string what = access.noun();
     if (!nearest) {
       constexpr uint64_t near_null = 1 << 24;
       if (address < near_null) {
@@ -186,12 +186,12 @@ void Bounds::report_global(const Access& access, unsigned lane) {
                           "allocate the memory before the launch, and test the result of cudaMalloc");
       }
       return finding_at(
-          access, lane, fmt::format("{} at {:#x}, which is no memory of the device's,", what, address),
+          access, lane, fmt::format("{} at {:#x}, outside the device's memory,", what, address),
           "a kernel cannot use a pointer to the host's stack or heap: use cudaMalloc or cudaMallocManaged");
     }
     Finding finding;
     if (kind == Kind::use_after_free) {
-      finding = finding_at(access, lane, fmt::format("{} of freed {}", access.noun(), nearest->name()),
+      finding = finding_at(access, lane, fmt::format("{} in freed {}", access.noun(), nearest->name()),
                            "free the memory only after the last work that uses it");
     } else if (is_inside && address + access.size <= nearest->start + nearest->size) {
       finding = finding_at(

@@ -149,7 +149,7 @@ void ClusterChecker::external_access(const isa::Warp& warp, unsigned lane, uint6
 
 void ClusterChecker::deadlocked(const machine::Cluster& /*cluster*/) {
   convergence.report_deadlock();
-  scene.activity->failure_is_reported = true;
+  scene.activity->failure_is_reported = scene.process.options.wants(Kind::sync);
 }
 
 // For faults that no probe has foreseen. Nothing for a trap or a failed assertion, which the program has asked for.

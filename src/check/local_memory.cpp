@@ -99,7 +99,7 @@ isa::Mask LocalMemory::check_bounds(const Access& access, isa::Mask lanes) {
     lanes &= ~isa::lane_bit(lane);
     scene_.reporter.report({Kind::out_of_bounds, scene_.sites.key(access.site)}, [&] {
       Finding finding = scene_.finding(
-          fmt::format("out-of-bounds {} of {} in local memory", access.noun(), bytes_text(access.size)),
+          fmt::format("out-of-bounds {} in local memory", access.noun()),
           "an index lies outside an array of the thread's own, or a pointer outlives the function that declared it");
       finding.places.push_back(scene_.activity->place(scene_.who(*access.warp, lane, access.site), access.verb()));
       return finding;

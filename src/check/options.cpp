@@ -10,6 +10,7 @@ namespace {
 constexpr const char* options_variable = "DRYWARP_CHECK";
 constexpr unsigned same_value_bit = kind_names.size();
 constexpr unsigned all_copies_bit = same_value_bit + 1;
+constexpr unsigned strict_volatile_bit = all_copies_bit + 1;
 
 }  // namespace
 
@@ -37,12 +38,13 @@ std::optional<Options> Options::from_environment() {
   const char* text = std::getenv(options_variable);
   if (text == nullptr) return std::nullopt;
   const unsigned long bits = std::strtoul(text, nullptr, 10);
-  return Options{Kinds(bits), (bits >> same_value_bit & 1) != 0, (bits >> all_copies_bit & 1) != 0};
+  const auto has = [&](unsigned bit) { return (bits >> bit & 1) != 0; };
+  return Options{Kinds(bits), has(same_value_bit), has(strict_volatile_bit), has(all_copies_bit)};
 }
 
 void Options::export_to_environment() const {
-  const unsigned long bits =
-      kinds.to_ulong() | unsigned{same_value} << same_value_bit | unsigned{all_copies} << all_copies_bit;
+  const unsigned long bits = kinds.to_ulong() | unsigned{same_value} << same_value_bit |
+                             unsigned{all_copies} << all_copies_bit | unsigned{strict_volatile} << strict_volatile_bit;
   setenv(options_variable, std::to_string(bits).c_str(), 1);
 }
 

@@ -14,8 +14,9 @@ Kinds parse_kinds(std::string_view list);
 
 struct Options {
   Kinds kinds = Kinds().set();
-  bool same_value = false;  // report threads that store the same value
-  bool all_copies = false;  // report every copy of unwritten bytes
+  bool same_value = false;       // report threads that store the same value
+  bool strict_volatile = false;  // a volatile access is strong only against a read that waits for it
+  bool all_copies = false;       // report every copy of unwritten bytes
 
   bool wants(Kind kind) const { return kinds[size_t(kind)]; }
 

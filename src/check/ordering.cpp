@@ -4,20 +4,18 @@
 #include "runtime/status.h"
 
 namespace drywarp::check {
-namespace {
-
 // Calls `visit(address)` for the lanes' addresses, skipping repeats in a row.
 template <class Visit>
-void for_each_address(const Access& access, const Group& group, Visit visit) {
-  uint64_t previous = 0;
+void Ordering::for_each_address(const Access& access, const Group& group, Visit visit) const {
+  // Shared memory has several addresses. The blocks of a cluster share an entry, which only orders more.
+  uint64_t shift = group.region->start - group.base;
+  // A block that is slow to leave the grid's barrier must not learn from those that have already come to the next.
+  if (is_grid_barrier(access, group) && blocks_[access.warp->block->cluster_rank].grid_barriers % 2 != 0) shift += group.region->size / 2;
+  std::optional<uint64_t> previous;
   isa::for_each_lane(group.lanes, [&](unsigned lane) {
-    // Shared memory has several addresses. The blocks of a cluster share an entry, which only orders more.
-    const uint64_t address = access.addresses[lane] - group.base + group.region->start + 4;
-    if (address != std::exchange(previous, address)) visit(address - 4);
+    if (access.addresses[lane] != std::exchange(previous, access.addresses[lane])) visit(access.addresses[lane] + shift);
   });
 }
-
-}  // namespace
 
 Ordering::View::View(Ordering& ordering, const Access& access)
     : ordering_(ordering),
@@ -101,7 +99,7 @@ void Ordering::start_cluster() {
     if (has_clocks_) warp = {.met = std::move(warp.met)};
   }
   for (BlockOrder& block : blocks_) {
-    block.floor = 0;
+    block.floor = block.grid_barriers = 0;
     if (has_clocks_) block = {};
   }
   if (std::exchange(has_clocks_, false)) releases_.clear();
@@ -225,6 +223,7 @@ void Ordering::release(const Access& access, const Group& group) {
   const Site& site = scene_.sites[access.site];
   Region& region = *group.region;
   const bool releases = site.releases || region.type == RegionInfo::Type::reserved_shared;
+  if (is_grid_barrier(access, group)) ++blocks_[access.warp->block->cluster_rank].grid_barriers;
   if (!releases && !has_clocks_) return;
   std::array clocks = warps_[scene_.index_of(*access.warp)].flushed;
   if (releases) clocks[narrow].join(snapshot(*access.warp));

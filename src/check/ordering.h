@@ -107,6 +107,7 @@ class Ordering {
  private:
   struct BlockOrder {
     uint64_t floor = 0;
+    uint64_t grid_barriers = 0;  // at which it has arrived
     std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
   };
   struct KnownEra {
@@ -114,6 +115,11 @@ class Ordering {
     bool came_before = false;
   };
 
+  static bool is_grid_barrier(const Access& access, const Group& group) {
+    return !group.region->is_shared() && group.region->start == access.warp->grid().cooperative_workspace;
+  }
+  template <class Visit>
+  void for_each_address(const Access& access, const Group& group, Visit visit) const;
   Clock snapshot(uint32_t block, uint32_t warp);
   uint64_t next_epoch(WarpOrder& warp);
   // Lets each of the warps know what any does, and returns the epoch that they all begin.

@@ -66,7 +66,7 @@ class Races::Pass {
         writes_(group.region->writes),
         reads_(group.region->reads),
         is_shared_(group.region->is_shared()) {
-    const bool is_strong = access.strength >= (is_shared_ ? Strength::strong : Strength::volatile_);
+    const bool is_strong = races.counts_as_strong(access, *group.region);
     flags_ = (access.writes ? record::writes : 0) | (is_strong ? record::strong : 0);
   }
 
@@ -263,12 +263,15 @@ bool Races::judge(const Access& access, const Group& group, unsigned lane, uint6
     }
   } else {
     const Site& other = (*earlier.activity.sites)[earlier.who.site];
-    const Strength strength =
-        (earlier_record & record::strong) != 0 && region.is_shared() ? Strength::strong : other.strength;
-    const bool both_strong = region.is_shared()
-                                 ? std::min(strength, access.strength) != Strength::plain &&
-                                       std::max(strength, access.strength) == Strength::strong
-                                 : (earlier_record & record::strong) != 0 && access.strength != Strength::plain;
+    const bool earlier_is_strong = (earlier_record & record::strong) != 0;
+    const bool later_is_strong = counts_as_strong(access, region);
+    // A volatile access that is not strong by itself may still be one side of a flag.
+    const auto is_flag = [&](const Site& volatile_side, const Site& strong_side) {
+      return volatile_side.strength == Strength::volatile_ &&
+             (strong_side.waits || (region.is_shared() && strong_side.strength == Strength::strong));
+    };
+    const bool both_strong = (earlier_is_strong && later_is_strong) || (later_is_strong && is_flag(other, site)) ||
+                             (earlier_is_strong && is_flag(site, other));
     scope_is_too_narrow = both_strong && std::min(site.scope, other.scope) < scope_between(earlier, later);
     if (both_strong && !scope_is_too_narrow) {
       // Whatever came before the other kernel is complete, fence or no fence.

@@ -25,6 +25,10 @@ class Races {
   };
   static constexpr size_t second_reader_count = 2048;
 
+  bool counts_as_strong(const Access& access, const Region& region) const {
+    const bool is_strict = region.is_shared() || scene_.process.options.strict_volatile;
+    return access.strength >= (is_strict ? Strength::strong : Strength::volatile_);
+  }
   // For two accesses that nothing orders. Returns whether they are a race.
   bool judge(const Access& access, const Group& group, unsigned lane, uint64_t word, Record earlier);
 

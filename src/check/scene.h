@@ -62,7 +62,10 @@ struct Access {
 
   uint32_t elements() const { return size / element_size; }
   std::string_view verb() const { return writes ? "written" : "read"; }
-  std::string_view noun() const { return reads && writes ? "atomic access" : writes ? "write" : "read"; }
+  // "4-byte read"
+  std::string noun() const {
+    return std::to_string(size) + "-byte " + (reads && writes ? "atomic" : writes ? "write" : "read");
+  }
 };
 
 // The lanes of an access that lie within one region, or else in local memory.

@@ -34,8 +34,6 @@ struct Site {
   std::string ptx;
 
   bool is_atomic() const { return reads && writes; }
-  std::string_view noun() const { return is_atomic() ? "atomic access" : writes ? "write" : "read"; }
-  std::string_view verb() const { return is_atomic() ? "changed atomically" : writes ? "written" : "read"; }
 };
 
 // Filled while the kernel is instrumented, and constant from then on. It outlives the kernel.

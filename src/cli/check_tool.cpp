@@ -43,6 +43,9 @@ class CheckTool final : public Tool {
          }},
         {"same-value", "", "Also report threads that store the same value to one place",
          [this](const std::string&) { options_.same_value = true; }},
+        {"strict-volatile", "",
+         "Also report races between volatile accesses to global memory, except on flags that a loop waits for",
+         [this](const std::string&) { options_.strict_volatile = true; }},
         {"all-copies", "", "Report every copy of unwritten bytes, a struct's padding too",
          [this](const std::string&) { options_.all_copies = true; }},
         {"json", "FILE", "Write the findings as JSON", [this](const std::string& path) { json_ = path; }},
@@ -72,11 +75,10 @@ class CheckTool final : public Tool {
       return !kernels_.empty() && !finding.kernel.empty() && std::ranges::none_of(kernels_, is_chosen);
     });
     check::resolve_host_frames(findings);
-    check::Report report{check::fold(std::move(findings))};
-    report.suppressed = std::erase_if(report.findings, [&](const check::Finding& finding) {
-      return std::ranges::any_of(suppressions_,
-                                 [&](const check::Suppression& suppression) { return suppression.hides(finding); });
+    const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
+      return std::ranges::none_of(suppressions_, [&](const check::Suppression& each) { return each.hides(finding); });
     });
+    const check::Report report{check::fold({findings.begin(), hidden.begin()}), check::fold({hidden.begin(), hidden.end()}).size()};
 
     write_all(STDERR_FILENO, check::as_text(report, colour_));
     if (json_) write_report(*json_, check::as_json(report));

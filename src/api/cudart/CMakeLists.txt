@@ -6,6 +6,7 @@ add_library(drywarp_cudart OBJECT
 drywarp_configure(drywarp_cudart)
 drywarp_unite(drywarp_cudart)
 # `check` reads the name of a failing call from the stack.
-target_compile_options(drywarp_cudart PRIVATE -fno-optimize-sibling-calls)
+target_compile_options(drywarp_cudart PRIVATE -fno-optimize-sibling-calls
+  $<$<CXX_COMPILER_ID:GNU>:-fno-reorder-blocks-and-partition>)
 target_link_libraries(drywarp_cudart PUBLIC drywarp_runtime)
 configure_file(.clang-tidy .clang-tidy COPYONLY)  # for the united sources, which lie in the build folder

@@ -42,6 +42,7 @@ class Writer {
   explicit Writer(Markup markup) : markup_(markup) {}
 
   std::string write(const Finding& finding) {
+    latest_line_ = {};
     add(Style::error, "error: ");
     add_line(Style::message, finding.message);
     for (const Place& place : finding.places) add_place(place);
@@ -71,15 +72,16 @@ class Writer {
     add(Style::gutter, "  --> ");
     add_line(Style::plain, fmt::format("{}   {}", position(line), place.role));
     const std::vector<std::string>& source = sources_.lines_of(place.ptx.empty() && line.line != 0 ? line.file : "");
-    if (!place.ptx.empty() || line.line - 1 < source.size()) {
+    if (std::exchange(latest_line_, line) != line && (!place.ptx.empty() || line.line - 1 < source.size())) {
       add(Style::gutter, fmt::format("{:5} | ", line.line));
       add_line(Style::plain, place.ptx.empty() ? source[line.line - 1] : place.ptx);
     }
     if (index != 0 && place.frames.empty()) add_line(Style::plain, "        inside " + position(place.lines[0]));
     // A kernel's whole inline stack, but of the host's only the nearest callers.
     size_t callers_left = place.frames.empty() ? place.lines.size() : 2;
-    for (const Line& caller : std::span(place.lines).subspan(index + 1)) {
-      if (callers_left == 0 || (is_system_source(caller.file) && !is_system_source(line.file))) continue;
+    for (size_t at = index + 1; at < place.lines.size() && callers_left != 0; ++at) {
+      const Line& caller = place.lines[at];
+      if (caller == place.lines[at - 1] || (is_system_source(caller.file) && !is_system_source(line.file))) continue;
       --callers_left;
       add_line(Style::plain,
                fmt::format("        {} {}", place.frames.empty() ? "inlined at" : "called from", position(caller)));
@@ -89,6 +91,7 @@ class Writer {
   Markup markup_;
   SourceFiles sources_;
   std::string text_;
+  Line latest_line_;  // whose source has just been shown
 };
 
 std::string summary_of(const Report& report) {

@@ -57,7 +57,7 @@ size_t main_line_index(const Place& place) {
 
 std::vector<Finding> fold(std::vector<Finding> findings) {
   std::vector<Finding> folded;
-  std::map<std::tuple<Kind, std::string, std::string, std::set<Line>>, size_t> indices;
+  std::map<std::tuple<Kind, std::string, std::set<Line>>, size_t> indices;
   for (Finding& finding : findings) {
     // Sizes, indices and shapes of launches may differ, and so may the order of a race's two sides.
     std::string words = finding.message;
@@ -65,7 +65,7 @@ std::vector<Finding> fold(std::vector<Finding> findings) {
     std::ranges::sort(words);
     std::set<Line> lines;
     for (const Place& place : finding.places) lines.insert(main_line(place));
-    const auto [entry, is_new] = indices.try_emplace({finding.kind, finding.kernel, words, lines}, folded.size());
+    const auto [entry, is_new] = indices.try_emplace({finding.kind, words, lines}, folded.size());
     if (is_new) {
       folded.push_back(std::move(finding));
     } else {

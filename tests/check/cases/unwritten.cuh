@@ -1,0 +1,116 @@
+// Values that nothing has written.
+#pragma once
+
+#include "cases.cuh"
+
+__global__ void accumulate(int* out, const int* in) {
+  out[threadIdx.x] += in[threadIdx.x];  // <- accumulator
+}
+
+CASE(accumulator, "uninitialized") { accumulate<<<1, 1>>>(Array(1, !bad), Array(1)); }
+
+__global__ void count_threads(int* total) {
+  atomicAdd(total, 1);  // <- counter
+}
+
+CASE(counter, "uninitialized") { count_threads<<<2, 32>>>(Array(1, !bad)); }
+
+__global__ void look_up(const int* index, const int* values, int* out) {
+  const int at = *index & 1;  // <- index
+  *out = values[at];          // <- index
+}
+
+CASE(index, "uninitialized") { look_up<<<1, 1>>>(Array(1, !bad), Array(2), Array(1)); }
+
+__global__ void sum_loop(const int* in, int count, int* out, bool starts) {
+  int sum;
+  if (starts) asm volatile("mov.s32 %0, 0;" : "=r"(sum));
+  for (int index = 0; index < count; ++index) asm volatile("add.s32 %0, %0, %1;" : "+r"(sum) : "r"(in[index]));
+  *out = sum;  // <- variable
+}
+
+CASE(variable, "uninitialized") { sum_loop<<<1, 1>>>(Array(8), 8, Array(1), !bad); }
+
+__device__ __noinline__ int doubled(int value) { return value < 0 ? doubled(-value) : 2 * value; }
+
+__global__ void tally_locally(const int* keys, int* out, int cleared) {
+  int counts[16];
+  for (int index = 0; index < cleared; ++index) counts[index] = 0;
+  ++counts[keys[0] + 9];  // <- local_array
+  *out = doubled(counts[keys[1] + 9]);
+}
+
+CASE(local_array, "uninitialized") { tally_locally<<<1, 1>>>(Array(2), Array(1), bad ? 8 : 16); }
+
+__global__ void reduce_tile(const int* in, unsigned count, int* out, bool guards) {
+  __shared__ int tile[64];
+  if (threadIdx.x < count) tile[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  const int value = tile[threadIdx.x];  // <- tail_of_a_tile
+  int sum = !guards || threadIdx.x < count ? value : 0;
+  for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0U, sum, distance);
+  if ((threadIdx.x < count) & (value > 5)) out[2] = 1;
+  if (threadIdx.x % 32 == 0) out[threadIdx.x / 32] = sum;  // <- tail_of_a_tile
+}
+
+CASE(tail_of_a_tile, "uninitialized") { reduce_tile<<<1, 64>>>(Array(50), 50, Array(3), !bad); }
+
+__global__ void print_value(const int* value) {
+  printf("%d\n", *value);  // <- printed
+}
+
+CASE(printed, "uninitialized") { print_value<<<1, 1>>>(Array(1, !bad)); }
+
+CASE(copied_to_host, "uninitialized") {
+  const Array values(64, false);
+  cudaMemset(values, 0, bad ? 64 : 256);
+  int on_host[64];
+  cudaMemcpy(on_host, values, sizeof on_host, cudaMemcpyDeviceToHost);  // <- copied_to_host
+}
+
+struct alignas(16) Padded {
+  char tag;
+  short weight;
+  double value;
+};
+
+__global__ void set_fields(Padded* items) {
+  items[threadIdx.x].tag = 1;
+  items[threadIdx.x].weight = 2;
+  items[threadIdx.x].value = 3;
+}
+
+__global__ void reverse_items(const Padded* in, Padded* out) {
+  __shared__ int4 tile[32];
+  tile[threadIdx.x] = reinterpret_cast<const int4*>(in)[threadIdx.x];
+  __syncthreads();
+  reinterpret_cast<int4*>(out)[threadIdx.x] = tile[31 - threadIdx.x];  // <- padding_on_request
+}
+
+__global__ void unpack_fields(const Padded* items, int* out, int shift) {
+  const unsigned word = reinterpret_cast<const unsigned*>(items + threadIdx.x)[0];  // <- padding_as_data
+  out[threadIdx.x] = int(word >> shift & 0xFF) + int(word >> 16);                   // <- padding_as_data
+}
+
+inline void pass_padded_items(int shift) {
+  const Array<Padded> first(32, false), second(32, false);
+  set_fields<<<1, 32>>>(first);
+  reverse_items<<<1, 32>>>(first, second);
+  cudaMemcpy(first, second, 32 * sizeof(Padded), cudaMemcpyDeviceToDevice);
+  unpack_fields<<<1, 32>>>(first, Array(32), shift);
+  require(first.first().value == 3);
+}
+
+CASE(padding_as_data, "uninitialized") { pass_padded_items(bad ? 8 : 0); }
+
+CASE_WITH(padding_on_request, "uninitialized", "--all-copies") {
+  const Array<Padded> first(32, !bad), second(32, false);
+  set_fields<<<1, 32>>>(first);
+  reverse_items<<<1, 32>>>(first, second);
+}
+
+__global__ void transpose_part(const int* in, int* out) {
+  out[threadIdx.x * 8 + blockIdx.x] = in[blockIdx.x * 8 + threadIdx.x];  // <- scattered_copy
+}
+
+CASE(scattered_copy, "uninitialized") { transpose_part<<<8, 8>>>(Array(64, !bad), Array(64, false)); }

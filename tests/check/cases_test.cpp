@@ -1,0 +1,104 @@
+// Every planted fault is found, at its lines, and nothing is said of a correct program.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+#include <sstream>
+
+#include "checked_run.h"
+
+namespace drywarp::check {
+namespace {
+
+using Lines = std::set<std::string>;  // "file:line"
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+// By case.
+std::map<std::string, Lines> marked_lines() {
+  std::map<std::string, Lines> marked;
+  for (const auto& entry : std::filesystem::directory_iterator(CASES)) {
+    std::string names;
+    int number = 0;
+    for (const std::string& line : split(read_file(entry.path()), '\n')) {
+      ++number;
+      const size_t above = line.find("  // v "), beside = line.find("  // <- ");
+      names += line.substr(std::min({above, beside, line.size()}));
+      if (above != line.npos) continue;
+      for (const std::string& name : split(std::exchange(names, {}), ' '))
+        marked[name].insert(entry.path().filename().native() + ":" + std::to_string(number));
+    }
+  }
+  return marked;
+}
+
+Lines shown_lines(const nlohmann::json& findings) {
+  Lines lines;
+  for (const auto& finding : findings) {
+    for (const auto& place : finding["places"])
+      lines.insert(std::filesystem::path(place["file"].get<std::string>()).filename().native() + ":" +
+                   place["line"].dump());
+  }
+  return lines;
+}
+
+struct Way {
+  const char* name;
+  const char* program;
+  std::vector<std::string> options;
+};
+
+class Cases : public testing::TestWithParam<Way> {};
+
+TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
+  const Way& way = GetParam();
+  std::map<std::string, Lines> marked = marked_lines();
+  const std::vector<std::string> rows = split(run_checked({}, way.program).output, '\n');
+  ASSERT_GT(rows.size(), 60);
+  for (const std::string& row : rows) {
+    SCOPED_TRACE(row);
+    const std::vector<std::string> fields = split(row + ",", ',');
+    const std::string &name = fields[0], &kind = fields[1];
+    std::vector<std::string> options = split(fields[2], ' ');
+    options.insert(options.end(), way.options.begin(), way.options.end());
+
+    const CheckedRun good = run_checked(options, way.program, {name, "good"});
+    EXPECT_EQ(good.status, 0);
+    EXPECT_EQ(good.errors, "");
+    if (kind.empty()) continue;
+
+    const CheckedRun bad = run_checked(options, way.program, {name, "bad"});
+    EXPECT_EQ(bad.status, 1) << bad.errors;
+    for (const auto& finding : bad.findings()) EXPECT_EQ(finding["kind"], kind) << bad.errors;
+    EXPECT_FALSE(marked[name].empty());
+    EXPECT_THAT(shown_lines(bad.findings()), testing::IsSupersetOf(marked[name])) << bad.errors;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Cases,
+                         testing::Values(Way{"Interpreted", "cases", {"--engine", "interpreter"}},
+                                         Way{"Compiled", "cases", {"--engine", "jit"}},
+                                         Way{"Shuffled", "cases", {"--engine", "interpreter", "--seed", "1"}},
+                                         Way{"BuiltForDebugging", "cases_debug", {}}),
+                         [](const auto& way) { return way.param.name; });
+
+TEST(NestedLaunches, AChildComesAfterWhatItsParentDidBefore) {
+  const CheckedRun good = run_checked({}, "nested");
+  EXPECT_EQ(good.status, 0) << good.errors;
+  const CheckedRun bad = run_checked({}, "nested", {"races"});
+  EXPECT_THAT(bad.errors, testing::HasSubstr("error: race on global memory between "));
+}
+
+TEST(Libraries, CubAndThrustAreCorrect) {
+  const CheckedRun run = run_checked({}, "libraries");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_EQ(run.errors, "");
+}
+
+}  // namespace
+}  // namespace drywarp::check
