@@ -10,10 +10,12 @@ void Ordering::for_each_address(const Access& access, const Group& group, Visit 
   // Shared memory has several addresses. The blocks of a cluster share an entry, which only orders more.
   uint64_t shift = group.region->start - group.base;
   // A block that is slow to leave the grid's barrier must not learn from those that have already come to the next.
-  if (is_grid_barrier(access, group) && blocks_[access.warp->block->cluster_rank].grid_barriers % 2 != 0) shift += group.region->size / 2;
+  if (is_grid_barrier(access, group) && blocks_[access.warp->block->cluster_rank].grid_barriers % 2 != 0)
+    shift += group.region->size / 2;
   std::optional<uint64_t> previous;
   isa::for_each_lane(group.lanes, [&](unsigned lane) {
-    if (access.addresses[lane] != std::exchange(previous, access.addresses[lane])) visit(access.addresses[lane] + shift);
+    if (access.addresses[lane] != std::exchange(previous, access.addresses[lane]))
+      visit(access.addresses[lane] + shift);
   });
 }
 

@@ -107,7 +107,7 @@ class Ordering {
  private:
   struct BlockOrder {
     uint64_t floor = 0;
-    uint64_t grid_barriers = 0;  // at which it has arrived
+    uint64_t grid_barriers = 0;      // at which it has arrived
     std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
   };
   struct KnownEra {

@@ -52,6 +52,7 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
   const ptx::Code& code = function.code;
   unit_ = &kernel.program().module().units[function.function.unit];
   body_ = &code.body;
+  function_keys_.push_back(&function.function);
   std::vector<Block>& blocks = functions_.emplace_back(code.blocks.size());
   std::vector<bool> is_in_loop(blocks.size());
   int64_t latest_store = -1;
@@ -81,6 +82,12 @@ SiteId Sites::add(const ptx::Instruction& instruction, ptx::BlockId block) {
   classify(site, instruction);
   sites_.push_back(std::move(site));
   return SiteId(sites_.size() - 1);
+}
+
+void Sites::add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee) {
+  const SiteId site = add(call, block);
+  std::optional<SiteId>& only = only_callers_.try_emplace(&callee, site).first->second;
+  if (only && sites_[*only].lines != sites_[site].lines) only.reset();
 }
 
 void Sites::classify(Site& site, const ptx::Instruction& instruction) {
@@ -121,7 +128,12 @@ uint32_t Sites::file_index(const std::string& file) {
 
 Place Sites::place(SiteId site, std::string role) const {
   Place place{.role = std::move(role), .ptx = sites_[site].ptx};
-  for (const auto& [file, line] : sites_[site].lines) place.lines.push_back({files_[file], line});
+  std::optional<SiteId> next = site;
+  for (size_t depth = 0; next && depth < functions_.size(); ++depth) {
+    for (const auto& [file, line] : sites_[*next].lines) place.lines.push_back({files_[file], line});
+    const auto caller = only_callers_.find(function_keys_[sites_[*next].function]);
+    next = caller != only_callers_.end() && place.ptx.empty() ? caller->second : std::nullopt;
+  }
   return place;
 }
 

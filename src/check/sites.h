@@ -45,11 +45,15 @@ class Sites {
   void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
   SiteId add(const ptx::Instruction& instruction, ptx::BlockId block);
 
+  // For a direct call of a function that is not inlined.
+  void add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee);
+
   const Site& operator[](SiteId site) const { return sites_[site]; }
   size_t size() const { return sites_.size(); }
   const std::string& kernel_name() const { return kernel_name_; }
   // Differs between any two sites of the process.
   uint64_t key(SiteId site) const { return serial_ << 32 | site; }
+  // Its lines go on through the calls of functions that are called from only one place.
   Place place(SiteId site, std::string role) const;
 
   // Whether a thread that runs `site` can go on to `later` once it has left all the loops around `site`.
@@ -74,6 +78,8 @@ class Sites {
   std::vector<Site> sites_;
   std::vector<std::string> files_;
   std::vector<std::vector<Block>> functions_;
+  std::vector<const ptx::Function*> function_keys_;  // never followed, since the module may be gone
+  std::map<const ptx::Function*, std::optional<SiteId>> only_callers_;
   bool has_narrow_atomics_ = false;
   bool has_system_fence_ = false;
 

@@ -83,8 +83,7 @@ class Writer {
       const Line& caller = place.lines[at];
       if (caller == place.lines[at - 1] || (is_system_source(caller.file) && !is_system_source(line.file))) continue;
       --callers_left;
-      add_line(Style::plain,
-               fmt::format("        {} {}", place.frames.empty() ? "inlined at" : "called from", position(caller)));
+      add_line(Style::plain, "        called from " + position(caller));
     }
   }
 

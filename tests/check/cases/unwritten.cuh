@@ -22,14 +22,16 @@ __global__ void look_up(const int* index, const int* values, int* out) {
 
 CASE(index, "uninitialized") { look_up<<<1, 1>>>(Array(1, !bad), Array(2), Array(1)); }
 
-__global__ void sum_loop(const int* in, int count, int* out, bool starts) {
+template <bool Starts>
+__global__ void sum_loop(const int* in, int count, int* out) {
   int sum;
-  if (starts) asm volatile("mov.s32 %0, 0;" : "=r"(sum));
-  for (int index = 0; index < count; ++index) asm volatile("add.s32 %0, %0, %1;" : "+r"(sum) : "r"(in[index]));
+  if (Starts) sum = 0;
+  // NOLINTNEXTLINE(clang-diagnostic-uninitialized)
+  for (int index = 0; index < count; ++index) sum += in[index];
   *out = sum;  // <- variable
 }
 
-CASE(variable, "uninitialized") { sum_loop<<<1, 1>>>(Array(8), 8, Array(1), !bad); }
+CASE(variable, "uninitialized") { (bad ? sum_loop<false> : sum_loop<true>)<<<1, 1>>>(Array(8), 8, Array(1)); }
 
 __device__ __noinline__ int doubled(int value) { return value < 0 ? doubled(-value) : 2 * value; }
 
