@@ -11,12 +11,13 @@ drywarp_layer(check
   LIBRARIES ${CMAKE_DL_LIBS}
   SOURCES
     # The checkers of a kernel, which are faster in one unit.
-    bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp races.cpp unwritten.cpp
-    byte_moves.cpp instrument.cpp shadow_registers.cpp
+    bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp
+    quiet_accesses.cpp races.cpp unwritten.cpp
     # The rest.
-    activity.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp region.cpp reporter.cpp
+    byte_moves.cpp instrument.cpp shadow_registers.cpp activity.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp region.cpp reporter.cpp
     single_step_x86_64.cpp sites.cpp timeline.cpp transfers.cpp)
-drywarp_unite(drywarp_check 12)
+drywarp_unite(drywarp_check 9)
+target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 add_library(drywarp_io MODULE system_calls.cpp)
 drywarp_configure(drywarp_io)

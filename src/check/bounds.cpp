@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "isa/address.h"
 
 namespace drywarp::check {
@@ -83,7 +85,13 @@ Group Bounds::find(const Access& access, unsigned lane) {
       is_in(shared_window, addresses[lane]) ? find_shared(*access.warp, addresses[lane]) : find_global(access, lane);
   if (group.region == nullptr || group.region->size < access.size) return {};
   const uint64_t last = group.region->size - access.size;
-  group.lanes = lanes_where([&, base = group.base](unsigned i) { return addresses[i] - base <= last; });
+  vectorized([&, base = group.base, step = uint64_t{access.size}] {
+    uint64_t outside = 0, unevenness = 0;  // the first in its sign
+    for (unsigned i = 0; i < isa::warp_size; ++i) outside |= (addresses[i] - base) | (last - (addresses[i] - base));
+    for (uint64_t i = 0, expected = addresses[0]; i < isa::warp_size; ++i, expected += step) unevenness |= addresses[i] ^ expected;
+    group.lanes = int64_t(outside) >= 0 ? isa::all_lanes : lanes_where([&](unsigned i) { return addresses[i] - base <= last; });
+    group.is_run = unevenness == 0;
+  });
   return (group.lanes & isa::lane_bit(lane)) != 0 ? group : Group{};
 }
 
@@ -91,8 +99,7 @@ std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
   groups_.clear();
   evicted_.clear();
   has_just_reported_ = false;
-  uint64_t any_bits = 0;
-  for (const uint64_t address : access.addresses) any_bits |= address;
+  const uint64_t any_bits = vectorized([&] { return std::accumulate(access.addresses.begin(), access.addresses.end(), uint64_t{0}, std::bit_or()); });
   if (const uint64_t low_bits = access.alignment - 1; (any_bits & low_bits) != 0) [[unlikely]] {
     const isa::Mask misaligned =
         active & lanes_where([&](unsigned lane) { return (access.addresses[lane] & low_bits) != 0; });
@@ -103,6 +110,7 @@ std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
     const unsigned lane = isa::first_lane(active);
     Group group = find(access, lane);
     group.lanes &= active;
+    group.is_run = group.is_run && group.lanes == isa::all_lanes;
     active &= ~(group.lanes | isa::lane_bit(lane));
     if (group.lanes != 0) {
       groups_.push_back(group);
@@ -120,7 +128,7 @@ void Bounds::note_touch(const Access& access, const Group& group) {
   auto touch = std::ranges::find(touches_, group.region, [](const Touch& each) { return each.region.get(); });
   if (touch == touches_.end()) touch = touches_.insert(touch, {cache_[access.site].region});
   touch->writes = touch->writes || access.writes;
-  isa::for_each_lane(group.lanes, [&](unsigned lane) {
+  isa::for_each_lane(group.is_run ? isa::lane_bit(0) | isa::lane_bit(isa::warp_size - 1) : group.lanes, [&](unsigned lane) {
     touch->begin = std::min(touch->begin, access.addresses[lane] - group.base);
     touch->end = std::max(touch->end, access.addresses[lane] - group.base + access.size);
   });

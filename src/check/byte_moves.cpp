@@ -38,15 +38,7 @@ class ByteMove {
     }
   }
 
-  void operator()(const ProbeCall& call) const {
-    Taint any = 0;
-    for (size_t index = 0; index < sources_; ++index) {
-      for (const Taint taint : call.words(sources_ + index)) any |= taint;
-    }
-    if (any != 0) return run_with_taints(call);
-    call.run_subject();
-    for (size_t index = 0; index < results_; ++index) call.set_words(results_ + index, {});
-  }
+  void operator()(const ProbeCall& call) const { find_taints(call); }
 
  private:
   TrialRegisters try_with(const ProbeCall& call, bool ones) const {
@@ -87,7 +79,7 @@ class ByteMove {
     return (taint & taint::written_bytes) == taint::written_bytes ? 0 : taint;
   }
 
-  [[gnu::noinline]] void run_with_taints(const ProbeCall& call) const {
+  void find_taints(const ProbeCall& call) const {
     const TrialRegisters with_zeros = try_with(call, false), with_ones = try_with(call, true);
     std::array<Taints, most_move_operands> taints{};
     isa::for_each_lane(call.active, [&](unsigned lane) {
@@ -99,13 +91,12 @@ class ByteMove {
       }
       for (size_t index = 0; index < results_ && origin != 0; ++index) {
         if (result_sizes_[index] == 0) continue;
-        const ptx::Storage storage = call.probe.definition().results[index];
+        const ptx::Storage storage = result_sizes_[index] <= 4 ? ptx::Storage::word : ptx::Storage::double_word;
         const uint64_t differences = with_zeros[index].get(storage, lane) ^ with_ones[index].get(storage, lane);
         taints[index][lane] = taint_of(origin | copied, differences, result_sizes_[index]);
       }
     });
-    call.run_subject();
-    for (size_t index = 0; index < results_; ++index) call.set_words(results_ + index, taints[index]);
+    for (size_t index = 0; index < results_; ++index) call.set_words(index, taints[index]);
   }
 
   size_t sources_, results_;
@@ -135,7 +126,7 @@ bool moves_bytes(const ptx::Instruction& instruction) {
 
 ptx::Instruction make_byte_move(const ptx::Instruction& instruction, const ptx::Body& body, const Extras& sources,
                                 const Extras& results) {
-  return make_probe(instruction, Role::instead, ByteMove(instruction, body), sources, results);
+  return make_probe(instruction, Role::before, ByteMove(instruction, body), sources, results);
 }
 
 }  // namespace drywarp::check

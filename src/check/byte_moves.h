@@ -7,7 +7,7 @@ namespace drywarp::check {
 
 bool moves_bytes(const ptx::Instruction& instruction);
 
-// The probe that takes such an instruction's place. The extras are the taints of its sources and of its results.
+// The probe that goes before such an instruction. The extras are the taints of its sources and of its results.
 ptx::Instruction make_byte_move(const ptx::Instruction& instruction, const ptx::Body& body, const Extras& sources,
                                 const Extras& results);
 

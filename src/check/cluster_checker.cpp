@@ -62,7 +62,7 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   const Taints& address_taints = operation.source<Taint>(warp, operands.address);
   if (operation.sources[operands.address].register_mask != 0) {
     isa::for_each_lane(
-        active & lanes_where([&](unsigned lane) { return address_taints[lane] != 0; }),
+        active & tainted_lanes(address_taints),
         [&](unsigned lane) { unwritten.report(warp, lane, access.site, address_taints[lane], Use::address); });
   }
   std::array<Taints, 8> stored, loaded;
@@ -72,7 +72,7 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   for (size_t index = 1; index < operands.values && access.reads; ++index)
     std::ranges::transform(stored[0], stored[index], stored[0].begin(),
                            [](Taint a, Taint b) { return std::max(a, b); });
-  if (access.reads) std::fill_n(loaded.begin(), elements, Taints{});
+  if (access.reads) std::memset(loaded.data(), 0, elements * sizeof(Taints));
 
   const std::span<Group> groups = bounds.locate(access, active);
   has_left_frame_ = false;
@@ -101,14 +101,9 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   if (!access.reads) run_subject(probe, operation, warp, active);
   if (strong_access_) strong_access_ = {};
 
-  for (size_t index = 0; index < operands.results; ++index) {
-    Taints& result = operation.result<Taint>(warp, operands.first_result + index);
-    if (active == isa::all_lanes) {
-      result = loaded[index];
-    } else {
-      isa::for_each_lane(active, [&](unsigned lane) { result[lane] = loaded[index][lane]; });
-    }
-  }
+  vectorized([&] {
+    for (size_t index = 0; index < operands.results; ++index) set_lanes(operation.result<Taint>(warp, operands.first_result + index), loaded[index], active);
+  });
 }
 
 void ClusterChecker::touch(const Access& access, unsigned lane, bool copies) {

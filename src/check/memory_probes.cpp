@@ -12,7 +12,7 @@ using ptx::Opcode;
 using ptx::Space;
 
 // Of all lanes, from source `index`.
-void find_generic_addresses(const ProbeCall& call, size_t index, Space space, isa::Lanes<uint64_t>& addresses) {
+void find_generic_addresses(const ProbeCall& call, size_t index, Space space, isa::Lanes<uint64_t>& __restrict addresses) {
   const auto offset = uint64_t(call.probe.subject().sources[index].offset);
   if (!ptx::is_window(space)) {
     const auto& bases = call.operation.source<uint64_t>(call.warp, index);
@@ -185,7 +185,7 @@ Instruction make_transfer_probe(const Instruction& instruction, SiteId site, con
     access.strength = strength;
     access.size = access.alignment = elements * element_size;
     access.element_size = element_size;
-    find_generic_addresses(call, 0, space, access.addresses);
+    vectorized([&] { find_generic_addresses(call, 0, space, access.addresses); });
     for (size_t index = 0; index < elements && !reads; ++index)
       access.values[index] = call.operation.sources[1 + index].in(call.warp);
     call.checker.transfer(call.probe, call.operation, call.warp, call.active, access, operands);

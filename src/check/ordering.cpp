@@ -65,6 +65,29 @@ Ordering::Ordering(Scene& scene) : scene_(scene), warps_(scene.warp_count()), bl
   make_room_for(0);
 }
 
+Ordering::Shortcuts Ordering::shortcuts(const Access& access, bool is_shared) const {
+  const Activity& activity = *scene_.activity;
+  const WarpOrder& warp = warps_[scene_.index_of(*access.warp)];
+  const BlockOrder& block = blocks_[access.warp->block->cluster_rank];
+  Accessor who = scene_.who(*access.warp, 0, access.site);
+  who.epoch = warp.epoch;
+  const unsigned lane_shift = activity.site_bits + record::flag_bits;
+  const Record era_bits = -record::from(era_.size);
+  const auto from_bit = [&](unsigned bit) { return era_bits | (record::from(Ticket{1} << activity.epoch_shift()) - (Record{1} << bit)); };
+  const bool is_private = is_shared && blocks_.size() == 1;
+  return {.horizon = is_private ? std::max(block.floor_record, activity.horizon) : activity.horizon,
+          .kept_crowding = is_private ? 0 : record::crowded,
+          .first_lane = record::from(era_.first + activity.encode(who)),
+          .lane_shift = lane_shift,
+          .era_bits = era_bits,
+          .block_bits = from_bit(lane_shift + activity.thread_bits),
+          .warp_bits = from_bit(lane_shift + std::countr_zero(isa::warp_size)),
+          .thread_bits = from_bit(lane_shift),
+          .block_floor = first_record_of(block.floor),
+          .warp_floor = first_record_of(warp.floor),
+          .has_clocks = has_clocks_};
+}
+
 void Ordering::make_room_for(uint64_t epoch) {
   if (epoch < epoch_limit_) [[likely]]
     return;
@@ -101,7 +124,7 @@ void Ordering::start_cluster() {
     if (has_clocks_) warp = {.met = std::move(warp.met)};
   }
   for (BlockOrder& block : blocks_) {
-    block.floor = block.grid_barriers = 0;
+    block.floor = block.floor_record = block.grid_barriers = 0;
     if (has_clocks_) block = {};
   }
   if (std::exchange(has_clocks_, false)) releases_.clear();
@@ -138,6 +161,7 @@ void Ordering::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_
   Clock arrived = std::exchange(order.arrivals[barrier], {});
   if (is_whole) {
     order.floor = pool(warps);
+    order.floor_record = first_record_of(order.floor);
     return;
   }
   isa::for_each_lane(waiters, [&](unsigned warp) { arrived.join(snapshot(block.cluster_rank, warp)); });

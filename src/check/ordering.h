@@ -75,7 +75,29 @@ class Ordering {
     bool is_strong_;
   };
 
+  // The part of a View that takes only a few instructions. Where it says no, a View may still say yes.
+  struct Shortcuts {
+    Record horizon = 0;        // in shared memory, the block's latest barrier
+    Record kept_crowding = 0;  // record::crowded, unless a second reader is below the horizon whenever the first is
+    Record first_lane = 0;
+    unsigned lane_shift = 0;
+    // The bits in which two records agree if they are of the same era, and also of the same block, warp or thread.
+    Record era_bits = 0, block_bits = 0, warp_bits = 0, thread_bits = 0;
+    Record block_floor = 0, warp_floor = 0;
+    bool has_clocks = false;
+
+    Record record_of(uint64_t lane) const { return first_lane + (lane << lane_shift); }
+    bool follows(Record record, Record mine) const {
+      if (record < horizon) return true;
+      const Record differences = record ^ mine;
+      return (differences & block_bits) == 0 &&
+             (record < block_floor || (differences & thread_bits) == 0 || (record < warp_floor && (differences & warp_bits) == 0));
+    }
+  };
+
   explicit Ordering(Scene& scene);
+
+  Shortcuts shortcuts(const Access& access, bool is_shared) const;
 
   // False once tickets have run out, which has been reported. Nothing may then make a View.
   bool has_tickets() const { return era_.size != 0; }
@@ -107,6 +129,7 @@ class Ordering {
  private:
   struct BlockOrder {
     uint64_t floor = 0;
+    Record floor_record = 0;  // all of the block's records from before that barrier are lower, and no others
     uint64_t grid_barriers = 0;      // at which it has arrived
     std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
   };
@@ -121,6 +144,7 @@ class Ordering {
   template <class Visit>
   void for_each_address(const Access& access, const Group& group, Visit visit) const;
   Clock snapshot(uint32_t block, uint32_t warp);
+  Record first_record_of(uint64_t epoch) const { return record::from(era_.first + (epoch << scene_.activity->epoch_shift())); }
   uint64_t next_epoch(WarpOrder& warp);
   // Lets each of the warps know what any does, and returns the epoch that they all begin.
   uint64_t pool(std::span<WarpOrder> warps);

@@ -19,9 +19,7 @@ struct ProbeCall {
   void run_subject() const { checker.run_subject(probe, operation, warp, active); }
   const isa::Lanes<uint32_t>& words(size_t source) const { return operation.source<uint32_t>(warp, source); }
   void set_words(size_t result, const isa::Lanes<uint32_t>& values) const {
-    auto& lanes = operation.result<uint32_t>(warp, result);
-    for (unsigned lane = 0; lane < isa::warp_size; ++lane)
-      lanes[lane] = (active >> lane & 1) != 0 ? values[lane] : lanes[lane];
+    set_lanes(operation.result<uint32_t>(warp, result), values, active);
   }
 };
 

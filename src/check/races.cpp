@@ -126,9 +126,7 @@ class Races::Pass {
     Record* second = &group_.region->second_reads[word];
     if (!is_shared_ && view_.is_of_this_era(first)) {
       if (!view_.is_of_this_block(first)) return;
-      SecondReader& entry = second_reader(word);
-      if (entry.word != &reads_[word]) entry = {&reads_[word]};
-      second = &entry.record;
+      second = &races_.claim_second_reader(reads_, group_.base, word);
     } else if (!is_shared_ && !group_.region->has_second_reads) {
       group_.region->has_second_reads = true;
     }
@@ -140,17 +138,10 @@ class Races::Pass {
     poke(*second, mine);
   }
 
-  SecondReader& second_reader(uint64_t word) {
-    if (races_.second_readers_.empty()) [[unlikely]]
-      races_.second_readers_.resize(second_reader_count);
-    return races_
-        .second_readers_[(word + word / second_reader_count * 67 + group_.base / 4096 * 521) % second_reader_count];
-  }
-
   void test_second_readers(unsigned lane, uint64_t word, Record mine) {
     if (is_shared_ || group_.region->has_second_reads) test(lane, word, mine, peek(group_.region->second_reads[word]));
     if (is_shared_) return;
-    if (const SecondReader& entry = second_reader(word); entry.word == &reads_[word])
+    if (const SecondReader& entry = races_.second_reader(group_.base, word); entry.word == &reads_[word])
       test(lane, word, mine, entry.record);
   }
 
@@ -239,7 +230,12 @@ void Races::check(const Access& access, const Group& group) {
   if (!ordering_.has_tickets()) return;
   const bool synchronizes = access.strength != Strength::plain;
   if (synchronizes && access.reads) ordering_.acquire(access, group);
-  if (group.region->type != RegionInfo::Type::reserved_shared) Pass(*this, access, group).run();
+  // Only registered memory can start within a word.
+  if (group.region->type != RegionInfo::Type::reserved_shared && group.base % 4 == 0) {
+    Group rest = group;
+    rest.lanes = record_quiet_lanes(access, group);
+    if (rest.lanes != 0) Pass(*this, access, rest).run();
+  }
   if (synchronizes && access.writes) ordering_.release(access, group);
 }
 

@@ -23,7 +23,21 @@ class Races {
     const Record* word = nullptr;
     Record record = 0;
   };
-  static constexpr size_t second_reader_count = 2048;
+  static constexpr size_t second_reader_count = 1024;
+
+  SecondReader& second_reader(uint64_t base, uint64_t word) {
+    return second_readers_[(word + word / second_reader_count * 67 + base / 4096 * 521) % second_reader_count];
+  }
+  Record& claim_second_reader(const Record* reads, uint64_t base, uint64_t word) {
+    SecondReader& entry = second_reader(base, word);
+    if (entry.word != &reads[word]) entry = {&reads[word]};
+    return entry.record;
+  }
+
+  // quiet_accesses.cpp: these give the lanes that they have left alone.
+  isa::Mask record_quiet_lanes(const Access& access, const Group& group);
+  template <bool IsShared>
+  isa::Mask record_reads(const Access& access, const Group& group, const Ordering::Shortcuts& shortcuts);
 
   bool counts_as_strong(const Access& access, const Region& region) const {
     const bool is_strict = region.is_shared() || scene_.process.options.strict_volatile;
@@ -34,7 +48,7 @@ class Races {
 
   Scene& scene_;
   Ordering& ordering_;
-  std::vector<SecondReader> second_readers_;
+  std::array<SecondReader, second_reader_count> second_readers_;
 };
 
 // One side of a race.

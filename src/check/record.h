@@ -21,7 +21,7 @@ inline constexpr Record strong = 0x20;    // in the sense of the PTX memory mode
 inline constexpr Record repeated = 0x40;  // other threads have stored the same value
 inline constexpr Record crowded = 0x80;   // there is a second reader
 inline constexpr unsigned flag_bits = 8;
-inline constexpr unsigned ticket_bits = 64 - flag_bits;
+inline constexpr unsigned ticket_bits = 63 - flag_bits;  // vector units compare signed numbers
 
 constexpr Record from(Ticket ticket) { return ticket << flag_bits; }
 constexpr Ticket ticket_of(Record record) { return record >> flag_bits; }

@@ -96,7 +96,7 @@ void RegionInfo::add_places(Finding& finding, std::optional<uint64_t> offset) co
 
 Region::Region(RegionInfo info) : RegionInfo(std::move(info)), is_live(!freed_by) {
   if (freed_by) return;
-  const uint64_t count = words();
+  const uint64_t count = plane_length();
   shadow_ = ZeroedMemory(count * (3 * sizeof(Record) + (is_shared() ? sizeof(uint32_t) : 0) + 1));
   // What `clear` needs no clearing of comes first.
   second_reads = reinterpret_cast<Record*>(shadow_.bytes().data());
@@ -106,7 +106,7 @@ Region::Region(RegionInfo info) : RegionInfo(std::move(info)), is_live(!freed_by
   states = reinterpret_cast<uint8_t*>(shadow_.bytes().last(count).data());
 }
 
-void Region::clear() { std::memset(writes, 0, shadow_.bytes().size() - words() * sizeof(Record)); }
+void Region::clear() { std::memset(writes, 0, shadow_.bytes().size() - plane_length() * sizeof(Record)); }
 
 void RegionMap::add(RegionInfo info) {
   const auto region = std::make_shared<Region>(std::move(info));

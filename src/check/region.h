@@ -87,7 +87,6 @@ class Region : public RegionInfo {
   // One that is freed already has no shadow.
   explicit Region(RegionInfo info);
 
-  uint64_t words() const { return (size + 3) / 4; }
   // For shared memory, which the next block finds unused.
   void clear();
 
@@ -107,6 +106,9 @@ class Region : public RegionInfo {
   Releases releases;
 
  private:
+  // In words. Large planes are staggered, or a word's records would all compete for one set of the cache.
+  uint64_t plane_length() const { return (size + 3) / 4 + (size >= 1 << 16 ? 72 : 0); }
+
   ZeroedMemory shadow_;
 };
 

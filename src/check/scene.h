@@ -4,6 +4,7 @@
 #include "check/region.h"
 #include "check/reporter.h"
 #include "check/timeline.h"
+#include "isa/host.h"
 
 namespace drywarp::check {
 
@@ -60,7 +61,7 @@ struct Access {
   isa::Lanes<uint64_t> addresses;            // generic
   std::array<const std::byte*, 8> values{};  // the registers of a store
 
-  uint32_t elements() const { return size / element_size; }
+  uint32_t elements() const { return size >> std::countr_zero(element_size); }
   std::string_view verb() const { return writes ? "written" : "read"; }
   // "4-byte read"
   std::string noun() const {
@@ -74,14 +75,33 @@ struct Group {
   uint64_t base = 0;            // the generic address of its start
   std::byte* memory = nullptr;  // and the host's
   isa::Mask lanes = 0;
+  bool is_run = false;  // all 32 lanes, at consecutive addresses
 };
+
+template <class Body>
+DRYWARP_WIDE_VECTORS auto with_wide_vectors(const Body& body) {
+  return body();
+}
+
+// Runs `body`, with all that it calls inlined, on the widest vectors that the instructions use.
+template <class Body>
+auto vectorized(const Body& body) {
+  static const bool is_wide = isa::uses_wide_vectors();
+  return is_wide ? with_wide_vectors(body) : body();
+}
 
 // The lanes for which `holds(lane)`, in a form that compilers turn into vector code.
 template <class Test>
 isa::Mask lanes_where(Test holds) {
   isa::Mask lanes = 0;
-  for (unsigned lane = 0; lane < isa::warp_size; ++lane) lanes |= isa::Mask{holds(lane)} << lane;
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) lanes |= isa::lane_bits[lane] & -isa::Mask{holds(lane)};
   return lanes;
+}
+
+// Sets the active lanes.
+inline void set_lanes(isa::Lanes<uint32_t>& target, const isa::Lanes<uint32_t> values, isa::Mask active) {
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane)
+    target[lane] ^= (target[lane] ^ values[lane]) & -isa::Mask{(active & isa::lane_bits[lane]) != 0};
 }
 
 }  // namespace drywarp::check

@@ -80,16 +80,25 @@ void ShadowRegisters::begin_function() {
 void ShadowRegisters::require_written(const Operand& source, const Instruction& user, ptx::BlockId block, Use use) {
   const Operand shadow = of_source(source);
   if (!shadow.is_register()) return;
-  const Register is_tainted = code_.body.add_register(Type::pred);
-  out_.push_back(user.companion(Opcode::setp, {Type::u32}, {Operand::of(is_tainted)}, {shadow, Operand::integer(0)}));
-  out_.back().modifiers = {ptx::Modifier::ne};
   const auto report = [site = sites_.add(user, block), use](const ProbeCall& call) {
     isa::for_each_lane(call.active, [&](unsigned lane) {
       call.checker.unwritten.report(call.warp, lane, site, call.words(0)[lane], use);
     });
   };
-  out_.push_back(make_probe(user, Role::beside, report, {{shadow}}));
-  out_.back().guard = {is_tainted};
+  add_where_tainted(shadow, make_probe(user, Role::beside, report, {{shadow}}));
+}
+
+void ShadowRegisters::add_where_tainted(const Operand& taint, Instruction probe) {
+  probe.guard = {code_.body.add_register(Type::pred)};
+  out_.push_back(probe.companion(Opcode::setp, {Type::u32}, {Operand::of(probe.guard.predicate)}, {taint, Operand::integer(0)}));
+  out_.back().modifiers = {ptx::Modifier::ne};
+  out_.push_back(std::move(probe));
+}
+
+void ShadowRegisters::assign(const Instruction& beside, const Operand& result, const Operand& taint) {
+  if (!of_result(result).is_register()) return;
+  out_.push_back(beside.companion(Opcode::mov, {Type::b32}, {of_result(result)}, {taint}));
+  out_.back().guard = beside.guard;
 }
 
 Operand ShadowRegisters::emit(const Instruction& beside, Opcode opcode, std::vector<Operand> sources) {
@@ -137,14 +146,9 @@ Operand ShadowRegisters::taint_of_results(const Instruction& instruction) {
 }
 
 void ShadowRegisters::propagate(const Instruction& instruction) {
-  std::optional<Operand> taint;
-  for (const Operand& result : instruction.results) {
-    const Operand shadow = of_result(result);
-    if (!shadow.is_register()) continue;
-    if (!taint) taint = taint_of_results(instruction);
-    out_.push_back(instruction.companion(Opcode::mov, {Type::b32}, {shadow}, {*taint}));
-    out_.back().guard = instruction.guard;
-  }
+  if (std::ranges::none_of(instruction.results, [&](const Operand& result) { return of_result(result).is_register(); })) return;
+  const Operand taint = taint_of_results(instruction);
+  for (const Operand& result : instruction.results) assign(instruction, result, taint);
 }
 
 void ShadowRegisters::add(Instruction instruction) {
@@ -154,9 +158,15 @@ void ShadowRegisters::add(Instruction instruction) {
     return out_.push_back(std::move(instruction));
   }
   Extras sources, results;
-  for (const Operand& source : instruction.sources) sources.push_back({of_source(source)});
-  for (const Operand& result : instruction.results) results.push_back({of_result(result)});
-  out_.push_back(make_byte_move(instruction, code_.body, sources, results));
+  Operand any = Operand::integer(0);
+  for (const Operand& source : instruction.sources) {
+    sources.push_back({of_source(source)});
+    any = greater(instruction, any, of_source(source));
+  }
+  for (size_t index = 0; index < instruction.results.size(); ++index) results.push_back({emit(instruction, Opcode::mov, {Operand::integer(0)})});
+  add_where_tainted(any, make_byte_move(instruction, code_.body, sources, results));
+  for (size_t index = 0; index < results.size(); ++index) assign(instruction, instruction.results[index], results[index].operand);
+  out_.push_back(std::move(instruction));
 }
 
 }  // namespace drywarp::check

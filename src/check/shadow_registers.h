@@ -24,6 +24,8 @@ class ShadowRegisters {
   void propagate(const ptx::Instruction& instruction);
 
  private:
+  void add_where_tainted(const ptx::Operand& taint, ptx::Instruction probe);
+  void assign(const ptx::Instruction& beside, const ptx::Operand& result, const ptx::Operand& taint);
   ptx::Operand emit(const ptx::Instruction& beside, ptx::Opcode opcode, std::vector<ptx::Operand> sources);
   ptx::Operand greater(const ptx::Instruction& beside, const ptx::Operand& a, const ptx::Operand& b);
   ptx::Operand computed_from(const ptx::Instruction& beside, std::span<const ptx::Operand> sources);

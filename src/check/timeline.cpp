@@ -112,8 +112,10 @@ std::optional<Era> Timeline::era_for(const std::shared_ptr<Activity>& activity, 
   if (bits >= record::ticket_bits) return std::nullopt;
   const uint64_t size = uint64_t{1} << bits;
   if (activity->latest_size < size) {
-    if ((next_ticket_ + size) >> record::ticket_bits != 0) return std::nullopt;
-    activity->latest_first = std::exchange(next_ticket_, next_ticket_ + size);
+    const Ticket first = ptx::align_up(next_ticket_, size);
+    if ((first + size) >> record::ticket_bits != 0) return std::nullopt;
+    next_ticket_ = first + size;
+    activity->latest_first = first;
     activity->latest_size = size;
     eras_.push_back({activity->latest_first, size, activity});
   }

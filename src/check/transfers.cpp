@@ -92,6 +92,10 @@ class TransferCheck {
     if (region.is_host_visible() && !host_waits_)
       activity_->add_touch({stretch.region, stretch.begin, stretch.end, writes});
     for (uint64_t word = stretch.begin / 4; word * 4 < stretch.end; ++word) {
+      if (word % batch == 0 && word * 4 >= stretch.begin && (word + batch) * 4 <= stretch.end && record_batch(region, word, writes)) {
+        word += batch - 1;
+        continue;
+      }
       const Record mine =
           record_ | record::bytes_within(word, stretch.begin, stretch.end) | (writes ? record::writes : 0);
       const Record first = peek(region.reads[word]);
@@ -120,6 +124,26 @@ class TransferCheck {
   }
 
  private:
+  static constexpr uint64_t batch = 64;  // words
+
+  // In vector code, if all the records plainly come before.
+  bool record_batch(Region& region, uint64_t first, bool writes) const {
+    return vectorized([&, horizon = int64_t(activity_->horizon)] {
+      const std::span last_writes(region.writes + first, batch), reads(region.reads + first, batch);
+      int64_t distances = -1;  // negative while all are below the horizon
+      Record any_read = 0;
+      for (uint64_t word = 0; word < batch; ++word) {
+        distances &= (int64_t(last_writes[word]) - horizon) & (int64_t(reads[word]) - horizon);
+        any_read |= reads[word];
+      }
+      if (distances >= 0 || (any_read & record::writes) != 0 || ((any_read & record::crowded) != 0 && region.has_second_reads)) return false;
+      if (activity_->type == Activity::Type::release) return true;
+      std::ranges::fill(writes ? last_writes : reads, record_ | record::bytes | (writes ? record::writes : 0));
+      if (writes && any_read != 0) std::ranges::fill(reads, 0);
+      return true;
+    });
+  }
+
   void remember(Region& region, uint64_t word, Record mine, Record first) {
     if ((mine & record::writes) != 0) {
       poke(region.writes[word], mine);

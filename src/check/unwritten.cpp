@@ -10,6 +10,21 @@ namespace {
 bool is_global(const Group& group) { return group.region != nullptr && !group.region->is_shared(); }
 bool counts_as_written(const Group& group) { return group.region != nullptr && !group.region->starts_unwritten(); }
 
+// Whether all the words that the lanes touch are, in a region.
+bool are_all_written(const Access& access, const Group& group) {
+  const uint8_t* const states = group.region->states;
+  const uint64_t base = group.base, words = (access.size + 3) / 4;
+  uint8_t written = byte_states::all_written;
+  if (group.is_run) {
+    const uint64_t begin = access.addresses[0] - base, end = (begin + uint64_t{isa::warp_size} * access.size + 3) / 4;
+    for (uint64_t word = begin / 4; word < end; ++word) written &= states[word];
+    return written == byte_states::all_written;
+  }
+  for (uint64_t word = 0; word < words; ++word)
+    isa::for_each_lane(group.lanes, [&](unsigned lane) { written &= states[(access.addresses[lane] - base) / 4 + word]; });
+  return written == byte_states::all_written;
+}
+
 // Whether one of the bytes at `offset` lies in a long run of bytes that copies have left unwritten.
 bool is_in_long_run(const Region& region, uint64_t offset, uint32_t size) {
   constexpr uint64_t reach = byte_states::least_reported_run - 1;
@@ -87,6 +102,7 @@ void Unwritten::write(const Access& access, const Group& group, unsigned lane, u
 
 void Unwritten::load(const Access& access, const Group& group, std::span<Taints> taints) {
   if (counts_as_written(group) || access.element_size > sizeof(uint64_t)) return;
+  if (group.region != nullptr && vectorized([&] { return are_all_written(access, group); })) return;
   const Planes planes = planes_of(access, group, 0);
   const size_t lane_step = group.region == nullptr ? 1 : 0;
   const uint64_t words = (access.size + 3) / 4;
@@ -106,7 +122,11 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
   const uint32_t element_size = access.element_size;
   isa::Mask careful = access.size < 4 ? group.lanes : 0;
   for (const Taints& row : taints.first(element_size <= sizeof(uint64_t) ? taints.size() : 0))
-    careful |= group.lanes & lanes_where([&](unsigned lane) { return row[lane] != 0; });
+    careful |= group.lanes & tainted_lanes(row);
+  if (group.is_run && careful == 0) {
+    std::fill_n(group.region->states + (access.addresses[0] - group.base) / 4, isa::warp_size * access.size / 4, byte_states::all_written);
+    return;
+  }
   isa::for_each_lane(careful, [&](unsigned lane) {
     for (size_t index = 0; index < taints.size(); ++index)
       write(access, group, lane, access.addresses[lane] - group.base + index * element_size, element_size,
@@ -115,11 +135,11 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
 
   const Planes planes = planes_of(access, group, 0);
   const size_t lane_step = group.region == nullptr ? 1 : 0;
-  const uint64_t words = access.size / 4, base = group.base;
-  isa::for_each_lane(group.lanes & ~careful, [&](unsigned lane) {
-    uint8_t* states = planes.states + lane * lane_step + (access.addresses[lane] - base) / 4 * planes.stride;
-    for (uint64_t word = 0; word < words; ++word) poke(states[word * planes.stride], byte_states::all_written);
-  });
+  for (uint64_t word = 0; word < access.size / 4; ++word) {
+    isa::for_each_lane(group.lanes & ~careful, [&addresses = access.addresses, planes, lane_step, base = group.base - 4 * word](unsigned lane) {
+      planes.states[lane * lane_step + (addresses[lane] - base) / 4 * planes.stride] = byte_states::all_written;
+    });
+  }
 }
 
 void Unwritten::update(const Access& access, const Group& group, const Taints& operands, std::span<Taints> results) {
@@ -130,7 +150,7 @@ void Unwritten::update(const Access& access, const Group& group, const Taints& o
   load(access, group, results);
   for (size_t index = 0; index < results.size(); ++index) {
     Taints& olds = results[index];
-    isa::for_each_lane(group.lanes & lanes_where([&](unsigned lane) { return (olds[lane] | operands[lane]) != 0; }),
+    isa::for_each_lane(group.lanes & (tainted_lanes(olds) | tainted_lanes(operands)),
                        [&](unsigned lane) {
                          const uint64_t offset = access.addresses[lane] - group.base + index * size;
                          if (exchanges) return write(access, group, lane, offset, size, operands[lane]);

@@ -8,6 +8,10 @@ namespace drywarp::check {
 
 enum class Use : uint8_t { branch, address, store, atomic, argument };
 
+inline isa::Mask tainted_lanes(const Taints& taints) {
+  return vectorized([&] { return lanes_where([&](unsigned lane) { return taints[lane] != 0; }); });
+}
+
 class Unwritten {
  public:
   Unwritten(Scene& scene, LocalMemory& local) : scene_(scene), local_(local) {}

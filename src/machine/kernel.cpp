@@ -109,7 +109,7 @@ class SharedLayout {
       return;
     }
     const uint64_t gap = program_.gap_around(variable.size);
-    const auto [entry, is_new] = addresses_.emplace(&variable, ptx::align_up(end_ + gap, variable.alignment));
+    const auto [entry, is_new] = addresses_.emplace(&variable, ptx::align_up(end_ + gap, program_.alignment_of(variable)));
     if (!is_new) return;
     end_ = entry->second + variable.size + gap;
     packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;
@@ -176,16 +176,20 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       functions.push_back({member, code, polling_loops[&member] = find_polling_loops(code, call_polls)});
       polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
     }
+    std::map<const Function*, std::vector<ptx::WaitPart>> wait_parts;
     if (program.observer() != nullptr) {
       // Decoding refuses what is malformed or not supported.
-      for (const FunctionCode& each : functions)
+      for (const FunctionCode& each : functions) {
         const Routine trial(*this, each.function, each.code, each.polling_loops);
+        wait_parts[&each.function] = ptx::find_wait_loops(each.code);
+      }
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
       zero_unwritten_registers(each.code);
       routines_[&each.function] =
           std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
+      if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
     }
     entry_ = routine_of(&function);
   } catch (const Error& error) {

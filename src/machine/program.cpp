@@ -34,7 +34,7 @@ Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& exte
                             : variable.space == ptx::Space::constant ? Segment::constant
                                                                      : Segment::global;
     // Programs rely on a card's generous alignment of global variables, as they do on cudaMalloc's.
-    const uint32_t alignment = std::max(variable.alignment, segment == Segment::constant ? 1U : 256U);
+    const uint32_t alignment = std::max(alignment_of(variable), segment == Segment::constant ? 1U : 256U);
     size_t& end = segment_sizes_[size_t(segment)];
     const uint64_t gap = gap_around(variable.size);
     placements_[index] = {segment, ptx::align_up(end + gap, alignment), variable.size};

@@ -86,6 +86,10 @@ class Routine {
   ptx::Storage storage_of(ptx::Register reg) const { return ptx::storage_of(code_.body.registers[reg]); }
 
   ptx::WaitPart wait_part(uint32_t step) const;
+  // Those of the code before an observer put its probes in, which hide what a loop does.
+  void set_wait_parts(std::vector<ptx::WaitPart> parts) {
+    std::call_once(wait_parts_once_, [&] { wait_parts_ = std::move(parts); });
+  }
 
   // The storage of each operand, as the instruction's definition wants it.
   static std::optional<isa::Definition> define(const ptx::Instruction& instruction);

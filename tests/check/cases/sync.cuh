@@ -60,3 +60,13 @@ CASE(deadlock, "sync") {
   wait_for_each_other<<<1, 32>>>(bad ? 16 : 32);
   cudaDeviceSynchronize();
 }
+
+__global__ void wait_for_flag(volatile int* flag, unsigned setter) {
+  if (blockIdx.x == setter) *flag = 1;
+  while (*flag == 0) continue;  // <- flag_never_set
+}
+
+CASE(flag_never_set, "sync") {
+  wait_for_flag<<<2, 1>>>(Array(1), 1 + bad);
+  cudaDeviceSynchronize();
+}
