@@ -6,17 +6,13 @@ target_link_libraries(drywarp_check_findings PUBLIC drywarp_support)
 drywarp_unite(drywarp_check_findings)
 add_subdirectory(report)
 
-drywarp_layer(check
-  USES support machine runtime check_findings
-  LIBRARIES ${CMAKE_DL_LIBS}
-  SOURCES
-    # The checkers of a kernel, which are faster in one unit.
-    bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp
-    quiet_accesses.cpp races.cpp unwritten.cpp
-    # The rest.
-    byte_moves.cpp instrument.cpp shadow_registers.cpp activity.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp region.cpp reporter.cpp
-    single_step_x86_64.cpp sites.cpp timeline.cpp transfers.cpp)
-drywarp_unite(drywarp_check 9)
+# What each access of a kernel runs through is one unit, so that it can be inlined.
+set(accesses bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp
+  quiet_accesses.cpp races.cpp transfers.cpp unwritten.cpp)
+set(rest activity.cpp byte_moves.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp instrument.cpp
+  region.cpp reporter.cpp shadow_registers.cpp single_step_x86_64.cpp sites.cpp timeline.cpp)
+drywarp_layer(check USES support machine runtime check_findings LIBRARIES ${CMAKE_DL_LIBS} SOURCES ${accesses} ${rest})
+drywarp_unite(drywarp_check GROUPS accesses rest)
 target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 
 add_library(drywarp_io MODULE system_calls.cpp)

@@ -96,7 +96,8 @@ struct Activity {
   Place place(const Accessor& who, std::string_view verb, bool names_kernel = false) const;
 };
 
-// A run of tickets, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow the last.
+// A run of tickets, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow the
+// last.
 struct Era {
   Ticket first = 0;
   uint64_t size = 0;

@@ -88,8 +88,10 @@ Group Bounds::find(const Access& access, unsigned lane) {
   vectorized([&, base = group.base, step = uint64_t{access.size}] {
     uint64_t outside = 0, unevenness = 0;  // the first in its sign
     for (unsigned i = 0; i < isa::warp_size; ++i) outside |= (addresses[i] - base) | (last - (addresses[i] - base));
-    for (uint64_t i = 0, expected = addresses[0]; i < isa::warp_size; ++i, expected += step) unevenness |= addresses[i] ^ expected;
-    group.lanes = int64_t(outside) >= 0 ? isa::all_lanes : lanes_where([&](unsigned i) { return addresses[i] - base <= last; });
+    for (uint64_t i = 0, expected = addresses[0]; i < isa::warp_size; ++i, expected += step)
+      unevenness |= addresses[i] ^ expected;
+    group.lanes =
+        int64_t(outside) >= 0 ? isa::all_lanes : lanes_where([&](unsigned i) { return addresses[i] - base <= last; });
     group.is_run = unevenness == 0;
   });
   return (group.lanes & isa::lane_bit(lane)) != 0 ? group : Group{};
@@ -99,7 +101,8 @@ std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
   groups_.clear();
   evicted_.clear();
   has_just_reported_ = false;
-  const uint64_t any_bits = vectorized([&] { return std::accumulate(access.addresses.begin(), access.addresses.end(), uint64_t{0}, std::bit_or()); });
+  const uint64_t any_bits = vectorized(
+      [&] { return std::accumulate(access.addresses.begin(), access.addresses.end(), uint64_t{0}, std::bit_or()); });
   if (const uint64_t low_bits = access.alignment - 1; (any_bits & low_bits) != 0) [[unlikely]] {
     const isa::Mask misaligned =
         active & lanes_where([&](unsigned lane) { return (access.addresses[lane] & low_bits) != 0; });
@@ -128,10 +131,11 @@ void Bounds::note_touch(const Access& access, const Group& group) {
   auto touch = std::ranges::find(touches_, group.region, [](const Touch& each) { return each.region.get(); });
   if (touch == touches_.end()) touch = touches_.insert(touch, {cache_[access.site].region});
   touch->writes = touch->writes || access.writes;
-  isa::for_each_lane(group.is_run ? isa::lane_bit(0) | isa::lane_bit(isa::warp_size - 1) : group.lanes, [&](unsigned lane) {
-    touch->begin = std::min(touch->begin, access.addresses[lane] - group.base);
-    touch->end = std::max(touch->end, access.addresses[lane] - group.base + access.size);
-  });
+  isa::for_each_lane(group.is_run ? isa::lane_bit(0) | isa::lane_bit(isa::warp_size - 1) : group.lanes,
+                     [&](unsigned lane) {
+                       touch->begin = std::min(touch->begin, access.addresses[lane] - group.base);
+                       touch->end = std::max(touch->end, access.addresses[lane] - group.base + access.size);
+                     });
 }
 
 Finding Bounds::finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const {

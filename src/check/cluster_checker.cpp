@@ -61,9 +61,9 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   // A result may share its register with any source, so all taints are read first and written last.
   const Taints& address_taints = operation.source<Taint>(warp, operands.address);
   if (operation.sources[operands.address].register_mask != 0) {
-    isa::for_each_lane(
-        active & tainted_lanes(address_taints),
-        [&](unsigned lane) { unwritten.report(warp, lane, access.site, address_taints[lane], Use::address); });
+    isa::for_each_lane(active & tainted_lanes(address_taints), [&](unsigned lane) {
+      unwritten.report(warp, lane, access.site, address_taints[lane], Use::address);
+    });
   }
   std::array<Taints, 8> stored, loaded;
   const size_t elements = access.elements();
@@ -102,7 +102,8 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   if (strong_access_) strong_access_ = {};
 
   vectorized([&] {
-    for (size_t index = 0; index < operands.results; ++index) set_lanes(operation.result<Taint>(warp, operands.first_result + index), loaded[index], active);
+    for (size_t index = 0; index < operands.results; ++index)
+      set_lanes(operation.result<Taint>(warp, operands.first_result + index), loaded[index], active);
   });
 }
 

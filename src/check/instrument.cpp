@@ -188,7 +188,8 @@ class Instrumenter {
     const Operand& callee = instruction.sources[0];
     shadows_.require_written(callee, instruction, block_, Use::address);
     if (callee.kind != Operand::Kind::function) return;
-    if (const ptx::Function& function = module_.functions[callee.index]; function.is_defined()) return sites_.add_call(instruction, block_, function);
+    if (const ptx::Function& function = module_.functions[callee.index]; function.is_defined())
+      return sites_.add_call(instruction, block_, function);
     add_probe(instruction, Role::beside, [site = site_of(instruction)](const ProbeCall& call) {
       ClusterChecker::caller() = {&call.checker, &call.warp, isa::first_lane(call.active), site};
     });

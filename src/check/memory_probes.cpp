@@ -12,7 +12,8 @@ using ptx::Opcode;
 using ptx::Space;
 
 // Of all lanes, from source `index`.
-void find_generic_addresses(const ProbeCall& call, size_t index, Space space, isa::Lanes<uint64_t>& __restrict addresses) {
+void find_generic_addresses(const ProbeCall& call, size_t index, Space space,
+                            isa::Lanes<uint64_t>& __restrict addresses) {
   const auto offset = uint64_t(call.probe.subject().sources[index].offset);
   if (!ptx::is_window(space)) {
     const auto& bases = call.operation.source<uint64_t>(call.warp, index);

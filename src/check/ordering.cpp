@@ -73,7 +73,9 @@ Ordering::Shortcuts Ordering::shortcuts(const Access& access, bool is_shared) co
   who.epoch = warp.epoch;
   const unsigned lane_shift = activity.site_bits + record::flag_bits;
   const Record era_bits = -record::from(era_.size);
-  const auto from_bit = [&](unsigned bit) { return era_bits | (record::from(Ticket{1} << activity.epoch_shift()) - (Record{1} << bit)); };
+  const auto from_bit = [&](unsigned bit) {
+    return era_bits | (record::from(Ticket{1} << activity.epoch_shift()) - (Record{1} << bit));
+  };
   const bool is_private = is_shared && blocks_.size() == 1;
   return {.horizon = is_private ? std::max(block.floor_record, activity.horizon) : activity.horizon,
           .kept_crowding = is_private ? 0 : record::crowded,

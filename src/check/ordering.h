@@ -90,8 +90,8 @@ class Ordering {
     bool follows(Record record, Record mine) const {
       if (record < horizon) return true;
       const Record differences = record ^ mine;
-      return (differences & block_bits) == 0 &&
-             (record < block_floor || (differences & thread_bits) == 0 || (record < warp_floor && (differences & warp_bits) == 0));
+      return (differences & block_bits) == 0 && (record < block_floor || (differences & thread_bits) == 0 ||
+                                                 (record < warp_floor && (differences & warp_bits) == 0));
     }
   };
 
@@ -129,7 +129,7 @@ class Ordering {
  private:
   struct BlockOrder {
     uint64_t floor = 0;
-    Record floor_record = 0;  // all of the block's records from before that barrier are lower, and no others
+    Record floor_record = 0;         // all of the block's records from before that barrier are lower, and no others
     uint64_t grid_barriers = 0;      // at which it has arrived
     std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
   };
@@ -144,7 +144,9 @@ class Ordering {
   template <class Visit>
   void for_each_address(const Access& access, const Group& group, Visit visit) const;
   Clock snapshot(uint32_t block, uint32_t warp);
-  Record first_record_of(uint64_t epoch) const { return record::from(era_.first + (epoch << scene_.activity->epoch_shift())); }
+  Record first_record_of(uint64_t epoch) const {
+    return record::from(era_.first + (epoch << scene_.activity->epoch_shift()));
+  }
   uint64_t next_epoch(WarpOrder& warp);
   // Lets each of the warps know what any does, and returns the epoch that they all begin.
   uint64_t pool(std::span<WarpOrder> warps);

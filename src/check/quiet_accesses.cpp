@@ -37,7 +37,8 @@ bool record_run(const Access& access, const Group& group, const Shortcuts order)
     if (any_read != 0) std::fill_n(reads, count, 0);
   } else {
     for (uint64_t word = 0; word < count; ++word) {
-      const Record kept = order.kept_crowding | (-Record{int64_t(reads[word]) >= int64_t(order.horizon)} & record::crowded);
+      const Record kept =
+          order.kept_crowding | (-Record{int64_t(reads[word]) >= int64_t(order.horizon)} & record::crowded);
       reads[word] = mine(word) | (reads[word] & kept);
     }
   }
@@ -51,7 +52,8 @@ isa::Mask refused_by(const Access& access, const Group& group, isa::Mask lanes, 
   isa::Mask refused = 0;
   for (; lanes != 0; lanes &= lanes - 1) {
     const unsigned lane = isa::first_lane(lanes);
-    if (!visit(lane, (access.addresses[lane] - base) / 4)) [[unlikely]] refused |= isa::lane_bit(lane);
+    if (!visit(lane, (access.addresses[lane] - base) / 4)) [[unlikely]]
+      refused |= isa::lane_bit(lane);
   }
   return refused;
 }
@@ -76,7 +78,8 @@ isa::Mask record_atomics(const Access& access, const Group& group, const Shortcu
   Record* const writes = group.region->writes;
   Record* const reads = group.region->reads;
   return refused_by(access, group, group.lanes, 0, [=](unsigned lane, uint64_t word) {
-    const Record mine = order.record_of(lane) | record::bytes | record::writes | record::strong, first = peek(reads[word]);
+    const Record mine = order.record_of(lane) | record::bytes | record::writes | record::strong,
+                 first = peek(reads[word]);
     const bool is_compatible = (first & record::strong) != 0 && ((first ^ mine) & order.era_bits) == 0;
     if ((first & record::crowded) != 0 || !order.follows(peek(writes[word]), mine)) return false;
     if (!is_compatible && !order.follows(first, mine)) return false;
@@ -115,11 +118,13 @@ isa::Mask Races::record_reads(const Access& access, const Group& group, const Sh
   // A third reader of the same word would only take the second's place.
   const isa::Lanes<uint64_t>& addresses = access.addresses;
   isa::Mask repeats = 0;
-  for (unsigned lane = 1; lane < isa::warp_size; ++lane) repeats |= isa::lane_bits[lane] & -isa::Mask{addresses[lane] == addresses[lane - 1]};
+  for (unsigned lane = 1; lane < isa::warp_size; ++lane)
+    repeats |= isa::lane_bits[lane] & -isa::Mask{addresses[lane] == addresses[lane - 1]};
   repeats &= group.lanes & group.lanes << 1;
   const isa::Mask lanes = group.lanes & ~(repeats & repeats << 1);
   isa::Mask refused = 0;
-  for (uint32_t word = 0; word < access.size / 4; ++word) refused |= refused_by(access, group, lanes & ~refused, word, read);
+  for (uint32_t word = 0; word < access.size / 4; ++word)
+    refused |= refused_by(access, group, lanes & ~refused, word, read);
   return refused;
 }
 

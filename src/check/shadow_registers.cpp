@@ -90,7 +90,8 @@ void ShadowRegisters::require_written(const Operand& source, const Instruction& 
 
 void ShadowRegisters::add_where_tainted(const Operand& taint, Instruction probe) {
   probe.guard = {code_.body.add_register(Type::pred)};
-  out_.push_back(probe.companion(Opcode::setp, {Type::u32}, {Operand::of(probe.guard.predicate)}, {taint, Operand::integer(0)}));
+  out_.push_back(
+      probe.companion(Opcode::setp, {Type::u32}, {Operand::of(probe.guard.predicate)}, {taint, Operand::integer(0)}));
   out_.back().modifiers = {ptx::Modifier::ne};
   out_.push_back(std::move(probe));
 }
@@ -146,7 +147,8 @@ Operand ShadowRegisters::taint_of_results(const Instruction& instruction) {
 }
 
 void ShadowRegisters::propagate(const Instruction& instruction) {
-  if (std::ranges::none_of(instruction.results, [&](const Operand& result) { return of_result(result).is_register(); })) return;
+  if (std::ranges::none_of(instruction.results, [&](const Operand& result) { return of_result(result).is_register(); }))
+    return;
   const Operand taint = taint_of_results(instruction);
   for (const Operand& result : instruction.results) assign(instruction, result, taint);
 }
@@ -163,9 +165,11 @@ void ShadowRegisters::add(Instruction instruction) {
     sources.push_back({of_source(source)});
     any = greater(instruction, any, of_source(source));
   }
-  for (size_t index = 0; index < instruction.results.size(); ++index) results.push_back({emit(instruction, Opcode::mov, {Operand::integer(0)})});
+  for (size_t index = 0; index < instruction.results.size(); ++index)
+    results.push_back({emit(instruction, Opcode::mov, {Operand::integer(0)})});
   add_where_tainted(any, make_byte_move(instruction, code_.body, sources, results));
-  for (size_t index = 0; index < results.size(); ++index) assign(instruction, instruction.results[index], results[index].operand);
+  for (size_t index = 0; index < results.size(); ++index)
+    assign(instruction, instruction.results[index], results[index].operand);
   out_.push_back(std::move(instruction));
 }
 

@@ -92,7 +92,8 @@ class TransferCheck {
     if (region.is_host_visible() && !host_waits_)
       activity_->add_touch({stretch.region, stretch.begin, stretch.end, writes});
     for (uint64_t word = stretch.begin / 4; word * 4 < stretch.end; ++word) {
-      if (word % batch == 0 && word * 4 >= stretch.begin && (word + batch) * 4 <= stretch.end && record_batch(region, word, writes)) {
+      if (word % batch == 0 && word * 4 >= stretch.begin && (word + batch) * 4 <= stretch.end &&
+          record_batch(region, word, writes)) {
         word += batch - 1;
         continue;
       }
@@ -136,7 +137,9 @@ class TransferCheck {
         distances &= (int64_t(last_writes[word]) - horizon) & (int64_t(reads[word]) - horizon);
         any_read |= reads[word];
       }
-      if (distances >= 0 || (any_read & record::writes) != 0 || ((any_read & record::crowded) != 0 && region.has_second_reads)) return false;
+      if (distances >= 0 || (any_read & record::writes) != 0 ||
+          ((any_read & record::crowded) != 0 && region.has_second_reads))
+        return false;
       if (activity_->type == Activity::Type::release) return true;
       std::ranges::fill(writes ? last_writes : reads, record_ | record::bytes | (writes ? record::writes : 0));
       if (writes && any_read != 0) std::ranges::fill(reads, 0);

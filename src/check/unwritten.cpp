@@ -21,7 +21,8 @@ bool are_all_written(const Access& access, const Group& group) {
     return written == byte_states::all_written;
   }
   for (uint64_t word = 0; word < words; ++word)
-    isa::for_each_lane(group.lanes, [&](unsigned lane) { written &= states[(access.addresses[lane] - base) / 4 + word]; });
+    isa::for_each_lane(group.lanes,
+                       [&](unsigned lane) { written &= states[(access.addresses[lane] - base) / 4 + word]; });
   return written == byte_states::all_written;
 }
 
@@ -124,7 +125,8 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
   for (const Taints& row : taints.first(element_size <= sizeof(uint64_t) ? taints.size() : 0))
     careful |= group.lanes & tainted_lanes(row);
   if (group.is_run && careful == 0) {
-    std::fill_n(group.region->states + (access.addresses[0] - group.base) / 4, isa::warp_size * access.size / 4, byte_states::all_written);
+    std::fill_n(group.region->states + (access.addresses[0] - group.base) / 4, isa::warp_size * access.size / 4,
+                byte_states::all_written);
     return;
   }
   isa::for_each_lane(careful, [&](unsigned lane) {
@@ -136,7 +138,8 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
   const Planes planes = planes_of(access, group, 0);
   const size_t lane_step = group.region == nullptr ? 1 : 0;
   for (uint64_t word = 0; word < access.size / 4; ++word) {
-    isa::for_each_lane(group.lanes & ~careful, [&addresses = access.addresses, planes, lane_step, base = group.base - 4 * word](unsigned lane) {
+    isa::for_each_lane(group.lanes & ~careful, [&addresses = access.addresses, planes, lane_step,
+                                                base = group.base - 4 * word](unsigned lane) {
       planes.states[lane * lane_step + (addresses[lane] - base) / 4 * planes.stride] = byte_states::all_written;
     });
   }
@@ -150,18 +153,17 @@ void Unwritten::update(const Access& access, const Group& group, const Taints& o
   load(access, group, results);
   for (size_t index = 0; index < results.size(); ++index) {
     Taints& olds = results[index];
-    isa::for_each_lane(group.lanes & (tainted_lanes(olds) | tainted_lanes(operands)),
-                       [&](unsigned lane) {
-                         const uint64_t offset = access.addresses[lane] - group.base + index * size;
-                         if (exchanges) return write(access, group, lane, offset, size, operands[lane]);
-                         // Atomics on bytes are built from those on words, whose other bytes need no value.
-                         if (operands[lane] == 0 && taint::unwritten_bytes(olds[lane], size) != (1U << size) - 1)
-                           return void(olds[lane] = 0);
-                         const Taint taint = std::max(olds[lane], operands[lane]) & taint::origin_bits;
-                         if (is_global(group)) report(*access.warp, lane, access.site, taint, Use::atomic);
-                         write(access, group, lane, offset, size, is_global(group) ? 0 : taint);
-                         if (is_global(group)) olds[lane] = 0;
-                       });
+    isa::for_each_lane(group.lanes & (tainted_lanes(olds) | tainted_lanes(operands)), [&](unsigned lane) {
+      const uint64_t offset = access.addresses[lane] - group.base + index * size;
+      if (exchanges) return write(access, group, lane, offset, size, operands[lane]);
+      // Atomics on bytes are built from those on words, whose other bytes need no value.
+      if (operands[lane] == 0 && taint::unwritten_bytes(olds[lane], size) != (1U << size) - 1)
+        return void(olds[lane] = 0);
+      const Taint taint = std::max(olds[lane], operands[lane]) & taint::origin_bits;
+      if (is_global(group)) report(*access.warp, lane, access.site, taint, Use::atomic);
+      write(access, group, lane, offset, size, is_global(group) ? 0 : taint);
+      if (is_global(group)) olds[lane] = 0;
+    });
   }
 }
 

@@ -109,7 +109,8 @@ class SharedLayout {
       return;
     }
     const uint64_t gap = program_.gap_around(variable.size);
-    const auto [entry, is_new] = addresses_.emplace(&variable, ptx::align_up(end_ + gap, program_.alignment_of(variable)));
+    const auto [entry, is_new] =
+        addresses_.emplace(&variable, ptx::align_up(end_ + gap, program_.alignment_of(variable)));
     if (!is_new) return;
     end_ = entry->second + variable.size + gap;
     packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;

@@ -56,7 +56,9 @@ class Program {
   // What is left unused around a variable of this size: nothing, unless the observer wants gaps.
   uint64_t gap_around(uint64_t size) const;
   // Gaps must not spoil an alignment that a variable has on a card by luck.
-  uint32_t alignment_of(const ptx::Variable& variable) const { return std::max(variable.alignment, gap_around(0) != 0 ? 16U : 1U); }
+  uint32_t alignment_of(const ptx::Variable& variable) const {
+    return std::max(variable.alignment, gap_around(0) != 0 ? 16U : 1U);
+  }
 
   size_t size_of(Segment segment) const { return segment_sizes_[size_t(segment)]; }
   // Writes the initial values into a segment's zeroed memory.
