@@ -113,12 +113,20 @@ class TransferCheck {
     const uint64_t least_run = process_.options.all_copies ? 1 : byte_states::least_reported_run;
     std::optional<uint64_t> first_reported;
     for (uint64_t at = from.begin, run = 0; at < from.end; ++at) {
+      const uint64_t target = at - from.begin + to.begin;
+      // A whole word at once, unless a run is still being measured.
+      if (const unsigned written = peek(from.region->states[at / 4]) & byte_states::all_written;
+          (at | target) % 4 == 0 && at + 4 <= from.end && (first_reported || written == byte_states::all_written)) {
+        if (to.region) byte_states::store(to.region->states[target / 4], byte_states::all_written, ~written & byte_states::all_written);
+        run = 0;
+        at += 3;
+        continue;
+      }
       const bool is_written = byte_states::is_written(from.region->states, at);
       // Bytes that an earlier copy has left unwritten were that copy's to report.
       run = is_written || byte_states::is_copied(from.region->states, at) ? 0 : run + 1;
       if (run == least_run && !first_reported) first_reported = at + 1 - run;
       if (!to.region) continue;
-      const uint64_t target = at - from.begin + to.begin;
       byte_states::store(to.region->states[target / 4], 1U << target % 4, is_written ? 0 : 1U << target % 4);
     }
     if (first_reported) report_unwritten(from, *first_reported);

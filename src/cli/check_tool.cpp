@@ -3,6 +3,7 @@
 #include "launch.h"
 
 #include "check/options.h"
+#include "check_report/compiler_warnings.h"
 #include "check_report/formats.h"
 #include "check_report/host_lines.h"
 #include "check_report/selection.h"
@@ -68,6 +69,10 @@ class CheckTool final : public Tool {
     mailbox_.emplace(check::findings_mailbox);
   }
 
+  void compiled(const std::string& warnings) override {
+    if (options_.wants(check::Kind::uninitialized)) of_compiler_ = check::find_unset_variables(warnings);
+  }
+
   bool report() override {
     std::vector<check::Finding> findings = check::decode(mailbox_->lines());
     std::erase_if(findings, [&](const check::Finding& finding) {
@@ -75,6 +80,7 @@ class CheckTool final : public Tool {
       return !kernels_.empty() && !finding.kernel.empty() && std::ranges::none_of(kernels_, is_chosen);
     });
     check::resolve_host_frames(findings);
+    check::add_unless_found(findings, of_compiler_);
     const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
       return std::ranges::none_of(suppressions_, [&](const check::Suppression& each) { return each.hides(finding); });
     });
@@ -102,6 +108,7 @@ class CheckTool final : public Tool {
   std::optional<std::filesystem::path> json_, sarif_, html_;
   bool colour_ = terminal_wants_colour();
   std::optional<Mailbox> mailbox_;
+  std::vector<check::Finding> of_compiler_;
 };
 
 }  // namespace

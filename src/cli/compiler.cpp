@@ -34,6 +34,7 @@ struct Job {
 
 std::string cache_key(const Job& job, std::string_view text) {
   Hasher key;
+  key.add("with warnings");
   key.add(file_identity(job.nvcc)).add(file_identity(find_on_path("gcc").value_or("gcc")));
   // The path as given ends up in __FILE__, and the working folder in the line information.
   key.add(job.source.native()).add(fs::current_path().native()).add(text).add(job.library_headers.native());
@@ -112,6 +113,12 @@ class DeferredInterrupt {
   sighandler_t previous_;
 };
 
+// The cache holds the warnings, a zero byte and the executable.
+Compiled unpack(const std::string& entry) {
+  const size_t end = entry.find('\0');
+  return {entry.substr(0, end), entry.substr(end + 1)};
+}
+
 std::string compile_and_store(const Job& job, std::string_view text, std::string_view key) {
   const DeferredInterrupt interrupt;
   const TemporaryFolder scratch;
@@ -132,7 +139,8 @@ std::string compile_and_store(const Job& job, std::string_view text, std::string
   write_all(STDERR_FILENO, result.output + result.errors);
   if (result.status != 0) throw Error("'" + job.source.native() + "' does not compile");
 
-  std::string bytes = read_file(executable);
+  std::erase(result.errors, '\0');
+  std::string bytes = result.errors + '\0' + read_file(executable);
   std::vector<fs::path> inputs = read_headers(read_file(rule), scratch.path());
   inputs.push_back(job.source);
   store_program(key, inputs, started, bytes);
@@ -141,7 +149,7 @@ std::string compile_and_store(const Job& job, std::string_view text, std::string
 
 }  // namespace
 
-std::string compile(const fs::path& source, unsigned card_arch) {
+Compiled compile(const fs::path& source, unsigned card_arch) {
   const std::string text(MappedFile(source).bytes());
   const std::optional<fs::path> nvcc = find_cuda_tool("nvcc");
   if (!nvcc) {
@@ -153,8 +161,8 @@ std::string compile(const fs::path& source, unsigned card_arch) {
                 fs::weakly_canonical(own_folder().parent_path() / "include"),
                 {fmt::format("-arch=sm_{}", std::max(card_arch, oldest_arch)), "-lineinfo", "-g"}};
   const std::string key = cache_key(job, text);
-  if (std::optional<std::string> cached = load_program(key)) return std::move(*cached);
-  return compile_and_store(job, text, key);
+  if (std::optional<std::string> cached = load_program(key)) return unpack(*cached);
+  return unpack(compile_and_store(job, text, key));
 }
 
 }  // namespace drywarp::cli

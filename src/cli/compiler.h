@@ -6,8 +6,13 @@
 
 namespace drywarp::cli {
 
-// The bytes of the executable, with line information, for the card's architecture; from the cache where nothing has
+struct Compiled {
+  std::string warnings;
+  std::string executable;  // its bytes
+};
+
+// With line information, for the card's architecture; from the cache where nothing has
 // changed. The compiler's messages go to standard error, and a failure then throws Error.
-std::string compile(const std::filesystem::path& source, unsigned card_arch);
+Compiled compile(const std::filesystem::path& source, unsigned card_arch);
 
 }  // namespace drywarp::cli

@@ -43,7 +43,9 @@ int run(RunRequest request) {
 
   std::vector<std::string>& arguments = request.arguments;
   if (fs::path source = request.program; source.extension() == ".cu") {
-    const FileDescriptor executable = executable_in_memory(compile(source, card_arch));
+    const Compiled compiled = compile(source, card_arch);
+    if (request.tool) request.tool->compiled(compiled.warnings);
+    const FileDescriptor executable = executable_in_memory(compiled.executable);
     // Programs look for their data beside argv[0].
     arguments.insert(arguments.begin(), source.replace_extension());
     return launch(executable.path(), arguments, report);

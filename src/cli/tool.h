@@ -25,6 +25,8 @@ class Tool {
   virtual std::vector<Option> options() = 0;
   // Before the program is compiled: refuses what would fail later, and leaves its options in the environment.
   virtual void begin(const Settings& settings) = 0;
+  // For a .cu argument, also one that came from the cache.
+  virtual void compiled(const std::string& /*warnings*/) {}
   // After the program has ended, in whatever way. Returns whether that is to count as a failure of the program.
   virtual bool report() = 0;
 };

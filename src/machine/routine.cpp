@@ -105,13 +105,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
 }
 
 ptx::WaitPart Routine::wait_part(uint32_t step) const {
-  std::call_once(wait_parts_once_, [this] {
-    ptx::Code unobserved = code_;
-    for (Instruction& instruction : unobserved.body.instructions) {
-      if (const auto probe = instruction.attachment) instruction = static_cast<const Probe&>(*probe).subject();
-    }
-    wait_parts_ = ptx::find_wait_loops(unobserved);
-  });
+  std::call_once(wait_parts_once_, [this] { wait_parts_ = ptx::find_wait_loops(code_); });
   return wait_parts_[code_.block_of(step)];
 }
 

@@ -83,6 +83,16 @@ TEST(Formats, KeepTheUsersTextAsText) {
   EXPECT_EQ(result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"], 4);
 }
 
+TEST(Text, PassesOnWhatOnlyTheCompilerSees) {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "sum.cu", "__global__ void k(int* p) {\n  int sum;\n  sum += *p;\n  *p = sum;\n}\nint main() {}\n");
+  for (const char* turn : {"compiled", "cached"}) {
+    const CheckedRun run = run_checked({}, folder.path() / "sum.cu");
+    EXPECT_EQ(run.status, 1) << turn;
+    EXPECT_THAT(run.errors, ContainsRegex("error: the variable `sum` is used before it has a value\n  --> .*sum.cu:3 ")) << turn;
+  }
+}
+
 TEST(Formats, AFindingSurvivesTheMailbox) {
   const Finding sent{Kind::leak, "a\tb\nc\\n", "k", "", {{"role", {{"\xFF.cu", 3}}, "ptx", {{"a.out", 77}}}, {}}};
   const std::vector<std::string> lines{encode("1:0", sent), "stray", encode_count("1:0", 9)};

@@ -1,12 +1,13 @@
-# corank's tests and examples run on the virtual GPU where it is built, and otherwise on a card.
+# corank's tests and examples run on the virtual GPU where it is built, and otherwise on a card. There they must
+# also give `drywarp check` nothing to find.
 
 option(CORANK_HUGE_TESTS "On a card, also run the tests of more than 2^31 items, which need 40 GB" OFF)
 
 # nvcc's -O sets only the host's level, where more would cost more time to compile than it saves.
 set(CMAKE_CUDA_FLAGS_RELEASE -O1)
 
-function(corank_virtual_test test name engine)
-  add_test(NAME ${test} COMMAND drywarp run --engine ${engine} $<TARGET_FILE:corank_${name}>)
+function(corank_virtual_test test)
+  add_test(NAME ${test} COMMAND drywarp ${ARGN})
   set_tests_properties(${test} PROPERTIES
     TIMEOUT 600 LABELS corank ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
 endfunction()
@@ -19,7 +20,13 @@ function(corank_test name source)
     add_test(NAME corank.${name} COMMAND corank_${name} ${ARGN})
     set_tests_properties(corank.${name} PROPERTIES TIMEOUT 600 LABELS corank RESOURCE_LOCK card)
   elseif(TARGET drywarp)
-    corank_virtual_test(corank.${name} ${name} auto)
+    set(program $<TARGET_FILE:corank_${name}>)
+    if(source MATCHES "_test[.]cu$")
+      corank_virtual_test(corank.${name} run ${program})
+      corank_virtual_test(corank.${name}.check check ${program} --valid-only)
+    else()
+      corank_virtual_test(corank.${name} check ${program})
+    endif()
   endif()
 endfunction()
 
@@ -32,7 +39,7 @@ endforeach()
 
 # Few of the tests' kernels run long enough to be compiled, and compiling them all takes minutes.
 if(TARGET drywarp)
-  corank_virtual_test(corank.merge.jit merge jit)
+  corank_virtual_test(corank.merge.jit run --engine jit $<TARGET_FILE:corank_merge>)
 endif()
 
 # Thrust is slow to compile, and this test is about the C++ rather than the machine, so only builds for a card have it.

@@ -3,6 +3,6 @@ find_package(nlohmann_json REQUIRED)
 drywarp_layer(check_report
   USES support check_findings
   LIBRARIES nlohmann_json::nlohmann_json
-  SOURCES for_people.cpp for_programs.cpp host_lines.cpp selection.cpp)
+  SOURCES compiler_warnings.cpp for_people.cpp for_programs.cpp host_lines.cpp selection.cpp)
 drywarp_unite(drywarp_check_report)
 target_compile_options(drywarp_check_report PRIVATE -O0)  # it takes far longer to optimise than to run

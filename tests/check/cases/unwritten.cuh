@@ -22,16 +22,20 @@ __global__ void look_up(const int* index, const int* values, int* out) {
 
 CASE(index, "uninitialized") { look_up<<<1, 1>>>(Array(1, !bad), Array(2), Array(1)); }
 
-template <bool Starts>
-__global__ void sum_loop(const int* in, int count, int* out) {
+__global__ void sum_from_nothing(const int* in, int count, int* out) {
   int sum;
-  if (Starts) sum = 0;
   // NOLINTNEXTLINE(clang-diagnostic-uninitialized)
   for (int index = 0; index < count; ++index) sum += in[index];
   *out = sum;  // <- variable
 }
 
-CASE(variable, "uninitialized") { (bad ? sum_loop<false> : sum_loop<true>)<<<1, 1>>>(Array(8), 8, Array(1)); }
+__global__ void sum_from_first(const int* in, int count, int* out) {
+  int sum;
+  for (int index = 0; index < count; ++index) sum = index == 0 ? in[0] : sum + in[index];
+  *out = sum;
+}
+
+CASE(variable, "uninitialized") { (bad ? sum_from_nothing : sum_from_first)<<<1, 1>>>(Array(8), 8, Array(1)); }
 
 __device__ __noinline__ int doubled(int value) { return value < 0 ? doubled(-value) : 2 * value; }
 
