@@ -117,7 +117,9 @@ class TransferCheck {
       // A whole word at once, unless a run is still being measured.
       if (const unsigned written = peek(from.region->states[at / 4]) & byte_states::all_written;
           (at | target) % 4 == 0 && at + 4 <= from.end && (first_reported || written == byte_states::all_written)) {
-        if (to.region) byte_states::store(to.region->states[target / 4], byte_states::all_written, ~written & byte_states::all_written);
+        if (to.region)
+          byte_states::store(to.region->states[target / 4], byte_states::all_written,
+                             ~written & byte_states::all_written);
         run = 0;
         at += 3;
         continue;

@@ -85,11 +85,13 @@ TEST(Formats, KeepTheUsersTextAsText) {
 
 TEST(Text, PassesOnWhatOnlyTheCompilerSees) {
   const TemporaryFolder folder;
-  write_file(folder.path() / "sum.cu", "__global__ void k(int* p) {\n  int sum;\n  sum += *p;\n  *p = sum;\n}\nint main() {}\n");
+  write_file(folder.path() / "sum.cu",
+             "__global__ void k(int* p) {\n  int sum;\n  sum += *p;\n  *p = sum;\n}\nint main() {}\n");
   for (const char* turn : {"compiled", "cached"}) {
     const CheckedRun run = run_checked({}, folder.path() / "sum.cu");
     EXPECT_EQ(run.status, 1) << turn;
-    EXPECT_THAT(run.errors, ContainsRegex("error: the variable `sum` is used before it has a value\n  --> .*sum.cu:3 ")) << turn;
+    EXPECT_THAT(run.errors, ContainsRegex("error: the variable `sum` is used before it has a value\n  --> .*sum.cu:3 "))
+        << turn;
   }
 }
 
