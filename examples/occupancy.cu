@@ -44,8 +44,8 @@ void lesson(ladder& rungs, int side) {
   const auto counts = tabulate<float>(count, [&](int i) { return count_above_mean(&items[i], count); });
   rungs.rung("as many registers as it likes", counts,
              [&](float* out) { count_with_bounds<1><<<count / threads, threads>>>(in.begin(), out, count); });
-  rungs.rung("registers for 4 blocks", counts,
-             [&](float* out) { count_with_bounds<4><<<count / threads, threads>>>(in.begin(), out, count); });
+  rungs.rung("registers for 8 blocks", counts,
+             [&](float* out) { count_with_bounds<8><<<count / threads, threads>>>(in.begin(), out, count); });
 }
 
 int main(int argc, char** argv) { return run_lesson(argc, argv, lesson); }

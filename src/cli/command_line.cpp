@@ -40,7 +40,7 @@ constexpr std::array commands = {
     Command{"profile", "Run it, count what its kernels do, and estimate their time", make_profile_tool},
 };
 
-constexpr std::array<std::string_view, 2> planned_commands = {"profile", "inspect"};
+constexpr std::array<std::string_view, 1> planned_commands = {"inspect"};
 
 constexpr const char* examples = R"(Examples:
   drywarp run vector_add.cu            Compile (once) and run

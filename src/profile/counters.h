@@ -70,6 +70,8 @@ enum class Counter : uint8_t {
   instructions,
   thread_instructions,
   enabled_thread_instructions,  // without lanes that a predicate turns off
+  skipped_shared_loads,         // issued, though a predicate turned off every lane
+  skipped_shared_stores,
   branches,
   divergent_branches,
   l1_sectors,

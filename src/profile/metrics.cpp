@@ -88,7 +88,7 @@ class Table {
     add("launch__shared_mem_per_block_dynamic", "byte/block", &Occupancy::dynamic_shared);
     add("launch__occupancy_limit_warps", "block", &Occupancy::by_warps);
     add("launch__occupancy_limit_registers", "block", &Occupancy::by_registers);
-    add("launch__occupancy_limit_shared_mem", "block", &Occupancy::by_shared);
+    add("drywarp__occupancy_limit_shared_mem", "block", &Occupancy::by_shared);
     add("launch__occupancy_limit_blocks", "block", &Occupancy::by_blocks);
     add("launch__waves_per_multiprocessor", "", counted, [](Launch l) -> Value { return l.timing.waves; });
     add("sm__maximum_warps_per_active_cycle_pct", "%", counted,
@@ -132,7 +132,12 @@ class Table {
   }
 
   void add_wavefronts(Traffic kind, const std::string& name) {
-    add("smsp__inst_executed_op_shared_" + name + ".sum", "inst", kind, count);
+    const auto issued = [kind](const Counters& c, const LaunchResult&) {
+      const Counter skipped = is_load(kind) ? Counter::skipped_shared_loads : Counter::skipped_shared_stores;
+      return double(c[kind].count) + (is_atomic(kind) ? 0 : c[skipped]);
+    };
+    metrics.push_back({"smsp__inst_executed_op_shared_" + name + ".sum", "inst", estimated, issued});
+    add("smsp__inst_executed_op_shared_" + name + "_pred_on_any.sum", "inst", kind, count);
     add("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_" + name + ".sum", "", kind, units);
     add("l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_" + name + ".sum", "", kind,
         [](const Requests& r) -> Value { return r.excess(); });

@@ -16,9 +16,9 @@ using ptx::Type;
 
 constexpr MachineCost folded_away{.instructions = 0, .in_pipe = 0};
 
-// In machine instructions. A global access is worth a branch sooner, since no lane may need it.
-constexpr float longest_predicated = 7;
-constexpr float longest_predicated_with_global = 4;
+// In machine instructions. A load from global memory is always worth a branch, since no lane may need it.
+constexpr float longest_predicated = 8;
+constexpr float shared_base_instructions = 2;
 
 MachineCost all_in(Pipe pipe, float instructions, float flops = 0) { return {instructions, pipe, instructions, flops}; }
 
@@ -42,6 +42,9 @@ MachineCost cost_of_sum(const Instruction& instruction, const FunctionFacts& fac
       return all_in(Pipe::multiply, ptx::size_of(scale->type()) == 8 ? 4 : 1);
   }
   const RegisterFacts* result = result_facts(instruction, facts);
+  const bool is_offset = instruction.sources[1].is_immediate() && result != nullptr && result->definitions == 1 &&
+                         result->uses == result->uses_as_address;
+  if (is_offset) return folded_away;
   const bool shares_addition = result != nullptr && result->uses == 1 && result->uses_in_sums == 1;
   return all_in(Pipe::any, shares_addition ? words / 2 : words);  // the adder takes three operands
 }
@@ -198,6 +201,10 @@ MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& fa
     }
     case Opcode::cvta: return instruction.space() == Space::global ? folded_away : MachineCost{};
     case Opcode::cvt: return cost_of_conversion(instruction);
+    case Opcode::ld:
+      // A constant at a fixed address is an operand, or shares a load with its neighbour.
+      return instruction.space() == Space::constant && instruction.sources[0].is_immediate() ? all_in(Pipe::any, 0.5F)
+                                                                                             : MachineCost{};
     case Opcode::shfl:
     case Opcode::match:
     case Opcode::redux: return all_in(Pipe::shuffle, 1);
@@ -223,13 +230,22 @@ std::vector<std::optional<BlockId>> find_predicated_blocks(const ptx::Code& code
   const auto way_on = [&](BlockId side) -> std::optional<BlockId> {
     const Instruction& last = code.terminator(side);
     if (ways_in[side] != 1 || code.blocks[side].is_latch || last.opcode != Opcode::bra || last.guard) return {};
-    float length = 0, limit = longest_predicated;
+    float length = 0;
+    bool has_shared_base = false;
     for (const Instruction& instruction : code.instructions(side).first(code.instructions(side).size() - 1)) {
       length += machine_cost(instruction, facts).instructions;
-      if (instruction.effect() != ptx::Effect::none && instruction.space() == Space::global)
-        limit = longest_predicated_with_global;
+      if (instruction.effect() == ptx::Effect::none) continue;
+      if (instruction.space() == Space::global && instruction.opcode != Opcode::st) return {};
+      const ptx::Operand* address = instruction.space() == Space::shared ? instruction.sources.data() : nullptr;
+      const Instruction* origin =
+          address != nullptr && address->is_register() ? facts[address->index].definition : nullptr;
+      if (origin != nullptr && origin >= code.instructions(side).data() && origin->opcode == Opcode::add &&
+          !has_shared_base) {
+        has_shared_base = true;
+        length += shared_base_instructions;
+      }
     }
-    return length <= limit ? std::optional(last.targets[0]) : std::nullopt;
+    return length <= longest_predicated ? std::optional(last.targets[0]) : std::nullopt;
   };
 
   std::vector<std::optional<BlockId>> owners(code.blocks.size());
@@ -251,6 +267,19 @@ unsigned access_width(const Instruction& instruction) {
 
 std::vector<std::optional<unsigned>> join_shared_accesses(const ptx::Code& code, const FunctionFacts& facts) {
   return Joiner(code, facts).run();
+}
+
+std::vector<Piece> pieces_of(const Instruction& access, const FunctionFacts& facts) {
+  std::vector<Piece> used;
+  const unsigned size = ptx::size_of(access.type());
+  for (unsigned index = 0; index < access.results.size(); ++index) {
+    if (access.results[index].is_register() && facts[access.results[index].index].uses != 0)
+      used.push_back({index * size, size});
+  }
+  if (used.empty() || 2 * used.size() > access.results.size() || size < 4 || access.has(Modifier::volatile_))
+    return {{0, access_width(access)}};
+  const bool is_pair = used.size() == 2 && used[0].offset % (2 * size) == 0 && used[1].offset == used[0].offset + size;
+  return is_pair ? std::vector<Piece>{{used[0].offset, 2 * size}} : used;
 }
 
 bool is_aggregated(const Instruction& atomic, const FunctionFacts& facts) {

@@ -31,6 +31,14 @@ unsigned access_width(const ptx::Instruction& instruction);
 // the width of the access that it stands for, 0 if another has taken it in, or nothing if it stays as it is.
 std::vector<std::optional<unsigned>> join_shared_accesses(const ptx::Code& code, const FunctionFacts& facts);
 
+struct Piece {
+  unsigned offset = 0;
+  unsigned width = 0;
+};
+
+// A vector load of which no more than half is used becomes narrower ones. Any other load or store stays whole.
+std::vector<Piece> pieces_of(const ptx::Instruction& access, const FunctionFacts& facts);
+
 // Whether an atomic's lanes are combined in registers first, so that only one of them goes to memory.
 bool is_aggregated(const ptx::Instruction& atomic, const FunctionFacts& facts);
 

@@ -45,7 +45,12 @@ class Mapper {
  public:
   Mapper(KernelMap& map, std::map<std::vector<SourceLine>, uint32_t>& places, const ptx::Unit& unit,
          const machine::FunctionCode& function)
-      : map_(map), places_(places), unit_(unit), code_(function.code), is_kernel_(function.function.is_kernel) {}
+      : map_(map),
+        places_(places),
+        unit_(unit),
+        code_(function.code),
+        is_kernel_(function.function.is_kernel),
+        polls_(std::ranges::count(function.polling_loops, true) != 0) {}
 
   void run() {
     const auto first_segment = uint32_t(map_.segments.size());
@@ -110,6 +115,11 @@ class Mapper {
     step.reads_bank = instruction.opcode == Opcode::special || instruction.space() == Space::param;
     step.follows_stores = step.end_site != step.first_site && !instruction.has(Modifier::nc) &&
                           instruction.space() != Space::constant && instruction.space() != Space::param;
+    if (polls_ && instruction.has(Modifier::cas)) {
+      map_.caveats.insert(
+          "it retries compare-and-swap, for which a card's threads compete far more: the counts and the time may be "
+          "much too low");
+    }
     if (has_uncounted_traffic(instruction)) {
       const std::string_view name =
           instruction.opcode == Opcode::cp ? "cp.async.bulk" : info(instruction.opcode).spelling;
@@ -122,8 +132,11 @@ class Mapper {
     const Instruction& instruction = code_.body.instructions[at];
     Site site{.width = joined_[at].value_or(access_width(instruction)), .place = place};
     site.bypasses_l1 = is_ordered(instruction);
+    unsigned offset = 0;
     const auto add = [&](size_t source, Space space, std::array<Traffic, 3> kinds, isa::Mask lanes = isa::all_lanes) {
-      probes_[at].push_back(probe_access(instruction, source, space, uint32_t(map_.sites.size()), lanes));
+      ptx::Operand address = instruction.sources[source];
+      address.offset += offset;
+      probes_[at].push_back(probe_access(instruction, address, space, uint32_t(map_.sites.size()), lanes));
       const auto add_one = [&](Traffic kind) { map_.sites.emplace_back(site).kind = kind; };
       switch (space) {
         case Space::generic: std::ranges::for_each(kinds, add_one); return;
@@ -147,7 +160,13 @@ class Mapper {
           return;
         }
         site.may_pair = instruction.opcode != Opcode::st;
-        return add(0, space, instruction.opcode == Opcode::st ? stores : loads);
+        for (const Piece& piece :
+             joined_[at] || unit_.debug ? std::vector{Piece{0, site.width}} : pieces_of(instruction, facts_)) {
+          offset = piece.offset;
+          site.width = piece.width;
+          add(0, space, instruction.opcode == Opcode::st ? stores : loads);
+        }
+        return;
       case Opcode::atom:
       case Opcode::red: {
         const bool returns = instruction.has(Modifier::cas) || instruction.has(Modifier::exch) ||
@@ -198,6 +217,7 @@ class Mapper {
   const ptx::Unit& unit_;
   ptx::Code& code_;
   bool is_kernel_;
+  bool polls_;
   FunctionFacts facts_{code_};
   std::vector<std::optional<ptx::BlockId>> predicated_ =
       unit_.debug ? decltype(predicated_)(code_.blocks.size()) : find_predicated_blocks(code_, facts_);

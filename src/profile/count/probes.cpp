@@ -118,9 +118,8 @@ ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segm
   return make_probe(SegmentProbe<Ending::plain>{segment, instructions}, terminator);
 }
 
-ptx::Instruction probe_access(const ptx::Instruction& subject, size_t source, ptx::Space space, uint32_t site,
-                              Mask lanes) {
-  const ptx::Operand& address = subject.sources[source];
+ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operand& address, ptx::Space space,
+                              uint32_t site, Mask lanes) {
   if (ptx::is_window(space))
     return make_probe(AccessProbe<uint32_t>{site, uint32_t(address.offset), lanes}, subject, {{address}});
   const AccessProbe<uint64_t> body{site, uint64_t(address.offset), lanes};

@@ -20,6 +20,9 @@ FunctionFacts::FunctionFacts(const ptx::Code& code) : registers_(code.body.regis
       registers_[reg].uses_in_sums += uint32_t(instruction.opcode == Opcode::add);
       registers_[reg].uses_in_logic += uint32_t(is_logic(instruction.opcode));
     });
+    for (const Operand& source : instruction.sources) {
+      if (source.is_register() && source.is_address) ++registers_[source.index].uses_as_address;
+    }
   }
   for (bool changed = true; changed;) {
     changed = false;

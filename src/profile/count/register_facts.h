@@ -13,6 +13,7 @@ struct RegisterFacts {
   uint32_t uses = 0;
   uint32_t uses_in_sums = 0;
   uint32_t uses_in_logic = 0;
+  uint32_t uses_as_address = 0;
   uint32_t low_zeros = 64;  // bits that are zero in every value
   bool is_uniform = true;   // no value derives from the lane or from memory
 };

@@ -48,7 +48,7 @@ struct BlockTrace {
     Kind kind = Kind::request;
     uint8_t warp = 0;
     uint8_t line_count = 0;
-    uint8_t missed_lines = 0;  // in L1, once the cache's model has run
+    uint8_t missed_lines = 0;  // that L1 lacks or still awaits, once its model has run
     uint32_t subject = 0;      // a site, a segment that has ended, or the warps that waited
     uint32_t ordinal = 0;      // among the warp's requests
     uint32_t first_line = 0;

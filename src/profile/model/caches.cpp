@@ -18,6 +18,7 @@ class SectorCache {
     uint8_t dirty = 0;
     uint8_t fetched = 0;
     uint32_t writer = 0;
+    std::pair<uint32_t, uint32_t> asked_by;  // the trace and the ordinal of its last miss in L1
     double written_bytes = 0;
   };
 
@@ -81,19 +82,22 @@ std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& tr
     for (const BlockTrace::Line& line :
          std::span(traces[turn.trace].lines).subspan(event.first_line, event.line_count)) {
       uint8_t missed = line.sectors;
+      bool is_under_way = true;
       if (!site.bypasses_l1) {
-        uint8_t& valid = cache.touch(line.number, [](const auto&) {}).valid;
-        missed &= ~valid;
-        valid |= line.sectors;
+        SectorCache::Line& held = cache.touch(line.number, [](const auto&) {});
+        missed &= ~held.valid;
+        held.valid |= line.sectors;
+        if (missed != 0) held.asked_by = {turn.trace, turn.ordinal};
+        is_under_way = held.asked_by == std::pair(turn.trace, turn.ordinal);
       }
       sample.sectors += std::popcount(line.sectors);
       sample.missed_sectors += std::popcount(missed);
-      event.missed_lines += uint8_t(missed != 0);
+      sample.missed_lines += double(missed != 0);
+      event.missed_lines += uint8_t(is_under_way);
     }
     ++sample.requests;
     sample.cycles += l1_cycles(site, event, setting.card);
     sample.lines += event.line_count;
-    sample.missed_lines += event.missed_lines;
   }
   return samples;
 }

@@ -186,10 +186,12 @@ Timing model_time(const LaunchModel& model, std::vector<double>& nanoseconds_by_
   const auto seats = double(uint64_t{model.shape.resident_blocks} * card.multiprocessors);
   timing.waves = double(grid_blocks) / seats;
 
-  const double life = full_round - turnaround;
+  // A block that waits to be handed out is not resident, and some of its warps end before the last.
+  const double life = round_time(alone, std::span(each).first(each.size() - 1), resident) - turnaround;
+  const double warp_life = 1 - (1 - path.warp_lifetime) * path.mean / std::max(life, 1.0);
   const double block_cycles = double(grid_blocks) / std::min<double>(double(grid_blocks), card.multiprocessors) * life;
   const double living_blocks = std::min(block_cycles / std::max(running - turnaround, 1.0), double(resident));
-  timing.active_warps = living_blocks * model.shape.warps * path.warp_lifetime;
+  timing.active_warps = living_blocks * model.shape.warps * warp_life;
 
   const double busiest =
       std::max({demands.of(issue) / card.multiprocessors, (demands.of(l1) + demands.of(shared)) / card.multiprocessors,

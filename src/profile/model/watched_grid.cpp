@@ -24,6 +24,8 @@ Occupancy occupancy_of(const runtime::KernelLaunch& launch, bool with_other_size
   const auto most_blocks = uint32_t(device.card()[cudaDevAttrMaxBlocksPerMultiprocessor]);
   // The calculator's answer for a resource that a kernel does not use is the largest int.
   const auto limit = [&](int blocks) { return blocks == INT_MAX ? most_blocks : uint32_t(blocks); };
+  const auto by_least_registers = uint32_t(device.card()[cudaDevAttrMaxRegistersPerMultiprocessor] / least_registers /
+                                           ptx::align_up(launch.shape.block.volume(), isa::warp_size));
   Occupancy occupancy{.registers = uint32_t(std::max(attributes.numRegs, least_registers)),
                       .static_shared = uint32_t(attributes.sharedSizeBytes),
                       .dynamic_shared = uint32_t(dynamic_shared),
@@ -31,7 +33,7 @@ Occupancy occupancy_of(const runtime::KernelLaunch& launch, bool with_other_size
                       .max_warps = device.card()[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,
                       .blocks = uint32_t(limits.active),
                       .by_warps = limit(limits.by_warps),
-                      .by_registers = limit(limits.by_registers),
+                      .by_registers = std::min(limit(limits.by_registers), by_least_registers),
                       .by_shared = limit(limits.by_shared),
                       .by_blocks = limit(limits.by_blocks)};
   for (int threads = 32; with_other_sizes && threads <= attributes.maxThreadsPerBlock; threads += 32)
@@ -54,6 +56,10 @@ void add_instructions(const KernelMap& map, const GridCounts& counts, std::vecto
                : step.cost.pipe == Pipe::tensor ? Counter::tensor_flops
                                                 : Counter::single_flops] += double(own.lanes) * step.cost.flops;
       if (step.is_barrier) counters[Counter::barriers] += double(own.runs);
+      if (step.end_site != step.first_site + 1) continue;
+      const auto skipped = std::max(double(issued.runs) - double(counts.sites[step.first_site].requests.count), 0.0);
+      if (map.sites[step.first_site].kind == Traffic::shared_load) counters[Counter::skipped_shared_loads] += skipped;
+      if (map.sites[step.first_site].kind == Traffic::shared_store) counters[Counter::skipped_shared_stores] += skipped;
     }
     Counters& last = places[map.steps[segment.end_step - 1].place].counters;
     if (segment.ends_in_condition) {

@@ -103,18 +103,23 @@ function timelineChart(rows, from, to, zoom) {
   const x = (time) => left + ((width - left) * (Math.min(Math.max(time, from), to) - from)) / (to - from);
   const drawRow = ({ name, spans }, row) => {
     const y = top + row * step;
-    let drawnTo = 0;
-    return [label(left - 8, y + 15, name, "end"), spans.filter((span) => span.end > from && span.start < to).map((span) => {
-      if (x(span.end) < drawnTo) return null;
-      const length = Math.max(x(span.end) - x(span.start), 1.5);
-      drawnTo = x(span.start) + length;
+    // What is too short to see is drawn wider, and then hides others of its kind. Kernels go on top.
+    const drawnTo = {};
+    const visible = spans.filter((span) => span.end > from && span.start < to);
+    visible.sort((a, b) => (a.activity === "kernel") - (b.activity === "kernel"));
+    return [label(left - 8, y + 15, name, "end"), visible.map((span) => {
+      if (x(span.end) < drawnTo[span.activity]) return null;
+      const length = Math.max(x(span.end) - x(span.start), 2);
+      drawnTo[span.activity] = x(span.start) + length;
       const tip = `${span.name}: ~${duration(span.end - span.start)} from ${duration(span.start, 3)}${span.bytes ? `, ${number(span.bytes)} bytes` : ""}`;
       return [fill(box(x(span.start), y + 2, length, step - 4, "span", tip), { "data-activity": span.activity }, []),
-              length > 30 && label(x(span.start) + 4, y + 14, span.name.slice(0, (length - 8) / 5), "start", "on-mark")];
+              length > 30 && label(x(span.start) + 4, y + 14, span.name.slice(0, (length - 8) / 5.5), "start", "on-mark")];
     })];
   };
-  const ticks = range(8).map((tick) => from + ((to - from) * tick) / 8).map((time) =>
-    [path([[x(time), top - 4], [x(time), height]], "rule"), label(x(time) + 3, 12, duration(time, time > 1e6 ? 3 : 1))]);
+  const decade = 10 ** Math.floor(Math.log10((to - from) / 10));
+  const interval = [1, 2, 5, 10].map((factor) => factor * decade).find((each) => 10 * each >= to - from);
+  const ticks = range(11).map((tick) => (Math.ceil(from / interval) + tick) * interval).filter((time) => x(time) < width - 50).map((time) =>
+    [path([[x(time), top - 4], [x(time), height]], "rule"), label(x(time) + 3, 12, duration(time, 6))]);
   const band = box(0, top, 0, height, "quiet");
   const chart = picture(width, height, "Timeline", ticks, rows.map(drawRow), band);
   const timeAt = (event) => {

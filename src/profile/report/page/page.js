@@ -28,6 +28,11 @@ function choosableRow(scope, isChosen, choose, ...cells) {
   return row;
 }
 
+function revealChosen(scope) {
+  const frame = document.querySelector(scope);
+  frame.scrollTop = frame.querySelector('[aria-current="true"]').offsetTop - frame.clientHeight / 2;
+}
+
 const adviceList = (advice = []) => advice.map(({ finding, help }) =>
   html("div", { class: "advice" }, html("p", {}, finding), html("p", { class: "faint" }, `Try this: ${help}.`)));
 
@@ -127,8 +132,7 @@ function showLaunch(launch) {
       html("div", { id: "line" })));
   if (!line) return;
   showLine(line);
-  const source = document.querySelector(".source");
-  source.scrollTop = source.querySelector('[aria-current="true"]').offsetTop - source.clientHeight / 2;
+  revealChosen(".source");
 }
 
 function showTimeline() {
@@ -143,10 +147,11 @@ function showTimeline() {
 }
 
 document.title = `${data.program} – drywarp profile`;
-show("subject", `${data.program}: ${number(data.launch_count)} launches on ${data.card.name}. ~ marks estimates; the rest is counted.`);
+show("subject", `${data.program}: ${number(data.launch_count)} launch${data.launch_count === 1 ? "" : "es"} on ${data.card.name}. ~ marks estimates; the rest is counted.`);
 if (data.launches.length) {
   const slowest = costliest(data.launches, (launch) => launch.metrics[TIME]);
   showLaunches(slowest);
+  revealChosen("#launches .scroll");
   showLaunch(slowest);
 }
 showTimeline();
