@@ -1,0 +1,26 @@
+find_package(nlohmann_json REQUIRED)
+find_program(DRYWARP_BROWSER NAMES chromium-headless-shell chromium chromium-browser google-chrome)
+
+set(flags -arch=sm_90 -lineinfo -O1 -Xcompiler=-Wall,-Wno-sign-compare,-fopenmp)
+drywarp_nvcc(kernels INPUTS kernels.cu FLAGS ${flags})
+
+# lesson(PROGRAM SOURCE FLAGS...) builds one of examples/.
+function(lesson program source)
+  set(examples "${PROJECT_SOURCE_DIR}/examples")
+  file(RELATIVE_PATH input "${CMAKE_CURRENT_SOURCE_DIR}" "${examples}/${source}.cu")
+  drywarp_nvcc(${program} INPUTS ${input} FLAGS ${ARGN} DEPENDS "${examples}/course.cuh" "${examples}/corank_example.cuh")
+endfunction()
+
+foreach(name alignment arithmetic banks divergence hello matrix_sum memory_kinds merge occupancy reduction several_gpus
+    shuffles stencil streams transpose)
+  lesson(${name} ${name} ${flags})
+endforeach()
+lesson(nested nested ${flags} -rdc=true)
+lesson(divergence_debug divergence -arch=sm_90 -G)
+
+drywarp_unit_test(profile SOURCES command_test.cpp course_test.cpp rules_test.cpp USES profile)
+target_link_libraries(profile_test PRIVATE nlohmann_json::nlohmann_json)
+drywarp_depend_on_nvcc_outputs(profile_test)
+add_dependencies(profile_test drywarp)
+target_compile_definitions(profile_test PRIVATE DRYWARP="$<TARGET_FILE:drywarp>" BROWSER="${DRYWARP_BROWSER}"
+  PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}" SOURCES="${PROJECT_SOURCE_DIR}")
