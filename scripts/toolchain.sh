@@ -42,6 +42,11 @@ packages_of() {
   for group in "${@:2}"; do xargs -n 1 <<<"${table[$group]}"; done
 }
 
+# For the test of the profiler's page, which is skipped without one.
+provide_browser() {
+  have chromium || have google-chrome || apt_install chromium-headless-shell || say "found no browser to test pages in"
+}
+
 provide_compilers() {
   local packages
   # Once conda-forge supplies the compiler it supplies everything, since C++ libraries of the two do not mix.

@@ -1,7 +1,5 @@
 #include "observers.h"
 
-#include <pthread.h>
-
 #include <cstdlib>
 #include <initializer_list>
 
@@ -27,8 +25,6 @@ bool install() {
   for (const auto make : factories) {
     if (std::unique_ptr<Observer> observer = make()) {
       Observer::install(observer.release());
-      // A forked child has none of the threads, and perhaps a lock that is held for ever.
-      pthread_atfork(nullptr, nullptr, [] { Observer::install(nullptr); });
       return true;
     }
   }

@@ -37,7 +37,10 @@ Runtime& Runtime::get() {
   require(!forked, cudaErrorInitializationError);
   static const auto outcome = []() -> std::pair<Runtime*, cudaError_t> {
     try {
-      pthread_atfork(nullptr, nullptr, [] { forked = true; });
+      pthread_atfork(nullptr, nullptr, [] {
+        forked = true;
+        Observer::install(nullptr);  // one of its locks may be held for ever
+      });
       Settings settings = Settings::from_environment();
       std::vector<DeviceDescription> cards = install_cards(load_device_description(settings.device), settings.gpus);
       if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) cards = select_cards(cards, list);

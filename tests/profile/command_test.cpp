@@ -143,6 +143,14 @@ TEST_F(Profiling, ReportsOnProgramsThatEndBadly) {
   EXPECT_EQ(report_of({"--html", "page.html", "true"})["launches"], Json::array());
 }
 
+TEST_F(Profiling, FollowsChildProcesses) {
+  const std::string twice = R"("$0" forked && "$0" many 1)";
+  const Json launches = report_of({"sh", "-c", twice, program("kernels")})["launches"];
+  ASSERT_EQ(launches.size(), 7);
+  EXPECT_EQ(launches[0]["kernel"], "call_sites");
+  EXPECT_EQ(launches[6]["kernel"], "strided<int>");
+}
+
 TEST_F(Profiling, RefusesBadOptionsBeforeTheProgramRuns) {
   const std::vector<std::pair<Words, std::string>> cases{
       {{"--metrics", "gpu__time"}, "the nearest is gpu__time_duration.sum"},

@@ -1,6 +1,8 @@
 // Small kernels whose counts are known, and scenes for the timeline. The argument names what to run.
 // The tests find a line by the word in brackets at its end.
 #include <cuda_pipeline.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -140,8 +142,9 @@ struct Scene {
 
 int main(int argc, char** argv) {
   const std::string_view name = argc > 1 ? argv[1] : "";
+  if (int status = 0; name == "forked" && fork() != 0) return wait(&status) < 0 || status != 0;
   const Scene scene;
-  if (name == "count") scene.count();
+  if (name == "count" || name == "forked") scene.count();
   if (name == "overlap") scene.overlap();
   if (name == "fault") strided<<<1, 32>>>(static_cast<int*>(nullptr), 1);
   if (name == "many") {

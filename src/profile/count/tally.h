@@ -19,6 +19,7 @@ struct GridShape {
   uint32_t warps = 1;  // in a block
   uint32_t multiprocessors = 1;
   uint32_t resident_blocks = 1;  // on one of them
+  uint32_t registers = 0;
 };
 
 // Who makes a launch's tallies.

@@ -111,10 +111,12 @@ SiteFlow flow_through_l1(const Site& site, const SiteCount& count, const L1Sampl
         .l1_cycles = std::max(requests * card.l1_request_interval, lines), .l2_sectors = sectors, .l2_lines = lines};
   const double missed = sectors * sample.missed_sectors / sample.sectors;
   const bool writes_through = !is_load(site.kind);
-  return {.l1_cycles = requests * sample.cycles / sample.requests,
+  const double missed_lines = lines * sample.missed_lines / sample.lines;
+  // A line that a load misses passes through the banks twice, in and out.
+  return {.l1_cycles = requests * sample.cycles / sample.requests + (writes_through ? 0 : missed_lines),
           .l1_hits = sectors - missed,
           .l2_sectors = writes_through ? sectors : missed,
-          .l2_lines = writes_through ? lines : lines * sample.missed_lines / sample.lines};
+          .l2_lines = writes_through ? lines : missed_lines};
 }
 
 uint8_t fetched_with(uint8_t sectors, const Card& card) {

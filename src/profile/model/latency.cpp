@@ -1,5 +1,5 @@
-// Within a basic block the assembler is taken to order instructions perfectly, so only dependences hold them back. A
-// warp leaves the block when all of them have issued; their results may come later.
+// Within a basic block the assembler is taken to order instructions perfectly, so only dependences and the want of
+// registers hold them back. A warp leaves the block when all of them have issued; their results may come later.
 #include "profile/model/latency.h"
 
 #include <cmath>
@@ -9,10 +9,18 @@ namespace {
 
 using Kind = BlockTrace::Event::Kind;
 
+// Of a thread's registers, those that cannot await a load: addresses, counters and the like.
+constexpr uint32_t reserved_registers = 8;
+
 class Replay {
  public:
   Replay(const KernelMap& map, std::span<const SiteFlow> flows, const GridShape& shape, const Card& card)
-      : map_(map), flows_(flows), card_(card), warps_(shape.warps), stalls_(map.places.size()) {
+      : map_(map),
+        flows_(flows),
+        card_(card),
+        load_registers_(shape.registers - reserved_registers),
+        warps_(shape.warps),
+        stalls_(map.places.size()) {
     for (WarpClock& warp : warps_) warp.registers.resize(map.register_count);
   }
 
@@ -61,6 +69,7 @@ class Replay {
     const double start = warp.now;
     double last_store = start, last_issue = start, queue = start;
     auto request = warp.requests.begin();
+    arrivals_.clear();
     for (const Step& step : map_.steps_of(segment)) {
       Value operands{step.follows_stores ? last_store : start, step.place};
       for (uint32_t at = step.first_source; at < step.first_result; ++at) {
@@ -71,7 +80,11 @@ class Replay {
       for (; request != warp.requests.end() && (*request)->subject < step.end_site; ++request) {
         const Site& site = map_.sites[(*request)->subject];
         queue += l1_cycles(site, **request, card_);
+        const size_t words = is_load(site.kind) ? (site.width + 3) / 4 : 0;
+        if (words != 0 && arrivals_.size() + words > load_registers_ && words <= load_registers_)
+          operands.ready = std::max(operands.ready, arrivals_[arrivals_.size() + words - load_registers_ - 1]);
         result.ready = std::max(operands.ready, queue) + latency_of(site, **request);
+        arrivals_.insert(arrivals_.end(), words, result.ready);
         if (!is_load(site.kind)) last_store = std::max(last_store, operands.ready);
       }
       for (uint32_t at = step.first_result; at < step.end_result; ++at) warp.registers[map_.registers[at]] = result;
@@ -124,6 +137,8 @@ class Replay {
   const KernelMap& map_;
   std::span<const SiteFlow> flows_;
   const Card& card_;
+  size_t load_registers_;
+  std::vector<double> arrivals_;  // of each word that the segment has loaded so far
   std::vector<WarpClock> warps_;
   std::vector<double> stalls_;
   double horizon_ = 0;  // past every register's time, so that the next block finds them all ready

@@ -19,10 +19,15 @@ class Demands {
   double of(Resource resource) const { return totals_[size_t(resource)]; }
   double of(Resource resource, size_t place) const { return by_place_[place][size_t(resource)]; }
   double port() const { return port_; }
+  // Loads and stores cross to L2 in opposite directions, and mostly at once.
+  double l2_overlap() const { return (1 - card_.l2_mixing_cost) * std::min(l2_loads_, of(Resource::l2) - l2_loads_); }
+  // The bus's time for as many reads as writes.
+  double dram_mixed() const {
+    return 2 * std::min(read_bytes_, written_bytes_) * card_.gigahertz / card_.dram_gb_per_s;
+  }
   // Reads and writes that share the bus waste some of it in turning round.
   double dram_turning() const {
-    const double penalty = 2 / card_.dram_mixed_efficiency - 2 / card_.dram_efficiency;
-    return std::max(penalty, 0.0) * std::min(read_bytes_, written_bytes_) * card_.gigahertz / card_.dram_gb_per_s;
+    return dram_mixed() * std::max(1 / card_.dram_mixed_efficiency - 1 / card_.dram_efficiency, 0.0);
   }
 
  private:
@@ -78,6 +83,7 @@ class Demands {
       l2 = std::max(units, double(requests.passes)) * card_.l2_atomic_interval;
     }
     add(Resource::l2, site.place, l2 / card_.multiprocessors);
+    if (is_load(site.kind)) l2_loads_ += l2 / card_.multiprocessors;
 
     read_bytes_ += flow.dram_read_bytes;
     written_bytes_ += flow.dram_write_bytes;
@@ -102,6 +108,7 @@ class Demands {
   std::vector<std::array<double, resource_count>> by_place_;
   std::array<double, resource_count> totals_{};
   double port_ = 0;
+  double l2_loads_ = 0;
   double read_bytes_ = 0;
   double written_bytes_ = 0;
 };
@@ -138,64 +145,119 @@ std::vector<double> share_out(const Timing& timing, double nanoseconds, const De
   return shares;
 }
 
+// The launch as the multiprocessor with the most blocks sees it, in cycles.
+class Circuit {
+ public:
+  Circuit(const LaunchModel& model, const Demands& demands)
+      : card_(model.card),
+        warps_(model.shape.warps),
+        grid_blocks_(model.shape.grid.volume()),
+        own_blocks_((grid_blocks_ + card_.multiprocessors - 1) / card_.multiprocessors),
+        resident_(std::min<uint64_t>(model.shape.resident_blocks, own_blocks_)),
+        turnaround_(card_.block_turnaround + card_.warp_turnaround * (warps_ - 1)) {
+    using enum Resource;
+    const double own_part = double(own_blocks_) / double(grid_blocks_);
+    for (const Resource own : {issue, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
+    for (const Resource common : {atomics, link}) bound(common) = demands.of(common);
+    bound(l2) = std::max(demands.of(l2) - demands.l2_overlap(), demands.port() * own_part);
+    bound(dram) = demands.of(dram) + demands.dram_turning();
+    bound(blocks) = double(grid_blocks_) * card_.block_interval;
+    bound(launch) = (card_.launch_ns + card_.cold_start_ns) * card_.gigahertz;
+    // Shared memory and L1 are one set of banks. Blocks are handed out to the multiprocessors in turn.
+    each_ = {
+        bound(issue), bound(l1) + bound(shared), bound(constant), bound(l2), bound(dram), bound(atomics), bound(link),
+        bound(blocks)};
+    for (double& demand : each_) demand /= double(own_blocks_);
+  }
+
+  // Without the launch itself.
+  double running(const BlockLatency& path) const {
+    const uint64_t full_rounds = own_blocks_ / resident_;
+    const double circulating = double(full_rounds) * round_time(alone(path), each_, resident_) +
+                               round_time(alone(path), each_, own_blocks_ % resident_);
+    const double imbalance = path.mean > 0 ? path.longest / path.mean : 1;
+    return std::max({circulating, std::max(path.mean, own_work()) * imbalance + turnaround_,
+                     bounds_[size_t(Resource::blocks)] + alone(path)});
+  }
+
+  std::array<double, resource_count> bounds(const BlockLatency& path) const {
+    const uint64_t rounds = (own_blocks_ + resident_ - 1) / resident_;
+    std::array all = bounds_;
+    all[size_t(Resource::latency)] = std::max(double(rounds) * (path.mean + turnaround_), path.longest);
+    return all;
+  }
+
+  // A block that waits to be handed out is not resident, and some of its warps end before the last.
+  double active_warps(const BlockLatency& path) const {
+    const double life = round_time(alone(path), std::span(each_).first(each_.size() - 1), resident_) - turnaround_;
+    const double warp_life = 1 - (1 - path.warp_lifetime) * path.mean / std::max(life, 1.0);
+    const double blocks = std::max(double(grid_blocks_) / card_.multiprocessors, 1.0);
+    return std::min(blocks * life / std::max(running(path) - turnaround_, 1.0), double(resident_)) * warps_ * warp_life;
+  }
+
+ private:
+  double& bound(Resource resource) { return bounds_[size_t(resource)]; }
+  double own_work() const { return std::max({each_[0], each_[1], each_[2]}); }
+
+  // A block's warps start together and so want the same unit at once, until their many stretches spread them out.
+  double alone(const BlockLatency& path) const {
+    const double crowding = std::min(path.mean, own_work()) / path.stretches * (1 - 1.0 / warps_);
+    return std::max(path.mean, std::ranges::max(each_)) + crowding + turnaround_;
+  }
+
+  const Card& card_;
+  uint32_t warps_;
+  uint64_t grid_blocks_;
+  uint64_t own_blocks_;
+  uint64_t resident_;
+  double turnaround_;
+  std::array<double, resource_count> bounds_{};
+  std::array<double, 8> each_{};  // what a block demands of each queue
+};
+
+// Reads wait longer the more of the bus's time they share with writes, which in turn depends on how long they wait.
+BlockLatency latency_under_load(const LaunchModel& model, const Circuit& circuit, double mixed_cycles) {
+  BlockLatency path = model_latency(model.map, model.counts, model.flows, model.shape, model.card);
+  if (mixed_cycles == 0) return path;
+  Card crowded = model.card;
+  crowded.dram_latency += crowded.dram_mixed_latency + crowded.dram_mixed_spread * std::log(model.shape.warps);
+  const BlockLatency slowest = model_latency(model.map, model.counts, model.flows, model.shape, crowded);
+  const double mean = path.mean, longest = path.longest;
+  for (double load = 0.5, step = 0.25; step > 0.001; step /= 2) {
+    path.mean = std::lerp(mean, slowest.mean, load);
+    path.longest = std::lerp(longest, slowest.longest, load);
+    load += mixed_cycles > load * circuit.running(path) ? step : -step;
+  }
+  return path;
+}
+
+// L1 and shared memory count together, under the name of the busier.
+Resource bottleneck_of(std::array<double, resource_count> bounds) {
+  double& l1 = bounds[size_t(Resource::l1)];
+  double& shared = bounds[size_t(Resource::shared)];
+  (l1 > shared ? l1 : shared) = l1 + shared;
+  return Resource(std::ranges::max_element(bounds) - bounds.begin());
+}
+
 }  // namespace
 
 Timing model_time(const LaunchModel& model, std::vector<double>& nanoseconds_by_place) {
   using enum Resource;
   const Card& card = model.card;
   const Demands demands(model);
-  const BlockLatency path = model_latency(model.map, model.counts, model.flows, model.shape, card);
+  const Circuit circuit(model, demands);
+  const BlockLatency path = latency_under_load(model, circuit, demands.dram_mixed());
+  const double running = circuit.running(path);
+  const std::array bounds = circuit.bounds(path);
 
-  // Everything is seen from the multiprocessor that gets the most blocks.
-  const uint64_t grid_blocks = model.shape.grid.volume();
-  const uint64_t own_blocks = (grid_blocks + card.multiprocessors - 1) / card.multiprocessors;
-  const uint64_t resident = std::min<uint64_t>(model.shape.resident_blocks, own_blocks);
-  const uint64_t full_rounds = own_blocks / resident, left_over = own_blocks % resident;
-  const double own_part = double(own_blocks) / double(grid_blocks);
-  const double turnaround = card.block_turnaround + card.warp_turnaround * (model.shape.warps - 1);
-
-  std::array<double, resource_count> cycles{};
-  const auto bound = [&](Resource resource) -> double& { return cycles[size_t(resource)]; };
-  for (const Resource own : {issue, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
-  for (const Resource common : {l2, dram, atomics, link}) bound(common) = demands.of(common);
-  bound(l2) = std::max(bound(l2), demands.port() * own_part);
-  bound(dram) += demands.dram_turning();
-  bound(blocks) = double(grid_blocks) * card.block_interval;
-  bound(latency) = std::max(double(full_rounds + (left_over != 0)) * (path.mean + turnaround), path.longest);
-  bound(launch) = (card.launch_ns + card.cold_start_ns) * card.gigahertz;
-
-  // Shared memory and L1 are one set of banks. Blocks are handed out to the multiprocessors in turn.
-  std::array each{
-      bound(issue), bound(l1) + bound(shared), bound(constant), bound(l2), bound(dram), bound(atomics), bound(link),
-      bound(blocks)};
-  for (double& demand : each) demand /= double(own_blocks);
-  // A block's warps start together and so want the same unit at once, until their many stretches spread them out.
-  const double own_work = std::max({each[0], each[1], each[2]});
-  const double crowding = std::min(path.mean, own_work) / path.stretches * (1 - 1.0 / model.shape.warps);
-  const double alone = std::max(path.mean, std::ranges::max(each)) + crowding + turnaround;
-  const double full_round = round_time(alone, each, resident);
-  const double circulating = double(full_rounds) * full_round + round_time(alone, each, left_over);
-  const double imbalance = path.mean > 0 ? path.longest / path.mean : 1;
-  const double longest_alone = std::max(path.mean, own_work) * imbalance + turnaround;
-  const double running = std::max({circulating, longest_alone, bound(blocks) + alone});
-
-  Timing timing{.nanoseconds = (running + bound(launch)) / card.gigahertz};
-  std::ranges::transform(cycles, timing.bounds.begin(), [&](double value) { return value / card.gigahertz; });
-  (bound(l1) > bound(shared) ? bound(l1) : bound(shared)) = bound(l1) + bound(shared);
-  timing.bottleneck = Resource(std::ranges::max_element(cycles) - cycles.begin());
-  const auto seats = double(uint64_t{model.shape.resident_blocks} * card.multiprocessors);
-  timing.waves = double(grid_blocks) / seats;
-
-  // A block that waits to be handed out is not resident, and some of its warps end before the last.
-  const double life = round_time(alone, std::span(each).first(each.size() - 1), resident) - turnaround;
-  const double warp_life = 1 - (1 - path.warp_lifetime) * path.mean / std::max(life, 1.0);
-  const double block_cycles = double(grid_blocks) / std::min<double>(double(grid_blocks), card.multiprocessors) * life;
-  const double living_blocks = std::min(block_cycles / std::max(running - turnaround, 1.0), double(resident));
-  timing.active_warps = living_blocks * model.shape.warps * warp_life;
-
-  const double busiest =
-      std::max({demands.of(issue) / card.multiprocessors, (demands.of(l1) + demands.of(shared)) / card.multiprocessors,
-                demands.of(l2), bound(dram), bound(blocks)});
+  Timing timing{.nanoseconds = (running + bounds[size_t(launch)]) / card.gigahertz,
+                .bottleneck = bottleneck_of(bounds),
+                .active_warps = circuit.active_warps(path),
+                .waves = double(model.shape.grid.volume()) / model.shape.resident_blocks / card.multiprocessors};
+  std::ranges::transform(bounds, timing.bounds.begin(), [&](double cycles) { return cycles / card.gigahertz; });
+  const double busiest = std::max(
+      {demands.of(issue) / card.multiprocessors, (demands.of(l1) + demands.of(shared)) / card.multiprocessors,
+       demands.of(l2) - demands.l2_overlap(), bounds[size_t(dram)], bounds[size_t(link)], bounds[size_t(blocks)]});
   timing.share_of_card = std::min(std::max(timing.waves, busiest / running), 1.0);
   nanoseconds_by_place = share_out(timing, running / card.gigahertz, demands, path.stalls);
   return timing;

@@ -129,7 +129,7 @@ WatchedGrid::WatchedGrid(const runtime::KernelLaunch& launch, Job::Pointer job, 
              .caveats = {map_->caveats.begin(), map_->caveats.end()},
              .occupancy = occupancy_of(launch, is_listed)};
   shape_ = {grid, result_.block_warps(), uint32_t(device_.card()[cudaDevAttrMultiProcessorCount]),
-            std::max(result_.occupancy.blocks, 1U)};
+            std::max(result_.occupancy.blocks, 1U), result_.occupancy.registers};
 }
 
 std::shared_ptr<machine::ClusterObserver> WatchedGrid::observe_clusters(const machine::Grid& grid) {

@@ -92,9 +92,10 @@ void advise_on_layout(const Line& line, Traffic kind, std::vector<Advice>& advic
   if (sample == nullptr || double(requests.units) < wasteful * double(requests.least_units)) return;
   const Advice reason = is_shared(kind) ? explain_banks(*sample) : explain_sectors(*sample);
   const auto each = [&](uint64_t units) { return double(units) / double(requests.count); };
-  advice.push_back({fmt::format("{} {} a request where {} would do: {}", is_load(kind) ? "loads take" : "stores take",
+  advice.push_back({fmt::format("{} {} a request where {} would do: {}{}", is_load(kind) ? "loads take" : "stores take",
                                 counted(each(requests.units), is_shared(kind) ? "wavefront" : "sector"),
-                                number(each(requests.least_units), 1), reason.finding),
+                                number(each(requests.least_units), 1),
+                                sample->units > wasteful * each(requests.units) ? "at worst, " : "", reason.finding),
                     reason.cure});
 }
 

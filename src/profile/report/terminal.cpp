@@ -85,7 +85,13 @@ std::string explanation(const LaunchResult& launch, const Profile& profile, Sour
     const std::vector<Advice> advice = advise(line, launch);
     if (shown == most_lines || (shown != 0 && advice.empty())) continue;
     ++shown;
-    text += fmt::format("  --> {}   ~{}% of the work\n", place_name(line.source),
+    const Place& main = *std::ranges::max_element(
+        line.places, {}, [](const Place& place) { return place.counters[Counter::nanoseconds]; });
+    const std::string call =
+        main.inlined_at.empty()
+            ? ""
+            : fmt::format(", {}from {}", line.places.size() > 1 ? "mostly " : "", place_name(main.inlined_at.back()));
+    text += fmt::format("  --> {}{}   ~{}% of the work\n", place_name(line.source), call,
                         number(100 * cost(line) / std::max(launch.counters[Counter::nanoseconds], 1.0)));
     if (const std::string_view code = source_text(sources, line.source); !code.empty())
       text += fmt::format("  {:>4} | {}\n", line.source.line, shortened(std::string(code), 200));
