@@ -19,7 +19,7 @@ class Demands {
   double of(Resource resource) const { return totals_[size_t(resource)]; }
   double of(Resource resource, size_t place) const { return by_place_[place][size_t(resource)]; }
   double port() const { return port_; }
-  // Loads and stores cross to L2 in opposite directions, and mostly at once.
+  // The data of loads and stores cross to L2 in opposite directions, and mostly at once. Their lines share the tags.
   double l2_overlap() const { return (1 - card_.l2_mixing_cost) * std::min(l2_loads_, of(Resource::l2) - l2_loads_); }
   // The bus's time for as many reads as writes.
   double dram_mixed() const {
@@ -83,7 +83,7 @@ class Demands {
       l2 = std::max(units, double(requests.passes)) * card_.l2_atomic_interval;
     }
     add(Resource::l2, site.place, l2 / card_.multiprocessors);
-    if (is_load(site.kind)) l2_loads_ += l2 / card_.multiprocessors;
+    if (is_load(site.kind) && l2 > flow.l2_lines * card_.l2_load_line_interval) l2_loads_ += l2 / card_.multiprocessors;
 
     read_bytes_ += flow.dram_read_bytes;
     written_bytes_ += flow.dram_write_bytes;
