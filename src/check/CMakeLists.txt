@@ -9,8 +9,8 @@ add_subdirectory(report)
 # What each access of a kernel runs through is one unit, so that it can be inlined.
 set(accesses bounds.cpp cluster_checker.cpp convergence.cpp local_memory.cpp memory_probes.cpp ordering.cpp
   quiet_accesses.cpp races.cpp transfers.cpp unwritten.cpp)
-set(rest activity.cpp byte_moves.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp instrument.cpp
-  region.cpp reporter.cpp shadow_registers.cpp single_step_x86_64.cpp sites.cpp timeline.cpp)
+set(rest activity.cpp async_copies.cpp byte_moves.cpp checker.cpp clock.cpp host_accesses.cpp host_calls.cpp host_trace.cpp
+  instrument.cpp region.cpp reporter.cpp shadow_registers.cpp single_step_x86_64.cpp sites.cpp timeline.cpp)
 drywarp_layer(check USES support machine runtime check_findings LIBRARIES ${CMAKE_DL_LIBS} SOURCES ${accesses} ${rest})
 drywarp_unite(drywarp_check GROUPS accesses rest)
 target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

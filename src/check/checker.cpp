@@ -65,11 +65,13 @@ Author author_of(const Allocation& allocation) {
 RegionInfo region_of(const Allocation& allocation) {
   constexpr std::array types{RegionInfo::Type::device, RegionInfo::Type::managed, RegionInfo::Type::pinned,
                              RegionInfo::Type::registered};
-  return {.type = allocation.owner == Owner::heap ? RegionInfo::Type::heap : types[size_t(allocation.kind)],
-          .owner = allocation.owner,
-          .device = allocation.device,
-          .start = allocation.address,
-          .size = allocation.size};
+  return {
+      .type = allocation.owner == Owner::heap ? RegionInfo::Type::heap : types[size_t(allocation.kind)],
+      .owner = allocation.owner,
+      .device = allocation.device,
+      .start = allocation.address,
+      .size = allocation.size,
+      .is_read_only = allocation.kind == MemoryKind::registered && (allocation.flags & cudaHostRegisterReadOnly) != 0};
 }
 
 class Checker final : public runtime::Observer {
@@ -97,7 +99,9 @@ class Checker final : public runtime::Observer {
     }
     const bool is_marker = std::holds_alternative<runtime::Marker>(task.work);
     process_.timeline.submit(task, predecessors, nullptr, std::nullopt, is_marker ? HostTrace() : HostTrace::capture());
-    if (!is_marker) submitted_to = &device.platform().scheduler;
+    if (is_marker) return;
+    submitted_to = &device.platform().scheduler;
+    host_.work_begins();
   }
 
   void task_started(Task& task) override {
@@ -197,6 +201,7 @@ class Checker final : public runtime::Observer {
     if (scheduler == nullptr || !process_.regions.has_host_visible() || !process_.options.wants(Kind::race)) return;
     scheduler->hurry();
     process_.timeline.let_tasks_finish();
+    host_.work_may_have_ended();
   }
 
   void process_exits() override {

@@ -13,6 +13,7 @@ ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activ
       races(scene, ordering),
       local(scene),
       unwritten(scene, local),
+      async_copies(scene, unwritten),
       convergence(scene),
       finds_races_(process.options.wants(Kind::race)) {}
 
@@ -30,6 +31,7 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
   bounds.start_cluster();
   ordering.start_cluster();
   local.start_cluster();
+  async_copies.start_cluster();
   convergence.start_cluster(cluster);
 }
 
@@ -107,13 +109,15 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   });
 }
 
-void ClusterChecker::touch(const Access& access, unsigned lane, bool copies) {
+void ClusterChecker::touch(const Access& access, unsigned lane, bool copies, bool needs_wait) {
   if (!access.writes || !copies) copied_words_.clear();
   if (access.size == 0) return;
   for (const Group& group : bounds.locate(access, isa::lane_bit(lane))) {
     if (group.region == nullptr) continue;  // the machine faults
     if (finds_races_) races.check(access, group);
-    if (access.writes) {
+    if (needs_wait) {
+      async_copies.issue(access, group, lane, copied_words_);
+    } else if (access.writes) {
       unwritten.store_words(access, group, lane, copied_words_);
     } else if (copies) {
       unwritten.load_words(access, group, lane, copied_words_);

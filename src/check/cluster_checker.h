@@ -1,6 +1,7 @@
 // All the checkers of one running cluster, and the order in which an access passes through them.
 #pragma once
 
+#include "check/async_copies.h"
 #include "check/bounds.h"
 #include "check/convergence.h"
 #include "check/races.h"
@@ -27,8 +28,8 @@ class ClusterChecker final : public machine::ClusterObserver {
   void transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active,
                 const Access& access, TaintOperands operands);
   // For an instruction that moves a stretch of memory in one lane. A write takes the taints of the read before it, if
-  // `copies`.
-  void touch(const Access& access, unsigned lane, bool copies = false);
+  // `copies`, and with `needs_wait` only once the lane has waited.
+  void touch(const Access& access, unsigned lane, bool copies = false, bool needs_wait = false);
   void run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active);
 
   // The thread whose call of an external function is running on this host thread, if any.
@@ -54,6 +55,7 @@ class ClusterChecker final : public machine::ClusterObserver {
   Races races;
   LocalMemory local;
   Unwritten unwritten;
+  AsyncCopies async_copies;
   Convergence convergence;
 
  private:

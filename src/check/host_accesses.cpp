@@ -34,6 +34,11 @@ HostAccesses::Pages HostAccesses::Pages::around(uint64_t address, uint64_t size)
   return {address - address % page, ptx::align_up(address + size, page)};
 }
 
+HostAccesses::Pages HostAccesses::Pages::of(const RegionInfo& region) {
+  if (region.type != RegionInfo::Type::registered) return around(region.start, region.size);
+  return {around(region.start, 0).end, around(region.start + region.size, 0).begin};
+}
+
 void HostAccesses::Pages::protect(int protection) const {
   if (!empty()) mprotect(reinterpret_cast<void*>(begin), end - begin, protection);
 }
@@ -49,7 +54,8 @@ void HostAccesses::protect(Pages pages) const {
   pages.protect(PROT_READ | PROT_WRITE);
   for (const bool writes : {false, true}) {
     for (const Watch& watch : watches_) {
-      if (watch.touch.writes == writes) watch.pages().within(pages).protect(writes ? PROT_NONE : PROT_READ);
+      if (watch.touch.writes == writes && !(is_busy_ && watch.is_of_registered()))
+        watch.pages().within(pages).protect(writes ? PROT_NONE : PROT_READ);
     }
   }
   for (const Pages& lent : lent_) lent.within(pages).protect(PROT_READ | PROT_WRITE);
@@ -81,7 +87,7 @@ void HostAccesses::watch(const std::shared_ptr<Activity>& activity) {
     });
     watches_.push_back({touch, activity});
     steps_left_ += steps_per_watch;
-    if (!is_protected) protect(watches_.back().pages());
+    if (!is_protected && !(is_busy_ && watches_.back().is_of_registered())) protect(watches_.back().pages());
   }
   is_watching_ = true;
   if (watches_.size() > most_watches)
@@ -94,6 +100,24 @@ void HostAccesses::lift_known() {
   lift([host = process_.timeline.host().clock](const Watch& watch) { return watch.activity->is_known_to(host); });
 }
 
+void HostAccesses::set_busy(bool is_busy) {
+  if (std::exchange(is_busy_, is_busy) == is_busy) return;
+  for (const Watch& watch : watches_) {
+    if (!watch.is_of_registered()) continue;
+    is_busy ? watch.pages().protect(PROT_READ | PROT_WRITE) : protect(watch.pages());
+  }
+}
+
+void HostAccesses::work_begins() {
+  const std::scoped_lock lock(mutex_);
+  set_busy(true);
+}
+
+void HostAccesses::work_may_have_ended() {
+  const std::scoped_lock lock(mutex_);
+  if (process_.timeline.is_idle()) set_busy(false);
+}
+
 void HostAccesses::allocated(const runtime::Allocation& allocation) {
   const std::scoped_lock lock(mutex_);
   Pages::around(allocation.address, allocation.size).protect(PROT_READ | PROT_WRITE);
@@ -102,7 +126,8 @@ void HostAccesses::allocated(const runtime::Allocation& allocation) {
 void HostAccesses::released(const RegionMap::Pointer& region) {
   const std::scoped_lock lock(mutex_);
   lift([&](const Watch& watch) { return watch.touch.region == region; });
-  if (region->owner == runtime::Owner::program) Pages::around(region->start, region->size).protect(PROT_NONE);
+  if (region->owner == runtime::Owner::program && region->type != RegionInfo::Type::registered)
+    Pages::of(*region).protect(PROT_NONE);
 }
 
 bool HostAccesses::check(uint64_t address, uint64_t size, bool writes, const void* instruction) {
@@ -182,7 +207,7 @@ bool HostAccesses::on_fault(const siginfo_t& info, ucontext_t& context) {
   // Another thread may have lifted the watch since.
   RegionMap::Pointer nearest = self.process_.regions.find(address);
   if (!nearest) nearest = self.process_.regions.find_nearest(address);
-  if (nearest && Pages::around(nearest->start, nearest->size).within(page).empty()) return false;
+  if (nearest && Pages::of(*nearest).within(page).empty()) return false;
   if (nearest && nearest->type < RegionInfo::Type::managed)
     self.report_device_pointer(*nearest, access.writes, access.instruction);
   if (!nearest || !nearest->is_live || !nearest->is_host_visible()) return false;
@@ -215,7 +240,8 @@ void HostAccesses::on_system_call(const void* buffer, size_t size, bool writes, 
   if (!self.process_.regions.has_host_visible()) return;
   const RegionMap::Pointer region = self.process_.regions.find(address);
   if (!region || !region->is_live || !region->is_host_visible()) return;
-  const Pages pages = Pages::around(address, std::min(size, region->start + region->size - address));
+  const Pages pages =
+      Pages::around(address, std::min(size, region->start + region->size - address)).within(Pages::of(*region));
   const std::scoped_lock lock(self.mutex_);
   if (begins) {
     if (self.is_watching_) self.check(address, size, writes, nullptr);

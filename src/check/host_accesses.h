@@ -1,6 +1,7 @@
 // Finds the host's races with work that it has not waited for, by protecting the pages that this work has used.
 //
-// Kernels and copies reach pinned and managed memory through a second mapping, so only the host faults.
+// Kernels and copies reach pinned and managed memory through a second mapping, so only the host faults. Registered
+// memory has none: it is protected only while no work is under way, and only in pages that hold nothing else.
 #pragma once
 
 #include <csignal>
@@ -19,6 +20,10 @@ class HostAccesses {
   // After the host has learned something.
   void lift_known();
 
+  // After a task has been submitted, and before it can start.
+  void work_begins();
+  void work_may_have_ended();
+
   void allocated(const runtime::Allocation& allocation);
   void released(const RegionMap::Pointer& region);
 
@@ -28,6 +33,8 @@ class HostAccesses {
     uint64_t end = 0;
 
     static Pages around(uint64_t address, uint64_t size);
+    // Those that may be protected for its sake.
+    static Pages of(const RegionInfo& region);
     Pages within(const Pages& other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
     bool empty() const { return begin >= end; }
     void protect(int protection) const;
@@ -37,7 +44,10 @@ class HostAccesses {
     Touch touch;
     std::shared_ptr<Activity> activity;
 
-    Pages pages() const { return Pages::around(touch.region->start + touch.begin, touch.end - touch.begin); }
+    Pages pages() const {
+      return Pages::around(touch.region->start + touch.begin, touch.end - touch.begin).within(Pages::of(*touch.region));
+    }
+    bool is_of_registered() const { return touch.region->type == RegionInfo::Type::registered; }
   };
 
   static bool on_fault(const siginfo_t& info, ucontext_t& context);
@@ -46,6 +56,7 @@ class HostAccesses {
 
   // These need the lock.
   void protect(Pages pages) const;
+  void set_busy(bool is_busy);
   template <class Test>
   void lift(Test should_lift);
   bool check(uint64_t address, uint64_t size, bool writes, const void* instruction);
@@ -57,6 +68,7 @@ class HostAccesses {
   std::vector<Watch> watches_;
   std::vector<Pages> lent_;  // to system calls that are under way
   std::atomic<bool> is_watching_ = false;
+  bool is_busy_ = false;
   int64_t steps_left_;
 };
 

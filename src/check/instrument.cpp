@@ -71,7 +71,8 @@ class Instrumenter {
         code_(function.code),
         sites_(sites),
         frame_(std::make_shared<FrameLayout>(function.function, function.code.body)),
-        shadows_(function.code, sites, out_, options.wants(Kind::uninitialized) || options.wants(Kind::sync)) {}
+        shadows_(function.code, sites, out_,
+                 options.wants(Kind::uninitialized) || options.wants(Kind::sync) || options.wants(Kind::race)) {}
 
   void run() {
     shadows_.begin_function();

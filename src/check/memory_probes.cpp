@@ -74,7 +74,15 @@ class Bulk {
 
   // The machine completes a copy at once, so it counts as the issuing thread's own reads and writes.
   void copy() const {
-    if (instruction_.has(Modifier::arrive)) return signal(0, instruction_.space());
+    AsyncCopies& copies = call_.checker.async_copies;
+    if (instruction_.has(Modifier::commit_group)) return copies.commit(call_.warp, call_.active);
+    if (instruction_.has(Modifier::wait_group))
+      return copies.wait(call_.warp, call_.active, call_.words(0)[isa::first_lane(call_.active)]);
+    if (instruction_.has(Modifier::wait_all)) return copies.wait(call_.warp, call_.active, std::nullopt);
+    if (instruction_.has(Modifier::arrive)) {
+      copies.wait(call_.warp, call_.active, std::nullopt);
+      return signal(0, instruction_.space());
+    }
     const bool is_bulk = instruction_.has(Modifier::bulk);
     const bool is_partial =
         !is_bulk && instruction_.sources.size() > size_t{3} + instruction_.has(Modifier::l2_cache_hint);
@@ -86,7 +94,7 @@ class Bulk {
       to.size = call_.words(2)[lane];
       from.size = is_partial ? std::min(to.size, call_.words(3)[lane]) : to.size;
       call_.checker.touch(from, lane, true);
-      if (!instruction_.has(Modifier::multicast_cluster)) return call_.checker.touch(to, lane, true);
+      if (!instruction_.has(Modifier::multicast_cluster)) return call_.checker.touch(to, lane, true, !is_bulk);
       const uint64_t own = isa::generic_window(Space::shared) | to.addresses[lane] % (1U << isa::cluster_rank_shift);
       isa::for_each_lane(uint16_t(call_.words(4)[lane]), [&](unsigned rank) {
         to.addresses[lane] = own | (rank + 1) << isa::cluster_rank_shift;
@@ -195,6 +203,7 @@ Instruction make_transfer_probe(const Instruction& instruction, SiteId site, con
 }
 
 bool is_bulk_access(const Instruction& instruction) {
+  if (instruction.opcode == Opcode::cp && !instruction.has(Modifier::bulk)) return true;
   if (instruction.sources.empty() || !instruction.sources[0].is_address) return false;
   switch (instruction.opcode) {
     case Opcode::cp: return !instruction.has(Modifier::prefetch);

@@ -66,12 +66,15 @@ struct RegionInfo {
   uint64_t size = 0;
   std::string variable;  // demangled; empty for an allocation
   bool is_dynamic = false;
+  bool is_read_only = false;
   Author allocated_by;
   std::optional<Author> freed_by;
 
   bool is_shared() const { return type >= Type::shared; }
   // Whether the host's own accesses can be caught.
-  bool is_host_visible() const { return type == Type::managed || type == Type::pinned; }
+  bool is_host_visible() const {
+    return type == Type::managed || type == Type::pinned || (type == Type::registered && !is_read_only);
+  }
   // Where the host or the runtime writes unseen, all bytes count as written.
   bool starts_unwritten() const;
 

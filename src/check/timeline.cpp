@@ -168,6 +168,11 @@ Knowledge Timeline::host() const {
   return host_;
 }
 
+bool Timeline::is_idle() const {
+  const std::scoped_lock lock(mutex_);
+  return unfinished_.empty();
+}
+
 void Timeline::let_tasks_finish() {
   using namespace std::chrono_literals;
   constexpr auto step = 10ms;

@@ -50,6 +50,7 @@ class Timeline {
   bool host_knows(const runtime::Task& task) const;
   Knowledge host() const;
 
+  bool is_idle() const;
   // Waits for the tasks that were submitted so far, unless they may be waiting for the host.
   void let_tasks_finish();
 

@@ -200,7 +200,9 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
   const uint32_t index = taint::origin_of(taint);
   const Origin unset{.site = index};
   const Origin& origin = index < scene_.sites.size() ? unset : origins_[index - scene_.sites.size()];
-  const Kind kind = origin.type == Origin::Type::absent_lane ? Kind::sync : Kind::uninitialized;
+  const Kind kind = origin.type == Origin::Type::absent_lane       ? Kind::sync
+                    : origin.type == Origin::Type::unfinished_copy ? Kind::race
+                                                                   : Kind::uninitialized;
   // All uses of one value are one mistake.
   scene_.reporter.report({kind, scene_.sites.key(origin.site), 0, uint64_t(origin.type)}, [&] {
     constexpr std::array<std::pair<const char*, const char*>, 5> uses{{{"decides a branch", "tested"},
@@ -216,6 +218,10 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
       subject = "a value shuffled from an absent lane";
       role = "the shuffle reads a lane that is outside its mask, or has exited";
       help = "read only from lanes that take part, or let all lanes shuffle and give the idle ones a neutral value";
+    } else if (origin.type == Origin::Type::unfinished_copy) {
+      subject = "race on shared memory: a value that an asynchronous copy may not have delivered";
+      role = "the copy, which its thread had not waited for";
+      help = "commit the copy and wait for it, and only then synchronize with the threads that read it";
     } else if (origin.type != Origin::Type::unset_register) {
       const std::string memory = origin.region ? origin.region->name() : "local memory";
       subject = "an uninitialized value from " + memory;

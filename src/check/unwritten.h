@@ -31,11 +31,14 @@ class Unwritten {
 
   // For what a shuffle gets from a lane that takes no part.
   Taint from_absent_lane(SiteId site);
+  Taint from_unfinished_copy(SiteId site) {
+    return intern(Origin::Type::unfinished_copy, site, nullptr) & taint::origin_bits;
+  }
   void report(const isa::Warp& warp, unsigned lane, SiteId site, Taint taint, Use use);
 
  private:
   struct Origin {
-    enum class Type : uint8_t { unset_register, memory, local_memory, absent_lane };
+    enum class Type : uint8_t { unset_register, memory, local_memory, absent_lane, unfinished_copy };
 
     Type type = Type::unset_register;
     SiteId site = 0;

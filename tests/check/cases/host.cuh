@@ -161,6 +161,21 @@ CASE(read_from_file, "race") {
   std::fclose(zeros);
 }
 
+CASE(registered_memory, "race") {
+  static volatile int on_host[4000];
+  int* const start = const_cast<int*>(on_host) + 1;
+  const Array values(3000);
+  const Stream stream;
+  cudaHostRegister(start, 3998 * sizeof(int), cudaHostRegisterDefault);
+  cudaMemcpyAsync(values, start, 3000 * sizeof(int), cudaMemcpyHostToDevice, stream);
+  cudaMemcpyAsync(start, values, 3000 * sizeof(int), cudaMemcpyDeviceToHost, stream);  // <- registered_memory
+  on_host[0] = on_host[3001] = 1;
+  if (!bad) cudaStreamSynchronize(stream);
+  require(on_host[1500] == 0);  // <- registered_memory
+  cudaHostUnregister(start);
+  on_host[1500] = 1;
+}
+
 CORRECT(pinned_flags) {
   const Array out(32);
   const Pinned pinned(64);

@@ -225,6 +225,22 @@ __global__ void exchange_through_mbarrier(const int* in, int* out, bool waits) {
 
 CASE(mbarrier, "race") { exchange_through_mbarrier<<<1, 64>>>(Array(64), Array(64), !bad); }
 
+__global__ void copy_in_stages(const int* in, int* out, bool waits_for_both) {
+  __shared__ alignas(16) int stages[2][32];
+  for (unsigned stage = 0; stage < 2; ++stage) {
+    __pipeline_memcpy_async(&stages[stage][threadIdx.x], &in[threadIdx.x], sizeof(int));
+    __pipeline_commit();
+  }
+  __pipeline_wait_prior(1);
+  __syncthreads();
+  out[threadIdx.x] = stages[0][31 - threadIdx.x];
+  if (waits_for_both) __pipeline_wait_prior(0);
+  __syncthreads();
+  out[32 + threadIdx.x] = stages[1][31 - threadIdx.x];  // <- unfinished_copy
+}
+
+CASE(unfinished_copy, "race") { copy_in_stages<<<1, 32>>>(Array(32), Array(64), !bad); }
+
 __global__ void store_fragments(float* out, int apart) {
   namespace wmma = nvcuda::wmma;
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> tile;
