@@ -52,7 +52,6 @@ struct Activity {
   std::weak_ptr<machine::GridObserver> observer;
   unsigned site_bits = 0, thread_bits = 0, block_bits = 0;
 
-  std::atomic<bool> reads_flags = false;   // it has made a strong read
   std::atomic<bool> is_waiting = false;    // perhaps for the host
   std::atomic<bool> signals_host = false;  // through memory, so that the host may know of it without having asked
   std::atomic<bool> failure_is_reported = false;

@@ -38,7 +38,7 @@ class GridChecker final : public machine::GridObserver {
   }
 
   void polled() override {
-    if (activity_->reads_flags) activity_->is_waiting = true;
+    if (activity_->sites->waits_for_memory()) activity_->is_waiting = true;
   }
 
   // Once the grid has ended.

@@ -62,7 +62,7 @@ void HostAccesses::protect(Pages pages) const {
 }
 
 template <class Test>
-void HostAccesses::lift(Test should_lift) {
+void HostAccesses::lift(const Test& should_lift) {
   const auto lifted = std::ranges::stable_partition(watches_, std::not_fn(should_lift));
   const std::vector<Watch> gone(lifted.begin(), lifted.end());
   watches_.erase(lifted.begin(), lifted.end());

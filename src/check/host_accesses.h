@@ -58,7 +58,7 @@ class HostAccesses {
   void protect(Pages pages) const;
   void set_busy(bool is_busy);
   template <class Test>
-  void lift(Test should_lift);
+  void lift(const Test& should_lift);
   bool check(uint64_t address, uint64_t size, bool writes, const void* instruction);
   void report_device_pointer(const Region& region, bool writes, const void* instruction);
   bool check_freed(uint64_t address, bool writes, const void* instruction);

@@ -236,7 +236,6 @@ void Ordering::acquire(const Access& access, const Group& group) {
     });
   }
   if (region.is_shared()) return;
-  if (site.waits) scene_.activity->reads_flags.store(true, std::memory_order_relaxed);
   Clock seen;
   if (region.type != RegionInfo::Type::device && site.waits)
     order.known.join(seen = scene_.process.timeline.host().clock);

@@ -14,12 +14,14 @@ using ptx::Opcode;
 
 std::atomic<uint64_t> next_kernel_serial = 1;
 
-// An instruction's spelling points into the text, unless a pass made it.
+// An instruction's spelling points into the text. Only for one that a pass made must lines be counted.
 std::string ptx_line(std::string_view text, const ptx::Instruction& instruction) {
-  const auto at =
-      size_t(reinterpret_cast<uintptr_t>(instruction.spelling.data()) - reinterpret_cast<uintptr_t>(text.data()));
-  if (at >= text.size()) return std::string(ptx::info(instruction.opcode).spelling);
-  const size_t start = text.find_first_not_of(" \t", text.rfind('\n', at) + 1);
+  auto at = size_t(reinterpret_cast<uintptr_t>(instruction.spelling.data()) - reinterpret_cast<uintptr_t>(text.data()));
+  if (at >= text.size()) {
+    at = 0;
+    for (uint32_t line = 1; line < instruction.position.line; ++line) at = text.find('\n', at) + 1;
+  }
+  const size_t start = std::min(text.find_first_not_of(" \t", text.rfind('\n', at) + 1), text.size());
   constexpr size_t longest = 120;
   return std::string(text.substr(start, std::min(text.find('\n', at) - start, longest)));
 }
@@ -100,6 +102,7 @@ void Sites::classify(Site& site, const ptx::Instruction& instruction) {
     has_system_fence_ = has_system_fence_ || instruction.has(Modifier::sys);
     return;
   }
+  waits_for_memory_ = waits_for_memory_ || opcode == Opcode::mbarrier;
   const bool is_atomic = opcode == Opcode::atom || opcode == Opcode::red;
   site.reads = is_atomic || opcode == Opcode::ld || opcode == Opcode::ldu;
   site.writes = is_atomic || opcode == Opcode::st;
@@ -117,6 +120,7 @@ void Sites::classify(Site& site, const ptx::Instruction& instruction) {
     site.strength = site.reads && block.only_waits ? Strength::strong : Strength::volatile_;
   }
   site.waits = site.reads && site.strength != Strength::plain && block.may_wait;
+  waits_for_memory_ = waits_for_memory_ || site.waits;
   has_narrow_atomics_ = has_narrow_atomics_ || site.scope < Scope::device;
 }
 

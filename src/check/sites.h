@@ -59,6 +59,8 @@ class Sites {
   // Whether a thread that runs `site` can go on to `later` once it has left all the loops around `site`.
   bool leads_on_to(SiteId site, SiteId later) const;
 
+  // A loop that only watches the clock does not.
+  bool waits_for_memory() const { return waits_for_memory_; }
   bool has_narrow_atomics() const { return has_narrow_atomics_; }
   bool has_system_fence() const { return has_system_fence_; }
 
@@ -80,6 +82,7 @@ class Sites {
   std::vector<std::vector<Block>> functions_;
   std::vector<const ptx::Function*> function_keys_;  // never followed, since the module may be gone
   std::map<const ptx::Function*, std::optional<SiteId>> only_callers_;
+  bool waits_for_memory_ = false;
   bool has_narrow_atomics_ = false;
   bool has_system_fence_ = false;
 

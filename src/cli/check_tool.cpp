@@ -84,8 +84,10 @@ class CheckTool final : public Tool {
     const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
       return std::ranges::none_of(suppressions_, [&](const check::Suppression& each) { return each.hides(finding); });
     });
-    const check::Report report{check::fold({findings.begin(), hidden.begin()}),
-                               check::fold({hidden.begin(), hidden.end()}).size()};
+    const size_t suppressed = check::fold({hidden.begin(), hidden.end()}).size();
+    findings.erase(hidden.begin(), hidden.end());
+    check::drop_effects_of_races(findings);
+    const check::Report report{check::fold(std::move(findings)), suppressed};
 
     write_all(STDERR_FILENO, check::as_text(report, colour_));
     if (json_) write_report(*json_, check::as_json(report));

@@ -55,6 +55,21 @@ size_t main_line_index(const Place& place) {
   return own != place.lines.end() ? size_t(own - place.lines.begin()) : 0;
 }
 
+void drop_effects_of_races(std::vector<Finding>& findings) {
+  std::set<std::vector<Line>> racing_reads;
+  for (const Finding& finding : findings) {
+    for (const Place& place : finding.places) {
+      if (finding.kind == Kind::race && place.role.starts_with("read")) racing_reads.insert(place.lines);
+    }
+  }
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto races = [&](const Place& place) {
+      return place.role.starts_with("read") && racing_reads.contains(place.lines);
+    };
+    return finding.kind == Kind::uninitialized && std::ranges::any_of(finding.places, races);
+  });
+}
+
 std::vector<Finding> fold(std::vector<Finding> findings) {
   std::vector<Finding> folded;
   std::map<std::tuple<Kind, std::string, std::set<Line>>, size_t> indices;

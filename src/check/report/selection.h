@@ -11,6 +11,9 @@ namespace drywarp::check {
 size_t main_line_index(const Place& place);
 inline const Line& main_line(const Place& place) { return place.lines[main_line_index(place)]; }
 
+// A read that races with the first write may find no value yet, and then the race is the one mistake.
+void drop_effects_of_races(std::vector<Finding>& findings);
+
 // Findings that say the same of the same lines become one, with the sum of their counts.
 std::vector<Finding> fold(std::vector<Finding> findings);
 

@@ -7,6 +7,16 @@
 
 #include "cases.cuh"
 
+__global__ void reverse(int* out, bool barrier) {
+  __shared__ int slots[64];
+  slots[threadIdx.x] = 1;  // <- read_before_the_write
+  if (barrier) __syncthreads();
+  out[threadIdx.x] = slots[63 - threadIdx.x];  // <- read_before_the_write
+}
+
+// That the slots are also unwritten is no second finding.
+CASE(read_before_the_write, "race") { reverse<<<1, 64>>>(Array(64), !bad); }
+
 template <class T>
 __global__ void rotate_shared(T* out, int rounds, bool second_barrier) {
   __shared__ T slots[96];
