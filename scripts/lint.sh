@@ -43,9 +43,10 @@ cuda_units() {
 }
 
 # nvcc is the judge of what compiles, and clang reads past the few constructs that it lacks, so of its own errors only a
-# missing header counts. Kernels take their arguments by value, so that check is off.
+# missing header counts. Two checks are off: kernels take their arguments by value, and loops end by inline PTX.
 tidy_cuda() {
-  "${clang_tidy:?}" --quiet --checks=-performance-unnecessary-value-param "$1" -- -x cuda -std=c++20 -ferror-limit=0 \
+  "${clang_tidy:?}" --quiet --checks=-performance-unnecessary-value-param,-bugprone-infinite-loop "$1" -- \
+    -x cuda -std=c++20 -ferror-limit=0 \
     --cuda-host-only --cuda-gpu-arch=sm_90 -nocudalib "--cuda-path=${cuda_path:?}" -Wno-unknown-cuda-version \
     -isystem "${cuda_include:?}" -isystem "$cuda_include/cccl" -idirafter "$build/lint/removed" \
     -idirafter "$(c++ -print-file-name=include)" -I "$root/include" 2>&1 |

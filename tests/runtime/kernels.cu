@@ -335,11 +335,10 @@ CASE(printf_conversions) {
   const Captured output(stdout);
   print_everything<<<1, 1>>>(results);
   OK(cudaDeviceSynchronize());
-  CHECK_EQUAL(
-      output.text(),
-      "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
-      "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n"
-      "%y 5|%5%|%");
+  CHECK_EQUAL(output.text(),
+              "1.500000 1 2 3 2.500000|   7|8  |%.*f|%*.*s|abc x -1099511627776 18446744073709551615 1000000000 %zu|"
+              "-2 65535 010 0XFF +1  2 -0042 4294967295|1.000000e-07 1E+20 0x1p-1    2.500 0.250000 0x10 100%|(null)\n"
+              "%y 5|%5%|%");
   CHECK_EQUAL(results[0], 5);
   CHECK_EQUAL(results[1], 1);
   CHECK_EQUAL(results[2], 0);

@@ -254,7 +254,7 @@ CASE(unfinished_copy, "race") { copy_in_stages<<<1, 32>>>(Array(32), Array(64), 
 __global__ void store_fragments(float* out, int apart) {
   namespace wmma = nvcuda::wmma;
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> tile;
-  wmma::fill_fragment(tile, float(threadIdx.x / 32));
+  wmma::fill_fragment(tile, float(threadIdx.x / 32));  // NOLINT(bugprone-integer-division)
   // v overlapping_fragments fragment_past_the_end
   wmma::store_matrix_sync(out + threadIdx.x / 32 * apart, tile, 32, wmma::mem_row_major);
 }
