@@ -35,12 +35,14 @@ def main() -> None:
         parser.error(f"the report has {len(launches)} launches, and the measurements {len(rows)}")
 
     def pairs(name: str) -> list[tuple[float, float]]:
-        return [(ours["metrics"][name], float(row[name].replace(",", ""))) for ours, row in zip(launches, rows, strict=True)]
+        measured = (float(row[name].replace(",", "")) for row in rows)
+        return list(zip((launch["metrics"][name] for launch in launches), measured, strict=True))
 
     if arguments.show:
         for launch, row, (ours, measured) in zip(launches, rows, pairs(arguments.show), strict=True):
             label = row.get("launch", launch["kernel"])
-            print(f"{label:32.32} {ours:14,.2f} {measured:14,.2f} {ours / (measured or 1):6.2f}  {launch['bottleneck']}")
+            ratio = ours / (measured or 1)
+            print(f"{label:32.32} {ours:14,.2f} {measured:14,.2f} {ratio:6.2f}  {launch['bottleneck']}")
         return
     print("| metric | launches | exact | within 5% | within 10% | within 25% | median error |\n" + "|---" * 7 + "|")
     for name in (name for name in rows[0] if name in launches[0]["metrics"]):

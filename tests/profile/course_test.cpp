@@ -121,6 +121,7 @@ TEST_F(Course, TheRest) {
   EXPECT_EQ(report_of({program("hello"), "256"})["launches"].size(), 4);
   EXPECT_EQ(report_of({program("nested"), "256"})["launches"].size(), 1 + 16 * 12 + 16 + 1);
   EXPECT_EQ(report_of({program("memory_kinds"), "512"})["launches"][2]["bottleneck"], "host link");
+  EXPECT_THAT(result.errors, testing::HasSubstr("note: scale: it uses managed memory"));
   EXPECT_EQ(report_of({"--gpus", "3", program("several_gpus")})["launches"][3]["device"], 2);
   EXPECT_LT(printed_time("all GPUs"), printed_time("one GPU"));
 }

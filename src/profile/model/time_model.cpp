@@ -19,6 +19,8 @@ class Demands {
   double of(Resource resource) const { return totals_[size_t(resource)]; }
   double of(Resource resource, size_t place) const { return by_place_[place][size_t(resource)]; }
   double port() const { return port_; }
+  // The link carries as much each way at once.
+  double link_overlap() const { return std::min(link_loads_, of(Resource::link) - link_loads_); }
   // The data of loads and stores cross to L2 in opposite directions, and mostly at once. Their lines share the tags.
   double l2_overlap() const { return (1 - card_.l2_mixing_cost) * std::min(l2_loads_, of(Resource::l2) - l2_loads_); }
   // The bus's time for as many reads as writes.
@@ -89,7 +91,9 @@ class Demands {
     written_bytes_ += flow.dram_write_bytes;
     const double dram_bytes = flow.dram_read_bytes + flow.dram_write_bytes + flow.dram_overhead_bytes;
     add(Resource::dram, site.place, dram_bytes * card_.gigahertz / (card_.dram_gb_per_s * card_.dram_efficiency));
-    add(Resource::link, site.place, flow.link_bytes * card_.gigahertz / card_.link_gb_per_s);
+    const double link = flow.link_bytes * card_.gigahertz / card_.link_gb_per_s;
+    add(Resource::link, site.place, link);
+    if (is_load(site.kind)) link_loads_ += link;
   }
 
   void add_hottest_atomic_unit(const LaunchModel& launch) {
@@ -109,6 +113,7 @@ class Demands {
   std::array<double, resource_count> totals_{};
   double port_ = 0;
   double l2_loads_ = 0;
+  double link_loads_ = 0;
   double read_bytes_ = 0;
   double written_bytes_ = 0;
 };
@@ -158,7 +163,8 @@ class Circuit {
     using enum Resource;
     const double own_part = double(own_blocks_) / double(grid_blocks_);
     for (const Resource own : {issue, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
-    for (const Resource common : {atomics, link}) bound(common) = demands.of(common);
+    bound(atomics) = demands.of(atomics);
+    bound(link) = demands.of(link) - demands.link_overlap();
     bound(l2) = std::max(demands.of(l2) - demands.l2_overlap(), demands.port() * own_part);
     bound(dram) = demands.of(dram) + demands.dram_turning();
     bound(blocks) = double(grid_blocks_) * card_.block_interval;

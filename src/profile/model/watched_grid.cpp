@@ -145,8 +145,10 @@ LaunchResult WatchedGrid::conclude() {
 
   const Card card(device_.card());
   std::optional<runtime::Allocation> allocation;
+  bool uses_managed = false;
   const auto is_on_host = [&](uint64_t address) {
     if (!allocation || !allocation->holds(address, 1)) allocation = device_.platform().memory.find(address);
+    uses_managed = uses_managed || (allocation && allocation->kind == runtime::MemoryKind::managed);
     return allocation && allocation->on_host();
   };
   const Occupancy& occupancy = result_.occupancy;
@@ -158,6 +160,9 @@ LaunchResult WatchedGrid::conclude() {
   result_.places = places_of(model, nanoseconds);
   for (const Place& place : result_.places) result_.counters.add(place.counters);
   result_.counters.threads = result_.blocks() * result_.block_threads();
+  if (uses_managed)
+    result_.caveats.emplace_back(
+        "it uses managed memory, which is taken to be on the device already; moving it there can take far longer");
   if (has_polled_)
     result_.caveats.emplace_back("its blocks waited for each other, so the counts of their loops vary from run to run");
   return std::move(result_);

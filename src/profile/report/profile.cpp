@@ -10,7 +10,7 @@ enum class Likeness : uint8_t { counts, shape, kernel };
 
 std::vector<Row> group(const std::vector<LaunchResult>& launches, Likeness likeness) {
   using Key = std::tuple<std::string_view, std::array<uint32_t, 3>, std::array<uint32_t, 3>, uint32_t,
-                         decltype(Counters::traffic), double, bool>;
+                         decltype(Counters::traffic), double, bool, size_t>;
   std::map<Key, size_t> indices;
   std::vector<Row> rows;
   for (const LaunchResult& launch : launches) {
@@ -21,7 +21,8 @@ std::vector<Row> group(const std::vector<LaunchResult>& launches, Likeness liken
                   by_shape ? launch.occupancy.dynamic_shared : 0,
                   by_counts ? launch.counters.traffic : decltype(Counters::traffic){},
                   by_counts ? launch.counters[Counter::instructions] : 0,
-                  by_counts && launch.timing.bottleneck == Resource::link};
+                  by_counts && launch.timing.bottleneck == Resource::link,
+                  by_counts ? launch.caveats.size() : 0};
     const auto [entry, is_new] = indices.emplace(key, rows.size());
     if (is_new) rows.push_back({&launch});
     Row& row = rows[entry->second];
