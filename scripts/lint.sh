@@ -57,7 +57,7 @@ tidy_cuda() {
 }
 
 tidy_unit() {
-  if [[ $1 == *.cu ]]; then tidy_cuda "$1"; else "$clang_tidy" --quiet -p "$build" "$1"; fi
+  if [[ $1 == *.cu ]]; then tidy_cuda "$1"; else "$clang_tidy" --quiet -p "$build/lint" "$1"; fi
 }
 
 tidy() {
@@ -66,6 +66,8 @@ tidy() {
   # clang 19 includes these, though it needs neither: CUDA 13 has dropped the first, and the second comes with cuRAND.
   mkdir -p "$build/lint/removed"
   touch "$build/lint/removed"/{texture_fetch_functions.h,curand_mtgp32_kernel.h}
+  # clang stops at this flag of GCC's.
+  sed 's/ -fno-reorder-blocks-and-partition//' "$build/compile_commands.json" >"$build/lint/compile_commands.json"
   export -f tidy_unit tidy_cuda
   export root build clang_tidy cuda_include cuda_path
   # shellcheck disable=SC2016 # The inner shell expands it.
