@@ -5,6 +5,7 @@
 #include "machine/kernel.h"
 #include "machine/places.h"
 #include "support/demangle.h"
+#include "support/source_files.h"
 
 namespace drywarp::check {
 namespace {
@@ -139,6 +140,11 @@ Place Sites::place(SiteId site, std::string role) const {
     next = caller != only_callers_.end() && place.ptx.empty() ? caller->second : std::nullopt;
   }
   return place;
+}
+
+bool Sites::is_in_toolkit(SiteId site) const {
+  if (!sites_[site].ptx.empty()) return kernel_name_.starts_with("cub::") || kernel_name_.starts_with("thrust::");
+  return std::ranges::all_of(place(site, {}).lines, is_system_source, &Line::file);
 }
 
 bool Sites::leads_on_to(SiteId site, SiteId later) const {

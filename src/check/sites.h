@@ -56,6 +56,9 @@ class Sites {
   // Its lines go on through the calls of functions that are called from only one place.
   Place place(SiteId site, std::string role) const;
 
+  // Whether it is in a kernel of the toolkit's libraries, and in none of the user's code there.
+  bool is_in_toolkit(SiteId site) const;
+
   // Whether a thread that runs `site` can go on to `later` once it has left all the loops around `site`.
   bool leads_on_to(SiteId site, SiteId later) const;
 
