@@ -47,6 +47,11 @@ bool Ordering::View::follows_in_other_era(Record record, unsigned lane) const {
   return is_in_clocks(*known->era.activity, offset);
 }
 
+bool Ordering::View::is_finished_read(uint64_t offset) const {
+  const Activity& activity = *ordering_.scene_.activity;
+  return activity.knows_thread(warp_.finished_reads, activity.decode(offset));
+}
+
 bool Ordering::View::is_in_clocks(const Activity& activity, uint64_t offset) const {
   const Scene& scene = ordering_.scene_;
   const Accessor who = activity.decode(offset);
@@ -123,6 +128,7 @@ void Ordering::start_cluster() {
   for (WarpOrder& warp : warps_) {
     warp.epoch = warp.floor = warp.read_floor = 0;
     warp.met.clear();
+    warp.finished_reads = {};
     if (has_clocks_) warp = {.met = std::move(warp.met)};
   }
   for (BlockOrder& block : blocks_) {
@@ -131,6 +137,7 @@ void Ordering::start_cluster() {
   }
   if (std::exchange(has_clocks_, false)) releases_.clear();
   cluster_floor_ = 0;
+  has_finished_reads_ = false;
 }
 
 uint64_t Ordering::next_epoch(WarpOrder& warp) {
@@ -142,12 +149,13 @@ uint64_t Ordering::pool(std::span<WarpOrder> warps) {
   const uint64_t epoch = std::ranges::max_element(warps, {}, &WarpOrder::epoch)->epoch + 1;
   make_room_for(epoch);
   for (WarpOrder& warp : warps) warp.epoch = epoch;
-  if (!has_clocks_) return epoch;
   const auto share = [&](auto clock_of) {
     Clock all;
     for (WarpOrder& warp : warps) all.join(clock_of(warp));
     for (WarpOrder& warp : warps.first(all.empty() ? 0 : warps.size())) clock_of(warp) = all;
   };
+  if (has_finished_reads_) share([](WarpOrder& warp) -> Clock& { return warp.finished_reads; });
+  if (!has_clocks_) return epoch;
   share([](WarpOrder& warp) -> Clock& { return warp.known; });
   for (const Reach reach : {narrow, wide}) {
     share([&](WarpOrder& warp) -> Clock& { return warp.pending[reach]; });
@@ -203,15 +211,19 @@ void Ordering::lanes_exchange(const isa::Warp& warp) {
   order.read_floor = next_epoch(order);
 }
 
-Clock Ordering::snapshot(uint32_t block, uint32_t warp) {
-  has_clocks_ = true;
+void Ordering::add_own_past(uint32_t block, uint32_t warp, Clock& clock) {
   const Activity& activity = *scene_.activity;
-  WarpOrder& order = warps_[size_t{block} * scene_.warps_per_block + warp];
-  Clock clock = activity.before;
-  clock.join(order.known);
   for (const uint64_t rank : scene_.block_ranks) clock.raise(activity.block_agent(rank), cluster_floor_);
   clock.raise(activity.block_agent(scene_.block_ranks[block]), blocks_[block].floor);
-  clock.raise(activity.warp_agent(scene_.block_ranks[block], warp), next_epoch(order));
+  clock.raise(activity.warp_agent(scene_.block_ranks[block], warp),
+              next_epoch(warps_[size_t{block} * scene_.warps_per_block + warp]));
+}
+
+Clock Ordering::snapshot(uint32_t block, uint32_t warp) {
+  has_clocks_ = true;
+  Clock clock = scene_.activity->before;
+  clock.join(warps_[size_t{block} * scene_.warps_per_block + warp].known);
+  add_own_past(block, warp, clock);
   return clock;
 }
 
@@ -244,6 +256,19 @@ void Ordering::acquire(const Access& access, const Group& group) {
     for_each_address(access, group, [&](uint64_t address) { region.releases.acquire(address, seen); });
   (acquires && site.scope >= Scope::device ? order.known : order.pending[wide]).join(seen);
   has_clocks_ = has_clocks_ || !seen.empty();
+  if (region.finished_reads.empty()) return;
+  has_finished_reads_ = true;
+  for_each_address(access, group,
+                   [&](uint64_t address) { region.finished_reads.acquire(address, order.finished_reads); });
+}
+
+void Ordering::pass_on_reads(const Access& access, const Group& group) {
+  Clock reads = warps_[scene_.index_of(*access.warp)].finished_reads;
+  add_own_past(access.warp->block->cluster_rank, access.warp->index, reads);
+  const std::scoped_lock lock(group.region->releases_mutex);
+  for_each_address(access, group, [&](uint64_t address) {
+    group.region->finished_reads.publish(address, reads, record::from(era_.first), scene_.activity->horizon);
+  });
 }
 
 void Ordering::release(const Access& access, const Group& group) {
@@ -251,6 +276,9 @@ void Ordering::release(const Access& access, const Group& group) {
   Region& region = *group.region;
   const bool releases = site.releases || region.type == RegionInfo::Type::reserved_shared;
   if (is_grid_barrier(access, group)) ++blocks_[access.warp->block->cluster_rank].grid_barriers;
+  // One lane's store in a kernel that waits is taken for a flag.
+  if (!access.reads && !region.is_shared() && std::has_single_bit(group.lanes) && scene_.sites.waits_for_memory())
+    pass_on_reads(access, group);
   if (!releases && !has_clocks_) return;
   std::array clocks = warps_[scene_.index_of(*access.warp)].flushed;
   if (releases) clocks[narrow].join(snapshot(*access.warp));

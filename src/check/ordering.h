@@ -23,6 +23,9 @@ class Ordering {
     Clock known;
     std::array<Clock, 2> pending;  // read by a strong access, and known after the next fence of that reach
     std::array<Clock, 2> flushed;  // known at the latest such fence, and released by any strong write
+    // Of this launch's reads. A flag passes those on without any fence, since a thread has their values by then:
+    // Thrust's selections in place rely on it.
+    Clock finished_reads;
   };
 
   // One warp's view for one instruction, small enough to stay in registers.
@@ -58,9 +61,11 @@ class Ordering {
           if (!warp_.met.empty() && epoch < warp_.met[lane][other]) return true;
         }
       }
+      if (!warp_.finished_reads.empty() && (record & record::writes) == 0 && is_finished_read(offset)) return true;
       return ordering_.has_clocks_ && is_in_clocks(*ordering_.scene_.activity, offset);
     }
     bool follows_in_other_era(Record record, unsigned lane) const;
+    bool is_finished_read(uint64_t offset) const;
     bool is_in_clocks(const Activity& activity, uint64_t offset) const;
 
     Ordering& ordering_;
@@ -144,6 +149,8 @@ class Ordering {
   template <class Visit>
   void for_each_address(const Access& access, const Group& group, Visit visit) const;
   Clock snapshot(uint32_t block, uint32_t warp);
+  void add_own_past(uint32_t block, uint32_t warp, Clock& clock);
+  void pass_on_reads(const Access& access, const Group& group);
   Record first_record_of(uint64_t epoch) const {
     return record::from(era_.first + (epoch << scene_.activity->epoch_shift()));
   }
@@ -159,6 +166,7 @@ class Ordering {
   std::vector<WarpOrder> warps_;
   std::vector<BlockOrder> blocks_;
   uint64_t cluster_floor_ = 0;
+  bool has_finished_reads_ = false;
   bool has_clocks_ = false;  // or a cluster floor
   Releases releases_;
   std::array<KnownEra, 8> known_eras_;

@@ -107,6 +107,7 @@ class Region : public RegionInfo {
   std::mutex strong_access;  // makes an atomic and its bookkeeping one step
   std::mutex releases_mutex;
   Releases releases;
+  Releases finished_reads;  // see Ordering::WarpOrder
 
  private:
   // In words. Large planes are staggered, or a word's records would all compete for one set of the cache.

@@ -71,7 +71,9 @@ void ShadowRegisters::begin_function() {
   }
   for (const auto& [reg, at] : first_uses) {
     if (!shadows_[reg]) continue;
-    const Taint taint = taint::fresh(sites_.add(instructions[at], code_.block_of(at)));
+    const SiteId site = sites_.add(instructions[at], code_.block_of(at));
+    // CUB lets idle lanes compute with unset variables, through branches too, and then discards what they get.
+    const Taint taint = sites_.is_in_toolkit(site) ? 0 : taint::fresh(site);
     out_.push_back(
         instructions[0].companion(Opcode::mov, {Type::b32}, {Operand::of(*shadows_[reg])}, {Operand::integer(taint)}));
   }

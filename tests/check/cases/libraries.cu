@@ -4,6 +4,7 @@
 #include <thrust/reduce.h>
 #include <thrust/scan.h>
 #include <thrust/sort.h>
+#include <thrust/unique.h>
 
 #include <vector>
 
@@ -11,6 +12,19 @@ namespace {
 
 struct IsOdd {
   __device__ bool operator()(int value) const { return value % 2 != 0; }
+};
+
+struct SameTen {
+  __device__ bool operator()(int a, int b) const { return a / 10 == b / 10; }
+};
+
+// Too large to share a word with a tile's status, and combined with a branch.
+struct Ratio {
+  double above, below, count;
+
+  __device__ Ratio operator+(const Ratio& next) const {
+    return {next.above > 1 ? sqrt(above / next.above) : above, below, count + next.count};
+  }
 };
 
 struct ByLastDigit {
@@ -29,8 +43,13 @@ bool works_with(int count) {
   const bool is_scanned = out.back() == count * (count - 1) / 2;
   const bool is_selected =
       thrust::copy_if(values.begin(), values.end(), out.begin(), IsOdd{}) - out.begin() == count / 2;
+  thrust::device_vector<Ratio> ratios(count, Ratio{2, 2, 1});
+  thrust::inclusive_scan(ratios.begin(), ratios.end(), ratios.begin());
+  out = values;
+  const bool is_unique = thrust::unique(out.begin(), out.end(), SameTen{}) - out.begin() == count / 10 + 1;
   thrust::stable_sort(values.begin(), values.end(), ByLastDigit{});
-  return is_sorted && has_sum && is_scanned && is_selected && values[1] == 10;
+  return is_sorted && has_sum && is_scanned && is_selected && is_unique && Ratio(ratios.back()).count == count &&
+         values[1] == 10;
 }
 
 }  // namespace
