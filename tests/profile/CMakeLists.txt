@@ -4,11 +4,16 @@ find_program(DRYWARP_BROWSER NAMES chromium-headless-shell chromium chromium-bro
 set(flags -arch=sm_90 -lineinfo -O1 -Xcompiler=-Wall,-Wno-sign-compare,-fopenmp)
 drywarp_nvcc(kernels INPUTS kernels.cu FLAGS ${flags})
 
-# lesson(PROGRAM SOURCE FLAGS...) builds one of examples/.
+# lesson(PROGRAM SOURCE FLAGS...) builds one of examples/, in which `check` must find nothing.
 function(lesson program source)
   set(examples "${PROJECT_SOURCE_DIR}/examples")
   file(RELATIVE_PATH input "${CMAKE_CURRENT_SOURCE_DIR}" "${examples}/${source}.cu")
   drywarp_nvcc(${program} INPUTS ${input} FLAGS ${ARGN} DEPENDS "${examples}/course.cuh" "${examples}/corank_example.cuh")
+  if(NOT program STREQUAL merge)  # corank's tests check that one
+    add_test(NAME course.${program} COMMAND drywarp check --gpus 2 "${CMAKE_CURRENT_BINARY_DIR}/${program}" 256)
+    set_tests_properties(course.${program} PROPERTIES
+      TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+  endif()
 endfunction()
 
 foreach(name alignment arithmetic banks divergence hello matrix_sum memory_kinds merge occupancy reduction several_gpus
