@@ -66,8 +66,9 @@ tidy() {
   # clang 19 includes these, though it needs neither: CUDA 13 has dropped the first, and the second comes with cuRAND.
   mkdir -p "$build/lint/removed"
   touch "$build/lint/removed"/{texture_fetch_functions.h,curand_mtgp32_kernel.h}
-  # clang stops at this flag of GCC's.
-  sed 's/ -fno-reorder-blocks-and-partition//' "$build/compile_commands.json" >"$build/lint/compile_commands.json"
+  # clang stops at these flags of GCC's.
+  sed -E 's/ -f(no-reorder-blocks-and-partition|vect-cost-model=[a-z-]+)//g' "$build/compile_commands.json" \
+    >"$build/lint/compile_commands.json"
   export -f tidy_unit tidy_cuda
   export root build clang_tidy cuda_include cuda_path
   # shellcheck disable=SC2016 # The inner shell expands it.
