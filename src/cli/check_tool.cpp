@@ -1,6 +1,7 @@
 #include "check_tool.h"
 
 #include "launch.h"
+#include "report_paths.h"
 
 #include "check/options.h"
 #include "check_report/compiler_warnings.h"
@@ -49,19 +50,15 @@ class CheckTool final : public Tool {
          [this](const std::string&) { options_.strict_volatile = true; }},
         {"all-copies", "", "Report every copy of unwritten bytes, a struct's padding too",
          [this](const std::string&) { options_.all_copies = true; }},
-        {"json", "FILE", "Write the findings as JSON", [this](const std::string& path) { json_ = path; }},
-        {"sarif", "FILE", "Write them as SARIF, for annotations in a code review",
-         [this](const std::string& path) { sarif_ = path; }},
-        {"html", "FILE", "Write them as a page", [this](const std::string& path) { html_ = path; }},
+        paths_.option("json", "Write the findings as JSON", json_),
+        paths_.option("sarif", "Write them as SARIF, for annotations in a code review", sarif_),
+        paths_.option("html", "Write them as a page", html_),
         {"color", "WHEN", "always, never or auto (default: auto, which is on a terminal)",
          [this](const std::string& when) { set_colour(when); }},
     };
   }
 
   void begin(const Settings& /*settings*/) override {
-    for (const auto& path : {json_, sarif_, html_}) {
-      if (path) require_writable(*path);
-    }
     options_.kinds = (only_.any() ? only_ : options_.kinds) & ~skipped_;
     if (options_.kinds.none()) throw Error("--only and --skip leave nothing to look for");
     options_.export_to_environment();
@@ -107,7 +104,8 @@ class CheckTool final : public Tool {
   check::Kinds only_, skipped_;
   std::vector<std::string> kernels_;
   std::vector<check::Suppression> suppressions_;
-  std::optional<std::filesystem::path> json_, sarif_, html_;
+  ReportPaths paths_;
+  ReportPaths::Path json_, sarif_, html_;
   bool colour_ = terminal_wants_colour();
   std::optional<Mailbox> mailbox_;
   std::vector<check::Finding> of_compiler_;

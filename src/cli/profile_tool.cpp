@@ -1,5 +1,7 @@
 #include "profile_tool.h"
 
+#include "report_paths.h"
+
 #include "profile/report/documents.h"
 #include "profile/report/terminal.h"
 #include "support/error.h"
@@ -32,10 +34,10 @@ class ProfileTool final : public Tool {
          [this](const std::string& text) { options_.requirements.push_back(requirements_.emplace_back(text).text()); }},
         {"max-launches", "N", "List so many launches, and only sum the rest (default: 10000)",
          [this](const std::string& text) { set_max_launches(text); }},
-        file_option("log-file", "Write there what would go to standard error", log_),
-        file_option("json", "Write the report as JSON", json_),
-        file_option("html", "Write the report as one web page", html_),
-        file_option("trace", "Write the timeline for Perfetto", trace_),
+        paths_.option("log-file", "Write there what would go to standard error", log_),
+        paths_.option("json", "Write the report as JSON", json_),
+        paths_.option("html", "Write the report as one web page", html_),
+        paths_.option("trace", "Write the timeline for Perfetto", trace_),
     };
   }
 
@@ -64,20 +66,6 @@ class ProfileTool final : public Tool {
   }
 
  private:
-  using Path = std::optional<std::filesystem::path>;
-
-  Option file_option(const char* name, const char* help, Path& path) {
-    return {name, "FILE", help, [this, &path](const std::string& text) {
-              require_writable(text);
-              path.reset();
-              const auto chosen = std::filesystem::absolute(text).lexically_normal();
-              const bool is_taken = std::ranges::count(std::array{log_, json_, html_, trace_}, chosen) != 0;
-              if (is_taken && !chosen.native().starts_with("/dev/"))
-                throw Error("two reports cannot both go to '" + text + "'");
-              path = chosen;
-            }};
-  }
-
   void set_page(const std::string& name) {
     if (name != "details" && name != "raw") throw Error("--page must be details or raw, not '" + name + "'");
     page_ = name == "raw" ? profile::Page::raw : profile::Page::details;
@@ -94,10 +82,8 @@ class ProfileTool final : public Tool {
   bool shows_lines_ = false;
   bool is_csv_ = false;
   profile::Page page_ = profile::Page::details;
-  Path log_;
-  Path json_;
-  Path html_;
-  Path trace_;
+  ReportPaths paths_;
+  ReportPaths::Path log_, json_, html_, trace_;
   std::optional<profile::Inbox> inbox_;
   profile::Profile profile_;
 };

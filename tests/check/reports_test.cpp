@@ -137,6 +137,7 @@ TEST(Choosing, MistakesAreNamedBeforeTheProgramRuns) {
       {run_bad("printed", {"--only", "races"}), "'races' is no kind"},
       {run_bad("printed", {"--only", "race", "--skip", "race"}), "nothing to look for"},
       {run_bad("printed", {"--sarif", "/no/such/folder/log"}), "/no/such/folder"},
+      {run_bad("printed", {"--sarif", PROGRAMS "/twice", "--html", PROGRAMS "/twice"}), "cannot both go to"},
       {run_bad("printed", {"--suppressions", "missing.json"}), "missing.json"},
       {run_suppressing("{\n[}"), "line 2"},
       {run_suppressing(R"({"version": 2, "suppressions": []})"), "version 2"},
