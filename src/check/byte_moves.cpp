@@ -38,7 +38,25 @@ class ByteMove {
     }
   }
 
-  void operator()(const ProbeCall& call) const { find_taints(call); }
+  void operator()(const ProbeCall& call) const {
+    const TrialRegisters with_zeros = try_with(call, false), with_ones = try_with(call, true);
+    std::array<Taints, most_move_operands> taints{};
+    isa::for_each_lane(call.active, [&](unsigned lane) {
+      Taint origin = 0, copied = taint::copied;
+      for (size_t index = 0; index < sources_; ++index) {
+        const Taint taint = call.words(sources_ + index)[lane];
+        origin = std::max(origin, taint & taint::origin_bits);
+        if (taint != 0) copied &= taint;
+      }
+      for (size_t index = 0; index < results_ && origin != 0; ++index) {
+        if (result_sizes_[index] == 0) continue;
+        const ptx::Storage storage = result_sizes_[index] <= 4 ? ptx::Storage::word : ptx::Storage::double_word;
+        const uint64_t differences = with_zeros[index].get(storage, lane) ^ with_ones[index].get(storage, lane);
+        taints[index][lane] = taint_of(origin | copied, differences, result_sizes_[index]);
+      }
+    });
+    for (size_t index = 0; index < results_; ++index) call.set_words(index, taints[index]);
+  }
 
  private:
   TrialRegisters try_with(const ProbeCall& call, bool ones) const {
@@ -77,26 +95,6 @@ class ByteMove {
       taint &= ~(Taint{1} << byte | (bits == 0xFF ? 0 : taint::copied));
     }
     return (taint & taint::written_bytes) == taint::written_bytes ? 0 : taint;
-  }
-
-  void find_taints(const ProbeCall& call) const {
-    const TrialRegisters with_zeros = try_with(call, false), with_ones = try_with(call, true);
-    std::array<Taints, most_move_operands> taints{};
-    isa::for_each_lane(call.active, [&](unsigned lane) {
-      Taint origin = 0, copied = taint::copied;
-      for (size_t index = 0; index < sources_; ++index) {
-        const Taint taint = call.words(sources_ + index)[lane];
-        origin = std::max(origin, taint & taint::origin_bits);
-        if (taint != 0) copied &= taint;
-      }
-      for (size_t index = 0; index < results_ && origin != 0; ++index) {
-        if (result_sizes_[index] == 0) continue;
-        const ptx::Storage storage = result_sizes_[index] <= 4 ? ptx::Storage::word : ptx::Storage::double_word;
-        const uint64_t differences = with_zeros[index].get(storage, lane) ^ with_ones[index].get(storage, lane);
-        taints[index][lane] = taint_of(origin | copied, differences, result_sizes_[index]);
-      }
-    });
-    for (size_t index = 0; index < results_; ++index) call.set_words(index, taints[index]);
   }
 
   size_t sources_, results_;

@@ -21,15 +21,6 @@ struct Stretch {
   uint64_t end = 0;
 };
 
-bool is_dense(const Rows& rows, const Extent& extent) {
-  return (extent.height == 1 || rows.pitch == extent.width) &&
-         (extent.depth == 1 || rows.slice_pitch == extent.width * extent.height);
-}
-
-uint64_t row_address(const Rows& rows, const Extent& extent, size_t row) {
-  return rows.start + row / extent.height * rows.slice_pitch + row % extent.height * rows.pitch;
-}
-
 bool is_all_written(const Stretch& stretch) {
   if (!stretch.region || !stretch.region->starts_unwritten()) return true;
   const uint8_t* states = stretch.region->states;
@@ -233,8 +224,9 @@ void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy
   const Extent extent =
       is_dense(copy.from, copy.extent) && is_dense(copy.to, copy.extent) ? Extent{copy.extent.bytes()} : copy.extent;
   for (size_t row = 0; row < extent.height * extent.depth && extent.width != 0; ++row) {
-    const Stretch from = check.locate(row_address(copy.from, extent, row), extent.width, copy.from, false);
-    const Stretch to = check.locate(row_address(copy.to, extent, row), extent.width, copy.to, true);
+    const Stretch from =
+        check.locate(copy.from.start + offset_of_row(copy.from, extent, row), extent.width, copy.from, false);
+    const Stretch to = check.locate(copy.to.start + offset_of_row(copy.to, extent, row), extent.width, copy.to, true);
     check.access(from, false);
     check.access(to, true);
     check.copy_states(from, to);
@@ -245,7 +237,7 @@ void check_fill(Process& process, runtime::Task& task, const runtime::Fill& fill
   TransferCheck check(process, task, Activity::Type::fill, host_waits);
   const Extent extent = is_dense(fill.to, fill.extent) ? Extent{fill.extent.bytes()} : fill.extent;
   for (size_t row = 0; row < extent.height * extent.depth && extent.width != 0; ++row) {
-    const Stretch to = check.locate(row_address(fill.to, extent, row), extent.width, fill.to, true);
+    const Stretch to = check.locate(fill.to.start + offset_of_row(fill.to, extent, row), extent.width, fill.to, true);
     check.access(to, true);
     mark_written(to);
   }

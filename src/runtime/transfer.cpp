@@ -46,15 +46,6 @@ std::byte* backing(const Rows& rows, const Extent& extent, const Memory& memory)
   return memory.space().backing(rows.start, footprint(rows, extent));
 }
 
-bool is_dense(const Rows& rows, const Extent& extent) {
-  return (extent.height == 1 || rows.pitch == extent.width) &&
-         (extent.depth == 1 || rows.slice_pitch == extent.width * extent.height);
-}
-
-size_t offset_of_row(const Rows& rows, const Extent& extent, size_t row) {
-  return row / extent.height * rows.slice_pitch + row % extent.height * rows.pitch;
-}
-
 // Calls `part(offset, size)` to cover `size` bytes. Most of a large transfer's time goes into the page faults of
 // memory that is touched for the first time, and those scale with threads.
 template <class Part>

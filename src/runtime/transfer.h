@@ -31,6 +31,15 @@ struct Rows {
   bool on_host() const { return !kind || kind == MemoryKind::pinned || kind == MemoryKind::registered; }
 };
 
+inline bool is_dense(const Rows& rows, const Extent& extent) {
+  return (extent.height == 1 || rows.pitch == extent.width) &&
+         (extent.depth == 1 || rows.slice_pitch == extent.width * extent.height);
+}
+
+inline size_t offset_of_row(const Rows& rows, const Extent& extent, size_t row) {
+  return row / extent.height * rows.slice_pitch + row % extent.height * rows.pitch;
+}
+
 struct Copy {
   Rows to;
   Rows from;

@@ -57,9 +57,7 @@ void resolve(Place& place, Calls& known) {
   if (const auto stub = std::find_if(calls.rbegin(), calls.rend(), is_stub); stub != calls.rend())
     calls.erase(calls.begin(), stub.base() + (stub != calls.rbegin() && stub.base()->function != "main" ? 1 : 0));
   // So do the templates in the toolkit's headers, which without lines only their names give away.
-  std::erase_if(calls, [](const Call& call) {
-    return call.line.line == 0 && (call.function.starts_with("cudaError cuda") || call.function.starts_with("cuda"));
-  });
+  std::erase_if(calls, [](const Call& call) { return call.line.line == 0 && call.function.starts_with("cuda"); });
   if (calls.empty()) return;
 
   for (const Call& call : calls) {
