@@ -2,8 +2,8 @@
 
 add_library(corank INTERFACE)
 add_library(corank::corank ALIAS corank)
-target_include_directories(corank INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
-install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/corank" DESTINATION include)
+target_include_directories(corank INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
 
 if(NOT DRYWARP_TESTS AND NOT DRYWARP_BENCHMARKS)
   return()

@@ -31,7 +31,7 @@ void append_to_list(const char* variable, std::string_view name, const std::stri
 }
 
 void load_virtual_gpu_into_children() {
-  const fs::path folder = own_folder().parent_path() / "lib";
+  const fs::path folder = library_folder();
   const fs::path auditor = folder / "libdrywarp_loader.so";
   const fs::path library = folder / "libdrywarp.so";
   for (const fs::path& path : {auditor, library}) {

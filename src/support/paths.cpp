@@ -21,14 +21,26 @@ std::optional<fs::path> executable(const fs::path& path) {
   return std::nullopt;
 }
 
-}  // namespace
-
-fs::path own_folder() {
+// The shared library that this code is linked into, or null in an executable.
+const char* own_library() {
   Dl_info ignored{};
   link_map* object = nullptr;
   dladdr1(reinterpret_cast<void*>(&executable), &ignored, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  const bool is_library = object != nullptr && *object->l_name != 0;
-  return fs::weakly_canonical(is_library ? object->l_name : "/proc/self/exe").parent_path();
+  return object != nullptr && *object->l_name != 0 ? object->l_name : nullptr;
+}
+
+}  // namespace
+
+fs::path own_folder() {
+  const char* library = own_library();
+  return fs::weakly_canonical(library != nullptr ? library : "/proc/self/exe").parent_path();
+}
+
+fs::path library_folder() {
+  if (own_library() != nullptr) return own_folder();
+  const fs::path libraries = own_folder().parent_path() / "lib";
+  std::error_code ignored;
+  return fs::exists(libraries / "libdrywarp.so", ignored) ? libraries : libraries / "drywarp";
 }
 
 std::optional<fs::path> find_on_path(std::string_view name) {

@@ -10,6 +10,9 @@ namespace drywarp {
 // The folder of the executable or shared library that this code is linked into.
 std::filesystem::path own_folder();
 
+// The folder of drywarp's shared libraries, in the build folder or under a prefix.
+std::filesystem::path library_folder();
+
 // The first executable file called `name` in the folders of PATH.
 std::optional<std::filesystem::path> find_on_path(std::string_view name);
 
