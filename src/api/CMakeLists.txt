@@ -23,6 +23,8 @@ target_link_options(drywarp_api PRIVATE
   LINKER:-z,initfirst LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit
   LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
 
+add_subdirectory(replacement)
+
 add_library(drywarp_loader MODULE loader/audit.cpp loader/jump_x86_64.cpp loader/libraries.cpp loader/takeover.cpp)
 drywarp_configure(drywarp_loader)
 drywarp_unite(drywarp_loader)

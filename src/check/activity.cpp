@@ -15,6 +15,7 @@ void Activity::add_touch(const Touch& touch) {
 }
 
 std::string Activity::name() const {
+  if (type == Type::library) return std::string(function);
   if (!is_kernel()) return type == Type::copy ? "a copy" : type == Type::fill ? "a memset" : "a free";
   return fmt::format("{}<<<{}, {}>>>", sites->kernel_name(), machine::coordinates(grid, grid),
                      machine::coordinates(block, block));

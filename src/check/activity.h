@@ -1,4 +1,4 @@
-// A launch, a copy or a memset while shadow memory may still hold records of it.
+// A launch, a copy, a memset or a library's call while shadow memory may still hold records of it.
 #pragma once
 
 #include <mutex>
@@ -29,13 +29,14 @@ struct Accessor {
 };
 
 struct Activity {
-  enum class Type : uint8_t { kernel, copy, fill, release };
+  enum class Type : uint8_t { kernel, copy, fill, release, library };
 
   static constexpr unsigned agents_per_block = isa::warp_size + 1;
 
   Type type = Type::kernel;
   unsigned device = 0;
   HostTrace issued_at;
+  std::string_view function;  // of a library
 
   // Set by the timeline.
   Clock before;  // what is known when it starts

@@ -144,6 +144,10 @@ class Checker final : public runtime::Observer {
     check_fill(process_, task, fill, host_waits);
   }
 
+  std::unique_ptr<runtime::LibraryObserver> library_work_starts(Task& task, const runtime::LibraryWork& work) override {
+    return check_library_work(process_, task, work);
+  }
+
   bool grid_failed(Task& task, const machine::Failure& /*failure*/) override {
     if (process_.timeline.activity_of(task)->failure_is_reported) process_.has_faulted = true;
     return process_.has_faulted;
@@ -194,6 +198,10 @@ class Checker final : public runtime::Observer {
 
   void device_resets(const runtime::Device& device) override { check_leaks(process_, device.index()); }
   void call_failed(const runtime::CudaError& error) override { check_failed_call(process_, error); }
+  void library_call_failed(std::string_view function, std::string_view status,
+                           const runtime::CudaError& error) override {
+    check_failed_library_call(process_, function, status, error);
+  }
 
   // The work goes first, so that its records are there when the host next touches memory that they share.
   void call_ends() override {

@@ -57,6 +57,16 @@ void check_failed_call(Process& process, const runtime::CudaError& error) {
   });
 }
 
+void check_failed_library_call(Process& process, std::string_view function, std::string_view status,
+                               const runtime::CudaError& error) {
+  if (is_benign(error.code()) || (is_kernels_fault(error.code()) && process.has_faulted.exchange(true))) return;
+  const HostTrace trace = HostTrace::capture();
+  process.reporter.report({Kind::api_error, trace.hash(), std::hash<std::string_view>{}(status)}, [&] {
+    return Finding{.message = fmt::format("{} fails with {}: {}", function, status, error.cause().text),
+                   .places = {trace.place("called here")}};
+  });
+}
+
 void check_leaks(Process& process, std::optional<unsigned> device) {
   if (process.has_faulted) return;  // nothing could be freed any more
   for (const RegionMap::Pointer& region : process.regions.live_regions()) {

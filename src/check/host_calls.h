@@ -8,6 +8,8 @@ namespace drywarp::check {
 
 // On the calling thread.
 void check_failed_call(Process& process, const runtime::CudaError& error);
+void check_failed_library_call(Process& process, std::string_view function, std::string_view status,
+                               const runtime::CudaError& error);
 
 // For one device that is about to be reset, or for all at the end.
 void check_leaks(Process& process, std::optional<unsigned> device);

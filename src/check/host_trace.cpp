@@ -20,7 +20,8 @@ const link_map* object_at(const void* address, Dl_info& info) {
 bool is_drywarp(const link_map* object) {
   Dl_info info;
   static const link_map* const own = object_at(reinterpret_cast<const void*>(&object_at), info);
-  return object == own;
+  static const std::string replacements = std::filesystem::path(own->l_name).replace_filename("libdrywarp_");
+  return object == own || (object != nullptr && std::string_view(object->l_name).starts_with(replacements));
 }
 
 // A compiled source runs from the command's memory, under a name that lasts as long as the command.

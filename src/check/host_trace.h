@@ -21,7 +21,7 @@ class HostTrace {
  private:
   std::span<void* const> addresses() const { return std::span(addresses_).first(size_); }
 
-  std::array<void*, 24> addresses_{};
+  std::array<void*, 28> addresses_{};
   size_t size_ = 0;
 };
 

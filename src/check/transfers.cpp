@@ -55,6 +55,9 @@ class TransferCheck {
     if (const std::optional<Era> era = process.timeline.era_for(activity_, 0)) record_ = record::from(era->first);
   }
 
+  Activity& activity() const { return *activity_; }
+  LocalReporter& reporter() { return reporter_; }
+
   // Reports a row that is not within one live region, and then gives none.
   Stretch locate(uint64_t address, uint64_t size, const Rows& rows, bool writes) {
     RegionMap::Pointer region = process_.regions.find(address);
@@ -217,7 +220,116 @@ class TransferCheck {
   std::optional<Reporter::Key> latest_race_;
 };
 
+class LibraryCheck final : public runtime::LibraryObserver {
+ public:
+  LibraryCheck(Process& process, runtime::Task& task, std::string_view function)
+      : process_(process), check_(process, task, Activity::Type::library, false) {
+    check_.activity().function = function;
+  }
+
+  bool uses(const runtime::Operand& operand, uint64_t begin, uint64_t end, bool is_reachable) override {
+    const RegionMap::Pointer region = process_.regions.find(begin);
+    const bool starts_within = region && region->is_live && begin - region->start < region->size;
+    const bool fits = starts_within && end - region->start <= region->size;
+    if (!fits)
+      report_outside(operand, region ? region : process_.regions.find_nearest(begin), begin, end, is_reachable);
+    // What does fit still counts as written, or one mistake would lead to more findings.
+    if (starts_within && is_reachable) record(operand, region);
+    return !fits;
+  }
+
+  bool fails(const machine::Failure& failure, bool is_reported) override {
+    const Kind kind = failure.kind == isa::FaultKind::misaligned_address ? Kind::misaligned : Kind::out_of_bounds;
+    if (!is_reported) report(kind, {}, [&] { return Finding{.message = failure.message}; });
+    if (process_.options.wants(kind)) process_.has_faulted = true;
+    return process_.has_faulted;
+  }
+
+ private:
+  // `describe` gives the finding without the call's own place.
+  template <class Describe>
+  void report(Kind kind, std::string_view operand, const Describe& describe) {
+    const Activity& activity = check_.activity();
+    check_.reporter().report({kind, activity.key({}), std::hash<std::string_view>{}(operand)}, [&] {
+      Finding finding = describe();
+      finding.places.insert(finding.places.begin(), activity.issued_at.place("called here"));
+      return finding;
+    });
+  }
+
+  void record(const runtime::Operand& operand, const RegionMap::Pointer& region) {
+    using runtime::Use;
+    const uint64_t base = runtime::address_of(operand.start) - region->start, size = operand.element_size;
+    const bool needs_values = operand.use == Use::read || operand.use == Use::update;
+    std::optional<uint64_t> unwritten;
+    operand.shape.for_each_run([&](uint64_t first, uint64_t last) {
+      const Stretch stretch{region, base + first * size, std::min(base + last * size, region->size)};
+      if (stretch.begin >= stretch.end) return;
+      check_.access(stretch, operand.use != Use::read);
+      if (needs_values && !unwritten) unwritten = first_unwritten(stretch, size);
+      if (operand.use != Use::read) mark_written(stretch);
+    });
+    if (!unwritten) return;
+    report(Kind::uninitialized, operand.name, [&] {
+      Finding finding{
+          .message = fmt::format("{} reads `{}[{}]` in {}, which nothing has written", check_.activity().name(),
+                                 operand.name, (*unwritten - base) / size, region->name()),
+          .help = "an allocation starts with no value: was all of it set, with these sizes and strides?"};
+      region->add_places(finding, *unwritten);
+      return finding;
+    });
+  }
+
+  // Part of an element may be unused, as the imaginary part on a Hermitian matrix's diagonal is.
+  static std::optional<uint64_t> first_unwritten(const Stretch& stretch, uint64_t element_size) {
+    if (is_all_written(stretch)) return std::nullopt;
+    for (uint64_t element = stretch.begin; element + element_size <= stretch.end; element += element_size) {
+      uint64_t byte = 0;
+      while (byte < element_size && !byte_states::is_written(stretch.region->states, element + byte)) ++byte;
+      if (byte == element_size) return element;
+    }
+    return std::nullopt;
+  }
+
+  void report_outside(const runtime::Operand& operand, const RegionMap::Pointer& region, uint64_t begin, uint64_t end,
+                      bool is_reachable) {
+    const bool starts_within = region && begin - region->start < region->size;
+    const bool is_freed = starts_within && region->freed_by;
+    report(is_freed ? Kind::use_after_free : Kind::out_of_bounds, operand.name, [&] {
+      const std::string access = fmt::format("{} {} `{}`", check_.activity().name(),
+                                             operand.use == runtime::Use::read ? "reads" : "writes", operand.name);
+      Finding finding{
+          .help =
+              "the sizes, leading dimensions and strides of the call count elements; those of cudaMalloc count bytes"};
+      if (is_freed) {
+        finding = {.message = fmt::format("{} in freed {}", access, region->name()),
+                   .help = "free the memory only after the last work that uses it"};
+      } else if (starts_within) {
+        finding.message = fmt::format("{} up to {} past the end of {}", access,
+                                      bytes_text(end - region->start - region->size), region->name());
+      } else if (region && is_reachable) {
+        finding.message = fmt::format("{} from {} {}", access, where_outside(*region, begin), region->name());
+      } else {
+        return Finding{.message = fmt::format("{} at {:#x}, which is not device memory", access, begin),
+                       .help =
+                           "pass memory from cudaMalloc, cudaMallocManaged or cudaMallocHost; in the device's pointer "
+                           "mode, for scalars too"};
+      }
+      region->add_places(finding);
+      return finding;
+    });
+  }
+
+  Process& process_;
+  TransferCheck check_;
+};
+
 }  // namespace
+
+std::unique_ptr<runtime::LibraryObserver> check_library_work(Process& process, runtime::Task& task,
+                                                             const runtime::LibraryWork& work) {
+  return std::make_unique<LibraryCheck>(process, task, work.name);
+}
 
 void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy, bool host_waits) {
   TransferCheck check(process, task, Activity::Type::copy, host_waits);

@@ -1,7 +1,8 @@
-// Checks copies, memsets and frees in stream order, as the probes check a kernel's accesses.
+// Checks copies, memsets, frees and libraries' calls in stream order, as the probes check a kernel's accesses.
 #pragma once
 
 #include "check/scene.h"
+#include "runtime/library_run.h"
 #include "runtime/transfer.h"
 
 namespace drywarp::check {
@@ -10,5 +11,7 @@ namespace drywarp::check {
 void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy, bool host_waits);
 void check_fill(Process& process, runtime::Task& task, const runtime::Fill& fill, bool host_waits);
 void check_release(Process& process, runtime::Task& task, const RegionMap::Pointer& region);
+std::unique_ptr<runtime::LibraryObserver> check_library_work(Process& process, runtime::Task& task,
+                                                             const runtime::LibraryWork& work);
 
 }  // namespace drywarp::check

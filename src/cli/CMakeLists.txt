@@ -9,5 +9,5 @@ target_link_options(drywarp PRIVATE LINKER:--as-needed)
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The command finds its libraries in ../lib and corank in ../include, so the build folder is laid out like a prefix.
-add_dependencies(drywarp drywarp_api drywarp_generator drywarp_io drywarp_loader)
+add_dependencies(drywarp drywarp_api drywarp_generator drywarp_io drywarp_loader drywarp_replacements)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)

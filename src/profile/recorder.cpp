@@ -40,6 +40,26 @@ struct Note : runtime::TaskNote {
   bool is_chosen = false;
   bool is_listed = false;
   bool has_failed = false;
+  std::string_view function;  // of a library
+  LibraryCost cost;
+};
+
+class LibraryCounter final : public runtime::LibraryObserver {
+ public:
+  explicit LibraryCounter(LibraryCost& cost) : cost_(cost) {}
+
+  bool uses(const runtime::Operand& operand, uint64_t /*begin*/, uint64_t /*end*/, bool is_reachable) override {
+    if (!is_reachable || operand.use == runtime::Use::scratch) return false;
+    size_t elements = 0;
+    operand.shape.for_each_run([&](size_t first, size_t last) { elements += last - first; });
+    cost_.bytes += double(elements * operand.element_size) * (operand.use == runtime::Use::update ? 2 : 1);
+    return false;
+  }
+
+  void computes(double operations, runtime::Arithmetic unit) override { cost_.operations[size_t(unit)] += operations; }
+
+ private:
+  LibraryCost& cost_;
 };
 
 Note& note_of(const Task& task) { return static_cast<Note&>(*task.note); }
@@ -116,6 +136,11 @@ class Recorder final : public runtime::Observer {
 
   void transfer_starts(Task& task, const runtime::Copy& copy, bool /*host_waits*/) override { describe(task, copy); }
   void transfer_starts(Task& task, const runtime::Fill& fill, bool /*host_waits*/) override { describe(task, fill); }
+
+  std::unique_ptr<runtime::LibraryObserver> library_work_starts(Task& task, const runtime::LibraryWork& work) override {
+    note_of(task).function = work.name;
+    return std::make_unique<LibraryCounter>(note_of(task).cost);
+  }
 
   void host_saw(Task& task) override {
     const std::scoped_lock lock(mutex_);
@@ -197,6 +222,7 @@ class Recorder final : public runtime::Observer {
       job.share = result->timing.share_of_card;
       if (note.is_chosen) publish(note, *result);
     }
+    if (!note.function.empty()) describe_library_work(job, note.function, note.cost, Card(note.device->card()));
     if (job.duration == 0) job.span.reset();  // it was dropped after a fault
   }
 

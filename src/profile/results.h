@@ -93,9 +93,10 @@ struct UnlistedLaunches {
   double nanoseconds = 0;
 };
 
-enum class Activity : uint8_t { kernel, copy_in, copy_out, copy_between, copy_within, fill, host_function };
-inline constexpr std::array<std::string_view, 7> activity_names{
-    "kernel", "copy to device", "copy to host", "copy to peer", "copy on device", "memset", "host function"};
+enum class Activity : uint8_t { kernel, copy_in, copy_out, copy_between, copy_within, fill, host_function, library };
+inline constexpr std::array<std::string_view, 8> activity_names{"kernel",        "copy to device", "copy to host",
+                                                                "copy to peer",  "copy on device", "memset",
+                                                                "host function", "library call"};
 
 // The stream of work that comes from a graph or from a kernel. Others are numbered in the order of first use, with 0
 // for the legacy stream.
@@ -104,7 +105,7 @@ inline constexpr int no_stream = -1;
 struct Span {
   int process = 0;
   Activity activity = Activity::kernel;
-  std::string kernel;
+  std::string kernel;  // or a library's function
   uint64_t launch = 0;
   uint64_t bytes = 0;
   uint32_t device = 0;

@@ -15,7 +15,7 @@ drywarp_layer(runtime
   USES support fatbin machine jit
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   SOURCES
-    array.cpp image_object.cpp
+    array.cpp image_object.cpp library_run.cpp
     capture.cpp device.cpp device_description.cpp device_heap.cpp device_output.cpp device_printf.cpp
     device_properties.cpp device_runtime.cpp event.cpp executable_graph.cpp executor.cpp externals.cpp free_ranges.cpp
     function.cpp graph.cpp graph_memory.cpp graph_picture.cpp job_thread.cpp kernel_launch.cpp managed_advice.cpp

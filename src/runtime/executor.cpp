@@ -48,6 +48,7 @@ bool Executor::start(const TaskPtr& task) noexcept try {
   if (fault_ != cudaSuccess) return true;
   if (const auto* copy = std::get_if<Copy>(&work)) return start_transfer(task, *copy);
   if (const auto* fill = std::get_if<Fill>(&work)) return start_transfer(task, *fill);
+  if (const auto* call = std::get_if<LibraryWork>(&work)) return start_library_work(task, *call);
   if (auto* launch = std::get_if<KernelLaunch>(&work)) {
     start_kernel(task, *launch);
     return false;
@@ -132,6 +133,27 @@ void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
     running_host_function = false;
     device_.platform().scheduler.finish(task);
   });
+}
+
+bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) {
+  if (device_.platform().settings.seed) {
+    run(*task, work);
+    return true;
+  }
+  library_thread_.post([this, task, &work] {
+    run(*task, work);
+    device_.platform().scheduler.finish(task);
+  });
+  return false;
+}
+
+void Executor::run(Task& task, const LibraryWork& work) noexcept try {
+  if (fault_ != cudaSuccess) return;
+  Observer* observer = Observer::get();
+  const auto follower = observer != nullptr ? observer->library_work_starts(task, work) : nullptr;
+  if (const auto ending = run_library_work(work, device_, follower.get())) record(ending->failure, ending->is_reported);
+} catch (...) {
+  shortcoming_ = current_exception_code();
 }
 
 void Executor::record(const machine::Failure& failure, bool is_reported) {

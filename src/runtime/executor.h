@@ -42,11 +42,14 @@ class Executor {
   template <class Transfer>
   bool start_transfer(const TaskPtr& task, const Transfer& work);
   void start_host_call(const TaskPtr& task, const HostCall& call);
+  bool start_library_work(const TaskPtr& task, const LibraryWork& work);
+  void run(Task& task, const LibraryWork& work) noexcept;
   void record(const machine::Failure& failure, bool is_reported = false);
 
   Device& device_;
   JobThread copy_thread_;
   JobThread host_function_thread_;
+  JobThread library_thread_;
   std::atomic<cudaError_t> fault_ = cudaSuccess;
   std::atomic<cudaError_t> shortcoming_ = cudaSuccess;
 };

@@ -54,7 +54,7 @@ struct Conditional {
 };
 
 using Operation = std::variant<Marker, KernelLaunch, Copy, Fill, HostCall, ChildGraph, RecordEvent, WaitForEvent,
-                               AllocateMemory, FreeMemory, Conditional>;
+                               AllocateMemory, FreeMemory, Conditional, LibraryWork>;
 
 class Node : public Tracked<Node> {
  public:

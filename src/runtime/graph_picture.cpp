@@ -22,6 +22,7 @@ struct Label {
   std::string operator()(const FreeMemory&) const { return "free"; }
   std::string operator()(const Marker&) const { return "empty"; }
   std::string operator()(const HostCall&) const { return "host function"; }
+  std::string operator()(const LibraryWork& work) const { return std::string(work.name); }
   std::string operator()(const ChildGraph&) const { return "child graph"; }
   std::string operator()(const RecordEvent&) const { return "record event"; }
   std::string operator()(const WaitForEvent&) const { return "wait for event"; }

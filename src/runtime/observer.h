@@ -5,6 +5,7 @@
 
 #include "machine/launch.h"
 #include "machine/observer.h"
+#include "runtime/library_run.h"
 #include "runtime/scheduler.h"
 #include "runtime/status.h"
 
@@ -38,6 +39,9 @@ class Observer : public machine::Observer {
   virtual std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const KernelLaunch& launch) = 0;
   virtual void transfer_starts(Task& task, const Copy& copy, bool host_waits) = 0;
   virtual void transfer_starts(Task& task, const Fill& fill, bool host_waits) = 0;
+  virtual std::unique_ptr<LibraryObserver> library_work_starts(Task& /*task*/, const LibraryWork& /*work*/) {
+    return nullptr;
+  }
   // Returns whether it has told the user of the failure itself.
   virtual bool grid_failed(Task& /*task*/, const machine::Failure& /*failure*/) { return false; }
 
@@ -59,6 +63,9 @@ class Observer : public machine::Observer {
 
   // On the calling thread, with no lock held. `call_ends` follows every call of the runtime API, failed or not.
   virtual void call_failed(const CudaError& /*error*/) {}
+  // The error's code is cudaSuccess unless the runtime is behind the library's status.
+  virtual void library_call_failed(std::string_view /*function*/, std::string_view /*status*/,
+                                   const CudaError& /*error*/) {}
   virtual void call_ends() {}
   // After the program's own destructors; not in a forked child.
   virtual void process_exits() = 0;

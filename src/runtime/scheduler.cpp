@@ -169,7 +169,8 @@ bool Scheduler::hold_back(const TaskPtr& task) {
   if (!shuffler_) return false;
   const Work& work = task->work;
   const bool is_visible = std::holds_alternative<KernelLaunch>(work) || std::holds_alternative<Copy>(work) ||
-                          std::holds_alternative<Fill>(work) || std::holds_alternative<HostCall>(work);
+                          std::holds_alternative<Fill>(work) || std::holds_alternative<HostCall>(work) ||
+                          std::holds_alternative<LibraryWork>(work);
   if (!is_visible) return false;
   shuffler_->hold(task);
   return true;

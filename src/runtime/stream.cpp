@@ -40,6 +40,8 @@ void Stream::call(HostCall call) {
   issue([&](auto after) { return device_.submit(std::move(call), after); });
 }
 
+void Stream::run(LibraryWork work) { enqueue(std::move(work)); }
+
 void Stream::copy(Copy copy, Style style) {
   if (copy.extent.empty()) return;
   const bool within_device = copy.to.kind == MemoryKind::device && copy.from.kind == MemoryKind::device;

@@ -36,6 +36,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   void launch(KernelLaunch kernel);
   void call(HostCall call);
+  void run(LibraryWork work);
   // The transfers have been located.
   void copy(Copy copy, Style style);
   void fill(const Fill& fill, Style style);

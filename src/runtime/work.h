@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "runtime/kernel_launch.h"
+#include "runtime/library_work.h"
 #include "runtime/transfer.h"
 
 namespace drywarp::runtime {
@@ -32,6 +33,6 @@ struct Steps {
 // Work that the issuing thread does itself once its turn has come.
 struct CallerTurn {};
 
-using Work = std::variant<Marker, KernelLaunch, Copy, Fill, HostCall, Steps, CallerTurn>;
+using Work = std::variant<Marker, KernelLaunch, Copy, Fill, HostCall, Steps, CallerTurn, LibraryWork>;
 
 }  // namespace drywarp::runtime

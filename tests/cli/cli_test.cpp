@@ -189,7 +189,7 @@ TEST_F(Command, NamesTheFlagThatABuildLacks) {
 }
 
 TEST_F(Command, NamesALibraryThatItDoesNotProvide) {
-  expect_failure(run({program("needs_cublas")}), {"libcublas.so.13 (cuBLAS)"});
+  expect_failure(run({program("needs_cudnn")}), {"libcudnn.so.9 (cuDNN)"});
   const ProcessResult probe = run({program("load"), "libcuda.so.1"});
   EXPECT_EQ(probe.status, 3);
   EXPECT_THAT(probe.errors, HasSubstr("warning: dlopen fails for libcuda.so.1"));

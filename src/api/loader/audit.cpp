@@ -11,6 +11,7 @@
 
 #include <cerrno>
 #include <exception>
+#include <set>
 #include <vector>
 
 namespace drywarp::loader {
@@ -18,9 +19,11 @@ namespace {
 
 struct Process {
   std::string library_path;
-  std::string io_library_path;       // `check` preloads it.
-  std::string cxx_runtime_path;      // Need not exist.
-  std::optional<Takeover> takeover;  // From when our library is mapped.
+  std::string io_library_path;         // `check` preloads it.
+  std::string cxx_runtime_path;        // Need not exist.
+  std::string replacement_prefix;      // Of their paths.
+  std::set<std::string> replacements;  // Paths that the loader has been given.
+  std::optional<Takeover> takeover;    // From when our library is mapped.
   std::vector<const link_map*> first_objects;
   bool is_starting = true;
 };
@@ -46,7 +49,9 @@ std::string beside_auditor(std::string_view name) {
 void take_over(const link_map& object) {
   const bool is_executable = *object.l_name == 0;
   try {
-    const auto cudart = find_static_cudart(is_executable ? "/proc/self/exe" : object.l_name, object.l_addr);
+    const char* const path = is_executable ? "/proc/self/exe" : object.l_name;
+    refuse_static_libraries(path);
+    const auto cudart = find_static_cudart(path, object.l_addr);
     if (!cudart) return;
     if (!process().takeover) throw std::runtime_error(std::string(library_name) + " is missing from LD_PRELOAD");
     process().takeover->redirect(*cudart);
@@ -56,12 +61,16 @@ void take_over(const link_map& object) {
 }
 
 // The name to look for instead, or null to have the search fail.
-const char* substitute(const char* name) {
+const char* substitute(const char* name, const link_map& seeker) {
   if (is_replaced(name)) return process().library_path.c_str();
   if (name == io_library_name) return process().io_library_path.c_str();
   if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
     return process().cxx_runtime_path.c_str();
   }
+  // A replacement that wraps the real library asks for that by its path.
+  if (*name == '/' && std::string_view(seeker.l_name).starts_with(process().replacement_prefix)) return name;
+  if (const auto path = find_replacement(name, process().replacement_prefix))
+    return process().replacements.insert(*path).first->c_str();
   const auto reason = why_unavailable(name);
   if (!reason) return name;
   if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);
@@ -81,11 +90,13 @@ using drywarp::loader::process;
   process().library_path = drywarp::loader::beside_auditor(drywarp::loader::library_name);
   process().io_library_path = drywarp::loader::beside_auditor(drywarp::loader::io_library_name);
   process().cxx_runtime_path = drywarp::loader::beside_auditor("libdrywarp_libstdc++.so.6");
+  process().replacement_prefix = drywarp::loader::beside_auditor("libdrywarp_");
   return std::min<unsigned>(version, LAV_CURRENT);
 }
 
-[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* /*cookie*/, unsigned stage) {
-  return const_cast<char*>(stage == LA_SER_ORIG ? drywarp::loader::substitute(name) : name);
+[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* cookie, unsigned stage) {
+  const auto& seeker = *reinterpret_cast<const link_map*>(*cookie);
+  return const_cast<char*>(stage == LA_SER_ORIG ? drywarp::loader::substitute(name, seeker) : name);
 }
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t /*space*/, uintptr_t* /*cookie*/) {

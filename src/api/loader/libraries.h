@@ -15,7 +15,14 @@ inline constexpr std::string_view io_library_name = "libdrywarp_io.so";
 
 bool is_replaced(std::string_view library);
 
+// The path of its replacement: `prefix` and "cublas.13.so" for "/opt/libcublas.so.13.0.2". Without a version, the
+// latest.
+std::optional<std::string> find_replacement(std::string_view library, const std::string& prefix);
+
 // For a library that needs a real driver, a phrase that names it and says so.
 std::optional<std::string> why_unavailable(std::string_view library);
+
+// Throws Error if the object has a copy of such a library linked into it.
+void refuse_static_libraries(const char* path);
 
 }  // namespace drywarp::loader

@@ -98,4 +98,21 @@ void describe_transfer(Job& job, const runtime::Fill& fill, const Card& card) {
   describe_sweep(job, Activity::fill, fill.extent.bytes(), gb_per_s, card);
 }
 
+// A roofline: NVIDIA's kernels are not there to be counted.
+void describe_library_work(Job& job, std::string_view function, const LibraryCost& cost, const Card& card) {
+  constexpr double tensor_product = 2 * 16 * 8 * 16;
+  const double computing = cost.operations[size_t(runtime::Arithmetic::single)] / card.single_gflops() +
+                           cost.operations[size_t(runtime::Arithmetic::double_precision)] * card.fp64_interval /
+                               card.issue_interval / card.single_gflops() +
+                           cost.operations[size_t(runtime::Arithmetic::tensor)] * card.tensor_interval /
+                               (tensor_product * card.multiprocessors * card.gigahertz);
+  const double working = std::max(computing, cost.bytes / (card.dram_gb_per_s * card.dram_efficiency));
+  job.span->activity = Activity::library;
+  job.span->kernel = function;
+  job.span->bytes = uint64_t(cost.bytes);
+  job.engine = Engine::multiprocessors;
+  job.duration = card.launch_ns + working;
+  job.share = working / job.duration;
+}
+
 }  // namespace drywarp::profile

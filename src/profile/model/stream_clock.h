@@ -48,4 +48,12 @@ class StreamClock {
 void describe_transfer(Job& job, const runtime::Copy& copy, const Card& card);
 void describe_transfer(Job& job, const runtime::Fill& fill, const Card& card);
 
+// What a library's call has moved and computed.
+struct LibraryCost {
+  double bytes = 0;
+  std::array<double, 3> operations{};  // by runtime::Arithmetic
+};
+
+void describe_library_work(Job& job, std::string_view function, const LibraryCost& cost, const Card& card);
+
 }  // namespace drywarp::profile

@@ -46,7 +46,7 @@ Json json_of(const std::vector<Advice>& advice) {
 }
 
 std::string name_of(const Span& span) {
-  return span.activity == Activity::kernel ? span.kernel : std::string(activity_names[size_t(span.activity)]);
+  return !span.kernel.empty() ? span.kernel : std::string(activity_names[size_t(span.activity)]);
 }
 
 std::string stream_name(int stream) {

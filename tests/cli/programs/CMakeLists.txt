@@ -32,11 +32,11 @@ drywarp_nvcc(faults INPUTS faults.cu FLAGS -gencode arch=compute_90a,code=comput
 add_executable(load load.cpp)
 target_link_libraries(load PRIVATE ${CMAKE_DL_LIBS})
 
-# Only the name matters, so the toolkit's cuBLAS need not be installed.
-add_library(fake_cublas SHARED fake_cublas.cpp)
-set_target_properties(fake_cublas PROPERTIES OUTPUT_NAME cublas SOVERSION 13)
-add_executable(needs_cublas print_sum.cpp)
-target_link_libraries(needs_cublas PRIVATE fake_cublas)
+# Only the name matters, so the toolkit's cuDNN need not be installed.
+add_library(fake_cudnn SHARED fake_cudnn.cpp)
+set_target_properties(fake_cudnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9)
+add_executable(needs_cudnn print_sum.cpp)
+target_link_libraries(needs_cudnn PRIVATE fake_cudnn)
 
 add_library(thread_storage SHARED thread_storage.cpp)
 add_executable(needs_thread_storage print_sum.cpp)
@@ -47,5 +47,5 @@ target_include_directories(entry_points PRIVATE "${PROJECT_BINARY_DIR}/src/api")
 target_link_libraries(entry_points PRIVATE "${DRYWARP_CUDART_STATIC}" Threads::Threads ${CMAKE_DL_LIBS} rt)
 
 add_custom_target(cli_programs)
-add_dependencies(cli_programs entry_points load needs_cublas needs_thread_storage)
+add_dependencies(cli_programs entry_points load needs_cudnn needs_thread_storage)
 drywarp_depend_on_nvcc_outputs(cli_programs)

@@ -1,0 +1,82 @@
+# Shared objects that stand in for NVIDIA's libraries. They need only those libraries' headers to build.
+
+add_custom_target(drywarp_replacements)
+
+# Sets `result` to the functions that headers declare, each preprocessed alone and as C, whose names match `pattern`.
+function(drywarp_declared_functions result pattern headers definitions)
+  list(TRANSFORM definitions PREPEND -D)
+  set(names)
+  foreach(header IN LISTS headers)
+    execute_process(COMMAND "${CMAKE_C_COMPILER}" -E -P -w -x c ${definitions} "-I${DRYWARP_CUDA_INCLUDE_DIR}"
+      "${DRYWARP_CUDA_INCLUDE_DIR}/${header}" OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+    string(REGEX REPLACE "\"[^\"\n]*\"|static[^;(]*\\(" "" text "${text}")
+    string(REGEX MATCHALL "[ \n*]${pattern}[A-Za-z0-9_]*[ \n]*\\([ \n]*[A-Za-z)]" found "${text}")
+    list(TRANSFORM found REPLACE "^.([A-Za-z0-9_]+).*" "\\1")
+    list(APPEND names ${found})
+  endforeach()
+  list(REMOVE_DUPLICATES names)
+  set(${result} ${names} PARENT_SCOPE)
+endfunction()
+
+# drywarp_replacement(NAME VERSIONS numbers... PATTERN regex HEADERS files... SOURCES files...
+#                     [DEFINITIONS macros...] [FUNCTIONS names...] [LIBRARIES targets...] [UNVERSIONED])
+#
+# Compiles the sources as the object library drywarp_NAME, and links libdrywarp_NAME.N.so for each version, which the
+# loader's hooks substitute for libNAME.so.N. The first is the target drywarp_libNAME. Each exports every function of
+# the headers that starts with the pattern, and the FUNCTIONS; those that the sources do not define say so when they are
+# called. The soname is NVIDIA's, and is also the symbols' version unless UNVERSIONED. The build folder's
+# covered/NAME.txt lists the functions that the sources define.
+#
+# Where the toolkit lacks the headers, there are no such targets, and a program that needs the library is told so.
+function(drywarp_replacement name)
+  cmake_parse_arguments(PARSE_ARGV 1 given UNVERSIONED PATTERN
+    "VERSIONS;HEADERS;SOURCES;DEFINITIONS;FUNCTIONS;LIBRARIES")
+  foreach(header IN LISTS given_HEADERS)
+    if(NOT EXISTS "${DRYWARP_CUDA_INCLUDE_DIR}/${header}")
+      message(WARNING "The CUDA toolkit has no ${header}, so programs that use lib${name} will not run.")
+      return()
+    endif()
+  endforeach()
+
+  drywarp_declared_functions(functions "${given_PATTERN}" "${given_HEADERS}" "${given_DEFINITIONS}")
+  list(APPEND functions ${given_FUNCTIONS})
+  list(REMOVE_DUPLICATES functions)
+  list(TRANSFORM functions REPLACE ".+" "MISSING(\\0)" OUTPUT_VARIABLE missing)
+  list(JOIN missing "\n" missing)
+  list(JOIN functions ";\n    " exports)
+  configure_file("${PROJECT_SOURCE_DIR}/src/api/replacement/missing.c.in" ${name}_missing.c @ONLY)
+  add_library(drywarp_${name}_missing OBJECT "${CMAKE_CURRENT_BINARY_DIR}/${name}_missing.c")
+  set_target_properties(drywarp_${name}_missing PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(drywarp_${name}_missing PRIVATE -O0)
+
+  add_library(drywarp_${name} OBJECT ${given_SOURCES})
+  drywarp_configure(drywarp_${name})
+  drywarp_unite(drywarp_${name})
+  target_link_libraries(drywarp_${name} PUBLIC drywarp_replacement ${given_LIBRARIES})
+  configure_file("${PROJECT_SOURCE_DIR}/src/api/cudart/.clang-tidy" .clang-tidy COPYONLY)
+
+  set(target drywarp_lib${name})
+  foreach(version IN LISTS given_VERSIONS)
+    if(NOT given_UNVERSIONED)
+      set(node lib${name}.so.${version})
+    endif()
+    set(map "${CMAKE_CURRENT_BINARY_DIR}/${name}.${version}.map")
+    file(CONFIGURE OUTPUT "${map}" CONTENT "${node} {\n  global:\n    ${exports};\n  local: *;\n};\n")
+    if(TARGET ${target})
+      set(target drywarp_lib${name}_${version})
+    endif()
+    add_library(${target} SHARED)
+    target_link_libraries(${target} PRIVATE drywarp_${name} drywarp_${name}_missing drywarp_static_objects)
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME drywarp_${name}.${version} NO_SONAME ON LINK_DEPENDS "${map}")
+    target_link_options(${target} PRIVATE LINKER:-soname,lib${name}.so.${version})
+    # Programs call libraries from their destructors, and graphs keep work after dlclose.
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${map}" LINKER:-z,nodelete
+      LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
+    add_dependencies(drywarp_replacements ${target})
+  endforeach()
+
+  add_custom_command(TARGET drywarp_lib${name} POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:drywarp_lib${name}>"
+            "-DLIST=${PROJECT_BINARY_DIR}/covered/${name}.txt" -P "${PROJECT_SOURCE_DIR}/cmake/ListCovered.cmake"
+    VERBATIM)
+endfunction()

@@ -1,0 +1,83 @@
+// The runtime's side of the library replacements.
+#include "call.h"
+
+#include "../replacement/services.h"
+#include "support/report.h"
+
+namespace drywarp::api {
+namespace {
+
+using replacement::Outcome;
+
+template <class Body>
+Outcome outcome_of(const Body& body) noexcept try {
+  const CallScope scope;
+  body();
+  return {};
+} catch (const CudaError& error) {
+  return {error.code(), error.cause().text.empty() ? error_text(error.code()) : error.cause().text};
+} catch (...) {
+  const cudaError_t code = current_exception_code();
+  return {code, error_text(code)};
+}
+
+class RuntimeServices final : public replacement::Services {
+ public:
+  Outcome find_device() override {
+    return outcome_of([] { usable_device(); });
+  }
+
+  Outcome enqueue(cudaStream_t handle, LibraryWork work, bool waits) override {
+    return outcome_of([&] {
+      const std::shared_ptr<Stream> stream = stream_of(handle);
+      // No graph can hold work that the host waits for.
+      if (waits) stream->spoil_capture(cudaErrorStreamCaptureUnsupported);
+      stream->run(std::move(work));
+      if (waits) stream->synchronize();
+    });
+  }
+
+  Outcome copy(const replacement::RowCopy& rows, cudaStream_t stream, bool waits) override {
+    return outcome_of([&] {
+      Copy work{
+          {address_of(rows.to), rows.to_pitch}, {address_of(rows.from), rows.from_pitch}, {rows.width, rows.height}};
+      locate(work, rows.direction, Runtime::get().memory());
+      stream_of(stream)->copy(std::move(work), waits ? Style::synchronous : Style::asynchronous);
+    });
+  }
+
+  bool is_device_pointer(const void* pointer) override {
+    bool is_on_device = false;
+    outcome_of([&] { is_on_device = Runtime::get().memory().space().device_of(address_of(pointer)).has_value(); });
+    return is_on_device;
+  }
+
+  unsigned threads() override {
+    unsigned count = 1;
+    outcome_of([&] { count = Runtime::get().platform().settings.threads; });
+    return count;
+  }
+
+  void call_failed(std::string_view function, std::string_view status, const Outcome& outcome) override {
+    outcome_of([&] {
+      if (Observer* observer = Observer::get())
+        observer->library_call_failed(function, status, CudaError(outcome.code, {outcome.cause}));
+    });
+  }
+
+  void report_misuse(std::string_view message) override {
+    outcome_of([&] {
+      if (!wants_gaps()) report_error(message);
+    });
+  }
+
+  void report_shortcoming(std::string_view message) override { report_failure_once(message); }
+};
+
+}  // namespace
+}  // namespace drywarp::api
+
+drywarp::replacement::Services* __cudaDrywarpServices() {
+  static drywarp::api::RuntimeServices services;
+  return &services;
+}

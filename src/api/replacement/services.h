@@ -1,0 +1,55 @@
+// What libdrywarp.so does for the replacements of NVIDIA's libraries. They find it through one weak symbol, so a
+// program can be linked against a replacement as against the real library.
+#pragma once
+
+#include <driver_types.h>
+
+#include <string>
+
+#include "runtime/library_work.h"
+
+namespace drywarp::replacement {
+
+struct Outcome {
+  cudaError_t code = cudaSuccess;
+  std::string cause;
+};
+
+// As the arguments of cudaMemcpy2DAsync.
+struct RowCopy {
+  void* to;
+  size_t to_pitch;
+  const void* from;
+  size_t from_pitch;
+  size_t width;
+  size_t height;
+  cudaMemcpyKind direction;
+};
+
+// No member throws, or changes the program's last error.
+class Services {
+ public:
+  // Fails unless the calling thread has a device that can work.
+  virtual Outcome find_device() = 0;
+  virtual Outcome enqueue(cudaStream_t stream, runtime::LibraryWork work, bool waits) = 0;
+  virtual Outcome copy(const RowCopy& copy, cudaStream_t stream, bool waits) = 0;
+  // Whether the host would fault on it.
+  virtual bool is_device_pointer(const void* pointer) = 0;
+  // How many host threads the user allows.
+  virtual unsigned threads() = 0;
+
+  // For `check`. The outcome's code is that of the runtime's error behind the status, if there is one.
+  virtual void call_failed(std::string_view function, std::string_view status, const Outcome& outcome) = 0;
+  // Tells of the program's error, unless an observer will when the call fails.
+  virtual void report_misuse(std::string_view message) = 0;
+  // Tells of drywarp's own shortcoming, once, and marks the run as failed.
+  virtual void report_shortcoming(std::string_view message) = 0;
+
+ protected:
+  ~Services() = default;
+};
+
+}  // namespace drywarp::replacement
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): libdrywarp.so exports only names like CUDA's.
+extern "C" [[gnu::weak, gnu::visibility("default")]] drywarp::replacement::Services* __cudaDrywarpServices();
