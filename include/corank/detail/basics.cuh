@@ -95,8 +95,9 @@ __host__ __device__ value_t<It> read(It it, Index index) {
 }
 
 // The first index in [low, high) at which `holds` fails, or `high`; it must hold up to some index and no further.
+#pragma nv_exec_check_disable
 template <class Index, class Predicate>
-__device__ Index partition_point(Index low, exactly<Index> high, Predicate holds) {
+__host__ __device__ Index partition_point(Index low, exactly<Index> high, Predicate holds) {
   while (low < high) {
     const Index middle = low + ((high - low) >> 1);
     if (holds(middle)) {

@@ -52,6 +52,18 @@ class call {
     throw error(code, std::string("corank::") + algorithm_ + ": " + cause);
   }
 
+  void check(cudaError_t status, const char* action) const {
+    if (status == cudaSuccess) return;
+    cudaGetLastError();  // The exception reports it; the program's next check should not find it again.
+    reject(std::string(action) + " failed: " + cudaGetErrorString(status), status);
+  }
+
+  int device() const {
+    int index = 0;
+    check(cudaGetDevice(&index), "finding the current device");
+    return index;
+  }
+
   count_t checked_count(const char* name, count_t count) const {
     if (count < 0) reject(std::string(name) + " is negative (" + std::to_string(count) + ")");
     return count;
@@ -186,18 +198,6 @@ class call {
 
  private:
   static constexpr std::size_t scratch_alignment = 256;
-
-  void check(cudaError_t status, const char* action) const {
-    if (status == cudaSuccess) return;
-    cudaGetLastError();  // The exception reports it; the program's next check should not find it again.
-    reject(std::string(action) + " failed: " + cudaGetErrorString(status), status);
-  }
-
-  int device() const {
-    int index = 0;
-    check(cudaGetDevice(&index), "finding the current device");
-    return index;
-  }
 
   void* callers_scratch(std::size_t needed) const {
     if (where_.scratch_bytes_ < needed) {
