@@ -4,6 +4,7 @@ project(drywarp VERSION 0.1.0 LANGUAGES C CXX)
 option(DRYWARP_VIRTUAL_GPU "Build the virtual GPU; without it only corank is built, and LLVM is not needed"
   ${PROJECT_IS_TOP_LEVEL})
 option(DRYWARP_INSTALL "Offer the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
+option(CORANK_COMMAND "Build the command corank, which sorts and merges files" ${PROJECT_IS_TOP_LEVEL})
 option(DRYWARP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DRYWARP_BENCHMARKS "Build the benchmarks for a card" OFF)
 option(DRYWARP_ENGINE_BENCHMARK "Offer the target engine_bench, which needs OpenCL" OFF)

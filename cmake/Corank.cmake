@@ -1,11 +1,17 @@
-# The header-only library corank::corank, and its examples, tests and benchmarks, which need nothing but nvcc.
+# The header-only library corank::corank, and its command, examples, tests and benchmarks, which need nothing but nvcc.
 
 add_library(corank INTERFACE)
 add_library(corank::corank ALIAS corank)
 target_include_directories(corank INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:include>")
 
-if(NOT DRYWARP_TESTS AND NOT DRYWARP_BENCHMARKS)
+# For <corank/mpi.cuh>. Only a project that links it needs MPI, and calls find_package(MPI) before adding this one.
+add_library(corank_mpi INTERFACE)
+add_library(corank::mpi ALIAS corank_mpi)
+set_target_properties(corank_mpi PROPERTIES EXPORT_NAME mpi)
+target_link_libraries(corank_mpi INTERFACE corank MPI::MPI_CXX)
+
+if(NOT CORANK_COMMAND AND NOT DRYWARP_TESTS AND NOT DRYWARP_BENCHMARKS)
   return()
 endif()
 
@@ -28,9 +34,16 @@ function(corank_program name)
     "$<$<BOOL:${DRYWARP_WARNINGS_AS_ERRORS}>:--Werror=all-warnings>")
 endfunction()
 
+if(CORANK_COMMAND)
+  add_subdirectory(src/corank_cli)
+endif()
 if(DRYWARP_TESTS)
+  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "MPI's C++ bindings are not used")
+  find_package(MPI QUIET COMPONENTS CXX)
   add_subdirectory(tests/corank)
+  add_subdirectory(tests/streamed)
 endif()
 if(DRYWARP_BENCHMARKS)
   add_subdirectory(bench/corank)
+  add_subdirectory(bench/streamed)
 endif()

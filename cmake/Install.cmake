@@ -41,10 +41,15 @@ function(drywarp_install_package name)
 endfunction()
 
 install(DIRECTORY include/corank DESTINATION include)
-install(TARGETS corank EXPORT corank)
+install(TARGETS corank corank_mpi EXPORT corank)
 install(EXPORT corank NAMESPACE corank:: FILE corank-targets.cmake DESTINATION share/cmake/corank)
 export(EXPORT corank NAMESPACE corank:: FILE share/cmake/corank/corank-targets.cmake)
 drywarp_install_package(corank corank-config.cmake)
+if(CORANK_COMMAND)
+  # As a file, since a target would be stripped, and drywarp finds a static cudart by its symbols.
+  install(PROGRAMS $<TARGET_FILE:corank_command> DESTINATION bin)
+  add_dependencies(products corank_command)
+endif()
 
 if(DRYWARP_VIRTUAL_GPU)
   drywarp_install_targets(src)

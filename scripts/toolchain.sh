@@ -5,13 +5,13 @@
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
            zlib1g-dev"
-  [tests]="libgtest-dev libgmock-dev"
+  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3"
   [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
 )
 declare -A conda_packages=(
   [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
            zlib llvmdev=19"
-  [tests]="gtest gmock"
+  [tests]="gtest gmock openmpi python"
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
 )
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)

@@ -91,7 +91,7 @@ inline bool passes(const test& test) {
   }
 }
 
-inline int run(int argc, char** argv) {
+inline int run(int argc, char** argv, void (*after_failure)() = [] {}) {
   std::vector<std::string> names(argv + 1, argv + argc);
   const auto take_flag = [&](const char* flag) {
     const std::size_t before = names.size();
@@ -112,6 +112,7 @@ inline int run(int argc, char** argv) {
     const bool chosen = names.empty() ? !left_out : std::count(names.begin(), names.end(), test.name) > 0;
     if (chosen && !passes(test)) ++failures;
     std::fflush(stdout);
+    if (failures > 0) after_failure();
   }
   return failures == 0 ? 0 : 1;
 }

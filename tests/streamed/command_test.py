@@ -1,0 +1,302 @@
+"""The corank command against Python's own sort.
+
+usage: command_test.py [DRYWARP run OPTIONS] CORANK
+"""
+
+import ast
+import math
+import os
+import pty
+import random
+import resource
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+COMMAND = sys.argv[1:]
+CODES = {"u1": "B", "u2": "H", "u4": "I", "u8": "Q", "i1": "b", "i2": "h", "i4": "i", "i8": "q"}
+CODES |= {"f2": "e", "f4": "f", "f8": "d"}
+
+
+def npy(descr: object, shape: tuple[int, ...], data: bytes, version: int = 1, fortran: bool = False) -> bytes:
+    text = repr({"descr": descr, "fortran_order": fortran, "shape": shape}) + "\n"
+    header = text.encode("utf-8" if version == 3 else "latin-1")
+    return b"\x93NUMPY" + bytes([version, 0]) + len(header).to_bytes(2 if version == 1 else 4, "little") + header + data
+
+
+def by_number(code: str, offset: int = 0) -> Callable[[bytes], Any]:
+    def key(record: bytes) -> tuple[bool, float]:
+        (value,) = struct.unpack_from(code, record, offset)
+        return (True, 0) if math.isnan(value) else (False, value)
+
+    return key
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self) -> None:
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+        self.random = random.Random(1)
+
+    def write(self, name: str, data: bytes) -> None:
+        (self.folder / name).write_bytes(data)
+
+    def files(self) -> dict[str, bytes]:
+        return {path.name: path.read_bytes() for path in self.folder.iterdir()}
+
+    def start(self, line: str, command: list[str] = COMMAND, **options: Any) -> "subprocess.Popen[bytes]":
+        options.setdefault("stderr", subprocess.PIPE)
+        return subprocess.Popen(command + line.split(), cwd=self.folder, **options)
+
+    def result(self, line: str, output: str = "out", **options: Any) -> bytes:
+        before = self.files()
+        process = self.start(f"{line} -o {output}", **options)
+        self.assertEqual((process.communicate()[1], process.returncode), (b"", 0))
+        after = self.files()
+        self.assertEqual(after, before | {output: after[output]})
+        return after[output]
+
+    def refused(self, line: str, message: str, status: int = 1, **options: Any) -> None:
+        before = self.files()
+        process = self.start(line, **options)
+        self.assertIn(message, process.communicate()[1].decode())
+        self.assertEqual(process.returncode, status, line)
+        self.assertEqual(self.files(), before)
+
+    def assert_npy(self, file: bytes, descr: object, shape: tuple[int, ...], data: bytes) -> None:
+        text_at = 10 if file[6] == 1 else 12
+        data_at = text_at + int.from_bytes(file[8:text_at], "little")
+        header = ast.literal_eval(file[text_at:data_at].decode("utf-8" if file[6] == 3 else "latin-1"))
+        self.assertEqual((file[:6], data_at % 64), (b"\x93NUMPY", 0))
+        self.assertEqual(header, {"descr": descr, "fortran_order": False, "shape": shape})
+        self.assertEqual(file[data_at:], data)
+
+    def numbers(self, code: str, count: int) -> list[bytes]:
+        size = struct.calcsize(code)
+        items = [self.random.randbytes(size) for _ in range(count)] + [bytes(size), b"\xff" * size]
+        if code[1] in "efd":
+            items += [struct.pack(code, x) for x in (0.0, -0.0, math.inf, -math.inf, math.nan, -math.nan) * 3]
+        self.random.shuffle(items)
+        return items
+
+    def records(self, size: int, count: int) -> list[bytes]:
+        """Few different bytes, so that keys tie."""
+        return [bytes(self.random.choices(b"\0\x01\xf0", k=size)) for _ in range(count)]
+
+    def test_every_type_in_both_byte_orders(self) -> None:
+        for index, (name, letter) in enumerate(CODES.items()):
+            with self.subTest(name):
+                raw_order, npy_order = "<>" if index % 2 == 0 else "><"
+                items = self.numbers(raw_order + letter, 300)
+                self.write("in", b"".join(items))
+                kind = f"{name[0]}{8 * int(name[1])}{'be' if raw_order == '>' else ''}"
+                wanted = sorted(items, key=by_number(raw_order + letter))
+                self.assertEqual(self.result(f"sort in --type {kind}"), b"".join(wanted))
+
+                items = self.numbers(npy_order + letter, 300)
+                self.write("in", npy(npy_order + name, (len(items),), b"".join(items), 1 + index % 3))
+                wanted = sorted(items, key=by_number(npy_order + letter), reverse=index % 3 == 0)
+                file = self.result("sort in" + (" --reverse" if index % 3 == 0 else ""))
+                self.assert_npy(file, npy_order + name, (len(items),), b"".join(wanted))
+
+    def test_records_of_any_size_are_sorted_stably_within_any_memory(self) -> None:
+        cases: list[tuple[int, str, Callable[[bytes], Any]]] = [
+            (7, "--key i16@5 --memory 24K", by_number("<h", 5)),
+            (100, "--key bytes10 --memory 0.1MiB --devices all", lambda r: r[:10]),
+            (12, "--key u8@11,f32be@1 --devices all", lambda r: (r[11], by_number(">f", 1)(r))),
+            (1001, "--type uint32 -m 300KB -T .", by_number("<I")),
+        ]
+        for size, options, key in cases:
+            with self.subTest(options):
+                items = self.records(size, 900)
+                self.write("in", b"".join(items))
+                self.assertEqual(self.result(f"sort in -s {size} {options}"), b"".join(sorted(items, key=key)))
+
+    def test_fields_columns_strings_and_times(self) -> None:
+        inner = [("x", ">i2"), ("y", "|u1", (2,))]
+        descr = [("größe", "<u2"), ("", "|V2"), ("at", inner), (("a title", "name"), "|S3"), ("z", "<c8")]
+        items = self.records(19, 200)
+        for version in (1, 3):
+            self.write("in", npy(descr, (200,), b"".join(items), version))
+            wanted = sorted(items, key=lambda r: (r[8:11], by_number("<H")(r), by_number(">h", 4)(r), r[6:8]))
+            self.assert_npy(self.result("sort in -k name,größe -k at"), descr, (200,), b"".join(wanted))
+        self.refused("sort in -o out", "keys of type 'c8' are not supported")
+        self.refused("sort in -o out -k nome", "no field or column 'nome'", 2)
+
+        items = self.records(8, 200) + [struct.pack("<q", -(2**63)), struct.pack("<q", 2**63 - 1)]
+        cases: list[tuple[object, tuple[int, ...], str, Callable[[bytes], Any]]] = [
+            (">u2", (202, 4), "--key 3,0", lambda r: (r[6:], r[:2])),
+            ("<U2", (202,), "", lambda r: struct.unpack("<2I", r)),
+            ("<M8[ns]", (202,), "", lambda r: (r == items[200], struct.unpack("<q", r))),
+            ([("a", "|u1"), ("", "|V3"), ("b", ">u4")], (202,), "", lambda r: (r[0], r[4:])),
+        ]
+        for kind, shape, options, key in cases:
+            self.write("in", npy(kind, shape, b"".join(items)))
+            self.assert_npy(self.result(f"sort in {options}"), kind, shape, b"".join(sorted(items, key=key)))
+
+    def test_merges_are_stable(self) -> None:
+        key = by_number("<H", 1)
+        for ways, options in ((1, ""), (2, "-m 16K"), (20, "-m 30K -d all")):
+            runs = [sorted(self.records(5, self.random.choice([0, 3, 400])), key=key) for _ in range(ways)]
+            for way, run in enumerate(runs):
+                self.write(f"{way}", b"".join(run))
+            got = self.result(f"merge {' '.join(map(str, range(ways)))} -s 5 -k u16@1 {options}")
+            self.assertEqual(got, b"".join(sorted((item for run in runs for item in run), key=key)))
+
+    def test_merged_files_may_differ_in_byte_order(self) -> None:
+        self.write("a", npy(">i4", (3,), struct.pack(">3i", -5, 2, 70000)))
+        self.write("b", npy("<i4", (3,), struct.pack("<3i", -300, 1, 256)))
+        self.assert_npy(self.result("merge a b"), ">i4", (6,), struct.pack(">6i", -300, -5, 1, 2, 256, 70000))
+        self.write("b", npy("<u4", (1,), words(1)))
+        self.refused("merge a b -o out", "'b' and 'a' hold records of different types")
+
+    def test_unsorted_input_is_refused_with_its_position(self) -> None:
+        self.write("out", b"old")
+        self.write("a", words(1, 2, 2))
+        self.write("b", words(1, 5, 4, 3))
+        self.refused("merge a b -t u32 -o out", "'b' is not sorted: record 2 (counting from 0, at byte 8)")
+        # The check works in batches of 4 MiB, on several threads.
+        self.write("b", bytes(4 * (2**20 - 1)) + words(1) + bytes(2**23) + words(1, 0))
+        self.refused("merge a b -t u32 -o out", f"record {2**20} ")
+
+    def test_kinds_of_output(self) -> None:
+        self.write("empty", b"")
+        self.assertEqual(self.result("sort empty -t f64"), b"")
+        self.assert_npy(self.result("merge empty empty -t f64be", "out.npy"), ">f8", (0,), b"")
+        self.write("in", words(3, 1, 2))
+        (self.folder / "in").chmod(0o640)
+        self.assertEqual(self.result("sort in -t u32", "in"), words(1, 2, 3))
+        (self.folder / "link").symlink_to("in")
+        self.assertEqual(self.start("sort in -t u32 -r -o link", stderr=None).wait(), 0)
+        self.assertEqual((self.files()["in"], (self.folder / "in").stat().st_mode & 0o777), (words(3, 2, 1), 0o640))
+        self.refused("sort in -t u32 -o .", "'.' is not a regular file")
+        self.refused("sort in -t u32 -o no/out", "cannot create a file in 'no'")
+
+    def test_damaged_files_and_bad_options(self) -> None:
+        good = npy("<u4", (3,), words(3, 1, 2))
+        for data, message in [
+            (good[:-1], "is truncated: it holds 2 of 3 records"),
+            (good[:20], "truncated within its .npy header"),
+            (good[:3], "damaged or truncated"),
+            (good + b"x", "has 1 bytes after its array"),
+            (good.replace(b"shape", b"shope"), "header is damaged"),
+            (good.replace(b"}", b" "), "header is damaged"),
+            (good[:6] + b"\x09" + good[7:], "version 9 is not supported"),
+            (npy("<u4", (2**62,), b""), "is truncated"),
+            (npy("<u4", (2**64,), b""), "header is damaged"),
+            (npy("|O", (0,), b""), "type '|O' is not supported"),
+            (npy("<u4", (1, 1, 1), words(1)), "3 dimensions"),
+            (npy("<u4", (2, 2), words(1, 2, 3, 4), fortran=True), "Fortran order"),
+            (npy([("a", "<u8", (2**20, 2**20))], (0,), b""), "larger than 1 GiB"),
+            (npy("|S3000", (0,), b""), "the key is longer than"),
+        ]:
+            self.write("in.npy", data)
+            self.refused("sort in.npy -o out", message, command=COMMAND[-1:])
+        self.write("in", words(3, 1, 2))
+        self.write("matrix", npy("<u4", (1, 2), words(1, 2)))
+        for line, message in [
+            ("", "no command was given"),
+            ("shuffle in", "no command 'shuffle'"),
+            ("sort in in -o out", "sort takes one input"),
+            ("sort in", "no output was given"),
+            ("sort in -o", "'-o' needs a value"),
+            ("sort in --fast", "no option '--fast'"),
+            ("sort in -o out", "the type of its keys is unknown"),
+            ("sort in -o out -t u24", "'u24' is not the type of a key"),
+            ("sort in -o out -k u8@1", "needs --record-size"),
+            ("sort in -o out -k u32@9 -s 12", "does not fit"),
+            ("sort in -o out -t u32 -m lots", "'lots' is not a size"),
+            ("sort matrix -o out", "is a matrix"),
+        ]:
+            self.refused(line, message, 2, command=COMMAND[-1:])
+        self.refused("sort in -o out -t u64", "12 bytes are no whole number of 8-byte records")
+        self.refused("sort \x1b[2J -o out", "cannot open '?[2J'")
+        self.refused("sort in -o out -t u32 -m 100", "a budget of 100 bytes of device memory is too small")
+        self.refused("sort in -o out -t u32 -d 77", "there is no device 77")
+
+    def test_no_gpu(self) -> None:
+        self.write("in", words(2, 1))
+        hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        self.refused("sort in -t u32 -o out", "put `drywarp run` before the command", command=COMMAND[-1:], env=hidden)
+
+    def test_no_room(self) -> None:
+        def limit() -> None:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (2**16, 2**16))
+
+        self.write("in", bytes(2**17))
+        self.write("out", b"old")
+        for env in self.disks():
+            self.refused("sort in -t u32 -o out", "no room for 131072 bytes of 'out'", preexec_fn=limit, env=env)
+        self.refused("sort in -t u64 -o out -m 64K -T missing", "cannot create a file in 'missing'")
+
+    def disks(self) -> list[dict[str, str]]:
+        """Environments for file systems with and without nameless files."""
+        return [dict(os.environ), os.environ | {"LD_PRELOAD": os.environ["CORANK_PLAIN_DISK"]}]
+
+    @contextmanager
+    def halted(self, env: dict[str, str]) -> "Iterator[subprocess.Popen[bytes]]":
+        """Stops a sort that has just begun. Once it has ended, the files must be as they were."""
+        self.write("in", self.random.randbytes(2**18))
+        self.write("out", b"old")
+        line = "sort in -t u64 -s 64 -o out -m 16K --progress"
+        with self.start(line, env=env, start_new_session=True, bufsize=0) as process:
+            assert process.stderr is not None
+            shown = b""
+            while b" 1%" not in shown:
+                self.assertTrue(letter := process.stderr.read(1), shown)
+                shown += letter
+            os.killpg(process.pid, signal.SIGSTOP)
+            try:
+                yield process
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+        self.assertEqual((sorted(self.files()), self.files()["out"]), (["in", "out"], b"old"))
+
+    def test_a_kill_leaves_nothing_behind(self) -> None:
+        for env, number in zip(self.disks(), (signal.SIGKILL, signal.SIGTERM)):
+            with self.halted(env) as process:
+                before = self.files()["in"]
+                self.assertEqual(len(self.files()), 2 if number == signal.SIGKILL else 3)
+                os.killpg(process.pid, number)
+                os.killpg(process.pid, signal.SIGCONT)
+                process.communicate()
+                self.assertEqual((process.returncode, self.files()["in"]), (-number, before))
+
+    def test_an_input_that_shrinks_meanwhile(self) -> None:
+        for env, size, message in zip(self.disks(), (2**18 - 64, 0), (b"changed while", b"it was truncated")):
+            with self.halted(env) as process:
+                os.truncate(self.folder / "in", size)
+                os.killpg(process.pid, signal.SIGCONT)
+                self.assertIn(message, process.communicate()[1])
+                self.assertEqual(process.returncode, 1)
+
+    def test_a_disk_without_nameless_files(self) -> None:
+        self.write("in", words(*range(2000, 0, -1)))
+        self.assertEqual(self.result("sort in -t u32 -m 8K", env=self.disks()[1]), words(*range(1, 2001)))
+
+    def test_a_terminal_gets_a_progress_bar(self) -> None:
+        self.write("in", words(1, 2))
+        screen, terminal = pty.openpty()
+        with open(screen, "rb", buffering=0) as shown, open(terminal, "wb"):
+            self.assertEqual(self.start("merge in in -t u32 -o out", stderr=terminal).wait(), 0)
+            text = b""
+            while text.count(b"\n") < 2:
+                text += shown.read(4096)
+        self.assertRegex(text, rb"(?s)checking .*merging +\[ +\] +0%.*merging +\[#+\] 100%")
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

@@ -1,0 +1,7 @@
+// The kernels of the tests of streamed calls.
+
+#include "places.cuh"
+
+template corank::detail::step corank::detail::sort_step<record>(fallible_order);
+template corank::detail::step corank::detail::merge_step<record>(fallible_order);
+template corank::detail::step corank::detail::multiway_merge_step<record>(fallible_order);
