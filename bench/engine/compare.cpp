@@ -1,5 +1,6 @@
 // Times each kernel in two ways, and prints the table.
 #include "contestant.h"
+#include "whole_runs.h"
 
 #include "support/paths.h"
 #include "support/settings.h"
@@ -18,9 +19,11 @@ namespace {
 constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [KERNELS]
   (none)      drywarp run against PoCL
   --check     drywarp check against oclgrind --data-races, and against itself at ten times the size
+  --loops     drywarp run against plain C++ loops
   --profile   drywarp run against drywarp profile
   --scaling   drywarp run on all threads against one
-  --side N    each kernel has N by N threads, a multiple of 32 (default: 2048, and 256 beside Oclgrind)
+  --start     short programs from start to exit, with an empty cache and a filled one
+  --side N    each kernel has N by N items, a multiple of 32 (default: 2048, and 256 beside Oclgrind)
 DRYWARP_THREADS sets the number of threads on both sides, and DRYWARP_ENGINE the engine (default: jit).
 )";
 
@@ -50,6 +53,12 @@ Contestant pocl() {
                           fmt::format("POCL_MAX_PTHREAD_COUNT={}", host_threads())}};
 }
 
+Contestant loops() {
+  return {.name = "C++",
+          .command = {drywarp::own_folder() / "engine_bench_loops"},
+          .environment = {fmt::format("OMP_NUM_THREADS={}", host_threads()), "OMP_PROC_BIND=true"}};
+}
+
 // An interpreter gains nothing from warming up, and one launch takes it seconds.
 Contestant oclgrind() {
   return {.name = "Oclgrind",
@@ -58,6 +67,12 @@ Contestant oclgrind() {
           .turns = 1,
           .warm_up_launches = 0,
           .timed_launches = 1};
+}
+
+bool have_same_output(const Workload& work, const Samples& first, const Samples& second) {
+  constexpr double tolerance = 1e-5;
+  if (!work.has(Workload::inexact)) return first.checksum == second.checksum;
+  return std::abs(std::stod(first.checksum) / std::stod(second.checksum) - 1) < tolerance;
 }
 
 // Returns whether all checksums agree.
@@ -75,7 +90,7 @@ bool compare(const Contestant& first, const Contestant& second, const std::vecto
       take_turn(first, work, ours);
       if (turn < second.turns) take_turn(second, work, theirs);
     }
-    const bool agree = ours.checksum == theirs.checksum;
+    const bool agree = have_same_output(work, ours, theirs);
     const double ratio = theirs.median() / ours.median();
     fmt::print("{:<16}{:>13.2f}{:>13.2f}{:>9.2f}x  {} {}\n", kernel, ours.median(), theirs.median(), ratio,
                ours.checksum, agree ? "equal" : "DIFFERS from " + theirs.checksum);
@@ -85,8 +100,8 @@ bool compare(const Contestant& first, const Contestant& second, const std::vecto
     second_device = theirs.device;
   }
   fmt::print("{:<42}{:>9.2f}x\n", "geometric mean", std::exp(log_sum / double(kernels.size())));
-  fmt::print("Medians for launches of {} by {} threads, on {} host threads. The second device is {}.\n\n", side, side,
-             host_threads(), second_device);
+  fmt::print("Medians for {} by {} items, on {} host threads. The second device is {}.\n\n", side, side, host_threads(),
+             second_device);
   return all_agree;
 }
 
@@ -131,15 +146,28 @@ bool run(std::span<char*> words) {
       kernels.push_back(word);
     }
   }
-  if (kernels.empty()) {
-    for (const Workload& work : workloads(full_side)) kernels.emplace_back(work.name);
+  if (comparison == "--start") {
+    time_whole_runs();
+    return true;
   }
+  const bool needs_opencl = comparison.empty() || comparison == "--check";
+  const auto is_comparable = [&](const Workload& work) {
+    return comparison == "--loops" ? work.has(Workload::in_loops) : !needs_opencl || work.has(Workload::in_opencl);
+  };
   const int size = side.value_or(full_side);
-  for (const std::string& kernel : kernels) find_workload(kernel, size);
+  for (const std::string& kernel : kernels) {
+    if (!is_comparable(find_workload(kernel, size))) throw std::runtime_error("the other side has no " + kernel);
+  }
+  if (kernels.empty()) {
+    for (const Workload& work : workloads(size)) {
+      if (is_comparable(work)) kernels.emplace_back(work.name);
+    }
+  }
 
   setenv("DRYWARP_ENGINE", "jit", 0);
   const Contestant plain = drywarp_command("run");
   if (comparison.empty()) return compare(plain, pocl(), kernels, size);
+  if (comparison == "--loops") return compare(plain, loops(), kernels, size);
   if (comparison == "--profile") return compare(plain, drywarp_command("profile"), kernels, size);
   if (comparison == "--scaling") return compare(plain, on_one_thread(plain), kernels, size);
   if (comparison == "--check") {

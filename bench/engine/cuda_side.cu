@@ -1,29 +1,35 @@
 // Times one workload through the CUDA runtime.
+#include "cuda_work.h"
 #include "kernels.cuh"
+#include "real_kernels.cuh"
 #include "side.h"
 
-#include <map>
 #include <stdexcept>
 
 namespace bench {
 namespace {
 
-#define KERNEL(name) {#name, reinterpret_cast<const void*>(name)}
-const std::map<std::string, const void*> kernels = {
-    KERNEL(streaming_add),  KERNEL(stencil),        KERNEL(transpose),     KERNEL(reduction),
-    KERNEL(matrix_product), KERNEL(divergent_loop), KERNEL(binary_search), KERNEL(histogram),
-};
+KernelTable kernels() {
+  KernelTable table = {
+      KERNEL(streaming_add),  KERNEL(stencil),        KERNEL(transpose),     KERNEL(reduction),
+      KERNEL(matrix_product), KERNEL(divergent_loop), KERNEL(binary_search), KERNEL(histogram),
+      KERNEL(strided_saxpy),  KERNEL(n_body),         KERNEL(softmax),       KERNEL(convolution),
+      KERNEL(global_atomics),
+  };
+  table.merge(debug_kernels());
+  return table;
+}
 
 void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
 }
 
-using Buffer = std::unique_ptr<void, decltype(&cudaFree)>;
+using Buffer = std::unique_ptr<uint32_t, decltype(&cudaFree)>;
 
 Buffer upload(const std::vector<uint32_t>& words) {
   void* address = nullptr;
   check(cudaMalloc(&address, words.size() * sizeof(uint32_t)));
-  Buffer buffer(address, cudaFree);
+  Buffer buffer(static_cast<uint32_t*>(address), cudaFree);
   check(cudaMemcpy(address, words.data(), words.size() * sizeof(uint32_t), cudaMemcpyHostToDevice));
   return buffer;
 }
@@ -32,10 +38,15 @@ class CudaSide : public Side {
  public:
   explicit CudaSide(const Workload& work)
       : work_(work),
-        kernel_(kernels.at(work.name)),
+        kernel_(kernels()[work.kernel]),
+        algorithm_(algorithms()[work.kernel]),
         a_(upload(work.a.generate())),
         b_(upload(work.b.generate())),
-        out_(upload(std::vector<uint32_t>(work.out_words))) {}
+        out_(upload(std::vector<uint32_t>(work.out_words))) {
+    if (algorithm_ == nullptr) return;
+    check(algorithm_(nullptr, scratch_size_, nullptr, nullptr, nullptr, work.n));
+    scratch_ = upload(std::vector<uint32_t>(scratch_size_ / sizeof(uint32_t) + 1));
+  }
 
   std::string device_name() override {
     cudaDeviceProp properties;
@@ -49,9 +60,11 @@ class CudaSide : public Side {
   }
 
   void launch() override {
-    void *a = a_.get(), *b = b_.get(), *out = out_.get();
+    uint32_t *a = a_.get(), *b = b_.get(), *out = out_.get();
     void* arguments[] = {&a, &b, &out, &work_.n};
-    check(cudaLaunchKernel(kernel_, dim3(work_.grid.x, work_.grid.y), dim3(work_.block.x, work_.block.y), arguments));
+    const dim3 grid(work_.grid.x, work_.grid.y), block(work_.block.x, work_.block.y);
+    check(algorithm_ != nullptr ? algorithm_(scratch_.get(), scratch_size_, a, b, out, work_.n)
+                                : cudaLaunchKernel(kernel_, grid, block, arguments));
     check(cudaDeviceSynchronize());
   }
 
@@ -64,9 +77,12 @@ class CudaSide : public Side {
  private:
   Workload work_;
   const void* kernel_;
+  Algorithm algorithm_;
   Buffer a_;
   Buffer b_;
   Buffer out_;
+  Buffer scratch_{nullptr, cudaFree};
+  size_t scratch_size_ = 0;
 };
 
 std::unique_ptr<Side> prepare(const Workload& work) { return std::make_unique<CudaSide>(work); }

@@ -4,8 +4,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cinttypes>
+#include <cmath>
 #include <cstdio>
 #include <stdexcept>
 
@@ -22,6 +24,14 @@ uint64_t checksum(const std::vector<uint32_t>& words) {
   return hash;
 }
 
+// Weights that vary make it depend on the order of the values.
+double weighted_sum(const std::vector<uint32_t>& floats) {
+  constexpr size_t period = 251;
+  double sum = 0;
+  for (size_t i = 0; i < floats.size(); ++i) sum += std::abs(std::bit_cast<float>(floats[i])) * double(1 + i % period);
+  return sum;
+}
+
 double timed_launch(Side& side) {
   side.clear_output();
   const auto start = std::chrono::steady_clock::now();
@@ -34,7 +44,8 @@ double timed_launch(Side& side) {
 int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const Workload&)) {
   try {
     if (count != 5) throw std::runtime_error("the arguments are KERNEL SIDE WARM_UP_LAUNCHES TIMED_LAUNCHES");
-    const std::unique_ptr<Side> side = prepare(find_workload(arguments[1], std::stoi(arguments[2])));
+    const Workload work = find_workload(arguments[1], std::stoi(arguments[2]));
+    const std::unique_ptr<Side> side = prepare(work);
     const size_t warm_up = std::stoul(arguments[3]);
     std::vector<double> times{timed_launch(*side)};
     const uint64_t first_checksum = checksum(side->read_output());
@@ -43,7 +54,13 @@ int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const 
 
     rusage usage{};
     getrusage(RUSAGE_SELF, &usage);
-    std::printf("%s\n%016" PRIx64 " %ld", side->device_name().c_str(), first_checksum, usage.ru_maxrss);
+    std::printf("%s\n", side->device_name().c_str());
+    if (work.has(Workload::inexact)) {
+      std::printf("%.10e", weighted_sum(side->read_output()));
+    } else {
+      std::printf("%016" PRIx64, first_checksum);
+    }
+    std::printf(" %ld", usage.ru_maxrss);
     for (const double time : std::span(times).subspan(warm_up)) std::printf(" %.4f", time);
     std::printf("\n");
     return 0;

@@ -1,4 +1,4 @@
-// The measuring loop that the CUDA and the OpenCL program share, so that both are timed alike.
+// The measuring loop that the sides share, so that all are timed alike.
 #pragma once
 
 #include "workloads.h"
@@ -20,8 +20,8 @@ class Side {
 };
 
 // The whole of a side's program. Its arguments are a workload's name and side, and the numbers of launches to warm up
-// with and to time. Prints the device's name on one line, and on the next the output's checksum, the process's peak
-// memory in kilobytes, and the milliseconds of each timed launch.
+// with and to time. Prints the device's name on one line, and on the next the output's checksum (for inexact
+// work a weighted sum), the process's peak memory in kilobytes, and the milliseconds of each timed launch.
 int measure(int count, char** arguments, std::unique_ptr<Side> (*prepare)(const Workload&));
 
 }  // namespace bench

@@ -10,6 +10,7 @@ namespace {
 
 constexpr int max_side = 16384;
 constexpr int product_depth = 256;
+constexpr uint32_t salt = 0x9e3779b9;
 
 uint32_t scramble(uint32_t value) {
   value = (value ^ (value >> 16)) * 0x85ebca6b;
@@ -28,10 +29,19 @@ uint32_t below(uint32_t index, uint32_t /*length*/) {
 }
 
 uint32_t below_length(uint32_t index, uint32_t length) { return scramble(index) % length; }
-uint32_t ascending(uint32_t index, uint32_t /*length*/) { return 4 * index + scramble(index) % 4; }
+
+template <uint32_t Salt>
+uint32_t ascending(uint32_t index, uint32_t /*length*/) {
+  return 4 * index + scramble(index ^ Salt) % 4;
+}
+
+// The lower word of a small whole number is zero.
+uint32_t doubles(uint32_t index, uint32_t /*length*/) {
+  return index % 2 == 0 ? 0 : uint32_t(std::bit_cast<uint64_t>(double(scramble(index) % 16)) >> 32);
+}
 
 constexpr Generator floats = small_float<0>;
-constexpr Generator other_floats = small_float<0x9e3779b9>;
+constexpr Generator other_floats = small_float<salt>;
 constexpr Input unused = {1, floats};
 constexpr Extent row_block = {256};
 
@@ -55,15 +65,41 @@ std::vector<Workload> workloads(int side) {
   const Input real = {threads, floats};
   const Input left_factor = {size_t{width} * product_depth, floats};
   const Input right_factor = {left_factor.words, other_floats};
+  const Input others = {threads, other_floats};
+  const Input keys = {threads, below<UINT32_MAX>};
+  const unsigned bodies = (2 * width + row_block.x - 1) / row_block.x * row_block.x;
+  const auto tiles = [&](unsigned x, unsigned y) { return Extent{width / x, width / y}; };
+  constexpr unsigned opencl = Workload::in_opencl, loops = Workload::in_loops, both = opencl | loops;
+  constexpr unsigned inexact = loops | Workload::inexact;
   std::vector<Workload> table = {
-      {"streaming_add", row_grid, row_block, real, {threads, other_floats}, threads, n},
-      {"stencil", {width / 32, width / 8}, {32, 8}, real, unused, threads, side},
-      {"transpose", {width / 32, width / 32}, {32, 32}, real, unused, threads, side},
-      {"reduction", row_grid, row_block, real, unused, row_grid.x, n},
-      {"matrix_product", {width / 16, width / 16}, {16, 16}, left_factor, right_factor, threads, product_depth},
-      {"divergent_loop", row_grid, row_block, {threads, below<1024>}, unused, threads, n},
-      {"binary_search", row_grid, row_block, {threads / 4, ascending}, {threads, below_length}, threads, n / 4},
-      {"histogram", row_grid, row_block, {threads, below<256>}, unused, 256, n},
+      {"streaming_add", both, row_grid, row_block, real, others, threads, n},
+      {"stencil", both, tiles(32, 8), {32, 8}, real, unused, threads, side},
+      {"transpose", both, tiles(32, 32), {32, 32}, real, unused, threads, side},
+      {"reduction", both, row_grid, row_block, real, unused, row_grid.x, n},
+      {"matrix_product", opencl, tiles(16, 16), {16, 16}, left_factor, right_factor, threads, product_depth},
+      {"divergent_loop", opencl, row_grid, row_block, {threads, below<1024>}, unused, threads, n},
+      {"binary_search",
+       opencl,
+       row_grid,
+       row_block,
+       {threads / 4, ascending<0>},
+       {threads, below_length},
+       threads,
+       n / 4},
+      {"histogram", both, row_grid, row_block, {threads, below<256>}, unused, 256, n},
+      {"strided_saxpy", loops, {1024}, row_block, real, others, threads, n},
+      {"stencil_16x16", loops, tiles(16, 16), {16, 16}, real, unused, threads, side, "stencil"},
+      {"stencil_8x8", loops, tiles(8, 8), {8, 8}, real, unused, threads, side, "stencil"},
+      {"stencil_debug", loops, tiles(32, 8), {32, 8}, real, unused, threads, side, "debug::stencil"},
+      {"reduction_debug", loops, row_grid, row_block, real, unused, row_grid.x, n, "debug::reduction"},
+      {"n_body", inexact, {bodies / row_block.x}, row_block, {4UL * bodies, floats}, unused, 4UL * bodies, int(bodies)},
+      {"softmax", inexact, {width * 32 / row_block.x}, row_block, real, unused, threads, side},
+      {"convolution", loops, tiles(16, 16), {16, 16}, {2UL * threads, doubles}, {50, doubles}, 2UL * threads, side},
+      {"global_atomics", loops, row_grid, row_block, {threads, below<atomic_bins>}, unused, atomic_bins, n},
+      {"cub_scan", loops, {}, {}, keys, unused, threads, n},
+      {"cub_radix_sort", loops, {}, {}, keys, unused, threads, n},
+      {"corank_merge", loops, {}, {}, {threads / 2, ascending<0>}, {threads / 2, ascending<salt>}, threads, n},
+      {"corank_sort", loops, {}, {}, keys, unused, threads, n},
   };
   for (Workload& work : table) work.side = side;
   return table;

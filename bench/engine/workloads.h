@@ -1,5 +1,5 @@
-// The launches that both sides time.
-// A new one takes a row in workloads.cpp, a kernel in kernels.cuh and in kernels.cl, and its name in cuda_side.cu.
+// The launches that the sides time.
+// A new one takes a row in workloads.cpp, and a kernel or a loop under its name in each side that it claims.
 #pragma once
 
 #include <cstddef>
@@ -26,23 +26,30 @@ struct Extent {
   unsigned y = 1;
 };
 
-// Every kernel takes (a, b, out, int n), with elements of 32 bits. `out` starts as zeros.
+// Every kernel takes (a, b, out, int n). `out` starts as zeros.
 struct Workload {
+  // The sides that have it besides CUDA, and whether its floats may differ in their last bits from side to side.
+  enum Trait : uint8_t { in_opencl = 1, in_loops = 2, inexact = 4 };
+
   const char* name;
+  unsigned traits;
   Extent grid;
   Extent block;
   Input a;
   Input b;
   size_t out_words;
   int n;
-  int side = 0;  // the square root of the number of threads
+  const char* kernel = name;
+  int side = 0;  // the square root of the number of items
 
+  bool has(Trait trait) const { return (traits & trait) != 0; }
   double megabytes() const { return double((a.words + b.words + out_words) * sizeof(uint32_t)) / (1 << 20); }
 };
 
 inline constexpr int side_step = 32;
+inline constexpr uint32_t atomic_bins = 4096;
 
-// Each has `side` by `side` threads. Throws std::runtime_error unless that is a multiple of the step.
+// Each has `side` by `side` items. Throws std::runtime_error unless that is a multiple of the step.
 std::vector<Workload> workloads(int side);
 
 // Throws std::runtime_error, with the list of names, where there is none.

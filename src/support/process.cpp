@@ -4,6 +4,7 @@
 #include "support/file.h"
 
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,12 +60,14 @@ ProcessResult run_process(const std::vector<std::string>& arguments, const Proce
     throw_system_error("run", arguments[0]);
   }
 
-  // Where the host program ignores SIGCHLD, waitpid fails once the tool has ended and the status is lost. It then
+  // Where the host program ignores SIGCHLD, waiting fails once the tool has ended and the status is lost. It then
   // reads as 0, and the caller finds out from what the tool left.
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  rusage usage{};
+  while (wait4(child, &status, 0, &usage) < 0 && errno == EINTR) {
   }
-  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), contents(output), contents(errors)};
+  return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status), contents(output), contents(errors),
+          usage.ru_maxrss};
 }
 
 std::vector<char*> null_terminated(const std::vector<std::string>& strings) {

@@ -11,6 +11,7 @@ struct ProcessResult {
   int status = 0;  // The exit status, or 128 plus the number of the fatal signal.
   std::string output;
   std::string errors;
+  long peak_kilobytes = 0;  // of the tool, or of the largest process that it waited for
 };
 
 struct ProcessOptions {
