@@ -1,5 +1,8 @@
 // The .approx instructions. They are at least as close to the true value as the manual promises, so their last bits
 // may differ from a card's; zeros, infinities and NaNs do not.
+#include <numbers>
+
+#include "isa/power_of_two.h"
 #include "isa/small_float.h"
 
 namespace drywarp::isa {
@@ -9,25 +12,60 @@ using ptx::Modifier;
 using ptx::Opcode;
 using ptx::Type;
 
-// Every expf() ends in this, so it is a polynomial that vectorizes and not a library call.
-float power_of_two(float x) {
-  constexpr double ln2 = 0.6931471805599453;
-  constexpr double integer_shift = 0x1.8p52;  // adding it leaves the nearest integer in the low bits
-  const double bounded = x < -160 ? -160 : x > 130 ? 130 : x;
-  const double shifted = bounded + integer_shift;
-  const double r = (bounded - (shifted - integer_shift)) * ln2;
-  const double tail = 1.0 / 120 + r * (1.0 / 720 + r * (1.0 / 5040 + r * (1.0 / 40320)));
-  const double series = 1 + r * (1 + r * (1.0 / 2 + r * (1.0 / 6 + r * (1.0 / 24 + r * tail))));
-  return float(series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52));
+// These are polynomials that vectorize, and not calls of the C library. Coefficients go from the highest power down.
+template <class T, size_t Count>
+T polynomial(const std::array<T, Count>& coefficients, T x) {
+  T sum = coefficients[0];
+#pragma GCC unroll 16
+  for (size_t i = 1; i < Count; ++i) sum = std::fma(sum, x, coefficients[i]);
+  return sum;
 }
 
-float logarithm(float x) { return std::log2(x); }
-float sine(float x) { return std::sin(flush(x)); }
-float cosine(float x) { return std::cos(x); }
-float hyperbolic_tangent(float x) { return std::tanh(x); }
+float power_of_two(float x) {
+  using namespace power_of_two_steps;
+  const float bounded = x < least ? least : x > greatest ? greatest : x;
+  const float shifted = bounded + integer_shift;
+  const auto exponent = int32_t(to_stored(shifted) - to_stored(integer_shift));
+  // In two steps, since a float cannot hold every factor.
+  const auto factor = [](int32_t power) { return from_stored<float>(uint32_t(power + 127) << 23); };
+  return polynomial(series, bounded - (shifted - integer_shift)) * factor(exponent >> 1) *
+         factor(exponent - (exponent >> 1));
+}
+
+// The series of the inverse hyperbolic tangent, for a mantissa between the roots of 1/2 and 2.
+float logarithm(float x) {
+  constexpr std::array series{1.0 / 11, 1.0 / 9, 1.0 / 7, 1.0 / 5, 1.0 / 3, 1.0};
+  const bool is_subnormal = x < std::numeric_limits<float>::min();
+  const uint32_t bits = to_stored(is_subnormal ? x * 0x1p24F : x);
+  const int32_t exponent = int32_t(bits - to_stored(std::numbers::sqrt2_v<float> / 2)) >> 23;
+  const double mantissa = from_stored<float>(bits - (uint32_t(exponent) << 23));
+  const double s = (mantissa - 1) / (mantissa + 1);
+  const auto result =
+      float(exponent - (is_subnormal ? 24 : 0) + 2 * std::numbers::log2e * s * polynomial(series, s * s));
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  return x == 0 ? -infinity : x == infinity ? x : x > 0 ? result : canonical_nan;
+}
+
+// Far from zero no digit of the result is right, as on a card.
+float sine_of_turns(double turns) {
+  constexpr std::array series{1.0 / 6227020800, -1.0 / 39916800, 1.0 / 362880, -1.0 / 5040, 1.0 / 120, -1.0 / 6, 1.0};
+  const double within = turns == 0 ? turns : turns - std::rint(turns);
+  const double x = 2 * std::numbers::pi * (std::abs(within) > 0.25 ? std::copysign(0.5, within) - within : within);
+  return float(x * polynomial(series, x * x));
+}
+
+float sine(float x) { return sine_of_turns(flush(x) * (std::numbers::inv_pi / 2)); }
+float cosine(float x) { return sine_of_turns(x * (std::numbers::inv_pi / 2) + 0.25); }
+
+float hyperbolic_tangent(float x) {
+  constexpr std::array series{-1382.0F / 155925, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F};
+  const float large = 1 - 2 / (power_of_two(2 * std::numbers::log2e_v<float> * std::abs(x)) + 1);
+  return std::abs(x) < 0.375F ? x * polynomial(series, x * x) : std::copysign(large, x);
+}
+
 float square_root(float x) { return std::sqrt(x); }
 float reciprocal(float x) { return 1 / x; }
-float reciprocal_root(float x) { return float(1 / std::sqrt(double{x})); }
+float reciprocal_root(float x) { return 1 / std::sqrt(x); }
 
 struct Mode {
   bool ftz = false;
@@ -71,10 +109,10 @@ uint64_t on_upper_word(uint64_t bits) {
 Choice define_single(Form& form, Mode mode) {
   switch (form.opcode()) {
     case Opcode::ex2: return vectorized<on_single<power_of_two>>(mode);
-    case Opcode::lg2: return lanewise<on_single<logarithm>>(mode);
-    case Opcode::sin: return lanewise<on_single<sine>>(mode);
-    case Opcode::cos: return lanewise<on_single<cosine>>(mode);
-    case Opcode::tanh: return lanewise<on_single<hyperbolic_tangent>>(mode);
+    case Opcode::lg2: return vectorized<on_single<logarithm>>(mode);
+    case Opcode::sin: return vectorized<on_single<sine>>(mode);
+    case Opcode::cos: return vectorized<on_single<cosine>>(mode);
+    case Opcode::tanh: return vectorized<on_single<hyperbolic_tangent>>(mode);
     case Opcode::sqrt: return vectorized<on_single<square_root>>(mode);
     case Opcode::rcp: return vectorized<on_single<reciprocal>>(mode);
     case Opcode::rsqrt: return vectorized<on_single<reciprocal_root>>(mode);

@@ -22,12 +22,19 @@ std::byte* resolve_source(const Operation& operation, const Warp& warp, unsigned
 template <size_t Size, bool Partial>
 void copy_small(const Operation& operation, Warp& warp, Mask active) {
   const Grid& grid = warp.grid();
+  const auto& targets = operation.source<uint32_t>(warp, 0);
+  const auto& sources = operation.source<uint64_t>(warp, 1);
+  // Copies, which the compiler need not load again after each store.
+  const auto to_offset = uint32_t(operation.offset(0));
+  const uint64_t from_offset = operation.offset(1), start = grid.window_start, size = grid.window_size;
+  const uint64_t backing = grid.backing_offset;
+  std::byte* const shared = warp.block->shared;
   for_each_lane(active, [&](unsigned lane) {
-    const uint64_t to = lane_address(operation, warp, 0, Space::shared, lane);
-    const uint64_t from = lane_address(operation, warp, 1, Space::global, lane);
+    const uint64_t to = targets[lane] + to_offset;
+    const uint64_t from = sources[lane] + from_offset;
     const size_t read = Partial ? std::min<size_t>(operation.source<uint32_t>(warp, 3)[lane], Size) : Size;
-    if (read == Size && (to | from) % Size == 0 && from - grid.window_start < grid.window_size) {
-      std::memcpy(warp.block->shared + int32_t(to), reinterpret_cast<const void*>(from + grid.backing_offset), Size);
+    if (read == Size && (to | from) % Size == 0 && from - start < size) {
+      std::memcpy(shared + int32_t(to), reinterpret_cast<const void*>(from + backing), Size);
       return;
     }
     std::byte* target = resolve(operation, warp, lane, {Space::shared, to}, Size, Size);

@@ -2,6 +2,7 @@
 #include "isa/atomic.h"
 
 #include "isa/address.h"
+#include "isa/pending_sums.h"
 #include "isa/small_float.h"
 
 namespace drywarp::isa {
@@ -188,15 +189,20 @@ struct Atomic {
 
     const Values& b = operation.source<T>(warp, 1);
     const Values& c = access.compares ? operation.source<T>(warp, 2) : b;
-    Values unused;
-    Values& olds = access.returns ? operation.result<T>(warp, 0) : unused;
     std::byte* shared = warp.block->shared;
-    for_each_lane(active, [&](unsigned lane) {
+    const auto update = [&, shared, offset](unsigned lane) {
       T* target = reinterpret_cast<T*>(shared + int32_t(addresses[lane] + offset));
-      const T old = *target;
-      *target = InShared(old, T(b[lane]), T(c[lane]));
-      olds[lane] = old;
-    });
+      return std::exchange(*target, InShared(*target, T(b[lane]), T(c[lane])));
+    };
+    if (access.returns) {
+      Values& olds = operation.result<T>(warp, 0);
+      for_each_lane(active, [&](unsigned lane) { olds[lane] = update(lane); });
+    } else if (active == all_lanes) {
+#pragma GCC unroll 4
+      for (unsigned lane = 0; lane < warp_size; ++lane) update(lane);
+    } else {
+      for_each_lane(active, update);
+    }
   }
 
   static void apply(std::byte* memory, const std::byte* bytes, bool global) {
@@ -207,6 +213,30 @@ struct Atomic {
     *target = InShared(*target, value, value);
   }
 };
+
+template <class T>
+void add_later(const Operation& operation, Warp& warp, Mask active) {
+  const Grid& grid = warp.grid();
+  const auto& addresses = operation.source<uint64_t>(warp, 0);
+  const auto& values = operation.source<T>(warp, 1);
+  const uint64_t bias = uint64_t(operation.offset(0)) - grid.window_start;
+  const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
+  PendingSums& sums = PendingSums::of_this_thread();
+  Mask others = 0;
+  for_each_lane(active, [&](unsigned lane) {
+    const uint64_t offset = addresses[lane] + bias;
+    if (std::rotr(offset, std::countr_zero(sizeof(T))) < limit) [[likely]] {
+      sums.add(reinterpret_cast<T*>(window + offset), values[lane]);
+    } else {
+      others |= lane_bit(lane);
+    }
+  });
+  if (others != 0) Atomic<T, add<T>, add<T>>::run(operation, warp, others);
+}
+
+bool returns_values(const ptx::Instruction& instruction) {
+  return std::ranges::any_of(instruction.results, &ptx::Operand::is_register);
+}
 
 struct Operator {
   Reduction reduction;
@@ -284,9 +314,21 @@ const Reduction* take_reduction(Form& form) {
   return found != nullptr ? &found->reduction : nullptr;
 }
 
+Handler find_deferred_addition(const ptx::Instruction& instruction) {
+  const auto is_plain = [](Modifier modifier) {
+    return modifier == Modifier::add || modifier == Modifier::relaxed || modifier == Modifier::gpu ||
+           modifier == Modifier::cta;
+  };
+  if ((instruction.opcode != ptx::Opcode::atom && instruction.opcode != ptx::Opcode::red) ||
+      returns_values(instruction) || instruction.space() != Space::global || !instruction.has(Modifier::add) ||
+      !std::ranges::all_of(instruction.modifiers, is_plain) || !is_integer(instruction.type()))
+    return nullptr;
+  return size_of(instruction.type()) == sizeof(uint32_t) ? add_later<uint32_t> : add_later<uint64_t>;
+}
+
 Choice define_atomic(Form& form) {
   const ptx::Instruction& instruction = form.instruction();
-  const Access access{instruction.space(), uint8_t(take_vector_size(form)), form.opcode() == ptx::Opcode::atom,
+  const Access access{instruction.space(), uint8_t(take_vector_size(form)), returns_values(instruction),
                       instruction.has(Modifier::cas)};
   const Operator* found = take_operator(form);
   if (found == nullptr || access.elements * found->reduction.size > 16) return std::nullopt;
@@ -297,7 +339,7 @@ Choice define_atomic(Form& form) {
   Definition definition{.run = access.space == Space::shared && access.elements == 1 ? found->run_shared : found->run,
                         .sources = {address_storage(access.space)},
                         .options = pack_options(access)};
-  definition.results.assign(access.returns ? access.elements : 0, value);
+  definition.results.assign(form.opcode() == ptx::Opcode::atom ? access.elements : 0, value);
   definition.sources.insert(definition.sources.end(), access.elements + access.compares, value);
   if (form.take(Modifier::l2_cache_hint)) definition.sources.push_back(ptx::Storage::double_word);
   return definition;

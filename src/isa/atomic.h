@@ -14,4 +14,8 @@ struct Reduction {
 // Takes the modifier that names the operation. The pointer is to a constant, or null if there is no such reduction.
 const Reduction* take_reduction(Form& form);
 
+// A handler that may take the place of the definition's, and leaves its sums to the thread's PendingSums. Null unless
+// the instruction is a relaxed addition of integers to global memory, with no result.
+Handler find_deferred_addition(const ptx::Instruction& instruction);
+
 }  // namespace drywarp::isa

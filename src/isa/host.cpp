@@ -2,6 +2,7 @@
 #include "isa/host.h"
 
 #include <atomic>
+#include <cfenv>
 
 namespace drywarp::isa {
 namespace {
@@ -31,6 +32,19 @@ void blend(T* __restrict target, const T* __restrict values, Mask active) {
 bool uses_wide_vectors() {
   static const bool present = has_wide_vectors();
   return present && wide_vectors_allowed.load(std::memory_order_relaxed);
+}
+
+// Not inline, so that no arithmetic can be moved across it.
+[[gnu::noinline]] void RoundingScope::set(Rounding rounding) {
+#if defined(__x86_64__)
+  // fesetround would also set the mode of the x87 unit, which takes much longer.
+  constexpr unsigned exceptions_masked = 0x1f80;
+  constexpr std::array<unsigned, 4> modes{0, 0x6000, 0x2000, 0x4000};
+  __builtin_ia32_ldmxcsr(exceptions_masked | modes[size_t(rounding)]);
+#else
+  constexpr std::array modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  std::fesetround(modes[size_t(rounding)]);
+#endif
 }
 
 void allow_wide_vectors(bool allowed) { wide_vectors_allowed = allowed; }

@@ -1,8 +1,6 @@
 // What instructions use of the host's processor: its wide vectors and its rounding modes.
 #pragma once
 
-#include <cfenv>
-
 #include "isa/operation.h"
 
 namespace drywarp::isa {
@@ -46,16 +44,17 @@ enum class Rounding : uint8_t { nearest_even, toward_zero, down, up, nearest_awa
 class RoundingScope {
  public:
   explicit RoundingScope(Rounding rounding) : changed_(rounding != Rounding::nearest_even) {
-    constexpr std::array modes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    if (changed_) std::fesetround(modes[size_t(rounding)]);
+    if (changed_) set(rounding);
   }
   RoundingScope(const RoundingScope&) = delete;
   RoundingScope& operator=(const RoundingScope&) = delete;
   ~RoundingScope() {
-    if (changed_) std::fesetround(FE_TONEAREST);
+    if (changed_) set(Rounding::nearest_even);
   }
 
  private:
+  static void set(Rounding rounding);
+
   bool changed_;
 };
 

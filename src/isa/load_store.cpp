@@ -185,10 +185,17 @@ std::optional<Space> find_common_window(const Lanes<uint64_t>& generic, uint64_t
   const auto [space, address] = classify(first);
   if (space == Space::global) return std::nullopt;
   const bool is_own_shared = space == Space::shared_cluster && address >> cluster_rank_shift == 0;
-  const unsigned shift = is_own_shared ? cluster_rank_shift : 32;
-  for (unsigned lane = 0; lane < warp_size; ++lane) addresses[lane] = uint32_t(generic[lane] + offset);
-  if (!all_active(active, [&](unsigned lane) { return (generic[lane] + offset) >> shift == first >> shift; }))
-    return std::nullopt;
+  const uint32_t must_be_clear = is_own_shared ? ~0U << cluster_rank_shift : 0;
+  // In words, which every vector unit can compare.
+  Lanes<uint32_t> windows;
+  for (unsigned lane = 0; lane < warp_size; ++lane) {
+    addresses[lane] = uint32_t(generic[lane] + offset);
+    windows[lane] = uint32_t((generic[lane] + offset) >> 32);
+  }
+  const auto is_inside = [&, window = uint32_t(first >> 32)](unsigned lane) {
+    return ((windows[lane] ^ window) | (addresses[lane] & must_be_clear)) == 0;
+  };
+  if (!all_active(active, is_inside)) return std::nullopt;
   return is_own_shared ? Space::shared : space;
 }
 

@@ -1,5 +1,7 @@
 #include "jit/plan.h"
 
+#include "jit/likely_spaces.h"
+
 namespace drywarp::jit {
 namespace {
 
@@ -30,7 +32,11 @@ std::optional<uint32_t> find(const std::map<uint32_t, uint32_t>& stops, uint32_t
 }  // namespace
 
 Plan::Plan(const machine::Routine& routine, machine::Geometry geometry)
-    : routine_(routine), code_(routine.code()), geometry_(geometry), divergence_(routine, geometry) {
+    : routine_(routine),
+      code_(routine.code()),
+      geometry_(geometry),
+      divergence_(routine, geometry),
+      likely_spaces_(find_likely_spaces(code_.body)) {
   choose_regions();
   add_stop({Kind::finished});
   add_entry(0);

@@ -42,6 +42,7 @@ class Plan {
   const machine::Routine& routine() const { return routine_; }
   machine::Geometry geometry() const { return geometry_; }
   const Divergence& divergence() const { return divergence_; }
+  ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }
   const std::vector<Region>& regions() const { return regions_; }
   size_t region_of(BlockId block) const;
   static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }
@@ -80,6 +81,7 @@ class Plan {
   const ptx::Code& code_;
   machine::Geometry geometry_;
   Divergence divergence_;
+  std::vector<ptx::Space> likely_spaces_;
   std::vector<Region> regions_;
   std::map<BlockId, Boundary> entries_;
   std::vector<PlannedStop> stops_;

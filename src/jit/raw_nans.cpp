@@ -20,15 +20,20 @@ bool copies_word(const Instruction& instruction) {
 
 bool is_plain_single_arithmetic(const Instruction& instruction) {
   using enum Opcode;
-  constexpr std::array opcodes{add, sub, mul, fma, mad, div, rcp, sqrt, neg, abs, min, max};
+  constexpr std::array opcodes{add, sub, mul, fma, mad, div, rcp, sqrt, neg, abs, min, max, ex2, rsqrt};
+  using ptx::Modifier;
+  constexpr std::array modifiers{Modifier::rn,  Modifier::rz,     Modifier::rm,  Modifier::rp,
+                                 Modifier::ftz, Modifier::approx, Modifier::full};
   return instruction.type() == ptx::Type::f32 && std::ranges::count(opcodes, instruction.opcode) != 0 &&
          std::ranges::all_of(instruction.modifiers,
-                             [](ptx::Modifier modifier) { return modifier == ptx::Modifier::rn; });
+                             [&](Modifier modifier) { return std::ranges::count(modifiers, modifier) != 0; });
 }
 
 bool accepts_raw_nans(const Instruction& instruction, const std::vector<bool>& raw) {
   if (copies_word(instruction)) return raw[instruction.results[0].index];
-  return is_plain_single_arithmetic(instruction) ||
+  const bool saturates = instruction.opcode == Opcode::cvt && instruction.has(ptx::Modifier::sat) &&
+                         instruction.types == std::vector{ptx::Type::f32, ptx::Type::f32};
+  return is_plain_single_arithmetic(instruction) || saturates ||
          (instruction.opcode == Opcode::setp && instruction.type() == ptx::Type::f32);
 }
 

@@ -8,7 +8,7 @@
 
 namespace drywarp::jit {
 
-// Whether the instruction is single-precision arithmetic with no modifier that the host lacks. Any NaN that it reads
+// Whether the instruction is single-precision arithmetic that treats NaNs in the usual way. Any NaN that it reads
 // is as good as another, and any that it gives stands for the card's.
 bool is_plain_single_arithmetic(const ptx::Instruction& instruction);
 

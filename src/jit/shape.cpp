@@ -33,15 +33,6 @@ Shape scaled(Shape shape, int64_t factor) {
   return shape.is_extended() ? shape : Shape::varying();
 }
 
-Shape truncated(const Shape& shape) {
-  if (!shape.is_extended()) return shape;
-  return {Shape::Kind::linear,
-          shape.by_row,
-          shape.total_stride(),
-          {},
-          trailing(shape.zeros & ~uint64_t(shape.extension.scale))};
-}
-
 class Inference {
  public:
   Inference(const Instruction& instruction, std::span<const Shape> sources, Geometry geometry)
@@ -221,6 +212,15 @@ class Inference {
 
 uint64_t Shape::lane_zeros() const {
   return !is_linear() || is_flat() ? zeros : trailing(zeros & ~uint64_t(stride) & ~uint64_t(extension.scale));
+}
+
+Shape truncated(const Shape& shape) {
+  if (!shape.is_extended()) return shape;
+  return {Shape::Kind::linear,
+          shape.by_row,
+          shape.total_stride(),
+          {},
+          trailing(shape.zeros & ~uint64_t(shape.extension.scale))};
 }
 
 Shape join(const Shape& a, const Shape& b) {

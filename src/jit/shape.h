@@ -48,6 +48,9 @@ struct Shape {
   bool operator==(const Shape&) const = default;
 };
 
+// That of a value's lower word.
+Shape truncated(const Shape& shape);
+
 // The most precise shape that both have.
 Shape join(const Shape& a, const Shape& b);
 

@@ -9,6 +9,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   interpreter.cpp
   job.cpp
   kernel.cpp
+  late_sums.cpp
   machine.cpp
   observer.cpp
   places.cpp

@@ -187,6 +187,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
+      drop_unread_results(each.code);
       zero_unwritten_registers(each.code);
       routines_[&each.function] =
           std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);

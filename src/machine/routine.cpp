@@ -4,6 +4,7 @@
 
 #include "isa/form.h"
 #include "machine/kernel.h"
+#include "machine/late_sums.h"
 #include "machine/places.h"
 #include "support/demangle.h"
 #include "support/error.h"
@@ -102,6 +103,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     steps_.back().action = Action::repeat;
     steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
   }
+  if (function.is_kernel && kernel.program().observer() == nullptr) defer_late_sums(steps_);
 }
 
 ptx::WaitPart Routine::wait_part(uint32_t step) const {

@@ -22,6 +22,11 @@ Worker::Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed) 
 }
 
 void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
+  run_catching_faults(job, task, news_seen);
+  sums_.flush();
+}
+
+void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen) {
   const Grid& grid = job.grid();
   try {
     progress_ = task.suspended ? Progress::gave_way : Progress::finished;

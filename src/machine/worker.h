@@ -6,6 +6,7 @@
 #include <optional>
 #include <random>
 
+#include "isa/pending_sums.h"
 #include "machine/job.h"
 
 namespace drywarp::machine {
@@ -19,6 +20,7 @@ class Worker {
   void run(const Job& job, Task& task, uint64_t news_seen);
 
  private:
+  void run_catching_faults(const Job& job, Task& task, uint64_t news_seen);
   void run_clusters(const Job& job, Task& task, uint64_t news_seen);
   Progress run_patiently(uint64_t news_seen);
 
@@ -26,6 +28,7 @@ class Worker {
   std::optional<std::mt19937_64> random_;
   std::unique_ptr<Cluster> cluster_;
   std::unique_ptr<Cluster> spare_;
+  isa::PendingSums sums_;
   Progress progress_ = Progress::finished;
 };
 

@@ -84,7 +84,8 @@ class Writer {
       const std::string bit = temporary('w');
       emit("and.b32 {}, {}, {};  setp.eq.u32 {}, {}, 0;", bit, a, 1U << below(6), predicate, bit);
     } else {
-      emit("setp.{}.{} {}, {}, {};", one_of({"lt", "le", "gt", "ge", "ne"}), one_of({"s32", "u32"}), predicate, a, b);
+      emit("setp.{}.{} {}, {}, {};", one_of({"lt", "le", "gt", "ge", "ne", "eq"}), one_of({"s32", "u32"}), predicate, a,
+           b);
     }
     return predicate;
   }
@@ -134,7 +135,14 @@ class Writer {
     Pool& pool = single ? words_ : doubles_;
     const std::string a = any(pool), b = any(pool), c = any(pool), word = any(words_), result = target(pool);
     const char* type = single ? "f32" : "f64";
-    switch (below(5)) {
+    switch (below(single ? 8 : 5)) {
+      case 5:
+        return emit("{}{}.f32 {}, {};", one_of({"ex2.approx", "rsqrt.approx", "rcp.approx", "sqrt.approx"}),
+                    one_of({"", ".ftz"}), result, a);
+      case 6:
+        return emit("{}.f32 {}, {}, {};", one_of({"mul.ftz", "sub.ftz", "max.ftz", "div.approx", "div.full.ftz"}),
+                    result, a, b);
+      case 7: return emit("fma.rm.f32 {}, {}, {}, {};", result, a, b, one_of({"0f4B400001", "0f3F800000"}));
       case 0: return emit("fma.rn.{} {}, {}, {}, {};", type, result, a, b, c);
       case 1: return emit("cvt.rn.{}.s32 {}, {};", type, result, word);
       case 2: return emit("{}.{} {}, {};", one_of({"neg", "abs", "sqrt.rn", "mov"}), type, result, a);
@@ -159,9 +167,14 @@ class Writer {
     } else {
       emit("mov.u32 {0}, {1};  mad.lo.u32 {2}, {3}, {4}, {0};", temporary('w'), space == ".shared" ? "tile" : "stack",
            address, index, stride);
-      if (one_in(5)) {
+      if (one_in(3)) {
         const std::string wide = temporary('d'), generic = temporary('d');
-        emit("cvt.u64.u32 {0}, {1};  cvta{2}.u64 {3}, {0};", wide, address, space, generic);
+        if (one_in(2)) {
+          emit("cvt.u64.u32 {0}, {1};  cvta{2}.u64 {3}, {0};", wide, address, space, generic);
+        } else {
+          emit("cvta{0}.u64 {1}, {2};  mad.wide.s32 {3}, {4}, {5}, {1};", space, wide,
+               space == ".shared" ? "tile" : "stack", generic, index, stride);
+        }
         address = generic;
         space = "";
       }

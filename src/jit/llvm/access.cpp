@@ -1,5 +1,7 @@
 // Loads and stores. One test for a row of lanes, or none, stands for the definition's tests of every lane.
+#include "isa/address.h"
 #include "jit/llvm/indexed_address.h"
+#include "jit/llvm/interleaving.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
 #include "machine/shared_window.h"
@@ -27,6 +29,7 @@ class Access {
         ir_(step.ir()),
         registers_(step.registers()),
         instruction_(step.instruction()),
+        space_(instruction_.space()),
         address_(step.source(0)),
         offset_(instruction_.sources[0].offset),
         is_store_(instruction_.opcode == ptx::Opcode::st),
@@ -36,7 +39,9 @@ class Access {
 
   std::optional<Results> lower() {
     if (!is_near(offset_) || offset_ % size_ != 0) return std::nullopt;
-    switch (instruction_.space()) {
+    if (space_ == Space::generic && instruction_.sources[0].is_register())
+      assume_space(step_.plan().likely_space(instruction_.sources[0].index));
+    switch (space_) {
       case Space::generic:
       case Space::global: return is_ordered() ? std::nullopt : std::optional(global());
       case Space::shared: return shared();
@@ -58,7 +63,7 @@ class Access {
     const int64_t stride = address_.shape.total_stride();
     return address_.shape.is_linear() && stride % size_ == 0 && stride > -max_stride() && stride < max_stride();
   }
-  int64_t max_stride() const { return is_window(instruction_.space()) ? near / isa::warp_size : int64_t{1} << 24; }
+  int64_t max_stride() const { return is_window(space_) ? near / isa::warp_size : int64_t{1} << 24; }
 
   // Where rows share a base, one place is the same for all, and any other pattern repeats.
   unsigned rows() const {
@@ -102,6 +107,26 @@ class Access {
     llvm::Value* start = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
     forbid(ir_.CreateICmpUGE(start, widen_to(address, ir_.CreateAnd(limit, ~(size_ - 1)))));
     require_alignment(address);
+  }
+
+  // Turns a generic address into one of `space`, whose window it must be in.
+  void assume_space(Space space) {
+    if (space == Space::generic) return;
+    space_ = space;
+    const uint64_t size = uint64_t{1} << isa::cluster_rank_shift;
+    Values starts;
+    for (unsigned row = 0; is_strided() && row < address_.rows(); ++row) {
+      require_no_wrap(row);
+      starts.push_back(registers_.first_in_row(address_, row));
+    }
+    if (starts.empty()) starts.push_back(registers_.spread(address_));
+    const Shape shape = is_strided() ? truncated(address_.shape) : Shape::varying(address_.shape.lane_zeros());
+    address_ = {shape};
+    for (llvm::Value* start : starts) {
+      forbid(ir_.CreateICmpUGE(ir_.CreateAdd(start, like(start, offset_ - isa::generic_window(space))),
+                               like(start, size)));
+      address_.parts.push_back(ir_.CreateTrunc(start, start->getType()->getWithNewBitWidth(32)));
+    }
   }
 
   Results global() {
@@ -150,7 +175,7 @@ class Access {
   }
 
   Results constant() {
-    const bool is_parameter = instruction_.space() == Space::param;
+    const bool is_parameter = space_ == Space::param;
     const ptx::Function& kernel = step_.plan().routine().function();
     Values starts;
     for (unsigned row = 0; row < address_.rows(); ++row) {
@@ -171,7 +196,7 @@ class Access {
     const bool scattered = starts[0]->getType()->isVectorTy();
     Values pointers;
     for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
-    if (!is_window(instruction_.space())) prefetch_after(pointers);
+    if (!is_window(space_)) prefetch_after(pointers);
     if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
 
@@ -213,7 +238,7 @@ class Access {
       for (unsigned i = 0; i < count_; ++i) {
         llvm::Value* place = ir_.CreateConstGEP1_32(element_, pointer, i);
         llvm::LoadInst* load =
-            instruction_.space() == Space::param ? ir_.load_fixed(element_, place) : ir_.CreateLoad(element_, place);
+            space_ == Space::param ? ir_.load_fixed(element_, place) : ir_.CreateLoad(element_, place);
         results[i].parts.push_back(to_register(load));
       }
     }
@@ -236,26 +261,12 @@ class Access {
     Values vectors;
     for (unsigned i = 0; i < count_; ++i)
       vectors.push_back(ir_.CreateTrunc(registers_.spread(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
-    return interleave(vectors);
-  }
-
-  llvm::Value* interleave(const Values& vectors) {
-    const auto count = unsigned(vectors.size());
-    return ir_.rearrange(ir_.concatenate(vectors), count * isa::warp_size,
-                         [&](unsigned i) { return i % count * isa::warp_size + i / count; });
-  }
-
-  Values separate(llvm::Value* data, llvm::Type* element, unsigned count) {
-    llvm::Value* elements = ir_.CreateBitCast(data, WarpBuilder::vector_of(element, count * isa::warp_size));
-    Values vectors;
-    for (unsigned i = 0; i < count; ++i)
-      vectors.push_back(ir_.rearrange(elements, isa::warp_size, [&](unsigned lane) { return lane * count + i; }));
-    return vectors;
+    return interleave(ir_, vectors);
   }
 
   Results separated(llvm::Value* data) {
     Results results;
-    for (llvm::Value* vector : separate(data, element_, count_))
+    for (llvm::Value* vector : separate(ir_, data, element_, count_))
       results.push_back(registers_.gather(to_register(vector)));
     return results;
   }
@@ -273,7 +284,7 @@ class Access {
 
     const unsigned piece_size = std::min(size_, 4U);
     llvm::Type* piece = ir_.getIntNTy(8 * piece_size);
-    Values pieces = is_store_ ? separate(interleaved(), piece, size_ / piece_size) : Values(size_ / piece_size);
+    Values pieces = is_store_ ? separate(ir_, interleaved(), piece, size_ / piece_size) : Values(size_ / piece_size);
     for (unsigned i = 0; i < pieces.size(); ++i) {
       llvm::Value* base = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.local)),
                                      i * sizeof(isa::Lanes<uint32_t>));
@@ -287,7 +298,7 @@ class Access {
             Transfer(ir_, piece_size, step_.lanes(), pieces[i]).scattered(base, ir_.CreateAdd(word_offset, within));
       }
     }
-    return is_store_ ? Results{} : separated(interleave(pieces));
+    return is_store_ ? Results{} : separated(interleave(ir_, pieces));
   }
 
   // All lanes' words are the warp's own, so they can be read and written whole.
@@ -307,7 +318,8 @@ class Access {
   WarpBuilder& ir_;
   Registers& registers_;
   const ptx::Instruction& instruction_;
-  const Value& address_;
+  Space space_;
+  Value address_;
   int64_t offset_;
   bool is_store_;
   unsigned count_;

@@ -33,6 +33,25 @@ llvm::Value* read_special(StepBuilder& step, Special special, unsigned row) {
   }
 }
 
+llvm::Value* permute_by_eights(WarpBuilder& caller, llvm::Value* values, llvm::Value* origins) {
+  return caller.call_helper("permute", values->getType(), {values, origins}, [](WarpBuilder& ir, const Values& given) {
+    constexpr unsigned eight = 8;
+    Values results;
+    for (unsigned first = 0; first < isa::warp_size; first += eight) {
+      llvm::Value* wanted = ir.slice(given[1], first, eight);
+      const auto from = [&](unsigned start) {
+        return ir.CreateIntrinsic(llvm::Intrinsic::x86_avx2_permd, {}, {ir.slice(given[0], start, eight), wanted});
+      };
+      const auto by_bit = [&](unsigned bit, llvm::Value* clear, llvm::Value* set) {
+        return ir.CreateSelect(ir.CreateIsNeg(ir.CreateShl(wanted, 31 - bit)), set, clear);
+      };
+      llvm::Value* lower = by_bit(3, from(0), from(eight));
+      results.push_back(by_bit(4, lower, by_bit(3, from(2 * eight), from(3 * eight))));
+    }
+    ir.CreateRet(ir.concatenate(results));
+  });
+}
+
 // Null where the host has no quick way.
 llvm::Value* permute(WarpBuilder& ir, llvm::Value* values, llvm::Value* origins) {
   if (auto* constant = llvm::dyn_cast<llvm::Constant>(origins)) {
@@ -40,7 +59,7 @@ llvm::Value* permute(WarpBuilder& ir, llvm::Value* values, llvm::Value* origins)
       return llvm::cast<llvm::ConstantInt>(constant->getAggregateElement(lane))->getZExtValue();
     });
   }
-  if (!ir.host().avx512) return nullptr;
+  if (!ir.host().avx512) return ir.host().avx2 ? permute_by_eights(ir, values, origins) : nullptr;
   constexpr unsigned half = isa::warp_size / 2;
   Values halves;
   for (const unsigned first : {0U, half}) {

@@ -1,7 +1,8 @@
-// Single and double precision, where the host's rounding is the one asked for.
+// Single and double precision, in the cases where the host's default rounding gives the card's bits.
 #include <cmath>
 
 #include "isa/floating.h"
+#include "isa/power_of_two.h"
 #include "jit/llvm/arithmetic.h"
 #include "jit/raw_nans.h"
 
@@ -18,11 +19,12 @@ bool is_real(Type type) { return type == Type::f32 || type == Type::f64; }
 class FloatingLowering {
  public:
   FloatingLowering(WarpBuilder& ir, const ptx::Instruction& instruction, const Values& sources)
-      : ir_(ir), instruction_(instruction), sources_(sources) {}
+      : ir_(ir), instruction_(instruction), sources_(sources) {
+    std::ranges::remove_copy(instruction.modifiers, std::back_inserter(modifiers_), Modifier::ftz);
+  }
 
   std::optional<Computed> result() {
     llvm::Value* value = nullptr;
-    llvm::Value* doubtful = nullptr;
     if (instruction_.results.size() != 1 || instruction_.types.empty()) return std::nullopt;
     if (instruction_.opcode == Opcode::cvt) {
       value = conversion(instruction_.types[0], instruction_.types[1]);
@@ -32,16 +34,85 @@ class FloatingLowering {
       value = comparison();
     } else if (instruction_.opcode == Opcode::copysign) {
       value = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::copysign, source(1), source(0));
-    } else if (has_modifiers(instruction_, {}) || has_modifiers(instruction_, {Modifier::rn})) {
+    } else if (has_only({}) || has_only({Modifier::rn})) {
       value = arithmetic();
       // Which of several NaNs survives is the card's choice, and LLVM is free to swap operands.
-      if (value != nullptr && !is_plain_single_arithmetic(instruction_)) doubtful = may_be_nan(value);
+      if (value != nullptr && !is_plain_single_arithmetic(instruction_)) doubt(may_be_nan(value));
+    } else if (instruction_.type() == Type::f32) {
+      value = has_only({Modifier::approx}) || has_only({Modifier::full}) ? approximation() : directed_multiply_add();
     }
-    if (value == nullptr) return std::nullopt;
-    return Computed{{bits_of(value)}, doubtful};
+    if (value == nullptr || (instruction_.has(Modifier::ftz) && !doubt_subnormals(value))) return std::nullopt;
+    return Computed{{bits_of(value)}, doubtful_};
   }
 
  private:
+  // Apart from .ftz.
+  bool has_only(std::initializer_list<Modifier> modifiers) const { return std::ranges::equal(modifiers_, modifiers); }
+  void doubt(llvm::Value* flags) { doubtful_ = doubtful_ == nullptr ? flags : ir_.CreateOr(doubtful_, flags); }
+
+  // Flushing changes nothing unless an operand is subnormal, or the result was before its rounding. False where the
+  // operands are not all of single precision.
+  bool doubt_subnormals(llvm::Value* result) {
+    if (std::ranges::count(instruction_.types, Type::f64) != 0) return false;
+    Values operands = instruction_.types.back() == Type::f32 ? sources_ : Values{};
+    if (instruction_.type() == Type::f32 && instruction_.opcode != Opcode::setp) operands.push_back(bits_of(result));
+    llvm::Value* least = nullptr;
+    for (llvm::Value* bits : operands) {
+      // Without the sign, and with zero wrapped round to the top.
+      llvm::Value* rank = ir_.CreateSub(ir_.CreateShl(bits, 1), word(1));
+      least = least == nullptr ? rank : ir_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, least, rank);
+    }
+    doubt(ir_.CreateICmpULT(least, word(2 * isa::to_stored(std::numeric_limits<float>::min()))));
+    return true;
+  }
+
+  llvm::Value* word(uint32_t value) { return WarpBuilder::number(type_for(Type::u32), value); }
+  llvm::Value* magnitude(llvm::Value* value) { return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value); }
+  llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c) {
+    return ir_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, b, c});
+  }
+
+  // expf() rounds a product down by adding a large number. While the sum keeps that number's exponent, their
+  // difference is exact, and the sign of the remainder tells which way the nearest result went.
+  llvm::Value* directed_multiply_add() {
+    if (instruction_.opcode != Opcode::fma || !has_only({Modifier::rm})) return nullptr;
+    const ptx::Operand& addend = instruction_.sources[2];
+    const auto large = isa::from_stored<float>(uint32_t(addend.bits_as(Type::f32)));
+    if (!addend.is_immediate() || !std::isnormal(large) || large < 0) return nullptr;
+    llvm::Value* nearest = multiply_add(source(0), source(1), source(2));
+    llvm::Value* remainder = multiply_add(source(0), source(1), ir_.CreateFSub(source(2), nearest));
+    constexpr uint32_t mantissa = (1U << 23) - 1;
+    doubt(ir_.CreateICmpUGT(ir_.CreateXor(bits_of(nearest), sources_[2]), word(mantissa)));
+    return ir_.CreateSub(bits_of(nearest), ir_.CreateLShr(bits_of(remainder), 31));
+  }
+
+  llvm::Value* approximation() {
+    llvm::Value* a = source(0);
+    if (instruction_.opcode == Opcode::ex2) return power_of_two(a);
+    if (instruction_.opcode == Opcode::rsqrt)
+      return ir_.CreateFDiv(like(a, 1), ir_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a));
+    if (instruction_.opcode == Opcode::div && has_only({Modifier::approx}))
+      doubt(ir_.CreateFCmpOGT(magnitude(source(1)), like(a, 0x1p126)));
+    return arithmetic();
+  }
+
+  llvm::Value* power_of_two(llvm::Value* x) {
+    using namespace isa::power_of_two_steps;
+    x = ir_.CreateSelect(ir_.CreateFCmpOLT(x, like(x, least)), like(x, least), x);
+    x = ir_.CreateSelect(ir_.CreateFCmpOGT(x, like(x, greatest)), like(x, greatest), x);
+    llvm::Value* shifted = ir_.CreateFAdd(x, like(x, integer_shift));
+    llvm::Value* fraction = ir_.CreateFSub(x, ir_.CreateFSub(shifted, like(x, integer_shift)));
+    llvm::Value* result = like(x, series[0]);
+    for (const float coefficient : llvm::drop_begin(series))
+      result = multiply_add(result, fraction, like(x, coefficient));
+    llvm::Value* exponent = ir_.CreateSub(bits_of(shifted), word(isa::to_stored(integer_shift)));
+    llvm::Value* half = ir_.CreateAShr(exponent, 1);
+    for (llvm::Value* power : {half, ir_.CreateSub(exponent, half)})
+      result =
+          ir_.CreateFMul(result, ir_.CreateBitCast(ir_.CreateShl(ir_.CreateAdd(power, word(127)), 23), x->getType()));
+    return result;
+  }
+
   llvm::Type* type_for(Type type) {
     llvm::Type* element = type == Type::f32   ? ir_.getFloatTy()
                           : type == Type::f64 ? ir_.getDoubleTy()
@@ -71,9 +142,9 @@ class FloatingLowering {
       case Opcode::div: return ir_.CreateFDiv(a, source(1));
       case Opcode::rcp: return ir_.CreateFDiv(like(a, 1), a);
       case Opcode::fma:
-      case Opcode::mad: return ir_.CreateIntrinsic(llvm::Intrinsic::fma, {a->getType()}, {a, source(1), source(2)});
+      case Opcode::mad: return multiply_add(a, source(1), source(2));
       case Opcode::sqrt: return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a);
-      case Opcode::abs: return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, a);
+      case Opcode::abs: return magnitude(a);
       case Opcode::neg: return ir_.CreateFNeg(a);
       case Opcode::min:
       case Opcode::max:
@@ -109,22 +180,21 @@ class FloatingLowering {
         {Modifier::nan, CmpInst::FCMP_UNO},
     }};
     for (const auto& [modifier, predicate] : predicates) {
-      if (has_modifiers(instruction_, {modifier})) return ir_.CreateFCmp(predicate, source(0), source(1));
+      if (has_only({modifier})) return ir_.CreateFCmp(predicate, source(0), source(1));
     }
     return nullptr;
   }
 
   llvm::Value* conversion(Type to, Type from) {
-    const bool to_nearest = has_modifiers(instruction_, {Modifier::rn});
+    const bool to_nearest = has_only({Modifier::rn});
     if (is_real(to) && is_integer(from) && to_nearest) {
       llvm::Value* integer = ir_.CreateTrunc(sources_[0], type_for(from));
       return is_signed(from) ? ir_.CreateSIToFP(integer, type_for(to)) : ir_.CreateUIToFP(integer, type_for(to));
     }
     if (!is_real(from)) return nullptr;
     llvm::Value* value = source(0);
-    if (is_real(to) && to != from)
-      return to_nearest || instruction_.modifiers.empty() ? ir_.CreateFPCast(value, type_for(to)) : nullptr;
-    if (to == Type::f32 && has_modifiers(instruction_, {Modifier::sat})) {
+    if (is_real(to) && to != from) return to_nearest || has_only({}) ? ir_.CreateFPCast(value, type_for(to)) : nullptr;
+    if (to == Type::f32 && has_only({Modifier::sat})) {
       llvm::Value* at_most_one = ir_.CreateSelect(ir_.CreateFCmpOLT(value, like(value, 1)), value, like(value, 1));
       return ir_.CreateSelect(ir_.CreateFCmpOGT(value, like(value, 0)), at_most_one, like(value, 0));
     }
@@ -137,11 +207,10 @@ class FloatingLowering {
   }
 
   llvm::Value* round_to_integral(llvm::Value* value) {
-    if (has_modifiers(instruction_, {Modifier::rni})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::rint, value);
-    if (has_modifiers(instruction_, {Modifier::rzi})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::trunc, value);
-    if (has_modifiers(instruction_, {Modifier::rmi})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::floor, value);
-    return has_modifiers(instruction_, {Modifier::rpi}) ? ir_.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, value)
-                                                        : nullptr;
+    if (has_only({Modifier::rni})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::rint, value);
+    if (has_only({Modifier::rzi})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::trunc, value);
+    if (has_only({Modifier::rmi})) return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::floor, value);
+    return has_only({Modifier::rpi}) ? ir_.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, value) : nullptr;
   }
 
   // Truncates and saturates.
@@ -162,6 +231,8 @@ class FloatingLowering {
   WarpBuilder& ir_;
   const ptx::Instruction& instruction_;
   const Values& sources_;
+  llvm::SmallVector<Modifier, 4> modifiers_;
+  llvm::Value* doubtful_ = nullptr;
 };
 
 }  // namespace

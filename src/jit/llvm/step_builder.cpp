@@ -80,6 +80,10 @@ std::optional<Results> StepBuilder::lower() {
     case Opcode::shfl: return lower_shuffle(*this);
     case Opcode::activemask:
     case Opcode::vote: return lower_vote(*this);
+    case Opcode::setp: {
+      std::optional<Results> results = lower_comparison(*this);
+      return results ? results : compute();
+    }
     case Opcode::warp_sync:
     case Opcode::prefetch:
     case Opcode::prefetchu: return Results{};

@@ -41,6 +41,9 @@ void fuse_multiply_add(Code& code);
 // Bounds the length of a basic block, and with it the size of the pieces in which a function is compiled.
 void split_long_blocks(Code& code);
 
+// Makes an atom whose result nothing reads write it to `_`, which lets its definition do less.
+void drop_unread_results(Code& code);
+
 // Starts each register that may be read before it is written at zero, so that both engines agree on it.
 void zero_unwritten_registers(Code& code);
 

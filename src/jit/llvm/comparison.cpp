@@ -1,0 +1,68 @@
+// Most kernels start by holding a thread's index against a bound. The lanes below the bound are a count, not a vector.
+#include "jit/llvm/step_builder.h"
+
+namespace drywarp::jit {
+namespace {
+
+using ptx::Modifier;
+
+// Its rows start at multiples of their length, so none wraps around.
+bool counts_up(const Shape& shape, unsigned row_length) {
+  return shape.is_linear() && !shape.is_extended() && shape.stride == 1 && (~shape.zeros & (row_length - 1)) == 0;
+}
+
+// The columns below `count`, which may be anything.
+llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_length) {
+  count = ir.CreateBinaryIntrinsic(llvm::Intrinsic::smax, count, ir.getInt64(0));
+  count = ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, count, ir.getInt64(row_length));
+  return ir.CreateTrunc(ir.CreateSub(ir.CreateShl(ir.getInt64(1), count), ir.getInt64(1)), ir.getInt32Ty());
+}
+
+}  // namespace
+
+std::optional<Results> lower_comparison(StepBuilder& step) {
+  const ptx::Instruction& instruction = step.instruction();
+  if (instruction.results.size() != 1 || instruction.modifiers.size() != 1 || !is_integer(instruction.type()) ||
+      size_of(instruction.type()) != 4)
+    return std::nullopt;
+  const unsigned row_length = step.plan().geometry().row_length();
+  const bool is_swapped = step.source(0).shape.is_flat();
+  const Value& index = step.source(is_swapped ? 1 : 0);
+  const Value& bound = step.source(is_swapped ? 0 : 1);
+  const bool is_flat = index.shape.is_flat();
+  if (step.result_shape().is_uniform() || !bound.shape.is_flat() || (!is_flat && !counts_up(index.shape, row_length)))
+    return std::nullopt;
+
+  WarpBuilder& ir = step.ir();
+  llvm::Value* less = ir.getInt32(0);
+  llvm::Value* at_most = less;
+  for (unsigned row = 0; row < step.plan().geometry().row_count(); ++row) {
+    const auto widened = [&](const Value& value) {
+      return ir.CreateIntCast(value.base(row), ir.getInt64Ty(), is_signed(instruction.type()));
+    };
+    llvm::Value* room = ir.CreateSub(widened(bound), widened(index));
+    const auto add_row = [&](llvm::Value*& mask, llvm::Value* count) {
+      llvm::Value* columns =
+          is_flat ? ir.CreateSelect(ir.CreateICmpSGT(count, ir.getInt64(0)),
+                                    ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length)), ir.getInt32(0))
+                  : first_columns(ir, count, row_length);
+      mask = ir.CreateOr(ir.CreateShl(columns, uint64_t{row} * row_length), mask);
+    };
+    add_row(less, room);
+    add_row(at_most, ir.CreateAdd(room, ir.getInt64(1)));
+  }
+  if (is_swapped) less = ir.CreateNot(std::exchange(at_most, ir.CreateNot(less)));
+
+  const auto mask = [](llvm::Value* lanes) { return Results{{Shape::varying(), {lanes}}}; };
+  switch (instruction.modifiers[0]) {
+    case Modifier::eq: return mask(ir.CreateXor(less, at_most));
+    case Modifier::ne: return mask(ir.CreateNot(ir.CreateXor(less, at_most)));
+    case Modifier::lt: return mask(less);
+    case Modifier::le: return mask(at_most);
+    case Modifier::gt: return mask(ir.CreateNot(at_most));
+    case Modifier::ge: return mask(ir.CreateNot(less));
+    default: return std::nullopt;
+  }
+}
+
+}  // namespace drywarp::jit
