@@ -35,14 +35,22 @@ class LlvmCompiler final : public machine::Compiler {
  public:
   explicit LlvmCompiler(const std::filesystem::path& folder) : generator_path_(folder / "libdrywarp_jit.so") {}
 
-  std::unique_ptr<machine::CompiledRoutine> find_cached(const machine::Routine& routine,
-                                                        machine::Geometry geometry) override {
-    const auto object = dump_folder_.empty() ? cache_.load(key_of(routine, geometry)) : std::nullopt;
-    return object ? std::make_unique<NativeRoutine>(std::make_unique<Plan>(routine, geometry), *object) : nullptr;
+  std::unique_ptr<machine::CompiledRoutine> find_cached(const machine::Routine& routine, machine::Geometry geometry,
+                                                        Extent extent) override {
+    const auto entry = dump_folder_.empty() ? cache_.load(key_of(routine, geometry, name_of(extent))) : std::nullopt;
+    if (!entry) return nullptr;
+    const size_t count = extent == Extent::part ? routine.code().blocks.size() : 0;
+    const machine::BlockChoice blocks(entry->begin(), entry->begin() + ptrdiff_t(count));
+    return std::make_unique<NativeRoutine>(std::make_unique<Plan>(routine, geometry, blocks), entry->substr(count));
   }
 
-  std::unique_ptr<machine::CompiledRoutine> compile(const machine::Routine& routine,
-                                                    machine::Geometry geometry) override {
+  bool was_begun(const machine::Routine& routine, machine::Geometry geometry) override {
+    return cache_.load(key_of(routine, geometry, "begun")).has_value();
+  }
+
+  std::unique_ptr<machine::CompiledRoutine> compile(const machine::Routine& routine, machine::Geometry geometry,
+                                                    const machine::BlockChoice& blocks) override {
+    cache_.store(key_of(routine, geometry, "begun"), {});
     std::call_once(load_once_, [this] { load_generator(); });
     if (generate_ == nullptr) throw Error(load_error_);
     GeneratorOptions options{.processor = processor_};
@@ -51,14 +59,18 @@ class LlvmCompiler final : public machine::Compiler {
       options.dump_prefix =
           fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
     }
-    auto plan = std::make_unique<Plan>(routine, geometry);
+    auto plan = std::make_unique<Plan>(routine, geometry, blocks);
     std::string object;
     generate_(*plan, options, object);
-    cache_.store(key_of(routine, geometry), object);
+    // The entry has a byte for each block of the choice, and then the object file.
+    cache_.store(key_of(routine, geometry, name_of(blocks.empty() ? Extent::whole : Extent::part)),
+                 std::string(blocks.begin(), blocks.end()) + object);
     return std::make_unique<NativeRoutine>(std::move(plan), object);
   }
 
  private:
+  static std::string_view name_of(Extent extent) { return extent == Extent::whole ? "whole" : "part"; }
+
   void load_generator() {
     void* module = dlopen(generator_path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (module != nullptr) generate_ = reinterpret_cast<decltype(generate_)>(dlsym(module, "drywarp_generate_code"));
@@ -66,7 +78,7 @@ class LlvmCompiler final : public machine::Compiler {
   }
 
   // The generator is linked with all the code that shapes a routine, so it changes whenever that does.
-  std::string key_of(const machine::Routine& routine, machine::Geometry geometry) {
+  std::string key_of(const machine::Routine& routine, machine::Geometry geometry, std::string_view what) {
     std::call_once(identity_once_, [this] {
       identity_ = fmt::format("{}\n{}\n{}", file_identity(generator_path_), host_identity(), processor_);
     });
@@ -74,8 +86,8 @@ class LlvmCompiler final : public machine::Compiler {
     const auto index = [&](const ptx::Function& function) {
       return &function - kernel.program().module().functions.data();
     };
-    return fmt::format("{}\n{} {} {} {}", identity_, kernel.program().fingerprint(), index(kernel.function()),
-                       index(routine.function()), geometry.index());
+    return fmt::format("{}\n{} {} {} {} {}", identity_, kernel.program().fingerprint(), index(kernel.function()),
+                       index(routine.function()), geometry.index(), what);
   }
 
   const std::filesystem::path generator_path_;

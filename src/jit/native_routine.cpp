@@ -65,6 +65,7 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view 
     stops.push_back({stop.kind, stop.step, goes_on ? entry_at(stop.next) : Entry{}});
   }
   start = entry_at(0);
+  is_whole = plan_->is_whole();
   register_size = plan_->register_size();
 }
 

@@ -31,16 +31,20 @@ std::optional<uint32_t> find(const std::map<uint32_t, uint32_t>& stops, uint32_t
 
 }  // namespace
 
-Plan::Plan(const machine::Routine& routine, machine::Geometry geometry)
+Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine::BlockChoice blocks)
     : routine_(routine),
       code_(routine.code()),
       geometry_(geometry),
+      blocks_(std::move(blocks)),
       divergence_(routine, geometry),
       likely_spaces_(find_likely_spaces(code_.body)) {
   choose_regions();
   add_stop({Kind::finished});
   add_entry(0);
-  for (BlockId block = 0; block < code_.blocks.size(); ++block) add_stops(block);
+  for (BlockId block = 0; block < code_.blocks.size(); ++block) {
+    add_stops(block);
+    add_jumps(block);
+  }
   assign_homes();
 }
 
@@ -75,7 +79,8 @@ std::vector<BlockId> Plan::successors(BlockId block) const {
   const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
   const bool goes_on =
       action == Action::branch || action == Action::repeat || (action == Action::exit && routine_.function().is_kernel);
-  std::vector<Divergence::Route> routes = goes_on ? divergence_.routes(block) : std::vector<Divergence::Route>{};
+  std::vector<Divergence::Route> routes =
+      goes_on && !leaves_out(block) ? divergence_.routes(block) : std::vector<Divergence::Route>{};
   if (divergence_.facts(block).may_be_empty) routes.push_back(divergence_.route_past(block));
   std::vector<BlockId> blocks;
   for (const Divergence::Route& route : routes) {
@@ -111,6 +116,18 @@ void Plan::add_interpreter_stop(BlockId block, uint32_t step) {
 
 void Plan::add_stops(BlockId block) {
   const ptx::BasicBlock& range = code_.blocks[block];
+  const uint32_t last = range.end - 1;
+  const ptx::Instruction& terminator = code_.terminator(block);
+  const Action action = routine_.steps()[last].action;
+  const bool is_native = action == Action::branch || (action == Action::exit && routine_.function().is_kernel);
+  if (leaves_out(block)) {
+    add_interpreter_stop(block, range.first);
+    for (const BlockId target : terminator.targets) {
+      if (!is_native && !leaves_out(target)) add_entry(target);
+    }
+    return;
+  }
+
   bool may_miss = may_miss_lanes(block);
   for (uint32_t at = range.first; may_miss && at < range.end; ++at) {
     const machine::Step& step = routine_.steps()[at];
@@ -119,10 +136,6 @@ void Plan::add_stops(BlockId block) {
     may_miss = !names_whole_warp(step);
   }
 
-  const uint32_t last = range.end - 1;
-  const ptx::Instruction& terminator = code_.terminator(block);
-  const Action action = routine_.steps()[last].action;
-  const bool is_native = action == Action::branch || (action == Action::exit && routine_.function().is_kernel);
   if (action == Action::barrier && is_syncthreads(terminator)) {
     barriers_[block] = add_stop({Kind::barrier, last, terminator.targets[0], add_entry(terminator.targets[0])});
     if (may_miss) add_interpreter_stop(block, last);
@@ -130,7 +143,9 @@ void Plan::add_stops(BlockId block) {
     add_interpreter_stop(block, last);
     for (const BlockId target : terminator.targets) add_entry(target);
   }
+}
 
+void Plan::add_jumps(BlockId block) {
   const Region& region = regions_[region_of(block)];
   for (const BlockId next : successors(block)) {
     if (!region.contains(next) && !jumps_.contains(next))

@@ -1,7 +1,7 @@
 // The outline of a routine's machine code: its regions, and each way into and out of them.
 //
-// The plan follows from the routine and the geometry alone. The code generator and the machine's side both work from
-// it, so cached code needs nothing stored beside it.
+// The plan follows from the routine, the geometry and the choice of blocks. The code generator and the machine's side
+// both work from it, so cached code needs only that choice stored beside it.
 #pragma once
 
 #include <map>
@@ -37,11 +37,14 @@ class Plan {
  public:
   static constexpr uint32_t finished = 0;  // the index of that stop
 
-  Plan(const machine::Routine& routine, machine::Geometry geometry);
+  Plan(const machine::Routine& routine, machine::Geometry geometry, machine::BlockChoice blocks = {});
 
   const machine::Routine& routine() const { return routine_; }
   machine::Geometry geometry() const { return geometry_; }
   const Divergence& divergence() const { return divergence_; }
+  bool is_whole() const { return blocks_.empty(); }
+  // Lanes that come to such a block stop at its first step.
+  bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
   ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }
   const std::vector<Region>& regions() const { return regions_; }
   size_t region_of(BlockId block) const;
@@ -71,6 +74,7 @@ class Plan {
  private:
   void choose_regions();
   void add_stops(BlockId block);
+  void add_jumps(BlockId block);
   Boundary boundary(BlockId block, ptx::RegisterSet live) const;
   const Boundary& add_entry(BlockId block);
   uint32_t add_stop(PlannedStop stop);
@@ -80,6 +84,7 @@ class Plan {
   const machine::Routine& routine_;
   const ptx::Code& code_;
   machine::Geometry geometry_;
+  machine::BlockChoice blocks_;
   Divergence divergence_;
   std::vector<ptx::Space> likely_spaces_;
   std::vector<Region> regions_;

@@ -1,5 +1,6 @@
 drywarp_layer(machine USES support ptx isa SOURCES
   address_space.cpp
+  attendant.cpp
   block.cpp
   calls.cpp
   cluster.cpp

@@ -27,6 +27,7 @@ void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cl
                    ClusterObserver* observer) {
   grid_ = &grid;
   observer_ = observer;
+  running_ = 0;
   shared_.resize(reachable_shared_size(grid));
   state_ = {.grid = &grid.state(),
             .shared = shared_.start(),

@@ -16,6 +16,7 @@ void Cluster::assign(const Grid& grid) {
     shared_[rank] = blocks_[rank]->shared().start();
   }
   grid_id_ = grid.state().id;
+  running_ = 0;
   rank_ = 0;
   index_ = {0, 0, 0};
 }

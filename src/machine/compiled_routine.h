@@ -42,7 +42,7 @@ struct WarpContext {
   isa::Warp warp;
   isa::Mask active = 0;  // the lanes that go on from an entry, or came to a stop
   int32_t budget = 0;
-  uint32_t latest_access = 0;  // the step to blame if the processor faults
+  uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
 };
@@ -84,17 +84,26 @@ class CompiledRoutine {
   std::vector<Stop> stops;
   Entry start;                 // at step 0, where nothing is assumed
   uint32_t register_size = 0;  // the interpreter's registers, and what the code keeps after them
+  bool is_whole = true;        // no block is left to the interpreter
 };
+
+// By block, whether to compile it; the code stops at the others. Empty for all.
+using BlockChoice = std::vector<bool>;
 
 // Called from several threads at once.
 class Compiler {
  public:
+  enum class Extent : uint8_t { whole, part };
+
   virtual ~Compiler() = default;
 
   // Code that an earlier run left, or null. Far cheaper than compiling.
-  virtual std::unique_ptr<CompiledRoutine> find_cached(const Routine& routine, Geometry geometry) = 0;
+  virtual std::unique_ptr<CompiledRoutine> find_cached(const Routine& routine, Geometry geometry, Extent extent) = 0;
+  // Whether an earlier run began to compile it.
+  virtual bool was_begun(const Routine& routine, Geometry geometry) = 0;
   // Throws an Error if it cannot.
-  virtual std::unique_ptr<CompiledRoutine> compile(const Routine& routine, Geometry geometry) = 0;
+  virtual std::unique_ptr<CompiledRoutine> compile(const Routine& routine, Geometry geometry,
+                                                   const BlockChoice& blocks) = 0;
 };
 
 }  // namespace drywarp::machine

@@ -69,6 +69,16 @@ Failure explain_deadlock(const Grid& grid, const Cluster& cluster) {
                                                 grid.describe(), list_whereabouts(grid, cluster))};
 }
 
+std::string glimpse(const Grid& grid, const Cluster& cluster) {
+  const Block& block = cluster.running_block();
+  const Warp& warp = block.running_warp();
+  const Routine& routine = warp.routine();
+  const uint32_t step = warp.context().latest_access;
+  if (step >= routine.steps().size()) return {};
+  return fmt::format("{}   warp {} of block {}", place_of(routine, *routine.steps()[step].operation.instruction),
+                     warp.context().warp.index, block_name(grid, block));
+}
+
 std::string list_whereabouts(const Grid& grid, const Cluster& cluster) {
   struct Group {
     Path path;

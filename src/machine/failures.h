@@ -13,6 +13,9 @@ Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault
 // For a cluster in which nothing can move.
 Failure explain_deadlock(const Grid& grid, const Cluster& cluster);
 
+// The place and the name of the cluster's running warp, for a look from another thread: it may be a few steps off.
+std::string glimpse(const Grid& grid, const Cluster& cluster);
+
 // A line for each place at which threads of the cluster are, with how many and what they wait for.
 std::string list_whereabouts(const Grid& grid, const Cluster& cluster);
 

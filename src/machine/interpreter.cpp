@@ -81,6 +81,8 @@ std::optional<Outcome> Warp::follow(Path path) {
       step.operation.run(step.operation, context_.warp, active);
     }
 
+    if (!routine.has_reached(path.step)) [[unlikely]]
+      routine.note_reached(path.step);
     sampler_->steps_left -= int32_t(path.step - first + 1);
     if (sampler_->steps_left < 0) {
       sampler_->steps_left = Tiering::sample_period;

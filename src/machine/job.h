@@ -42,6 +42,7 @@ class Job {
   bool is_over() const { return tasks_out_ == 0 && (failure_ || finished_ == count_); }
 
   bool can_start() const { return !unstarted_.empty() && unstarted_.begin()->first < finished_ + max_resident_; }
+  uint64_t finished() const { return finished_; }
   size_t resident() const { return suspended_.size() + tasks_out_; }
   // Makes the next cluster that is handed back the subject of a report, and ends the job with it.
   void condemn() { is_condemned_ = true; }

@@ -40,7 +40,8 @@ struct Launch {
   uint32_t clock_khz = 1'000'000;
 
   std::shared_ptr<GridObserver> observer;  // exactly where the kernel's program has an observer
-  std::shared_ptr<void> owner;             // the runtime's own state for this launch, for external functions to find
+  // The runtime's own state for this launch, for external functions to find. If set, it keeps the program alive.
+  std::shared_ptr<void> owner;
 
   // Called once, on a worker thread that holds no lock. It may submit more launches, and must not block.
   std::function<void(std::optional<Failure>)> finished;

@@ -6,6 +6,8 @@
 #include <list>
 #include <thread>
 
+#include "machine/attendant.h"
+#include "machine/failures.h"
 #include "machine/signals.h"
 #include "machine/watchdog.h"
 #include "machine/worker.h"
@@ -36,7 +38,7 @@ class SignalsBlocked {
 class Machine::Scheduler {
  public:
   Scheduler(const Settings& settings, std::unique_ptr<Compiler> compiler)
-      : settings_(settings), memory_(settings.gpus), tiering_(settings.engine, std::move(compiler)) {}
+      : settings_(settings), memory_(settings.gpus), tiering_(settings, std::move(compiler)) {}
 
   ~Scheduler() {
     announce([this] { stopping_ = true; });
@@ -44,6 +46,8 @@ class Machine::Scheduler {
   }
 
   AddressSpace& memory() { return memory_; }
+
+  void attend_to_user() { attends_to_user_ = true; }
 
   void submit(Launch launch) {
     MemoryFaultHandler::reinstall();
@@ -58,6 +62,10 @@ class Machine::Scheduler {
          threads_.size() < wanted;) {
       const SignalsBlocked blocked;
       threads_.emplace_back([this, number = threads_.size()] { work(number); });
+    }
+    if (attends_to_user_ && !attendant_) {
+      const SignalsBlocked blocked;
+      attendant_.emplace(mutex_, [this](bool with_place) { return activity(with_place); });
     }
     if (alert_threads_ == 0) wake_.notify_one();  // each thread that finds more than it can take wakes the next
   }
@@ -93,12 +101,31 @@ class Machine::Scheduler {
     return best;
   }
 
+  std::optional<Activity> activity(bool with_place) const {
+    // Launches that wait for a thread are of no interest while others run.
+    const auto oldest = std::ranges::min_element(
+        jobs_, {}, [](const Job& job) { return std::pair(job.resident() == 0, job.grid().state().id); });
+    if (oldest == jobs_.end()) return std::nullopt;
+    const Grid& grid = oldest->grid();
+    Activity activity{grid.state().id, grid.describe(), grid.launch().grid.volume(), oldest->finished()};
+    for (const Worker* worker : workers_) {
+      if (worker->showing.job != &*oldest) continue;
+      activity.finished_blocks += worker->showing.finished;
+      const Cluster* cluster = worker->showing.cluster;
+      if (with_place && cluster != nullptr) activity.place = glimpse(grid, *cluster);
+    }
+    activity.finished_blocks *= grid.state().cluster_size.volume();
+    return activity;
+  }
+
   void work(size_t number) {
     pthread_setname_np(pthread_self(), "drywarp-worker");
     std::fesetenv(FE_DFL_ENV);  // a program built with -ffast-math flushes denormals
     Worker worker(news_, settings_.seed ? std::optional(*settings_.seed + number) : std::nullopt);
     bool stalled = false;
-    for (std::unique_lock lock(mutex_); !stopping_;) {
+    std::unique_lock lock(mutex_);
+    workers_.push_back(&worker);
+    while (!stopping_) {
       const auto job = choose(!stalled);
       if (job == jobs_.end()) {
         wait_for_work(lock);
@@ -117,22 +144,27 @@ class Machine::Scheduler {
     jobs_.splice(jobs_.end(), jobs_, job);
     if (choose(false) != jobs_.end()) wake_.notify_one();
     const uint64_t news_seen = news_;
+    worker.showing.job = &*job;
+    worker.showing.finished.store(0, std::memory_order_relaxed);
     lock.unlock();
     worker.run(*job, task, news_seen);
     if (const auto& polled = job->grid().launch().polled; polled && task.was_polling) polled();
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
     lock.lock();
+    worker.showing.job = nullptr;
     const bool stalled = task.suspended != nullptr;
     if (task.failure) ++news_;
     watchdog_.note(task);
     job->hand_back(std::move(task));
-    if (watchdog_.finds_deadlock(jobs_, threads_.size())) std::ranges::for_each(jobs_, &Job::condemn);
+    if (watchdog_.finds_deadlock(jobs_, threads_.size() + (attendant_ ? 1 : 0)))
+      std::ranges::for_each(jobs_, &Job::condemn);
     return stalled;
   }
 
   void finish(JobHandle job, std::unique_lock<std::mutex>& lock) {
     std::list<Job> over;
     over.splice(over.end(), jobs_, job);
+    if (attendant_) attendant_->launch_ends();
     ++alert_threads_;  // the callback often submits the stream's next launch, and this thread is about to look
     lock.unlock();
     if (const auto& finished = job->grid().launch().finished) finished(job->failure());
@@ -167,6 +199,9 @@ class Machine::Scheduler {
   // A watch can change the order of warps, so it is kept out of nearly all seeded runs.
   Watchdog watchdog_{std::chrono::seconds(settings_.seed ? 15 : 1)};
   std::vector<std::thread> threads_;
+  std::vector<const Worker*> workers_;
+  bool attends_to_user_ = false;
+  std::optional<Attendant> attendant_;
   unsigned alert_threads_ = 0;  // those that will look for work without being woken
   bool stopping_ = false;
 };
@@ -176,6 +211,7 @@ Machine::Machine(const Settings& settings, std::unique_ptr<Compiler> compiler)
 Machine::~Machine() = default;
 
 AddressSpace& Machine::memory() { return scheduler_->memory(); }
+void Machine::attend_to_user() { scheduler_->attend_to_user(); }
 void Machine::submit(Launch launch) { scheduler_->submit(std::move(launch)); }
 void Machine::abort(unsigned device, const Failure& failure) { scheduler_->abort(device, failure); }
 

@@ -21,6 +21,9 @@ class Machine {
 
   AddressSpace& memory();
 
+  // Gives the process its Attendant at the first launch. The machine must then never be destroyed.
+  void attend_to_user();
+
   // Returns at once.
   void submit(Launch launch);
 

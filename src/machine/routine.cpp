@@ -91,7 +91,8 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
       function_(function),
       code_(std::move(code)),
       liveness_(code_),
-      registers_(lay_out_registers(code_, liveness_)) {
+      registers_(lay_out_registers(code_, liveness_)),
+      reached_(code_.body.instructions.size()) {
   size_t operands = 0;
   for (const Instruction& instruction : code_.body.instructions)
     operands += instruction.results.size() + instruction.sources.size();
@@ -104,6 +105,10 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
   }
   if (function.is_kernel && kernel.program().observer() == nullptr) defer_late_sums(steps_);
+}
+
+void Routine::note_reached(uint32_t step) {
+  if (!reached_[step].exchange(true)) reached_size_ += uint32_t(code_.instructions(code_.block_of(step)).size());
 }
 
 ptx::WaitPart Routine::wait_part(uint32_t step) const {

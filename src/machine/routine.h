@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "isa/definition.h"
@@ -64,9 +65,10 @@ struct CallSite {
 struct Tier {
   std::atomic<const CompiledRoutine*> code = nullptr;
   std::mutex mutex;
-  std::unique_ptr<const CompiledRoutine> owned;
-  bool settled = false;  // compiled, or known not to be compilable
-  uint64_t steps = 0;    // interpreted so far
+  std::vector<std::unique_ptr<const CompiledRoutine>> versions;  // warps may still be in an earlier one
+  std::optional<bool> was_begun_before;                          // nothing until the cache has been asked
+  bool settled = false;  // wholly compiled, being compiled, or known not to be compilable
+  uint64_t steps = 0;    // interpreted since the latest version
   uint64_t launch = 0;   // the latest launch that ran it, and `steps` when that began
   uint64_t steps_before_launch = 0;
 };
@@ -94,6 +96,11 @@ class Routine {
   // The storage of each operand, as the instruction's definition wants it.
   static std::optional<isa::Definition> define(const ptx::Instruction& instruction);
 
+  // The interpreter notes the last step of each block that it runs.
+  bool has_reached(uint32_t step) const { return reached_[step].load(std::memory_order_relaxed); }
+  void note_reached(uint32_t step);
+  uint32_t reached_size() const { return reached_size_.load(std::memory_order_relaxed); }  // in steps
+
   Tier& tier(Geometry geometry) { return tiers_[geometry.index()]; }
 
  private:
@@ -117,6 +124,8 @@ class Routine {
   std::vector<isa::Slot> slots_;
   std::map<uint64_t, Constant> constants_;  // by the 8 bytes that repeat
   std::vector<CallSite> calls_;
+  std::vector<std::atomic<bool>> reached_;
+  std::atomic<uint32_t> reached_size_ = 0;
   std::array<Tier, Geometry::count> tiers_;
   mutable std::once_flag wait_parts_once_;
   mutable std::vector<ptx::WaitPart> wait_parts_;  // by block

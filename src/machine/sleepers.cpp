@@ -6,6 +6,8 @@
 #include <csignal>
 #include <filesystem>
 
+#include "machine/attendant.h"
+
 namespace drywarp::machine {
 namespace {
 
@@ -22,6 +24,7 @@ size_t count_threads() {
 }
 
 bool has_handler(int signal) {
+  if (signal == SIGINT && Attendant::handles_interrupts()) return false;
   struct sigaction action = {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }

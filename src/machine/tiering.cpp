@@ -1,7 +1,10 @@
 #include "machine/tiering.h"
 
 #include <fmt/core.h>
+#include <pthread.h>
 
+#include <system_error>
+#include <thread>
 #include <utility>
 
 #include "support/error.h"
@@ -11,27 +14,64 @@ namespace drywarp::machine {
 namespace {
 
 // Compiling, in interpreted steps that take as long.
-constexpr double fixed_cost = 700'000;
-constexpr double cost_per_instruction = 30'000;
+constexpr double cost_of_loading = 700'000;
+constexpr double cost_per_routine = 300'000;
+constexpr double cost_per_instruction = 25'000;
+
+// A core that has nothing else to do may start when interpreting has cost this share of that.
+constexpr double share_for_spare_core = 0.2;
+// Before this share, too little has run to tell what the launch will cost, or which blocks it needs.
+constexpr double share_for_outlook = 0.03;
+
+// A way out to the interpreter costs as much to compile as this many instructions.
+constexpr uint32_t least_gap = 24;
+
+// Those that have run, unless the rest are too few to be worth the risk that they run later.
+bool leaves_out_blocks(const Routine& routine) {
+  constexpr size_t least_saving = 150;
+  const size_t saving = routine.steps().size() - routine.reached_size();
+  return saving > std::max(least_saving, routine.steps().size() / 5);
+}
+
+BlockChoice choose_blocks(const Routine& routine) {
+  const std::vector<ptx::BasicBlock>& blocks = routine.code().blocks;
+  BlockChoice chosen(blocks.size(), true);
+  for (size_t first = 1, end = 1; first < blocks.size(); first = ++end) {
+    while (end < blocks.size() && !routine.has_reached(blocks[end].end - 1)) ++end;
+    if (end > first && blocks[end - 1].end - blocks[first].first >= least_gap)
+      std::fill(chosen.begin() + ptrdiff_t(first), chosen.begin() + ptrdiff_t(end), false);
+  }
+  return chosen;
+}
 
 void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
-  tier.settled = code != nullptr;
-  tier.owned = std::move(code);
-  tier.code.store(tier.owned.get(), std::memory_order_release);
+  tier.settled = code == nullptr || code->is_whole;
+  tier.steps = tier.steps_before_launch = 0;
+  if (code) tier.code.store(tier.versions.emplace_back(std::move(code)).get(), std::memory_order_release);
 }
 
 }  // namespace
 
-Tiering::Tiering(Settings::Engine engine, std::unique_ptr<Compiler> compiler)
-    : engine_(engine), compiler_(std::move(compiler)) {}
+Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler)
+    : engine_(settings.engine),
+      threads_(settings.threads),
+      must_repeat_(settings.seed.has_value()),
+      compiler_(std::move(compiler)) {}
+
+Tiering::~Tiering() {
+  std::unique_lock lock(mutex_);
+  compiled_.wait(lock, [this] { return compiling_threads_ == 0; });
+}
 
 const CompiledRoutine* Tiering::compile_now(Routine& routine, Geometry geometry) {
   if (!compiler_) throw Error("this machine has no compiler; use --engine interpreter");
   Tier& tier = routine.tier(geometry);
   const std::scoped_lock lock(tier.mutex);
-  if (!tier.owned) publish(tier, compiler_->find_cached(routine, geometry));
-  if (!tier.owned) publish(tier, compiler_->compile(routine, geometry));
-  return tier.owned.get();
+  if (tier.versions.empty()) {
+    auto cached = compiler_->find_cached(routine, geometry, Compiler::Extent::whole);
+    publish(tier, cached ? std::move(cached) : compiler_->compile(routine, geometry, {}));
+  }
+  return tier.versions.back().get();
 }
 
 void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook) {
@@ -40,20 +80,73 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   // While one thread compiles, the others go on interpreting.
   const std::unique_lock lock(tier.mutex, std::try_to_lock);
   if (!lock || tier.settled) return;
+  if (!tier.was_begun_before) {
+    tier.was_begun_before = compiler_->was_begun(routine, geometry);
+    for (const auto extent : {Compiler::Extent::whole, Compiler::Extent::part}) {
+      if (auto cached = compiler_->find_cached(routine, geometry, extent)) return publish(tier, std::move(cached));
+    }
+  }
 
+  // A launch's first sample may stand for steps of earlier ones.
+  tier.steps += sample_period;
+  if (std::exchange(tier.launch, outlook.launch) != outlook.launch) tier.steps_before_launch = tier.steps;
+  const auto in_launch = double(tier.steps - tier.steps_before_launch);
+  const double expected =
+      double(tier.steps_before_launch) + in_launch * double(outlook.clusters) / double(outlook.started);
+
+  const bool in_part = tier.versions.empty() && leaves_out_blocks(routine);
+  const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_per_routine +
+                      cost_per_instruction * double(in_part ? routine.reached_size() : routine.steps().size());
+  // An earlier run that ended before its code was ready left nothing in the cache. This one waits, so later ones gain.
+  const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before;
+  const auto busy_threads = double(std::min<uint64_t>(threads_, outlook.clusters));
+  const double share = !waits && busy_threads < cores_ ? share_for_spare_core : 1;
+  // One thread compiles in the time in which all of them interpret.
+  const bool is_foreseen = in_launch > share_for_outlook * cost && expected > busy_threads * cost;
+  if (double(tier.steps) < share * cost && !is_foreseen) return;
+
+  BlockChoice blocks = in_part ? choose_blocks(routine) : BlockChoice{};
+  if (waits) return publish(tier, try_to_compile(routine, geometry, blocks));
+  tier.settled = compile_in_background(routine, geometry, std::move(blocks), outlook.owner);
+}
+
+std::unique_ptr<CompiledRoutine> Tiering::try_to_compile(const Routine& routine, Geometry geometry,
+                                                         const BlockChoice& blocks) {
+  has_compiled_ = true;
   try {
-    if (tier.steps == 0) publish(tier, compiler_->find_cached(routine, geometry));
-    if (std::exchange(tier.launch, outlook.launch) != outlook.launch) tier.steps_before_launch = tier.steps;
-    tier.steps += sample_period;
-    const double expected =
-        double(tier.steps_before_launch) + double(tier.steps - tier.steps_before_launch) * outlook.expected_growth;
-    const double cost = fixed_cost + cost_per_instruction * double(routine.steps().size());
-    if (!tier.settled && expected > cost) publish(tier, compiler_->compile(routine, geometry));
-  } catch (const Error& error) {
-    tier.settled = true;
+    return compiler_->compile(routine, geometry, blocks);
+  } catch (const std::exception& error) {
     if (!warned_.test_and_set())
       report_warning(fmt::format("{}\n  The slower interpreter runs the code instead.", error.what()));
+    return nullptr;
   }
+}
+
+// Where no thread is to be had, the routine's next sample asks again, so the hottest one tends to come first.
+bool Tiering::compile_in_background(Routine& routine, Geometry geometry, BlockChoice blocks,
+                                    std::shared_ptr<void> owner) {
+  const auto work = [this, &routine, geometry](const BlockChoice& chosen, std::shared_ptr<void>&& keeper) {
+    pthread_setname_np(pthread_self(), "drywarp-jit");
+    auto code = try_to_compile(routine, geometry, chosen);
+    {
+      Tier& tier = routine.tier(geometry);
+      const std::scoped_lock lock(tier.mutex);
+      publish(tier, std::move(code));
+    }
+    keeper.reset();
+    const std::scoped_lock lock(mutex_);
+    --compiling_threads_;
+    compiled_.notify_all();
+  };
+  const std::scoped_lock lock(mutex_);
+  if (compiling_threads_ >= std::max(cores_ / 2, 2U)) return false;
+  try {
+    std::thread(work, std::move(blocks), std::move(owner)).detach();
+  } catch (const std::system_error&) {
+    return false;
+  }
+  ++compiling_threads_;
+  return true;
 }
 
 }  // namespace drywarp::machine

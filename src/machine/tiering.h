@@ -1,7 +1,8 @@
-// Decides when a routine is worth compiling.
+// Decides when a routine is worth compiling, and which of its blocks.
 #pragma once
 
 #include <atomic>
+#include <condition_variable>
 #include <memory>
 
 #include "machine/routine.h"
@@ -17,10 +18,14 @@ class Tiering {
   // How far a launch has come.
   struct Outlook {
     uint64_t launch;
-    double expected_growth;  // all its work, over the work so far
+    uint64_t clusters;
+    uint64_t started;
+    // If not null, this keeps the routine alive, so compiling may go on after the launch.
+    const std::shared_ptr<void>& owner;
   };
 
-  Tiering(Settings::Engine engine, std::unique_ptr<Compiler> compiler);
+  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler);
+  ~Tiering();
 
   // The code to run, or null to interpret. With Engine::jit this compiles it, and throws an Error if it cannot.
   const CompiledRoutine* code_for(Routine& routine, Geometry geometry) {
@@ -28,15 +33,26 @@ class Tiering {
     return code != nullptr || engine_ != Settings::Engine::jit ? code : compile_now(routine, geometry);
   }
 
-  // Compiles, on the calling thread, once interpreting has cost or is going to cost more than that would.
+  // Has the routine compiled, once interpreting has cost or is going to cost more than that would.
   void sample(Routine& routine, Geometry geometry, const Outlook& outlook);
 
  private:
   const CompiledRoutine* compile_now(Routine& routine, Geometry geometry);
+  // Null where it fails, which is only worth a warning.
+  std::unique_ptr<CompiledRoutine> try_to_compile(const Routine& routine, Geometry geometry, const BlockChoice& blocks);
+  bool compile_in_background(Routine& routine, Geometry geometry, BlockChoice blocks, std::shared_ptr<void> owner);
 
-  Settings::Engine engine_;
+  const Settings::Engine engine_;
+  const unsigned threads_;
+  const unsigned cores_ = usable_cores();
+  const bool must_repeat_;  // the run is seeded, and must not depend on the clock
   std::unique_ptr<Compiler> compiler_;
+  std::atomic<bool> has_compiled_ = false;
   std::atomic_flag warned_;
+
+  std::mutex mutex_;
+  std::condition_variable compiled_;
+  unsigned compiling_threads_ = 0;
 };
 
 }  // namespace drywarp::machine

@@ -48,6 +48,7 @@ void Warp::reset(const CompiledRoutine* code) {
 
   spare_frames_.clear();
   for (const auto& other : std::span(frames_).subspan(1)) spare_frames_.push_back(other.get());
+  context_.latest_access = 0;
   cluster_arrivals_ = 0;
   turns_kept_ = 0;
   watch_.reset();
@@ -133,6 +134,7 @@ bool Warp::enter_compiled_code(const Path& path) {
   const auto entry = code->enter(context_, groups_);
   if (!entry) return false;
   std::erase_if(paths_, is_ready_here);
+  context_.latest_access = path.step;
   code_ = code;
   resume_ = *entry;
   return true;

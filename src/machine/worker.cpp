@@ -23,6 +23,7 @@ Worker::Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed) 
 
 void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
   run_catching_faults(job, task, news_seen);
+  showing.cluster = nullptr;
   sums_.flush();
 }
 
@@ -55,6 +56,7 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
     }
   } catch (const std::exception& error) {
     task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), error.what())};
+    showing.cluster = nullptr;
     cluster_.reset();
   }
 }
@@ -66,9 +68,10 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
       cluster_->start(job.grid(), job.rank_of(task.first), task.first);
       ++task.first;
     }
+    showing.cluster.store(cluster_.get(), std::memory_order_release);
     progress_ = run_patiently(news_seen);
     if (progress_ != Progress::finished) return;
-    ++task.finished;
+    showing.finished.store(++task.finished, std::memory_order_relaxed);
   } while (task.first < task.end && news_.load(std::memory_order_relaxed) == news_seen);
 }
 

@@ -19,6 +19,13 @@ class Worker {
   // Leaves in the task what is still to do, or why it cannot be done.
   void run(const Job& job, Task& task, uint64_t news_seen);
 
+  // What another thread may read while it holds the scheduler's lock.
+  struct Showing {
+    const Job* job = nullptr;
+    std::atomic<const Cluster*> cluster = nullptr;
+    std::atomic<uint64_t> finished = 0;  // of the task's clusters
+  } showing;
+
  private:
   void run_catching_faults(const Job& job, Task& task, uint64_t news_seen);
   void run_clusters(const Job& job, Task& task, uint64_t news_seen);

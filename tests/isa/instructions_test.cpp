@@ -85,6 +85,8 @@ TEST_F(Instructions, ApproximationsStayWithinTheManualsBounds) {
   expect_within("ex2.approx.ftz.f32", std::exp2, -1, 1, 0, 0x1p-22);
   expect_within("lg2.approx.f32", std::log2, 0.5F, 2, 0x1p-22, 0);
   expect_within("lg2.approx.f32", std::log2, 2, 1e30F, 0, 0x1p-22);
+  expect_within("lg2.approx.f32", std::log2, 1e-44F, 1e-37F, 0, 0x1p-22);
+  expect_within("sin.approx.f32", std::sin, -1000, 1000, 0x1p-21, 0);
   expect_within("sin.approx.f32", std::sin, -2 * pi, 2 * pi, 0x1p-21, 0);
   expect_within("cos.approx.f32", std::cos, -2 * pi, 2 * pi, 0x1p-21, 0);
   expect_within("tanh.approx.f32", std::tanh, -10, 10, 0, 0x1p-11);

@@ -69,8 +69,8 @@ TEST(Tiers, AMissingGeneratorIsNamed) {
   machine::Program program({{"test.ptx", kernel_with("")}}, externals);
   const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
   const auto compiler = jit::make_compiler("/no/such/folder");
-  EXPECT_EQ(compiler->find_cached(routine, {}), nullptr);
-  EXPECT_THAT([&] { compiler->compile(routine, {}); },
+  EXPECT_EQ(compiler->find_cached(routine, {}, machine::Compiler::Extent::whole), nullptr);
+  EXPECT_THAT([&] { compiler->compile(routine, {}, {}); },
               ::testing::ThrowsMessage<Error>(::testing::HasSubstr("libdrywarp_jit.so")));
 }
 

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <random>
 
+#include "machine/routine.h"
 #include "random_kernel.h"
 #include "replay.h"
 
@@ -18,11 +19,26 @@ struct Outcome {
   bool operator==(const Outcome&) const = default;
 };
 
-Outcome run(Engine engine, const std::string& ptx, uint64_t seed) {
+// Leaves random blocks to the interpreter.
+class PatchyCompiler : public ForwardingCompiler {
+ public:
+  explicit PatchyCompiler(uint64_t seed) : random_(seed) {}
+
+  Code compile(const machine::Routine& routine, machine::Geometry geometry,
+               const machine::BlockChoice& /*all*/) override {
+    machine::BlockChoice blocks;
+    while (blocks.size() < routine.code().blocks.size()) blocks.push_back(random_() % 6 != 0);
+    return ForwardingCompiler::compile(routine, geometry, blocks);
+  }
+
+ private:
+  std::mt19937 random_;
+};
+
+Outcome run(Rig&& rig, const std::string& ptx, uint64_t seed) {
   constexpr std::array blocks{isa::Dim3{64},    isa::Dim3{32, 2}, isa::Dim3{50},  isa::Dim3{16, 4},
                               isa::Dim3{16, 3}, isa::Dim3{8, 8},  isa::Dim3{5, 9}};
   const Shape shape{.grid = {3}, .block = blocks[seed % blocks.size()]};
-  Rig rig(engine);
   const auto out = rig.allocate<uint32_t>(shape.grid.volume() * shape.block.volume());
   const auto in = rig.allocate<uint32_t>(random_kernel_words);
   std::mt19937 random(seed);
@@ -38,9 +54,9 @@ uint64_t effort() {
 }
 
 void expect_agreement_on(const std::string& ptx, uint64_t seed) {
-  const Outcome expected = run(Engine::interpreter, ptx, seed);
+  const Outcome expected = run(Rig(Engine::interpreter), ptx, seed);
   ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
-  ASSERT_TRUE(run(Engine::jit, ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
+  ASSERT_TRUE(run(Rig(Engine::jit), ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
 }
 
 void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
@@ -56,6 +72,15 @@ class RandomKernels : public ::testing::Test {
 TEST_F(RandomKernels, Short) { expect_agreement(0, 35, 25); }
 
 TEST_F(RandomKernels, OfSeveralRegions) { expect_agreement(1'000'000, 3, 250); }
+
+TEST_F(RandomKernels, CompiledInPart) {
+  for (uint64_t seed = 4'000'000, end = seed + 14 * effort(); seed < end; ++seed) {
+    const std::string ptx = random_kernel(seed, 40);
+    ASSERT_TRUE(run(Rig(Engine::jit, std::make_unique<PatchyCompiler>(seed)), ptx, seed) ==
+                run(Rig(Engine::interpreter), ptx, seed))
+        << "seed " << seed;
+  }
+}
 
 TEST_F(RandomKernels, WithoutAvx512) {
   if (__builtin_cpu_supports("avx2") == 0) GTEST_SKIP();
@@ -79,6 +104,21 @@ INNER:
   activemask.b32 %r3;  mad.lo.u32 %r5, %r5, 31, %r3;
   setp.ne.u32 %p0, %r1, 0;  sub.u32 %r1, %r1, 1;  @%p0 bra INNER;
   add.u32 %r0, %r0, 1;  setp.lt.u32 %p1, %r0, 20;  @%p1 bra OUTER;
+  st.global.u32 [%mine], %r5;)"),
+                      0);
+}
+
+// Random bits are seldom near the edges of these.
+TEST(Engines, AgreeOnTheStepsOfExponentials) {
+  expect_agreement_on(kernel_with(R"(
+  mov.u32 %r0, 0;  mov.u32 %r5, 0;
+NEXT:
+  mad.lo.u32 %r1, %r0, 192, %i;  cvt.rn.f32.u32 %f0, %r1;  fma.rn.f32 %f1, %f0, 0f3C000000, 0fC3280000;
+  ex2.approx.f32 %f2, %f1;  ex2.approx.ftz.f32 %f3, %f1;  rsqrt.approx.ftz.f32 %f4, %f2;  mul.ftz.f32 %f5, %f2, 0.75;
+  fma.rm.f32 %f6, %f1, 0f437C0000, 0f4B400001;  fma.rm.f32 %f7, %f1, %f2, 0f4B000000;
+  mad.lo.u32 %r5, %r5, 31, %f2;  mad.lo.u32 %r5, %r5, 31, %f3;  mad.lo.u32 %r5, %r5, 31, %f4;
+  mad.lo.u32 %r5, %r5, 31, %f5;  mad.lo.u32 %r5, %r5, 31, %f6;  mad.lo.u32 %r5, %r5, 31, %f7;
+  add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 210;  @%p0 bra NEXT;
   st.global.u32 [%mine], %r5;)"),
                       0);
 }

@@ -154,6 +154,34 @@ std::string call(std::string_view result, std::string_view callee, std::string_v
       argument, callee, result);
 }
 
+// The counters lie in pieces that compete for a thread's room to gather sums.
+TEST_P(EngineTest, LateAtomicSumsAllArrive) {
+  constexpr uint32_t spacing = 1 << 14, threads = 50 * 96;
+  const auto counters = rig.allocate<uint32_t>(4 * spacing);
+  const auto total = rig.upload(std::vector<uint64_t>{UINT32_MAX});
+  EXPECT_FALSE(rig.run(kernel_with(fmt::format(R"(
+    and.b32 %r0, %i, 3;  mad.wide.u32 %rd0, %r0, {}, %out;
+    atom.global.add.u32 %r1, [%rd0], 2;  red.global.add.s32 [%rd0+4], -1;  red.global.add.u64 [%in], 3;)",
+                                               4 * spacing)),
+                       {.grid = {50}, .block = {96}}, {counters.address, total.address}));
+  for (size_t at = 0; at < counters.data.size(); at += spacing) {
+    EXPECT_EQ(counters.data[at], threads / 2);
+    EXPECT_EQ(counters.data[at + 1], -(threads / 4));
+  }
+  EXPECT_EQ(total.data[0], UINT32_MAX + uint64_t{3} * threads);
+  failure_of(FaultKind::illegal_address, kernel_with("red.global.add.u32 [%out+0x4000000], 1;"));
+  failure_of(FaultKind::misaligned_address, kernel_with("red.global.add.u32 [%out+2], 1;"));
+}
+
+TEST_P(EngineTest, AThreadSeesItsOwnAtomicSums) {
+  EXPECT_EQ(rig.words(kernel_with("red.global.add.u32 [%mine], 5;  ld.global.u32 %r0, [%mine];  "
+                                  "red.global.add.u32 [%mine], %r0;"))[1],
+            10);
+  EXPECT_EQ(rig.words(kernel_with("AGAIN: ld.global.u32 %r0, [%mine];  red.global.add.u32 [%mine], 1;  "
+                                  "setp.lt.u32 %p0, %r0, 6;  @%p0 bra AGAIN;"))[1],
+            7);
+}
+
 TEST_P(EngineTest, RecursesToADifferentDepthInEachLane) {
   const std::string fibonacci =
       function_with("f", "setp.lt.u32 %p0, %r0, 2;  @%p0 bra END;  sub.u32 %r1, %r0, 1;  sub.u32 %r2, %r0, 2;" +

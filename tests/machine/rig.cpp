@@ -33,6 +33,11 @@ std::string kernel_with(std::string_view body, std::string_view declarations) {
                      declarations, body);
 }
 
+ForwardingCompiler::ForwardingCompiler() : jit_(jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
+
+Rig::Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler)
+    : machine_(Settings{.threads = 1, .engine = engine}, std::move(compiler)) {}
+
 Rig::Rig(Engine engine, unsigned threads, std::optional<uint64_t> seed)
     : machine_(Settings{.threads = threads, .engine = engine, .seed = seed},
                jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
@@ -70,6 +75,7 @@ std::future<Rig::Result> Rig::submit(std::string ptx, const Shape& shape, const 
                    .cluster = shape.cluster,
                    .dynamic_shared = shape.dynamic_shared,
                    .max_resident_blocks = shape.max_resident_blocks,
+                   .owner = programs_.back(),
                    .finished = [result](Result failure) { result->set_value(std::move(failure)); }});
   return future;
 }

@@ -33,11 +33,32 @@ struct Shape {
 // %p<100>, %h<100> (16 bits), %r<100>, %f<100>, %rd<100> and %fd<100>.
 std::string kernel_with(std::string_view body, std::string_view declarations = {});
 
+// Leaves compiling to the JIT, and finds nothing in the cache.
+class ForwardingCompiler : public machine::Compiler {
+ public:
+  using Code = std::unique_ptr<machine::CompiledRoutine>;
+
+  ForwardingCompiler();
+
+  Code find_cached(const machine::Routine& /*routine*/, machine::Geometry /*geometry*/, Extent /*extent*/) override {
+    return nullptr;
+  }
+  bool was_begun(const machine::Routine& /*routine*/, machine::Geometry /*geometry*/) override { return false; }
+  Code compile(const machine::Routine& routine, machine::Geometry geometry,
+               const machine::BlockChoice& blocks) override {
+    return jit_->compile(routine, geometry, blocks);
+  }
+
+ private:
+  std::unique_ptr<machine::Compiler> jit_;
+};
+
 class Rig {
  public:
   using Result = std::optional<machine::Failure>;
 
   explicit Rig(Engine engine, unsigned threads = 1, std::optional<uint64_t> seed = std::nullopt);
+  Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler);
 
   template <class T>
   Buffer<T> allocate(size_t count) {
@@ -68,7 +89,7 @@ class Rig {
   machine::Address allocate_bytes(size_t size);
 
   machine::ExternalFunctions externals_;
-  std::vector<std::unique_ptr<machine::Program>> programs_;
+  std::vector<std::shared_ptr<machine::Program>> programs_;
   machine::Machine machine_;
   machine::Address next_ = 0;
   machine::Address end_ = 0;

@@ -157,6 +157,7 @@ class RegionBuilder {
     registers_.begin_block(ran_before_[block]);
     llvm::Value* lanes = divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block);
     ir_.CreateStore(ir_.getInt32(0), mask_variable(block));
+    if (plan_.leaves_out(block)) return stop(*plan_.stop_to_interpret(code_.blocks[block].first), lanes);
     const uint32_t last = code_.blocks[block].end - 1;
     for (uint32_t at = code_.blocks[block].first; at < last; ++at) {
       llvm::Value* active = guarded(code_.body.instructions[at], lanes);
@@ -177,6 +178,7 @@ class RegionBuilder {
       llvm::Value* left = ir_.CreateSub(ir_.CreateLoad(ir_.getInt32Ty(), budget), ir_.getInt32(step.round_price));
       interpret_unless(ir_.CreateICmpSGT(left, ir_.getInt32(0)), last, lanes);
       ir_.CreateStore(left, budget);
+      ir_.CreateStore(ir_.getInt32(step.next[0]), ir_.context_member(offsetof(WarpContext, latest_access)));
       branch(block, lanes);
     } else if (plan_.stop_to_interpret(last)) {
       stop(*plan_.stop_to_interpret(last), lanes);

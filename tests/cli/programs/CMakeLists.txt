@@ -28,6 +28,7 @@ drywarp_nvcc(wholly_static INPUTS print_sum.o squares.o FLAGS -Xcompiler=-static
 drywarp_nvcc(machine_code INPUTS print_sum.o machine_code.o)
 drywarp_nvcc(libmachine_code.so INPUTS machine_code.o FLAGS -shared)
 drywarp_nvcc(faults INPUTS faults.cu FLAGS -gencode arch=compute_90a,code=compute_90a)
+drywarp_nvcc(lasting INPUTS lasting.cu FLAGS -lineinfo)
 
 add_executable(load load.cpp)
 target_link_libraries(load PRIVATE ${CMAKE_DL_LIBS})
