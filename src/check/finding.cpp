@@ -76,12 +76,6 @@ std::optional<Kind> find_kind(std::string_view name) {
   return found == kind_names.end() ? std::nullopt : std::optional(Kind(found - kind_names.begin()));
 }
 
-std::string with_commas(uint64_t number) {
-  std::string text = std::to_string(number);
-  for (size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, 1, ',');
-  return text;
-}
-
 std::string encode_count(std::string_view id, uint64_t count) {
   FieldWriter fields;
   fields.add(id);

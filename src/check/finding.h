@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/words.h"
+
 namespace drywarp::check {
 
 enum class Kind : uint8_t { out_of_bounds, misaligned, use_after_free, leak, api_error, race, uninitialized, sync };
@@ -47,9 +49,6 @@ struct Finding {
   std::vector<Place> places;
   uint64_t count = 1;
 };
-
-// "4,096"
-std::string with_commas(uint64_t number);
 
 inline constexpr const char* findings_mailbox = "DRYWARP_CHECK_FINDINGS";
 

@@ -9,6 +9,7 @@
 #include "check_report/host_lines.h"
 #include "check_report/selection.h"
 #include "support/error.h"
+#include "support/kernel_choice.h"
 #include "support/mailbox.h"
 #include "support/report_file.h"
 
@@ -37,7 +38,8 @@ class CheckTool final : public Tool {
          [this](const std::string& list) { only_ |= check::parse_kinds(list); }},
         {"skip", "KINDS", "Do not look for these",
          [this](const std::string& list) { skipped_ |= check::parse_kinds(list); }},
-        {"kernel", "PATTERN", "Among findings in kernels, report only those in these; * is any text",
+        {"kernel", "PATTERN",
+         "Among findings in kernels, report only those in these; may have wildcards, or be regex:PATTERN",
          [this](const std::string& pattern) { kernels_.push_back(pattern); }},
         {"suppressions", "FILE", "Hide the findings that a JSON file lists",
          [this](const std::string& path) {
@@ -59,6 +61,7 @@ class CheckTool final : public Tool {
   }
 
   void begin(const Settings& /*settings*/) override {
+    const KernelChoice trial(kernels_);
     options_.kinds = (only_.any() ? only_ : options_.kinds) & ~skipped_;
     if (options_.kinds.none()) throw Error("--only and --skip leave nothing to look for");
     options_.export_to_environment();
@@ -72,9 +75,9 @@ class CheckTool final : public Tool {
 
   bool report() override {
     std::vector<check::Finding> findings = check::decode(mailbox_->lines());
+    const KernelChoice choice(kernels_);
     std::erase_if(findings, [&](const check::Finding& finding) {
-      const auto is_chosen = [&](const std::string& pattern) { return check::matches_kernel(pattern, finding.kernel); };
-      return !kernels_.empty() && !finding.kernel.empty() && std::ranges::none_of(kernels_, is_chosen);
+      return !finding.kernel.empty() && !choice.chooses(finding.kernel);
     });
     check::resolve_host_frames(findings);
     check::add_unless_found(findings, of_compiler_);

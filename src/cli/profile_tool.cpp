@@ -42,7 +42,7 @@ class ProfileTool final : public Tool {
   }
 
   void begin(const Settings& settings) override {
-    const profile::KernelChoice trial(options_.kernels);
+    const KernelChoice trial(options_.kernels);
     profile_.device = settings.device;
     profile_.card = runtime::load_device_description(settings.device);
     options_.export_to_environment();

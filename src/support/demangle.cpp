@@ -42,4 +42,18 @@ std::string function_name(std::string_view symbol) {
   return space == std::string::npos ? name : name.substr(space + 1);
 }
 
+std::vector<std::string> parameter_types(std::string_view symbol) {
+  std::string list = demangle(symbol);
+  const size_t open = list.ends_with(')') ? find_last_outside_brackets(list, '(') : std::string::npos;
+  if (open == std::string::npos) return {};
+  list = list.substr(open + 1, list.size() - open - 2);
+  std::vector<std::string> types;
+  while (!list.empty()) {
+    const size_t comma = find_last_outside_brackets(list, ',');
+    types.insert(types.begin(), comma == list.npos ? list : list.substr(std::min(comma + 2, list.size())));
+    list.resize(comma == list.npos ? 0 : comma);
+  }
+  return types;
+}
+
 }  // namespace drywarp

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace drywarp {
 
@@ -11,5 +12,8 @@ std::string demangle(std::string_view symbol);
 
 // The same without return type and parameters: "add<float>".
 std::string function_name(std::string_view symbol);
+
+// The same's parameters: {"float*"}. None for a name that is not mangled.
+std::vector<std::string> parameter_types(std::string_view symbol);
 
 }  // namespace drywarp

@@ -59,6 +59,13 @@ void write_report(const std::filesystem::path& path, std::string_view bytes) {
   }
 }
 
+void make_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  create_directories(path, error);
+  errno = error.value();
+  if (error) throw_system_error("make the folder", path);
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

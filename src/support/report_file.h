@@ -13,6 +13,9 @@ void require_writable(const std::filesystem::path& path);
 // An existing file is replaced whole or not at all. Pipes and devices are written to directly.
 void write_report(const std::filesystem::path& path, std::string_view bytes);
 
+// With its parents, unless it is there. Throws an Error where it cannot be made.
+void make_folder(const std::filesystem::path& path);
+
 // Text from a user's file as UTF-8 that is safe to show: bytes that are no UTF-8, and control characters other than
 // tabs, become U+FFFD.
 std::string printable(std::string_view text);

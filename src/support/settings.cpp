@@ -2,13 +2,13 @@
 #include "support/settings.h"
 
 #include "support/error.h"
+#include "support/words.h"
 
 #include <fmt/core.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstdlib>
 #include <thread>
 
@@ -18,46 +18,46 @@ namespace {
 // In the order of Settings::Engine.
 constexpr std::array<std::string_view, 3> engine_names = {"auto", "interpreter", "jit"};
 
-uint64_t parse_number(std::string_view text, uint64_t least, uint64_t most) {
-  uint64_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end() || value < least || value > most) {
-    throw Error(fmt::format("a whole number from {} to {}", least, most));
-  }
-  return value;
-}
-
-Settings::Engine parse_engine(std::string_view text) {
+Settings::Engine parse_engine(std::string_view origin, std::string_view text) {
   const auto* found = std::ranges::find(engine_names, text);
-  if (found == engine_names.end()) throw Error("auto, interpreter or jit");
+  if (found == engine_names.end())
+    throw Error(fmt::format("{} must be auto, interpreter or jit, not '{}'", origin, text));
   return static_cast<Settings::Engine>(found - engine_names.begin());
 }
 
 struct Field {
   std::string_view name;
   const char* variable;
-  void (*parse)(Settings&, std::string_view);  // Throws an Error that describes the valid values.
+  void (*parse)(Settings&, std::string_view text, std::string_view origin);
   std::string (*print)(const Settings&);
 };
 
 constexpr std::array<Field, 5> fields = {{
     {"device", "DRYWARP_DEVICE",
-     [](Settings& settings, std::string_view text) {
-       if (text.empty()) throw Error("a card's name or a device file");
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       if (text.empty()) throw Error(fmt::format("{} must be a card's name or a device file, not ''", origin));
        settings.device = text;
      },
      [](const Settings& settings) { return settings.device; }},
     {"gpus", "DRYWARP_GPUS",
-     [](Settings& settings, std::string_view text) { settings.gpus = parse_number(text, 1, Settings::max_gpus); },
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       settings.gpus = parse_whole_number(origin, text, 1, Settings::max_gpus);
+     },
      [](const Settings& settings) { return std::to_string(settings.gpus); }},
     {"threads", "DRYWARP_THREADS",
-     [](Settings& settings, std::string_view text) { settings.threads = parse_number(text, 1, Settings::max_threads); },
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       settings.threads = parse_whole_number(origin, text, 1, Settings::max_threads);
+     },
      [](const Settings& settings) { return std::to_string(settings.threads); }},
     {"engine", "DRYWARP_ENGINE",
-     [](Settings& settings, std::string_view text) { settings.engine = parse_engine(text); },
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       settings.engine = parse_engine(origin, text);
+     },
      [](const Settings& settings) { return std::string(engine_names.at(static_cast<size_t>(settings.engine))); }},
     {"seed", "DRYWARP_SEED",
-     [](Settings& settings, std::string_view text) { settings.seed = parse_number(text, 0, UINT64_MAX); },
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       settings.seed = parse_whole_number(origin, text, 0, UINT64_MAX);
+     },
      [](const Settings& settings) { return settings.seed ? std::to_string(*settings.seed) : std::string(); }},
 }};
 
@@ -84,11 +84,7 @@ void Settings::export_to_environment() const {
 
 void Settings::set(std::string_view name, std::string_view text, std::string_view origin) {
   const Field& field = fields.at(std::ranges::find(fields, name, &Field::name) - fields.begin());
-  try {
-    field.parse(*this, text);
-  } catch (const Error& valid_values) {
-    throw Error(fmt::format("{} must be {}, not '{}'", origin, valid_values.what(), text));
-  }
+  field.parse(*this, text, origin);
 }
 
 }  // namespace drywarp

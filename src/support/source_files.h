@@ -9,7 +9,8 @@ namespace drywarp {
 
 class SourceFiles {
  public:
-  // Printable, and without their ends or a byte-order mark. None where the file cannot be read.
+  // Printable UTF-8, from a file in that or in GBK, without their ends or a byte-order mark. None where the
+  // file cannot be read.
   const std::vector<std::string>& lines_of(const std::string& file);
 
  private:

@@ -7,22 +7,40 @@
 #include "support/source_files.h"
 
 namespace drywarp::check {
+namespace {
+
+struct UnsetVariable {
+  std::string file;
+  uint32_t line;
+  std::string name;
+};
 
 // a.cu(12): warning #549-D: variable "sum" is used before its value is set
+// a.cu:12:5: warning: variable 'sum' is uninitialized when used here [-Wuninitialized]
+std::optional<UnsetVariable> parse_warning(const std::string& text) {
+  const bool is_clangs = text.ends_with("' is uninitialized when used here [-Wuninitialized]");
+  const std::string_view marker = is_clangs ? ": warning: variable '" : "): warning #549-D: variable \"";
+  const size_t end = text.find(marker);
+  if (end == text.npos) return std::nullopt;
+  const size_t open = is_clangs ? text.rfind(':', text.rfind(':', end - 1) - 1) : text.rfind('(', end);
+  if (open >= end || open == 0) return std::nullopt;
+  const size_t name = end + marker.size();
+  return UnsetVariable{text.substr(0, open), uint32_t(std::strtoul(&text[open + 1], nullptr, 10)),
+                       text.substr(name, text.find(marker.back(), name) - name)};
+}
+
+}  // namespace
+
 std::vector<Finding> find_unset_variables(const std::string& warnings) {
-  constexpr std::string_view marker = "): warning #549-D: variable \"";
   std::vector<Finding> findings;
   std::istringstream lines(warnings);
   for (std::string text; std::getline(lines, text);) {
-    const size_t end = text.find(marker), open = text.rfind('(', end);
-    if (end == text.npos || open == text.npos || open == 0) continue;
-    const Line line{std::filesystem::absolute(text.substr(0, open)).lexically_normal(),
-                    uint32_t(std::strtoul(&text[open + 1], nullptr, 10))};
-    const size_t name = end + marker.size();
+    const std::optional<UnsetVariable> variable = parse_warning(text);
+    if (!variable) continue;
+    const Line line{std::filesystem::absolute(variable->file).lexically_normal(), variable->line};
     if (is_system_source(line.file)) continue;
     findings.push_back({.kind = Kind::uninitialized,
-                        .message = "the variable `" + text.substr(name, text.find('"', name) - name) +
-                                   "` is used before it has a value",
+                        .message = "the variable `" + variable->name + "` is used before it has a value",
                         .help = "give the variable a value where it is declared",
                         .places = {{.role = "used here, as the compiler has seen", .lines = {line}}}});
   }

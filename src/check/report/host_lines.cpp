@@ -52,10 +52,14 @@ void resolve(Place& place, Calls& known) {
     calls.insert(calls.end(), inlined.begin(), inlined.end());
     if (inlined.empty()) calls.push_back({"", {object, 0}});
   }
-  // A launch goes through nvcc's stubs, and then through a host function that has the kernel's name and line.
+  // A launch goes through stubs. Under nvcc, whose stub holds the kernel's mangled name, it then goes through a host
+  // function that has the kernel's name and line.
+  const bool is_nvccs = std::ranges::any_of(
+      calls, [](const Call& call) { return call.function.find("__device_stub__Z") != std::string::npos; });
   const auto is_stub = [](const Call& call) { return call.function.find("__device_stub_") != std::string::npos; };
   if (const auto stub = std::find_if(calls.rbegin(), calls.rend(), is_stub); stub != calls.rend())
-    calls.erase(calls.begin(), stub.base() + (stub != calls.rbegin() && stub.base()->function != "main" ? 1 : 0));
+    calls.erase(calls.begin(),
+                stub.base() + (is_nvccs && stub != calls.rbegin() && stub.base()->function != "main" ? 1 : 0));
   // So do the templates in the toolkit's headers, which without lines only their names give away.
   std::erase_if(calls, [](const Call& call) { return call.line.line == 0 && call.function.starts_with("cuda"); });
   if (calls.empty()) return;

@@ -10,6 +10,7 @@
 
 #include "support/error.h"
 #include "support/file.h"
+#include "support/kernel_choice.h"
 #include "support/source_files.h"
 
 namespace drywarp::check {
@@ -88,13 +89,6 @@ std::vector<Finding> fold(std::vector<Finding> findings) {
     }
   }
   return folded;
-}
-
-bool matches_kernel(const std::string& pattern, const std::string& kernel) {
-  const std::string plain = kernel.substr(0, kernel.find('<'));
-  const size_t scope = plain.rfind("::");
-  return matches(pattern, kernel) || matches(pattern, plain) ||
-         (scope != plain.npos && matches(pattern, plain.substr(scope + 2)));
 }
 
 bool Suppression::hides(const Finding& finding) const {

@@ -17,9 +17,6 @@ void drop_effects_of_races(std::vector<Finding>& findings);
 // Findings that say the same of the same lines become one, with the sum of their counts.
 std::vector<Finding> fold(std::vector<Finding> findings);
 
-// A shell's pattern, for the whole name or for the name without its namespaces and template arguments.
-bool matches_kernel(const std::string& pattern, const std::string& kernel);
-
 // It hides the findings that match all of its parts.
 struct Suppression {
   std::optional<Kind> kind;

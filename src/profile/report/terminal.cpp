@@ -94,7 +94,7 @@ std::string explanation(const LaunchResult& launch, const Profile& profile, Sour
     text += fmt::format("  --> {}{}   ~{}% of the work\n", place_name(line.source), call,
                         number(100 * cost(line) / std::max(launch.counters[Counter::nanoseconds], 1.0)));
     if (const std::string_view code = source_text(sources, line.source); !code.empty())
-      text += fmt::format("  {:>4} | {}\n", line.source.line, shortened(std::string(code), 200));
+      text += fmt::format("  {:>4} | {}\n", line.source.line, shortened(code, 200));
     text += advice_text(advice, "       ");
   }
   return text;
@@ -184,7 +184,7 @@ std::string lines_text(const Profile& profile) {
       cells.push_back({place_name(place.source), calls, number(double(place.counters.threads)),
                        percent(place.counters[Counter::nanoseconds], launch.counters[Counter::nanoseconds]), memory[0],
                        memory[1], memory[2], lanes_cell(place.counters),
-                       shortened(std::string(source_text(sources, place.source)), 60)});
+                       shortened(source_text(sources, place.source), 60)});
     }
     text += fmt::format("\n{}\n{}", launch_name(launch), table(cells, "llrrrrrrl"));
   }
