@@ -4,9 +4,16 @@
 execute_process(COMMAND "${CMAKE_NM}" --extern-only --defined-only "${DRYWARP_CUDART_STATIC}"
   OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL " T (__)?cuda[A-Za-z0-9_]+" functions "${symbols}")
-list(TRANSFORM functions REPLACE " T (.*)" "CUDART_FUNCTION(\\1)")
-list(JOIN functions "\n" functions)
-file(CONFIGURE OUTPUT cudart_functions.inc CONTENT "${functions}\n")
+list(TRANSFORM functions REPLACE " T " "" OUTPUT_VARIABLE cudart_functions)
+# Those of CUDA 12's that neither version 13 nor cudart/cuda12.cpp has.
+set(removed_functions cudaLaunchCooperativeKernelMultiDevice
+  cudaSignalExternalSemaphoresAsync_v2 cudaSignalExternalSemaphoresAsync_v2_ptsz
+  cudaWaitExternalSemaphoresAsync_v2 cudaWaitExternalSemaphoresAsync_v2_ptsz)
+foreach(kind cudart_functions removed_functions)
+  list(TRANSFORM ${kind} REPLACE ".+" "CUDART_FUNCTION(\\0)" OUTPUT_VARIABLE functions)
+  list(JOIN functions "\n" functions)
+  file(CONFIGURE OUTPUT ${kind}.inc CONTENT "${functions}\n")
+endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART_STATIC}")
 
 add_library(drywarp_api SHARED observers.cpp static_objects.cpp unsupported.cpp)
@@ -25,10 +32,13 @@ target_link_options(drywarp_api PRIVATE
 
 add_subdirectory(replacement)
 
-add_library(drywarp_loader MODULE loader/audit.cpp loader/jump_x86_64.cpp loader/libraries.cpp loader/takeover.cpp)
+add_subdirectory(cudart12)
+add_subdirectory(log)
+
+add_subdirectory(loader)
+add_library(drywarp_loader MODULE loader/audit.cpp)
 drywarp_configure(drywarp_loader)
-drywarp_unite(drywarp_loader)
-target_link_libraries(drywarp_loader PRIVATE drywarp_fatbin)
+target_link_libraries(drywarp_loader PRIVATE drywarp_loader_rules)
 # The loader gives an auditor its own copy of each library that it needs, in every process: so it needs only libc.
 target_link_options(drywarp_loader PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--no-undefined LINKER:--as-needed)

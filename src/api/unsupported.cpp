@@ -31,3 +31,4 @@ namespace {
     return drywarp::api::refuse(#name, was_reported);               \
   }
 #include "cudart_functions.inc"
+#include "removed_functions.inc"

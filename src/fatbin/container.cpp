@@ -7,6 +7,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <tuple>
 
 namespace drywarp::fatbin {
@@ -136,6 +137,13 @@ const Image* Container::best_cubin(unsigned card_arch) const {
     if (best == nullptr || image.arch > best->arch) best = &image;
   }
   return best;
+}
+
+const Image* Container::nearest_cubin(unsigned card_arch) const {
+  const auto nearest = std::ranges::min_element(images, {}, [&](const Image& image) {
+    return std::pair(image.kind != Image::Kind::cubin, std::abs(int64_t{image.arch} - card_arch));
+  });
+  return nearest != images.end() && nearest->kind == Image::Kind::cubin ? &*nearest : nullptr;
 }
 
 std::vector<Container> read_containers(std::string_view bytes) {

@@ -39,6 +39,8 @@ struct Container {
   const Image* best_ptx(unsigned card_arch) const;
   // Machine code that the card could run: of its major version and no newer; or null.
   const Image* best_cubin(unsigned card_arch) const;
+  // Machine code for the nearest architecture, or null.
+  const Image* nearest_cubin(unsigned card_arch) const;
 };
 
 // All of these throw Error on damage, and decompress nothing.

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
 
 namespace drywarp::fatbin {
 
@@ -20,7 +22,24 @@ struct KernelResources {
 // By the kernel's mangled name.
 using ResourceTable = std::map<std::string, KernelResources, std::less<>>;
 
-// Throws Error on damage.
+struct KernelSignature {
+  std::map<uint64_t, uint64_t> parameters;  // Their sizes, by offset.
+  std::optional<uint64_t> max_threads;
+};
+
+struct CubinVariable {
+  std::string_view name;
+  const char* space;  // "global", "constant" or "managed"
+  uint64_t size;
+};
+
+// All of these throw Error on damage.
+
 ResourceTable read_resources(const ElfFile& cubin);
+// By the kernel's mangled name.
+std::map<std::string, KernelSignature> read_signatures(const ElfFile& cubin);
+std::vector<CubinVariable> read_variables(const ElfFile& cubin);
+// 90 for sm_90.
+unsigned cubin_architecture(std::string_view cubin);
 
 }  // namespace drywarp::fatbin

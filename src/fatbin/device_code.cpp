@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace drywarp::fatbin {
 namespace {
@@ -22,13 +21,6 @@ struct Wrapper {
   const void* container;
   const void* const* objects;  // Ends with null; only in the linked version.
 };
-
-const Image* nearest_cubin(const Container& container, unsigned card_arch) {
-  const auto nearest = std::ranges::min_element(container.images, {}, [&](const Image& image) {
-    return std::pair(image.kind != Image::Kind::cubin, std::abs(int64_t{image.arch} - card_arch));
-  });
-  return nearest != container.images.end() && nearest->kind == Image::Kind::cubin ? &*nearest : nullptr;
-}
 
 ResourceTable resources_of(const std::string& cubin) { return read_resources(ElfFile(cubin)); }
 
@@ -78,12 +70,12 @@ ResourceTable DeviceCode::resources(unsigned card_arch) const {
 }
 
 ResourceTable DeviceCode::embedded_resources(unsigned card_arch) const {
-  if (const Image* cubin = nearest_cubin(whole_, card_arch)) return resources_of(cubin->contents());
+  if (const Image* cubin = whole_.nearest_cubin(card_arch)) return resources_of(cubin->contents());
   return {};
 }
 
 bool is_device_runtime(const Container& container) {
-  const Image* image = nearest_cubin(container, 0);
+  const Image* image = container.nearest_cubin(0);
   if (image == nullptr) return false;
   const std::string cubin = image->contents();
   return std::ranges::any_of(ElfFile(cubin).symbols(), [](const Symbol& symbol) {

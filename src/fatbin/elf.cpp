@@ -65,6 +65,25 @@ ElfFile::ElfFile(std::string_view bytes) {
   }
 }
 
+// Self-contained executables can be position-independent too, but import nothing.
+bool ElfFile::is_library() const {
+  return type_ == ET_DYN && !has_interpreter_ && std::ranges::any_of(symbols(Table::dynamic), [](const Symbol& symbol) {
+           return !symbol.is_defined && !symbol.name.empty();
+         });
+}
+
+std::vector<std::string_view> ElfFile::needed_libraries() const {
+  constexpr const char* what = "the ELF table of libraries";
+  const auto table = std::ranges::find(sections_, uint32_t{SHT_DYNAMIC}, &Section::type);
+  if (table == sections_.end() || table->link >= sections_.size()) return {};
+  std::vector<std::string_view> names;
+  for (size_t offset = 0; offset < table->bytes.size(); offset += sizeof(Elf64_Dyn)) {
+    const auto entry = read_at<Elf64_Dyn>(table->bytes, offset, what);
+    if (entry.d_tag == DT_NEEDED) names.push_back(string_at(sections_[table->link].bytes, entry.d_un.d_val, what));
+  }
+  return names;
+}
+
 const Section* ElfFile::find_section(std::string_view name) const {
   const auto found = std::ranges::find(sections_, name, &Section::name);
   return found != sections_.end() ? &*found : nullptr;
@@ -82,7 +101,8 @@ std::vector<Symbol> ElfFile::symbols(Table table) const {
   for (size_t offset = 0; offset < section->bytes.size(); offset += sizeof(Elf64_Sym)) {
     const auto entry = read_at<Elf64_Sym>(section->bytes, offset, what);
     symbols.push_back({string_at(names, entry.st_name, what), entry.st_value, entry.st_size,
-                       ELF64_ST_TYPE(entry.st_info) == STT_FUNC, entry.st_shndx != SHN_UNDEF, entry.st_other});
+                       ELF64_ST_TYPE(entry.st_info) == STT_FUNC, entry.st_shndx != SHN_UNDEF, entry.st_other,
+                       ELF64_ST_BIND(entry.st_info) == STB_WEAK, entry.st_shndx});
   }
   return symbols;
 }

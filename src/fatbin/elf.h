@@ -24,6 +24,8 @@ struct Symbol {
   bool is_function;
   bool is_defined;
   uint8_t other;  // Visibility, and flags whose meaning belongs to the processor.
+  bool is_weak;
+  uint16_t section;
 };
 
 // Views into `bytes`, which must outlive it. Damage throws Error.
@@ -41,6 +43,10 @@ class ElfFile {
   uint16_t machine() const { return machine_; }
   // Whether the system starts it through the dynamic loader.
   bool has_interpreter() const { return has_interpreter_; }
+  // A shared library, as opposed to a position-independent executable.
+  bool is_library() const;
+  // The names of the shared libraries that it is linked with.
+  std::vector<std::string_view> needed_libraries() const;
 
   std::span<const Section> sections() const { return sections_; }
   const Section* find_section(std::string_view name) const;

@@ -13,27 +13,31 @@
 
 namespace drywarp::runtime {
 
-BlockLimits block_limits(Function& function, const Device& device, int threads, size_t dynamic_shared) {
-  require(threads > 0);
-  const cudaOccDeviceProp card(properties_of(device.card()));
-  const cudaOccFuncAttributes attributes(function.attributes(device));
-  const FunctionSettings settings = function.settings(device);
-  const cudaFuncCache preference =
-      settings.cache_preference != cudaFuncCachePreferNone ? settings.cache_preference : device.cache_preference.load();
+BlockLimits block_limits(const DeviceDescription& card, const cudaFuncAttributes& kernel, int threads,
+                         size_t dynamic_shared, cudaFuncCache preference) {
+  const cudaOccDeviceProp properties(properties_of(card));
+  const cudaOccFuncAttributes attributes(kernel);
   cudaOccDeviceState state;
   state.cacheConfig = cudaOccCacheConfig(preference);
-  state.carveoutConfig = settings.carveout;
+  state.carveoutConfig = kernel.preferredShmemCarveout;
 
   cudaOccResult result{};
-  if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &card, &attributes, &state, threads, dynamic_shared) !=
+  if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &properties, &attributes, &state, threads, dynamic_shared) !=
       CUDA_OCC_SUCCESS) {
     refuse(
         fmt::format("the toolkit's occupancy calculator knows no card like {}; check its compute capability and its "
                     "shared memory",
-                    device.card().name));
+                    card.name));
   }
   return {result.activeBlocksPerMultiprocessor, result.blockLimitWarps, result.blockLimitRegs,
           result.blockLimitSharedMem, std::min(result.blockLimitBlocks, result.blockLimitBarriers)};
+}
+
+BlockLimits block_limits(Function& function, const Device& device, int threads, size_t dynamic_shared) {
+  require(threads > 0);
+  const cudaFuncCache own = function.settings(device).cache_preference;
+  return block_limits(device.card(), function.attributes(device), threads, dynamic_shared,
+                      own != cudaFuncCachePreferNone ? own : device.cache_preference.load());
 }
 
 int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared) {

@@ -19,6 +19,8 @@ struct BlockLimits {
 };
 
 // On one multiprocessor, by the toolkit's own calculator.
+BlockLimits block_limits(const DeviceDescription& card, const cudaFuncAttributes& kernel, int threads,
+                         size_t dynamic_shared, cudaFuncCache preference = cudaFuncCachePreferNone);
 BlockLimits block_limits(Function& function, const Device& device, int threads, size_t dynamic_shared);
 int active_blocks(Function& function, const Device& device, int threads, size_t dynamic_shared);
 

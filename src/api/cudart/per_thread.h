@@ -32,11 +32,13 @@ struct Signature<cudaError_t(Parameters...)> {
 #define TWIN_LIST_8(item, name) TWIN_LIST_7(item, name), item(name, 7)
 #define TWIN_LIST_9(item, name) TWIN_LIST_8(item, name), item(name, 8)
 
-// The suffix is ptsz for a function that takes a stream, and ptds for one that implies it.
-#define PER_THREAD_TWIN(name, suffix, parameter_count)                                            \
-  DRYWARP_EXPORT cudaError_t name##_##suffix(TWIN_LIST_##parameter_count(TWIN_PARAMETER, name)) { \
-    static_assert(std::is_same_v<decltype(name##_##suffix), decltype(name)>);                     \
-    const drywarp::api::PerThreadDefault scope;                                                   \
-    return name(TWIN_LIST_##parameter_count(TWIN_ARGUMENT, name));                                \
+#define DEFINE_PER_THREAD_TWIN(twin, name, parameter_count)                            \
+  DRYWARP_EXPORT cudaError_t twin(TWIN_LIST_##parameter_count(TWIN_PARAMETER, name)) { \
+    static_assert(std::is_same_v<decltype(twin), decltype(name)>);                     \
+    const drywarp::api::PerThreadDefault scope;                                        \
+    return name(TWIN_LIST_##parameter_count(TWIN_ARGUMENT, name));                     \
   }
+
+// The suffix is ptsz for a function that takes a stream, and ptds for one that implies it.
+#define PER_THREAD_TWIN(name, suffix, parameter_count) DEFINE_PER_THREAD_TWIN(name##_##suffix, name, parameter_count)
 // NOLINTEND(bugprone-macro-parentheses)

@@ -1,6 +1,7 @@
 // The hooks that the dynamic loader calls through LD_AUDIT: as it looks for a library, and once it has mapped one.
 // They run before the object's constructors, for the executable, linked libraries and dlopen alike. The loader calls
 // them under its own lock, in a namespace of their own whose C library is already initialised.
+#include "call_log.h"
 #include "libraries.h"
 #include "takeover.h"
 
@@ -19,11 +20,11 @@ namespace {
 
 struct Process {
   std::string library_path;
-  std::string io_library_path;         // `check` preloads it.
   std::string cxx_runtime_path;        // Need not exist.
   std::string replacement_prefix;      // Of their paths.
   std::set<std::string> replacements;  // Paths that the loader has been given.
   std::optional<Takeover> takeover;    // From when our library is mapped.
+  CallLog call_log;
   std::vector<const link_map*> first_objects;
   bool is_starting = true;
 };
@@ -46,7 +47,13 @@ std::string beside_auditor(std::string_view name) {
   _exit(failure_status);
 }
 
+bool is_own(const link_map& object) {
+  const std::string_view path = object.l_name;
+  return path == process().library_path || path.starts_with(process().replacement_prefix);
+}
+
 void take_over(const link_map& object) {
+  if (is_own(object)) return;
   const bool is_executable = *object.l_name == 0;
   try {
     const char* const path = is_executable ? "/proc/self/exe" : object.l_name;
@@ -60,10 +67,17 @@ void take_over(const link_map& object) {
   }
 }
 
+void offer_to_log(const link_map& object) try {
+  if (is_own(object)) process().call_log.add(object.l_name, object.l_addr);
+} catch (const std::exception& error) {
+  refuse_to_run(program_invocation_name, error.what());
+}
+
 // The name to look for instead, or null to have the search fail.
 const char* substitute(const char* name, const link_map& seeker) {
   if (is_replaced(name)) return process().library_path.c_str();
-  if (name == io_library_name) return process().io_library_path.c_str();
+  if (std::string_view(name).starts_with(library_prefix))
+    return process().replacements.insert(beside_auditor(name)).first->c_str();
   if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
     return process().cxx_runtime_path.c_str();
   }
@@ -88,9 +102,8 @@ using drywarp::loader::process;
 
 [[gnu::visibility("default")]] unsigned la_version(unsigned version) {
   process().library_path = drywarp::loader::beside_auditor(drywarp::loader::library_name);
-  process().io_library_path = drywarp::loader::beside_auditor(drywarp::loader::io_library_name);
   process().cxx_runtime_path = drywarp::loader::beside_auditor("libdrywarp_libstdc++.so.6");
-  process().replacement_prefix = drywarp::loader::beside_auditor("libdrywarp_");
+  process().replacement_prefix = drywarp::loader::beside_auditor(drywarp::loader::library_prefix);
   return std::min<unsigned>(version, LAV_CURRENT);
 }
 
@@ -100,6 +113,7 @@ using drywarp::loader::process;
 }
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
+  drywarp::loader::offer_to_log(*object);
   if (object->l_name == process().library_path) {
     if (!process().takeover) process().takeover.emplace(object->l_name, object->l_addr);
   } else if (process().is_starting) {

@@ -14,4 +14,9 @@ using Jump = std::array<uint8_t, 13>;
 // Works from any address, and leaves the arguments and the return address as they are.
 Jump jump_to(uint64_t target);
 
+using Tag = std::array<uint8_t, 15>;
+
+// Goes before a jump, and passes a value as the last floating-point argument in a register, which CUDA never uses.
+Tag tag_with(uint64_t value);
+
 }  // namespace drywarp::loader

@@ -16,4 +16,11 @@ Jump jump_to(uint64_t target) {
   return code;
 }
 
+Tag tag_with(uint64_t value) {
+  Tag code = {0x49, 0xbb, 0,    0,    0,   0, 0, 0, 0, 0,  // movabs r11, value
+              0x66, 0x49, 0x0f, 0x6e, 0xfb};               // movq xmm7, r11
+  std::memcpy(&code[2], &value, sizeof value);
+  return code;
+}
+
 }  // namespace drywarp::loader

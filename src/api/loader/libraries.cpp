@@ -21,7 +21,7 @@ struct Library {
 // Those that only compile (NVRTC, nvJitLink) or annotate (NVTX) work as they are.
 constexpr auto unavailable = std::to_array<Library>({
     {"libcuda.so", "the CUDA driver API"},
-    {"libcudart.so", "a CUDA runtime other than version 13"},
+    {"libcudart.so", "a CUDA runtime other than version 12 or 13"},
     {"libcublas.so", "cuBLAS"},
     {"libcublasLt.so", "cuBLASLt"},
     {"libcudnn", "cuDNN"},

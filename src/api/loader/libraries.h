@@ -9,7 +9,11 @@ namespace drywarp::loader {
 
 // LD_PRELOAD cannot hold a path with a space, so it holds this bare name, and the auditor supplies the folder.
 inline constexpr std::string_view library_name = "libdrywarp.so";
-inline constexpr std::string_view io_library_name = "libdrywarp_io.so";
+// The same holds for the libraries that `check` and --log-calls preload.
+inline constexpr std::string_view library_prefix = "libdrywarp_";
+inline constexpr std::string_view log_library_name = "libdrywarp_log.so";
+// With the log, it holds the id of the command's process.
+inline constexpr const char* logging_command_variable = "DRYWARP_LOGGING_COMMAND";
 
 // Each takes a library as a program asks for it: a name or a path.
 

@@ -1,6 +1,7 @@
 // Finds cudart's functions in an object's symbol table, which the loader does not map, and patches its code in memory.
 #include "takeover.h"
 
+#include "call_log.h"
 #include "jump.h"
 
 #include "support/error.h"
@@ -42,6 +43,13 @@ bool registers_kernels_itself(const ElfFile& elf) {
          });
 }
 
+// The versions lay out their structures differently, under the same names.
+unsigned version_of(std::span<const Symbol> symbols) {
+  if (defines(symbols, "cudaGetDeviceProperties_v2")) return 12;
+  if (defines(symbols, "__cudaGetKernel")) return 13;
+  throw Error("it was built with a CUDA older than 12, which is not supported\n  help: build it with nvcc 12 or 13");
+}
+
 bool has_room_for_jump(const Symbol& function, std::span<const Symbol> symbols) {
   if (function.size >= sizeof(Jump)) return true;
   const uint64_t end = function.address + sizeof(Jump);
@@ -70,6 +78,13 @@ void apply(std::span<const Patch> patches) {
 
 }  // namespace
 
+void require_loadable(const ElfFile& elf, bool has_device_code) {
+  if (elf.machine() != EM_X86_64) throw Error("it was built for a processor other than x86-64");
+  if (has_device_code && elf.type() != ET_REL && !elf.has_interpreter() && !elf.is_library()) {
+    throw Error("it is linked wholly statically, so drywarp cannot be loaded into it\n  help: link it without -static");
+  }
+}
+
 std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base) {
   std::optional<MappedFile> file;
   std::optional<ElfFile> elf;
@@ -82,7 +97,10 @@ std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base) 
   }
   if (may_have_cudart(*elf)) {
     std::vector<Symbol> symbols = elf->symbols();
-    if (defines(symbols, registration)) return StaticCudart{std::move(*file), std::move(symbols), base};
+    if (defines(symbols, registration)) {
+      const unsigned version = version_of(symbols);
+      return StaticCudart{std::move(*file), std::move(symbols), base, version};
+    }
   }
   if (registers_kernels_itself(*elf)) {
     throw Error(
@@ -93,14 +111,17 @@ std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base) 
 }
 
 void Takeover::redirect(const StaticCudart& cudart) const {
-  // Older runtimes lay out their structures differently under the same names.
-  if (!defines(cudart.symbols, "__cudaGetKernel") || defines(cudart.symbols, "cudaGetDeviceProperties_v2")) {
-    throw Error("it was built with a CUDA older than 13, which is not supported yet\n  help: build it with nvcc 13");
-  }
   const MappedFile library(library_path_);
   std::unordered_map<std::string_view, uint64_t> replacements;
-  for (const Symbol& symbol : ElfFile(library.bytes()).symbols(ElfFile::Table::dynamic)) {
-    if (is_defined_function(symbol)) replacements.emplace(symbol.name, library_base_ + symbol.address);
+  for (const auto& [name, entry] : exported_functions(ElfFile(library.bytes()), library_base_)) {
+    // A function that differs in CUDA 12 has a twin for that.
+    constexpr std::string_view suffix = "_cuda12";
+    const uint64_t address = library_base_ + entry->st_value;
+    if (!name.ends_with(suffix)) {
+      replacements.emplace(name, address);
+    } else if (cudart.version == 12) {
+      replacements[name.substr(0, name.size() - suffix.size())] = address;
+    }
   }
 
   std::vector<Patch> patches;

@@ -16,7 +16,11 @@ struct StaticCudart {
   MappedFile file;
   std::vector<fatbin::Symbol> symbols;  // Views into `file`.
   uint64_t base;                        // What the loader added to each address.
+  unsigned version;                     // 12 or 13.
 };
+
+// Throws Error for a file of the host's into which drywarp cannot be loaded.
+void require_loadable(const fatbin::ElfFile& elf, bool has_device_code);
 
 // Empty where the object has no copy. Throws Error where it has one that cannot be taken over.
 std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base);

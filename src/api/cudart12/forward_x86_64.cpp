@@ -1,0 +1,21 @@
+// Jumps through pointers. Most targets have the jump's own name, in another version, so they are looked up by hand.
+#include <dlfcn.h>
+
+#define FORWARD(name, target)                                                                              \
+  extern "C" {                                                                                             \
+  [[gnu::used]] void* target_of_##name;                                                                    \
+  }                                                                                                        \
+  asm(".pushsection .text\n.globl " #name "\n.type " #name ", @function\n" #name ": jmp *target_of_" #name \
+      "(%rip)\n.size " #name ", . - " #name "\n.popsection");
+#include "functions.inc"
+#undef FORWARD
+
+namespace {
+
+// It runs before the constructors of whatever needs this library.
+[[gnu::constructor]] void find_targets() {
+#define FORWARD(name, target) target_of_##name = dlvsym(RTLD_DEFAULT, #target, "libcudart.so.13");
+#include "functions.inc"  // NOLINT(readability-duplicate-include)
+}
+
+}  // namespace

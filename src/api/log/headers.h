@@ -1,0 +1,45 @@
+// Every function whose arguments the log can name. This header is also read as C.
+#pragma once
+
+#define CUDA_ENABLE_DEPRECATED
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#if __has_include(<cuda_profiler_api.h>)
+#include <cuda_profiler_api.h>
+#endif
+#if __has_include(<cublas_v2.h>)
+#include <cublas_v2.h>
+#endif
+#if __has_include(<cublasLt.h>)
+#include <cublasLt.h>
+#endif
+#if __has_include(<cufftXt.h>)
+#include <cufftXt.h>
+#endif
+#if __has_include(<curand.h>)
+#include <curand.h>
+#endif
+#if __has_include(<cusparse.h>)
+#include <cusparse.h>
+#endif
+#if __has_include(<nvrtc.h>)
+#include <nvrtc.h>
+#endif
+
+#include "../cudart/cuda12.h"
+
+// What the compilers' own code calls, as far as it is worth showing: a parameter without a name is not shown.
+void* __cudaRegisterFatBinary(void* fatCubin);
+void __cudaRegisterFatBinaryEnd(void* module);
+void __cudaUnregisterFatBinary(void* module);
+void __cudaRegisterFunction(void* module, const void* hostFun, const char* deviceFun);
+void __cudaRegisterVar(void* module, const void* hostVar, const void*, const char* deviceName, int, size_t size,
+                       int constant);
+void __cudaRegisterManagedVar(void* module, void* hostVarPtr, const void*, const char* deviceName, int, size_t size);
+char __cudaInitModule(void* module);
+cudaError_t __cudaPushCallConfiguration(dim3 gridDim, dim3 blockDim, size_t sharedMem, cudaStream_t stream);
+cudaError_t __cudaPopCallConfiguration(dim3* gridDim, dim3* blockDim, size_t* sharedMem, cudaStream_t* stream);
+cudaError_t __cudaGetKernel(cudaKernel_t* kernel, const void* func);
+cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 gridDim, dim3 blockDim, void** args, size_t sharedMem,
+                               cudaStream_t stream);
