@@ -2,6 +2,7 @@
 #include "command_line.h"
 
 #include "check_tool.h"
+#include "inspect_tool.h"
 #include "profile_tool.h"
 
 #include "support/error.h"
@@ -27,7 +28,6 @@ constexpr std::array<SettingOption, 5> setting_options = {{
     {"seed", "N", "Shuffle the order of warps, blocks and streams; with --threads 1 a seed repeats its run"},
 }};
 
-// Those that run a program.
 struct Command {
   std::string_view name;
   const char* help;
@@ -38,15 +38,15 @@ constexpr std::array commands = {
     Command{"run", "Run a program or a .cu file"},
     Command{"check", "Run it, and find its memory errors, races and uninitialized values", make_check_tool},
     Command{"profile", "Run it, count what its kernels do, and estimate their time", make_profile_tool},
+    Command{"inspect", "List a file's kernels and images, or walk a .cu file through the compiler", make_inspect_tool},
 };
-
-constexpr std::array<std::string_view, 1> planned_commands = {"inspect"};
 
 constexpr const char* examples = R"(Examples:
   drywarp run vector_add.cu            Compile (once) and run
   drywarp run --gpus 2 ./a.out 1024    Run a built program, with an argument
   drywarp check transpose.cu           Find what a card would hide
   drywarp profile transpose.cu         See what each line costs, and why
+  drywarp inspect --ptx a.out          List its kernels, with their PTX beside the source
   drywarp run ctest                    Child processes get the virtual GPU too
 
 The exit status is the program's own, or 125 where drywarp could not do its job. Findings of `check` turn 0 into 1.)";
@@ -76,14 +76,27 @@ void add_option(CLI::App& command, const Option& option) {
   }
 }
 
+bool only_reads(const RunRequest& request) { return request.tool && !request.tool->runs_program(); }
+
 void add_options(CLI::App& command, RunRequest& request) {
-  command.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
+  if (only_reads(request)) {
+    command
+        .add_option("file", request.program, "A program, library, object, archive, fat binary, cubin, PTX or .cu file")
+        ->type_name("FILE");
+  } else {
+    command.add_option("program", "A program, a script or a .cu file, and then its arguments")->type_name("[ARGS...]");
+  }
   for (const SettingOption& option : setting_options) {
     const auto set = [&request, &option](const std::string& text) {
       request.settings.set(option.name, text, std::string("--") + option.name);
     };
     add_option(command, {option.name, option.value, option.help, set});
   }
+  if (!request.tool) {
+    add_option(command, {"log-calls", "", "Print each call of CUDA with its arguments and its result",
+                         [&request](const std::string&) { request.logs_calls = true; }});
+  }
+  for (const Option& option : request.compile.options()) add_option(command, option);
   for (const Option& option : request.tool ? request.tool->options() : std::vector<Option>{})
     add_option(command, option);
 }
@@ -91,7 +104,7 @@ void add_options(CLI::App& command, RunRequest& request) {
 }  // namespace
 
 std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
-  RunRequest request{Settings::from_environment()};
+  RunRequest request{Settings::from_environment(), CompileOptions::from_environment()};
   CLI::App app("drywarp runs CUDA programs on a virtual GPU.", "drywarp");
   app.set_version_flag("--version", "drywarp " DRYWARP_VERSION, "Print the version and exit");
   app.footer(examples);
@@ -105,15 +118,13 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     add_options(*chosen, request);
   }
 
-  if (chosen == nullptr && std::ranges::find(planned_commands, command) != planned_commands.end()) {
-    throw Error("`drywarp " + command + "` is not available yet");
-  }
   if (chosen == nullptr && !command.starts_with('-')) {
     throw Error((words.empty() ? "no command given" : "unknown command '" + command + "'") +
                 "\n  help: drywarp run [OPTIONS] PROGRAM|SOURCE.cu [ARGS]; see drywarp --help");
   }
 
-  auto program = words.begin() + (chosen != nullptr ? find_program(*chosen, words) : 1);
+  auto program =
+      only_reads(request) ? words.end() : words.begin() + (chosen != nullptr ? find_program(*chosen, words) : 1);
   try {
     app.parse(std::vector(std::make_reverse_iterator(program), words.rend()));
   } catch (const CLI::Success& answered) {
@@ -121,6 +132,10 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     throw Error(std::string(error.what()) + "\n  help: see drywarp --help");
+  }
+  if (only_reads(request)) {
+    if (request.program.empty()) throw Error("no file given\n  help: drywarp " + command + " [OPTIONS] FILE");
+    return request;
   }
   if (program != words.end() && *program == "--") ++program;
   if (program == words.end() || chosen == nullptr) {

@@ -1,6 +1,7 @@
 // Turns the command's arguments into a request.
 #pragma once
 
+#include "compiler.h"
 #include "tool.h"
 
 #include <optional>
@@ -11,6 +12,8 @@ namespace drywarp::cli {
 
 struct RunRequest {
   Settings settings;
+  CompileOptions compile;
+  bool logs_calls = false;
   std::string program;  // Or a .cu file.
   std::vector<std::string> arguments;
   std::unique_ptr<Tool> tool;  // Null for `run`.

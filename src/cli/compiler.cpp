@@ -1,16 +1,20 @@
-// nvcc's command line, its list of headers, and a way round its use of the shell.
+// Runs a recipe, tries again with what the compiler misses, and keeps the result.
 #include "compiler.h"
 
+#include "compiler_hints.h"
 #include "launch.h"
 #include "program_cache.h"
+#include "recipe.h"
 
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/report_file.h"
+#include "support/words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,22 +26,35 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The oldest architecture that nvcc 13 knows.
-constexpr unsigned oldest_arch = 75;
+// As a shell would, but nothing is expanded.
+void append_flags(std::string_view text, Words& flags) {
+  char quote = 0;
+  bool is_within_word = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const bool separates = quote == 0 && std::isspace(uint8_t(letter)) != 0;
+    if (!std::exchange(is_within_word, !separates) && !separates) flags.emplace_back();
+    if (separates) continue;
+    if (letter == '\\' && quote != '\'' && at + 1 < text.size()) {
+      flags.back() += text[++at];
+    } else if (quote != 0 ? letter == quote : letter == '"' || letter == '\'') {
+      quote = quote != 0 ? '\0' : letter;
+    } else {
+      flags.back() += letter;
+    }
+  }
+  if (quote != 0) throw Error(fmt::format("the compiler's flags have a {} that is not closed: {}", quote, text));
+}
 
-struct Job {
-  fs::path nvcc;
-  fs::path source;
-  fs::path library_headers;
-  std::vector<std::string> flags;
-};
-
-std::string cache_key(const Job& job, std::string_view text) {
+std::string cache_key(const Job& job) {
   Hasher key;
-  key.add("with warnings");
-  key.add(file_identity(job.nvcc)).add(file_identity(find_on_path("gcc").value_or("gcc")));
+  key.add("with libraries").add(std::to_string(job.card_arch)).add(job.library_headers.native());
+  for (const fs::path& tool : {job.compiler.path, job.compiler.nvcc, find_on_path("gcc").value_or("gcc")})
+    key.add(file_identity(tool));
   // The path as given ends up in __FILE__, and the working folder in the line information.
-  key.add(job.source.native()).add(fs::current_path().native()).add(text).add(job.library_headers.native());
+  key.add(fs::current_path().native());
+  for (const fs::path& source : job.sources) key.add(source.native()).add(MappedFile(source).bytes());
+  for (const fs::path& input : job.link_inputs) key.add(input.native());
   for (const std::string& flag : job.flags) key.add(flag);
   for (const char* variable :
        {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
@@ -47,52 +64,25 @@ std::string cache_key(const Job& job, std::string_view text) {
   return key.hex();
 }
 
-// nvcc pastes paths into shell commands, where `...` and $(...) would be run, and splits some of them at commas.
-bool is_safe_for_nvcc(const fs::path& path) {
-  return fs::absolute(path).native().find_first_of("$`\"'\\,\n\r\t") == std::string::npos;
-}
-
-fs::path safe_folder(const fs::path& folder, const fs::path& link) {
-  if (is_safe_for_nvcc(folder)) return folder;
-  fs::create_directory_symlink(folder, link);
-  return link;
-}
-
-// The name ends up between quotes in the PTX, where nvcc escapes nothing.
-std::string line_directive(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char letter) { return letter == '"' || letter == '\\' || letter < ' '; }, '?');
-  return "#line 1 \"" + name + "\"\n";
-}
-
-// The arguments that name the source. One with an unsafe path is compiled as a copy that gives the original's name.
-std::vector<std::string> source_arguments(const fs::path& source, std::string_view text, const fs::path& scratch) {
-  if (is_safe_for_nvcc(source)) return {source.native().starts_with('-') ? "." / source : source};
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  const fs::path copy = scratch / "source.cu";
-  write_file(copy, line_directive(source).append(text));
-  return {"-I", safe_folder(fs::absolute(source).parent_path(), scratch / "source"), copy};
-}
-
-// nvcc writes a rule for make with one file a line and its spaces escaped. The first file is the source.
-std::vector<fs::path> read_headers(std::string_view rule, const fs::path& scratch) {
-  std::vector<fs::path> headers;
-  constexpr std::string_view separator = " \\\n    ";
-  for (size_t start = rule.find(separator); start != rule.npos; start = rule.find(separator, start)) {
-    start += separator.size();
-    std::string name(rule.substr(start, std::min(rule.find(separator, start), rule.find('\n', start)) - start));
-    for (size_t escape = 0; (escape = name.find("\\ ", escape)) != name.npos;) name.erase(escape, 1);
-    // Our own links go away with the folder. The user's must stay in the path: they may be pointed elsewhere.
-    headers.push_back(name.starts_with(scratch.native()) ? fs::weakly_canonical(name) : fs::path(name));
+// The files that a rule for make names.
+void read_headers(std::string_view rule, const fs::path& scratch, std::vector<fs::path>& headers) {
+  std::string name;
+  for (size_t at = 0; at < rule.size(); ++at) {
+    const std::string_view pair = rule.substr(at, 2);
+    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
+      name += rule[++at];
+    } else if (rule[at] != ' ' && rule[at] != '\n') {
+      name += rule[at];
+    } else if (!name.empty()) {
+      // Our own links go away with the folder. The user's must stay in the path: they may be pointed elsewhere.
+      std::error_code ignored;
+      const fs::path file = name.starts_with(scratch.native()) ? fs::weakly_canonical(name, ignored) : fs::path(name);
+      // A #line directive can bring in a name that is no file.
+      if (fs::is_regular_file(file, ignored) && !file.native().starts_with(fs::canonical(scratch).native()))
+        headers.push_back(file);
+      name.clear();
+    }
   }
-  // A #line directive can bring in a name that is no file.
-  std::erase_if(headers, [](const fs::path& header) { return !fs::exists(header); });
-  return headers;
-}
-
-bool needs_relocatable_code(std::string_view errors) {
-  return errors.find("separate compilation") != errors.npos || errors.find("Unresolved extern") != errors.npos;
 }
 
 // Holds back Ctrl-C, which stops the compiler, until the scratch folder has been removed.
@@ -113,56 +103,171 @@ class DeferredInterrupt {
   sighandler_t previous_;
 };
 
+// The compiler's files, for as long as this lives.
+struct Build {
+  TemporaryFolder scratch;
+  Recipe recipe;
+  std::string messages;
+  std::string commands;  // Where stages are kept: those that the compiler's driver ran.
+  bool has_failed = false;
+
+  explicit Build(const Job& job) : recipe(make_recipe(job, scratch.path())) {
+    const ProcessOptions options{.environment = {"TMPDIR=" + scratch.path().native()}};
+    for (Words command : recipe.commands) {
+      const ProcessResult result = run_process(command, options);
+      messages += result.output;
+      if (job.keeps_stages) {
+        sort_out(result.errors);
+      } else {
+        messages += result.errors;
+      }
+      has_failed = result.status != 0;
+      if (has_failed) return;
+      if (!job.keeps_stages || command[0] == job.compiler.nvcc) continue;
+      command.emplace_back("-###");
+      const std::string listed = run_process(command, options).errors;
+      for (const std::string_view line : split_lines(listed)) {
+        if (line.starts_with(" \"")) commands.append(line.substr(1)) += '\n';
+      }
+    }
+  }
+
+ private:
+  void sort_out(std::string_view errors) {
+    const std::vector<std::string_view> lines = split_lines(errors);
+    for (size_t index = 0; index < lines.size(); ++index) {
+      if (lines[index].starts_with("#$ ")) {
+        commands.append(lines[index].substr(3)) += '\n';
+      } else if (lines[index].ends_with("inconsistent use of MD5 checksums")) {
+        index += 2;  // clang says so of its own assembly, whenever it saves that
+      } else if (!lines[index].starts_with("# --error")) {
+        messages.append(lines[index]) += '\n';
+      }
+    }
+  }
+};
+
+std::unique_ptr<Build> build_with_what_it_needs(Job& job) {
+  while (true) {
+    auto build = std::make_unique<Build>(job);
+    if (build->has_failed && !job.is_relocatable && needs_relocatable_code(build->messages)) {
+      job.is_relocatable = true;
+    } else if (build->has_failed && !job.uses_openmp && needs_openmp(build->messages)) {
+      job.uses_openmp = true;
+    } else {
+      return build;
+    }
+  }
+}
+
+[[noreturn]] void throw_with_hints(const Job& job, const Build& build, const Words& arguments) {
+  throw Error("'" + job.sources[0].native() + "' does not compile" +
+              hints_for(build.messages, MappedFile(job.sources[0]).bytes(), arguments));
+}
+
 // The cache holds the warnings, a zero byte and the executable.
 Compiled unpack(const std::string& entry) {
   const size_t end = entry.find('\0');
   return {entry.substr(0, end), entry.substr(end + 1)};
 }
 
-std::string compile_and_store(const Job& job, std::string_view text, std::string_view key) {
+std::string compile_and_store(Job job, std::string_view key, const Words& arguments) {
   const DeferredInterrupt interrupt;
-  const TemporaryFolder scratch;
-  const fs::path executable = scratch.path() / "program";
-  const fs::path rule = scratch.path() / "program.d";
-  std::vector<std::string> command = {job.nvcc, "-o", executable, "-MD", "-MF", rule};
-  std::ranges::copy(job.flags, std::back_inserter(command));
-  std::ranges::copy(source_arguments(job.source, text, scratch.path()), std::back_inserter(command));
-  command.insert(command.end(), {"-I", safe_folder(job.library_headers, scratch.path() / "include")});
-
   const auto started = fs::file_time_type::clock::now();
-  const ProcessOptions options{.environment = {"TMPDIR=" + scratch.path().native()}};
-  ProcessResult result = run_process(command, options);
-  if (result.status != 0 && needs_relocatable_code(result.errors)) {
-    command.emplace_back("-rdc=true");
-    result = run_process(command, options);
-  }
-  write_all(STDERR_FILENO, result.output + result.errors);
-  if (result.status != 0) throw Error("'" + job.source.native() + "' does not compile");
+  const std::unique_ptr<Build> build = build_with_what_it_needs(job);
+  write_all(STDERR_FILENO, build->messages);
+  if (build->has_failed) throw_with_hints(job, *build, arguments);
 
-  std::erase(result.errors, '\0');
-  std::string bytes = result.errors + '\0' + read_file(executable);
-  std::vector<fs::path> inputs = read_headers(read_file(rule), scratch.path());
-  inputs.push_back(job.source);
+  std::erase(build->messages, '\0');
+  std::string bytes = build->messages + '\0' + read_file(build->recipe.executable);
+  std::vector<fs::path> inputs = job.sources;
+  inputs.insert(inputs.end(), job.link_inputs.begin(), job.link_inputs.end());
+  for (const fs::path& rule : build->recipe.rules) read_headers(read_file(rule), build->scratch.path(), inputs);
   store_program(key, inputs, started, bytes);
   return bytes;
 }
 
+// clang saves bitcode, as it is before any optimisation. The device's is shown as the back end gets it.
+void write_bitcode_as_text(const Job& job, const Recipe& recipe) {
+  const auto level = std::ranges::find_if(job.flags.rbegin(), job.flags.rend(),
+                                          [](const std::string& flag) { return flag.starts_with("-O"); });
+  for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(recipe.stages), {})) {
+    if (file.extension() != ".bc") continue;
+    Words command = {job.compiler.path, "-S", "-emit-llvm", file, "-o", fs::path(file).replace_extension(".ll")};
+    if (const std::string stem = file.stem(); stem.find("-cuda-nvptx64-") != stem.npos) {
+      command.insert(command.end(), {"--target=nvptx64-nvidia-cuda", "-march=" + stem.substr(stem.rfind('-') + 1),
+                                     level != job.flags.rend() ? *level : "-O3"});
+    }
+    const ProcessResult result = run_process(command);
+    if (result.status != 0) throw Error("clang cannot print its own bitcode:\n" + result.errors);
+  }
+}
+
 }  // namespace
 
-Compiled compile(const fs::path& source, unsigned card_arch) {
-  const std::string text(MappedFile(source).bytes());
-  const std::optional<fs::path> nvcc = find_cuda_tool("nvcc");
-  if (!nvcc) {
-    throw Error("cannot compile '" + source.native() +
-                "': nvcc was not found\n  help: put CUDA 13's nvcc on PATH, or set DRYWARP_CUDA_HOME to its toolkit");
-  }
-  const Job job{*nvcc,
-                source,
-                fs::weakly_canonical(own_folder().parent_path() / "include"),
-                {fmt::format("-arch=sm_{}", std::max(card_arch, oldest_arch)), "-lineinfo", "-g"}};
-  const std::string key = cache_key(job, text);
+CompileOptions CompileOptions::from_environment() {
+  CompileOptions options;
+  if (const char* name = std::getenv("DRYWARP_COMPILER"); name != nullptr && *name != 0) options.compiler = name;
+  if (const char* text = std::getenv("DRYWARP_FLAGS")) append_flags(text, options.flags);
+  return options;
+}
+
+std::vector<Option> CompileOptions::options() {
+  const auto given = [this]() -> CompileOptions& {
+    were_given = true;
+    return *this;
+  };
+  return {
+      {"compiler", "NAME|FILE", "For a .cu file: nvcc (default), clang, or the name or path of either",
+       [given](const std::string& name) { given().compiler = name; }},
+      {"flags", "'FLAGS'", "For a .cu file: more flags for the compiler",
+       [given](const std::string& text) { append_flags(text, given().flags); }},
+      {"source", "FILE", "For a .cu file: another source, object or library of the program; may be repeated",
+       [given](const std::string& file) { given().more_sources.emplace_back(file); }},
+  };
+}
+
+void CompileOptions::require_unused(const std::string& file) const {
+  if (were_given) throw Error("--compiler, --flags and --source are for a .cu file, which '" + file + "' is not");
+}
+
+Compiled compile(const fs::path& source, const CompileOptions& options, unsigned card_arch, const Words& arguments) {
+  const Job job(source, options, card_arch);
+  const std::string key = cache_key(job);
   if (std::optional<std::string> cached = load_program(key)) return unpack(*cached);
-  return unpack(compile_and_store(job, text, key));
+  return unpack(compile_and_store(job, key, arguments));
+}
+
+inspect::KeptBuild compile_in_stages(const fs::path& source, const CompileOptions& options, unsigned card_arch,
+                                     const fs::path& folder) {
+  Job job(source, options, card_arch);
+  job.keeps_stages = true;
+  const DeferredInterrupt interrupt;
+  const std::unique_ptr<Build> build = build_with_what_it_needs(job);
+  const bool is_unlinked = build->has_failed && lacks_definitions(build->messages);
+  if (!is_unlinked) write_all(STDERR_FILENO, build->messages);
+  if (build->has_failed && !is_unlinked) throw_with_hints(job, *build, {});
+  if (job.compiler.is_clang) write_bitcode_as_text(job, build->recipe);
+
+  inspect::KeptBuild kept{.source = source, .compiler = job.compiler.path, .is_clang = job.compiler.is_clang};
+  make_folder(folder);
+  const auto keep = [&](const fs::path& file, const fs::path& name) {
+    std::error_code error;
+    fs::copy_file(file, folder / name, fs::copy_options::overwrite_existing, error);
+    if (error) throw Error(fmt::format("cannot write '{}': {}", (folder / name).native(), error.message()));
+    return folder / name;
+  };
+  for (const fs::path& file : fs::directory_iterator(build->recipe.stages))
+    kept.files.push_back(keep(file, file.filename()));
+  std::ranges::sort(kept.files);
+  if (is_unlinked) {
+    kept.link_errors = build->messages;
+  } else {
+    kept.executable = keep(build->recipe.executable, source.stem().native() + ".out");
+  }
+  kept.commands = folder / "commands.txt";
+  write_file(kept.commands, build->commands);
+  return kept;
 }
 
 }  // namespace drywarp::cli

@@ -1,6 +1,7 @@
 // The command stays behind as the program's parent, since only it can hear of failures in every process below.
 #include "launch.h"
 
+#include "loader_rules/libraries.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"
@@ -76,6 +77,11 @@ int wait_and_relay(pid_t child, const sigset_t& signals) {
 
 // The auditor supplies the folder, whose name may hold spaces; LD_PRELOAD would be split at them.
 void preload(const std::string& library) { append_to_list("LD_PRELOAD", library, library); }
+
+void log_calls() {
+  preload(std::string(loader::log_library_name));
+  setenv(loader::logging_command_variable, std::to_string(getpid()).c_str(), 1);
+}
 
 int launch(const fs::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report) {
   load_virtual_gpu_into_children();

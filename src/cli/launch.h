@@ -17,6 +17,9 @@ int launch(const std::filesystem::path& executable, const std::vector<std::strin
 // Has the programs that are launched load one of the libraries in drywarp's own folder.
 void preload(const std::string& library);
 
+// Has them print their calls of CUDA.
+void log_calls();
+
 // Ends this process as the signal would, which tells a shell more than any exit status can.
 [[noreturn]] void die_by_signal(int number);
 

@@ -39,11 +39,18 @@ int run(RunRequest request) {
   request.settings.device = device_for_children(request.settings.device);
   request.settings.export_to_environment();
   if (request.tool) request.tool->begin(request.settings);
+  if (request.logs_calls) log_calls();
   const auto report = [&] { return request.tool && request.tool->report(); };
+  const bool is_source = fs::path(request.program).extension() == ".cu";
+  if (!is_source) request.compile.require_unused(request.program);
+  if (request.tool && !request.tool->runs_program()) {
+    request.tool->read(request.program, request.compile);
+    return report() ? 1 : 0;
+  }
 
   std::vector<std::string>& arguments = request.arguments;
-  if (fs::path source = request.program; source.extension() == ".cu") {
-    const Compiled compiled = compile(source, card_arch);
+  if (fs::path source = request.program; is_source) {
+    const Compiled compiled = compile(source, request.compile, card_arch, arguments);
     if (request.tool) request.tool->compiled(compiled.warnings);
     const FileDescriptor executable = executable_in_memory(compiled.executable);
     // Programs look for their data beside argv[0].

@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include "fatbin/device_code.h"
+#include "loader_rules/takeover.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"
@@ -41,13 +42,6 @@ void require_ptx(std::span<const Container> containers) {
   if (machine_code != containers.end()) throw Error(describe_missing_ptx(*machine_code));
 }
 
-// Self-contained executables can be position-independent too, but import nothing.
-bool is_library(const ElfFile& elf) {
-  return elf.type() == ET_DYN && !elf.has_interpreter() &&
-         std::ranges::any_of(elf.symbols(ElfFile::Table::dynamic),
-                             [](const fatbin::Symbol& symbol) { return !symbol.is_defined && !symbol.name.empty(); });
-}
-
 void require_program(std::string_view bytes) {
   if (bytes.starts_with("#!")) return;
   if (!ElfFile::has_magic(bytes)) {
@@ -55,15 +49,12 @@ void require_program(std::string_view bytes) {
   }
   const ElfFile elf(bytes);
   if (elf.machine() == EM_CUDA) throw Error("it is a cubin, not a program\n  help: run the program that loads it");
-  if (elf.machine() != EM_X86_64) throw Error("it was built for a processor other than x86-64");
   if (elf.type() == ET_REL) throw Error("it is an object file, not a program\n  help: link it with nvcc first");
-  if (is_library(elf)) throw Error("it is a shared library, not a program\n  help: run the program that uses it");
+  if (elf.is_library()) throw Error("it is a shared library, not a program\n  help: run the program that uses it");
   if (elf.type() != ET_EXEC && elf.type() != ET_DYN) throw Error("it is not a program");
 
   const std::vector<Container> containers = read_containers(elf);
-  if (!containers.empty() && !elf.has_interpreter()) {
-    throw Error("it is linked wholly statically, so drywarp cannot be loaded into it\n  help: link it without -static");
-  }
+  loader::require_loadable(elf, !containers.empty());
   require_ptx(containers);
 }
 

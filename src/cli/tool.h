@@ -1,4 +1,4 @@
-// A command that runs a program as `run` does, watches it, and then reports.
+// A command that runs a program as `run` does, watches it, and then reports; or one that only reads it.
 #pragma once
 
 #include "support/settings.h"
@@ -17,6 +17,8 @@ struct Option {
   std::function<void(const std::string&)> set;  // Called each time the option is given. Throws Error on a bad value.
 };
 
+struct CompileOptions;
+
 class Tool {
  public:
   virtual ~Tool() = default;
@@ -25,6 +27,9 @@ class Tool {
   virtual std::vector<Option> options() = 0;
   // Before the program is compiled: refuses what would fail later, and leaves its options in the environment.
   virtual void begin(const Settings& settings) = 0;
+  // A tool that runs nothing is given the file instead. Its options may follow that too.
+  virtual bool runs_program() const { return true; }
+  virtual void read(const std::string& /*file*/, const CompileOptions& /*compile*/) {}
   // For a .cu argument, also one that came from the cache.
   virtual void compiled(const std::string& /*warnings*/) {}
   // After the program has ended, in whatever way. Returns whether that is to count as a failure of the program.

@@ -144,7 +144,6 @@ TEST_F(Command, AnswersHelpAndVersion) {
 TEST_F(Command, RefusesBadUsage) {
   expect_failure(drywarp({}), {"no command"});
   expect_failure(drywarp({"a.cu"}), {"unknown command 'a.cu'"});
-  expect_failure(drywarp({"inspect", "true"}), {"not available"});
   expect_failure(run({}), {"no program"});
   expect_failure(run({"--gpus"}), {"--gpus"});
   expect_failure(run({"--fast", "true"}), {"unknown option '--fast'"});
