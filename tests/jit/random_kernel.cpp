@@ -87,7 +87,11 @@ class Writer {
       emit("setp.{}.{} {}, {}, {};", one_of({"lt", "le", "gt", "ge", "ne", "eq"}), one_of({"s32", "u32"}), predicate, a,
            b);
     }
-    return predicate;
+    if (!one_in(4)) return predicate;
+    const std::string other = condition(), both = temporary('q');
+    emit("{}.pred {}, {}, {};", one_of({"and", "or", "xor"}), both, predicate, other);
+    if (one_in(3)) emit("not.pred {0}, {0};", both);
+    return both;
   }
 
   void word_arithmetic() {

@@ -9,13 +9,13 @@ endif()
 add_library(drywarp_generator MODULE
   access.cpp
   collective.cpp
-  comparison.cpp
   exit.cpp
   floating.cpp
   generator.cpp
   indexed_address.cpp
   integer.cpp
   interleaving.cpp
+  masks.cpp
   region_builder.cpp
   registers.cpp
   step_builder.cpp

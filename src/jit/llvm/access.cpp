@@ -207,13 +207,26 @@ class Access {
     return is_store_ ? Results{} : separated(data);
   }
 
+  // Whether one of the instructions just before uses the same address register, with much the same offset.
+  bool follows_neighbour(int64_t distance) const {
+    constexpr uint32_t lookback = 8;
+    const ptx::Operand& own = instruction_.sources[0];
+    const std::span before = std::span(step_.plan().routine().code().body.instructions).first(step_.step());
+    return own.is_register() &&
+           std::ranges::any_of(before.last(std::min(lookback, step_.step())), [&](const auto& other) {
+             return other.opcode == ptx::Opcode::ld && other.sources[0].is_register() &&
+                    other.sources[0].index == own.index &&
+                    std::abs(other.sources[0].offset - own.offset) < distance / 2;
+           });
+  }
+
   // Later warps and blocks mostly go on where this row ends. They are too many instructions away for the processor to
   // start their loads early by itself.
   void prefetch_after(const Values& rows) {
     constexpr uint64_t line = 64;
     constexpr uint64_t rows_ahead = 4;
-    if (address_.shape.total_stride() != size_) return;
     const uint64_t row_size = uint64_t{size_} * step_.plan().geometry().row_length();
+    if (address_.shape.total_stride() != size_ || follows_neighbour(int64_t(row_size))) return;
     for (llvm::Value* row : rows) {
       for (uint64_t at = 0; at < row_size; at += line)
         ir_.prefetch(ir_.offset(row, rows_ahead * std::max(row_size, line) + at), is_store_);

@@ -3,32 +3,33 @@
 namespace drywarp::jit {
 namespace {
 
-// Records of four words are the commonest, and LLVM by itself finds a way that is three times as long, slowly. Each run
-// of four lanes is a square matrix, which shuffles within 16 bytes transpose.
+// Records of four words are the commonest, and LLVM by itself finds a way that is three times as long, slowly. The
+// records of eight lanes are two square matrices, which shuffles within 16 bytes transpose.
 constexpr unsigned square = 4;
+constexpr unsigned group = 2 * square;
 
 bool forms_squares(llvm::Type* field, size_t count) { return count == square && field->isIntegerTy(32); }
 
-// Takes `width` elements in turn from the lower or the upper half of each 16 bytes of two vectors.
-llvm::Value* unpack(WarpBuilder& ir, llvm::Value* a, llvm::Value* b, unsigned width, unsigned half) {
-  llvm::SmallVector<int, isa::warp_size> indices;
-  for (unsigned i = 0; i < isa::warp_size; ++i) {
-    const unsigned within = i % square;
-    indices.push_back(
-        int(within / width % 2 * isa::warp_size + (i - within) + 2 * half + (width == 1 ? within / 2 : within % 2)));
-  }
-  return ir.CreateShuffleVector(a, b, indices);
+// The fence keeps LLVM from merging this shuffle with the next.
+llvm::Value* shuffle(WarpBuilder& ir, llvm::Value* a, llvm::Value* b, const std::array<int, group>& indices) {
+  llvm::Type* reals = WarpBuilder::vector_of(ir.getFloatTy(), group);
+  llvm::Value* shuffled = ir.CreateShuffleVector(ir.CreateBitCast(a, reals), ir.CreateBitCast(b, reals), indices);
+  return ir.CreateBitCast(ir.CreateArithmeticFence(shuffled, reals), a->getType());
 }
 
 Values transpose_squares(WarpBuilder& ir, const Values& rows) {
   Values columns;
-  for (const unsigned half : {0, 1}) {
-    llvm::Value* upper = unpack(ir, rows[0], rows[1], 1, half);
-    llvm::Value* lower = unpack(ir, rows[2], rows[3], 1, half);
-    for (const unsigned quarter : {0, 1}) columns.push_back(unpack(ir, upper, lower, 2, quarter));
+  for (const auto& half : {std::array{0, 8, 1, 9, 4, 12, 5, 13}, std::array{2, 10, 3, 11, 6, 14, 7, 15}}) {
+    llvm::Value* upper = shuffle(ir, rows[0], rows[1], half);
+    llvm::Value* lower = shuffle(ir, rows[2], rows[3], half);
+    columns.push_back(shuffle(ir, upper, lower, {0, 1, 8, 9, 4, 5, 12, 13}));
+    columns.push_back(shuffle(ir, upper, lower, {2, 3, 10, 11, 6, 7, 14, 15}));
   }
   return columns;
 }
+
+constexpr std::array first_halves{0, 1, 2, 3, 8, 9, 10, 11};
+constexpr std::array second_halves{4, 5, 6, 7, 12, 13, 14, 15};
 
 }  // namespace
 
@@ -38,22 +39,37 @@ llvm::Value* interleave(WarpBuilder& ir, const Values& fields) {
     return ir.rearrange(ir.concatenate(fields), count * isa::warp_size,
                         [&](unsigned i) { return i % count * isa::warp_size + i / count; });
   }
-  return ir.rearrange(ir.concatenate(transpose_squares(ir, fields)), square * isa::warp_size, [](unsigned i) {
-    const unsigned lane = i / square;
-    return lane % square * isa::warp_size + (lane - lane % square) + i % square;
-  });
+  Values pairs;
+  for (unsigned first = 0; first < isa::warp_size; first += group) {
+    Values columns;
+    for (llvm::Value* field : fields) columns.push_back(ir.slice(field, first, group));
+    const Values rows = transpose_squares(ir, columns);
+    for (const auto& halves : {first_halves, second_halves})
+      pairs.append({shuffle(ir, rows[0], rows[1], halves), shuffle(ir, rows[2], rows[3], halves)});
+  }
+  return ir.concatenate(pairs);
 }
 
 Values separate(WarpBuilder& ir, llvm::Value* records, llvm::Type* field, unsigned count) {
   llvm::Value* elements = ir.CreateBitCast(records, WarpBuilder::vector_of(field, count * isa::warp_size));
-  const bool by_squares = forms_squares(field, count);
-  Values vectors;
-  for (unsigned k = 0; k < count; ++k) {
-    vectors.push_back(ir.rearrange(elements, isa::warp_size, [&](unsigned i) {
-      return by_squares ? (i - i % square + k) * square + i % square : i * count + k;
-    }));
+  Values fields;
+  if (!forms_squares(field, count)) {
+    for (unsigned i = 0; i < count; ++i)
+      fields.push_back(ir.rearrange(elements, isa::warp_size, [&](unsigned lane) { return lane * count + i; }));
+    return fields;
   }
-  return by_squares ? transpose_squares(ir, vectors) : vectors;
+  std::array<Values, square> pieces;
+  for (unsigned first = 0; first < isa::warp_size; first += group) {
+    Values rows;
+    for (const unsigned pair : {0, 2}) {
+      llvm::Value* early = ir.slice(elements, (first + pair) * square, group);
+      llvm::Value* late = ir.slice(elements, (first + pair + square) * square, group);
+      rows.append({shuffle(ir, early, late, first_halves), shuffle(ir, early, late, second_halves)});
+    }
+    for (const auto& [piece, column] : llvm::zip(pieces, transpose_squares(ir, rows))) piece.push_back(column);
+  }
+  for (const Values& piece : pieces) fields.push_back(ir.concatenate(piece));
+  return fields;
 }
 
 }  // namespace drywarp::jit

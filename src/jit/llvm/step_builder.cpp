@@ -72,6 +72,9 @@ void StepBuilder::require(llvm::Value* condition) {
 }
 
 std::optional<Results> StepBuilder::lower() {
+  const auto or_else_compute = [this](std::optional<Results> results) {
+    return results ? std::move(results) : compute();
+  };
   switch (instruction_.opcode) {
     case Opcode::ld:
     case Opcode::ldu:
@@ -80,10 +83,12 @@ std::optional<Results> StepBuilder::lower() {
     case Opcode::shfl: return lower_shuffle(*this);
     case Opcode::activemask:
     case Opcode::vote: return lower_vote(*this);
-    case Opcode::setp: {
-      std::optional<Results> results = lower_comparison(*this);
-      return results ? results : compute();
-    }
+    case Opcode::setp: return or_else_compute(lower_comparison(*this));
+    case Opcode::and_:
+    case Opcode::or_:
+    case Opcode::xor_:
+    case Opcode::not_:
+    case Opcode::mov: return or_else_compute(lower_predicate_logic(*this));
     case Opcode::warp_sync:
     case Opcode::prefetch:
     case Opcode::prefetchu: return Results{};

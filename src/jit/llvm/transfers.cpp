@@ -40,8 +40,11 @@ llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride
 llvm::Value* Transfer::mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
   constexpr uint64_t page_size = 4096;
   const unsigned row_length = isa::warp_size / unsigned(rows.size());
-  llvm::Value* is_safe = stride == size_ ? ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)) : ir_.getFalse();
-  if (data_ == nullptr && (rows.size() == 1 || stride != size_)) {
+  llvm::BasicBlock* unmasked = ir_.add_block("unmasked");
+  llvm::BasicBlock* masked = ir_.add_block("masked");
+  llvm::BasicBlock* joined = ir_.add_block("");
+  if (stride == size_) ir_.leave_if(ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)), unmasked);
+  if (data_ == nullptr) {
     llvm::Value* is_mapped = ir_.getTrue();
     for (unsigned row = 0; row < rows.size(); ++row) {
       llvm::Value* within = ir_.CreateAnd(ir_.CreatePtrToInt(rows[row], ir_.getInt64Ty()), page_size - 1);
@@ -50,13 +53,11 @@ llvm::Value* Transfer::mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsign
       if (rows.size() > 1)
         is_mapped = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.row_of(lanes_, row, row_length)), is_mapped);
     }
-    is_safe = ir_.CreateOr(is_mapped, is_safe);
+    ir_.leave_if(is_mapped, unmasked);
   }
+  ir_.CreateBr(masked);
 
-  llvm::BasicBlock* masked = ir_.add_block("masked");
-  llvm::BasicBlock* joined = ir_.add_block("");
-  ir_.continue_if(is_safe, masked);
-  llvm::BasicBlock* unmasked = ir_.GetInsertBlock();
+  ir_.SetInsertPoint(unmasked);
   llvm::Value* usual = dense(rows, stride, false);
   ir_.CreateBr(joined);
   ir_.SetInsertPoint(masked);

@@ -25,6 +25,13 @@ void WarpBuilder::continue_if(llvm::Value* condition, llvm::BasicBlock* otherwis
   SetInsertPoint(next);
 }
 
+void WarpBuilder::leave_if(llvm::Value* condition, llvm::BasicBlock* usual) {
+  constexpr uint32_t odds = 128;
+  llvm::BasicBlock* next = add_block("");
+  CreateCondBr(condition, usual, next, llvm::MDBuilder(getContext()).createBranchWeights(odds, 1));
+  SetInsertPoint(next);
+}
+
 llvm::Constant* WarpBuilder::number(llvm::Type* type, uint64_t value) {
   return llvm::ConstantInt::get(type, llvm::APInt(64, value).zextOrTrunc(type->getScalarSizeInBits()));
 }

@@ -29,6 +29,8 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::AllocaInst* add_variable(llvm::Type* type, const llvm::Twine& name);
   // Goes on in a new block where `condition` holds, as it nearly always does.
   void continue_if(llvm::Value* condition, llvm::BasicBlock* otherwise);
+  // Goes on in a new block where `condition` does not hold, which is seldom.
+  void leave_if(llvm::Value* condition, llvm::BasicBlock* usual);
 
   static llvm::FixedVectorType* vector_of(llvm::Type* element, unsigned count = isa::warp_size) {
     return llvm::FixedVectorType::get(element, count);

@@ -1,10 +1,13 @@
-// Most kernels start by holding a thread's index against a bound. The lanes below the bound are a count, not a vector.
+// Predicates that are quicker to make as masks than as vectors. Most kernels start by holding a thread's index against
+// a bound, and the lanes below it are a count.
 #include "jit/llvm/step_builder.h"
 
 namespace drywarp::jit {
 namespace {
 
 using ptx::Modifier;
+
+Results mask(llvm::Value* lanes) { return {{Shape::varying(), {lanes}}}; }
 
 // Its rows start at multiples of their length, so none wraps around.
 bool counts_up(const Shape& shape, unsigned row_length) {
@@ -13,9 +16,10 @@ bool counts_up(const Shape& shape, unsigned row_length) {
 
 // The columns below `count`, which may be anything.
 llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_length) {
-  count = ir.CreateBinaryIntrinsic(llvm::Intrinsic::smax, count, ir.getInt64(0));
-  count = ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, count, ir.getInt64(row_length));
-  return ir.CreateTrunc(ir.CreateSub(ir.CreateShl(ir.getInt64(1), count), ir.getInt64(1)), ir.getInt32Ty());
+  llvm::Value* all = ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length));
+  llvm::Value* some = ir.CreateNot(ir.CreateShl(ir.getInt32(isa::all_lanes), ir.CreateTrunc(count, ir.getInt32Ty())));
+  llvm::Value* all_or_none = ir.CreateSelect(ir.CreateIsNeg(count), ir.getInt32(0), all);
+  return ir.CreateSelect(ir.CreateICmpULT(count, ir.getInt64(row_length)), some, all_or_none);
 }
 
 }  // namespace
@@ -30,6 +34,8 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
   const Value& index = step.source(is_swapped ? 1 : 0);
   const Value& bound = step.source(is_swapped ? 0 : 1);
   const bool is_flat = index.shape.is_flat();
+  // For several rows, vectors are quicker.
+  if (!is_flat && step.plan().geometry().row_count() > 1) return std::nullopt;
   if (step.result_shape().is_uniform() || !bound.shape.is_flat() || (!is_flat && !counts_up(index.shape, row_length)))
     return std::nullopt;
 
@@ -53,7 +59,6 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
   }
   if (is_swapped) less = ir.CreateNot(std::exchange(at_most, ir.CreateNot(less)));
 
-  const auto mask = [](llvm::Value* lanes) { return Results{{Shape::varying(), {lanes}}}; };
   switch (instruction.modifiers[0]) {
     case Modifier::eq: return mask(ir.CreateXor(less, at_most));
     case Modifier::ne: return mask(ir.CreateNot(ir.CreateXor(less, at_most)));
@@ -62,6 +67,19 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
     case Modifier::gt: return mask(ir.CreateNot(at_most));
     case Modifier::ge: return mask(ir.CreateNot(less));
     default: return std::nullopt;
+  }
+}
+
+std::optional<Results> lower_predicate_logic(StepBuilder& step) {
+  if (step.instruction().type() != ptx::Type::pred || step.result_shape().is_linear()) return std::nullopt;
+  WarpBuilder& ir = step.ir();
+  const auto source = [&](size_t index) { return step.registers().mask_of(step.source(index)); };
+  switch (step.instruction().opcode) {
+    case ptx::Opcode::and_: return mask(ir.CreateAnd(source(0), source(1)));
+    case ptx::Opcode::or_: return mask(ir.CreateOr(source(0), source(1)));
+    case ptx::Opcode::xor_: return mask(ir.CreateXor(source(0), source(1)));
+    case ptx::Opcode::not_: return mask(ir.CreateNot(source(0)));
+    default: return mask(source(0));
   }
 }
 
