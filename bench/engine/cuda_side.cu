@@ -13,8 +13,8 @@ KernelTable kernels() {
   KernelTable table = {
       KERNEL(streaming_add),  KERNEL(stencil),        KERNEL(transpose),     KERNEL(reduction),
       KERNEL(matrix_product), KERNEL(divergent_loop), KERNEL(binary_search), KERNEL(histogram),
-      KERNEL(strided_saxpy),  KERNEL(n_body),         KERNEL(softmax),       KERNEL(convolution),
-      KERNEL(global_atomics),
+      KERNEL(strided_add),    KERNEL(strided_saxpy),  KERNEL(n_body),        KERNEL(softmax),
+      KERNEL(convolution),    KERNEL(global_atomics),
   };
   table.merge(debug_kernels());
   return table;

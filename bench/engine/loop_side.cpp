@@ -187,6 +187,7 @@ void on(const void* a, const void* b, void* out, int n) {
 
 const std::map<std::string, Loop> loops = {
     {"streaming_add", on<float, streaming_add>},
+    {"strided_add", on<float, streaming_add>},
     {"strided_saxpy", on<float, strided_saxpy>},
     {"stencil", on<float, stencil>},
     {"debug::stencil", on<float, stencil>},

@@ -1,7 +1,12 @@
 // Kernels as applications have them, tuned for no CPU.
 #pragma once
 
-// Each thread strides over the array, four floats at a time.
+// Each thread strides over the array.
+__global__ void strided_add(const float* a, const float* b, float* out, int n) {
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) out[i] = a[i] + b[i];
+}
+
+// The same, four floats at a time.
 __global__ void strided_saxpy(const float4* a, const float4* b, float4* out, int n) {
   for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n / 4; i += gridDim.x * blockDim.x) {
     const float4 x = a[i], y = b[i];

@@ -87,6 +87,7 @@ std::vector<Workload> workloads(int side) {
        threads,
        n / 4},
       {"histogram", both, row_grid, row_block, {threads, below<256>}, unused, 256, n},
+      {"strided_add", loops, {1024}, row_block, real, others, threads, n},
       {"strided_saxpy", loops, {1024}, row_block, real, others, threads, n},
       {"stencil_16x16", loops, tiles(16, 16), {16, 16}, real, unused, threads, side, "stencil"},
       {"stencil_8x8", loops, tiles(8, 8), {8, 8}, real, unused, threads, side, "stencil"},

@@ -61,7 +61,7 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view 
     regions_.push_back(reinterpret_cast<decltype(Entry::code)>(object_.find(Plan::symbol_of(region))));
   }
   for (const PlannedStop& stop : plan_->stops()) {
-    const bool goes_on = stop.kind == Stop::Kind::barrier || stop.kind == Stop::Kind::jump;
+    const bool goes_on = stop.kind != Stop::Kind::finished && stop.kind != Stop::Kind::interpret;
     stops.push_back({stop.kind, stop.step, goes_on ? entry_at(stop.next) : Entry{}});
   }
   start = entry_at(0);

@@ -143,6 +143,8 @@ void Plan::add_stops(BlockId block) {
     add_interpreter_stop(block, last);
     for (const BlockId target : terminator.targets) add_entry(target);
   }
+  if (routine_.steps()[last].rounds_in_turn != 0)
+    pauses_[block] = add_stop({Kind::pause, last, terminator.targets[0], add_entry(terminator.targets[0])});
 }
 
 void Plan::add_jumps(BlockId block) {

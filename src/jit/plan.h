@@ -29,7 +29,7 @@ struct Boundary {
 struct PlannedStop {
   machine::CompiledRoutine::Stop::Kind kind;
   uint32_t step = 0;
-  BlockId next = 0;  // the entry at which a barrier or a jump goes on
+  BlockId next = 0;  // the entry at which a barrier, a jump or a pause goes on
   Boundary boundary;
 };
 
@@ -57,6 +57,7 @@ class Plan {
   std::optional<uint32_t> stop_to_interpret(uint32_t step) const;
   // That of the barrier that ends `block`, if the code passes it by itself.
   std::optional<uint32_t> stop_at_barrier(BlockId block) const;
+  uint32_t stop_to_pause(BlockId latch) const { return pauses_.at(latch); }
   uint32_t stop_to_jump(BlockId target) const { return jumps_.at(target); }
 
   // Whether lanes that have not exited may be elsewhere while the block runs.
@@ -93,6 +94,7 @@ class Plan {
   std::map<uint32_t, uint32_t> interpreted_;
   std::map<BlockId, uint32_t> barriers_;
   std::map<BlockId, uint32_t> jumps_;
+  std::map<BlockId, uint32_t> pauses_;
   std::vector<uint32_t> homes_;
   uint32_t masks_ = 0;
   uint32_t size_ = 0;

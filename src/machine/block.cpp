@@ -70,7 +70,7 @@ Progress Block::run(std::mt19937_64* random) {
       } else if (outcome == Outcome::blocked) {
         ready_ &= ~warp;
         blocked_ |= warp;
-      } else {
+      } else if (outcome != Outcome::paused) {
         rested |= warp;
         progress = std::max(progress, outcome == Outcome::polling ? Progress::polling : Progress::gave_way);
       }

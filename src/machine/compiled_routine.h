@@ -65,6 +65,7 @@ class CompiledRoutine {
       finished,   // all lanes have exited
       barrier,    // all live lanes are at __syncthreads(), and go on at `next`
       jump,       // go on at `next`
+      pause,      // go on at `next`, after the block's other warps have had a turn
       interpret,  // the interpreter must run `step`
     };
 

@@ -19,6 +19,7 @@ Outcome Warp::run_slowly(bool handed_back) {
       const Stop::Kind kind = run_compiled_code();
       if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
       if (kind == Stop::Kind::finished) return Outcome::finished;
+      if (kind == Stop::Kind::pause) return Outcome::paused;
       handed_back = kind == Stop::Kind::interpret;
       continue;
     }
@@ -104,6 +105,10 @@ std::optional<Outcome> Warp::follow(Path path) {
         path.step = step.next[0];
         context_.budget -= step.round_price;
         if (context_.budget <= 0) return give_way(path, step);
+        if (step.rounds_in_turn != 0 && (context_.budget & (step.rounds_in_turn - 1)) == 0) {
+          add_path(path);
+          return Outcome::paused;
+        }
         // Lanes that have given way wait at a header too. To join them here would part the two engines' schedules.
         if (grid_->code_for(routine) == nullptr || std::ranges::count(paths_, Path::Wait::turn, &Path::wait) != 0)
           break;

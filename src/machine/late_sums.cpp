@@ -11,6 +11,7 @@ bool fits_in_tail(const Step& step) {
     return step.action == Action::branch || step.action == Action::repeat || step.action == Action::exit;
   const bool is_access = instruction.opcode == ptx::Opcode::ld || instruction.opcode == ptx::Opcode::st;
   const ptx::Space space = instruction.space();
+  if (is_access && instruction.has(ptx::Modifier::nc)) return true;  // of what no thread writes
   return instruction.effect() == ptx::Effect::none || instruction.opcode == ptx::Opcode::special ||
          (is_access && (space == ptx::Space::shared || space == ptx::Space::local || space == ptx::Space::param)) ||
          isa::find_deferred_addition(instruction) != nullptr;

@@ -6,6 +6,7 @@
 #include "machine/kernel.h"
 #include "machine/late_sums.h"
 #include "machine/places.h"
+#include "ptx/striding_loops.h"
 #include "support/demangle.h"
 #include "support/error.h"
 
@@ -68,6 +69,13 @@ isa::Definition define_stack_use(const Instruction& instruction) {
   return definition;
 }
 
+// A warp that strode through memory alone would use a few bytes of each page, and fight itself for the caches' sets.
+// Its neighbours read on where it stops, so they should follow closely.
+int32_t rounds_in_turn(uint32_t accesses) {
+  constexpr uint32_t accesses_in_turn = 12;
+  return accesses == 0 ? 0 : int32_t(std::bit_floor(std::max(accesses_in_turn / accesses, 1U)));
+}
+
 }  // namespace
 
 std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
@@ -93,6 +101,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
       liveness_(code_),
       registers_(lay_out_registers(code_, liveness_)),
       reached_(code_.body.instructions.size()) {
+  const bool is_unobserved = kernel.program().observer() == nullptr;
   size_t operands = 0;
   for (const Instruction& instruction : code_.body.instructions)
     operands += instruction.results.size() + instruction.sources.size();
@@ -103,8 +112,10 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     if (!code_.blocks[block].is_latch) continue;
     steps_.back().action = Action::repeat;
     steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
+    if (!polling_loops[block] && is_unobserved)
+      steps_.back().rounds_in_turn = rounds_in_turn(count_striding_accesses(code_, liveness_, block));
   }
-  if (function.is_kernel && kernel.program().observer() == nullptr) defer_late_sums(steps_);
+  if (function.is_kernel && is_unobserved) defer_late_sums(steps_);
 }
 
 void Routine::note_reached(uint32_t step) {

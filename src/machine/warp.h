@@ -58,6 +58,7 @@ enum class Outcome : uint8_t {
   finished,
   at_syncthreads,  // at barrier 0, for all threads, and goes on from there when run again
   at_barrier,      // see Warp::arrival
+  paused,          // for the block's other warps only
   gave_way,
   polling,
   blocked,
@@ -94,6 +95,7 @@ class Warp {
       const auto kind = run_compiled_code();
       if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
       if (kind == Stop::Kind::finished) return Outcome::finished;
+      if (kind == Stop::Kind::pause) return Outcome::paused;
       return run_slowly(kind == Stop::Kind::interpret);
     }
     return run_slowly(false);

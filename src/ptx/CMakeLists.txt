@@ -20,6 +20,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/zero_unwritten_registers.cpp
   polling.cpp
   scopes.cpp
+  striding_loops.cpp
   vocabulary.cpp
   wait_loops.cpp)
 drywarp_unite(drywarp_ptx)

@@ -139,7 +139,11 @@ class Writer {
     Pool& pool = single ? words_ : doubles_;
     const std::string a = any(pool), b = any(pool), c = any(pool), word = any(words_), result = target(pool);
     const char* type = single ? "f32" : "f64";
-    switch (below(single ? 8 : 5)) {
+    switch (below(single ? 9 : 5)) {
+      case 8:
+        if (one_in(2)) return emit("fma.rn.f16x2 {}, {}, {}, {};", result, a, b, c);
+        return emit("{} {}, {}, {};", one_of({"add.f16x2", "mul.f16x2", "cvt.rn.f16x2.f32", "cvt.rn.bf16x2.f32"}),
+                    result, a, b);
       case 5:
         return emit("{}{}.f32 {}, {};", one_of({"ex2.approx", "rsqrt.approx", "rcp.approx", "sqrt.approx"}),
                     one_of({"", ".ftz"}), result, a);
@@ -249,7 +253,7 @@ class Writer {
     ways_out_.insert(ways_out_.end(), {next, end});
     body(depth + 1);
     ways_out_.resize(ways_out_.size() - 2);
-    emit("{0}: add.u32 {1}, {1}, {2};", next, induction, one_of({"1", "32", "%ntid.x"}));
+    emit("{0}: add.u32 {1}, {1}, {2};", next, induction, one_of<std::string>({"1", "32", "%ntid.x", start}));
     emit("setp.ne.u32 {0}, {1}, 0;  sub.u32 {1}, {1}, 1;  @{0} bra {2};  {3}:", again, count, head, end);
   }
 

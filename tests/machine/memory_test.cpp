@@ -173,6 +173,19 @@ TEST_P(EngineTest, LateAtomicSumsAllArrive) {
   failure_of(FaultKind::misaligned_address, kernel_with("red.global.add.u32 [%out+2], 1;"));
 }
 
+// Each warp notes how many rounds the block had made before its own last one.
+TEST_P(EngineTest, WarpsTakeTurnsInALoopThatStridesThroughMemory) {
+  const auto rounds = rig.words(kernel_with(R"(
+    mov.u32 %r0, %t;  mov.u32 %r1, %ntid.x;
+  NEXT:
+    ld.global.u32 %r2, [%in];  add.u32 %r3, %r2, 1;  st.global.u32 [%in], %r3;
+    add.u32 %r0, %r0, %r1;  setp.lt.u32 %p0, %r0, 6400;  @%p0 bra NEXT;
+    st.global.u32 [%mine], %r2;)"),
+                                {.block = {64}}, rig.allocate<uint32_t>(1).address);
+  EXPECT_EQ(rounds[0], 195);
+  EXPECT_EQ(rounds[32], 199);
+}
+
 TEST_P(EngineTest, AThreadSeesItsOwnAtomicSums) {
   EXPECT_EQ(rig.words(kernel_with("red.global.add.u32 [%mine], 5;  ld.global.u32 %r0, [%mine];  "
                                   "red.global.add.u32 [%mine], %r0;"))[1],

@@ -12,6 +12,7 @@ add_library(drywarp_generator MODULE
   exit.cpp
   floating.cpp
   generator.cpp
+  halves.cpp
   indexed_address.cpp
   integer.cpp
   interleaving.cpp

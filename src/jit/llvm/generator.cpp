@@ -81,8 +81,8 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
   llvm::Module module("kernel", context);
   module.setDataLayout(target->createDataLayout());
 
-  const HostFeatures host{.avx2 = target->getMCSubtargetInfo()->checkFeatures("+avx2"),
-                          .avx512 = target->getMCSubtargetInfo()->checkFeatures("+avx512f,+avx512bw,+avx512vl")};
+  const auto has = [&](llvm::StringRef features) { return target->getMCSubtargetInfo()->checkFeatures(features); };
+  const HostFeatures host{.f16c = has("+f16c"), .avx2 = has("+avx2"), .avx512 = has("+avx512f,+avx512bw,+avx512vl")};
   const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
   for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);
   for (llvm::Function& function : module) {

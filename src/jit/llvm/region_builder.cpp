@@ -179,6 +179,14 @@ class RegionBuilder {
       interpret_unless(ir_.CreateICmpSGT(left, ir_.getInt32(0)), last, lanes);
       ir_.CreateStore(left, budget);
       ir_.CreateStore(ir_.getInt32(step.next[0]), ir_.context_member(offsetof(WarpContext, latest_access)));
+      if (step.rounds_in_turn != 0) {
+        llvm::BasicBlock* pause = ir_.add_block("pause");
+        llvm::BasicBlock* go_on = ir_.add_block("");
+        ir_.CreateCondBr(ir_.CreateIsNull(ir_.CreateAnd(left, step.rounds_in_turn - 1)), pause, go_on);
+        ir_.SetInsertPoint(pause);
+        stop(plan_.stop_to_pause(block), lanes);
+        ir_.SetInsertPoint(go_on);
+      }
       branch(block, lanes);
     } else if (plan_.stop_to_interpret(last)) {
       stop(*plan_.stop_to_interpret(last), lanes);

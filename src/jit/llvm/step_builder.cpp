@@ -118,6 +118,7 @@ std::optional<Results> StepBuilder::compute() {
     for (const Value& source : sources_) operands.push_back(operand(source, row));
     std::optional<Computed> computed = compute_integer(ir_, instruction_, operands);
     if (!computed) computed = compute_floating(ir_, instruction_, operands);
+    if (!computed) computed = compute_half(ir_, instruction_, operands);
     if (!computed) return std::nullopt;
     if (computed->doubtful != nullptr) is_sure = ir_.CreateAnd(ir_.none_of(computed->doubtful, lanes_), is_sure);
     for (size_t i = 0; i < results.size(); ++i) {

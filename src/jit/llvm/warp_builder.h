@@ -10,6 +10,7 @@ namespace drywarp::jit {
 using Values = llvm::SmallVector<llvm::Value*, 4>;
 
 struct HostFeatures {
+  bool f16c = false;
   bool avx2 = false;
   bool avx512 = false;
 };
