@@ -49,7 +49,7 @@ tidy_cuda() {
     -x cuda -std=c++20 -ferror-limit=0 \
     --cuda-host-only --cuda-gpu-arch=sm_90 -nocudalib "--cuda-path=${cuda_path:?}" -Wno-unknown-cuda-version \
     -isystem "${cuda_include:?}" -isystem "$cuda_include/cccl" -idirafter "$build/lint/removed" \
-    -idirafter "$(c++ -print-file-name=include)" -I "$root/include" 2>&1 |
+    -idirafter "$(c++ -print-file-name=include)" -idirafter "${mpi_include:?}" -I "$root/include" 2>&1 |
     awk '/error: / { counts = !/clang-diagnostic-error/ || /file not found|cannot find/ }
          /^(Stack dump|PLEASE submit)/ { counts = 1 }
          counts { print; failed = 1 }
@@ -62,6 +62,7 @@ tidy_unit() {
 
 tidy() {
   cuda_include=$(sed -n 's/^DRYWARP_CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
+  mpi_include=$(sed -n 's/^MPI_CXX_HEADER_DIR:PATH=//p' "$build/CMakeCache.txt")
   cuda_path=$(dirname "$(realpath "$(sed -n 's/^DRYWARP_NVCC:[A-Z]*=//p' "$build/CMakeCache.txt")")")/..
   # clang 19 includes these, though it needs neither: CUDA 13 has dropped the first, and the second comes with cuRAND.
   mkdir -p "$build/lint/removed"
@@ -70,7 +71,7 @@ tidy() {
   sed -E 's/ -f(no-reorder-blocks-and-partition|vect-cost-model=[a-z-]+)//g' "$build/compile_commands.json" \
     >"$build/lint/compile_commands.json"
   export -f tidy_unit tidy_cuda
-  export root build clang_tidy cuda_include cuda_path
+  export root build clang_tidy cuda_include cuda_path mpi_include
   # shellcheck disable=SC2016 # The inner shell expands it.
   { matching '\.cu$' "$@" | cuda_units && matching '\.cpp$' "$@" | cpp_units; } |
     xargs -0r -n 1 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" bash -c 'tidy_unit "$1"' tidy 2>&1 |

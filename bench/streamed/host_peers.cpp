@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <execution>
 
-#ifdef _PSTL_PAR_BACKEND_SERIAL
-#error "without TBB's headers the parallel policy runs on one core"
-#endif
-
 namespace host_peers {
 
 template <class T>

@@ -88,7 +88,7 @@ void run_on_devices(const Job& job) {
                             .with_progress(job.progress);
   // No card but the chosen ones should get a context.
   call.check(cudaSetDevice(detail::checked_devices(call, limits.values()).front()), "choosing a device");
-  const detail::ordering order = detail::ordering_by(job.record_bytes, 1, job.key);
+  const detail::ordering order = detail::ordering_by(job.record_bytes, 1, job.key, job.key);
   const detail::step sort{
       false, [&](const execution& where, std::byte* records, const std::vector<count_t>& lengths, std::byte* out) {
         sort_records(where, job, records, std::accumulate(lengths.begin(), lengths.end(), count_t{0}), out);

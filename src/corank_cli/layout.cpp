@@ -105,7 +105,7 @@ std::vector<Field> named_fields(const Layout& layout, const std::vector<std::str
     if (chosen.size() > before) continue;
     const std::string& first = layout.fields.front().name;
     throw UsageError("the array has no field or column " + in_quotes(name),
-                     first.empty() ? "its items are their own keys, so leave out --key"
+                     first.empty() ? "its items are their own keys, so leave out --type and --key"
                                    : "it has " + in_quotes(first) + " to " + in_quotes(layout.fields.back().name));
   }
   return chosen;

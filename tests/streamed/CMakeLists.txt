@@ -26,11 +26,14 @@ endfunction()
 
 corank_program(corank_streamed streamed_test.cu)
 target_link_libraries(corank_streamed PRIVATE corank_streamed_steps)
+target_link_options(corank_streamed PRIVATE LINKER:--wrap=cudaMalloc,--wrap=cudaFree)
 set(program $<TARGET_FILE:corank_streamed>)
 streamed_test(streamed DRYWARP run --gpus 4 COMMAND ${program})
 streamed_test(streamed.check DRYWARP check --gpus 4 COMMAND ${program} --valid-only)
 streamed_test(streamed.no_peers DRYWARP check --gpus 4 --device "${CMAKE_CURRENT_SOURCE_DIR}/unconnected.json"
   COMMAND ${program} data_that_fits_crosses_the_bus_once)
+streamed_test(streamed.device_only DRYWARP run COMMAND ${program} --device-only-comparator)
+set_tests_properties(corank.streamed.device_only PROPERTIES PASS_REGULAR_EXPRESSION "must be __host__ __device__")
 
 find_package(Python3 3.9 QUIET)
 if(CORANK_COMMAND AND Python3_FOUND)
@@ -52,6 +55,10 @@ set(program $<TARGET_FILE:corank_mpi_test>)
 set(environment OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
   OMPI_MCA_plm=isolated HWLOC_COMPONENTS=-gl,-opencl OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_rmaps_base_oversubscribe=1
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+if(TARGET drywarp)
+  # A CUDA-aware Open MPI would look for a card of its own.
+  list(APPEND environment OMPI_MCA_accelerator=null)
+endif()
 streamed_test(mpi BEFORE "${MPIEXEC_EXECUTABLE}" -np 4 DRYWARP run COMMAND ${program})
 streamed_test(mpi.check BEFORE "${MPIEXEC_EXECUTABLE}" -np 3 DRYWARP check
   COMMAND ${program} mpi_gets_device_memory_only_if_it_can_take_it)

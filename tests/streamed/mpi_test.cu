@@ -160,6 +160,8 @@ TEST(mpi_gets_device_memory_only_if_it_can_take_it) {
   check_sort(world().with_device_buffers(false), parts, place::device, place::device);
   CHECK(wire.device_bytes == 0);
   check_sort(world(), parts, place::device, place::device);
+  if (own_rank == 0)
+    std::printf("        this MPI is%s CUDA-aware\n", corank::detail::mpi_is_cuda_aware() ? "" : " not");
   CHECK((wire.device_bytes > 0) == (corank::detail::mpi_is_cuda_aware() && rank_count > 1));
 }
 

@@ -1,10 +1,47 @@
 // The streamed merges and sorts against the standard library, on as many devices as there are.
 
+#include <map>
+
 #include "places.cuh"
 
 using pointer_runs = std::vector<std::pair<const record*, const record*>>;
 
 constexpr std::size_t item_bytes = sizeof(record);
+
+// The linker sends allocations here. cudaMemGetInfo would count whole pages, and what the driver takes.
+struct allocation {
+  int device;
+  std::size_t bytes;
+};
+std::map<void*, allocation> allocations;
+std::size_t most_on_a_device = 0;
+
+extern "C" cudaError_t __real_cudaMalloc(void** memory, std::size_t bytes);
+extern "C" cudaError_t __real_cudaFree(void* memory);
+
+extern "C" cudaError_t __wrap_cudaMalloc(void** memory, std::size_t bytes) {
+  if (const cudaError_t status = __real_cudaMalloc(memory, bytes)) return status;
+  int device = 0;
+  check::cuda(cudaGetDevice(&device));
+  allocations[*memory] = {device, bytes};
+  std::size_t held = 0;
+  for (const auto& entry : allocations) held += entry.second.device == device ? entry.second.bytes : 0;
+  most_on_a_device = std::max(most_on_a_device, held);
+  return cudaSuccess;
+}
+
+extern "C" cudaError_t __wrap_cudaFree(void* memory) {
+  allocations.erase(memory);
+  return __real_cudaFree(memory);
+}
+
+template <class Call>
+void check_within(const corank::budget& limits, Call call) {
+  allocations.clear();
+  most_on_a_device = 0;
+  call(limits);
+  CHECK(most_on_a_device <= limits.values().device_bytes && allocations.empty());
+}
 
 std::vector<int> all_devices() { return sequence<int>(device_count()); }
 
@@ -73,15 +110,16 @@ TEST(co_ranks_beyond_32_bits) {
 }
 
 TEST(merges_of_ranges_that_lie_anywhere) {
-  for (int round = 0; round < 12; ++round) {
+  for (int round = 0; round < 30; ++round) {
     check::trying("round", round);
     const auto runs = some_runs(2, 4'000);
     const placed a = anywhere(runs[0]), b = anywhere(runs[1]);
     std::vector<record> wanted = joined(runs);
     const placed out = anywhere(blanks(wanted.size()));
     std::merge(runs[0].begin(), runs[0].end(), runs[1].begin(), runs[1].end(), wanted.begin(), by_sealed_key{});
-    CHECK(corank::merge(some_budget(wanted.size()), a.begin(), a.end(), b.begin(), b.end(), out.begin(),
-                        fallible_order{}) == out.end());
+    check_within(some_budget(wanted.size()), [&](const corank::budget& limits) {
+      CHECK(corank::merge(limits, a.begin(), a.end(), b.begin(), b.end(), out.begin(), fallible_order{}) == out.end());
+    });
     check::equal(out.read(), wanted);
   }
 }
@@ -93,8 +131,10 @@ TEST(multiway_merges_of_runs_that_lie_anywhere) {
     const placed_runs inputs(runs);
     const std::vector<record> wanted = in_order(joined(runs));
     const placed out = anywhere(blanks(wanted.size()));
-    CHECK(corank::multiway_merge(some_budget(4 * wanted.size()), inputs.pointers.begin(), inputs.pointers.end(),
-                                 out.begin(), fallible_order{}) == out.end());
+    check_within(some_budget(4 * wanted.size()), [&](const corank::budget& limits) {
+      CHECK(corank::multiway_merge(limits, inputs.pointers.begin(), inputs.pointers.end(), out.begin(),
+                                   fallible_order{}) == out.end());
+    });
     check::equal(out.read(), wanted);
   }
 }
@@ -105,12 +145,15 @@ TEST(sorts_of_a_range_that_lies_anywhere) {
     const auto items = random_items<record>(count, some_variety());
     const placed in = anywhere(items);
     if (count % 2 == 0) {
-      corank::stable_sort(some_budget(2 * count), in.begin(), in.end(), fallible_order{});
+      check_within(some_budget(2 * count), [&](const corank::budget& limits) {
+        corank::stable_sort(limits, in.begin(), in.end(), fallible_order{});
+      });
       check::equal(in.read(), in_order(items));
     } else {
       const placed out = anywhere(blanks(count));
-      CHECK(corank::stable_sort_copy(some_budget(2 * count), in.begin(), in.end(), out.begin(), fallible_order{}) ==
-            out.end());
+      check_within(some_budget(2 * count), [&](const corank::budget& limits) {
+        CHECK(corank::stable_sort_copy(limits, in.begin(), in.end(), out.begin(), fallible_order{}) == out.end());
+      });
       check::equal(out.read(), in_order(items));
       check::equal(in.read(), items);
     }
@@ -122,24 +165,16 @@ corank::traffic check_heap_sort(const corank::budget& limits, int64_t count) {
   corank::traffic moved;
   const auto items = random_items<record>(count, 500);
   const placed sorted(items, place::heap);
-  corank::stable_sort(limits.with_traffic(&moved), sorted.begin(), sorted.end(), fallible_order{});
+  check_within(limits.with_traffic(&moved), [&](const corank::budget& counted) {
+    corank::stable_sort(counted, sorted.begin(), sorted.end(), fallible_order{});
+  });
   check::equal(sorted.read(), in_order(items));
   return moved;
-}
-
-std::size_t free_bytes() {
-  std::size_t free = 0;
-  std::size_t all = 0;
-  check::cuda(cudaMemGetInfo(&free, &all));
-  return free;
 }
 
 TEST(an_eighth_of_the_data_takes_two_passes_within_the_budget) {
   constexpr int64_t count = 12'000;
   constexpr std::size_t bytes = count * item_bytes;
-  check_heap_sort(corank::within(bytes), count / 2);  // A card takes memory for the kernels.
-  const std::size_t before = free_bytes();
-  std::size_t least_free = before;
   std::vector<double> fractions;
   const placed spill(blanks(count), place::file);
   int spills = 0;
@@ -148,18 +183,12 @@ TEST(an_eighth_of_the_data_takes_two_passes_within_the_budget) {
                             CHECK(wanted == bytes && ++spills == 1);
                             return spill.begin();
                           })
-                          .with_progress([&](double fraction) {
-                            fractions.push_back(fraction);
-                            least_free = std::min(least_free, free_bytes());
-                          });
+                          .with_progress([&](double fraction) { fractions.push_back(fraction); });
   const corank::traffic moved = check_heap_sort(limits, count);
   CHECK(moved.uploaded == 2 * bytes && moved.downloaded == 2 * bytes);
   CHECK(std::is_sorted(fractions.begin(), fractions.end()) && fractions.front() < 0.1 && fractions.back() == 1);
   CHECK(spills == 1 && spill.read().back().key < 500);
-
-  // Allocations are rounded up, so the measure is one of the budget's size.
-  const placed measure(blanks(count / 8 - 2), place::device);
-  CHECK(least_free >= free_bytes());
+  CHECK(most_on_a_device > bytes / 16);
 }
 
 TEST(a_tiny_budget_takes_more_passes) {
@@ -259,4 +288,13 @@ MISUSE_TEST(unsorted_runs_give_only_items_of_the_input) {
   for (const record& item : out.read()) CHECK(item.key < 999 && item.seal == item.expected_seal());
 }
 
-int main(int argc, char** argv) { return check::run(argc, argv); }
+struct only_on_the_device {
+  __device__ bool operator()(const record& a, const record& b) const { return a.key < b.key; }
+};
+
+int main(int argc, char** argv) {
+  if (argc != 2 || std::string(argv[1]) != "--device-only-comparator") return check::run(argc, argv);
+  const std::vector<record> items = blanks(2);
+  const pointer_runs runs(2, {items.data(), items.data() + 2});
+  corank::multiway_co_rank(1, runs.begin(), runs.end(), only_on_the_device{});
+}

@@ -14,7 +14,7 @@ inline plan plan_merge(const pipeline& line, const ordering& order, const step& 
                        std::size_t memory) {
   constexpr std::size_t mebibyte = 1 << 20;
   const std::size_t brief = total * order.item_bytes / line.devices().size() / 32;
-  const std::size_t share_bytes = max(clamp(brief, 4 * mebibyte, 64 * mebibyte), ways * mebibyte);
+  const std::size_t share_bytes = max(clamp(brief, 4 * mebibyte, 64 * mebibyte), ways * 2 * mebibyte);
   return line.fit(merge, total, ways, memory, static_cast<count_t>(ceil_div(share_bytes, order.item_bytes)));
 }
 

@@ -13,7 +13,7 @@ namespace corank::detail {
 enum class question { read_item, count_before_key, count_up_to_key };
 
 struct probe {
-  question asked;
+  question kind;
   int home;
   const std::byte* first;
   count_t count;  // Of the items at `first`; afterwards the answer.
@@ -22,15 +22,19 @@ struct probe {
 
 #pragma nv_exec_check_disable
 template <class Precedes>
+__host__ __device__ bool is_counted(const probe& asked, const std::byte* item, Precedes& precedes) {
+  return asked.kind == question::count_before_key ? precedes(item, asked.key) : !precedes(asked.key, item);
+}
+
+template <class Precedes>
 __host__ __device__ void answer(probe& own, std::size_t item_bytes, Precedes& precedes) {
   const probe asked = own;
-  if (asked.asked == question::read_item) {
+  if (asked.kind == question::read_item) {
     memcpy(asked.key, asked.first, item_bytes);
     return;
   }
   own.count = detail::partition_point(count_t{0}, asked.count, [&](count_t index) {
-    const std::byte* const item = asked.first + index * item_bytes;
-    return asked.asked == question::count_before_key ? precedes(item, asked.key) : !precedes(asked.key, item);
+    return detail::is_counted(asked, asked.first + index * item_bytes, precedes);
   });
 }
 
@@ -47,20 +51,18 @@ struct ordering {
   std::size_t item_bytes;
   std::size_t item_alignment;
   std::function<bool(const std::byte*, const std::byte*)> precedes;
-  std::function<void(probe*, count_t)> answer_on_host;
+  std::function<void(probe&)> answer_on_host;
   std::function<void(cudaStream_t, probe*, count_t)> answer_on_device;
 };
 
-// `precedes(a, b)` compares the items at two addresses, on the host and on the device.
-template <class Precedes>
-ordering ordering_by(std::size_t item_bytes, std::size_t item_alignment, Precedes precedes) {
-  return {item_bytes, item_alignment, precedes,
-          [=](probe* probes, count_t count) mutable {
-            for (count_t i = 0; i < count; ++i) detail::answer(probes[i], item_bytes, precedes);
-          },
+// Both comparators take the addresses of two items.
+template <class OnHost, class OnDevice>
+ordering ordering_by(std::size_t item_bytes, std::size_t item_alignment, OnHost on_host, OnDevice on_device) {
+  return {item_bytes, item_alignment, on_host,
+          [=](probe& asked) mutable { detail::answer(asked, item_bytes, on_host); },
           [=](cudaStream_t stream, probe* probes, count_t count) {
             call("multiway_co_rank", on(stream))
-                .launch_each<answer_kernel<Precedes>>(count, probes, count, item_bytes, precedes);
+                .launch_each<answer_kernel<OnDevice>>(count, probes, count, item_bytes, on_device);
           }};
 }
 
@@ -73,7 +75,7 @@ class prober {
     std::map<int, std::vector<probe*>> by_device;
     for (probe& one : probes) {
       if (one.home < 0) {
-        order_.answer_on_host(&one, 1);
+        order_.answer_on_host(one);
       } else {
         by_device[one.home].push_back(&one);
       }
@@ -104,7 +106,7 @@ class prober {
     for (std::size_t i = 0; i < batch.size(); ++i) {
       probe& sent = box.probes()[i] = *batch[i];
       sent.key = box.memory.get() + keys + i * order_.item_bytes;
-      if (sent.asked != question::read_item) std::memcpy(sent.key, batch[i]->key, order_.item_bytes);
+      if (sent.kind != question::read_item) std::memcpy(sent.key, batch[i]->key, order_.item_bytes);
     }
     order_.answer_on_device(box.stream.get(), box.probes(), static_cast<count_t>(batch.size()));
   }
@@ -114,7 +116,7 @@ class prober {
     for (std::size_t i = 0; i < batch.size(); ++i) {
       const probe& answered = box.probes()[i];
       batch[i]->count = answered.count;
-      if (answered.asked == question::read_item) std::memcpy(batch[i]->key, answered.key, order_.item_bytes);
+      if (answered.kind == question::read_item) std::memcpy(batch[i]->key, answered.key, order_.item_bytes);
     }
   }
 

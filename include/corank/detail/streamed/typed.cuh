@@ -1,6 +1,7 @@
 // From an item type and a comparator to the order and the steps that the streamed algorithms work with.
 #pragma once
 
+#include <cstdio>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -12,9 +13,34 @@
 
 namespace corank::detail {
 
+// nvcc lets a template call a __device__ function on the host, and makes that call end the program without a word. It
+// does so by exit(), which destroys the thread's own variables, so one of those can give the reason.
+class host_comparison {
+ public:
+  host_comparison() { last_words().are_due = true; }
+  host_comparison(const host_comparison&) = delete;
+  host_comparison& operator=(const host_comparison&) = delete;
+  ~host_comparison() { last_words().are_due = false; }
+
+ private:
+  struct words {
+    ~words() {
+      if (are_due)
+        std::fputs("corank: the comparator runs on the host too, so it must be __host__ __device__\n", stderr);
+    }
+
+    bool are_due = false;
+  };
+
+  static words& last_words() {
+    thread_local words own;
+    return own;
+  }
+};
+
 template <class T, class Compare>
 struct compare_at {
-  __host__ __device__ bool operator()(const std::byte* a, const std::byte* b) {
+  __device__ bool operator()(const std::byte* a, const std::byte* b) {
     return compare(*reinterpret_cast<const T*>(a), *reinterpret_cast<const T*>(b));
   }
 
@@ -24,7 +50,11 @@ struct compare_at {
 template <class T, class Compare>
 ordering ordering_of(Compare compare) {
   static_assert(std::is_trivially_copyable_v<T>, "corank: streamed items are moved as bytes");
-  return detail::ordering_by(sizeof(T), alignof(T), compare_at<T, Compare>{compare});
+  const auto on_host = [=](const std::byte* a, const std::byte* b) mutable -> bool {
+    const host_comparison watched;
+    return compare(*reinterpret_cast<const T*>(a), *reinterpret_cast<const T*>(b));
+  };
+  return detail::ordering_by(sizeof(T), alignof(T), on_host, compare_at<T, Compare>{compare});
 }
 
 template <class T, class Compare>
