@@ -11,6 +11,8 @@ cpp_units() {
   local source united
   mapfile -t united < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",\?$|\1|p' "${build:?}/compile_commands.json")
   while IFS= read -rd '' source; do
+    # The parallel algorithms need TBB, which only a benchmark for a card has.
+    ! grep -q '^#include <execution>' "$source" || continue
     grep -lZF -- "\"$source\"" "${united[@]}" /dev/null || printf '%s\0' "$source"
   done | sort -zu
 }

@@ -1,4 +1,4 @@
-// All of corank: merge-based and basic GPU algorithms, and the block layer that they are built from.
+// All of corank but streamed.cuh and mpi.cuh: the algorithms on a stream, and the block layer that they are built from.
 #pragma once
 
 #include "block/copy.cuh"

@@ -68,7 +68,7 @@ void append_list(std::vector<std::string>& items, std::string_view list) {
   }
 }
 
-std::size_t parse_size(std::string_view text) {
+std::size_t parse_size(const std::string& text) {
   double number = 0;
   const char* const end = text.data() + text.size();
   std::string_view unit(std::from_chars(text.data(), end, number).ptr, end);

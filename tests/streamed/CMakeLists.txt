@@ -35,7 +35,7 @@ streamed_test(streamed.no_peers DRYWARP check --gpus 4 --device "${CMAKE_CURRENT
 streamed_test(streamed.device_only DRYWARP run COMMAND ${program} --device-only-comparator)
 set_tests_properties(corank.streamed.device_only PROPERTIES PASS_REGULAR_EXPRESSION "must be __host__ __device__")
 
-find_package(Python3 3.9 QUIET)
+find_package(Python3 3.10 QUIET)
 if(CORANK_COMMAND AND Python3_FOUND)
   add_library(corank_plain_disk MODULE plain_disk.c)
   set_target_properties(corank_plain_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")

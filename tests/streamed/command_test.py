@@ -17,12 +17,29 @@ import tempfile
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 COMMAND = sys.argv[1:]
 CODES = {"u1": "B", "u2": "H", "u4": "I", "u8": "Q", "i1": "b", "i2": "h", "i4": "i", "i8": "q"}
 CODES |= {"f2": "e", "f4": "f", "f8": "d"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the command is started."""
+
+    bare: bool = False  # Without the virtual GPU.
+    env: dict[str, str] | None = None
+    stderr: int | None = subprocess.PIPE
+    prepare: Callable[[], None] | None = None
+
+
+USUAL = Setting()
+BARE = Setting(bare=True)
+# With and without nameless files.
+DISKS = (USUAL, Setting(env=os.environ | {"LD_PRELOAD": os.environ["CORANK_PLAIN_DISK"]}))
 
 
 def npy(descr: object, shape: tuple[int, ...], data: bytes, version: int = 1, fortran: bool = False) -> bytes:
@@ -56,21 +73,27 @@ class CommandTest(unittest.TestCase):
     def files(self) -> dict[str, bytes]:
         return {path.name: path.read_bytes() for path in self.folder.iterdir()}
 
-    def start(self, line: str, command: list[str] = COMMAND, **options: Any) -> "subprocess.Popen[bytes]":
-        options.setdefault("stderr", subprocess.PIPE)
-        return subprocess.Popen(command + line.split(), cwd=self.folder, **options)
+    def start(self, line: str, setting: Setting) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            (COMMAND[-1:] if setting.bare else COMMAND) + line.split(),
+            cwd=self.folder,
+            env=setting.env,
+            stderr=setting.stderr,
+            preexec_fn=setting.prepare,
+            bufsize=0,
+        )
 
-    def result(self, line: str, output: str = "out", **options: Any) -> bytes:
+    def result(self, line: str, output: str = "out", setting: Setting = USUAL) -> bytes:
         before = self.files()
-        process = self.start(f"{line} -o {output}", **options)
+        process = self.start(f"{line} -o {output}", setting)
         self.assertEqual((process.communicate()[1], process.returncode), (b"", 0))
         after = self.files()
         self.assertEqual(after, before | {output: after[output]})
         return after[output]
 
-    def refused(self, line: str, message: str, status: int = 1, **options: Any) -> None:
+    def refused(self, line: str, message: str, status: int = 1, setting: Setting = USUAL) -> None:
         before = self.files()
-        process = self.start(line, **options)
+        process = self.start(line, setting)
         self.assertIn(message, process.communicate()[1].decode())
         self.assertEqual(process.returncode, status, line)
         self.assertEqual(self.files(), before)
@@ -179,7 +202,7 @@ class CommandTest(unittest.TestCase):
         (self.folder / "in").chmod(0o640)
         self.assertEqual(self.result("sort in -t u32", "in"), words(1, 2, 3))
         (self.folder / "link").symlink_to("in")
-        self.assertEqual(self.start("sort in -t u32 -r -o link", stderr=None).wait(), 0)
+        self.assertEqual(self.start("sort in -t u32 -r -o link", Setting(stderr=None)).wait(), 0)
         self.assertEqual((self.files()["in"], (self.folder / "in").stat().st_mode & 0o777), (words(3, 2, 1), 0o640))
         self.refused("sort in -t u32 -o .", "'.' is not a regular file")
         self.refused("sort in -t u32 -o no/out", "cannot create a file in 'no'")
@@ -203,7 +226,7 @@ class CommandTest(unittest.TestCase):
             (npy("|S3000", (0,), b""), "the key is longer than"),
         ]:
             self.write("in.npy", data)
-            self.refused("sort in.npy -o out", message, command=COMMAND[-1:])
+            self.refused("sort in.npy -o out", message, setting=BARE)
         self.write("in", words(3, 1, 2))
         self.write("matrix", npy("<u4", (1, 2), words(1, 2)))
         for line, message in [
@@ -220,7 +243,7 @@ class CommandTest(unittest.TestCase):
             ("sort in -o out -t u32 -m lots", "'lots' is not a size"),
             ("sort matrix -o out", "is a matrix"),
         ]:
-            self.refused(line, message, 2, command=COMMAND[-1:])
+            self.refused(line, message, 2, setting=BARE)
         self.refused("sort in -o out -t u64", "12 bytes are no whole number of 8-byte records")
         self.refused("sort \x1b[2J -o out", "cannot open '?[2J'")
         self.refused("sort in -o out -t u32 -m 100", "a budget of 100 bytes of device memory is too small")
@@ -229,7 +252,7 @@ class CommandTest(unittest.TestCase):
     def test_no_gpu(self) -> None:
         self.write("in", words(2, 1))
         hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-        self.refused("sort in -t u32 -o out", "put `drywarp run` before the command", command=COMMAND[-1:], env=hidden)
+        self.refused("sort in -t u32 -o out", "put `drywarp run` before the command", setting=replace(BARE, env=hidden))
 
     def test_no_room(self) -> None:
         def limit() -> None:
@@ -237,21 +260,19 @@ class CommandTest(unittest.TestCase):
 
         self.write("in", bytes(2**17))
         self.write("out", b"old")
-        for env in self.disks():
-            self.refused("sort in -t u32 -o out", "no room for 131072 bytes of 'out'", preexec_fn=limit, env=env)
+        for disk in DISKS:
+            self.refused(
+                "sort in -t u32 -o out", "no room for 131072 bytes of 'out'", setting=replace(disk, prepare=limit)
+            )
         self.refused("sort in -t u64 -o out -m 64K -T missing", "cannot create a file in 'missing'")
 
-    def disks(self) -> list[dict[str, str]]:
-        """Environments for file systems with and without nameless files."""
-        return [dict(os.environ), os.environ | {"LD_PRELOAD": os.environ["CORANK_PLAIN_DISK"]}]
-
     @contextmanager
-    def halted(self, env: dict[str, str]) -> "Iterator[subprocess.Popen[bytes]]":
+    def halted(self, disk: Setting) -> "Iterator[subprocess.Popen[bytes]]":
         """Stops a sort that has just begun. Once it has ended, the files must be as they were."""
         self.write("in", self.random.randbytes(2**18))
         self.write("out", b"old")
         line = "sort in -t u64 -s 64 -o out -m 16K --progress"
-        with self.start(line, env=env, start_new_session=True, bufsize=0) as process:
+        with self.start(line, replace(disk, prepare=os.setpgrp)) as process:
             assert process.stderr is not None
             shown = b""
             while b" 1%" not in shown:
@@ -266,8 +287,8 @@ class CommandTest(unittest.TestCase):
         self.assertEqual((sorted(self.files()), self.files()["out"]), (["in", "out"], b"old"))
 
     def test_a_kill_leaves_nothing_behind(self) -> None:
-        for env, number in zip(self.disks(), (signal.SIGKILL, signal.SIGTERM)):
-            with self.halted(env) as process:
+        for disk, number in zip(DISKS, (signal.SIGKILL, signal.SIGTERM), strict=True):
+            with self.halted(disk) as process:
                 before = self.files()["in"]
                 self.assertEqual(len(self.files()), 2 if number == signal.SIGKILL else 3)
                 os.killpg(process.pid, number)
@@ -276,8 +297,8 @@ class CommandTest(unittest.TestCase):
                 self.assertEqual((process.returncode, self.files()["in"]), (-number, before))
 
     def test_an_input_that_shrinks_meanwhile(self) -> None:
-        for env, size, message in zip(self.disks(), (2**18 - 64, 0), (b"changed while", b"it was truncated")):
-            with self.halted(env) as process:
+        for disk, size, message in zip(DISKS, (2**18 - 64, 0), (b"changed while", b"it was truncated"), strict=True):
+            with self.halted(disk) as process:
                 os.truncate(self.folder / "in", size)
                 os.killpg(process.pid, signal.SIGCONT)
                 self.assertIn(message, process.communicate()[1])
@@ -285,13 +306,13 @@ class CommandTest(unittest.TestCase):
 
     def test_a_disk_without_nameless_files(self) -> None:
         self.write("in", words(*range(2000, 0, -1)))
-        self.assertEqual(self.result("sort in -t u32 -m 8K", env=self.disks()[1]), words(*range(1, 2001)))
+        self.assertEqual(self.result("sort in -t u32 -m 8K", setting=DISKS[1]), words(*range(1, 2001)))
 
     def test_a_terminal_gets_a_progress_bar(self) -> None:
         self.write("in", words(1, 2))
         screen, terminal = pty.openpty()
-        with open(screen, "rb", buffering=0) as shown, open(terminal, "wb"):
-            self.assertEqual(self.start("merge in in -t u32 -o out", stderr=terminal).wait(), 0)
+        with os.fdopen(screen, "rb", buffering=0) as shown, os.fdopen(terminal, "wb"):
+            self.assertEqual(self.start("merge in in -t u32 -o out", Setting(stderr=terminal)).wait(), 0)
             text = b""
             while text.count(b"\n") < 2:
                 text += shown.read(4096)

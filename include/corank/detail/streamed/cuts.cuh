@@ -75,6 +75,7 @@ class cut_finder {
       narrow(runs, ranks);
     }
     std::vector<count_t> cuts;
+    cuts.reserve(windows_.size());
     for (const window& found : windows_) cuts.push_back(found.low);
     return cuts;
   }

@@ -14,7 +14,7 @@ inline plan plan_merge(const pipeline& line, const ordering& order, const step& 
                        std::size_t memory) {
   constexpr std::size_t mebibyte = 1 << 20;
   const std::size_t brief = total * order.item_bytes / line.devices().size() / 32;
-  const std::size_t share_bytes = max(clamp(brief, 4 * mebibyte, 64 * mebibyte), ways * 2 * mebibyte);
+  const std::size_t share_bytes = max(clamp(brief, 4 * mebibyte, 64 * mebibyte), ways * mebibyte);
   return line.fit(merge, total, ways, memory, static_cast<count_t>(ceil_div(share_bytes, order.item_bytes)));
 }
 
@@ -104,7 +104,7 @@ class streamed_sorter {
   // A merge of k runs cuts each share into k pieces. Where those would be tiny, it is quicker to make more passes.
   void sort_through_spill(const plan& planned, const region& in, const region& out) {
     constexpr count_t least_ways = 64;
-    constexpr std::size_t least_piece_bytes = 64 << 10;
+    constexpr std::size_t least_piece_bytes = 256 << 10;
     const equal_shares split = planned.split;
     const count_t ways = max(static_cast<count_t>(planned.buffer_bytes / least_piece_bytes), least_ways);
     line_.require_within_budget(planned);
@@ -118,8 +118,8 @@ class streamed_sorter {
     region from = spill(in, out);
     region to = out;
     if (passes % 2 == 0) std::swap(from, to);
-    std::vector<region> runs;
-    for (count_t share = 0; share < split.shares; ++share) runs.push_back(split.of(from, share, order_.item_bytes));
+    std::vector<region> runs(split.shares);
+    for (count_t share = 0; share < split.shares; ++share) runs[share] = split.of(from, share, order_.item_bytes);
     make_runs(planned, in, runs);
     for (; runs.size() > 1; std::swap(from, to)) {
       const equal_shares groups{static_cast<count_t>(runs.size()), ceil_div(static_cast<count_t>(runs.size()), ways)};

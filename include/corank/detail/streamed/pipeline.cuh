@@ -167,6 +167,7 @@ class pipeline {
     void pass(const plan& planned, const step& work, const share_of_work& share, std::size_t item_bytes,
               std::byte*& items, cudaEvent_t done) {
       std::vector<count_t> lengths;
+      lengths.reserve(share.pieces.size());
       for (const region& piece : share.pieces) lengths.push_back(static_cast<count_t>(piece.bytes / item_bytes));
       upload_.copy(items, share.pieces, done);
       {
@@ -201,8 +202,8 @@ class pipeline {
     const auto every_shape = [&](const execution& where) {
       for (const count_t count : {split.length(0), split.length(split.shares - 1)}) {
         for (const equal_shares pieces : {equal_shares{count, min(ways, 2)}, equal_shares{count, ways}}) {
-          std::vector<count_t> lengths;
-          for (count_t piece = 0; piece < pieces.shares; ++piece) lengths.push_back(pieces.length(piece));
+          std::vector<count_t> lengths(pieces.shares);
+          for (count_t piece = 0; piece < pieces.shares; ++piece) lengths[piece] = pieces.length(piece);
           work.enqueue(where, items, lengths, items + (work.in_place ? 0 : planned.buffer_bytes));
         }
       }
