@@ -42,7 +42,7 @@ std::string numpy_code(const Field& field);
 // A raw record, of which only the key's fields are known. Each is given as TYPE or TYPE@OFFSET.
 Layout raw_layout(const std::vector<std::string>& keys, std::optional<std::size_t> record_bytes);
 
-// The fields of these names, in that order; with no names, all but padding.
+// The fields of these names, in that order; with no names, all.
 std::vector<Field> named_fields(const Layout& layout, const std::vector<std::string>& names);
 
 Key key_of(const std::vector<Field>& fields, bool descending);

@@ -10,6 +10,7 @@ namespace corank::cli {
 namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
+constexpr std::string_view padding_type = "padding";
 constexpr std::size_t most_fields = 1 << 16;
 
 std::string_view as_text(std::span<const std::byte> bytes) {
@@ -127,7 +128,7 @@ void append_fields(Layout& layout, const Literal& dtype, const std::string& name
       }
       const std::size_t known = layout.fields.size();
       append_fields(layout, member.items[1], name.empty() ? own : (name + '.').append(own), elements);
-      if (own.empty()) layout.fields.resize(known);  // Padding.
+      for (std::size_t i = known; own.empty() && i < layout.fields.size(); ++i) layout.fields[i].type = padding_type;
     }
     require_intact(layout.record_bytes > start);
     require_modest(count <= most_fields);
@@ -174,6 +175,7 @@ NpyHeader read_npy_header(std::span<const std::byte> file) {
       append_fields(header.layout, entries["descr"], std::to_string(column), 1);
     }
   }
+  std::erase_if(header.layout.fields, [](const Field& field) { return field.type == padding_type; });
   if (header.layout.fields.empty() || header.layout.record_bytes == 0) throw Failure("its records hold nothing");
   if (!header.type.is_utf8) {
     for (Field& field : header.layout.fields) field.name = latin1_as_utf8(field.name);

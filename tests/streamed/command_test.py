@@ -56,6 +56,11 @@ def by_number(code: str, offset: int = 0) -> Callable[[bytes], Any]:
     return key
 
 
+def in_order(items: list[bytes], key: Callable[[bytes], Any]) -> bytes:
+    ordered = sorted(items, key=key)
+    return b"".join(ordered)
+
+
 def words(*values: int) -> bytes:
     return struct.pack(f"<{len(values)}I", *values)
 
@@ -145,7 +150,7 @@ class CommandTest(unittest.TestCase):
             with self.subTest(options):
                 items = self.records(size, 900)
                 self.write("in", b"".join(items))
-                self.assertEqual(self.result(f"sort in -s {size} {options}"), b"".join(sorted(items, key=key)))
+                self.assertEqual(self.result(f"sort in -s {size} {options}"), in_order(items, key))
 
     def test_fields_columns_strings_and_times(self) -> None:
         inner = [("x", ">i2"), ("y", "|u1", (2,))]
@@ -167,7 +172,7 @@ class CommandTest(unittest.TestCase):
         ]
         for kind, shape, options, key in cases:
             self.write("in", npy(kind, shape, b"".join(items)))
-            self.assert_npy(self.result(f"sort in {options}"), kind, shape, b"".join(sorted(items, key=key)))
+            self.assert_npy(self.result(f"sort in {options}"), kind, shape, in_order(items, key))
 
     def test_merges_are_stable(self) -> None:
         key = by_number("<H", 1)
@@ -176,7 +181,7 @@ class CommandTest(unittest.TestCase):
             for way, run in enumerate(runs):
                 self.write(f"{way}", b"".join(run))
             got = self.result(f"merge {' '.join(map(str, range(ways)))} -s 5 -k u16@1 {options}")
-            self.assertEqual(got, b"".join(sorted((item for run in runs for item in run), key=key)))
+            self.assertEqual(got, in_order([item for run in runs for item in run], key))
 
     def test_merged_files_may_differ_in_byte_order(self) -> None:
         self.write("a", npy(">i4", (3,), struct.pack(">3i", -5, 2, 70000)))
@@ -223,6 +228,7 @@ class CommandTest(unittest.TestCase):
             (npy("<u4", (1, 1, 1), words(1)), "3 dimensions"),
             (npy("<u4", (2, 2), words(1, 2, 3, 4), fortran=True), "Fortran order"),
             (npy([("a", "<u8", (2**20, 2**20))], (0,), b""), "larger than 1 GiB"),
+            (npy([("a", [("b", [("", "|V1")], (30000,))], (30000,))], (0,), b""), "more than 65536 fields"),
             (npy("|S3000", (0,), b""), "the key is longer than"),
         ]:
             self.write("in.npy", data)
