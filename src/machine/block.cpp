@@ -56,6 +56,7 @@ Progress Block::run(std::mt19937_64* random) {
   for (WarpSet round = ready_; round != 0; round = ready_ & ~rested) {
     WarpSet synchronizing = 0;
     WarpSet finished = 0;
+    bool paused = false;
     while (round != 0) {
       running_ = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
       const WarpSet warp = WarpSet{1} << running_;
@@ -65,12 +66,14 @@ Progress Block::run(std::mt19937_64* random) {
         synchronizing |= warp;
       } else if (outcome == Outcome::finished) {
         finished |= warp;
+      } else if (outcome == Outcome::paused) {
+        paused = true;
       } else if (outcome == Outcome::at_barrier) {
         arrive(running_);
       } else if (outcome == Outcome::blocked) {
         ready_ &= ~warp;
         blocked_ |= warp;
-      } else if (outcome != Outcome::paused) {
+      } else {
         rested |= warp;
         progress = std::max(progress, outcome == Outcome::polling ? Progress::polling : Progress::gave_way);
       }
@@ -88,6 +91,7 @@ Progress Block::run(std::mt19937_64* random) {
     barriers_[0].arrived += uint32_t(std::popcount(synchronizing));
     for (Barrier& barrier : std::span(barriers_).first(uses_named_barriers_ ? barriers_.size() : 1))
       release_if_complete(barrier);
+    if (paused && rested == 0 && grid_->has_gangs()) return Progress::paused;
   }
   return live_ == 0 ? Progress::finished : progress;
 }

@@ -11,7 +11,7 @@
 namespace drywarp::machine {
 
 // What came of running a block or a cluster for a while, from the least hopeful on.
-enum class Progress : uint8_t { finished, blocked, polling, gave_way };
+enum class Progress : uint8_t { finished, blocked, polling, gave_way, paused };
 
 // Plain data between runs, so any number can be resident, and any thread can take one up.
 class Block {
@@ -20,7 +20,8 @@ class Block {
               ClusterObserver* observer);
   void start(isa::Dim3 index);
 
-  // Runs until each warp has finished, is blocked, or has given way once. `random`, if given, orders the warps.
+  // Runs until each warp has finished, is blocked, or has given way once; in a gang also until they have paused.
+  // `random`, if given, orders the warps.
   Progress run(std::mt19937_64* random);
 
   // Lets warps that were blocked look again.

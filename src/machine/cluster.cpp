@@ -5,14 +5,16 @@
 namespace drywarp::machine {
 
 void Cluster::assign(const Grid& grid) {
-  const size_t count = grid.state().cluster_size.volume();
+  extent_ = grid.cluster_extent();
+  const size_t count = extent_.volume();
   while (blocks_.size() < count) blocks_.push_back(std::make_unique<Block>());
   shared_.resize(count);
   block_count_ = count;
   observer_.reset();  // first, so that a grid's observer can tell which of its own are free
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
   for (uint32_t rank = 0; rank < count; ++rank) {
-    blocks_[rank]->assign(grid, rank, shared_.data(), sampler_, observer_.get());
+    const uint32_t first = grid.has_gangs() ? rank : 0;  // of the cluster that the block sees
+    blocks_[rank]->assign(grid, rank - first, &shared_[first], sampler_, observer_.get());
     shared_[rank] = blocks_[rank]->shared().start();
   }
   grid_id_ = grid.state().id;
@@ -37,7 +39,7 @@ void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
 
 void Cluster::start_blocks() {
   if (block_count_ == 1) return blocks_[0]->start(index_);
-  const isa::Dim3 size = blocks_[0]->state().grid->cluster_size;
+  const isa::Dim3 size = extent_;
   for (size_t i = 0; i < block_count_; ++i) {
     const isa::Dim3 within = size.point(i);
     blocks_[i]->start({index_.x * size.x + within.x, index_.y * size.y + within.y, index_.z * size.z + within.z});
@@ -46,9 +48,16 @@ void Cluster::start_blocks() {
 
 Progress Cluster::run(std::mt19937_64* random) {
   Progress progress = Progress::finished;
-  for (size_t i = 0; i < block_count_; ++i) {
-    running_ = i;
-    progress = std::max(progress, blocks_[i]->run(random));
+  for (uint64_t due = (uint64_t{1} << block_count_) - 1; due != 0;) {
+    for (uint64_t round = std::exchange(due, 0); round != 0; round &= round - 1) {
+      running_ = size_t(std::countr_zero(round));
+      const Progress made = blocks_[running_]->run(random);
+      if (made == Progress::paused) {
+        due |= uint64_t{1} << running_;
+      } else {
+        progress = std::max(progress, made);
+      }
+    }
   }
   if (progress == Progress::finished && observer_) observer_->finished();
   return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;

@@ -1,4 +1,4 @@
-// The blocks that one host thread runs together: a cluster, or in most launches a single block.
+// The blocks that one host thread runs together: a cluster, a gang, or in most launches a single block.
 #pragma once
 
 #include <memory>
@@ -35,6 +35,7 @@ class Cluster {
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<std::byte*> shared_;
   size_t block_count_ = 0;
+  isa::Dim3 extent_;
   size_t running_ = 0;
   uint64_t rank_ = 0;
   isa::Dim3 index_;

@@ -7,11 +7,12 @@
 
 namespace drywarp::machine {
 
-Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering)
+Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
     : launch_(std::move(launch)), memory_(memory), tiering_(tiering), geometry_(Geometry::of(launch_.block)) {
   launch_.parameters.resize(kernel().function().signature_size);
   const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
-  clusters_ = {launch_.grid.x / cluster.x, launch_.grid.y / cluster.y, launch_.grid.z / cluster.z};
+  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(settings)});
+  clusters_ = {launch_.grid.x / cluster_extent_.x, launch_.grid.y / cluster.y, launch_.grid.z / cluster.z};
   // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
   const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
   state_ = {.far_memory = this,
@@ -33,6 +34,16 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
             .id = id,
             .cooperative_workspace = launch_.cooperative_workspace};
   memory.open_window(state_, launch_.device);
+}
+
+// Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
+uint32_t Grid::choose_gang(const Settings& settings) const {
+  constexpr uint64_t wanted_threads = 2048, most_blocks = 16, most_shared = 48 << 10, gangs_per_thread = 8;
+  if (!kernel().gains_from_gangs() || settings.seed) return 1;
+  uint64_t blocks = std::min({wanted_threads / launch_.block.volume(), most_blocks, most_shared / shared_size(),
+                              launch_.grid.volume() / (gangs_per_thread * settings.threads)});
+  while (blocks > 1 && launch_.grid.x % blocks != 0) --blocks;
+  return std::max(uint32_t(blocks), 1U);
 }
 
 std::byte* Grid::find(uint64_t address, size_t size) const {

@@ -9,7 +9,7 @@ namespace drywarp::machine {
 
 class Grid final : private isa::FarMemory {
  public:
-  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering);
+  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
 
@@ -19,8 +19,11 @@ class Grid final : private isa::FarMemory {
   const AddressSpace& memory() const { return memory_; }
   Geometry geometry() const { return geometry_; }
 
-  // Blocks run in clusters, which have one block unless the launch says otherwise.
+  // Blocks run in clusters: the launch's own, single blocks, or gangs. A gang is a few neighbours that take turns as
+  // their warps do, and know nothing of each other.
   isa::Dim3 clusters() const { return clusters_; }
+  isa::Dim3 cluster_extent() const { return cluster_extent_; }
+  bool has_gangs() const { return cluster_extent_ != state_.cluster_size; }
   uint32_t shared_size() const {
     return kernel().dynamic_shared_start() + launch_.dynamic_shared +
            uint32_t(kernel().program().gap_around(UINT32_MAX));
@@ -34,6 +37,7 @@ class Grid final : private isa::FarMemory {
   std::string describe() const;
 
  private:
+  uint32_t choose_gang(const Settings& settings) const;
   std::byte* find(uint64_t address, size_t size) const override;
 
   Launch launch_;
@@ -41,6 +45,7 @@ class Grid final : private isa::FarMemory {
   Tiering& tiering_;
   Geometry geometry_;
   isa::Grid state_;
+  isa::Dim3 cluster_extent_;
   isa::Dim3 clusters_;
 };
 

@@ -24,14 +24,14 @@ std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
 
 }  // namespace
 
-Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, std::optional<uint64_t> seed)
-    : grid_(std::move(launch), id, memory, tiering),
+Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
+    : grid_(std::move(launch), id, memory, tiering, settings),
       count_(grid_.clusters().volume()),
-      max_resident_(std::max<uint64_t>(1, grid_.launch().max_resident_blocks / grid_.state().cluster_size.volume())),
+      max_resident_(std::max<uint64_t>(1, grid_.launch().max_resident_blocks / grid_.cluster_extent().volume())),
       unstarted_{{0, count_}} {
-  if (!seed) return;
+  if (!settings.seed) return;
   // Only among clusters that can be resident together: a block may wait for any that comes before it in the grid.
-  std::mt19937_64 random(*seed + id);
+  std::mt19937_64 random(*settings.seed + id);
   if (count_ >= max_resident_) shuffle_ = random_order(max_resident_, random);
   last_shuffle_ = random_order(count_ % max_resident_, random);
 }
@@ -55,7 +55,7 @@ Task Job::take(unsigned shares) {
   resume_next_ = true;
   const auto [first, end] = *unstarted_.begin();
   unstarted_.erase(unstarted_.begin());
-  const uint64_t threads = grid_.launch().block.volume() * grid_.state().cluster_size.volume();
+  const uint64_t threads = grid_.launch().block.volume() * grid_.cluster_extent().volume();
   const uint64_t most =
       grid_.kernel().polls() ? 1 : std::clamp<uint64_t>(max_resident_ / shares, 1, max_task_threads / threads);
   task.first = first;
@@ -97,7 +97,7 @@ void Job::warn_if_stalled(const Task& task) {
 std::string Job::describe_wait(const Cluster& cluster) const {
   std::string text = list_whereabouts(grid_, cluster);
   if (resident() > 0 || finished_ > 0) {
-    const uint64_t blocks = grid_.state().cluster_size.volume();
+    const uint64_t blocks = grid_.cluster_extent().volume();
     text += fmt::format("\n  note: blocks that have ended: {}; other blocks that wait too: {}", finished_ * blocks,
                         resident() * blocks);
   }

@@ -26,7 +26,7 @@ struct Task {
 // The scheduler's lock guards all but the constant members.
 class Job {
  public:
-  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, std::optional<uint64_t> seed);
+  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
 
   const Grid& grid() const { return grid_; }
   // The rank in the grid of the cluster that is `order`-th to start.

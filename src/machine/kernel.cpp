@@ -194,6 +194,12 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
     }
     entry_ = routine_of(&function);
+    const auto has_step = [&](auto holds) {
+      return std::ranges::any_of(routines_,
+                                 [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
+    };
+    gains_from_gangs_ = !polls_ && has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
+                        !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
   } catch (const Error& error) {
     throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
   }

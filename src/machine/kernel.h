@@ -35,6 +35,8 @@ class Kernel {
   uint32_t dynamic_shared_start() const { return dynamic_shared_start_; }
   // Whether any of its loops may wait for another block.
   bool polls() const { return polls_; }
+  // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
+  bool gains_from_gangs() const { return gains_from_gangs_; }
   KernelObserver* observer() const { return observer_.get(); }
 
  private:
@@ -47,6 +49,7 @@ class Kernel {
   std::vector<SharedVariable> shared_variables_;
   uint32_t dynamic_shared_start_ = 0;
   bool polls_ = false;
+  bool gains_from_gangs_ = false;
 };
 
 }  // namespace drywarp::machine

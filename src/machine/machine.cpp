@@ -52,7 +52,7 @@ class Machine::Scheduler {
   void submit(Launch launch) {
     MemoryFaultHandler::reinstall();
     std::list<Job> fresh;
-    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_.seed);
+    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_);
     const uint64_t clusters = job.grid().clusters().volume();
     const std::scoped_lock lock(mutex_);
     jobs_.splice(jobs_.begin(), fresh);
@@ -114,7 +114,7 @@ class Machine::Scheduler {
       const Cluster* cluster = worker->showing.cluster;
       if (with_place && cluster != nullptr) activity.place = glimpse(grid, *cluster);
     }
-    activity.finished_blocks *= grid.state().cluster_size.volume();
+    activity.finished_blocks *= grid.cluster_extent().volume();
     return activity;
   }
 

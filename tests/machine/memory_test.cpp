@@ -186,6 +186,20 @@ TEST_P(EngineTest, WarpsTakeTurnsInALoopThatStridesThroughMemory) {
   EXPECT_EQ(rounds[32], 199);
 }
 
+TEST_P(EngineTest, BlocksThatTakeTurnsKeepTheirOwnNamesAndMemory) {
+  const auto ones = rig.upload(std::vector<uint32_t>(9 * 36 * 64, 1));
+  const auto values = rig.words(kernel_with(R"(
+    .shared .u32 name;
+    mad.lo.u32 %r4, %cluster_ctarank, 7, %ctaid.x;  st.shared.u32 [name], %r4;  bar.sync 0;
+    mov.u32 %r0, %i;  mul.lo.u32 %r1, %ntid.x, %nctaid.x;  mov.u32 %r3, 0;
+  NEXT:
+    mad.wide.u32 %rd0, %r0, 4, %in;  ld.global.u32 %r2, [%rd0];  add.u32 %r3, %r3, %r2;
+    add.u32 %r0, %r0, %r1;  setp.lt.u32 %p0, %r0, 20700;  @%p0 bra NEXT;
+    bar.sync 0;  ld.shared.u32 %r4, [name];  mad.lo.u32 %r3, %r4, 100, %r3;  st.global.u32 [%mine], %r3;)"),
+                                {.grid = {36}, .block = {64}}, ones.address);
+  EXPECT_EQ(values, table(36 * 64, [](uint32_t i) { return i / 64 * 100 + (20699 - i) / (36 * 64) + 1; }));
+}
+
 TEST_P(EngineTest, AThreadSeesItsOwnAtomicSums) {
   EXPECT_EQ(rig.words(kernel_with("red.global.add.u32 [%mine], 5;  ld.global.u32 %r0, [%mine];  "
                                   "red.global.add.u32 [%mine], %r0;"))[1],
