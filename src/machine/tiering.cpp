@@ -28,7 +28,7 @@ constexpr uint32_t least_gap = 24;
 
 // Those that have run, unless the rest are too few to be worth the risk that they run later.
 bool leaves_out_blocks(const Routine& routine) {
-  constexpr size_t least_saving = 150;
+  constexpr size_t least_saving = 32;
   const size_t saving = routine.steps().size() - routine.reached_size();
   return saving > std::max(least_saving, routine.steps().size() / 5);
 }
