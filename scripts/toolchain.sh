@@ -4,7 +4,7 @@
 
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
-           zlib1g-dev"
+           zlib1g-dev libkissfft-dev"
   [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3"
   [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
 )

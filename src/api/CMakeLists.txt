@@ -31,6 +31,12 @@ target_link_options(drywarp_api PRIVATE
   LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
 
 add_subdirectory(replacement)
+add_subdirectory(driver)
+target_link_libraries(drywarp_api PRIVATE drywarp_driver)
+add_subdirectory(cufft)
+add_subdirectory(curand)
+add_subdirectory(nvjitlink)
+add_subdirectory(nvrtc)
 
 add_subdirectory(cudart12)
 add_subdirectory(log)

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "runtime/driver_status.h"
+
 namespace drywarp::check {
 namespace {
 
@@ -26,6 +28,26 @@ bool is_kernels_fault(cudaError_t code) {
   return std::ranges::count(faults, code) != 0;
 }
 
+// As opposed to "cudaMalloc".
+bool is_of_driver_api(std::string_view function) {
+  return function.size() > 2 && function.starts_with("cu") && std::isupper(function[2]) != 0;
+}
+
+const char* status_name(std::string_view function, cudaError_t code) {
+  return is_of_driver_api(function) ? runtime::driver_error_name(runtime::driver_code(code))
+                                    : runtime::error_name(code);
+}
+
+std::string leak_remedy(const Region& region, bool at_reset) {
+  const bool is_pinned = region.type == RegionInfo::Type::pinned;
+  if (is_of_driver_api(region.allocated_by.trace.entry_point()))
+    return fmt::format("free it with {} before its context ends", is_pinned ? "cuMemFreeHost" : "cuMemFree");
+  const char* remedy = region.type == RegionInfo::Type::heap ? "free or delete it in a kernel"
+                       : is_pinned                           ? "free it with cudaFreeHost"
+                                                             : "free it with cudaFree";
+  return fmt::format("{} before {}", remedy, at_reset ? "cudaDeviceReset" : "the program ends");
+}
+
 }  // namespace
 
 void check_failed_call(Process& process, const runtime::CudaError& error) {
@@ -40,12 +62,12 @@ void check_failed_call(Process& process, const runtime::CudaError& error) {
     const runtime::Cause& cause = error.cause();
     const RegionMap::Pointer region = cause.address != 0 ? process.regions.find(cause.address) : nullptr;
     const bool is_freed = region && region->freed_by;
-    const std::string reason =
-        is_freed ? (call.starts_with("cudaFree") ? "the memory is freed already" : "the memory has been freed")
-        : !cause.text.empty() ? cause.text
-                              : runtime::error_text(error.code());
+    const std::string reason = is_freed ? (call.find("Free") != std::string::npos ? "the memory is freed already"
+                                                                                  : "the memory has been freed")
+                               : !cause.text.empty() ? cause.text
+                                                     : runtime::error_text(error.code());
     Finding finding{
-        .message = fmt::format("{} fails with {}: {}", call, runtime::error_name(error.code()), reason),
+        .message = fmt::format("{} fails with {}: {}", call, status_name(call, error.code()), reason),
         .help = is_launch ? "the kernel has not run; a launch returns nothing, so call cudaGetLastError() after it"
                 : is_kernels_fault(error.code()) ? "the error is that of an earlier kernel"
                                                  : "",
@@ -76,12 +98,9 @@ void check_leaks(Process& process, std::optional<unsigned> device) {
         device.value_or(region->device) != region->device)
       continue;
     process.reporter.report({Kind::leak, region->allocated_by.key()}, [&] {
-      const char* remedy = region->type == RegionInfo::Type::heap     ? "free or delete it in a kernel"
-                           : region->type == RegionInfo::Type::pinned ? "free it with cudaFreeHost"
-                                                                      : "free it with cudaFree";
       return Finding{.message = fmt::format("leak of {} of {}", bytes_text(region->size), region->name()),
                      .kernel = region->allocated_by.kernel,
-                     .help = fmt::format("{} before {}", remedy, device ? "cudaDeviceReset" : "the program ends"),
+                     .help = leak_remedy(*region, device.has_value()),
                      .places = {region->allocated_by.place("allocated here")}};
     });
   }

@@ -58,7 +58,7 @@ std::string HostTrace::entry_point() const {
     if (!is_drywarp(object_at(address, info))) break;
     if (info.dli_sname != nullptr) name = info.dli_sname;
   }
-  for (const std::string_view suffix : {"_cuda12", "_ptsz", "_ptds"}) {
+  for (const std::string_view suffix : {"_cuda12", "_ptsz", "_ptds", "_v2", "_v3", "_v4"}) {
     if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
   }
   return name;

@@ -22,6 +22,7 @@ class DeviceCode {
   // The texts to link: one, or under -rdc=true one for each object. NVIDIA's device runtime is left out.
   // Where there is only machine code, the Error names the compiler flag to add.
   std::vector<std::string> ptx(unsigned card_arch) const;
+  std::vector<const Image*> ptx_images(unsigned card_arch) const;
 
   // Each kernel's resources on the card: from its cubin, or else by running ptxas, whose result is cached on disk.
   // With no ptxas that can do it, from the cubin of the nearest architecture; with no such cubin, empty.
@@ -30,8 +31,6 @@ class DeviceCode {
   ResourceTable embedded_resources(unsigned card_arch) const;
 
  private:
-  std::vector<const Image*> ptx_images(unsigned card_arch) const;
-
   Container whole_;
   std::vector<Container> objects_;  // What was linked into `whole_`, under -rdc=true.
 };

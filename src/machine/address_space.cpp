@@ -53,15 +53,16 @@ AddressSpace::AddressSpace(unsigned devices) : devices_(devices), span_((devices
 
 AddressSpace::~AddressSpace() { munmap(pointer(start_), 2 * span_); }
 
-std::optional<Address> AddressSpace::place(unsigned region, size_t size) {
+std::optional<Address> AddressSpace::place(unsigned region, size_t size, bool is_mapped) {
   const std::unique_lock lock(mutex_);
   const Address limit = start_ + (region + 1) * region_size - margin;
   Address address = start_ + region * region_size + margin;
-  for (auto next = mapped_.lower_bound(address); next != mapped_.end() && next->first < address + size; ++next) {
+  for (auto next = taken_.lower_bound(address); next != taken_.end() && next->first < address + size; ++next) {
     address = next->first + next->second;
   }
   if (address + size > limit) return std::nullopt;
-  mapped_.emplace(address, size);
+  taken_.emplace(address, size);
+  if (is_mapped) mapped_.emplace(address, size);
   return address;
 }
 
@@ -95,7 +96,26 @@ std::optional<Address> AddressSpace::map_host_visible(size_t size) {
   return std::nullopt;
 }
 
+std::optional<Address> AddressSpace::reserve(unsigned device, size_t size, size_t alignment) {
+  if (size > region_size || alignment > region_size) return std::nullopt;
+  const auto first = place(region_of_device(device), alignment + size + page_size, false);
+  return first ? std::optional(ptx::align_up(*first + page_size, alignment)) : std::nullopt;
+}
+
 void AddressSpace::unmap(Address address) {
+  detach(address);
+  const std::unique_lock lock(mutex_);
+  if (covers(taken_, address, 1)) taken_.erase(std::prev(taken_.upper_bound(address)));
+}
+
+bool AddressSpace::attach(Address address, size_t size, int file) {
+  if (!map_at(address + span_, size, PROT_READ | PROT_WRITE, MAP_SHARED, file)) return false;
+  const std::unique_lock lock(mutex_);
+  mapped_.emplace(address, size);
+  return true;
+}
+
+void AddressSpace::detach(Address address) {
   const std::unique_lock lock(mutex_);
   const auto range = mapped_.find(address);
   if (range == mapped_.end()) return;

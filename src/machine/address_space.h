@@ -33,8 +33,13 @@ class AddressSpace {
   // Zeroed pages for at least `size` bytes, or nothing when the region or the host is exhausted.
   std::optional<Address> map_device(unsigned device, size_t size);
   std::optional<Address> map_host_visible(size_t size);
-  // Gives back the whole of what one of the two returned.
+  // Addresses with no memory behind them, between two unmapped pages.
+  std::optional<Address> reserve(unsigned device, size_t size, size_t alignment);
+  // Gives back the whole of what one of the three returned.
   void unmap(Address address);
+  // Puts the start of a file behind reserved addresses, and takes it away again, if it is there.
+  bool attach(Address address, size_t size, int file);
+  void detach(Address address);
   // Gives back the memory behind whole pages of the host, which stay mapped.
   void discard(Address address, size_t size) const;
 
@@ -58,12 +63,13 @@ class AddressSpace {
  private:
   using Ranges = std::map<Address, size_t>;
 
-  std::optional<Address> place(unsigned region, size_t size);
+  std::optional<Address> place(unsigned region, size_t size, bool is_mapped = true);
 
   unsigned devices_;
   size_t span_;  // of all regions, and so the offset of their backing
   Address start_ = 0;
   mutable std::shared_mutex mutex_;
+  Ranges taken_;  // mapped or reserved
   Ranges mapped_;
   Ranges registered_;
 };

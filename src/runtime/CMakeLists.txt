@@ -11,11 +11,16 @@ foreach(device_file IN LISTS device_files)
 endforeach()
 file(CONFIGURE OUTPUT builtin_devices.inc CONTENT "@builtin_devices@" @ONLY)
 
+file(STRINGS "${DRYWARP_CUDA_INCLUDE_DIR}/cuda.h" driver_errors REGEX "^ *CUDA_(SUCCESS|ERROR_[A-Z0-9_]+) *= *[0-9]+")
+list(TRANSFORM driver_errors REPLACE "^ *([A-Z0-9_]+) *= *([0-9]+).*" "DRIVER_ERROR(\\1, \\2)\n")
+list(JOIN driver_errors "" driver_errors)
+file(CONFIGURE OUTPUT driver_errors.inc CONTENT "@driver_errors@" @ONLY)
+
 drywarp_layer(runtime
   USES support fatbin machine jit
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   SOURCES
-    array.cpp image_object.cpp library_run.cpp
+    array.cpp code_faults.cpp context.cpp driver_status.cpp image_object.cpp library_run.cpp virtual_memory.cpp
     capture.cpp device.cpp device_description.cpp device_heap.cpp device_output.cpp device_printf.cpp
     device_properties.cpp device_runtime.cpp event.cpp executable_graph.cpp executor.cpp externals.cpp free_ranges.cpp
     function.cpp graph.cpp graph_memory.cpp graph_picture.cpp job_thread.cpp kernel_launch.cpp managed_advice.cpp

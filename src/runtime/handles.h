@@ -35,6 +35,12 @@ class HandleTable {
     return std::move(entry.mapped());
   }
 
+  // Where there is no such object, does nothing.
+  void forget(const void* handle) {
+    const std::scoped_lock lock(mutex_);
+    objects_.erase(handle);
+  }
+
   template <class Predicate>
   void remove_if(Predicate matches) {
     const std::scoped_lock lock(mutex_);

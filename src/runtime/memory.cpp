@@ -36,9 +36,21 @@ Address Memory::allocate(Allocation request, size_t alignment) {
     const std::scoped_lock lock(mutex_);
     const Allocation footprint = footprint_of(request);
     request.address = take(footprint, alignment) + (request.address - footprint.address);
+    request.serial = ++last_serial_;
     allocations_.emplace(request.address, request);
   }
   if (Observer* observer = Observer::get()) observer->allocated(request);
+  return request.address;
+}
+
+Address Memory::reserve(Allocation request, size_t alignment) {
+  const std::optional<Address> address = space_.reserve(request.device, request.size, alignment);
+  require(address.has_value(), cudaErrorMemoryAllocation);
+  request.address = *address;
+  if (Observer* observer = Observer::get()) observer->allocated(request);
+  const std::scoped_lock lock(mutex_);
+  request.serial = ++last_serial_;
+  allocations_.emplace(request.address, request);
   return request.address;
 }
 
@@ -63,7 +75,7 @@ void Memory::register_host(const Allocation& range) {
   }
   require(!space_.device_of(range.address));
   space_.register_host({static_cast<std::byte*>(pointer_to(range.address)), range.size});
-  allocations_.emplace(range.address, range);
+  allocations_.emplace(range.address, range).first->second.serial = ++last_serial_;
   if (Observer* observer = Observer::get()) observer->allocated(range);
 }
 
@@ -79,6 +91,8 @@ bool Memory::release(Address address) {
   }
   if (allocation.kind == MemoryKind::registered) {
     space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
+  } else if (allocation.owner == Owner::mapping) {
+    space_.unmap(address);
   } else if (wants_gaps()) {
     put_to_rest(footprint_of(allocation));
   } else {
@@ -117,15 +131,28 @@ void Memory::put_to_rest(const Allocation& footprint) {
   }
 }
 
-void Memory::release_program_memory(unsigned device) {
+void Memory::release_program_memory(unsigned device, std::optional<uint32_t> context) {
   std::vector<Address> addresses;
   {
     const std::scoped_lock lock(mutex_);
     for (const auto& [address, allocation] : allocations_) {
-      if (allocation.owner == Owner::program && allocation.device == device) addresses.push_back(address);
+      const bool is_in_context = !context || allocation.context == context;
+      if (allocation.owner == Owner::program && allocation.device == device && is_in_context)
+        addresses.push_back(address);
     }
   }
   for (const Address address : addresses) release(address);
+}
+
+void Memory::charge(unsigned device, size_t size) {
+  const std::scoped_lock lock(mutex_);
+  require(size <= device_capacity_ - device_arenas_[device].mapped, cudaErrorMemoryAllocation);
+  device_arenas_[device].mapped += size;
+}
+
+void Memory::refund(unsigned device, size_t size) {
+  const std::scoped_lock lock(mutex_);
+  device_arenas_[device].mapped -= size;
 }
 
 std::optional<Allocation> Memory::find(Address address) const {

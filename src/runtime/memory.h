@@ -23,15 +23,17 @@ inline void* pointer_to(Address address) { return reinterpret_cast<void*>(addres
 enum class MemoryKind : uint8_t { device, managed, pinned, registered };
 
 // Who gives an allocation back.
-enum class Owner : uint8_t { program, module, pool, graph, heap, runtime };
+enum class Owner : uint8_t { program, module, pool, graph, heap, runtime, mapping };
 
 struct Allocation {
   Address address = 0;
   size_t size = 0;
   MemoryKind kind = MemoryKind::device;
   Owner owner = Owner::program;
-  unsigned device = 0;  // that holds it, or that was current when it was made
-  unsigned flags = 0;   // as the program gave them
+  unsigned device = 0;   // that holds it, or that was current when it was made
+  unsigned flags = 0;    // as the program gave them
+  uint32_t context = 0;  // the id of the one in which the program made it, if any
+  uint64_t serial = 0;   // unique in the process
 
   bool holds(Address start, size_t length) const {
     return start >= address && start - address <= size && length <= size - (start - address);
@@ -51,15 +53,20 @@ class Memory {
   // Chooses the request's address. Fails with cudaErrorMemoryAllocation.
   Address allocate(Allocation request, size_t alignment = granule);
   void register_host(const Allocation& range);
-  // Undoes either of the two. False if no allocation starts there.
+  // Chooses addresses for Owner::mapping, which have no memory yet. See VirtualMemory.
+  Address reserve(Allocation request, size_t alignment);
+  // Undoes any of the three. False if no allocation starts there.
   bool release(Address address);
-  // What the program itself allocated or registered while `device` was current.
-  void release_program_memory(unsigned device);
+  // What the program itself allocated or registered while `device` was current; in one context, if that is given.
+  void release_program_memory(unsigned device, std::optional<uint32_t> context = std::nullopt);
+  // For memory that has no address of its own. Fails with cudaErrorMemoryAllocation.
+  void charge(unsigned device, size_t size);
+  void refund(unsigned device, size_t size);
 
   // The allocation that contains an address.
   std::optional<Allocation> find(Address address) const;
   uint64_t available(unsigned device) const;
-  const machine::AddressSpace& space() const { return space_; }
+  machine::AddressSpace& space() const { return space_; }
 
  private:
   // The pages of one device, or those that the host can see.
@@ -86,6 +93,7 @@ class Memory {
   std::map<Address, Allocation> allocations_;
   std::deque<Allocation> resting_;  // footprints, the oldest first
   uint64_t resting_cost_ = 0;
+  uint64_t last_serial_ = 0;
 };
 
 // Memory that an object of the runtime owns.

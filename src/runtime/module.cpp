@@ -29,6 +29,16 @@ std::optional<fatbin::KernelResources> look_up(const fatbin::ResourceTable& tabl
 
 }  // namespace
 
+std::vector<ptx::Source> name_sources(std::string_view file, std::vector<std::string> texts) {
+  if (file.ends_with(".ptx")) file.remove_suffix(4);
+  std::vector<ptx::Source> sources;
+  for (std::string& text : texts) {
+    const std::string number = texts.size() == 1 ? "" : fmt::format(".{}", sources.size() + 1);
+    sources.push_back({fmt::format("{}{}.ptx", file, number), std::move(text)});
+  }
+  return sources;
+}
+
 Function& Module::function(std::string_view name) {
   const std::scoped_lock lock(mutex_);
   return functions_.try_emplace(std::string(name), *this, name).first->second;
@@ -51,15 +61,15 @@ machine::Program& Module::program(const Device& device) {
   return *program_;
 }
 
+fatbin::DeviceCode Module::code() const {
+  return loaded_ ? loaded_->device_code() : fatbin::DeviceCode::from_wrapper(wrapper_);
+}
+
 std::unique_ptr<machine::Program> Module::link(const Device& device) const {
-  const std::string file = file_holding(wrapper_);
+  const std::string file = loaded_ ? name_ : file_holding(wrapper_);
   std::vector<ptx::Source> sources;
   try {
-    std::vector<std::string> texts = fatbin::DeviceCode::from_wrapper(wrapper_).ptx(device.card().architecture());
-    for (std::string& text : texts) {
-      const std::string number = texts.size() == 1 ? "" : fmt::format(".{}", sources.size() + 1);
-      sources.push_back({fmt::format("{}{}.ptx", file, number), std::move(text)});
-    }
+    sources = name_sources(file, code().ptx(device.card().architecture()));
   } catch (const Error& error) {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
@@ -94,6 +104,17 @@ machine::SegmentAddresses Module::load(Device& device) {
   return addresses;
 }
 
+bool Module::is_loaded_on(const Device& device) {
+  const std::scoped_lock lock(mutex_);
+  return instances_[device.index()].has_value();
+}
+
+void Module::free_variables() {
+  const std::scoped_lock lock(mutex_);
+  for (std::optional<Instance>& instance : instances_) instance.reset();
+  managed_ = {};
+}
+
 void Module::unload(const Device& device) {
   const std::scoped_lock lock(mutex_);
   instances_[device.index()].reset();
@@ -108,16 +129,13 @@ Module::Variable Module::variable(std::string_view name, Device& device) {
 }
 
 std::optional<fatbin::KernelResources> Module::resources(std::string_view kernel, const Device& device) {
-  std::call_once(resources_once_, [&] {
-    resources_ = fatbin::DeviceCode::from_wrapper(wrapper_).resources(device.card().architecture());
-  });
+  std::call_once(resources_once_, [&] { resources_ = code().resources(device.card().architecture()); });
   return look_up(resources_, kernel);
 }
 
 std::optional<fatbin::KernelResources> Module::embedded_resources(std::string_view kernel, const Device& device) {
-  std::call_once(embedded_resources_once_, [&] {
-    embedded_resources_ = fatbin::DeviceCode::from_wrapper(wrapper_).embedded_resources(device.card().architecture());
-  });
+  std::call_once(embedded_resources_once_,
+                 [&] { embedded_resources_ = code().embedded_resources(device.card().architecture()); });
   return look_up(embedded_resources_, kernel);
 }
 

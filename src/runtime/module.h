@@ -1,4 +1,5 @@
-// The device code of one fat binary. Nothing is decompressed, parsed or allocated until it is first used.
+// The device code of one fat binary, or of one image that the program loads. Nothing is decompressed, parsed or
+// allocated until it is first used.
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "fatbin/device_code.h"
+#include "fatbin/loaded_code.h"
 #include "machine/program.h"
 #include "runtime/function.h"
 #include "runtime/memory.h"
@@ -27,6 +28,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   // `wrapper` is the argument of __cudaRegisterFatBinary. Messages call the module by the file that holds it.
   explicit Module(const void* wrapper) : wrapper_(wrapper) {}
+  Module(std::string name, fatbin::LoadedCode code) : name_(std::move(name)), loaded_(std::move(code)) {}
 
   // Finds or makes one; whether the PTX has such a kernel shows at its first use.
   Function& function(std::string_view name);
@@ -37,7 +39,10 @@ class Module : public std::enable_shared_from_this<Module> {
   machine::Program& program(const Device& device);
   // Gives the device its copy of the variables, unless it has one.
   machine::SegmentAddresses load(Device& device);
+  bool is_loaded_on(const Device& device);
   void unload(const Device& device);
+  // On all devices, the managed ones too.
+  void free_variables();
   Variable variable(std::string_view name, Device& device);
 
   // What the assembler says of a kernel on the imitated card. The first call may have to run it.
@@ -51,11 +56,14 @@ class Module : public std::enable_shared_from_this<Module> {
     Buffer constant;
   };
 
+  fatbin::DeviceCode code() const;
   std::unique_ptr<machine::Program> link(const Device& device) const;
   Buffer allocate(machine::Segment segment, Device& device) const;
   machine::SegmentAddresses addresses_of(const Instance& instance) const;
 
-  const void* wrapper_;
+  const void* wrapper_ = nullptr;  // or else the next two
+  std::string name_;
+  std::optional<fatbin::LoadedCode> loaded_;
   std::recursive_mutex mutex_;
   std::map<std::string, Function, std::less<>> functions_;
   std::map<std::string, void**> managed_pointers_;
@@ -70,5 +78,8 @@ class Module : public std::enable_shared_from_this<Module> {
   fatbin::ResourceTable resources_;
   fatbin::ResourceTable embedded_resources_;
 };
+
+// Gives the texts of a file's device code the names by which messages call them.
+std::vector<ptx::Source> name_sources(std::string_view file, std::vector<std::string> texts);
 
 }  // namespace drywarp::runtime

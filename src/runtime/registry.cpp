@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -20,10 +21,38 @@ Registry::Registry() {
 }
 
 Module& Registry::add_module(const void* wrapper) {
+  const auto module = std::make_shared<Module>(wrapper);
+  add_loaded_module(module);
+  return *module;
+}
+
+void Registry::add_loaded_module(std::shared_ptr<Module> module) {
   std::vector<std::shared_ptr<Module>> removed;
   const std::scoped_lock lock(mutex_);
-  removed.swap(removed_);
-  return *modules_.emplace_back(std::make_shared<Module>(wrapper));
+  // An observer may still know their kernels by address.
+  if (Observer::get() == nullptr) removed.swap(removed_);
+  modules_.push_back(std::move(module));
+}
+
+void Registry::remove_loaded_module(const void* handle) try {
+  const std::shared_ptr<Module> removed = module(handle);
+  remove_module(*removed);
+  removed->free_variables();
+} catch (const CudaError&) {  // NOLINT(bugprone-empty-catch)
+}
+
+void Registry::add_loaded_function(Function& function) {
+  const std::scoped_lock lock(mutex_);
+  if (functions_.contains(&function)) return;
+  function.host_address = &function;
+  functions_.emplace(&function, &function);
+}
+
+std::shared_ptr<Module> Registry::module(const void* handle) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = std::ranges::find(modules_, handle, &std::shared_ptr<Module>::get);
+  require(entry != modules_.end(), cudaErrorInvalidResourceHandle);
+  return *entry;
 }
 
 // Most modules go because the process is ending, when taking them apart would only cost time. Those of a closed

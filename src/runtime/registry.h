@@ -1,4 +1,4 @@
-// What the compiler's start-up code registers: which host address stands for which kernel or variable.
+// The modules of the process, and which host address stands for which kernel or variable.
 #pragma once
 
 #include <memory>
@@ -22,6 +22,13 @@ class Registry {
   void add_function(Module& module, const void* host_address, std::string_view name);
   void add_variable(Module& module, const void* host_address, std::string_view name);
   void add_managed_variable(Module& module, void** host_pointer, std::string_view name);
+
+  // For the modules that the program loads itself, and whose kernels it knows by their own addresses only.
+  void add_loaded_module(std::shared_ptr<Module> module);
+  // No work may be using its variables, which are freed at once. Does nothing for one that has gone.
+  void remove_loaded_module(const void* handle);
+  void add_loaded_function(Function& function);
+  std::shared_ptr<Module> module(const void* handle) const;
 
   // By its host address, or by its own address, which serves as its cudaKernel_t and cudaFunction_t.
   std::shared_ptr<Function> function(const void* handle) const;

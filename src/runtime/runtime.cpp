@@ -14,6 +14,7 @@ namespace {
 
 // The threads that run kernels do not survive a fork.
 bool forked = false;
+std::atomic<bool> started = false;
 
 thread_local int current_ordinal = 0;
 
@@ -62,7 +63,10 @@ Runtime::Runtime(const Settings& settings, std::vector<DeviceDescription> cards)
   for (DeviceDescription& card : cards) {
     pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).default_pool());
   }
+  started = true;
 }
+
+bool Runtime::has_started() { return started; }
 
 Device& Runtime::device(int ordinal) {
   require(ordinal >= 0 && ordinal < device_count(), cudaErrorInvalidDevice);

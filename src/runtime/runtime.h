@@ -12,6 +12,7 @@
 #include "runtime/managed_advice.h"
 #include "runtime/memory_pool.h"
 #include "runtime/stream.h"
+#include "runtime/virtual_memory.h"
 
 namespace drywarp::runtime {
 
@@ -21,9 +22,11 @@ class Runtime {
  public:
   // Fails as a card does where no device is visible, and in a child that was forked after the first call.
   static Runtime& get();
+  static bool has_started();
 
   Platform& platform() { return platform_; }
   Memory& memory() { return platform_.memory; }
+  VirtualMemory& virtual_memory() { return virtual_memory_; }
   int device_count() const { return int(devices_.size()); }
   Device& device(int ordinal);
 
@@ -58,6 +61,7 @@ class Runtime {
   void wait_for_users_of(const Allocation& allocation);
 
   Platform platform_;
+  VirtualMemory virtual_memory_{platform_.memory};
   std::deque<Device> devices_;
 };
 

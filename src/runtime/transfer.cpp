@@ -31,6 +31,8 @@ void locate(Rows& rows, const Extent& extent, const Memory& memory) {
       fail(cudaErrorInvalidValue, {"the host cannot use what a kernel has allocated", rows.start});
     if (!allocation->holds(rows.start, size))
       fail(cudaErrorInvalidValue, {fmt::format("{} bytes reach past the end of the allocation", size), rows.start});
+    if (allocation->owner == Owner::mapping && memory.space().backing(rows.start, size) == nullptr)
+      fail(cudaErrorInvalidValue, {"the addresses are not all mapped and given access", rows.start});
     rows.kind = allocation->kind;
     rows.device = allocation->device;
   } else {

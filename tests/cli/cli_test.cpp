@@ -189,9 +189,9 @@ TEST_F(Command, NamesTheFlagThatABuildLacks) {
 
 TEST_F(Command, NamesALibraryThatItDoesNotProvide) {
   expect_failure(run({program("needs_cudnn")}), {"libcudnn.so.9 (cuDNN)"});
-  const ProcessResult probe = run({program("load"), "libcuda.so.1"});
+  const ProcessResult probe = run({program("load"), "libnvidia-ml.so.1"});
   EXPECT_EQ(probe.status, 3);
-  EXPECT_THAT(probe.errors, HasSubstr("warning: dlopen fails for libcuda.so.1"));
+  EXPECT_THAT(probe.errors, HasSubstr("warning: dlopen fails for libnvidia-ml.so.1"));
 }
 
 TEST_F(Command, NamesAnUnsupportedFunctionOnceEvenBelowAScript) {

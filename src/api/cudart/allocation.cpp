@@ -15,8 +15,8 @@ void* allocate(size_t size, MemoryKind kind, unsigned flags = 0) {
   Device& device = usable_device();
   require_no_capture(device.platform());
   if (size == 0) return nullptr;
-  return pointer_to(
-      device.platform().memory.allocate({.size = size, .kind = kind, .device = device.index(), .flags = flags}));
+  return pointer_to(device.platform().memory.allocate(
+      {.size = size, .kind = kind, .device = device.index(), .flags = flags, .context = Contexts::current()->id}));
 }
 
 cudaPitchedPtr allocate_rows(const cudaExtent& extent) {
@@ -150,7 +150,7 @@ cudaError_t cudaHostRegister(void* pointer, size_t size, unsigned flags) {
     require((flags & ~known) == 0);
     const unsigned device = usable_device().index();
     Runtime::get().memory().register_host(
-        {address_of(pointer), size, MemoryKind::registered, Owner::program, device, flags});
+        {address_of(pointer), size, MemoryKind::registered, Owner::program, device, flags, Contexts::current()->id});
   });
 }
 

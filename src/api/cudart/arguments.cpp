@@ -110,10 +110,34 @@ LaunchShape shape_of(const cudaLaunchConfig_t& configuration) {
   return shape;
 }
 
-KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments) {
+void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* extra) {
+  if (extra == nullptr) return runtime::set_arguments(launch, arguments);
+  require(arguments == nullptr);
+  enum Key : Address { end, buffer_pointer, buffer_size };
+  const std::byte* buffer = nullptr;
+  size_t size = 0;
+  for (; address_of(extra[0]) != end; extra += 2) {
+    require(address_of(extra[0]) <= buffer_size);
+    if (address_of(extra[0]) == buffer_pointer) buffer = static_cast<const std::byte*>(extra[1]);
+    if (address_of(extra[0]) == buffer_size) size = at(static_cast<const size_t*>(extra[1]));
+  }
+  require(size <= launch.parameters.size(), cudaErrorLaunchOutOfResources);
+  require(size != 0 || launch.parameters.empty());
+  std::ranges::copy(array_at(buffer, size), launch.parameters.begin());
+}
+
+// A card may let dependent work start before the kernel ends, but need not, and here it never does.
+void record_launch_events(Stream& stream, const cudaLaunchConfig_t& configuration) {
+  for (const auto& [id, padding, value] : std::span(configuration.attrs, configuration.numAttrs)) {
+    if (id == cudaLaunchAttributeProgrammaticEvent) stream.record(event_of(value.programmaticEvent.event));
+    if (id == cudaLaunchAttributeLaunchCompletionEvent) stream.record(event_of(value.launchCompletionEvent.event));
+  }
+}
+
+KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments, void* const* extra) {
   Device& device = usable_device();
   KernelLaunch launch = plan_launch(*Registry::get().function(kernel), device, shape);
-  set_arguments(launch, arguments);
+  set_arguments(launch, arguments, extra);
   return launch;
 }
 

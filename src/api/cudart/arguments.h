@@ -18,6 +18,11 @@ LaunchShape shape_of(dim3 grid, dim3 block, size_t dynamic_shared);
 // False for an attribute that is no part of the shape.
 bool apply_attribute(LaunchShape& shape, cudaLaunchAttributeID attribute, const cudaLaunchAttributeValue& value);
 LaunchShape shape_of(const cudaLaunchConfig_t& configuration);
-KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments);
+// The arguments come one by one, or else packed into the buffer that `extra` describes.
+void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* extra);
+KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments,
+                       void* const* extra = nullptr);
+// After the launch, for the attributes that name an event.
+void record_launch_events(Stream& stream, const cudaLaunchConfig_t& configuration);
 
 }  // namespace drywarp::api

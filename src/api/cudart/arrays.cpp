@@ -64,8 +64,8 @@ cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* c
                               unsigned flags) {
   return call([&] {
     cudaArray_t& result = at(array);
-    result = Handle{
-        Runtime::get().arrays.add(std::make_shared<Array>(usable_device(), ArrayShape{at(channels), extent, flags}))};
+    result = add_to_context<&Runtime::arrays>(
+        std::make_shared<Array>(usable_device(), ArrayShape{at(channels), extent, flags}));
   });
 }
 

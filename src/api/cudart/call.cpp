@@ -10,6 +10,12 @@ namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local bool per_thread_default = false;
+thread_local bool within_driver_call = false;
+
+Device& device_of_context() {
+  Contexts& contexts = Contexts::get();
+  return (within_driver_call ? Contexts::require_current() : contexts.bind()).device;
+}
 
 }  // namespace
 
@@ -33,13 +39,14 @@ CallScope::~CallScope() {
 }
 
 Device& usable_device() {
-  Device& device = Runtime::get().current_device();
+  Device& device = device_of_context();
   device.require_usable();
   return device;
 }
 
 std::shared_ptr<Stream> stream_of(cudaStream_t handle) {
   if (handle == nullptr) handle = per_thread_default ? cudaStreamPerThread : cudaStreamLegacy;
+  if (handle == cudaStreamLegacy || handle == cudaStreamPerThread) device_of_context();
   Runtime& runtime = Runtime::get();
   std::shared_ptr<Stream> stream = handle == cudaStreamLegacy
                                        ? runtime.current_device().legacy_stream().shared_from_this()
@@ -51,6 +58,15 @@ std::shared_ptr<Stream> stream_of(cudaStream_t handle) {
 
 PerThreadDefault::PerThreadDefault() { per_thread_default = true; }
 PerThreadDefault::~PerThreadDefault() { per_thread_default = false; }
+void PerThreadDefault::set(bool is_on) { per_thread_default = is_on; }
+bool PerThreadDefault::is_on() { return per_thread_default; }
+
+DriverCall::DriverCall() : last_error_(last_error), was_within_(std::exchange(within_driver_call, true)) {}
+
+DriverCall::~DriverCall() {
+  last_error = last_error_;
+  within_driver_call = was_within_;
+}
 
 }  // namespace drywarp::api
 

@@ -11,6 +11,7 @@
 #include <span>
 #include <type_traits>
 
+#include "runtime/context.h"
 #include "runtime/runtime.h"
 #include "runtime/status.h"
 
@@ -83,6 +84,14 @@ struct Handle {
 Device& usable_device();
 std::shared_ptr<Stream> stream_of(cudaStream_t handle);
 
+// Puts a new object into one of the runtime's tables, until the program destroys it or the current context ends.
+template <auto table, class Object>
+Handle add_to_context(const std::shared_ptr<Object>& object) {
+  Contexts::get().adopt(Contexts::require_current(), object,
+                        [](const void* handle) { (Runtime::get().*table).forget(handle); });
+  return {(Runtime::get().*table).add(object)};
+}
+
 inline std::shared_ptr<Array> array_of(cudaArray_const_t handle) { return Runtime::get().arrays.find(handle); }
 inline std::shared_ptr<Event> event_of(cudaEvent_t handle) { return Runtime::get().events.find(handle); }
 
@@ -93,6 +102,24 @@ class PerThreadDefault {
   PerThreadDefault(const PerThreadDefault&) = delete;
   PerThreadDefault& operator=(const PerThreadDefault&) = delete;
   ~PerThreadDefault();
+
+  // The same without a scope.
+  static void set(bool is_on);
+  static bool is_on();
+};
+
+// While one lives, the calling thread is within a function of the driver API. The runtime then makes no context
+// current by itself, and the program's last error comes back afterwards.
+class DriverCall {
+ public:
+  DriverCall();
+  DriverCall(const DriverCall&) = delete;
+  DriverCall& operator=(const DriverCall&) = delete;
+  ~DriverCall();
+
+ private:
+  cudaError_t last_error_;
+  bool was_within_;
 };
 
 }  // namespace drywarp::api

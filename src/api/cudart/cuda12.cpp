@@ -197,10 +197,10 @@ cudaError_t cudaGraphNodeGetDependentNodes_cuda12(cudaGraphNode_t node, cudaGrap
   return cudaGraphNodeGetDependentNodes(node, nodes, nullptr, count);
 }
 
-#define RENAMED(name, suffix, count)                                                             \
-  DRYWARP_EXPORT cudaError_t name##_##suffix##_cuda12(TWIN_LIST_##count(TWIN_PARAMETER, name)) { \
-    static_assert(std::is_same_v<decltype(name##_##suffix##_cuda12), decltype(name)>);           \
-    return name(TWIN_LIST_##count(TWIN_ARGUMENT, name));                                         \
+#define RENAMED(name, suffix, count)                                                   \
+  DRYWARP_EXPORT cudaError_t name##_##suffix##_cuda12(PARAMETERS_OF(name, count)) {    \
+    static_assert(std::is_same_v<decltype(name##_##suffix##_cuda12), decltype(name)>); \
+    return name(ARGUMENTS_OF(name, count));                                            \
   }
 #define PER_THREAD(name, count) DEFINE_PER_THREAD_TWIN(name##_ptsz_cuda12, name##_cuda12, count)
 #include "cuda12.def"

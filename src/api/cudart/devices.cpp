@@ -25,7 +25,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-  return call([&] { Runtime::get().set_current_device(device); });
+  return call([&] { Contexts::get().bind_primary(Runtime::get().device(device)); });
 }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -44,7 +44,7 @@ cudaError_t cudaSetValidDevices(int* devices, int count) {
   return call([&] {
     require(count >= 0);
     for (const int device : array_at(devices, count)) Runtime::get().device(device);
-    if (count != 0) Runtime::get().set_current_device(devices[0]);
+    if (count != 0 && Contexts::current() == nullptr) Runtime::get().set_current_device(devices[0]);
   });
 }
 
@@ -108,7 +108,7 @@ cudaError_t cudaDeviceSynchronize() {
 }
 
 cudaError_t cudaDeviceReset() {
-  return call([] { Runtime::get().reset(Runtime::get().current_device()); });
+  return call([] { Contexts::get().reset_primary(Runtime::get().current_device()); });
 }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {

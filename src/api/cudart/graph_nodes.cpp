@@ -17,8 +17,8 @@ using Dependencies = const cudaGraphNode_t*;
 
 template <class Parameters>
 Operation kernel_operation(const Parameters& given) {
-  if (given.extra != nullptr) refuse("kernel nodes whose arguments come in `extra` are not supported");
-  return launch_of(given.func, shape_of(given.gridDim, given.blockDim, given.sharedMemBytes), given.kernelParams);
+  return launch_of(given.func, shape_of(given.gridDim, given.blockDim, given.sharedMemBytes), given.kernelParams,
+                   given.extra);
 }
 
 template <class Parameters>

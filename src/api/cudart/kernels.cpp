@@ -68,15 +68,11 @@ cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 bloc
   });
 }
 
-// A card may let dependent work start before the kernel ends, but need not, and here it never does.
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* configuration, const void* kernel, void** arguments) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(at(configuration).stream);
     launch(*stream, kernel, shape_of(*configuration), arguments);
-    for (const auto& [id, padding, value] : std::span(configuration->attrs, configuration->numAttrs)) {
-      if (id == cudaLaunchAttributeProgrammaticEvent) stream->record(event_of(value.programmaticEvent.event));
-      if (id == cudaLaunchAttributeLaunchCompletionEvent) stream->record(event_of(value.launchCompletionEvent.event));
-    }
+    record_launch_events(*stream, *configuration);
   });
 }
 

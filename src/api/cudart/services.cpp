@@ -2,9 +2,13 @@
 #include "call.h"
 
 #include "../replacement/services.h"
+#include "fatbin/loaded_code.h"
 #include "support/report.h"
 
 namespace drywarp::api {
+
+const DriverFunctions& driver_functions();
+
 namespace {
 
 using replacement::Outcome;
@@ -72,6 +76,25 @@ class RuntimeServices final : public replacement::Services {
   }
 
   void report_shortcoming(std::string_view message) override { report_failure_once(message); }
+
+  const DriverFunctions& driver() override { return driver_functions(); }
+
+  void remember_ptx(std::string_view cubin, std::string_view text) override {
+    outcome_of([&] { fatbin::remember_ptx(cubin, text); });
+  }
+
+  std::optional<std::string> linked_ptx(std::string_view image, unsigned arch) override try {
+    fatbin::LoadedCode code(arch);
+    code.add(image);
+    return code.linked_text();
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+
+  bool is_observed() override {
+    const CallScope scope;
+    return Observer::get() != nullptr;
+  }
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, i
   return call([&] {
     require(stream != nullptr && flags <= cudaStreamNonBlocking);
     const auto kind = flags == cudaStreamNonBlocking ? Stream::Kind::non_blocking : Stream::Kind::blocking;
-    *stream = Handle{Runtime::get().streams.add(std::make_shared<Stream>(usable_device(), kind, priority))};
+    *stream = add_to_context<&Runtime::streams>(std::make_shared<Stream>(usable_device(), kind, priority));
   });
 }
 
@@ -117,7 +117,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return call([&] {
     require(event != nullptr);
-    *event = Handle{Runtime::get().events.add(std::make_shared<Event>(usable_device(), flags))};
+    *event = add_to_context<&Runtime::events>(std::make_shared<Event>(usable_device(), flags));
   });
 }
 

@@ -12,7 +12,7 @@
 
 #include <cerrno>
 #include <exception>
-#include <set>
+#include <map>
 #include <vector>
 
 namespace drywarp::loader {
@@ -20,10 +20,10 @@ namespace {
 
 struct Process {
   std::string library_path;
-  std::string cxx_runtime_path;        // Need not exist.
-  std::string replacement_prefix;      // Of their paths.
-  std::set<std::string> replacements;  // Paths that the loader has been given.
-  std::optional<Takeover> takeover;    // From when our library is mapped.
+  std::string cxx_runtime_path;                     // Need not exist.
+  std::string replacement_prefix;                   // Of their paths.
+  std::map<std::string, std::string> replacements;  // Their paths, and the name or path that each first stood in for.
+  std::optional<Takeover> takeover;                 // From when our library is mapped.
   CallLog call_log;
   std::vector<const link_map*> first_objects;
   bool is_starting = true;
@@ -55,6 +55,8 @@ bool is_own(const link_map& object) {
 void take_over(const link_map& object) {
   if (is_own(object)) return;
   const bool is_executable = *object.l_name == 0;
+  // A wrapped library has a stripped runtime of its own, which the calls that reach it never start.
+  if (find_replacement(object.l_name, process().replacement_prefix)) return;
   try {
     const char* const path = is_executable ? "/proc/self/exe" : object.l_name;
     refuse_static_libraries(path);
@@ -77,14 +79,18 @@ void offer_to_log(const link_map& object) try {
 const char* substitute(const char* name, const link_map& seeker) {
   if (is_replaced(name)) return process().library_path.c_str();
   if (std::string_view(name).starts_with(library_prefix))
-    return process().replacements.insert(beside_auditor(name)).first->c_str();
+    return process().replacements.try_emplace(beside_auditor(name), name).first->first.c_str();
   if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
     return process().cxx_runtime_path.c_str();
   }
-  // A replacement that wraps the real library asks for that by its path.
+  // A replacement that wraps the real library asks for that by its mark, or by a path.
+  if (std::string_view(name).starts_with(real_library_mark)) {
+    const auto asked = process().replacements.find(seeker.l_name);
+    return asked != process().replacements.end() ? asked->second.c_str() : name + real_library_mark.size();
+  }
   if (*name == '/' && std::string_view(seeker.l_name).starts_with(process().replacement_prefix)) return name;
   if (const auto path = find_replacement(name, process().replacement_prefix))
-    return process().replacements.insert(*path).first->c_str();
+    return process().replacements.try_emplace(*path, name).first->first.c_str();
   const auto reason = why_unavailable(name);
   if (!reason) return name;
   if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);

@@ -18,7 +18,7 @@ struct Library {
 };
 
 // These are unavailable unless the build has made a replacement, in that version.
-// Those that only compile (NVRTC, nvJitLink) or annotate (NVTX) work as they are.
+// Those that only compile or annotate (NVTX) work as they are.
 constexpr auto unavailable = std::to_array<Library>({
     {"libcuda.so", "the CUDA driver API"},
     {"libcudart.so", "a CUDA runtime other than version 12 or 13"},

@@ -14,6 +14,8 @@ inline constexpr std::string_view library_prefix = "libdrywarp_";
 inline constexpr std::string_view log_library_name = "libdrywarp_log.so";
 // With the log, it holds the id of the command's process.
 inline constexpr const char* logging_command_variable = "DRYWARP_LOGGING_COMMAND";
+// A replacement that wraps the real library puts this before its own soname, to get what the program has asked for.
+inline constexpr std::string_view real_library_mark = "real:";
 
 // Each takes a library as a program asks for it: a name or a path.
 

@@ -4,9 +4,14 @@
 
 #include <driver_types.h>
 
+#include <optional>
 #include <string>
 
 #include "runtime/library_work.h"
+
+namespace drywarp::api {
+struct DriverFunctions;
+}
 
 namespace drywarp::replacement {
 
@@ -44,6 +49,15 @@ class Services {
   virtual void report_misuse(std::string_view message) = 0;
   // Tells of drywarp's own shortcoming, once, and marks the run as failed.
   virtual void report_shortcoming(std::string_view message) = 0;
+
+  virtual const api::DriverFunctions& driver() = 0;
+
+  // For the compilers. A text is PTX, or the joined results of `linked_ptx`, which gives nothing for an image with
+  // none.
+  virtual void remember_ptx(std::string_view cubin, std::string_view text) = 0;
+  virtual std::optional<std::string> linked_ptx(std::string_view image, unsigned arch) = 0;
+  // Whether `check` or `profile` is watching.
+  virtual bool is_observed() = 0;
 
  protected:
   ~Services() = default;

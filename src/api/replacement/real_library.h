@@ -1,0 +1,33 @@
+// NVIDIA's own library, for a replacement that wraps it.
+#pragma once
+
+#include <type_traits>
+
+#include "../signature.h"
+#include "replacement/replacement.h"
+
+namespace drywarp::replacement {
+
+// Loads the library of the replacement's own name and version on first use. Says why if it gives null.
+void* find_real_function(const char* name);
+
+template <class Result, class... Parameters>
+Result call_real(Result (* /*own*/)(Parameters...), const char* name, std::type_identity_t<Parameters>... arguments) {
+  if (void* const function = find_real_function(name))
+    return reinterpret_cast<Result (*)(Parameters...)>(function)(arguments...);
+  if constexpr (std::is_pointer_v<Result>) {
+    return "NVIDIA's library was not found";
+  } else {
+    return Result(statuses.not_supported);
+  }
+}
+
+}  // namespace drywarp::replacement
+
+#define REAL(name, ...) drywarp::replacement::call_real(name, #name __VA_OPT__(, ) __VA_ARGS__)
+
+// Defines a function as no more than the real one.
+#define PASS_ON(name, count)                                                         \
+  drywarp::api::Signature<decltype(name)>::Result name(PARAMETERS_OF(name, count)) { \
+    return REAL(name, ARGUMENTS_OF(name, count));                                    \
+  }

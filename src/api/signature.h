@@ -1,0 +1,40 @@
+// Spells out the parameters of a function that a header declares, for definitions that only pass them on.
+#pragma once
+
+#include <cstddef>
+#include <tuple>
+
+namespace drywarp::api {
+
+template <class Function>
+struct Signature;
+
+template <class Returned, class... Parameters>
+struct Signature<Returned(Parameters...)> {
+  using Result = Returned;
+  template <size_t index>
+  using Parameter = std::tuple_element_t<index, std::tuple<Parameters...>>;
+};
+
+}  // namespace drywarp::api
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and macros.
+#define PARAMETERS_OF(name, count) SIGNATURE_LIST_##count(SIGNATURE_PARAMETER, name)
+#define ARGUMENTS_OF(name, count) SIGNATURE_LIST_##count(SIGNATURE_ARGUMENT, name)
+
+#define SIGNATURE_PARAMETER(name, index) drywarp::api::Signature<decltype(name)>::Parameter<index> argument##index
+#define SIGNATURE_ARGUMENT(name, index) argument##index
+
+#define SIGNATURE_LIST_0(item, name)
+#define SIGNATURE_LIST_1(item, name) item(name, 0)
+#define SIGNATURE_LIST_2(item, name) SIGNATURE_LIST_1(item, name), item(name, 1)
+#define SIGNATURE_LIST_3(item, name) SIGNATURE_LIST_2(item, name), item(name, 2)
+#define SIGNATURE_LIST_4(item, name) SIGNATURE_LIST_3(item, name), item(name, 3)
+#define SIGNATURE_LIST_5(item, name) SIGNATURE_LIST_4(item, name), item(name, 4)
+#define SIGNATURE_LIST_6(item, name) SIGNATURE_LIST_5(item, name), item(name, 5)
+#define SIGNATURE_LIST_7(item, name) SIGNATURE_LIST_6(item, name), item(name, 6)
+#define SIGNATURE_LIST_8(item, name) SIGNATURE_LIST_7(item, name), item(name, 7)
+#define SIGNATURE_LIST_9(item, name) SIGNATURE_LIST_8(item, name), item(name, 8)
+#define SIGNATURE_LIST_10(item, name) SIGNATURE_LIST_9(item, name), item(name, 9)
+#define SIGNATURE_LIST_11(item, name) SIGNATURE_LIST_10(item, name), item(name, 10)
+// NOLINTEND(bugprone-macro-parentheses)
