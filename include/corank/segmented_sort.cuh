@@ -27,14 +27,16 @@ struct seam {
 
 // For each pass, the seams whose segments take part in it.
 struct pass_lists {
+  // Each listed seam is a job. Jobs are numbered through all the lists, one pass after another.
   struct counters {
-    unsigned listed;
-    unsigned taken;
+    unsigned long long taken;
+    alignas(cache_line_bytes) unsigned long long done;
+    alignas(cache_line_bytes) unsigned listed[warp_size];
   };
 
   __device__ unsigned* list(int pass) const { return seams + pass * tiles; }
 
-  counters* of_pass;
+  counters* jobs;
   unsigned* seams;
   count_t tiles;
   int passes;
@@ -44,8 +46,9 @@ template <class Shape, class Offsets>
 __global__ void find_seams_kernel(segment_offsets<Offsets> offsets, seam* seams, pass_lists lists) {
   await_previous_kernel();
   const count_t tile = grid_thread_index();
+  if (tile == 0) lists.jobs->taken = lists.jobs->done = 0;
+  if (tile < warp_size) lists.jobs->listed[tile] = 0;
   if (tile > lists.tiles) return;
-  if (tile < lists.passes) lists.of_pass[tile] = {};
   const count_t item = min(tile * Shape::tile, offsets.item_count);
   const count_t passed = offsets.passed_by(item, 0, offsets.count);
   seam found{item, item, passed, 0};
@@ -121,7 +124,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   const seam& before = seams[blockIdx.x];
   const seam& after = seams[blockIdx.x + 1];
   if (const int pass = thread_index(); pass < min(before.passes, lists.passes)) {
-    lists.list(pass)[atomicAdd(&lists.of_pass[pass].listed, 1)] = blockIdx.x;
+    lists.list(pass)[atomicAdd(&lists.jobs->listed[pass], 1)] = blockIdx.x;
   }
   segments.describe(offsets, before, after, first, count);
   block::finish_loads();
@@ -155,36 +158,59 @@ __device__ void merge_piece(Tile& tile, const seam& segment, count_t piece, int 
   tile.merge(part, count, in + left, in + middle, out + (left + rank), compare);
 }
 
-// The host cannot know how many passes have work, so it launches all that could, and those without must cost little.
+__device__ inline void count_as_done(unsigned long long* done) {
+  asm volatile("red.release.gpu.add.u64 [%0], 1;" ::"l"(done) : "memory");
+}
+
+__device__ inline void await_done(const unsigned long long* done, unsigned long long count) {
+  for (unsigned long long seen = 0;; __nanosleep(100)) {
+    asm volatile("ld.acquire.gpu.u64 %0, [%1];" : "=l"(seen) : "l"(done) : "memory");
+    if (seen >= count) return;
+  }
+}
+
+// The host cannot know how many passes have work, so one kernel makes them all. Whichever block is free takes the next
+// job, and waits for those of earlier passes: running blocks hold them, so it needs no block that has yet to start.
 template <class Shape, class It, class Compare>
 __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
-    merge_segments_kernel(It range, value_t<It>* buffer, const seam* seams, pass_lists lists, int pass,
-                          Compare compare) {
+    merge_segments_kernel(It range, value_t<It>* buffer, const seam* seams, pass_lists lists, Compare compare) {
   __shared__ block::merge_tile<value_t<It>, Shape::threads, Shape::items> tile;
-  __shared__ unsigned next_place;
+  __shared__ unsigned long long job;
   await_previous_kernel();
-  const unsigned listed = lists.of_pass[pass].listed;
-  for (unsigned place = blockIdx.x; place < listed; place = next_place) {
-    const count_t index = lists.list(pass)[place];
-    const seam& segment = seams[index];
-    // Pieces differ in length, so whichever block is free takes the next.
-    const unsigned taken = thread_index() == 0 ? atomicAdd(&lists.of_pass[pass].taken, 1) : 0;
-    // A seam stands for the piece after it, and a segment's first seam for the piece before it too.
-    const count_t last_piece = index - segment.begin / Shape::tile;
-    const bool from_buffer = (segment.passes - pass) % 2 == 1;
-    for (count_t piece = last_piece == 1 ? 0 : last_piece; piece <= last_piece; ++piece) {
-      if constexpr (std::is_same_v<It, value_t<It>*>) {
-        detail::merge_piece<Shape>(tile, segment, piece, pass, from_buffer ? buffer : range,
-                                   from_buffer ? range : buffer, compare);
-      } else if (from_buffer) {
-        detail::merge_piece<Shape>(tile, segment, piece, pass, buffer, range, compare);
-      } else {
-        detail::merge_piece<Shape>(tile, segment, piece, pass, range, buffer, compare);
-      }
+  if (lists.jobs->listed[0] == 0) return;
+  if (thread_index() == 0) job = atomicAdd(&lists.jobs->taken, 1);
+  __syncthreads();
+  unsigned long long earlier_jobs = 0;
+  for (int pass = 0; pass < lists.passes; ++pass) {
+    const unsigned listed = lists.jobs->listed[pass];
+    if (pass > 0 && job - earlier_jobs < listed) {
+      if (thread_index() == 0) detail::await_done(&lists.jobs->done, earlier_jobs);
       __syncthreads();
     }
-    if (thread_index() == 0) next_place = gridDim.x + taken;
-    __syncthreads();
+    while (job - earlier_jobs < listed) {
+      const count_t index = lists.list(pass)[job - earlier_jobs];
+      const seam& segment = seams[index];
+      const unsigned long long next_job = thread_index() == 0 ? atomicAdd(&lists.jobs->taken, 1) : 0;
+      // A seam stands for the piece after it, and a segment's first seam for the piece before it too.
+      const count_t last_piece = index - segment.begin / Shape::tile;
+      const bool from_buffer = (segment.passes - pass) % 2 == 1;
+      for (count_t piece = last_piece == 1 ? 0 : last_piece; piece <= last_piece; ++piece) {
+        if constexpr (std::is_same_v<It, value_t<It>*>) {
+          detail::merge_piece<Shape>(tile, segment, piece, pass, from_buffer ? buffer : range,
+                                     from_buffer ? range : buffer, compare);
+        } else if (from_buffer) {
+          detail::merge_piece<Shape>(tile, segment, piece, pass, buffer, range, compare);
+        } else {
+          detail::merge_piece<Shape>(tile, segment, piece, pass, range, buffer, compare);
+        }
+        __syncthreads();
+      }
+      if (thread_index() == 0) job = next_job;
+      __syncthreads();
+      // The first warp is the one that searches for the next share.
+      if (thread_index() == Shape::threads - 1) detail::count_as_done(&lists.jobs->done);
+    }
+    earlier_jobs += listed;
   }
 }
 
@@ -198,7 +224,7 @@ class segmented_sorter {
         passes_(ceil_log2(tiles_)),
         buffer_(call.reserve<T>(tiles_ > 1 ? count : 0)),
         seams_(call.reserve<seam>(tiles_ + 1)),
-        counters_(call.reserve<pass_lists::counters>(passes_)),
+        counters_(call.reserve<pass_lists::counters>(1)),
         listed_(call.reserve<unsigned>(passes_ * tiles_)) {}
 
   template <class It, class Compare, class Offsets>
@@ -207,11 +233,9 @@ class segmented_sorter {
     call.launch_each<find_seams_kernel<shape, Offsets>>(tiles_ + 1, offsets, call[seams_], lists);
     call.launch<sort_segment_tiles_kernel<shape, It, Offsets, Compare>>(tiles_, shape::threads, items, offsets,
                                                                         call[seams_], lists, call[buffer_], compare);
-    const count_t blocks = min(tiles_, call.multiprocessors() * shape::blocks);
-    for (int pass = 0; pass < passes_; ++pass) {
-      call.launch<merge_segments_kernel<shape, It, Compare>>(blocks, shape::threads, items, call[buffer_], call[seams_],
-                                                             lists, pass, compare);
-    }
+    const count_t blocks = passes_ == 0 ? 0 : min(tiles_, call.multiprocessors() * shape::blocks);
+    call.launch<merge_segments_kernel<shape, It, Compare>>(blocks, shape::threads, items, call[buffer_], call[seams_],
+                                                           lists, compare);
   }
 
  private:
