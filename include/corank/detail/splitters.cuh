@@ -6,6 +6,7 @@
 // the block that merges the share finds the exact cuts.
 #pragma once
 
+#include "../block/scan.cuh"
 #include "../block/storage.cuh"
 #include "call.cuh"
 #include "shape.cuh"
@@ -88,20 +89,26 @@ struct share_layout {
   int shares_per_group;
 };
 
-// The end of the samples of a run, [first, last), for which `holds` does, given that it lies in [low, high]. That
-// range is usually short, and a search of a fixed length takes half the instructions.
+inline constexpr int short_search = 2 * warp_size - 1;
+
+// The end of the samples for which `holds` does, among `short_search` from `first`. A search of a fixed length takes
+// half the instructions.
 template <class T, class Predicate>
-__device__ int end_of_samples(const T* samples, int first, int last, int low, int high, Predicate holds) {
-  constexpr int span = 2 * warp_size - 1;
-  if (high - low > span || last - first < span) {
-    return detail::partition_point(low, high, [&](int i) { return holds(samples[i]); });
-  }
-  int end = min(low, last - span);
+__device__ int end_of_few_samples(const T* samples, int first, Predicate holds) {
 #pragma unroll unrolling < T>
   for (int step = warp_size; step > 0; step /= 2) {
-    if (holds((samples + (step - 1))[end])) end += step;
+    if (holds((samples + (step - 1))[first])) first += step;
   }
-  return end;
+  return first;
+}
+
+// The end of the samples of a run, [first, last), for which `holds` does, given that it lies in [low, high].
+template <class T, class Predicate>
+__device__ int end_of_samples(const T* samples, int first, int last, int low, int high, Predicate holds) {
+  if (high - low > short_search || last - first < short_search) {
+    return detail::partition_point(low, high, [&](int i) { return holds(samples[i]); });
+  }
+  return detail::end_of_few_samples(samples, min(low, last - short_search), holds);
 }
 
 inline constexpr int splitter_threads = 256;
@@ -134,7 +141,6 @@ __global__ void __launch_bounds__(splitter_threads)
     places[thread_index() % marks][way] = place_of(mark, T(samples[mark]), first, last, first, last);
   }
   __syncthreads();
-  if (grid_thread_index() >= runs.samples) return;
 
   const int index = sample_at(thread_index());
   const int group = index / runs.samples_per_group();
@@ -143,17 +149,37 @@ __global__ void __launch_bounds__(splitter_threads)
   const bool after_mark = runs.first_sample(group, own_way) <= sample_at(warp_index() * warp_size);
   const bool before_mark = sample_at((warp_index() + 1) * warp_size) < runs.first_sample(group, own_way + 1);
   int rank = 0;
-#pragma unroll 1
-  for (int way = 0, first = runs.first_sample(group, 0); way < runs.ways; ++way) {
-    const int last = runs.first_sample(group, way + 1);
-    const int low = after_mark ? places[warp_index()][way] : first;
-    const int high = before_mark ? places[warp_index() + 1][way] : last;
-    const int count = place_of(index, key, first, last, low, high) - first;
+  const auto note = [&](int way, int count) {
     counts[way][thread_index()] = count;
     rank += count;
-    first = last;
+  };
+  // Usually both marks are in the warp's own run, and close together in all others. Lane w looks at run w.
+  const int lane_way = min(lane_index(), runs.ways - 1);
+  const int lane_first = runs.first_sample(group, lane_way);
+  const int lane_last = runs.first_sample(group, lane_way + 1);
+  const int lane_low = places[warp_index()][lane_way];
+  if (__all_sync(all_lanes, after_mark && before_mark && lane_last - lane_first >= short_search &&
+                                places[warp_index() + 1][lane_way] - lane_low <= short_search)) {
+    const auto search = [&](int way, auto holds) {
+      const int from = warp::shuffle(min(lane_low, lane_last - short_search), way);
+      note(way, detail::end_of_few_samples(samples, from, holds) - warp::shuffle(lane_first, way));
+    };
+#pragma unroll 1
+    for (int way = 0; way < own_way; ++way) search(way, [&](const T& x) { return !compare(key, x); });
+    note(own_way, index + 1 - warp::shuffle(lane_first, own_way));
+#pragma unroll 1
+    for (int way = own_way + 1; way < runs.ways; ++way) search(way, [&](const T& x) { return compare(x, key); });
+  } else {
+#pragma unroll 1
+    for (int way = 0, first = runs.first_sample(group, 0); way < runs.ways; ++way) {
+      const int last = runs.first_sample(group, way + 1);
+      const int low = after_mark ? places[warp_index()][way] : first;
+      const int high = before_mark ? places[warp_index() + 1][way] : last;
+      note(way, place_of(index, key, first, last, low, high) - first);
+      first = last;
+    }
   }
-  if (rank % layout.samples_per_share != 0) return;
+  if (grid_thread_index() >= runs.samples || rank % layout.samples_per_share != 0) return;
   splitter& found = splitters[count_t{group} * layout.shares_per_group + rank / layout.samples_per_share];
   found.run = own_way;
   for (int way = 0; way < runs.ways; ++way) found.samples_up_to[way] = counts[way][thread_index()];
