@@ -1,20 +1,20 @@
 // Reduction of a whole range to one value, with results that repeat bit for bit on the same device.
 #pragma once
 
-#include <cstring>
-
 #include "block/copy.cuh"
 #include "block/scan.cuh"
 #include "detail/call.cuh"
 #include "detail/shape.cuh"
+#include "detail/vector_total.cuh"
 #include "execution.cuh"
 #include "functional.cuh"
 
 namespace corank {
 namespace detail {
 
-// `blocks` is how many a multiprocessor gets, and `items` how many reads a thread has in flight.
-using reduce_shape = shape<512, 4, 4>;
+// `items` is how many reads a thread has in flight. `blocks` is how many a multiprocessor gets: several times what it
+// holds at once, so that the faster ones take more.
+using reduce_shape = shape<512, 4, 16>;
 
 // Each block combines its part of `terms(0)` to `terms(count - 1)` into out[block]. Every block must have a term.
 template <class T, class Terms, class Op, class Out>
@@ -25,14 +25,16 @@ __global__ void __launch_bounds__(reduce_shape::threads) reduce_kernel(Terms ter
   count_t index = grid_thread_index();
   const int active = static_cast<int>(min(count - (index - thread_index()), reduce_shape::threads));
   T total = terms(min(index, count - 1));
-  for (index += stride; index + (batch - 1) * stride < count; index += batch * stride) {
+  // After those first terms, each block takes a whole tile at a time.
+  index = stride + count_t{blockIdx.x} * reduce_shape::tile + thread_index();
+  for (; index + (batch - 1) * reduce_shape::threads < count; index += batch * stride) {
     block::registers<T, batch> loaded;
 #pragma unroll unrolling < T>
-    for (int i = 0; i < batch; ++i) loaded[i] = terms(index + i * stride);
+    for (int i = 0; i < batch; ++i) loaded[i] = terms(index + i * reduce_shape::threads);
 #pragma unroll unrolling < T>
     for (int i = 0; i < batch; ++i) total = op(total, loaded[i]);
   }
-  for (; index < count; index += stride) total = op(total, terms(index));
+  for (; index < count; index += reduce_shape::threads) total = op(total, terms(index));
   total = block::scan<reduce_shape::threads>(total, active, op).total;
   if (thread_index() == 0) out[blockIdx.x] = total;
 }
@@ -41,7 +43,7 @@ __global__ void __launch_bounds__(reduce_shape::threads) reduce_kernel(Terms ter
 template <class T, class In, class Op>
 struct packed_terms {
   using item = value_t<In>;
-  static constexpr bool vectors = is_vector_pointer<In, item> && alignof(item) == sizeof(item);
+  static constexpr bool vectors = loads_vectors<In>;
   static constexpr int width = vectors ? items_per_vector<item> : 1;
 
   // How many items precede the first whole vector.
@@ -56,13 +58,7 @@ struct packed_terms {
 
   __device__ T operator()(count_t index) {
     if constexpr (vectors) {
-      const vector_t bits = reinterpret_cast<const vector_t*>(in)[index];
-      block::registers<item, width> items;
-      memcpy(static_cast<void*>(items.items), &bits, sizeof bits);
-      T total(items[0]);
-#pragma unroll
-      for (int i = 1; i < width; ++i) total = op(total, T(items[i]));
-      return total;
+      return detail::total_of_vector<T, item>(reinterpret_cast<const vector_t*>(in)[index], op);
     } else {
       return T(detail::read(in, index));
     }

@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
     }
   }
   __syncthreads();
-  block::store<Shape::threads>(items, count, out + tile_first);
+  block::store<Shape::threads, true>(items, count, out + tile_first);
 }
 
 template <class T, class In, class Out, class Init, class Op>

@@ -10,6 +10,7 @@ using vector_t = uint4;
 
 inline constexpr std::size_t vector_bytes = sizeof(vector_t);
 inline constexpr std::size_t cache_line_bytes = 128;
+inline constexpr int sector_bytes = 32;
 
 template <class T>
 inline constexpr bool packs_into_vectors = std::is_trivially_copyable_v<T> && sizeof(vector_t) % sizeof(T) == 0;
@@ -163,8 +164,9 @@ __device__ inline void finish_loads() {
   __syncthreads();
 }
 
-// Copies `count` items from shared memory, where a barrier must have made them visible.
-template <int Threads, class T, class It>
+// Copies `count` items from shared memory, where a barrier must have made them visible. A `Streaming` copy tells the
+// caches that nothing will read the items soon.
+template <int Threads, bool Streaming = false, class T, class It>
 __device__ void store(const T* shared, int count, It global) {
   if constexpr (detail::is_vector_pointer<It, T>) {
     if (detail::misalignment(global) == detail::misalignment(shared) && detail::misalignment(global) % sizeof(T) == 0) {
@@ -172,7 +174,9 @@ __device__ void store(const T* shared, int count, It global) {
       const auto* from = reinterpret_cast<const detail::vector_t*>(shared + parts.head);
       auto* to = reinterpret_cast<detail::vector_t*>(global + parts.head);
 #pragma unroll 2
-      for (int i = detail::index_among<Threads>(); i < parts.vectors; i += Threads) to[i] = from[i];
+      for (int i = detail::index_among<Threads>(); i < parts.vectors; i += Threads) {
+        Streaming ? __stcs(to + i, from[i]) : void(to[i] = from[i]);
+      }
       if (detail::index_among<Threads>() < parts.loose) {
         const int index = parts.loose_index(detail::index_among<Threads>());
         global[index] = shared[index];
@@ -183,7 +187,7 @@ __device__ void store(const T* shared, int count, It global) {
   int first = detail::index_among<Threads>();
   if constexpr (detail::is_vector_pointer<It, T>) {
     // Each warp's writes then begin where a 32-byte sector does.
-    first -= static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % 32 / sizeof(T));
+    first -= static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % detail::sector_bytes / sizeof(T));
     if (first >= 0 && first < count) global[first] = shared[first];
     first += Threads;
   }
