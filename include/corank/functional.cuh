@@ -41,4 +41,19 @@ struct maximum {
   }
 };
 
+// commutative{op} is `op`, with the promise that the order of its operands does not matter.
+template <class Op>
+struct commutative {
+#pragma nv_exec_check_disable
+  template <class A, class B>
+  __host__ __device__ constexpr auto operator()(const A& a, const B& b) const {
+    return op(a, b);
+  }
+
+  mutable Op op;
+};
+
+template <class Op>
+commutative(Op) -> commutative<Op>;
+
 }  // namespace corank

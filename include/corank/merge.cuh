@@ -74,6 +74,9 @@ std::pair<Out, ValuesOut> merge_by_key(const execution& where, A a_first, A a_la
   call.require_array("the second range of values", b_values, b_count);
   detail::require_merge_output(call, "the output of keys", out, a_first, a_count, b_first, b_count);
   detail::require_merge_output(call, "the output of values", values_out, a_values, a_count, b_values, b_count);
+  detail::require_merge_output(call, "the output of keys", out, a_values, a_count, b_values, b_count);
+  detail::require_merge_output(call, "the output of values", values_out, a_first, a_count, b_first, b_count);
+  call.require_apart(out, a_count + b_count, values_out, a_count + b_count, "the two outputs overlap");
   detail::run_on_shares<detail::merge_by_key_kernel<shape, A, B, AValues, BValues, Out, ValuesOut, Compare>, shape>(
       call, a_first, a_count, b_first, b_count, compare, a_values, b_values, out, values_out);
   return {out + (a_count + b_count), values_out + (a_count + b_count)};

@@ -6,17 +6,38 @@
 #include "../detail/basics.cuh"
 #include "storage.cuh"
 
+namespace corank::detail {
+
+template <class T, class Shuffle>
+__device__ T shuffle_words(T value, Shuffle shuffle) {
+  unsigned words[ceil_div(sizeof(T), sizeof(unsigned))] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll unrolling < T>
+  for (unsigned& word : words) word = shuffle(word);
+  memcpy(static_cast<void*>(&value), words, sizeof(T));
+  return value;
+}
+
+}  // namespace corank::detail
+
 namespace corank::warp {
 
 // The `value` of lane `source`, modulo 32. All lanes call it.
 template <class T>
 __device__ T shuffle(T value, int source) {
-  unsigned words[detail::ceil_div(sizeof(T), sizeof(unsigned))] = {};
-  memcpy(words, &value, sizeof(T));
-#pragma unroll detail::unrolling < T>
-  for (unsigned& word : words) word = __shfl_sync(detail::all_lanes, word, source);
-  memcpy(static_cast<void*>(&value), words, sizeof(T));
-  return value;
+  return detail::shuffle_words(value, [=](unsigned word) { return __shfl_sync(detail::all_lanes, word, source); });
+}
+
+// The `value` of the lane `distance` before, or after, the caller; its own if there is none. All lanes call it.
+template <class T>
+__device__ T shuffle_up(T value, int distance) {
+  return detail::shuffle_words(value, [=](unsigned word) { return __shfl_up_sync(detail::all_lanes, word, distance); });
+}
+
+template <class T>
+__device__ T shuffle_down(T value, int distance) {
+  return detail::shuffle_words(value,
+                               [=](unsigned word) { return __shfl_down_sync(detail::all_lanes, word, distance); });
 }
 
 // Each of the first `active` lanes gets the values of all lanes up to itself, combined. All lanes call it; the

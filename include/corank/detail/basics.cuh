@@ -81,7 +81,7 @@ __host__ __device__ constexpr int floor_power_of_two(int value) {
   return power;
 }
 
-constexpr int ceil_log2(count_t value) {
+__host__ __device__ constexpr int ceil_log2(count_t value) {
   int bits = 0;
   while ((count_t{1} << bits) < value) ++bits;
   return bits;

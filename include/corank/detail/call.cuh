@@ -90,11 +90,12 @@ class call {
 
   // Only pointers can be compared; other iterators are taken on trust.
   template <class Out, class In>
-  void require_apart(Out out, count_t out_count, In in, count_t in_count) const {
+  void require_apart(Out out, count_t out_count, In in, count_t in_count,
+                     const char* cause = "an output overlaps an input") const {
     if constexpr (std::is_pointer_v<Out> && std::is_pointer_v<In>) {
       const auto address = [](const auto* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); };
       if (max(address(out), address(in)) < min(address(out + out_count), address(in + in_count))) {
-        reject("an output overlaps an input");
+        reject(cause);
       }
     }
   }
@@ -163,6 +164,11 @@ class call {
   // A call's later kernels are set up while the one before drains, so each must await_previous_kernel().
   template <auto Kernel, class... Arguments>
   void launch(count_t blocks, int threads, const Arguments&... arguments) {
+    launch_with_shared<Kernel>(blocks, threads, 0, arguments...);
+  }
+
+  template <auto Kernel, class... Arguments>
+  void launch_with_shared(count_t blocks, int threads, int dynamic_shared_bytes, const Arguments&... arguments) {
     if (blocks == 0) return;
     cudaLaunchAttribute overlap{};
     overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
@@ -170,6 +176,7 @@ class call {
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(checked_blocks(blocks));
     config.blockDim = dim3(threads);
+    config.dynamicSmemBytes = dynamic_shared_bytes;
     config.stream = where_.stream_;
     config.attrs = &overlap;
     config.numAttrs = launched_ && can_await<Kernel>() ? 1 : 0;
@@ -184,20 +191,22 @@ class call {
     launch<Kernel>(ceil_div(count, threads), threads, arguments...);
   }
 
-  // Leaves the rest of a multiprocessor's on-chip memory to the L1 cache.
   template <auto Kernel>
-  void prefer_shared_memory(int percent) const {
-    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributePreferredSharedMemoryCarveout, percent), "loading a kernel");
+  void allow_shared_memory(int dynamic_bytes) const {
+    check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes), "loading a kernel");
   }
 
-  int multiprocessors() const {
-    int count = 0;
-    check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device()), "asking for the device's size");
-    return count;
-  }
+  int multiprocessors() const { return attribute(cudaDevAttrMultiProcessorCount); }
+  int most_shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
 
  private:
   static constexpr std::size_t scratch_alignment = 256;
+
+  int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, device()), "asking for the device's size");
+    return value;
+  }
 
   void* callers_scratch(std::size_t needed) const {
     if (where_.scratch_bytes_ < needed) {

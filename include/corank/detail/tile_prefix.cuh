@@ -28,12 +28,9 @@ struct tile_prefix {
     return totals * words_per_total;
   }
 
-  // An earlier kernel calls this in all the threads of its first `blocks` blocks.
-  __device__ void clear(unsigned blocks = gridDim.x) const {
-    const count_t count = words_for(tiles);
-#pragma unroll 1
-    for (count_t i = grid_thread_index(); i < count; i += count_t{blocks} * blockDim.x) words[i] = 0;
-  }
+  // An earlier kernel calls one of these: in all its threads, or in those of one block.
+  __device__ void clear() const { clear_from(grid_thread_index(), count_t{gridDim.x} * blockDim.x); }
+  __device__ void clear_by_block() const { clear_from(thread_index(), blockDim.x); }
 
   // Gives this tile's total, and returns the combined totals of the earlier ones: unspecified for tile 0. The whole
   // block calls it alike, once; it holds a barrier. Like CUB's scans, it relies on blocks starting in index order.
@@ -78,6 +75,12 @@ struct tile_prefix {
 
   static constexpr int level_bits = 5;
   static constexpr int most_levels = ceil_div(31, level_bits);
+
+  __device__ void clear_from(count_t first, count_t stride) const {
+    const count_t count = words_for(tiles);
+#pragma unroll 1
+    for (count_t i = first; i < count; i += stride) words[i] = 0;
+  }
 
   // How many children of the same node precede the tile's ancestor at `level`.
   __device__ static int siblings(int tile, int level) { return (tile >> (level * level_bits)) % warp_size; }
