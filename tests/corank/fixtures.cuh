@@ -253,7 +253,9 @@ std::vector<int> boundary_lengths() {
   return lengths;
 }
 
-// Captures what `calls(execution)` does in a graph, and runs the graph twice.
+inline constexpr int graph_replays = 2;
+
+// Captures what `calls(execution)` does in a graph, and replays the graph.
 template <class Calls>
 void run_as_graph(Calls calls) {
   cudaStream_t stream = nullptr;
@@ -264,7 +266,7 @@ void run_as_graph(Calls calls) {
   calls(corank::on(stream));
   check::cuda(cudaStreamEndCapture(stream, &graph));
   check::cuda(cudaGraphInstantiate(&executable, graph));
-  for (int replay = 0; replay < 2; ++replay) check::cuda(cudaGraphLaunch(executable, stream));
+  for (int replay = 0; replay < graph_replays; ++replay) check::cuda(cudaGraphLaunch(executable, stream));
   check::cuda(cudaStreamSynchronize(stream));
   check::cuda(cudaGraphExecDestroy(executable));
   check::cuda(cudaGraphDestroy(graph));

@@ -191,21 +191,48 @@ TEST(bad_arguments_throw_before_anything_is_written) {
   check::throws("the output is a null pointer", [&] { merge(in.begin(), in.end(), nullptr); });
   check::throws("the output is not aligned", [&] { merge(in.begin(), in.begin(), odd); });
   check::throws("overlaps", [&] { merge(out.begin() + 8, out.end(), out.begin()); });
+  check::throws("corank::merge_by_key: the second range of values is a null pointer", [&] {
+    corank::merge_by_key(now, in.begin(), in.begin() + 4, in.begin() + 4, in.end(), in.begin(),
+                         static_cast<uint32_t*>(nullptr), out.begin(), out.begin() + 8, by_high_bits{});
+  });
+  check::throws("corank::merge_by_key: the two outputs overlap", [&] {
+    corank::merge_by_key(now, in.begin(), in.begin() + 4, in.begin() + 4, in.end(), in.begin(), in.begin(), out.begin(),
+                         out.begin() + 7, by_high_bits{});
+  });
   CHECK(out.read(0).empty());
 }
 
-TEST(merge_in_a_graph) {
+TEST(merges_in_a_graph) {
   const device_array<int64_t> out(20'000);
+  const auto keys = sorted_items<uint32_t>(9'000, 1);
+  const device_array<uint32_t> in(keys), values(sequence<uint32_t>(9'000)), keys_out(9'000), values_out(9'000);
+  const auto records = random_items<record>(5'000, 1);
+  const device_array<record> segments(records), segments_out(5'000);
+  const device_array<int> cuts(std::vector<int>{0});
   run_as_graph([&](const corank::execution& where) {
     corank::merge(where, counting(0, 2), counting(0, 2) + 10'000, counting(1, 2), counting(1, 2) + 10'000, out.begin());
+    corank::merge_by_key(where, in.begin(), in.begin() + 99, in.begin() + 99, in.end(), values.begin(),
+                         values.begin() + 99, keys_out.begin(), values_out.begin(), by_high_bits{});
+    corank::segmented_merge(where, segments.begin(), segments.begin() + 99, cuts.begin(), cuts.end(),
+                            segments.begin() + 99, segments.end(), cuts.begin(), segments_out.begin(), by_sealed_key{});
   });
   check::equal(out.read(), sequence<int64_t>(20'000));
+  // All keys are equivalent, so a stable merge leaves them in place.
+  check::equal(keys_out.read(), keys);
+  check::equal(values_out.read(), values.read());
+  check::equal(segments_out.read(), records);
 }
 
 HUGE_TEST(more_than_2_to_the_32_items) {
   const int64_t half = beyond_31_bits;
   const device_array<int64_t> out(2 * half);
   corank::merge(now, counting(0, 2), counting(0, 2) + half, counting(1, 2), counting(1, 2) + half, out.begin());
+  CHECK(equal_on_device(out.begin(), counting(0), 2 * half));
+
+  check::cuda(cudaMemset(out.begin(), 0, out.size() * sizeof(int64_t)));
+  const auto offsets = counting(0, half - 5);
+  corank::segmented_merge(now, counting(0, 2), counting(0, 2) + half, offsets, offsets + 2, counting(1, 2),
+                          counting(1, 2) + half, offsets, out.begin());
   CHECK(equal_on_device(out.begin(), counting(0), 2 * half));
 }
 

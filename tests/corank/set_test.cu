@@ -129,6 +129,34 @@ TEST(needles_of_another_type) {
   });
 }
 
+TEST(a_union_and_a_search_in_a_graph) {
+  const auto items = sorted_items<uint32_t>(9'000, 1);
+  const device_array<uint32_t> in(items), out(9'000);
+  const device_array<int64_t> count(1);
+  const device_array<int> bounds(9'000);
+  run_as_graph([&](const corank::execution& where) {
+    corank::set_union(where, in.begin(), in.end(), in.begin(), in.end(), out.begin(), count.begin(), by_high_bits{});
+    corank::sorted_upper_bound(where, in.begin(), in.end(), in.begin(), in.end(), bounds.begin(), by_high_bits{});
+  });
+  check::equal(out.read(count.read()[0]), items);
+  check::equal(bounds.read(), std::vector<int>(9'000, 9'000));
+}
+
+TEST(bad_arguments_throw_before_anything_is_written) {
+  const device_array<uint32_t> items(30);
+  const device_array<int64_t> count(1);
+  uint32_t* const a = items.begin();
+  const auto unite = [&](uint32_t* out, int64_t* out_count) {
+    corank::set_union(now, a, a + 5, a + 5, a + 10, out, out_count, by_high_bits{});
+  };
+  check::throws("corank::set_union: the output's count is a null pointer", [&] { unite(a + 10, nullptr); });
+  check::throws("overlaps", [&] { unite(a + 9, count.begin()); });
+  check::throws("corank::sorted_lower_bound: the output is a null pointer", [&] {
+    corank::sorted_lower_bound(now, a, a + 5, a + 5, a + 10, static_cast<int*>(nullptr), by_high_bits{});
+  });
+  CHECK(items.read(0).empty() && count.read(0).empty());
+}
+
 MISUSE_TEST(unsorted_needles_give_places_in_the_haystack) {
   const device_array<uint32_t> items(random_items<uint32_t>(20'000, 999)), needles(random_items<uint32_t>(20'000, 999));
   const device_array<int> out(std::vector<int>(20'000, 0));

@@ -59,9 +59,13 @@ TEST(signed_zeros_keep_their_order) {
 MISUSE_TEST(an_inconsistent_order_gives_only_items_of_the_input) {
   std::vector<double> items(20 * shape<double>::tile);
   for (double& item : items) item = random_below(4) == 0 ? NAN : static_cast<double>(1 + random_below(1'000));
-  const device_array<double> sorted(items);
+  const device_array<double> sorted(items), segments(items);
   corank::stable_sort(now, sorted.begin(), sorted.end());
-  for (const double item : sorted.read()) CHECK(std::isnan(item) || (item >= 1 && item <= 1'000));
+  const auto offsets = counting(0, static_cast<int64_t>(items.size()) / 3);
+  corank::segmented_stable_sort(now, segments.begin(), segments.end(), offsets, offsets + 4);
+  for (const auto& result : {sorted.read(), segments.read()}) {
+    for (const double item : result) CHECK(std::isnan(item) || (item >= 1 && item <= 1'000));
+  }
 }
 
 template <class Value, class Sort>
@@ -83,6 +87,38 @@ TEST(values_follow_their_keys) {
     check_by_key<uint32_t>(count, {0, count}, sort);
   }
   check_by_key<wide_record>(10'001, {0, 10'001}, sort);
+}
+
+TEST(a_sort_and_a_multiway_merge_in_a_graph) {
+  auto items = random_items<uint32_t>(30'000, 5'000);
+  const device_array<uint32_t> thirds(items), out(items.size());
+  run_as_graph([&](const corank::execution& where) {
+    // The list of runs is gone by the time that the graph runs.
+    std::vector<std::pair<uint32_t*, uint32_t*>> runs;
+    for (uint32_t* first = thirds.begin(); first < thirds.end(); first += 10'000) {
+      corank::stable_sort(where, first, first + 10'000, by_high_bits{});
+      runs.emplace_back(first, first + 10'000);
+    }
+    corank::multiway_merge(where, runs.begin(), runs.end(), out.begin(), by_high_bits{});
+  });
+  std::stable_sort(items.begin(), items.end(), by_high_bits{});
+  check::equal(out.read(), items);
+}
+
+TEST(bad_arguments_throw_before_anything_is_written) {
+  const device_array<uint32_t> items(100);
+  uint32_t* const first = items.begin();
+  check::throws("corank::stable_sort: the range ends before",
+                [&] { corank::stable_sort(now, first + 9, first, by_high_bits{}); });
+  check::throws("corank::stable_sort_by_key: an output overlaps",
+                [&] { corank::stable_sort_by_key(now, first, first + 9, first + 8, by_high_bits{}); });
+  std::vector<std::pair<uint32_t*, uint32_t*>> runs(3, {first, first + 9});
+  check::throws("corank::multiway_merge: an output overlaps",
+                [&] { corank::multiway_merge(now, runs.begin(), runs.end(), first + 8, by_high_bits{}); });
+  runs.emplace_back(first + 9, first);
+  check::throws("a run ends before",
+                [&] { corank::multiway_merge(now, runs.begin(), runs.end(), first + 50, by_high_bits{}); });
+  CHECK(items.read(0).empty());
 }
 
 TEST(pairs_with_padding) {
@@ -153,6 +189,8 @@ TEST(multiway_merge_of_lopsided_empty_and_equal_runs) {
   check_multiway_merge<uint32_t>({0, 1, 40'000, 0, 127, 128, 129, 0}, 1 << 20);
   check_multiway_merge<uint32_t>(std::vector<int>(16, 2'047), 1);
   check_multiway_merge<uint32_t>({1, 1, 1}, 2);
+  // Long enough, and alike enough, for whole warps of samples to lie between close marks.
+  check_multiway_merge<uint32_t>({20'000, 17'000, 25'000}, 50);
   check_multiway_merge<record>({5'000, 3, 0, 2'000, 7'001}, 100);
 }
 
@@ -237,6 +275,23 @@ HUGE_TEST(more_than_2_to_the_31_items) {
   const auto offsets = counting(0, beyond_31_bits);
   corank::segmented_stable_sort(now, items.begin(), items.end(), offsets, offsets + 2);
   CHECK(equal_on_device(items.begin(), counting(0), beyond_31_bits));
+}
+
+// Run w holds the numbers that leave w when divided by three.
+__global__ void fill_thirds(uint32_t* items, int64_t third) {
+  for (int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < 3 * third; i += gridDim.x * blockDim.x) {
+    items[i] = static_cast<uint32_t>(i % third * 3 + i / third);
+  }
+}
+
+HUGE_TEST(a_multiway_merge_of_more_than_2_to_the_31_items) {
+  const int64_t third = beyond_31_bits / 3;
+  const device_array<uint32_t> items(3 * third), out(3 * third);
+  fill_thirds<<<1024, 256>>>(items.begin(), third);
+  std::vector<std::pair<uint32_t*, uint32_t*>> runs;
+  for (uint32_t* first = items.begin(); first < items.end(); first += third) runs.emplace_back(first, first + third);
+  corank::multiway_merge(now, runs.begin(), runs.end(), out.begin());
+  CHECK(equal_on_device(out.begin(), counting(0), 3 * third));
 }
 
 int main(int argc, char** argv) { return check::run(argc, argv); }

@@ -1,5 +1,7 @@
-// Thrust's iterators, proxy references and device lambdas work as they do with Thrust.
+// Thrust's iterators, proxy references, complex numbers and device lambdas work as they do with Thrust.
 
+#include <cuda_fp16.h>
+#include <thrust/complex.h>
 #include <thrust/device_vector.h>
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
@@ -11,7 +13,7 @@
 
 using vector = thrust::device_vector<int>;
 
-constexpr int count = 50'000;
+constexpr int many = 50'000;
 const thrust::counting_iterator<int> zero(0);
 
 // Whether item i is i / repeats throughout.
@@ -25,7 +27,7 @@ bool counts_up(const vector& items, int repeats = 1) {
 }
 
 TEST(sorts) {
-  std::vector<int> shuffled = sequence<int>(count);
+  std::vector<int> shuffled = sequence<int>(many);
   std::shuffle(shuffled.begin(), shuffled.end(), check::generator);
   vector keys = shuffled;
   vector values = shuffled;
@@ -35,21 +37,21 @@ TEST(sorts) {
 
   keys = values = shuffled;
   const auto backwards = thrust::make_zip_iterator(keys.rbegin(), values.rbegin());
-  corank::stable_sort(now, backwards, backwards + count, corank::greater{});
+  corank::stable_sort(now, backwards, backwards + many, corank::greater{});
   CHECK(counts_up(keys) && counts_up(values));
 
   keys = shuffled;
-  const vector offsets = std::vector<int>{0, count};
+  const vector offsets = std::vector<int>{0, many};
   corank::segmented_stable_sort(now, keys.begin(), keys.end(), offsets.begin(), offsets.end());
   CHECK(counts_up(keys));
 }
 
 TEST(merges) {
-  const vector keys(zero, zero + count);
-  vector merged(2 * count), values(2 * count), three_ways(3 * count);
-  corank::merge(now, keys.begin(), keys.end(), zero, zero + count, merged.begin());
+  const vector keys(zero, zero + many);
+  vector merged(2 * many), values(2 * many), three_ways(3 * many);
+  corank::merge(now, keys.begin(), keys.end(), zero, zero + many, merged.begin());
   CHECK(counts_up(merged, 2));
-  corank::merge_by_key(now, keys.begin(), keys.end(), zero, zero + count, zero, keys.begin(),
+  corank::merge_by_key(now, keys.begin(), keys.end(), zero, zero + many, zero, keys.begin(),
                        thrust::make_discard_iterator(), values.begin());
   CHECK(counts_up(values, 2));
   const std::vector runs(3, std::pair{keys.begin(), keys.end()});
@@ -58,15 +60,45 @@ TEST(merges) {
 }
 
 TEST(sets_scans_and_reductions) {
-  vector items(count), bounds(count), result(1);
-  corank::inclusive_scan(now, zero, zero + count, items.begin(), corank::maximum{});
+  vector items(many), bounds(many), result(1);
+  corank::inclusive_scan(now, zero, zero + many, items.begin(), corank::maximum{});
   CHECK(counts_up(items));
-  corank::sorted_lower_bound(now, items.begin(), items.end(), zero, zero + count, bounds.begin());
+  corank::sorted_lower_bound(now, items.begin(), items.end(), zero, zero + many, bounds.begin());
   CHECK(counts_up(bounds));
   corank::reduce(now, items.begin(), items.begin() + 100, result.begin());
   CHECK(result[0] == 4'950);
   corank::set_difference(now, items.begin(), items.end(), zero, zero + 10, bounds.begin(), result.begin());
-  CHECK(result[0] == count - 10 && bounds[0] == 10);
+  CHECK(result[0] == many - 10 && bounds[0] == 10);
+}
+
+TEST(a_lambda_that_commutes) {
+  const device_array<int> items(sequence<int>(many)), offsets(std::vector<int>{0, 999, many}), greatest(2);
+  corank::segmented_reduce(now, items.begin(), items.end(), offsets.begin(), offsets.end(), greatest.begin(), 0,
+                           corank::commutative{[] __host__ __device__(int a, int b) { return a < b ? b : a; }});
+  check::equal(greatest.read(), {998, many - 1});
+}
+
+// Row r has r entries of 2, all in the column of x that holds 3.
+template <class Column, class Value, class Y>
+void check_triangle() {
+  constexpr int rows = 300;
+  std::vector<int64_t> offsets{0};
+  std::vector<Y> expected;
+  for (int row = 0; row < rows; ++row) {
+    offsets.push_back(offsets.back() + row);
+    expected.emplace_back(6 * row);
+  }
+  const device_array<int64_t> row_offsets(offsets);
+  const device_array<Column> columns(std::vector<Column>(offsets.back(), 1));
+  const device_array<Value> values(std::vector<Value>(offsets.back(), Value(2))), x(std::vector<Value>{7, 3});
+  const device_array<Y> y(rows);
+  corank::spmv(now, rows, offsets.back(), row_offsets.begin(), columns.begin(), values.begin(), x.begin(), y.begin());
+  check::equal(y.read(), expected);
+}
+
+TEST(sparse_matrices_of_halves_and_of_complex_numbers) {
+  check_triangle<std::uint16_t, __half, float>();
+  check_triangle<int64_t, thrust::complex<double>, thrust::complex<double>>();
 }
 
 int main(int argc, char** argv) { return check::run(argc, argv); }
