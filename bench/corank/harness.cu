@@ -19,10 +19,10 @@ namespace bench {
 namespace {
 
 constexpr int threads = 256;
-constexpr int turns = 3;
+constexpr int turns = 5;
 constexpr int least_runs_a_turn = 2;
 constexpr int most_runs_a_turn = 67;
-constexpr float milliseconds_a_turn = 5;
+constexpr float milliseconds_a_turn = 3;
 constexpr int largest_size = 28;
 constexpr std::size_t scratch_bytes_per_item = 40;
 

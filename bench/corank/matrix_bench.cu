@@ -34,21 +34,22 @@ __global__ void fill_band(uint32_t* columns, int64_t entries, int length) {
   if (entry < entries) columns[entry] = static_cast<uint32_t>(entry / length + entry % length);
 }
 
-enum class pattern { scattered, banded };
+enum class pattern { scattered, widely_scattered, banded };
 
-// Rows of `length` entries, or of power-law lengths if that is 0, scattered over 65,536 columns or in a band. The
-// entries are small whole numbers, so that sums are exact in any order.
+// Rows of `length` entries, or of power-law lengths if that is 0, scattered over 2^16 or 2^22 columns or in a band.
+// The entries are small whole numbers, so that sums are exact in any order.
 template <class T>
 void spmv_row(int64_t entries, int length, pattern kind = pattern::scattered) {
   constexpr cudaDataType type = std::is_same_v<T, float> ? CUDA_R_32F : CUDA_R_64F;
   const T one = 1, zero = 0;
   const bool banded = kind == pattern::banded;
   const std::string lengths = length == 0 ? " (power law)" : " (" + std::to_string(length) + " each)";
-  const std::string name = "spmv " + type_name<T> + lengths + (banded ? " (banded)" : "");
+  const bool wide = kind == pattern::widely_scattered;
+  const std::string name = "spmv " + type_name<T> + lengths + (banded ? " (banded)" : wide ? " (long vector)" : "");
   if (!wanted(name)) return;
   const array<int> offsets(length == 0 ? power_law_offsets(entries) : regular_offsets(entries, length));
   const int64_t rows = offsets.size() - 1;
-  const int64_t width = banded ? rows + length : 65'536;
+  const int64_t width = banded ? rows + length : wide ? 1 << 22 : 1 << 16;
   const array<uint32_t> columns(entries);
   const array<T> values(entries), x(width), y(rows);
   if (banded) {
@@ -105,7 +106,9 @@ void rows(int64_t count) {
   spmv_row<double>(count, 0);
   for (const int length : {4, 32, 1000}) spmv_row<float>(count, length);
   for (const int length : {7, 64}) spmv_row<float>(count, length, pattern::banded);
-  spmv_row<double>(count, 7, pattern::banded);
+  for (const int length : {7, 64}) spmv_row<double>(count, length, pattern::banded);
+  spmv_row<float>(count, 32, pattern::widely_scattered);
+  spmv_row<double>(count, 32, pattern::widely_scattered);
   const int side = static_cast<int>(std::sqrt(count));
   transpose_row<float>("square", count, side, side, cublasSgeam);
   transpose_row<double>("square", count, side, side, cublasDgeam);

@@ -38,13 +38,15 @@ void whole_range_rows(int64_t count) {
            }});
 }
 
-// Segments of `length` items, or of power-law lengths if that is 0.
+// Segments of `length` items, or of power-law lengths if that is 0. A lopsided input has half its items in the first.
 template <class T>
-void segmented_row(int64_t count, int length) {
+void segmented_row(int64_t count, int length, bool lopsided = false) {
   const std::string lengths = length == 0 ? " (power law)" : " (" + std::to_string(length) + " each)";
-  const std::string name = "segmented_reduce " + type_name<T> + lengths;
+  const std::string name = "segmented_reduce " + type_name<T> + lengths + (lopsided ? " (lopsided)" : "");
   if (!wanted(name)) return;
-  const array<int> offsets(length == 0 ? power_law_offsets(count) : regular_offsets(count, length));
+  std::vector<int> cuts = length == 0 ? power_law_offsets(count) : regular_offsets(count, length);
+  if (lopsided) cuts.erase(cuts.begin() + 1, cuts.begin() + cuts.size() / 2);
+  const array<int> offsets(cuts);
   const int segments = static_cast<int>(offsets.size() - 1);
   const array<T> in(count), out(segments);
   fill_random(in.begin(), count, 1);
@@ -67,7 +69,9 @@ void rows(int64_t count) {
   whole_range_rows<uint64_t>(count);
   segmented_row<uint32_t>(count, 0);
   segmented_row<uint64_t>(count, 0);
-  for (const int length : {32, 10'000}) segmented_row<uint32_t>(count, length);
+  for (const int length : {32, 1'000, 10'000}) segmented_row<uint32_t>(count, length);
+  segmented_row<uint64_t>(count, 10'000);
+  segmented_row<uint32_t>(count, 10'000, true);
 }
 
 }  // namespace bench
