@@ -5,13 +5,17 @@
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
            zlib1g-dev libkissfft-dev"
-  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3"
+  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3 gdb git make"
+  [packages]="dpkg-dev file"
+  [sanitizers]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
 )
 declare -A conda_packages=(
   [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
            zlib llvmdev=19"
-  [tests]="gtest gmock openmpi python"
+  [tests]="gtest gmock openmpi python gdb git make"
+  [packages]="file"
+  [sanitizers]="clangxx=19 compiler-rt=19"
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
 )
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)
@@ -53,14 +57,14 @@ provide_compilers() {
   if [[ ! -f ${tools:?}/toolchain/requested ]] && provide_system_llvm; then
     mapfile -t packages < <(packages_of apt_packages build "$@")
     if apt_install "${packages[@]}"; then
-      clang_format=clang-format-19 clang_tidy=clang-tidy-19
+      clang=clang++-19 clang_format=clang-format-19 clang_tidy=clang-tidy-19
       return
     fi
   fi
   mapfile -t packages < <(packages_of conda_packages build "$@")
   conda_install toolchain "${packages[@]}" || fail "could not install a compiler and LLVM"
   export PATH=$tools/toolchain/bin:$PATH
-  clang_format=clang-format clang_tidy=clang-tidy
+  clang=clang++ clang_format=clang-format clang_tidy=clang-tidy
   toolchain_settings=(
     "CMAKE_PREFIX_PATH=$tools/toolchain" "LLVM_DIR=$tools/toolchain/lib/cmake/llvm"
     "DRYWARP_CXX_RUNTIME=$tools/toolchain/lib/libstdc++.so.6")
@@ -80,7 +84,7 @@ provide_nvcc() {
   toolchain_settings+=("DRYWARP_NVCC=$nvcc")
 }
 
-# provide_toolchain [tests] [lint]
+# provide_toolchain [tests] [packages] [sanitizers] [lint]
 provide_toolchain() {
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "the virtual GPU needs Linux on x86-64"
   provide_compilers "$@"

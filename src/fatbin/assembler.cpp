@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace drywarp::fatbin {
 namespace {
@@ -23,6 +24,13 @@ void append_words(std::string_view text, std::vector<std::string>& words) {
 }
 
 bool is_relocatable(const Image* image) { return image->assembler_options.find("--compile-only") != std::string::npos; }
+
+// The options come from the file that is read, which must not have the assembler touch anything outside its folder.
+bool names_a_file(const Image* image) {
+  return std::ranges::any_of(std::array{"/", "-optf", "options-file"}, [&](const char* part) {
+    return image->assembler_options.find(part) != std::string::npos;
+  });
+}
 
 // Empty where a tool refuses.
 std::string run_tools(const fs::path& ptxas, std::span<const Image* const> images, unsigned arch) {
@@ -52,7 +60,7 @@ std::string run_tools(const fs::path& ptxas, std::span<const Image* const> image
 
 std::optional<std::string> assemble(std::span<const Image* const> ptx_images, unsigned arch) {
   const auto ptxas = find_cuda_tool("ptxas");
-  if (!ptxas || ptx_images.empty()) return std::nullopt;
+  if (!ptxas || ptx_images.empty() || std::ranges::any_of(ptx_images, names_a_file)) return std::nullopt;
   Hasher key;
   key.add(file_identity(*ptxas)).add(std::to_string(arch));
   for (const Image* image : ptx_images) key.add(image->stored).add(image->assembler_options);

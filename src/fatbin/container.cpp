@@ -2,12 +2,15 @@
 #include "fatbin/container.h"
 
 #include "fatbin/bytes.h"
+#include "support/budget.h"
 
 #include <lz4.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <optional>
 #include <tuple>
 
 namespace drywarp::fatbin {
@@ -85,30 +88,60 @@ ContainerHeader read_header(std::string_view bytes) {
   return header;
 }
 
-Container read_entries(std::string_view bytes) {
+// For all the images of `stored` bytes together. Real ones shrink to a tenth or so, or are one large table of zeros.
+Budget expansion_of(uint64_t stored) { return Budget(2 * Image::max_size + 64 * stored); }
+
+Container read_entries(std::string_view bytes, Budget& expansion) {
   Container container;
   while (!bytes.empty()) {
     const auto entry = read_at<EntryHeader>(bytes, 0, container_noun);
     if (entry.header_size < sizeof entry) throw Error("the fat binary has an entry of an unknown format");
     const std::string_view payload = slice(bytes, entry.header_size, entry.payload_size, container_noun);
     container.images.push_back(read_image(entry, bytes.substr(0, entry.header_size), payload));
+    if (!expansion.take(std::min(container.images.back().size, Image::max_size)))
+      throw Error("the fat binary's images would expand to more than 2 GiB and 64 times their size");
     bytes.remove_prefix(entry.header_size + payload.size());
   }
   return container;
+}
+
+void append_containers(std::string_view bytes, Budget& expansion, std::vector<Container>& containers) {
+  // The linker pads between containers with zeros.
+  for (size_t start = 0; (start = bytes.find_first_not_of('\0', start)) != bytes.npos;) {
+    const ContainerHeader header = read_header(bytes.substr(start));
+    containers.push_back(
+        read_entries(slice(bytes, start + header.header_size, header.entries_size, container_noun), expansion));
+    start += header.header_size + header.entries_size;
+  }
+}
+
+// Each of these two gives nothing for a damaged stream. What an entry claims is not trusted with memory.
+
+std::optional<std::string> inflate_lz4(const Image& image) {
+  constexpr uint64_t best_ratio = 255;
+  if (image.size / best_ratio > image.stored.size()) return std::nullopt;
+  std::string bytes(image.size, '\0');
+  const int size = LZ4_decompress_safe(image.stored.data(), bytes.data(), int(image.stored.size()), int(bytes.size()));
+  return size == int(bytes.size()) ? std::optional(std::move(bytes)) : std::nullopt;
+}
+
+// Starts again with more room each time that the stream proves to need it. Real images need one try.
+std::optional<std::string> inflate_zstd(const Image& image) {
+  for (uint64_t room = 64 * image.stored.size() + 4096;; room *= 8) {
+    std::string bytes(std::min(room, image.size), '\0');
+    const size_t size = ZSTD_decompress(bytes.data(), bytes.size(), image.stored.data(), image.stored.size());
+    if (size == image.size) return bytes;
+    if (room >= image.size || ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall) return std::nullopt;
+  }
 }
 
 std::string decompress(const Image& image) {
   if (image.size > Image::max_size || image.stored.size() > Image::max_size) {
     throw Error("the fat binary holds an image of more than 1 GiB");
   }
-  std::string bytes(image.size, '\0');
-  // Both report errors by values that no size can equal.
-  const size_t produced =
-      image.compression == Image::Compression::zstd
-          ? ZSTD_decompress(bytes.data(), bytes.size(), image.stored.data(), image.stored.size())
-          : LZ4_decompress_safe(image.stored.data(), bytes.data(), int(image.stored.size()), int(bytes.size()));
-  if (produced != bytes.size()) throw Error("the fat binary holds a compressed image that is damaged");
-  return bytes;
+  auto bytes = image.compression == Image::Compression::zstd ? inflate_zstd(image) : inflate_lz4(image);
+  if (!bytes) throw Error("the fat binary holds a compressed image that is damaged");
+  return std::move(*bytes);
 }
 
 }  // namespace
@@ -148,20 +181,19 @@ const Image* Container::nearest_cubin(unsigned card_arch) const {
 
 std::vector<Container> read_containers(std::string_view bytes) {
   std::vector<Container> containers;
-  // The linker pads between containers with zeros.
-  for (size_t start = 0; (start = bytes.find_first_not_of('\0', start)) != bytes.npos;) {
-    const ContainerHeader header = read_header(bytes.substr(start));
-    containers.push_back(read_entries(slice(bytes, start + header.header_size, header.entries_size, container_noun)));
-    start += header.header_size + header.entries_size;
-  }
+  Budget expansion = expansion_of(bytes.size());
+  append_containers(bytes, expansion, containers);
   return containers;
 }
 
 std::vector<Container> read_containers(const ElfFile& file) {
+  uint64_t stored = 0;
+  for (const Section& section : file.sections()) stored += section.bytes.size();
   std::vector<Container> containers;
+  Budget expansion = expansion_of(stored);
   for (const Section& section : file.sections()) {
-    if (section.name != ".nv_fatbin" && section.name != "__nv_relfatbin") continue;
-    std::ranges::move(read_containers(section.bytes), std::back_inserter(containers));
+    if (section.name == ".nv_fatbin" || section.name == "__nv_relfatbin")
+      append_containers(section.bytes, expansion, containers);
   }
   return containers;
 }
@@ -169,7 +201,8 @@ std::vector<Container> read_containers(const ElfFile& file) {
 Container container_at(const void* start) {
   const auto* bytes = static_cast<const char*>(start);
   const ContainerHeader header = read_header({bytes, sizeof(ContainerHeader)});
-  return read_entries({bytes + header.header_size, header.entries_size});
+  Budget expansion = expansion_of(header.entries_size);
+  return read_entries({bytes + header.header_size, header.entries_size}, expansion);
 }
 
 }  // namespace drywarp::fatbin

@@ -3,6 +3,7 @@
 #include "fatbin/elf.h"
 
 #include "fatbin/bytes.h"
+#include "support/budget.h"
 
 #include <elf.h>
 
@@ -19,6 +20,21 @@ bool is_stored(const Elf64_Ehdr& file, const Elf64_Shdr& section, std::string_vi
   return name.find(".shared") == name.npos && name.find(".nv.local") == name.npos && !name.ends_with(".nv.global");
 }
 
+// Names share their endings and sections may overlap, so that a small table could make its readers go through the same
+// bytes again and again.
+class Overlap {
+ public:
+  explicit Overlap(uint64_t size) : budget_(16 * size + (uint64_t{1} << 24)) {}
+
+  std::string_view count(std::string_view part, const char* what) {
+    if (!budget_.take(part.size())) throw Error(std::string(what) + " names the same bytes too many times");
+    return part;
+  }
+
+ private:
+  Budget budget_;
+};
+
 std::vector<Section> read_sections(std::string_view bytes, const Elf64_Ehdr& file) {
   if (file.e_shoff == 0) return {};
   constexpr const char* what = "the ELF section table";
@@ -32,12 +48,13 @@ std::vector<Section> read_sections(std::string_view bytes, const Elf64_Ehdr& fil
 
   std::vector<Section> sections;
   sections.reserve(count);
+  Overlap overlap(bytes.size());
   for (uint64_t index = 0; index < count; ++index) {
     const Elf64_Shdr header = header_at(index);
-    Section section{string_at(names, header.sh_name, what), header.sh_type, header.sh_link, header.sh_addr,
-                    header.sh_size};
+    Section section{overlap.count(string_at(names, header.sh_name, what), what), header.sh_type, header.sh_link,
+                    header.sh_addr, header.sh_size};
     if (is_stored(file, header, section.name)) {
-      section.bytes = slice(bytes, header.sh_offset, header.sh_size, "an ELF section");
+      section.bytes = overlap.count(slice(bytes, header.sh_offset, header.sh_size, "an ELF section"), what);
     }
     sections.push_back(section);
   }
@@ -96,11 +113,12 @@ std::vector<Symbol> ElfFile::symbols(Table table) const {
   if (section == sections_.end()) return {};
   const std::string_view names = section->link < sections_.size() ? sections_[section->link].bytes : "";
 
+  Overlap overlap(names.size() + section->bytes.size());
   std::vector<Symbol> symbols;
   symbols.reserve(section->bytes.size() / sizeof(Elf64_Sym));
   for (size_t offset = 0; offset < section->bytes.size(); offset += sizeof(Elf64_Sym)) {
     const auto entry = read_at<Elf64_Sym>(section->bytes, offset, what);
-    symbols.push_back({string_at(names, entry.st_name, what), entry.st_value, entry.st_size,
+    symbols.push_back({overlap.count(string_at(names, entry.st_name, what), what), entry.st_value, entry.st_size,
                        ELF64_ST_TYPE(entry.st_info) == STT_FUNC, entry.st_shndx != SHN_UNDEF, entry.st_other,
                        ELF64_ST_BIND(entry.st_info) == STB_WEAK, entry.st_shndx});
   }

@@ -5,6 +5,8 @@
 namespace drywarp::machine {
 namespace {
 
+constexpr uint64_t max_saved_registers = uint64_t{16} * max_stack_size * isa::warp_size;  // in bytes, for a warp
+
 class LaneCall final : public ExternalCall {
  public:
   LaneCall(const Grid& grid, const isa::Warp& warp, const CallSite& site, unsigned lane)
@@ -129,7 +131,9 @@ void Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Ma
   }
   const ptx::Body& body = target->code().body;
   const auto base = uint32_t(ptx::align_up(caller.end(lanes), body.frame_alignment));
-  if (base + body.frame_size > max_stack_size)
+  // Registers lie outside the stack here. A card would have to save so many on it, and would overflow it sooner.
+  const bool hoards_registers = uint64_t{caller.depth} * target->registers().size > max_saved_registers;
+  if (base + body.frame_size > max_stack_size || hoards_registers)
     isa::raise({isa::FaultKind::stack_overflow, &step.operation, isa::first_lane(lanes)});
   reserve_local(base + body.frame_size);
 

@@ -4,8 +4,12 @@
 #include <queue>
 #include <utility>
 
+#include "support/error.h"
+
 namespace drywarp::machine {
 namespace {
+
+constexpr uint32_t max_live_words = 1 << 16;
 
 struct Life {
   uint32_t first = UINT32_MAX;
@@ -60,6 +64,8 @@ RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liv
       for (; !tenants.empty() && tenants.top().first < lives[reg].first; tenants.pop())
         vacant.push_back(tenants.top().second);
       if (vacant.empty()) vacant.push_back(std::exchange(layout.size, layout.size + uint32_t(isa::size_of(storage))));
+      if (layout.size > max_live_words * isa::size_of(ptx::Storage::word))
+        throw Error("it keeps more than 65,536 registers of 32 bits alive at once");
       layout.offsets[reg] = vacant.back();
       tenants.emplace(lives[reg].last, vacant.back());
       vacant.pop_back();

@@ -5,6 +5,9 @@
 #include <functional>
 #include <queue>
 
+#include "support/budget.h"
+#include "support/error.h"
+
 namespace drywarp::ptx {
 namespace {
 
@@ -13,7 +16,7 @@ constexpr uint32_t none = UINT32_MAX;
 class Orderer {
  public:
   explicit Orderer(std::span<const std::vector<uint32_t>> successors)
-      : successors_(successors), states_(successors.size()) {}
+      : successors_(successors), states_(successors.size()), visits_((uint64_t{1} << 24) + 64 * successors.size()) {}
 
   // Iterative throughout: the depth of a recursion would be the input's to choose.
   std::vector<OrderedNode> order() && {
@@ -113,6 +116,7 @@ class Orderer {
   }
 
   void open_loop(const Component& loop) {
+    if (!visits_.take(loop.members.size())) throw Error("its loops are nested thousands deep");
     ++levels_;
     for (const uint32_t member : loop.members) states_[member] = {.level = levels_};
     tasks_.push_back({.head = loop.head});
@@ -122,6 +126,7 @@ class Orderer {
 
   std::span<const std::vector<uint32_t>> successors_;
   std::vector<State> states_;
+  Budget visits_;  // each node is searched once for each loop around it
   uint32_t head_ = 0;
   uint32_t level_ = 0;
   uint32_t levels_ = 0;

@@ -9,6 +9,7 @@ namespace {
 
 constexpr uint64_t max_variable_size = uint64_t{1} << 40;
 constexpr uint64_t max_alignment = 4096;
+constexpr ptrdiff_t max_axes = 64;
 
 uint32_t parse_alignment(Lexer& lexer) {
   const Position position = lexer.peek().position;
@@ -63,6 +64,7 @@ Declaration parse_declarator(Lexer& lexer, Declaration specifiers) {
   declaration.variable.name = lexer.expect(TokenKind::word, "a name").text;
   uint64_t& size = declaration.variable.size;
   for (ptrdiff_t axis = 0; lexer.accept("["); ++axis) {
+    if (axis == max_axes) lexer.fail(declaration.position, fmt::format("an array has at most {} axes", max_axes));
     if (lexer.at("]")) declaration.unsized = true;
     const uint64_t bound =
         lexer.at("]") ? 1 : lexer.expect_count("an array bound", max_variable_size / std::max<uint64_t>(size, 1));

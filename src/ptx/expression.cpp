@@ -83,7 +83,10 @@ int64_t parse_offset(Lexer& lexer) {
   if (!lexer.at("+") && !lexer.at("-")) return 0;
   const Position position = lexer.peek().position;
   const Operand offset = parse_constant(lexer);
-  if (offset.kind != Operand::Kind::integer) lexer.fail(position, "an offset must be an integer");
+  // The passes add sizes to it.
+  constexpr int64_t max_offset = int64_t{1} << 62;
+  if (offset.kind != Operand::Kind::integer || offset.value > max_offset || offset.value < -max_offset)
+    lexer.fail(position, "an offset must be an integer from -2^62 to 2^62");
   return offset.value;
 }
 

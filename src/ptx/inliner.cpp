@@ -73,6 +73,15 @@ void splice(Body& body, const Instruction& call, const Body& callee, uint32_t fr
   }
 }
 
+size_t count_parts(const Body& body) {
+  size_t count = 1 + body.labels.size() + body.registers.size() + body.variables.size() + body.locations.size();
+  for (const Instruction& instruction : body.instructions) {
+    count += 1 + instruction.results.size() + instruction.sources.size() + instruction.targets.size() +
+             instruction.types.size() + instruction.spaces.size() + instruction.modifiers.size();
+  }
+  return count;
+}
+
 // In a kernel, ld.param through a register would read the kernel's own parameters. What alloca takes, only a return
 // gives back.
 bool can_move(const Body& callee) {
@@ -114,7 +123,8 @@ Body Inliner::expand(const Function& function, int depth) {
     moved_to.push_back(uint32_t(body.instructions.size()));
     const Body* callee =
         body.instructions.size() < max_caller_size ? inlinable(function, body, instruction, depth) : nullptr;
-    if (callee != nullptr && uint64_t{frame_end} + callee->frame_size < max_frame_size) {
+    if (callee != nullptr && uint64_t{frame_end} + callee->frame_size < max_frame_size &&
+        copies_.take(count_parts(*callee))) {
       splice(body, instruction, *callee, frame_end);
     } else {
       body.instructions.push_back(std::move(instruction));

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "ptx/module.h"
+#include "support/budget.h"
 
 namespace drywarp::ptx {
 
@@ -21,6 +22,8 @@ class Inliner {
   const Module& module_;
   // Nothing for a function that is not to be inlined, or is being expanded, as a recursive one is when it meets itself.
   std::map<const Function*, std::optional<Body>> callees_;
+  // Of the parts that are copied. Functions without instructions could otherwise multiply their labels without end.
+  Budget copies_{uint64_t{1} << 22};
 };
 
 }  // namespace drywarp::ptx

@@ -6,6 +6,7 @@
 #include <charconv>
 
 #include "support/error.h"
+#include "support/report_file.h"
 
 namespace drywarp::ptx {
 namespace {
@@ -44,7 +45,10 @@ std::optional<Operand> parse_number(std::string_view text) {
 }  // namespace
 
 void fail_at(const Source& source, Position position, std::string_view message) {
-  throw Error(fmt::format("{}:{}:{}: {}", source.name, position.line, position.column, message));
+  // A message quotes the text, which may hold anything, at any length.
+  constexpr size_t max_length = 1000;
+  throw Error(fmt::format("{}:{}:{}: {}{}", source.name, position.line, position.column,
+                          printable(message.substr(0, max_length)), message.size() > max_length ? "..." : ""));
 }
 
 Lexer::Lexer(const Source& source, std::string_view text, Position position)

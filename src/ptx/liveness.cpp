@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "support/budget.h"
+#include "support/error.h"
+
 namespace drywarp::ptx {
 namespace {
 
@@ -32,11 +35,13 @@ Liveness::Liveness(const Code& code) : live_in_(code.blocks.size()) {
     for (const BlockId target : code.terminator(block).targets) predecessors[target].push_back(block);
   }
 
+  Budget entries(uint64_t{1} << 26);
   for (Register reg = 0; reg < reads_first.size(); ++reg) {
     for (std::vector<BlockId>& work = reads_first[reg]; !work.empty();) {
       const BlockId block = work.back();
       work.pop_back();
       if (!live_in_[block].empty() && live_in_[block].back() == reg) continue;
+      if (!entries.take(1)) throw Error("its live registers, summed over its basic blocks, are more than 2^26");
       live_in_[block].push_back(reg);
       for (const BlockId predecessor : predecessors[block]) {
         if (!std::ranges::binary_search(writes[reg], predecessor)) work.push_back(predecessor);

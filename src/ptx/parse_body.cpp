@@ -91,9 +91,10 @@ class BodyParser {
   }
 
   void copy_signature_registers(Opcode opcode, size_t first, size_t end) {
-    for (const auto& [variable, reg] : signature_registers_) {
-      if (variable >= first && variable < end)
-        body_.instructions.push_back(transfer(opcode, Operand::of(reg), variable));
+    for (auto at = signature_registers_.lower_bound(first); at != signature_registers_.end() && at->first < end; ++at) {
+      if (!signature_copies_.take(1))
+        lexer_.fail(current_.position, "the function takes or returns `.reg` values more than 2^18 times");
+      body_.instructions.push_back(transfer(opcode, Operand::of(at->second), at->first));
     }
   }
 
@@ -391,6 +392,7 @@ class BodyParser {
   Scopes scopes_{lexer_, body_};
   Instruction current_;
   std::map<uint32_t, Register> signature_registers_;  // by the variable through which each is passed
+  Budget signature_copies_{uint64_t{1} << 18};        // each `ret` stores every result
   std::optional<Register> carry_;
   uint32_t location_ = 0;
   std::map<Place, uint32_t> latest_at_;

@@ -10,48 +10,46 @@
 #include "ptx/declaration.h"
 #include "ptx/expression.h"
 #include "ptx/parser.h"
+#include "support/budget.h"
 
 namespace drywarp::ptx {
 namespace {
 
-constexpr size_t max_axes = 64;
-constexpr uint64_t max_padded_size = uint64_t{1} << 28;
+// In bytes, for what the text does not spell out: the zeros that fill short rows, and the signatures of aliases.
+constexpr uint64_t max_implied_size = uint64_t{1} << 28;
 
 using Symbols = std::unordered_map<std::string_view, Operand>;
 
 class UnitParser {
  public:
-  UnitParser(Module& module, Symbols& linked)
+  UnitParser(Module& module, Symbols& linked, Budget& implied)
       : module_(module),
         unit_(module.units.back()),
         linked_(linked),
+        implied_(implied),
         lexer_(*unit_.source, unit_.source->text, {1, 1}) {}
 
   void parse() {
     parse_header();
     while (!lexer_.at(TokenKind::end)) parse_statement();
-    for (const PendingTarget& pending : pending_) {
-      const Operand symbol = find_symbol(pending.name);
-      std::vector<Relocation>& relocations = module_.variables[pending.variable].relocations;
-      relocations[pending.relocation].target.kind = symbol.kind;
-      relocations[pending.relocation].target.index = symbol.index;
+    for (const auto& [variable, names] : pending_) {
+      for (size_t at = 0; at < names.size(); ++at) {
+        const Operand symbol = find_symbol(names[at]);
+        Operand& target = module_.variables[variable].relocations[at].target;
+        target.kind = symbol.kind;
+        target.index = symbol.index;
+      }
     }
   }
 
  private:
-  // An initial value may name what the unit declares further down.
-  struct PendingTarget {
-    uint32_t variable;
-    size_t relocation;
-    Token name;
-  };
-
   void parse_header() {
     lexer_.expect(".version");
     const Position position = lexer_.peek().position;
     const Operand version = lexer_.expect_literal();
     const auto number = std::bit_cast<double>(version.value);
-    if (version.kind != Operand::Kind::float64 || number < 1 || number > 99) lexer_.fail(position, "malformed version");
+    const bool is_in_range = number >= 1 && number <= 99;  // and so no NaN
+    if (version.kind != Operand::Kind::float64 || !is_in_range) lexer_.fail(position, "malformed version");
     unit_.version = uint32_t(std::lround(number * 10));
 
     lexer_.expect(".target");
@@ -129,6 +127,10 @@ class UnitParser {
     return offered != Linkage::weak;
   }
 
+  void imply(uint64_t bytes, Position position) {
+    if (!implied_.take(bytes)) lexer_.fail(position, "the module's short rows and aliases stand for more than 256 MiB");
+  }
+
   void parse_alias() {
     const Token name = lexer_.expect(TokenKind::word, "a name");
     lexer_.expect(",");
@@ -137,7 +139,9 @@ class UnitParser {
     if (alias.kind != Operand::Kind::function || original.kind != alias.kind) {
       lexer_.fail(name.position, "only functions have aliases");
     }
-    module_.functions[alias.index] = module_.functions[original.index];
+    const Function& function = module_.functions[original.index];
+    imply((function.parameters.size() + function.results.size()) * sizeof(Variable), name.position);
+    module_.functions[alias.index] = function;
     lexer_.expect(";");
   }
 
@@ -224,12 +228,11 @@ class UnitParser {
       if (variable.space == Space::local || variable.space == Space::param) {
         lexer_.fail(declaration.position, "a variable in this state space must be declared in a function");
       }
-      const std::vector<Token> names = lexer_.accept("=") ? parse_initializer(declaration) : std::vector<Token>{};
+      std::vector<Token> names = lexer_.accept("=") ? parse_initializer(declaration) : std::vector<Token>{};
       const uint32_t index = declare(module_.variables, Operand::Kind::module_variable, variable, declaration.position);
       Variable& row = module_.variables[index];
       if (linkage == Linkage::external || !wins(row.linkage, linkage, variable.name, declaration.position)) continue;
-      if (!row.relocations.empty()) std::erase_if(pending_, [&](const auto& old) { return old.variable == index; });
-      for (size_t i = 0; i < names.size(); ++i) pending_.push_back({index, i, names[i]});
+      if (!names.empty() || !row.relocations.empty()) pending_[index] = std::move(names);
       row = std::move(variable);
     } while (lexer_.accept(","));
     lexer_.expect(";");
@@ -254,8 +257,7 @@ class UnitParser {
   // A list within a list fills one row of the array, with zeros if it is short.
   void parse_list(Declaration& declaration, size_t axis, std::vector<Token>& names) {
     const Position position = lexer_.next().position;
-    if (axis > 0 && axis >= std::min(declaration.bounds.size(), max_axes))
-      lexer_.fail(position, "this list is nested too deeply");
+    if (axis > 0 && axis >= declaration.bounds.size()) lexer_.fail(position, "this list is nested too deeply");
     std::vector<std::byte>& initial = declaration.variable.initial;
     const size_t start = initial.size();
     while (!lexer_.at("}")) {
@@ -270,8 +272,9 @@ class UnitParser {
     if (axis == 0) return;
     uint64_t size = size_of(declaration.element);
     for (const uint64_t bound : std::span(declaration.bounds).subspan(axis)) size *= bound;
-    if (initial.size() > start + size) lexer_.fail(position, "this list has more values than its row has elements");
-    if (start + size > max_padded_size) lexer_.fail(position, "nested lists are not supported for so large an array");
+    const uint64_t given = initial.size() - start;
+    if (given > size) lexer_.fail(position, "this list has more values than its row has elements");
+    imply(size - given, position);
     initial.resize(start + size);
   }
 
@@ -303,8 +306,10 @@ class UnitParser {
   Module& module_;
   Unit& unit_;
   Symbols& linked_;
+  Budget& implied_;
   Lexer lexer_;
-  std::vector<PendingTarget> pending_;
+  // For each variable, the names in its initial value, which the unit may declare further down.
+  std::map<uint32_t, std::vector<Token>> pending_;
 };
 
 }  // namespace
@@ -312,9 +317,10 @@ class UnitParser {
 Module parse_module(std::vector<Source> sources) {
   Module module;
   Symbols linked;
+  Budget implied(max_implied_size);
   for (Source& source : sources) {
     module.units.push_back({.source = std::make_unique<const Source>(std::move(source))});
-    UnitParser(module, linked).parse();
+    UnitParser(module, linked, implied).parse();
   }
   return module;
 }

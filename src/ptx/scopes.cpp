@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <span>
 
 namespace drywarp::ptx {
 namespace {
@@ -24,9 +25,10 @@ void Scopes::close() {
   for (const LabelUse& use : scope.label_uses) {
     Instruction& branch = body_.instructions[use.instruction];
     const auto table = scope.branch_tables.find(use.name.text);
-    const bool indexed = branch.opcode == Opcode::brx;
-    const std::vector<Token> names =
-        indexed && table != scope.branch_tables.end() ? table->second : std::vector{use.name};
+    const bool indexed = branch.opcode == Opcode::brx && table != scope.branch_tables.end();
+    const std::span<const Token> names = indexed ? std::span<const Token>(table->second) : std::span(&use.name, 1);
+    if (indexed && !table_entries_.take(names.size()))
+      lexer_.fail(use.name.position, "the function's indexed branches have more than 2^24 targets in all");
     const auto missing =
         std::ranges::find_if(names, [&](const Token& name) { return !scope.labels.contains(name.text); });
     if (missing == names.end()) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ptx/lexer.h"
+#include "support/budget.h"
 
 namespace drywarp::ptx {
 
@@ -73,6 +74,7 @@ class Scopes {
   const Lexer& lexer_;
   Body& body_;
   std::vector<Scope> open_;
+  Budget table_entries_{uint64_t{1} << 24};  // each brx has its own copy of its table
 };
 
 }  // namespace drywarp::ptx

@@ -11,6 +11,7 @@
 #include "machine/address_space.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "support/report_file.h"
 
 namespace drywarp::runtime {
 namespace {
@@ -50,6 +51,8 @@ constexpr NamedSpeed named_speeds[] = {
 
 // The card whose speeds serve a file that has no base.
 constexpr std::string_view reference_card = "h100";
+
+constexpr size_t max_file_size = size_t{1} << 20;
 
 struct Bounds {
   int64_t least;
@@ -95,6 +98,7 @@ const BuiltinDevice* find_builtin(std::string_view name) {
 class Reader {
  public:
   Reader(std::string_view origin, std::string_view text) : origin_(origin) {
+    if (text.size() > max_file_size) reject("it is larger than 1 MiB");
     try {
       file_ = Json::parse(text);
     } catch (const Json::exception& error) {
@@ -140,7 +144,7 @@ class Reader {
 
  private:
   [[noreturn]] void reject(std::string_view reason) const {
-    throw Error(fmt::format("device file {}: {}", origin_, reason));
+    throw Error(fmt::format("device file {}: {}", origin_, printable(reason.substr(0, 1000))));
   }
 
   const Json& field(const char* name) const {
@@ -217,7 +221,9 @@ DeviceDescription load_device_description(std::string_view name_or_path) {
     throw Error(fmt::format("no card or device file is called '{}'; the cards are {}", name_or_path,
                             fmt::join(builtin_device_names(), ", ")));
   }
-  return Reader(name_or_path, read_file(name_or_path)).read();
+  // Each process reads it anew, so a pipe would not do.
+  const MappedFile file(name_or_path);
+  return Reader(name_or_path, file.bytes()).read();
 }
 
 }  // namespace drywarp::runtime

@@ -34,3 +34,9 @@ runtime_program_test(calls calls)
 runtime_program_test(calls.shuffled calls --threads 1 --seed 1)
 runtime_program_test(nested nested)
 runtime_program_test(nested.shuffled nested --threads 1 --seed 1)
+
+if(DRYWARP_TSAN_RUNTIME)
+  get_property(tests DIRECTORY PROPERTY TESTS)
+  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${DRYWARP_TSAN_RUNTIME}"
+    GLIBC_TUNABLES=glibc.rtld.optional_static_tls=2000000)
+endif()

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -104,10 +105,16 @@ bool Suppression::hides(const Finding& finding) const {
 }
 
 std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
-  const std::string text = read_file(path);
+  constexpr size_t max_size = size_t{16} << 20;
   const auto mistake = [&](const std::string& reason) {
     return Error(fmt::format("cannot use the suppressions in '{}': {}", path.native(), reason));
   };
+  // A pipe will do, so the size is not known beforehand.
+  std::ifstream stream(path, std::ios::binary);
+  std::string text(max_size + 1, '\0');
+  text.resize(stream.read(text.data(), std::ssize(text)).gcount());
+  if (!stream.is_open() || stream.bad()) throw_system_error("read", path);
+  if (text.size() > max_size) throw mistake("the file is larger than 16 MiB");
   nlohmann::json file;
   try {
     file = nlohmann::json::parse(text, nullptr, true, true);
@@ -117,6 +124,7 @@ std::vector<Suppression> read_suppressions(const std::filesystem::path& path) {
   }
   if (!file.is_object() || !file.contains("version") || !file["suppressions"].is_array())
     throw mistake(R"(the form is {"version": 1, "suppressions": [{"kind": "race", "file": "a.cu", "line": 12}]})");
+  if (!file["version"].is_primitive()) throw mistake(R"("version" needs a number)");
   if (file["version"] != suppressions_version)
     throw mistake(fmt::format("it has version {}, and this drywarp reads version {}", file["version"].dump(),
                               suppressions_version));

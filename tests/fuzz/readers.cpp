@@ -1,0 +1,95 @@
+// libFuzzer's entry to the reader that DRYWARP_FUZZ_READER names. A reader may throw Error, and do nothing else.
+#include "fatbin/device_code.h"
+#include "ptx/inliner.h"
+#include "ptx/liveness.h"
+#include "ptx/parser.h"
+#include "ptx/passes/passes.h"
+#include "ptx/polling.h"
+#include "ptx/wait_loops.h"
+#include "runtime/device_description.h"
+#include "support/error.h"
+#include "support/file.h"
+
+#include <cstdlib>
+
+namespace drywarp {
+namespace {
+
+// So that one refusal does not hide the rest of the input from the fuzzer.
+template <class Step>
+void attempt(Step step) {
+  try {
+    step();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): refusing is the right answer to most inputs.
+  }
+}
+
+void read_images(const std::vector<fatbin::Container>& containers) {
+  for (const fatbin::Container& container : containers) {
+    attempt([&] { is_device_runtime(container); });
+    attempt([&] { fatbin::DeviceCode(container).ptx(90); });
+    attempt([&] { fatbin::DeviceCode(container).embedded_resources(90); });
+    for (const fatbin::Image& image : container.images) attempt([&] { image.contents(); });
+  }
+}
+
+void read_fatbin(std::string_view bytes) { read_images(fatbin::read_containers(bytes)); }
+
+void read_elf(std::string_view bytes) {
+  const fatbin::ElfFile elf(bytes);
+  attempt([&] { elf.symbols(fatbin::ElfFile::Table::dynamic); });
+  attempt([&] { read_resources(elf); });
+  read_images(read_containers(elf));
+}
+
+// The passes, in the order in which a launch runs them.
+void prepare(const ptx::Module& module, const ptx::Function& function) {
+  ptx::Body body = ptx::Inliner(module).body_of(function);
+  time_sleeps(body);
+  ptx::Code code = build_control_flow(std::move(body), function.is_kernel);
+  promote_parameters(code, function);
+  spread_local_variables(code.body, function, 64);
+  resolve_symbols(code, function.is_kernel, [](const ptx::Operand& symbol) {
+    const bool is_local = symbol.kind == ptx::Operand::Kind::body_variable;
+    return is_local ? ptx::SymbolAddress{ptx::Space::local, ptx::Special::frame_base, 16} : ptx::SymbolAddress{};
+  });
+  propagate_constants(code);
+  match_widths(code);
+  fuse_multiply_add(code);
+  split_long_blocks(code);
+  find_polling_loops(code, [](const ptx::Instruction&) { return true; });
+  zero_unwritten_registers(code);
+  find_wait_loops(code);
+}
+
+void read_ptx(std::string_view bytes) {
+  const ptx::Module module = ptx::parse_module({{"input.ptx", std::string(bytes)}});
+  for (const ptx::Function& function : module.functions) {
+    if (function.is_defined()) attempt([&] { prepare(module, function); });
+  }
+}
+
+void read_device(std::string_view bytes) {
+  const FileDescriptor file = anonymous_file("device");
+  if (!write_all(file.get(), bytes)) std::abort();
+  runtime::load_device_description(file.path().native());
+}
+
+using Reader = void (*)(std::string_view);
+
+Reader chosen_reader() {
+  const std::map<std::string_view, Reader> readers{
+      {"elf", read_elf}, {"fatbin", read_fatbin}, {"ptx", read_ptx}, {"device", read_device}};
+  const char* name = std::getenv("DRYWARP_FUZZ_READER");
+  return readers.at(name != nullptr ? name : "");
+}
+
+}  // namespace
+}  // namespace drywarp
+
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+extern "C" [[gnu::visibility("default")]] int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
+  static const drywarp::Reader read = drywarp::chosen_reader();
+  drywarp::attempt([&] { read({bytes, size}); });
+  return 0;
+}
