@@ -6,7 +6,7 @@ fuzz_reader() {
   local folder=${build:?}/tests/fuzz log=$build/$1.log
   mkdir -p "${corpus:?}/$1"
   if ! DRYWARP_FUZZ_READER=$1 "$build/bin/fuzz_readers" "$corpus/$1" "$folder/seeds/$1" -dict="$folder/words.dict" \
-    -artifact_prefix="$build/$1-" -timeout=60 -rss_limit_mb=2560 "${@:2}" 2>"$log"; then
+    -artifact_prefix="$build/$1-" -timeout=60 -print_funcs=0 -rss_limit_mb=2560 "${@:2}" 2>"$log"; then
     tail -n 60 "$log" >&2
     return 1
   fi

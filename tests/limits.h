@@ -5,29 +5,36 @@
 
 #include <gmock/gmock.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <fstream>
 #include <string>
 
 namespace drywarp {
 
-// While it lives, the process has no more addresses than this. A reader that wants more throws std::bad_alloc.
+// While it lives, the process may take no more memory than this, beyond what it has. A reader that wants more
+// throws std::bad_alloc.
 class MemoryCap {
  public:
   explicit MemoryCap(rlim_t mebibytes) {
-    getrlimit(RLIMIT_AS, &previous_);
-    const rlimit capped{mebibytes << 20, previous_.rlim_max};
-    EXPECT_EQ(setrlimit(RLIMIT_AS, &capped), 0);
+    getrlimit(RLIMIT_DATA, &previous_);
+    rlim_t pages = 0;
+    std::ifstream sizes("/proc/self/statm");
+    constexpr int data_column = 6;
+    for (int column = 0; column < data_column; ++column) sizes >> pages;
+    const rlimit capped{pages * getpagesize() + (mebibytes << 20), previous_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_DATA, &capped), 0);
   }
   MemoryCap(const MemoryCap&) = delete;
   MemoryCap& operator=(const MemoryCap&) = delete;
-  ~MemoryCap() { setrlimit(RLIMIT_AS, &previous_); }
+  ~MemoryCap() { setrlimit(RLIMIT_DATA, &previous_); }
 
  private:
   rlimit previous_{};
 };
 
 inline auto refuses_with(const std::string& phrase) {
-  return testing::ThrowsMessage<Error>(testing::HasSubstr(phrase));
+  return ::testing::ThrowsMessage<Error>(::testing::HasSubstr(phrase));
 }
 
 // `count` copies of the text, in each of which `#` stands for the copy's number.

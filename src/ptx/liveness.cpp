@@ -1,12 +1,15 @@
 #include "ptx/liveness.h"
 
+#include <deque>
 #include <set>
+#include <utility>
 
-#include "support/budget.h"
 #include "support/error.h"
 
 namespace drywarp::ptx {
 namespace {
+
+constexpr size_t max_live_entries = size_t{1} << 26;
 
 // A guarded instruction may leave its result as it was.
 template <class Visit>
@@ -35,18 +38,28 @@ Liveness::Liveness(const Code& code) : live_in_(code.blocks.size()) {
     for (const BlockId target : code.terminator(block).targets) predecessors[target].push_back(block);
   }
 
-  Budget entries(uint64_t{1} << 26);
+  // The blocks of one register after another. They are dealt out only when all are known, which keeps a refusal quick.
+  std::deque<BlockId> found;
+  std::vector<uint32_t> found_for(reads_first.size()), found_in(code.blocks.size());
+  std::vector<Register> latest(code.blocks.size(), ~Register{0});
   for (Register reg = 0; reg < reads_first.size(); ++reg) {
-    for (std::vector<BlockId>& work = reads_first[reg]; !work.empty();) {
+    for (std::vector<BlockId> work = std::move(reads_first[reg]); !work.empty();) {
       const BlockId block = work.back();
       work.pop_back();
-      if (!live_in_[block].empty() && live_in_[block].back() == reg) continue;
-      if (!entries.take(1)) throw Error("its live registers, summed over its basic blocks, are more than 2^26");
-      live_in_[block].push_back(reg);
+      if (std::exchange(latest[block], reg) == reg) continue;
+      found.push_back(block);
+      ++found_for[reg];
+      ++found_in[block];
       for (const BlockId predecessor : predecessors[block]) {
         if (!std::ranges::binary_search(writes[reg], predecessor)) work.push_back(predecessor);
       }
     }
+    if (found.size() > max_live_entries)
+      throw Error("its live registers, summed over its basic blocks, are more than 2^26");
+  }
+  for (BlockId block = 0; block < code.blocks.size(); ++block) live_in_[block].reserve(found_in[block]);
+  for (Register reg = 0; reg < found_for.size(); ++reg) {
+    for (uint32_t left = found_for[reg]; left != 0; --left, found.pop_front()) live_in_[found.front()].push_back(reg);
   }
 }
 

@@ -1,6 +1,7 @@
 // State spaces, calls, and the faults of both.
 #include <fmt/core.h>
 
+#include "../limits.h"
 #include "engine_test.h"
 #include "support/error.h"
 
@@ -290,6 +291,25 @@ TEST_P(EngineTest, RestoringTheStackGivesBackWhatAllocaTook) {
 TEST_P(EngineTest, EndlessRecursionOverflowsTheStack) {
   failure_of(FaultKind::stack_overflow,
              kernel_with(call("%r1", "f", "%t"), function_with("f", call("%r0", "f", "%r0"))));
+}
+
+// Defines so many registers, and uses them only after `between`.
+std::string keeping_alive(size_t count, const std::string& between) {
+  return ".reg .b64 %v<100000>;" + repeated("cvt.u64.u32 %v#, %r0;", count) + between +
+         repeated("st.global.u64 [%v#], 0;", count);
+}
+
+TEST(Limits, RecursionCannotHoardRegisters) {
+  Rig rig(Engine::interpreter);
+  const std::string ptx =
+      kernel_with(call("%r1", "f", "%t"), function_with("f", keeping_alive(4000, call("%r0", "f", "%r0"))));
+  // The stack alone would allow 16 GiB of them.
+  const MemoryCap cap(1024);
+  EXPECT_EQ(rig.run(ptx, {}, {0, 0}).value().kind, FaultKind::stack_overflow);
+}
+
+TEST(Limits, LiveRegistersAreBounded) {
+  EXPECT_THAT([] { Rig(Engine::interpreter).words(kernel_with(keeping_alive(33'000, ""))); }, refuses_with("65,536"));
 }
 
 TEST_P(EngineTest, ExternalFunctionsSeeEachThread) {

@@ -126,6 +126,21 @@ CASE(alloca_grows_each_threads_own_stack) {
   FAILS(finish(), cudaErrorIllegalAddress);
 }
 
+static __device__ __noinline__ void descend(volatile int* counter) {
+  if (*counter >= 0) descend(counter);
+  *counter = 1;
+}
+
+static __device__ int descents;
+
+static __global__ void recurse_without_end() { descend(&descents); }
+
+CASE(endless_recursion_is_an_illegal_address) {
+  const Captured quiet(stderr);
+  recurse_without_end<<<264, 256>>>();
+  FAILS(finish(), cudaErrorIllegalAddress);
+}
+
 static __global__ void compute(unsigned long long large, __half* halves) {
   const int at = threadIdx.x;
   const __int128 product = __int128(large + at) * -7 * (1ll << 40);
