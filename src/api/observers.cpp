@@ -5,6 +5,7 @@
 
 #include "check/checker.h"
 #include "profile/recorder.h"
+#include "support/attendance.h"
 
 namespace drywarp::api {
 namespace {
@@ -25,6 +26,7 @@ bool install() {
   for (const auto make : factories) {
     if (std::unique_ptr<Observer> observer = make()) {
       Observer::install(observer.release());
+      Attendance::join();
       return true;
     }
   }

@@ -1,9 +1,14 @@
 // A line is a row of fields that each end in a tab. Unlike JSON, that keeps a path that is no UTF-8.
 #include "check/finding.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <map>
+
+#include "support/file.h"
 
 namespace drywarp::check {
 namespace {
@@ -60,6 +65,15 @@ class FieldReader {
   std::string_view rest_;
 };
 
+std::string own_command() {
+  constexpr size_t max_length = 300;
+  std::string words;
+  read_all(FileDescriptor(open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC)).get(), words);
+  std::ranges::replace(words, '\0', ' ');
+  words.erase(words.find_last_not_of(' ') + 1);
+  return words.size() <= max_length ? words : words.substr(0, max_length) + "...";
+}
+
 Place read_place(FieldReader& fields) {
   Place place{.role = fields.text(), .ptx = fields.text()};
   place.lines.resize(fields.length());
@@ -89,6 +103,8 @@ std::string encode(std::string_view id, const Finding& finding) {
   fields.add(finding.message);
   fields.add(finding.kernel);
   fields.add(finding.help);
+  fields.add(getpid());
+  fields.add(own_command());
   for (const Place& place : finding.places) {
     fields.add(place.role);
     fields.add(place.ptx);
@@ -116,9 +132,10 @@ std::vector<Finding> decode(std::span<const std::string> lines) {
     if (const std::optional<Kind> kind = find_kind(fields.text())) {
       indices[id] = findings.size();
       findings.push_back({*kind, fields.text(), fields.text(), fields.text(), {}, count});
+      findings.back().witnesses = {{int(fields.number()), fields.text(), count}};
       while (!fields.at_end()) findings.back().places.push_back(read_place(fields));
     } else if (const auto known = indices.find(id); known != indices.end()) {
-      findings[known->second].count = count;
+      findings[known->second].count = findings[known->second].witnesses[0].count = count;
     }
   }
   return findings;

@@ -41,6 +41,13 @@ struct Place {
   std::vector<HostFrame> frames;
 };
 
+// A process in which a finding was made.
+struct Witness {
+  int process = 0;
+  std::string command;  // with its arguments
+  uint64_t count = 0;
+};
+
 struct Finding {
   Kind kind = Kind::race;
   std::string message;
@@ -48,11 +55,12 @@ struct Finding {
   std::string help;
   std::vector<Place> places;
   uint64_t count = 1;
+  std::vector<Witness> witnesses;  // none for what the compiler has found
 };
 
 inline constexpr const char* findings_mailbox = "DRYWARP_CHECK_FINDINGS";
 
-// Lines for the mailbox. `id` names a finding among those of all processes.
+// Lines for the mailbox. `id` names a finding among those of all processes. The calling process is its witness.
 std::string encode(std::string_view id, const Finding& finding);
 std::string encode_count(std::string_view id, uint64_t count);
 // In the order in which they were first sent, each with its latest count.

@@ -1,6 +1,6 @@
 add_executable(drywarp
-  check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp inspect_tool.cpp launch.cpp main.cpp profile_tool.cpp
-  program.cpp program_cache.cpp recipe.cpp)
+  check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp completion.cpp doctor.cpp inspect_tool.cpp launch.cpp
+  main.cpp manual.cpp profile_tool.cpp program.cpp program_cache.cpp recipe.cpp)
 drywarp_configure(drywarp)
 drywarp_unite(drywarp)
 target_compile_definitions(drywarp PRIVATE DRYWARP_VERSION="${PROJECT_VERSION}")
@@ -12,3 +12,17 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # The command finds its libraries in ../lib and corank in ../include, so the build folder is laid out like a prefix.
 add_dependencies(drywarp drywarp_api drywarp_generator drywarp_io drywarp_loader drywarp_replacements)
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include" "${PROJECT_BINARY_DIR}/include" SYMBOLIC)
+add_dependencies(drywarp drywarp_smi)
+
+# drywarp_print(FILE WORDS...) keeps what `drywarp WORDS` prints as share/FILE.
+function(drywarp_print file)
+  set(file "${PROJECT_BINARY_DIR}/share/${file}")
+  cmake_path(GET file PARENT_PATH folder)
+  file(MAKE_DIRECTORY "${folder}")
+  add_custom_command(TARGET drywarp POST_BUILD COMMAND drywarp ${ARGN} > "${file}" BYPRODUCTS "${file}" VERBATIM)
+endfunction()
+
+drywarp_print(man/man1/drywarp.1 manual)
+drywarp_print(bash-completion/completions/drywarp completion bash)
+drywarp_print(zsh/site-functions/_drywarp completion zsh)
+drywarp_print(fish/vendor_completions.d/drywarp.fish completion fish)

@@ -87,12 +87,17 @@ class CheckTool final : public Tool {
     const size_t suppressed = check::fold({hidden.begin(), hidden.end()}).size();
     findings.erase(hidden.begin(), hidden.end());
     check::drop_effects_of_races(findings);
-    const check::Report report{check::fold(std::move(findings)), suppressed};
+    check::Report report{check::fold(std::move(findings)), suppressed};
+    // The program itself goes without saying, and without its number a seed repeats the report.
+    for (check::Finding& finding : report.findings) {
+      if (finding.witnesses.size() == 1 && finding.witnesses[0].process == launched_process())
+        finding.witnesses.clear();
+    }
 
-    write_all(STDERR_FILENO, check::as_text(report, colour_));
-    if (json_) write_report(*json_, check::as_json(report));
-    if (sarif_) write_report(*sarif_, check::as_sarif(report, DRYWARP_VERSION));
-    if (html_) write_report(*html_, check::as_html(report));
+    deliver_report("/dev/stderr", check::as_text(report, colour_));
+    if (json_) deliver_report(*json_, check::as_json(report));
+    if (sarif_) deliver_report(*sarif_, check::as_sarif(report, DRYWARP_VERSION));
+    if (html_) deliver_report(*html_, check::as_html(report));
     return !report.findings.empty();
   }
 

@@ -2,10 +2,13 @@
 #include "command_line.h"
 
 #include "check_tool.h"
+#include "doctor.h"
 #include "inspect_tool.h"
+#include "outline.h"
 #include "profile_tool.h"
 
 #include "support/error.h"
+#include "support/report_file.h"
 
 #include <CLI/CLI.hpp>
 
@@ -101,7 +104,62 @@ void add_options(CLI::App& command, RunRequest& request) {
     add_option(command, option);
 }
 
+Outline outline_commands();
+
+int print(const std::string& text) {
+  write_report("/dev/stdout", text);
+  return 0;
+}
+
+// A command about drywarp itself.
+struct Errand {
+  const char* name;
+  const char* help;
+  std::string_view operand;
+  int (*run)(const std::string& operand);
+};
+
+constexpr std::array errands = {
+    Errand{"doctor", "Say what this machine lacks, and how to get it", "",
+           [](const std::string&) { return examine_machine() ? 0 : 1; }},
+    Errand{"completion", "Print a shell's script for completion", "bash|zsh|fish",
+           [](const std::string& shell) { return print(completion_script(outline_commands(), shell)); }},
+    Errand{"manual", "Print the man page, for `man -l -`", "",
+           [](const std::string&) { return print(manual_page(outline_commands())); }},
+};
+
+Outline outline_commands() {
+  Outline outline{.examples = examples};
+  for (const Command& command : commands) {
+    RunRequest request{.tool = command.make_tool != nullptr ? command.make_tool() : nullptr};
+    CLI::App app;
+    add_options(app, request);
+    Outline::Command& entry = outline.commands.emplace_back(Outline::Command{std::string(command.name), command.help});
+    for (const CLI::Option* option : app.get_options()) {
+      if (option->get_positional()) {
+        entry.operands = option->get_name() == "program" ? "PROGRAM|SOURCE.cu [ARGS]" : option->get_type_name();
+      } else if (option != app.get_help_ptr()) {
+        entry.options.push_back({option->get_lnames().at(0),
+                                 option->get_expected_min() > 0 ? option->get_type_name() : "",
+                                 option->get_description()});
+      }
+    }
+  }
+  for (const Errand& errand : errands)
+    outline.commands.push_back({errand.name, errand.help, std::string(errand.operand)});
+  return outline;
+}
+
 }  // namespace
+
+std::optional<int> run_errand(const std::vector<std::string>& words) {
+  const auto* errand = std::ranges::find(errands, words.empty() ? "" : words[0], &Errand::name);
+  if (errand == errands.end()) return std::nullopt;
+  const std::string usage = "drywarp " + words[0] + (errand->operand.empty() ? "" : " ") + std::string(errand->operand);
+  if (words.back() == "--help" || words.back() == "-h") return print(errand->help + ("\nUsage: " + usage + '\n'));
+  if (words.size() != (errand->operand.empty() ? 1 : 2)) throw Error("the usage is: " + usage);
+  return errand->run(words.back());
+}
 
 std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
   RunRequest request{Settings::from_environment(), CompileOptions::from_environment()};
@@ -117,6 +175,7 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     if (each.make_tool != nullptr) request.tool = each.make_tool();
     add_options(*chosen, request);
   }
+  for (const Errand& errand : errands) app.add_subcommand(errand.name, errand.help);
 
   if (chosen == nullptr && !command.starts_with('-')) {
     throw Error((words.empty() ? "no command given" : "unknown command '" + command + "'") +

@@ -2,6 +2,7 @@
 #include "launch.h"
 
 #include "loader_rules/libraries.h"
+#include "support/attendance.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"
@@ -16,6 +17,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 
 namespace drywarp::cli {
 namespace {
@@ -59,19 +61,69 @@ void load_virtual_gpu_into_children() {
   _exit(failure_status);
 }
 
+void act_on(int number) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  raise(number);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+void relay(const siginfo_t& signal, pid_t child) {
+  // What the terminal sends, and what the program sends to its own group, has reached the program already.
+  const bool is_from_terminal = signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP && signal.si_signo != SIGALRM;
+  if (is_from_terminal || signal.si_pid == child || signal.si_pid == getpid()) return;
+  if (signal.si_code == SI_QUEUE) {
+    sigqueue(child, signal.si_signo, signal.si_value);
+  } else {
+    kill(child, signal.si_signo);
+  }
+}
+
 // `signals` must be blocked and must include SIGCHLD.
 int wait_and_relay(pid_t child, const sigset_t& signals) {
   int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
+  // Under a tool, orphans end here too.
+  for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) != child;) {
     siginfo_t signal{};
-    if (sigwaitinfo(&signals, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
-    // What the terminal sends, and what the program sends to its own group, has reached the program already.
-    const bool is_from_terminal =
-        signal.si_code == SI_KERNEL && signal.si_signo != SIGHUP && signal.si_signo != SIGALRM;
-    if (!is_from_terminal && signal.si_pid != child) kill(child, signal.si_signo);
+    if (ended > 0 || sigwaitinfo(&signals, &signal) < 0 || signal.si_signo == SIGCHLD) continue;
+    relay(signal, child);
+    if (signal.si_signo == SIGTSTP) act_on(SIGTSTP);
   }
   return status;
 }
+
+bool has_children() {
+  pid_t ended = 0;
+  while ((ended = waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  return ended == 0;
+}
+
+// Waits for what the program has left in the background, as long as some of it uses CUDA. The rest may be a server
+// that never ends, and gets only a moment in which to start. Returns the signal that cut the wait short, or 0.
+int wait_for_leftovers(const Attendance& attendance) {
+  constexpr timespec tick{.tv_nsec = 20'000'000};
+  constexpr int patience = 100;  // in ticks
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP}) sigaddset(&signals, number);
+  for (int64_t ticks = 0, idle = 0; has_children(); ++ticks) {
+    idle = attendance.is_anybody_left() ? 0 : idle + 1;
+    if (idle == patience) {
+      report_warning("the program has left processes running; what they do from now on is not in the report");
+      break;
+    }
+    if (ticks == patience) report_warning("waiting for CUDA programs in the background; Ctrl-C reports at once");
+    const int number = sigtimedwait(&signals, nullptr, &tick);
+    if (number == SIGTSTP) act_on(number);
+    if (number > 0 && number != SIGTSTP) return number;
+  }
+  return 0;
+}
+
+pid_t program_process = 0;
 
 }  // namespace
 
@@ -83,16 +135,30 @@ void log_calls() {
   setenv(loader::logging_command_variable, std::to_string(getpid()).c_str(), 1);
 }
 
+int launched_process() { return program_process; }
+
+void offer_nvidia_smi() {
+  const std::string first = (own_folder().parent_path() / "libexec/drywarp").native() + ':';
+  const char* value = std::getenv("PATH");
+  const std::string rest = value != nullptr ? value : "/usr/bin:/bin";
+  if (!rest.starts_with(first)) setenv("PATH", (first + rest).c_str(), 1);
+}
+
 int launch(const fs::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report) {
   load_virtual_gpu_into_children();
   const FailureMark failure;
+  std::optional<Attendance> attendance;
+  if (report) {
+    attendance.emplace();
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+  }
 
   sigset_t signals;
   sigset_t inherited_mask;
-  sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGABRT}) {
-    sigaddset(&signals, number);
-  }
+  sigfillset(&signals);
+  // These two stop a whole job that uses the terminal from the background.
+  sigdelset(&signals, SIGTTIN);
+  sigdelset(&signals, SIGTTOU);
   sigprocmask(SIG_BLOCK, &signals, &inherited_mask);
   // Were it ignored, the program's status would be lost.
   const auto inherited_child_action = signal(SIGCHLD, SIG_DFL);
@@ -109,8 +175,11 @@ int launch(const fs::path& executable, const std::vector<std::string>& arguments
     become_program(executable, arguments);
   }
 
+  program_process = child;
   const int status = wait_and_relay(child, signals);
-  const bool has_objections = report();
+  const int impatience = attendance && WIFEXITED(status) ? wait_for_leftovers(*attendance) : 0;
+  const bool has_objections = report && report();
+  if (impatience != 0) die_by_signal(impatience);
   // Ctrl-C must also stop a loop in the user's shell.
   const bool was_interrupted = WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
   if (failure.is_set() && !was_interrupted) return failure_status;
@@ -122,11 +191,7 @@ void die_by_signal(int number) {
   // A core dump of the command would overwrite the program's.
   prctl(PR_SET_DUMPABLE, 0);
   signal(number, SIG_DFL);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  raise(number);
+  act_on(number);
   _exit(128 + number);
 }
 

@@ -38,9 +38,11 @@ int run(RunRequest request) {
   const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
   request.settings.device = device_for_children(request.settings.device);
   request.settings.export_to_environment();
+  offer_nvidia_smi();
   if (request.tool) request.tool->begin(request.settings);
   if (request.logs_calls) log_calls();
-  const auto report = [&] { return request.tool && request.tool->report(); };
+  std::function<bool()> report;
+  if (request.tool) report = [&] { return request.tool->report(); };
   const bool is_source = fs::path(request.program).extension() == ".cu";
   if (!is_source) request.compile.require_unused(request.program);
   if (request.tool && !request.tool->runs_program()) {
@@ -66,7 +68,9 @@ int run(RunRequest request) {
 
 int main(int count, char** words) {
   try {
-    auto request = drywarp::cli::parse_command_line({words + 1, words + count});
+    const std::vector<std::string> arguments(words + 1, words + count);
+    if (const std::optional<int> status = drywarp::cli::run_errand(arguments)) return *status;
+    auto request = drywarp::cli::parse_command_line(arguments);
     return request ? drywarp::cli::run(std::move(*request)) : 0;
   } catch (const std::exception& error) {
     drywarp::report_error(error.what());

@@ -7,8 +7,6 @@
 #include "support/error.h"
 #include "support/report_file.h"
 
-#include <unistd.h>
-
 #include <charconv>
 
 namespace drywarp::cli {
@@ -57,11 +55,11 @@ class ProfileTool final : public Tool {
     if (shows_lines_) text += lines_text(profile_);
     std::string breaches;
     for (const profile::Requirement& requirement : requirements_) breaches += breaches_text(profile_, requirement);
-    write_all(STDERR_FILENO, (log_ ? "" : text) + breaches);
-    if (log_) write_report(*log_, text);
-    if (json_) write_report(*json_, json_document(profile_));
-    if (html_) write_report(*html_, html_document(profile_));
-    if (trace_) write_report(*trace_, trace_document(profile_));
+    deliver_report("/dev/stderr", (log_ ? "" : text) + breaches);
+    if (log_) deliver_report(*log_, text);
+    if (json_) deliver_report(*json_, json_document(profile_));
+    if (html_) deliver_report(*html_, html_document(profile_));
+    if (trace_) deliver_report(*trace_, trace_document(profile_));
     return !breaches.empty();
   }
 

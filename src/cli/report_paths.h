@@ -4,12 +4,22 @@
 #include "tool.h"
 
 #include "support/error.h"
+#include "support/report.h"
 #include "support/report_file.h"
 
 #include <algorithm>
 #include <optional>
 
 namespace drywarp::cli {
+
+// For a tool's report on a run. One that cannot be written fails the command, and does not keep the others back.
+inline void deliver_report(const std::filesystem::path& path, std::string_view bytes) {
+  try {
+    write_report(path, bytes);
+  } catch (const Error& error) {
+    report_failure(error.what());
+  }
+}
 
 class ReportPaths {
  public:
@@ -23,8 +33,7 @@ class ReportPaths {
               path.reset();
               const auto chosen = std::filesystem::absolute(text).lexically_normal();
               const bool is_taken = std::ranges::any_of(paths_, [&](const Path* other) { return *other == chosen; });
-              if (is_taken && !chosen.native().starts_with("/dev/"))
-                throw Error("two reports cannot both go to '" + text + "'");
+              if (is_taken && !is_stream(chosen)) throw Error("two reports cannot both go to '" + text + "'");
               path = chosen;
             }};
   }

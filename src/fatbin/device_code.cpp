@@ -87,7 +87,8 @@ std::string describe_missing_ptx(const Container& container) {
   const unsigned arch = container.images.empty() ? 90 : container.images.back().arch;
   return fmt::format(
       "its kernels hold machine code only, and drywarp runs PTX\n"
-      "  help: add -gencode arch=compute_{0},code=compute_{0} to nvcc's flags, or --cuda-include-ptx=all to clang's",
+      "  help: add -gencode arch=compute_{0},code=compute_{0} to nvcc's flags, or --cuda-include-ptx=all to clang's\n"
+      "  help: -arch=native leaves PTX out; in CMake, set CMAKE_CUDA_ARCHITECTURES to {0}, not to native or {0}-real",
       arch);
 }
 

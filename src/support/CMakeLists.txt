@@ -1,5 +1,5 @@
 drywarp_layer(support
-  SOURCES cache.cpp demangle.cpp file.cpp hash.cpp kernel_choice.cpp mailbox.cpp paths.cpp process.cpp
+  SOURCES attendance.cpp cache.cpp demangle.cpp file.cpp hash.cpp kernel_choice.cpp mailbox.cpp paths.cpp process.cpp
     report.cpp report_file.cpp settings.cpp source_files.cpp words.cpp
   LIBRARIES xxhash::xxhash ${CMAKE_DL_LIBS})
 drywarp_unite(drywarp_support)

@@ -2,18 +2,25 @@
 
 #include "support/file.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 namespace drywarp {
 namespace {
 
-bool is_stream(const std::filesystem::path& path) {
-  std::error_code error;
-  const auto status = std::filesystem::status(path, error);
-  return path.native().starts_with("/dev/") || (exists(status) && !is_regular_file(status));
+// False with errno set. Some file systems admit to being full only when they are asked to keep the bytes.
+bool write_draft(const FileDescriptor& draft, const std::filesystem::path& target, std::string_view bytes) {
+  if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(draft.get(), old.st_mode & ACCESSPERMS);
+  // Under `ulimit -f`, this signal would end the process before it could clean up.
+  const auto previous = std::signal(SIGXFSZ, SIG_IGN);
+  const bool is_written = write_all(draft.get(), bytes) && (fdatasync(draft.get()) == 0 || errno == EINVAL);
+  std::signal(SIGXFSZ, previous);
+  return is_written;
 }
 
 // The length of the character that `text` starts with, or 0 if it is malformed or a control character.
@@ -31,6 +38,13 @@ size_t printable_length(std::string_view text) {
 }
 
 }  // namespace
+
+bool is_stream(const std::filesystem::path& path) {
+  std::error_code error;
+  const auto status = std::filesystem::status(path, error);
+  return path.native().starts_with("/dev/fd/") || path.native().starts_with("/dev/std") ||
+         (exists(status) && !is_regular_file(status));
+}
 
 void require_writable(const std::filesystem::path& path) {
   std::error_code error;
@@ -50,13 +64,13 @@ void write_report(const std::filesystem::path& path, std::string_view bytes) {
   if (is_stream(path)) return write_file(path, bytes);
   const std::filesystem::path target = weakly_canonical(absolute(path));
   const std::filesystem::path draft = target.parent_path() / (".drywarp-" + std::to_string(getpid()));
-  try {
-    write_file(draft, bytes);
-    if (rename(draft.c_str(), target.c_str()) != 0) throw_system_error("write", path);
-  } catch (...) {
-    unlink(draft.c_str());
-    throw;
-  }
+  unlink(draft.c_str());
+  const FileDescriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file && write_draft(file, target, bytes) && rename(draft.c_str(), target.c_str()) == 0) return;
+  const int reason = errno;
+  unlink(draft.c_str());
+  errno = reason;
+  throw_system_error("write", path);
 }
 
 void make_folder(const std::filesystem::path& path) {

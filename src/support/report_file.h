@@ -7,6 +7,9 @@
 
 namespace drywarp {
 
+// Whether it is a pipe, a device or a descriptor of this process, and so cannot be replaced.
+bool is_stream(const std::filesystem::path& path);
+
 // Throws an Error unless a report could be written there, so that a long run does not end in vain. Changes nothing.
 void require_writable(const std::filesystem::path& path);
 

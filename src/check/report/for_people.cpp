@@ -52,6 +52,7 @@ class Writer {
     if (std::ranges::any_of(finding.places, [](const Place& place) { return main_line(place).line == 0; }))
       add_note("note", "compile with -g to see the host's lines");
     if (finding.count > 1) add_line(Style::plain, fmt::format("  seen {} times", with_commas(finding.count)));
+    add_witnesses(finding.witnesses);
     return std::exchange(text_, {});
   }
 
@@ -64,6 +65,14 @@ class Writer {
   void add_note(std::string_view label, const std::string& text) {
     add(Style::help, fmt::format("  {}: ", label));
     add_line(Style::plain, text);
+  }
+
+  void add_witnesses(std::span<const Witness> witnesses) {
+    constexpr size_t most_named = 5;
+    for (const Witness& witness : witnesses.first(std::min(most_named, witnesses.size())))
+      add_line(Style::plain, fmt::format("  in process {}: {}", witness.process, witness.command));
+    if (witnesses.size() > most_named)
+      add_line(Style::plain, fmt::format("  and in {} more, which --json lists", witnesses.size() - most_named));
   }
 
   void add_place(const Place& place) {

@@ -57,11 +57,15 @@ std::string as_json(const Report& report) {
       for (const Line& line : place.lines) entry["stack"].push_back(as_json(line));
       if (!place.ptx.empty()) entry["ptx"] = place.ptx;
     }
+    json processes = json::array();
+    for (const auto& [process, command, count] : finding.witnesses)
+      processes.push_back({{"process", process}, {"command", command}, {"count", count}});
     findings.push_back({{"kind", name_of(finding.kind)},
                         {"message", finding.message},
                         {"kernel", finding.kernel},
                         {"count", finding.count},
                         {"help", finding.help},
+                        {"processes", processes},
                         {"places", places}});
   }
   return text_of({{"version", report_version}, {"findings", findings}, {"suppressed", report.suppressed}});

@@ -50,6 +50,17 @@ Suppression parse_suppression(const nlohmann::json& entry) {
   return suppression;
 }
 
+void add_witness(std::vector<Witness>& witnesses, Witness witness) {
+  const auto known = std::ranges::find_if(witnesses, [&](const Witness& other) {
+    return other.process == witness.process && other.command == witness.command;
+  });
+  if (known != witnesses.end()) {
+    known->count += witness.count;
+  } else {
+    witnesses.push_back(std::move(witness));
+  }
+}
+
 }  // namespace
 
 size_t main_line_index(const Place& place) {
@@ -87,6 +98,7 @@ std::vector<Finding> fold(std::vector<Finding> findings) {
       folded.push_back(std::move(finding));
     } else {
       folded[entry->second].count += finding.count;
+      for (Witness& witness : finding.witnesses) add_witness(folded[entry->second].witnesses, std::move(witness));
     }
   }
   return folded;

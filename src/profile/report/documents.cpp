@@ -83,6 +83,7 @@ class LaunchWriter {
   Json write(const LaunchResult& launch) const {
     Json json{{"kernel", launch.kernel},
               {"symbol", launch.symbol},
+              {"program", launch.program},
               {"grid", launch.grid},
               {"block", launch.block},
               {"device", launch.device},
@@ -92,6 +93,8 @@ class LaunchWriter {
               {"advice", json_of(advise(launch, profile_.card))},
               {"caveats", launch.caveats},
               {"lines", Json::array()}};
+    // A lone process has no number, so that the launches of two runs can be compared.
+    if (profile_.launches.front().process != profile_.launches.back().process) json["process"] = launch.process;
     for (const Metric* metric : metrics_) {
       const Metric::Value value = metric->of(launch);
       if (value || !is_for_page_) json["metrics"][metric->name] = json_number(value.value_or(0));

@@ -9,13 +9,14 @@ namespace {
 enum class Likeness : uint8_t { counts, shape, kernel };
 
 std::vector<Row> group(const std::vector<LaunchResult>& launches, Likeness likeness) {
-  using Key = std::tuple<std::string_view, std::array<uint32_t, 3>, std::array<uint32_t, 3>, uint32_t,
+  using Key = std::tuple<std::string_view, std::string_view, std::array<uint32_t, 3>, std::array<uint32_t, 3>, uint32_t,
                          decltype(Counters::traffic), double, bool, size_t>;
   std::map<Key, size_t> indices;
   std::vector<Row> rows;
   for (const LaunchResult& launch : launches) {
     const bool by_shape = likeness <= Likeness::shape, by_counts = likeness == Likeness::counts;
-    const Key key{launch.symbol,
+    const Key key{launch.program,
+                  launch.symbol,
                   by_shape ? launch.grid : decltype(launch.grid){},
                   by_shape ? launch.block : decltype(launch.block){},
                   by_shape ? launch.occupancy.dynamic_shared : 0,

@@ -50,6 +50,9 @@ std::string lanes_cell(const Counters& counters) {
 std::string launch_table(const std::vector<Row>& rows) {
   std::vector<Cells> cells{
       {"kernel", "grid", "block", "runs", "~time", "~bound by", "loads", "stores", "banks", "~lanes", "occupancy"}};
+  const bool names_programs =
+      std::ranges::any_of(rows, [&](const Row& row) { return row.slowest->program != rows[0].slowest->program; });
+  if (names_programs) cells[0].emplace_back("program");
   for (const Row& row : rows) {
     const LaunchResult& launch = *row.slowest;
     const Cells memory = memory_cells(launch.counters);
@@ -58,8 +61,9 @@ std::string launch_table(const std::vector<Row>& rows) {
                      launch.failed ? "(failed)" : std::string(resource_names[size_t(launch.timing.bottleneck)]),
                      memory[0], memory[1], memory[2], lanes_cell(launch.counters),
                      percent(theoretical_occupancy(launch), 100)});
+    if (names_programs) cells.back().push_back(shortened(launch.program, name_width));
   }
-  return table(cells, "lrrrrlrrrrr");
+  return table(cells, "lrrrrlrrrrrl");
 }
 
 std::string advice_text(const std::vector<Advice>& advice, std::string_view indent) {
