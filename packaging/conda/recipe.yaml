@@ -1,0 +1,48 @@
+# rattler-build build --recipe packaging/conda --channel conda-forge
+
+package:
+  name: drywarp
+  version: 0.1.0
+
+source:
+  path: ../..
+
+build:
+  number: 0
+  skip: not linux or not x86_64
+  script:
+    - cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX"
+      -DDRYWARP_TESTS=OFF -DDRYWARP_NVCC="$PREFIX/bin/nvcc" -DDRYWARP_CXX_RUNTIME="$PREFIX/lib/libstdc++.so.6"
+    - cmake --build build-conda --target products
+    - cmake --install build-conda
+
+requirements:
+  build: [gcc_linux-64 14.*, gxx_linux-64 14.*, sysroot_linux-64 2.34.*, cmake, ninja]
+  host:
+    - cuda-version 13.0.*
+    - cuda-nvcc-impl
+    - cuda-cudart-static
+    - cuda-cccl
+    - cuda-profiler-api
+    - cli11
+    - fmt 10.*
+    - llvmdev 19.*
+    - lz4-c
+    - nlohmann_json
+    - xxhash
+    - zlib
+    - zstd
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils]
+  # LLVM is linked statically.
+  ignore_run_exports:
+    from_package: [llvmdev]
+
+tests:
+  - script:
+      - drywarp doctor
+      - drywarp run "$PREFIX/share/drywarp/examples/merge.cu"
+
+about:
+  summary: A virtual GPU that runs, checks and profiles CUDA programs on a CPU
+  license: Apache-2.0
+  license_file: LICENSE
