@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 
 #include "fatbin/bytes.h"
 #include "fatbin/cubin.h"
@@ -135,7 +136,8 @@ void Input::add_archive(std::string_view bytes) {
     if (name == "//") long_names = contents;
     if (is_table) continue;
     if (name.starts_with('/')) {
-      name = fatbin::string_at(long_names, decimal_field(name.substr(1)), what);
+      const uint64_t start = decimal_field(name.substr(1));
+      name = fatbin::slice(long_names, start, std::min<uint64_t>(long_names.size() - start, PATH_MAX), what);
       name = name.substr(0, name.find('\n'));
     }
     const std::string member(name.substr(0, name.size() - name.ends_with('/')));
