@@ -38,7 +38,9 @@ class SignalsBlocked {
 class Machine::Scheduler {
  public:
   Scheduler(const Settings& settings, std::unique_ptr<Compiler> compiler)
-      : settings_(settings), memory_(settings.gpus), tiering_(settings, std::move(compiler)) {}
+      : settings_(settings),
+        memory_(settings.gpus),
+        tiering_(settings, std::move(compiler), [this] { announce([] {}); }) {}
 
   ~Scheduler() {
     announce([this] { stopping_ = true; });
@@ -91,10 +93,11 @@ class Machine::Scheduler {
 
   // The job that has waited longest, among the most urgent unless the latest task stalled.
   JobHandle choose(bool heed_priority) {
+    const bool has_room = busy_threads_ < tiering_.threads_to_use();
     auto best = jobs_.end();
     for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
       if (job->is_over()) return job;
-      if (!job->has_task()) continue;
+      if (!has_room || !job->has_task()) continue;
       if (best == jobs_.end() || (heed_priority && job->grid().launch().priority < best->grid().launch().priority))
         best = job;
     }
@@ -142,6 +145,7 @@ class Machine::Scheduler {
     Task task = job->take(shares_per_thread * settings_.threads);
     task.watch = watchdog_.watch();
     jobs_.splice(jobs_.end(), jobs_, job);
+    ++busy_threads_;
     if (choose(false) != jobs_.end()) wake_.notify_one();
     const uint64_t news_seen = news_;
     worker.showing.job = &*job;
@@ -152,6 +156,7 @@ class Machine::Scheduler {
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
     lock.lock();
     worker.showing.job = nullptr;
+    --busy_threads_;
     const bool stalled = task.suspended != nullptr;
     if (task.failure) ++news_;
     watchdog_.note(task);
@@ -189,12 +194,12 @@ class Machine::Scheduler {
   const Settings settings_;
   AddressSpace memory_;
   MemoryFaultHandler fault_handler_{memory_};
-  Tiering tiering_;
   std::atomic<uint64_t> launches_ = 0;
 
   std::mutex mutex_;
   std::condition_variable wake_;
   std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
+  Tiering tiering_;
   std::list<Job> jobs_;
   // A watch can change the order of warps, so it is kept out of nearly all seeded runs.
   Watchdog watchdog_{std::chrono::seconds(settings_.seed ? 15 : 1)};
@@ -202,6 +207,7 @@ class Machine::Scheduler {
   std::vector<const Worker*> workers_;
   bool attends_to_user_ = false;
   std::optional<Attendant> attendant_;
+  unsigned busy_threads_ = 0;
   unsigned alert_threads_ = 0;  // those that will look for work without being woken
   bool stopping_ = false;
 };

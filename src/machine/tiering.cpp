@@ -52,11 +52,12 @@ void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
 
 }  // namespace
 
-Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler)
+Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> core_freed)
     : engine_(settings.engine),
       threads_(settings.threads),
       must_repeat_(settings.seed.has_value()),
-      compiler_(std::move(compiler)) {}
+      compiler_(std::move(compiler)),
+      core_freed_(std::move(core_freed)) {}
 
 Tiering::~Tiering() {
   std::unique_lock lock(mutex_);
@@ -136,6 +137,7 @@ bool Tiering::compile_in_background(Routine& routine, Geometry geometry, BlockCh
     keeper.reset();
     const std::scoped_lock lock(mutex_);
     --compiling_threads_;
+    core_freed_();
     compiled_.notify_all();
   };
   const std::scoped_lock lock(mutex_);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 
 #include "machine/routine.h"
@@ -24,8 +25,15 @@ class Tiering {
     const std::shared_ptr<void>& owner;
   };
 
-  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler);
+  // `core_freed` is called when a thread has done compiling.
+  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> core_freed);
   ~Tiering();
+
+  // How many threads should run kernels now. One that had to share its core would keep all the others waiting.
+  unsigned threads_to_use() const {
+    const unsigned compiling = compiling_threads_.load(std::memory_order_relaxed);
+    return threads_ > cores_ || compiling == 0 ? threads_ : std::max(cores_, compiling + 1) - compiling;
+  }
 
   // The code to run, or null to interpret. With Engine::jit this compiles it, and throws an Error if it cannot.
   const CompiledRoutine* code_for(Routine& routine, Geometry geometry) {
@@ -47,12 +55,13 @@ class Tiering {
   const unsigned cores_ = usable_cores();
   const bool must_repeat_;  // the run is seeded, and must not depend on the clock
   std::unique_ptr<Compiler> compiler_;
+  std::function<void()> core_freed_;
   std::atomic<bool> has_compiled_ = false;
   std::atomic_flag warned_;
 
   std::mutex mutex_;
   std::condition_variable compiled_;
-  unsigned compiling_threads_ = 0;
+  std::atomic<unsigned> compiling_threads_ = 0;
 };
 
 }  // namespace drywarp::machine
