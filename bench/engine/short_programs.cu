@@ -26,8 +26,8 @@ bool touch(size_t bytes) {
   return last == 1;
 }
 
-// The host waits for each round, so nothing tells how many more will come.
-bool iterate(long rounds) {
+// Where the host waits for each round, nothing tells how many more will come.
+bool iterate(long rounds, bool waits) {
   constexpr int n = 1 << 14;
   float* values = nullptr;
   float middle = 0;
@@ -36,14 +36,14 @@ bool iterate(long rounds) {
   for (long round = 0; round < rounds; ++round) {
     float* to = values + (round + 1) % 2 * n;
     relax<<<n / 256, 256>>>(values + round % 2 * n, to, n);
-    cudaMemcpy(&middle, to + n / 2, sizeof middle, cudaMemcpyDeviceToHost);
+    if (waits || round + 1 == rounds) cudaMemcpy(&middle, to + n / 2, sizeof middle, cudaMemcpyDeviceToHost);
   }
   return middle >= 1;
 }
 
 bool run(const std::string& program, long size) {
   if (program == "touch") return touch(size);
-  if (program == "iterate") return iterate(size);
+  if (program == "iterate" || program == "queue") return iterate(size, program == "iterate");
   for (long launch = 0; launch < size; ++launch) nothing<<<1, 1>>>();
   return program == "launch";
 }

@@ -103,7 +103,7 @@ void time_first_runs() {
     for (long size = least; size <= most; size *= 2) {
       arguments.back() = std::to_string(size);
       const auto with = [&](const char* engine) { return under_drywarp(engine, program, arguments); };
-      const auto times = race({with("auto"), with("interpreter"), with("jit")}, CacheState::empty, 5);
+      const auto times = race({with("auto"), with("interpreter"), with("jit")}, CacheState::empty, 7);
       const double chosen = times[0].whole.median(), interpreted = times[1].whole.median(),
                    compiled = times[2].whole.median();
       fmt::print("{:<24}{:>10.1f}{:>16.1f}{:>10.1f}{:>19.2f}x\n", fmt::format("{} {}", size, unit), chosen, interpreted,
@@ -111,7 +111,8 @@ void time_first_runs() {
       std::fflush(stdout);
     }
   };
-  sweep("rounds", "engine_bench_short", {"iterate"}, 8, 1024);
+  sweep("rounds, queued", "engine_bench_short", {"queue"}, 16, 2048);
+  sweep("rounds, awaited", "engine_bench_short", {"iterate"}, 16, 2048);
   sweep("keys", "engine_bench_thrust", {}, 1 << 16, 1 << 24);
 }
 

@@ -51,7 +51,7 @@ std::byte* Grid::find(uint64_t address, size_t size) const {
 }
 
 void Grid::sample(Routine& routine, uint64_t order) const {
-  tiering_.sample(routine, geometry_, {state_.id, clusters_.volume(), order + 1, launch_.owner});
+  tiering_.sample(routine, geometry_, {state_.id, clusters_.volume(), order + 1, launch_.backlog, launch_.owner});
 }
 
 std::string Grid::describe() const {

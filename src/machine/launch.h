@@ -31,7 +31,8 @@ struct Launch {
 
   unsigned device = 0;
   DeviceSet peers = 0;
-  int priority = 0;  // lower runs first
+  int priority = 0;    // lower runs first
+  double backlog = 0;  // the kernel's launches that wait in streams, over those that have begun
 
   // As many blocks as the card would hold at once may wait for each other.
   uint32_t max_resident_blocks = 1;

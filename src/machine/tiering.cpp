@@ -92,8 +92,6 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   tier.steps += sample_period;
   if (std::exchange(tier.launch, outlook.launch) != outlook.launch) tier.steps_before_launch = tier.steps;
   const auto in_launch = double(tier.steps - tier.steps_before_launch);
-  const double expected =
-      double(tier.steps_before_launch) + in_launch * double(outlook.clusters) / double(outlook.started);
 
   const bool in_part = tier.versions.empty() && leaves_out_blocks(routine);
   const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_per_routine +
@@ -102,8 +100,10 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before;
   const auto busy_threads = double(std::min<uint64_t>(threads_, outlook.clusters));
   const double share = !waits && busy_threads < cores_ ? share_for_spare_core : 1;
+  const double growth = in_launch > share_for_outlook * cost ? double(outlook.clusters) / double(outlook.started) : 1;
+  const double expected = (double(tier.steps_before_launch) + in_launch * growth) * (1 + outlook.backlog);
   // One thread compiles in the time in which all of them interpret.
-  const bool is_foreseen = in_launch > share_for_outlook * cost && expected > busy_threads * cost;
+  const bool is_foreseen = double(tier.steps) > share_for_outlook * cost && expected > busy_threads * cost;
   if (double(tier.steps) < share * cost && !is_foreseen) return;
 
   BlockChoice blocks = in_part ? choose_blocks(routine) : BlockChoice{};

@@ -21,6 +21,7 @@ class Tiering {
     uint64_t launch;
     uint64_t clusters;
     uint64_t started;
+    double backlog;  // see Launch
     // If not null, this keeps the routine alive, so compiling may go on after the launch.
     const std::shared_ptr<void>& owner;
   };

@@ -94,6 +94,7 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .device = device_.index(),
       .peers = device_.reachable_peers(),
       .priority = launch.shape.priority.value_or(0),
+      .backlog = std::max(double(launch.function->issued) / double(++launch.function->started) - 1, 0.0),
       .max_resident_blocks = launch.max_resident_blocks,
       .multiprocessors = uint32_t(card[cudaDevAttrMultiProcessorCount]),
       .warps_per_multiprocessor = card[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,

@@ -62,6 +62,9 @@ class Function {
 
   // By which the program knows it; null for a kernel that only device code names.
   const void* host_address = nullptr;
+  // Launches so far: those that the host has put into a stream, and those that have begun.
+  std::atomic<uint64_t> issued = 0;
+  std::atomic<uint64_t> started = 0;
 
  private:
   Module& module_;

@@ -6,6 +6,7 @@
 #include "runtime/capture.h"
 #include "runtime/device.h"
 #include "runtime/event.h"
+#include "runtime/function.h"
 #include "runtime/observer.h"
 #include "runtime/status.h"
 
@@ -32,6 +33,7 @@ void Stream::set_priority(int priority) { priority_ = std::clamp(priority, great
 void Stream::launch(KernelLaunch kernel) {
   require(kernel.device == &device_, cudaErrorInvalidResourceHandle);
   if (!kernel.shape.priority) kernel.shape.priority = priority_;
+  ++kernel.function->issued;
   enqueue(std::move(kernel));
 }
 
