@@ -5,6 +5,7 @@
 #include "launch.h"
 #include "program_cache.h"
 #include "recipe.h"
+#include "waiting_note.h"
 
 #include "support/error.h"
 #include "support/file.h"
@@ -113,6 +114,7 @@ struct Build {
 
   explicit Build(const Job& job) : recipe(make_recipe(job, scratch.path())) {
     const ProcessOptions options{.environment = {"TMPDIR=" + scratch.path().native()}};
+    const WaitingNote note("compiling with " + job.compiler.path.filename().native());
     for (Words command : recipe.commands) {
       const ProcessResult result = run_process(command, options);
       messages += result.output;
