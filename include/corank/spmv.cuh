@@ -176,7 +176,7 @@ __global__ void __launch_bounds__(spmv_threads, 1) spmv_kernel(sparse_rows<Offse
     }
     walk.add_up(products);
   }
-  detail::join_warps(part, walk.open_sum(), y, left.ends[blockIdx.x]);
+  detail::join_warps(part, walk.close(), y, left.ends[blockIdx.x]);
 }
 
 // How many of `total` rows and entries each warp takes. One block fills a multiprocessor, so blocks come in whole

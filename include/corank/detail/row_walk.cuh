@@ -9,7 +9,7 @@ namespace corank::detail {
 // Each step takes `Items` neighbouring entries a lane. The first row's sum is only of the entries walked.
 template <int Items, class Offset, class Y>
 class row_walk {
-  // Up to so many rows of a step are written together: each write is a request to the L2 cache, and those are scarce.
+  // Up to so many rows are written together: each write is a request to the L2 cache, and those are scarce.
   static constexpr int staged_rows = clamp(static_cast<int>(256 / sizeof(Y)), 1, warp_size);
 
   // For each of a lane's entries, the row that ends with it, counted from 1, or 0 for none.
@@ -66,21 +66,32 @@ class row_walk {
       ends_a_row |= own.rows[i] != 0;
     }
     const Y inflow = pass_on(own.rows[Items - 1] == 0 ? sums[Items - 1] : Y(0), ends_a_row);
-    const int count = ended_ - first_in_step_;
-    if (count > staged_rows) return finish(own, sums, inflow, y_ - 1);
-    if (count == 0) return;
-    finish(own, sums, inflow, shared_.sums.data() - (first_in_step_ + 1));
-    __syncwarp();
-    if (lane_index() < count) {
-      y_[first_in_step_ + lane_index()] = shared_.sums[lane_index()];
-      shared_.sums[lane_index()] = Y(0);
+    if (ended_ - written_ > staged_rows) write_staged(first_in_step_);
+    if (ended_ - written_ > staged_rows) {
+      finish(own, sums, inflow, y_ - 1);
+      written_ = ended_;
+    } else {
+      finish(own, sums, inflow, shared_.sums.data() - (written_ + 1));
     }
   }
 
-  // Of the entries since the last row ended; only lane 0 has it.
-  __device__ Y open_sum() const { return open_; }
+  // After the last step. Lane 0 gets the sum of the entries since the last row ended.
+  __device__ Y close() {
+    __syncwarp();
+    write_staged(ended_);
+    return open_;
+  }
 
  private:
+  __device__ void write_staged(int last) {
+    if (lane_index() < last - written_) {
+      y_[written_ + lane_index()] = shared_.sums[lane_index()];
+      shared_.sums[lane_index()] = Y(0);
+    }
+    written_ = last;
+    __syncwarp();
+  }
+
   __device__ unsigned end_of(int row) const { return static_cast<unsigned>(offsets_[min(row + 1, rows_)]); }
 
   // Writes the sum of each row that ends in this lane to `by_mark[its mark]`.
@@ -125,6 +136,7 @@ class row_walk {
   storage& shared_;
   int ended_ = 0;
   int first_in_step_ = 0;
+  int written_ = 0;
   Y open_ = Y(0);
 
   // Each lane watches one row, until all of the warp's have ended.
