@@ -124,7 +124,7 @@ CASE(links_join_text_and_objects) {
   Log log;
   DONE(cuLinkCreate(2, log.options, log.values, &link));
   DONE(add_text(link, caller));
-  CHECK_EQUAL(cuLinkComplete(link, &image, &size), CUDA_ERROR_UNKNOWN);
+  CHECK_EQUAL(cuLinkComplete(link, &image, &size), CUDA_ERROR_INVALID_SOURCE);
   CHECK(log.mentions("answer"));
   DONE(cuLinkDestroy(link));
 

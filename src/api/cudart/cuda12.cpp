@@ -98,6 +98,11 @@ cudaError_t cudaRuntimeGetVersion_cuda12(int* version) {
   return call([&] { at(version) = last_version; });
 }
 
+cudaError_t cudaGetDriverEntryPoint_cuda12(const char* function, void** entry, unsigned long long flags,
+                                           cudaDriverEntryPointQueryResult* outcome) {
+  return cudaGetDriverEntryPointByVersion(function, entry, last_version, flags, outcome);
+}
+
 cudaError_t cudaGetDeviceProperties_cuda12(void* properties, int device) {
   return call([&] { OldProperties(Runtime::get().device(device).card()).store(properties, false); });
 }

@@ -7,6 +7,8 @@
 #include <texture_types.h>
 
 cudaError_t cudaRuntimeGetVersion_cuda12(int* runtimeVersion);
+cudaError_t cudaGetDriverEntryPoint_cuda12(const char* symbol, void** funcPtr, unsigned long long flags,
+                                           enum cudaDriverEntryPointQueryResult* driverStatus);
 cudaError_t cudaGetDeviceProperties_cuda12(void* prop, int device);
 cudaError_t cudaGetDeviceProperties_v2_cuda12(void* prop, int device);
 cudaError_t cudaPointerGetAttributes_cuda12(void* attributes, const void* ptr);

@@ -4,6 +4,8 @@
 #pragma GCC visibility pop
 
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "replacement/real_library.h"
 
@@ -50,31 +52,56 @@ void require_success(curandStatus_t status) {
 // The real host generator. A graph's work may keep it after the program has destroyed its own.
 class Source {
  public:
-  explicit Source(curandRngType_t type) { require_success(REAL(curandCreateGeneratorHost, &real_, type)); }
+  using Change = std::function<curandStatus_t(curandGenerator_t)>;
+
+  // On a card, MTGP32 makes whole blocks of numbers, and hands out the rest of one even after a new seed.
+  Source(curandRngType_t type, bool is_on_host) : block_(type == CURAND_RNG_PSEUDO_MTGP32 && !is_on_host ? 16384 : 1) {
+    require_success(REAL(curandCreateGeneratorHost, &real_, type));
+  }
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
   ~Source() { REAL(curandDestroyGenerator, real_); }
 
-  template <class Use>
-  curandStatus_t use(const Use& use) {
+  curandStatus_t change(const Change& apply) {
     const std::scoped_lock lock(mutex_);
-    return use(real_);
+    return apply(real_);
+  }
+
+  curandStatus_t restart(const Change& apply) {
+    const std::scoped_lock lock(mutex_);
+    if (left_in_block_ == 0) return apply(real_);
+    restarts_.push_back(apply);
+    return CURAND_STATUS_SUCCESS;
+  }
+
+  // `generate` is given the real generator, and where and how many numbers to make.
+  template <class Value, class Generate>
+  curandStatus_t draw(Value* to, size_t count, const Generate& generate) {
+    const std::scoped_lock lock(mutex_);
+    if (!restarts_.empty() && count >= left_in_block_) {
+      if (const curandStatus_t status = generate(real_, to, left_in_block_)) return status;
+      for (const Change& apply : std::exchange(restarts_, {})) apply(real_);
+      to += left_in_block_;
+      count -= std::exchange(left_in_block_, 0);
+    }
+    const curandStatus_t status = generate(real_, to, count);
+    if (status == CURAND_STATUS_SUCCESS) left_in_block_ = (left_in_block_ + block_ - count % block_) % block_;
+    return status;
   }
 
  private:
   std::mutex mutex_;
   curandGenerator_t real_ = nullptr;
+  size_t block_;
+  size_t left_in_block_ = 0;
+  std::vector<Change> restarts_;  // that wait for the block's end
 };
 
 struct Generator {
   std::shared_ptr<Source> source;
   curandRngType_t type{};
   bool is_on_host = false;
-  bool has_started = false;
   cudaStream_t stream = nullptr;
-
-  // On a card this one is seeded once, and goes on with that sequence whatever it is told.
-  bool ignores_seeds() const { return type == CURAND_RNG_PSEUDO_MTGP32 && !is_on_host && has_started; }
 };
 
 Handles<Generator> generators("generator", CURAND_STATUS_NOT_INITIALIZED);
@@ -82,13 +109,16 @@ Handles<Generator> generators("generator", CURAND_STATUS_NOT_INITIALIZED);
 Status create(const char* function, curandGenerator_t* handle, curandRngType_t type, bool is_on_host) {
   return call(function, [&] {
     if (!is_on_host) require_device();
-    generators.create(handle, {std::make_shared<Source>(type), type, is_on_host});
+    generators.create(handle, {std::make_shared<Source>(type, is_on_host), type, is_on_host});
   });
 }
 
-template <class Change>
-Status configure(const char* function, curandGenerator_t handle, const Change& change) {
-  return call(function, [&] { require_success(generators[handle].source->use(change)); });
+Status configure(const char* function, curandGenerator_t handle, const Source::Change& apply) {
+  return call(function, [&] { require_success(generators[handle].source->change(apply)); });
+}
+
+Status restart(const char* function, curandGenerator_t handle, const Source::Change& apply) {
+  return call(function, [&] { require_success(generators[handle].source->restart(apply)); });
 }
 
 // The numbers are drawn at once, so that calls take them in the order issued and the status is known. They reach the
@@ -99,8 +129,8 @@ Status generate(const char* function, curandGenerator_t handle, Value* output, s
   return call(function, [&] {
     Generator& generator = generators[handle];
     const auto draw = [=, source = generator.source](Value* to) {
-      return source->use([&](curandGenerator_t real) {
-        return call_real(static_cast<Function*>(nullptr), function, real, to, count, parameters...);
+      return source->draw(to, count, [&](curandGenerator_t real, Value* part, size_t size) {
+        return call_real(static_cast<Function*>(nullptr), function, real, part, size, parameters...);
       });
     };
     if (generator.is_on_host) {
@@ -109,7 +139,6 @@ Status generate(const char* function, curandGenerator_t handle, Value* output, s
     }
     const auto drawn = std::make_shared<std::unique_ptr<Value[]>>(std::make_unique_for_overwrite<Value[]>(count));
     require_success(draw(drawn->get()));
-    generator.has_started = true;
     enqueue(generator.stream, [=](DeviceAccess& device) {
       Value* const to = device.write("outputPtr", output, Shape::array(count));
       if (const std::unique_ptr<Value[]> first = std::move(*drawn)) {
@@ -140,16 +169,12 @@ curandStatus_t curandSetStream(curandGenerator_t generator, cudaStream_t stream)
 }
 
 curandStatus_t curandSetPseudoRandomGeneratorSeed(curandGenerator_t generator, unsigned long long seed) {
-  return configure(__func__, generator, [&](curandGenerator_t real) {
-    return generators[generator].ignores_seeds() ? CURAND_STATUS_SUCCESS
-                                                 : REAL(curandSetPseudoRandomGeneratorSeed, real, seed);
-  });
+  return restart(__func__, generator,
+                 [=](curandGenerator_t real) { return REAL(curandSetPseudoRandomGeneratorSeed, real, seed); });
 }
 
 curandStatus_t curandGenerateSeeds(curandGenerator_t generator) {
-  return configure(__func__, generator, [&](curandGenerator_t real) {
-    return generators[generator].ignores_seeds() ? CURAND_STATUS_SUCCESS : REAL(curandGenerateSeeds, real);
-  });
+  return restart(__func__, generator, [](curandGenerator_t real) { return REAL(curandGenerateSeeds, real); });
 }
 
 curandStatus_t curandSetGeneratorOffset(curandGenerator_t generator, unsigned long long offset) {

@@ -155,7 +155,8 @@ CUresult cuLinkComplete(CUlinkState handle, void** image, size_t* size) {
     link->result = link->code.linked_text();
     LoadedCode linked(card_architecture());
     linked.add(std::string_view(link->result));
-    require_sound(linked, "link", link->options, cudaErrorUnknown);
+    require_sound(linked, "link", link->options,
+                  link->options.has_error_log() ? cudaErrorInvalidSource : cudaErrorUnknown);
     *image = link->result.data();
     store_if_wanted(size, link->result.size() + 1);
   });

@@ -13,6 +13,7 @@ class JitOptions {
   JitOptions() = default;
   JitOptions(unsigned count, const CUjit_option* options, void** values);
 
+  bool has_error_log() const { return error_capacity_ != 0; }
   void apply_to(fatbin::LoadedCode& code) const;
   // Gives the program its results: no time spent, nothing to tell, and this error, if any.
   void report(std::string_view error = {}) const;
