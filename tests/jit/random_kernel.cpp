@@ -79,7 +79,8 @@ class Writer {
   void fold(const std::string& word) { emit("mad.lo.u32 %sum, %sum, 31, {};", word); }
 
   std::string condition() {
-    const std::string a = any(words_), b = operand(words_), predicate = temporary('q');
+    const std::string a = any(words_), b = operand(words_);
+    std::string predicate = temporary('q');
     if (one_in(3)) {
       const std::string bit = temporary('w');
       emit("and.b32 {}, {}, {};  setp.eq.u32 {}, {}, 0;", bit, a, 1U << below(6), predicate, bit);
