@@ -1,9 +1,12 @@
 # Runs nvcc as a user would, where the way of building is itself what is tested or timed.
 
-# drywarp_nvcc(OUTPUT INPUTS files... [FLAGS flags...] [DEPENDS files...]) makes a file in the current binary folder.
-# An input is a file of the current source folder, or else the output of another call.
+# drywarp_nvcc(OUTPUT INPUTS files... [FLAGS flags...] [DEPENDS files...] [COMPILER path]) makes a file in the current
+# binary folder. An input is a file of the current source folder, or else the output of another call.
 function(drywarp_nvcc output)
-  cmake_parse_arguments(PARSE_ARGV 1 nvcc "" "" "INPUTS;FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 nvcc "" COMPILER "INPUTS;FLAGS;DEPENDS")
+  if(NOT nvcc_COMPILER)
+    set(nvcc_COMPILER "${DRYWARP_NVCC}")
+  endif()
   set(inputs)
   foreach(input IN LISTS nvcc_INPUTS)
     if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${input}")
@@ -13,10 +16,14 @@ function(drywarp_nvcc output)
     endif()
   endforeach()
   add_custom_command(OUTPUT "${output}"
-    COMMAND "${DRYWARP_NVCC}" ${inputs} ${nvcc_FLAGS} -o "${output}"
+    COMMAND "${nvcc_COMPILER}" ${inputs} ${nvcc_FLAGS} -o "${output}"
     DEPENDS ${inputs} ${nvcc_DEPENDS} VERBATIM)
   set_property(DIRECTORY APPEND PROPERTY DRYWARP_NVCC_OUTPUTS "${output}")
 endfunction()
+
+# What a user gives clang to build a program that drywarp can run.
+set(DRYWARP_CLANG_FLAGS "--cuda-path=${DRYWARP_CUDA_INCLUDE_DIR}/.." -B "${DRYWARP_CUDA_BIN}" --offload-arch=sm_90
+  --cuda-include-ptx=all -Wno-unknown-cuda-version -isystem "${DRYWARP_CUDA_INCLUDE_DIR}/cccl" "${DRYWARP_CUDART_STATIC}")
 
 # Makes TARGET depend on everything that drywarp_nvcc makes in the current folder.
 function(drywarp_depend_on_nvcc_outputs target)

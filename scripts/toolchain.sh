@@ -19,6 +19,8 @@ declare -A conda_packages=(
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
 )
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)
+conda_cuda12=(cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static
+  cuda-nvdisasm)
 python_linters=('ruff==0.17.*' 'mypy==2.4.*')
 llvm_versions=(19 20 21 22)
 
@@ -49,6 +51,22 @@ packages_of() {
 # For the test of the profiler's page, which is skipped without one.
 provide_browser() {
   have chromium || have google-chrome || apt_install chromium-headless-shell || say "found no browser to test pages in"
+}
+
+# For the tests of other compilers' programs, which are skipped without them.
+provide_other_compilers() {
+  if have clang++-22 || apt_install clang-22 clang-tools-22; then
+    toolchain_settings+=("DRYWARP_CLANG=$(command -v clang++-22)")
+  elif conda_install clang clangxx=22; then
+    toolchain_settings+=("DRYWARP_CLANG=$tools/clang/bin/clang++")
+  else
+    say "found no clang 22 to test"
+  fi
+  if conda_install cuda12 "${conda_cuda12[@]}"; then
+    toolchain_settings+=("DRYWARP_NVCC12=$tools/cuda12/bin/nvcc" "DRYWARP_NVDISASM=$tools/cuda12/bin/nvdisasm")
+  else
+    say "found no nvcc 12 to test"
+  fi
 }
 
 provide_compilers() {

@@ -1,5 +1,11 @@
 find_package(GTest REQUIRED)
 
+# The tests that need one of these are skipped without it. `./dev test` provides them all.
+find_program(DRYWARP_BROWSER NAMES chromium-headless-shell chromium chromium-browser google-chrome)
+find_program(DRYWARP_CLANG clang++-22)
+find_program(DRYWARP_NVCC12 nvcc-12)
+find_program(DRYWARP_NVDISASM nvdisasm HINTS "${DRYWARP_CUDA_BIN}")
+
 # drywarp_unit_test(NAME SOURCES files... USES folders...) makes the GoogleTest program NAME_test.
 function(drywarp_unit_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;USES")

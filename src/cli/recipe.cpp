@@ -149,24 +149,15 @@ class Planner {
 
   Recipe for_clang() && {
     const fs::path tools = job_.compiler.nvcc.parent_path();
-    Words clang = {job_.compiler.path, "--driver-mode=g++", "-g", "-Qunused-arguments"};
+    Words clang = {job_.compiler.path, "--driver-mode=g++", "-gdwarf-4", "-Qunused-arguments",
+                   "-fno-crash-diagnostics"};
     if (job_.uses_openmp) clang.emplace_back("-fopenmp");
     write_file(scratch_ / "prelude.h", clang_prelude);
-    // The newer of its two drivers embeds no PTX in relocatable code.
-    Words cuda = {"-x",
-                  "cuda",
-                  "--cuda-path=" + toolkit_.root.native(),
-                  "-B",
-                  tools,
-                  "--cuda-include-ptx=all",
-                  "--no-offload-new-driver",
-                  "-Wno-unknown-cuda-version",
-                  "-Wuninitialized",
-                  "-Xarch_device",
-                  "-O3",
-                  clang_guard,
-                  "-include",
-                  scratch_ / "prelude.h"};
+    Words cuda = {"-x", "cuda", "--cuda-path=" + toolkit_.root.native(), "-B", tools, "--cuda-include-ptx=all"};
+    cuda = cuda + Words{"-Wno-unknown-cuda-version", "-Wuninitialized", "-Xarch_device", "-O3"};
+    cuda = cuda + Words{clang_guard, "-include", scratch_ / "prelude.h"};
+    cuda.emplace_back("--no-offload-new-driver");  // the new one embeds no PTX in relocatable code
+    cuda.emplace_back("-fno-verbose-asm");         // its comments name files, and ptxas takes only ASCII
     if (!has_flag(flags_, {"--offload-arch", "--cuda-gpu-arch"})) cuda.push_back("--offload-arch=" + architecture());
     const bool is_relocatable = job_.is_relocatable || has_flag(flags_, {"-fgpu-rdc", "-fcuda-rdc"});
     if (is_relocatable) cuda.emplace_back("-fgpu-rdc");
@@ -228,20 +219,12 @@ class Planner {
   Recipe recipe_;
 };
 
-std::optional<fs::path> find_newest_clang() {
-  constexpr unsigned newest = 40, oldest = 19;
-  for (unsigned version = newest; version >= oldest; --version) {
-    if (auto found = find_on_path(fmt::format("clang++-{}", version))) return found;
-  }
-  return find_on_path("clang++");
-}
-
 }  // namespace
 
 Compiler Compiler::find(const std::string& name) {
   const std::optional<fs::path> nvcc = find_cuda_tool("nvcc");
   std::optional<fs::path> path = name == "nvcc"                         ? nvcc
-                                 : name == "clang" || name == "clang++" ? find_newest_clang()
+                                 : name == "clang" || name == "clang++" ? find_llvm_tool("clang++")
                                  : name.find('/') == name.npos          ? find_on_path(name)
                                                                         : name;
   std::error_code ignored;

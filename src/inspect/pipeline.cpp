@@ -29,10 +29,10 @@ Excerpt lines_with(const Lines& lines, std::initializer_list<std::string_view> p
 // nvcc writes each function on one line.
 Excerpt c_function(const Lines& lines, std::string_view name) {
   const auto line = std::ranges::find_if(lines, [&](std::string_view each) {
-    return contains(each.substr(0, each.find('(')), name) && each.ends_with('}');
+    return contains(each.substr(0, each.find('{')), name) && trimmed(each).ends_with('}');
   });
   Excerpt excerpt;
-  for (std::string_view rest = line != lines.end() ? *line : ""; !rest.empty();) {
+  for (std::string_view rest = line != lines.end() ? trimmed(*line) : ""; !rest.empty();) {
     const size_t size = std::min(rest.find_first_of("{;"), rest.size() - 1) + 1;
     const bool is_inner = !excerpt.empty() && size < rest.size();
     excerpt.push_back((is_inner ? "  " : "") + shortened(trimmed(rest.substr(0, size)), 150));
@@ -110,7 +110,7 @@ constexpr std::array nvcc_steps = {
            return lines_with(lines, {"\".section", "fatbinData:", "ba55ed50", "__fatBinC_Wrapper_t", "0x466243b1"}, 5);
          }},
     Step{"stub", "The launch stub", "cicc", "", ".cudafe1.stub.c", about_stub,
-         [](const Lines& lines) { return c_function(lines, " __device_stub_"); }},
+         [](const Lines& lines) { return c_function(lines, "void __device_stub_"); }},
     Step{"constructor", "The registering constructor", "cicc", "", ".cudafe1.stub.c", about_constructor,
          [](const Lines& lines) {
            return joined(c_function(lines, "__cudaRegisterAll"), c_function(lines, "__nv_cudaEntityRegisterCallback"));

@@ -3,6 +3,7 @@
 
 #include <cxxabi.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <memory>
 
@@ -21,10 +22,20 @@ size_t find_last_outside_brackets(std::string_view text, char wanted) {
   return std::string_view::npos;
 }
 
+// Under -rdc=true nvcc makes a static name unique: __nv_static_, a length, _, that many letters, _, and the name.
+std::string_view without_unit(std::string_view symbol) {
+  constexpr std::string_view prefix = "__nv_static_";
+  if (!symbol.starts_with(prefix)) return symbol;
+  size_t length = 0;
+  const auto [end, error] = std::from_chars(symbol.begin() + prefix.size(), symbol.end(), length);
+  const std::string_view rest(end, symbol.end());
+  return error == std::errc() && length < rest.size() && length + 2 < rest.size() ? rest.substr(length + 2) : symbol;
+}
+
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
-  std::string name(symbol);
+  std::string name(without_unit(symbol));
   // Without this test a kernel called "f" would be read as the type float.
   if (!name.starts_with("_Z")) return name;
   const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),

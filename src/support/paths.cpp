@@ -63,6 +63,14 @@ std::optional<fs::path> find_cuda_tool(std::string_view name) {
   return executable(fs::path("/usr/local/cuda/bin") / name);
 }
 
+std::optional<fs::path> find_llvm_tool(std::string_view name) {
+  constexpr unsigned newest = 40, oldest = 19;
+  for (unsigned version = newest; version >= oldest; --version) {
+    if (auto found = find_on_path(fmt::format("{}-{}", name, version))) return found;
+  }
+  return find_on_path(name);
+}
+
 std::string file_identity(const fs::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) return path.native() + " missing";

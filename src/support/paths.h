@@ -20,6 +20,9 @@ std::optional<std::filesystem::path> find_on_path(std::string_view name);
 // drywarp was built with, from PATH, or from /usr/local/cuda.
 std::optional<std::filesystem::path> find_cuda_tool(std::string_view name);
 
+// The newest on PATH of those with a version in their name ("clang++-22"), or else the one without.
+std::optional<std::filesystem::path> find_llvm_tool(std::string_view name);
+
 // Text that changes when the file is replaced, for cache keys. It is cheap even for a large compiler.
 std::string file_identity(const std::filesystem::path& path);
 

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "checked_run.h"
+#include "support/source_files.h"
 
 namespace drywarp::check {
 namespace {
@@ -51,12 +52,17 @@ struct Way {
   const char* name;
   const char* program;
   std::vector<std::string> options;
+  std::set<std::string> left_out;
 };
+
+// clang's code for the first two has no fault, and it ignores the third's __cluster_dims__.
+const std::set<std::string> not_for_clang = {"misaligned_vector", "lock_without_acquire", "cluster_barrier"};
 
 class Cases : public testing::TestWithParam<Way> {};
 
 TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
   const Way& way = GetParam();
+  if (!exists(std::filesystem::path(PROGRAMS) / way.program)) GTEST_SKIP() << "its compiler is not installed";
   std::map<std::string, Lines> marked = marked_lines();
   const std::vector<std::string> rows = split(run_checked({}, way.program).output, '\n');
   ASSERT_GT(rows.size(), 60);
@@ -64,6 +70,7 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
     SCOPED_TRACE(row);
     const std::vector<std::string> fields = split(row + ",", ',');
     const std::string &name = fields[0], &kind = fields[1];
+    if (way.left_out.contains(name)) continue;
     std::vector<std::string> options = split(fields[2], ' ');
     options.insert(options.end(), way.options.begin(), way.options.end());
 
@@ -76,6 +83,9 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
     EXPECT_EQ(bad.status, 1) << bad.errors;
     for (const auto& finding : bad.findings()) EXPECT_EQ(finding["kind"], kind) << bad.errors;
     EXPECT_FALSE(marked[name].empty());
+    // Its PTX does not say where a function of the toolkit was inlined.
+    const auto is_toolkits = [](const auto& place) { return is_system_source(place["file"]); };
+    if (!way.left_out.empty() && std::ranges::any_of(bad.findings().at(0)["places"], is_toolkits)) continue;
     EXPECT_THAT(shown_lines(bad.findings()), testing::IsSupersetOf(marked[name])) << bad.errors;
   }
 }
@@ -84,7 +94,9 @@ INSTANTIATE_TEST_SUITE_P(All, Cases,
                          testing::Values(Way{"Interpreted", "cases", {"--engine", "interpreter"}},
                                          Way{"Compiled", "cases", {"--engine", "jit"}},
                                          Way{"Shuffled", "cases", {"--engine", "interpreter", "--seed", "1"}},
-                                         Way{"BuiltForDebugging", "cases_debug", {}}),
+                                         Way{"BuiltForDebugging", "cases_debug", {}},
+                                         Way{"BuiltByNvcc12", "cases_cuda12", {}},
+                                         Way{"BuiltByClang", "cases_clang", {}, not_for_clang}),
                          [](const auto& way) { return way.param.name; });
 
 TEST(NestedLaunches, AChildComesAfterWhatItsParentDidBefore) {

@@ -1,5 +1,4 @@
 find_package(nlohmann_json REQUIRED)
-find_program(DRYWARP_BROWSER NAMES chromium-headless-shell chromium chromium-browser google-chrome)
 
 set(flags -arch=sm_90 -lineinfo -O1 -Xcompiler=-Wall,-Wno-sign-compare,-fopenmp)
 drywarp_nvcc(kernels INPUTS kernels.cu FLAGS ${flags})

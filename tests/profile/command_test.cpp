@@ -1,6 +1,7 @@
 // The command, end to end, on kernels whose counts are known.
 #include <sstream>
 
+#include "../browser.h"
 #include "profiling.h"
 
 namespace drywarp::profile {
@@ -181,17 +182,11 @@ TEST_F(Profiling, TakesTheSpeedsFromTheDeviceFile) {
 }
 
 TEST_F(Profiling, WritesAPageThatWorksInABrowser) {
-  if (std::string_view(BROWSER).ends_with("NOTFOUND")) GTEST_SKIP() << "install Chromium to test the page";
+  if (!is_installed(BROWSER)) GTEST_SKIP() << "install Chromium to test the page";
   report_of({"--html", "page.html", program("kernels"), "count"});
   write_file(folder.path() / "test.html",
              read("page.html") + "<script>" + read_file(SOURCES "/tests/profile/page_test.js") + "</script>");
-  // The page is ours, and Chromium's sandbox does not start for root or in most containers.
-  result = run_process({BROWSER, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
-                        "--user-data-dir=" + (folder.path() / "browser").native(), "--window-size=1400,1000",
-                        "--dump-dom", "file://" + (folder.path() / "test.html").native()},
-                       options);
-  EXPECT_THAT(result.output.substr(result.output.find("<body>") + 1), HasSubstr(">all passed</body>")) << result.errors;
-  EXPECT_THAT(result.errors, Not(HasSubstr("CONSOLE")));
+  expect_page_passes(folder.path() / "test.html");
 }
 
 }  // namespace

@@ -185,7 +185,7 @@ std::string argument_text(const Call& call, std::string_view name, const Value& 
   if (name == "args" || name == "kernelParams") {
     for (const Value& other : call.arguments) {
       const std::string kernel = other.type->kind == pointer ? Symbols::get().find(integer_in(other)) : "";
-      if (kernel.starts_with("_Z")) return kernel_arguments(kernel, address);
+      if (demangle(kernel) != kernel) return kernel_arguments(kernel, address);
     }
   } else if (type.kind == text) {
     if (const auto found = peek_text(address, 200)) return "\"" + shortened(*found, 100) + "\"";

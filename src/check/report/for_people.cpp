@@ -51,6 +51,11 @@ class Writer {
       add_note("note", "compile with -lineinfo to see the kernel's source in place of its PTX");
     if (std::ranges::any_of(finding.places, [](const Place& place) { return main_line(place).line == 0; }))
       add_note("note", "compile with -g to see the host's lines");
+    const auto is_clangs = [](const Place& place) {
+      return main_line(place).file.find("/__clang_cuda") != std::string::npos;
+    };
+    if (std::ranges::any_of(finding.places, is_clangs))
+      add_note("note", "clang does not record the caller's line; give drywarp the .cu file, with --compiler clang");
     if (finding.count > 1) add_line(Style::plain, fmt::format("  seen {} times", with_commas(finding.count)));
     add_witnesses(finding.witnesses);
     return std::exchange(text_, {});

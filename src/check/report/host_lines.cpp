@@ -6,7 +6,10 @@
 #include <map>
 #include <sstream>
 
+#include "fatbin/elf.h"
 #include "support/error.h"
+#include "support/file.h"
+#include "support/paths.h"
 #include "support/process.h"
 #include "support/source_files.h"
 
@@ -20,11 +23,20 @@ struct Call {
 // By object and offset, the innermost first.
 using Calls = std::map<std::string, std::map<uint64_t, std::vector<Call>>>;
 
+// GNU's tool, at least up to 2.40, names the wrong file for some of clang's DWARF 5.
+std::string addr2line_for(const std::string& object) {
+  const MappedFile file(object);
+  const fatbin::ElfFile elf(file.bytes());
+  const fatbin::Section* makers = elf.find_section(".comment");
+  const bool is_clangs = makers != nullptr && makers->bytes.find("clang version") != std::string_view::npos;
+  return (is_clangs ? find_llvm_tool("llvm-addr2line") : std::nullopt).value_or("addr2line");
+}
+
 // For each address the tool prints the address, and then a function and a "file:line" for each inlined call.
 void look_up(const std::string& object, std::map<uint64_t, std::vector<Call>>& calls) try {
   ProcessOptions options;
   for (const auto& [offset, known] : calls) options.input += fmt::format("{:#x}\n", offset);
-  std::istringstream output(run_process({"addr2line", "-a", "-f", "-i", "-C", "-e", object}, options).output);
+  std::istringstream output(run_process({addr2line_for(object), "-a", "-f", "-i", "-C", "-e", object}, options).output);
   std::vector<Call>* current = nullptr;
   for (std::string function, place; std::getline(output, function);) {
     if (function.starts_with("0x")) {

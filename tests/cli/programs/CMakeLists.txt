@@ -30,6 +30,20 @@ drywarp_nvcc(libmachine_code.so INPUTS machine_code.o FLAGS -shared)
 drywarp_nvcc(faults INPUTS faults.cu FLAGS -gencode arch=compute_90a,code=compute_90a)
 drywarp_nvcc(lasting INPUTS lasting.cu FLAGS -lineinfo)
 
+# Every kind of file that `inspect` reads.
+drywarp_nvcc(catalog.o INPUTS catalog.cu FLAGS -c -lineinfo -arch=sm_80 -Xcompiler=-fPIC)
+drywarp_nvcc(catalog INPUTS catalog.o)
+drywarp_nvcc(libcatalog.so INPUTS catalog.o FLAGS -shared -cudart shared)
+drywarp_nvcc(catalog.ptx INPUTS catalog.cu FLAGS -ptx -lineinfo -arch=sm_80)
+drywarp_nvcc(catalog.cubin INPUTS catalog.ptx FLAGS -cubin -lineinfo -arch=sm_90)
+drywarp_nvcc(catalog.fatbin INPUTS catalog.ptx FLAGS -fatbin --compress-mode=speed -gencode "arch=compute_80,code=[sm_90,compute_80]")
+
+if(DRYWARP_NVCC12)
+  set(cuda12 COMPILER "${DRYWARP_NVCC12}" FLAGS -Wno-deprecated-gpu-targets -Wno-deprecated-declarations -arch=sm_60)
+  drywarp_nvcc(cuda12_static INPUTS cuda12.cu ${cuda12} -Xptxas=-w)
+  drywarp_nvcc(cuda12_shared INPUTS cuda12.cu ${cuda12} -Xptxas=-w -cudart shared --default-stream per-thread)
+endif()
+
 add_executable(load load.cpp)
 target_link_libraries(load PRIVATE ${CMAKE_DL_LIBS})
 
