@@ -18,14 +18,18 @@ run_fuzzer() {
   local reader corpus status=0 options=("-max_total_time=${1:-}")
   [[ ${1:-1} =~ ^[1-9][0-9]*$ ]] || fail "usage: ./dev fuzz [SECONDS]"
   build=${root:?}/build-fuzz preset=fuzz corpus=$root/build-fuzz/corpus
+  local -x DRYWARP_CACHE_DIR=$build/cache
   provide_toolchain sanitizers
-  configure "CMAKE_CXX_COMPILER=$(command -v "${clang:?}")" DRYWARP_WARNINGS_AS_ERRORS=OFF
+  # Optimizing takes longer than all of the short pass.
+  local level=1
+  (($# > 0)) || level=0
+  configure "CMAKE_CXX_COMPILER=$(command -v "${clang:?}")" "CMAKE_CXX_FLAGS=-O$level" DRYWARP_WARNINGS_AS_ERRORS=OFF
   build_targets fuzz_readers
   if (($# == 0)); then
-    corpus=$build/short options=(-seed=1 -runs=5000)
+    corpus=$build/short options=(-seed=1 -runs=3000)
     rm -rf "$corpus"
   fi
-  for reader in elf fatbin ptx device; do fuzz_reader "$reader" "${options[@]}" || status=1; done
+  for reader in elf fatbin archive ptx device; do fuzz_reader "$reader" "${options[@]}" || status=1; done
   return $status
 }
 

@@ -3,22 +3,26 @@
 add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL readers.cpp)
 drywarp_configure(fuzz_entry)
 target_link_libraries(fuzz_entry PUBLIC drywarp_fatbin drywarp_ptx drywarp::cuda_headers)
-target_include_directories(fuzz_entry PUBLIC "$<TARGET_PROPERTY:drywarp_runtime,INCLUDE_DIRECTORIES>")
+target_include_directories(fuzz_entry PUBLIC "$<TARGET_PROPERTY:drywarp_runtime,INCLUDE_DIRECTORIES>"
+  "${PROJECT_BINARY_DIR}/layers/inspect/src")
 if(NOT DRYWARP_FUZZER)
   return()
 endif()
 
-# One file of the runtime, so that the virtual GPU need not be built with sanitizers.
-add_executable(fuzz_readers "${PROJECT_SOURCE_DIR}/src/runtime/device_description.cpp")
+# Single files of two layers, so that the virtual GPU need not be built with sanitizers.
+add_executable(fuzz_readers ../../src/inspect/input.cpp ../../src/runtime/device_description.cpp)
 drywarp_configure(fuzz_readers)
 target_link_libraries(fuzz_readers PRIVATE fuzz_entry)
 target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
 
 file(COPY "${PROJECT_SOURCE_DIR}/devices/" DESTINATION seeds/device)
 file(COPY grammar.ptx DESTINATION seeds/ptx)
-file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/seeds/elf" "${CMAKE_CURRENT_BINARY_DIR}/seeds/fatbin")
+foreach(reader archive elf fatbin)
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/seeds/${reader}")
+endforeach()
 drywarp_nvcc(seeds/ptx/kernels.ptx INPUTS ../fatbin/kernels.cu FLAGS -ptx -lineinfo)
 drywarp_nvcc(seeds/elf/kernels.o INPUTS ../fatbin/kernels.cu FLAGS -c)
+drywarp_nvcc(seeds/archive/kernels.a INPUTS seeds/elf/kernels.o FLAGS -lib)
 drywarp_nvcc(seeds/elf/kernels.cubin INPUTS seeds/ptx/kernels.ptx FLAGS -cubin -arch=sm_90)
 foreach(mode none speed size)
   drywarp_nvcc(seeds/fatbin/${mode} INPUTS seeds/ptx/kernels.ptx FLAGS -fatbin -arch=sm_90 --compress-mode=${mode})

@@ -1,5 +1,7 @@
 // libFuzzer's entry to the reader that DRYWARP_FUZZ_READER names. A reader may throw Error, and do nothing else.
 #include "fatbin/device_code.h"
+#include "fatbin/loaded_code.h"
+#include "inspect/input.h"
 #include "ptx/inliner.h"
 #include "ptx/liveness.h"
 #include "ptx/parser.h"
@@ -69,17 +71,33 @@ void read_ptx(std::string_view bytes) {
   }
 }
 
-void read_device(std::string_view bytes) {
-  const FileDescriptor file = anonymous_file("device");
+FileDescriptor file_of(std::string_view bytes) {
+  FileDescriptor file = anonymous_file("input");
   if (!write_all(file.get(), bytes)) std::abort();
-  runtime::load_device_description(file.path().native());
+  return file;
+}
+
+void read_device(std::string_view bytes) { runtime::load_device_description(file_of(bytes).path().native()); }
+
+// As the driver API and `inspect` take a file of any kind.
+void read_archive(std::string_view bytes) {
+  attempt([&] {
+    fatbin::LoadedCode code(90);
+    code.add(bytes);
+    code.device_code().embedded_resources(90);
+  });
+  // A thin archive would have files of the fuzzer's choosing opened.
+  if (!bytes.starts_with("!<thin>")) inspect::Input(file_of(bytes).path()).kind();
 }
 
 using Reader = void (*)(std::string_view);
 
 Reader chosen_reader() {
-  const std::map<std::string_view, Reader> readers{
-      {"elf", read_elf}, {"fatbin", read_fatbin}, {"ptx", read_ptx}, {"device", read_device}};
+  const std::map<std::string_view, Reader> readers{{"elf", read_elf},
+                                                   {"fatbin", read_fatbin},
+                                                   {"ptx", read_ptx},
+                                                   {"device", read_device},
+                                                   {"archive", read_archive}};
   const char* name = std::getenv("DRYWARP_FUZZ_READER");
   return readers.at(name != nullptr ? name : "");
 }
