@@ -77,6 +77,7 @@ GPU algorithms. Compiling CUDA sources needs NVIDIA's toolkit, which is separate
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)  # opened at run time, so dpkg-shlibdeps does not see it
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, g++")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cuda-nvcc-13-0, gdb")
 set(CPACK_SOURCE_GENERATOR TGZ)

@@ -2,12 +2,12 @@
 
 add_custom_target(drywarp_replacements)
 
-# Sets `result` to the functions that headers declare, each preprocessed alone and as C, whose names match `pattern`.
+# Sets `result` to the functions that headers declare, each preprocessed alone, whose names match `pattern`.
 function(drywarp_declared_functions result pattern headers definitions)
   list(TRANSFORM definitions PREPEND -D)
   set(names)
   foreach(header IN LISTS headers)
-    execute_process(COMMAND "${CMAKE_C_COMPILER}" -E -P -w -x c ${definitions} "-I${DRYWARP_CUDA_INCLUDE_DIR}"
+    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -E -P -w -x c++ ${definitions} "-I${DRYWARP_CUDA_INCLUDE_DIR}"
       "${DRYWARP_CUDA_INCLUDE_DIR}/${header}" OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
     string(REGEX REPLACE "\"[^\"\n]*\"|static[^;(]*\\(" "" text "${text}")
     string(REGEX MATCHALL "[ \n*]${pattern}[A-Za-z0-9_]*[ \n]*\\([ \n]*[A-Za-z)]" found "${text}")

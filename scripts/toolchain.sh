@@ -4,7 +4,7 @@
 
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
-           zlib1g-dev libkissfft-dev"
+           zlib1g-dev libkissfft-dev libopenblas0-pthread"
   [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3 gdb git make"
   [packages]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev"
@@ -12,13 +12,16 @@ declare -A apt_packages=(
 )
 declare -A conda_packages=(
   [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
-           zlib llvmdev=19"
+           zlib llvmdev=19 libopenblas"
   [tests]="gtest gmock openmpi python gdb git make"
   [packages]="file"
   [sanitizers]="clangxx=19 compiler-rt=19"
   [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
 )
-conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api)
+conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api
+            cuda-nvrtc-dev libnvjitlink-dev libcurand)
+# Only for their headers. The libraries that they depend on take a gigabyte.
+conda_cuda_headers=(libcublas-dev=13.1.0 libcufft-dev=12.0.0 libcurand-dev=10.4.0 libcusparse-dev=12.6.3)
 conda_cuda12=(cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static
   cuda-nvdisasm)
 python_linters=('ruff==0.17.*' 'mypy==2.4.*')
@@ -98,6 +101,9 @@ provide_nvcc() {
   if [[ -z $nvcc ]]; then
     conda_install cuda "${conda_cuda[@]}" || fail "could not install nvcc 13"
     nvcc=$tools/cuda/bin/nvcc
+    # In an environment of their own, or the next change to the toolkit's would fetch the libraries too.
+    conda_install cuda_headers --no-deps "${conda_cuda_headers[@]}" || fail "could not install the libraries' headers"
+    cp -au "$tools"/cuda_headers/targets/x86_64-linux/include "$tools/cuda/targets/x86_64-linux/"
   fi
   toolchain_settings+=("DRYWARP_NVCC=$nvcc")
 }

@@ -24,6 +24,12 @@ requirements:
     - cuda-cudart-static
     - cuda-cccl
     - cuda-profiler-api
+    - cuda-nvrtc-dev
+    - libcublas-dev
+    - libcufft-dev
+    - libcurand-dev
+    - libcusparse-dev
+    - libnvjitlink-dev
     - cli11
     - fmt 10.*
     - llvmdev 19.*
@@ -32,10 +38,10 @@ requirements:
     - xxhash
     - zlib
     - zstd
-  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils]
-  # LLVM is linked statically.
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils, libopenblas]
+  # LLVM is linked statically, and of the others only the headers are used.
   ignore_run_exports:
-    from_package: [llvmdev]
+    from_package: [llvmdev, libcublas-dev, libcufft-dev, libcusparse-dev]
 
 tests:
   - script:

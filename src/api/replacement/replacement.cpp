@@ -45,7 +45,9 @@ void submit(cudaStream_t stream, Work work, bool waits) {
     const std::shared_lock lock(working);
     if (!has_ended) work(device);
   };
-  require(services().enqueue(stream, {function_name(), std::move(guarded)}, waits), statuses.execution_failed);
+  const Outcome outcome = services().enqueue(stream, {function_name(), std::move(guarded)}, waits);
+  require(outcome,
+          outcome.code == cudaErrorStreamCaptureUnsupported ? statuses.cannot_wait : statuses.execution_failed);
 }
 
 [[noreturn]] void give_up(const std::string& subject) {

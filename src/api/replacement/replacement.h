@@ -31,6 +31,7 @@ struct Statuses {
   int out_of_memory;
   int execution_failed;  // the runtime refuses the work, as after a fault
   const char* (*name)(int status);
+  int cannot_wait = execution_failed;  // the host needs a result, and the stream is being captured
 };
 
 // Each replacement defines it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "profile/report/advice.h"
@@ -64,6 +65,24 @@ std::string launch_table(const std::vector<Row>& rows) {
     if (names_programs) cells.back().push_back(shortened(launch.program, name_width));
   }
   return table(cells, "lrrrrlrrrrrl");
+}
+
+// Empty if there were none.
+std::string library_table(const Profile& profile) {
+  struct Total {
+    double calls = 0, bytes = 0, nanoseconds = 0;
+  };
+  std::map<std::string, Total> totals;
+  for (const Span& span : profile.spans) {
+    if (span.activity != Activity::library) continue;
+    Total& total = totals[span.kernel];
+    total = {total.calls + 1, total.bytes + double(span.bytes), total.nanoseconds + span.end - span.start};
+  }
+  std::vector<Cells> cells{{"library call on the timeline", "runs", "~mean time", "mean bytes"}};
+  for (const auto& [function, total] : totals)
+    cells.push_back(
+        {function, number(total.calls), duration(total.nanoseconds / total.calls), number(total.bytes / total.calls)});
+  return totals.empty() ? "" : '\n' + table(cells, "lrrr");
 }
 
 std::string advice_text(const std::vector<Advice>& advice, std::string_view indent) {
@@ -151,7 +170,8 @@ std::string csv_row(const Cells& first, const Cells& rest) {
 }  // namespace
 
 std::string summary_text(const Profile& profile) {
-  if (profile.launches.empty()) return "drywarp profile: no kernel was launched, or none that was chosen\n";
+  if (profile.launches.empty())
+    return "drywarp profile: no kernel was launched, or none that was chosen\n" + library_table(profile);
   std::vector<Row> rows = profile.rows(most_rows);
   std::string text = fmt::format("\ndrywarp profile: {} on {}. ~ marks estimates; the rest is counted.\n\n",
                                  counted(double(profile.launch_count()), "launch"), printable(profile.card.name));
@@ -162,6 +182,7 @@ std::string summary_text(const Profile& profile) {
   if (shown < profile.launches.size())
     text += fmt::format("  {} of shorter kernels are left out\n",
                         counted(double(profile.launches.size() - shown), "launch"));
+  text += library_table(profile);
 
   std::ranges::stable_sort(rows, std::greater(), &Row::nanoseconds);
   SourceFiles sources;

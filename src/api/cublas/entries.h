@@ -1,0 +1,69 @@
+// cuBLAS's handle, and the macros that define its hundreds of entry points from NVIDIA's declarations.
+#pragma once
+
+#include "routine.h"
+
+#include <optional>
+
+#include "../signature.h"
+
+namespace drywarp::cublas {
+
+struct Handle {
+  cudaStream_t stream = nullptr;
+  cublasPointerMode_t pointer_mode = CUBLAS_POINTER_MODE_HOST;
+  // These let a card trade accuracy for speed. Here they are only remembered.
+  cublasAtomicsMode_t atomics = CUBLAS_ATOMICS_NOT_ALLOWED;
+  cublasMath_t math = CUBLAS_DEFAULT_MATH;
+  cublasEmulationStrategy_t emulation = CUBLAS_EMULATION_STRATEGY_DEFAULT;
+  int multiprocessors = 0;
+
+  bool scalars_on_device() const { return pointer_mode == CUBLAS_POINTER_MODE_DEVICE; }
+  Scalar scalar(const char* name, Pointer pointer) const { return {name, pointer, scalars_on_device()}; }
+};
+
+Handle& handle_of(cublasHandle_t handle);
+
+// A size, an increment or a leading dimension. A batch's stride is a `long long`.
+using Size = int64_t;
+
+struct Named {
+  const char* name;
+  Size size;
+};
+
+// Fails if one is negative, or zero.
+void require_sizes(std::initializer_list<Named> sizes);
+void require_increments(std::initializer_list<Named> increments);
+
+// Whether a routine conjugates, which makes symmetric into Hermitian. Real types do not.
+enum Symmetry : bool { symmetric, hermitian };
+
+inline void require_fit(const auto& /*argument*/) {}
+inline void require_fit(Size size) { require_narrow(size); }
+
+// Made once for each routine: the types of an entry point's arguments are gone by now.
+template <class... Parameter>
+[[gnu::noinline]] cublasStatus_t enter(const char* name, void (*routine)(Handle&, Parameter...), cublasHandle_t handle,
+                                       std::type_identity_t<Parameter>... arguments) {
+  return call(name, [&] {
+    Handle& state = handle_of(handle);
+    (require_fit(arguments), ...);
+    routine(state, arguments...);
+  });
+}
+
+}  // namespace drywarp::cublas
+
+// Defines a function with the `count` parameters of `model`. `routine` gets them, and then the rest of the macro's.
+#define ENTRY_LIKE(name, model, count, routine, ...)                                        \
+  cublasStatus_t name(PARAMETERS_OF(model, count)) {                                        \
+    return enter(__func__, routine, ARGUMENTS_OF(model, count) __VA_OPT__(, ) __VA_ARGS__); \
+  }
+#define ENTRY(name, ...) ENTRY_LIKE(cublas##name, cublas##name, __VA_ARGS__)
+
+// With its twin for 64-bit sizes, and for several types.
+#define WIDE(name, ...) ENTRY(name, __VA_ARGS__) ENTRY(name##_64, __VA_ARGS__)
+#define SD(entry, name, ...) entry(S##name, __VA_ARGS__) entry(D##name, __VA_ARGS__)
+#define CZ(entry, name, ...) entry(C##name, __VA_ARGS__) entry(Z##name, __VA_ARGS__)
+#define SDCZ(entry, name, ...) SD(entry, name, __VA_ARGS__) CZ(entry, name, __VA_ARGS__)

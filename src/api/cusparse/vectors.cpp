@@ -1,0 +1,107 @@
+// A sparse vector with a dense one.
+#include "structure.h"
+
+#include <cstring>
+
+namespace drywarp::cusparse {
+namespace {
+
+struct VectorPair {
+  VectorPair(cusparseHandle_t handle, cusparseConstSpVecDescr_t sparse, cusparseConstDnVecDescr_t dense)
+      : state(handle_of(handle)), x(object_of(sparse)), y(object_of(dense)), type(x.values.type) {
+    require_valid(x.rows == y.rows, "the sizes do not agree");
+    require_supported(type == y.values.type, "the value types differ");
+  }
+
+  // Calls `visit` with the places of each entry in the two vectors. The dense one's other elements are not touched.
+  void for_each(DeviceAccess& device, Use of_x, Use of_y, const std::function<void(void*, void*)>& visit) const {
+    const Indices indices(device, "indices", x.major, x.entries, x.base, Use::read);
+    indices.require_below(device, x.entries, y.rows);
+    auto* const values = static_cast<std::byte*>(reach(device, "vecX", x.values, Shape::array(x.entries), of_x));
+    for (int64_t entry = 0; entry < x.entries; ++entry) {
+      const auto index = size_t(indices[entry]);
+      const Shape element{index + 1, {}, {int64_t(index)}};
+      visit(values + entry * size_of(type),
+            static_cast<std::byte*>(reach(device, "vecY", y.values, element, of_y)) + index * size_of(type));
+    }
+  }
+
+  void require_dot(cusparseOperation_t operation, Type compute) const {
+    require_operation(operation, type);
+    require_supported(compute == arithmetic_for(type) || (type == CUDA_R_8I && compute == CUDA_R_32I),
+                      "the types do not go together");
+  }
+
+  Handle state;
+  Sparse x;
+  Dense y;
+  Type type;
+};
+
+}  // namespace
+}  // namespace drywarp::cusparse
+
+using namespace drywarp::cusparse;
+
+cusparseStatus_t cusparseGather(cusparseHandle_t handle, cusparseConstDnVecDescr_t y, cusparseSpVecDescr_t x) {
+  return call(__func__, [&] {
+    const VectorPair pair(handle, x, y);
+    enqueue(pair.state.stream, [pair](DeviceAccess& device) {
+      pair.for_each(device, Use::write, Use::read,
+                    [&](void* to, void* from) { std::memcpy(to, from, size_of(pair.type)); });
+    });
+  });
+}
+
+cusparseStatus_t cusparseScatter(cusparseHandle_t handle, cusparseConstSpVecDescr_t x, cusparseDnVecDescr_t y) {
+  return call(__func__, [&] {
+    const VectorPair pair(handle, x, y);
+    enqueue(pair.state.stream, [pair](DeviceAccess& device) {
+      pair.for_each(device, Use::read, Use::write,
+                    [&](void* from, void* to) { std::memcpy(to, from, size_of(pair.type)); });
+    });
+  });
+}
+
+cusparseStatus_t cusparseAxpby(cusparseHandle_t handle, const void* alpha, cusparseConstSpVecDescr_t x,
+                               const void* beta, cusparseDnVecDescr_t y) {
+  return call(__func__, [&] {
+    const VectorPair pair(handle, x, y);
+    const Type type = pair.type, compute = arithmetic_for(type);
+    const Scalar first = pair.state.scalar("alpha", alpha, compute), second = pair.state.scalar("beta", beta, compute);
+    enqueue(pair.state.stream, [=](DeviceAccess& device) {
+      const Number factor = first.read(device), kept = second.read(device);
+      Staging staging(device, compute);
+      scale(compute, staging.use("vecY", pair.y.values, pair.y.shape(), kept == 0.0 ? Use::write : Use::update),
+            pair.y.shape(), kept);
+      staging.write_back();
+      pair.for_each(device, Use::read, Use::update,
+                    [&](void* from, void* to) { store(type, to, 0, load(type, to) + factor * load(type, from)); });
+    });
+  });
+}
+
+cusparseStatus_t cusparseSpVV_bufferSize(cusparseHandle_t handle, cusparseOperation_t operation,
+                                         cusparseConstSpVecDescr_t x, cusparseConstDnVecDescr_t y,
+                                         const void* /*result*/, cudaDataType compute, size_t* size) {
+  return call(__func__, [&] {
+    VectorPair(handle, x, y).require_dot(operation, compute);
+    ask_for_buffer(size);
+  });
+}
+
+cusparseStatus_t cusparseSpVV(cusparseHandle_t handle, cusparseOperation_t operation, cusparseConstSpVecDescr_t x,
+                              cusparseConstDnVecDescr_t y, void* result, cudaDataType compute, void* /*buffer*/) {
+  return call(__func__, [&] {
+    const VectorPair pair(handle, x, y);
+    pair.require_dot(operation, compute);
+    deliver(pair.state.stream, "result", {result, compute}, pair.state.scalars_on_device(), [=](DeviceAccess& device) {
+      Number sum;
+      pair.for_each(device, Use::read, Use::read, [&](void* first, void* second) {
+        sum += conjugate_if(operation == CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE, load(pair.type, first)) *
+               load(pair.type, second);
+      });
+      return sum;
+    });
+  });
+}
