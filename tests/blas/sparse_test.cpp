@@ -180,7 +180,13 @@ TEST(Sparse, CombinesVectors) {
   ASSERT_OK(cusparseAxpby(handle, &scalars[0], x, &scalars[1], y.vector));
   EXPECT_TRUE(y.values.holds({12, 4, 6, 48}));
   ASSERT_OK(cusparseSpVV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, x, y.vector, &dot, CUDA_R_32F, buffer.get()));
+  EXPECT_EQ(std::exchange(dot, 0), 204);
+  Capture capture;
+  ASSERT_OK(cusparseSetStream(handle, capture.stream));
+  ASSERT_OK(cusparseSpVV(handle, CUSPARSE_OPERATION_NON_TRANSPOSE, x, y.vector, &dot, CUDA_R_32F, buffer.get()));
+  capture.launch(1);
   EXPECT_EQ(dot, 204);
+  ASSERT_OK(cusparseSetStream(handle, nullptr));
   ASSERT_OK(cusparseScatter(handle, x, y.vector));
   EXPECT_TRUE(y.values.holds({1, 4, 6, 4}));
   ASSERT_OK(cusparseDestroySpVec(x));

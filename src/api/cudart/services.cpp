@@ -50,6 +50,16 @@ class RuntimeServices final : public replacement::Services {
     });
   }
 
+  bool is_being_captured(cudaStream_t handle) override {
+    bool is_captured = false;
+    outcome_of([&] {
+      const std::shared_ptr<Stream> stream = stream_of(handle);
+      const std::scoped_lock lock(stream->device().platform().issue_mutex);
+      is_captured = stream->capture() != nullptr;
+    });
+    return is_captured;
+  }
+
   bool is_device_pointer(const void* pointer) override {
     bool is_on_device = false;
     outcome_of([&] { is_on_device = Runtime::get().memory().space().device_of(address_of(pointer)).has_value(); });

@@ -95,13 +95,19 @@ cusparseStatus_t cusparseSpVV(cusparseHandle_t handle, cusparseOperation_t opera
   return call(__func__, [&] {
     const VectorPair pair(handle, x, y);
     pair.require_dot(operation, compute);
-    deliver(pair.state.stream, "result", {result, compute}, pair.state.scalars_on_device(), [=](DeviceAccess& device) {
+    const auto dot = [=](DeviceAccess& device) {
       Number sum;
       pair.for_each(device, Use::read, Use::read, [&](void* first, void* second) {
         sum += conjugate_if(operation == CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE, load(pair.type, first)) *
                load(pair.type, second);
       });
       return sum;
-    });
+    };
+    const Handle& state = pair.state;
+    if (state.scalars_on_device() || !services().is_being_captured(state.stream))
+      return deliver(state.stream, "result", {result, compute}, state.scalars_on_device(), dot);
+    // Unlike cuBLAS's, it can be captured, and each launch then writes to the host.
+    require_on_host(result, "result");
+    enqueue(state.stream, [=](DeviceAccess& device) { store(compute, result, 0, dot(device)); });
   });
 }

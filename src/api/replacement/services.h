@@ -38,6 +38,7 @@ class Services {
   virtual Outcome find_device() = 0;
   virtual Outcome enqueue(cudaStream_t stream, runtime::LibraryWork work, bool waits) = 0;
   virtual Outcome copy(const RowCopy& copy, cudaStream_t stream, bool waits) = 0;
+  virtual bool is_being_captured(cudaStream_t stream) = 0;
   // Whether the host would fault on it.
   virtual bool is_device_pointer(const void* pointer) = 0;
   // How many host threads the user allows.
