@@ -72,6 +72,15 @@ provide_other_compilers() {
   fi
 }
 
+# conda-forge has none. Only a header is needed, and anybody may download and unpack a package.
+unpack_kissfft() {
+  local folder=$tools/kissfft
+  mkdir -p "$folder"
+  if [[ -d $folder/usr ]] || (cd "$folder" && apt-get download -qq libkissfft-dev && dpkg -x libkissfft-dev_*.deb .); then
+    toolchain_settings+=("KISSFFT_INCLUDE_DIR=$folder/usr/include")
+  fi
+}
+
 provide_compilers() {
   local packages
   # Once conda-forge supplies the compiler it supplies everything, since C++ libraries of the two do not mix.
@@ -89,6 +98,7 @@ provide_compilers() {
   toolchain_settings=(
     "CMAKE_PREFIX_PATH=$tools/toolchain" "LLVM_DIR=$tools/toolchain/lib/cmake/llvm"
     "DRYWARP_CXX_RUNTIME=$tools/toolchain/lib/libstdc++.so.6")
+  ! have apt-get || unpack_kissfft
   # CMake cannot change the compiler of a build folder.
   grep -qsF "$tools/toolchain" "${build:?}/CMakeCache.txt" || rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
 }

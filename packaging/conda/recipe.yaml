@@ -5,7 +5,11 @@ package:
   version: 0.1.0
 
 source:
-  path: ../..
+  - path: ../..
+  # conda-forge has no package of it, and only a header is needed.
+  - git: https://github.com/mborgerding/kissfft.git
+    tag: 131.1.0
+    target_directory: kissfft
 
 build:
   number: 0
@@ -13,6 +17,7 @@ build:
   script:
     - cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX"
       -DDRYWARP_TESTS=OFF -DDRYWARP_NVCC="$PREFIX/bin/nvcc" -DDRYWARP_CXX_RUNTIME="$PREFIX/lib/libstdc++.so.6"
+      -DKISSFFT_INCLUDE_DIR="$SRC_DIR"
     - cmake --build build-conda --target products
     - cmake --install build-conda
 
@@ -38,7 +43,8 @@ requirements:
     - xxhash
     - zlib
     - zstd
-  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils, libopenblas]
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils, libopenblas,
+        libcurand]
   # LLVM is linked statically, and of the others only the headers are used.
   ignore_run_exports:
     from_package: [llvmdev, libcublas-dev, libcufft-dev, libcusparse-dev]
