@@ -91,8 +91,11 @@ case_signals_reach_the_program() {
 
 case_gdb_stops_in_host_code() {
   expect 0 drywarp run gdb -nx -batch -ex 'break fill_and_read' -ex run -ex 'print threads' -ex finish \
-    -ex 'break cudaGetLastError' -ex continue -ex backtrace -ex delete -ex continue --args "$subject" fine
-  has out 'Breakpoint 1, fill_and_read \(threads=32\)' 'Value returned is .* = 7' 'in main .*subject.cu' 'exited normally'
+    -ex 'break cudaGetLastError' -ex continue -ex backtrace -ex kill --args "$subject" fine
+  has out 'Breakpoint 1, fill_and_read \(threads=32\)' 'Value returned is .* = 7' 'in main .*subject.cu'
+  # On its own, since gdb fails if a process ends while it is still resuming the threads.
+  expect 0 drywarp run gdb -nx -batch -ex run --args "$subject" fine
+  has out '^7$' 'exited normally'
 }
 
 case_address_sanitizer_watches_the_host() {
