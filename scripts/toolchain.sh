@@ -8,7 +8,7 @@ declare -A apt_packages=(
   [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3 gdb git make"
   [packages]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev"
-  [lint]="clang-format-19 clang-tidy-19 shellcheck ocl-icd-opencl-dev"
+  [lint]="clang-format-19 shellcheck ocl-icd-opencl-dev"
 )
 declare -A conda_packages=(
   [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
@@ -16,7 +16,7 @@ declare -A conda_packages=(
   [tests]="gtest gmock openmpi python gdb git make"
   [packages]="file"
   [sanitizers]="clangxx=19 compiler-rt=19"
-  [lint]="clang-format=19 clang-tools=19 shellcheck ocl-icd opencl-headers"
+  [lint]="clang-format=19 shellcheck ocl-icd opencl-headers"
 )
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api
             cuda-nvrtc-dev libnvjitlink-dev libcurand)
@@ -87,14 +87,14 @@ provide_compilers() {
   if [[ ! -f ${tools:?}/toolchain/requested ]] && provide_system_llvm; then
     mapfile -t packages < <(packages_of apt_packages build "$@")
     if apt_install "${packages[@]}"; then
-      clang=clang++-19 clang_format=clang-format-19 clang_tidy=clang-tidy-19
+      clang=clang++-19 clang_format=clang-format-19
       return
     fi
   fi
   mapfile -t packages < <(packages_of conda_packages build "$@")
   conda_install toolchain "${packages[@]}" || fail "could not install a compiler and LLVM"
   export PATH=$tools/toolchain/bin:$PATH
-  clang=clang++ clang_format=clang-format clang_tidy=clang-tidy
+  clang=clang++ clang_format=clang-format
   toolchain_settings=(
     "CMAKE_PREFIX_PATH=$tools/toolchain" "LLVM_DIR=$tools/toolchain/lib/cmake/llvm"
     "DRYWARP_CXX_RUNTIME=$tools/toolchain/lib/libstdc++.so.6")
@@ -127,6 +127,14 @@ provide_toolchain() {
   local strict=OFF
   if [[ $(c++ -dumpversion) == 12* ]]; then strict=ON; fi
   toolchain_settings+=("DRYWARP_WARNINGS_AS_ERRORS=${DRYWARP_WARNINGS_AS_ERRORS:-$strict}")
+}
+
+# Older versions search the system's headers too, and take three times as long.
+provide_clang_tidy() {
+  clang_tidy=clang-tidy-22
+  have $clang_tidy || apt_install $clang_tidy && return
+  conda_install tidy clang-tools=22 || fail "could not install clang-tidy 22"
+  clang_tidy=$tools/tidy/bin/clang-tidy
 }
 
 provide_python_linters() {

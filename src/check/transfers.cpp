@@ -275,7 +275,7 @@ class LibraryCheck final : public runtime::LibraryObserver {
           .message = fmt::format("{} reads `{}[{}]` in {}, which nothing has written", check_.activity().name(),
                                  operand.name, (*unwritten - base) / size, region->name()),
           .help = "an allocation starts with no value: was all of it set, with these sizes and strides?"};
-      region->add_places(finding, *unwritten);
+      region->add_places(finding, unwritten);
       return finding;
     });
   }

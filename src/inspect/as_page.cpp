@@ -70,15 +70,14 @@ class Panes {
   static constexpr uint32_t longest_gap = 12;
 
   static std::string pane(const char* title, const std::string& rows) {
-    return rows.empty()
-               ? ""
-               : fmt::format("<div class=pane><h4>{}</h4><div class=code>\n{}</div></div>", title, rows);
+    return rows.empty() ? "" : fmt::format("<div class=pane><h4>{}</h4><div class=code>\n{}</div></div>", title, rows);
   }
 
   std::string row(const Place& place, std::string_view text, bool takes_focus = false) const {
     const auto known = numbers_.find(place);
     if (known == numbers_.end()) return element("p", text);
-    return element(fmt::format("p data-at={0} style=--at:{0}{1}", known->second, takes_focus ? " tabindex=0" : ""), text);
+    return element(fmt::format("p data-at={0} style=--at:{0}{1}", known->second, takes_focus ? " tabindex=0" : ""),
+                   text);
   }
 
   std::string rows_of(const Listing& listing) const {

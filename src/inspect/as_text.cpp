@@ -75,6 +75,7 @@ std::string occupancy_text(const Occupancy& occupancy, uint64_t dynamic_shared) 
 
 std::vector<std::pair<std::string, std::string>> facts_of(const Kernel& kernel, const Report& report) {
   std::vector<std::string> parameters;
+  parameters.reserve(kernel.parameters.size());
   for (const auto& [type, offset, size] : kernel.parameters) {
     parameters.push_back(fmt::format("{}{}{} at {}", shortened(type, 60), type.empty() ? "" : ": ",
                                      counted(double(size), "byte"), offset));
@@ -89,6 +90,7 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Kernel& kernel, 
   if (kernel.max_threads) facts.emplace_back("bounds", "at most " + counted(double(*kernel.max_threads), "thread"));
   if (kernel.occupancy) {
     std::vector<std::string> sizes;
+    sizes.reserve(kernel.by_block_size.size());
     for (const Occupancy& each : kernel.by_block_size)
       sizes.push_back(fmt::format("{}: {}%", each.threads, number(each.percent)));
     facts.emplace_back("occupancy", occupancy_text(*kernel.occupancy, report.dynamic_shared));

@@ -67,7 +67,7 @@ class DeviceArray {
 
   template <class Value = void>
   Value* get(size_t index = 0) const {
-    return static_cast<Value*>(static_cast<void*>(static_cast<char*>(memory_.get()) + index * size_of(type_)));
+    return reinterpret_cast<Value*>(static_cast<char*>(memory_.get()) + index * size_of(type_));
   }
 
   Numbers read(size_t count) const;

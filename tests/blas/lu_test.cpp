@@ -8,6 +8,7 @@ namespace {
 struct Batch {
   Batch(Type type, const std::vector<Matrix>& matrices, int leading) {
     std::vector<void*> pointers;
+    pointers.reserve(matrices.size());
     for (const Matrix& matrix : matrices) pointers.push_back(arrays.emplace_back(type, matrix.stored(leading)).get());
     table = DeviceArray(pointers);
   }

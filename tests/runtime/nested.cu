@@ -16,6 +16,7 @@ static __global__ void branch(int depth, int* leaves) {
   }
 }
 
+// NOLINTNEXTLINE(misc-unused-parameters): clang does not see launches within a kernel.
 static __global__ void launch_in_every_way(int* number, int* apart) {
   append_elsewhere<<<1, 1, 0, cudaStreamTailLaunch>>>(number, 4);
   append_elsewhere<<<1, 1, 0, cudaStreamTailLaunch>>>(number, 5);

@@ -125,7 +125,8 @@ template <class T, class It>
 __device__ T* aligned_like(T* shared, It global) {
   if constexpr (detail::is_vector_pointer<It, T>) {
     const unsigned bytes = detail::misalignment(global) - detail::misalignment(shared);
-    return shared + bytes % sizeof(detail::vector_t) / sizeof(T);
+    const std::size_t items = bytes % sizeof(detail::vector_t) / sizeof(T);
+    return shared + items;
   } else {
     return shared;
   }

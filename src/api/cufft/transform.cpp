@@ -78,8 +78,9 @@ void Transform::run(replacement::DeviceAccess& device, Side in, Side out, bool i
   in.start = reach("idata", in, replacement::Use::read);
   out.start = reach("odata", out, replacement::Use::write);
   const bool is_half = in.element.is_real || out.element.is_real;
-  device.count((is_half ? 2.5 : 5) * double(volume(lengths_)) * std::log2(double(volume(lengths_) / lengths_[0])),
-               in.element.is_double ? replacement::Arithmetic::double_precision : replacement::Arithmetic::single);
+  device.count(
+      (is_half ? 2.5 : 5) * double(volume(lengths_)) * std::log2(double(lengths_[1] * lengths_[2] * lengths_[3])),
+      in.element.is_double ? replacement::Arithmetic::double_precision : replacement::Arithmetic::single);
 
   // The half that a real signal's spectrum leaves out is along the innermost axis, which is so next to the real side.
   std::vector<size_t> axes{innermost};

@@ -16,7 +16,7 @@ CUresult run_call(Needs needs, cudaError_t (*run)(const void* body), const void*
 // told the observer already, or a status that is an answer and not a mistake. Within the body the runtime API takes the
 // current context as it finds it, and leaves the program's last error alone.
 template <class Body>
-CUresult answer(const Body& body, Needs needs = Needs::cuInit) noexcept {
+CUresult answer(const Body& body, Needs needs = Needs::cuInit) {
   const auto run = [](const void* erased) {
     if constexpr (std::is_void_v<decltype(body())>) {
       (*static_cast<const Body*>(erased))();

@@ -229,7 +229,9 @@ BlockLatency latency_under_load(const LaunchModel& model, const Circuit& circuit
   crowded.dram_latency += crowded.dram_mixed_latency + crowded.dram_mixed_spread * std::log(model.shape.warps);
   const BlockLatency slowest = model_latency(model.map, model.counts, model.flows, model.shape, crowded);
   const double mean = path.mean, longest = path.longest;
-  for (double load = 0.5, step = 0.25; step > 0.001; step /= 2) {
+  double load = 0.5;
+  for (int halvings = 2; halvings < 10; ++halvings) {
+    const double step = std::ldexp(1, -halvings);
     path.mean = std::lerp(mean, slowest.mean, load);
     path.longest = std::lerp(longest, slowest.longest, load);
     load += mixed_cycles > load * circuit.running(path) ? step : -step;

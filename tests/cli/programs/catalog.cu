@@ -26,7 +26,7 @@ __global__ void reverse(T* data, int count) {
 
 extern "C" __global__ void __launch_bounds__(128) bounded(char index, Pair pair) {
   volatile int scratch[10];
-  scratch[index] = pair.second;
+  scratch[index == 'a' ? 0 : 1] = pair.second;
   total = scratch[counter];
 }
 

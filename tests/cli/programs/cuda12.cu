@@ -21,7 +21,10 @@ struct Guarded {
   Structure value;
   unsigned char guard[128];
 
-  Guarded() { std::memset(this, 0x5a, sizeof *this); }
+  Guarded() {
+    std::memset(&value, 0x5a, sizeof value);
+    std::memset(guard, 0x5a, sizeof guard);
+  }
   ~Guarded() {
     for (const unsigned char byte : guard) CHECK(byte == 0x5a);
   }
