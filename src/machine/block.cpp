@@ -27,7 +27,8 @@ void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cl
                    ClusterObserver* observer) {
   grid_ = &grid;
   observer_ = observer;
-  running_ = 0;
+  sweep_ = {};
+  swept_code_ = nullptr;
   shared_.resize(reachable_shared_size(grid));
   state_ = {.grid = &grid.state(),
             .shared = shared_.start(),
@@ -37,7 +38,8 @@ void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cl
   warp_count_ = uint32_t((grid.launch().block.volume() + isa::warp_size - 1) / isa::warp_size);
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
-  for (uint32_t index = 0; index < warp_count_; ++index) warps_[index].assign(grid, state_, index, sampler);
+  for (uint32_t index = 0; index < warp_count_; ++index)
+    warps_[index].assign(grid, state_, index, sampler, index + 1 < warp_count_ ? &warps_[index + 1] : nullptr);
 }
 
 void Block::start(isa::Dim3 index) {
@@ -47,21 +49,70 @@ void Block::start(isa::Dim3 index) {
   barriers_[0] = {};
   if (std::exchange(uses_named_barriers_, false)) barriers_.fill({});
   const CompiledRoutine* code = grid_->code_for(grid_->kernel().entry());
-  for (Warp& warp : warps()) warp.start(code);
+  together_ = code != nullptr ? code->start : CompiledRoutine::Entry{};
+  if (code != nullptr && code == swept_code_) {
+    for (Warp& warp : warps()) warp.rewind();
+  } else {
+    for (Warp& warp : warps()) warp.start(code);
+    swept_code_ = code;
+  }
 }
 
 Progress Block::run(std::mt19937_64* random) {
+  if (together_.code != nullptr && random == nullptr) {
+    if (const auto progress = sweep()) return *progress;
+  }
+  return take_turns(random);
+}
+
+// Does what take_turns would, without its bookkeeping for each warp. Nothing once the warps have parted.
+inline std::optional<Progress> Block::sweep() {
+  using Stop = CompiledRoutine::Stop;
+  Warp& first = warps_[0];
+  while (true) {
+    sweep_.warp = 0;
+    const uint32_t index = first.sweep(together_, sweep_);
+    const Stop& stop = first.code().stops[index];
+    const bool all_agree = sweep_.warp + 1 == warp_count_ && (warp_count_ == 1 || sweep_.earlier_stop == index);
+    if (!all_agree || !Stop::ends_turn(stop.kind)) {
+      swept_warps_ = sweep_.warp + 1;
+      last_stop_ = index;
+      for (Warp& warp : warps()) warp.set_entry(together_);
+      return std::nullopt;
+    }
+    together_ = stop.next;
+    if (stop.kind == Stop::Kind::finished) {
+      live_ = ready_ = 0;
+      return Progress::finished;
+    }
+    if (stop.kind == Stop::Kind::barrier && observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
+    if (stop.kind == Stop::Kind::pause && grid_->has_gangs()) return Progress::paused;
+  }
+}
+
+bool Block::can_sweep() const {
+  const CompiledRoutine::Entry entry = warps_[0].entry();
+  return ready_ == all_ && barriers_[0].arrived == 0 && entry.code != nullptr &&
+         std::ranges::all_of(warps(), [&](const Warp& warp) { return warp.entry() == entry; });
+}
+
+Progress Block::take_turns(std::mt19937_64* random) {
+  together_ = {};
+  swept_code_ = nullptr;
   Progress progress = Progress::blocked;
   WarpSet rested = 0;
   for (WarpSet round = ready_; round != 0; round = ready_ & ~rested) {
     WarpSet synchronizing = 0;
     WarpSet finished = 0;
     bool paused = false;
+    const uint32_t swept = std::exchange(swept_warps_, 0);
     while (round != 0) {
-      running_ = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
-      const WarpSet warp = WarpSet{1} << running_;
+      const unsigned index = sweep_.warp = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
+      const WarpSet warp = WarpSet{1} << index;
       round &= ~warp;
-      const Outcome outcome = warps_[running_].run();
+      const Outcome outcome = index >= swept
+                                  ? warps_[index].run()
+                                  : warps_[index].go_on_from(index + 1 < swept ? sweep_.earlier_stop : last_stop_);
       if (outcome == Outcome::at_syncthreads) {
         synchronizing |= warp;
       } else if (outcome == Outcome::finished) {
@@ -69,7 +120,7 @@ Progress Block::run(std::mt19937_64* random) {
       } else if (outcome == Outcome::paused) {
         paused = true;
       } else if (outcome == Outcome::at_barrier) {
-        arrive(running_);
+        arrive(index);
       } else if (outcome == Outcome::blocked) {
         ready_ &= ~warp;
         blocked_ |= warp;
@@ -83,6 +134,10 @@ Progress Block::run(std::mt19937_64* random) {
     if (live_ == 0) break;
     if (synchronizing == live_ && barriers_[0].arrived == 0) {  // the usual round needs no bookkeeping
       if (observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
+      if (random != nullptr || !can_sweep()) continue;
+      together_ = warps_[0].entry();
+      if (const auto end = sweep()) return *end;
+      together_ = {};
       continue;
     }
 

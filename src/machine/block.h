@@ -32,7 +32,7 @@ class Block {
   std::span<Warp> warps() { return std::span(warps_).first(warp_count_); }
   std::span<const Warp> warps() const { return std::span(warps_).first(warp_count_); }
   bool is_live(const Warp& warp) const { return (live_ >> warp.context().warp.index & 1) != 0; }
-  const Warp& running_warp() const { return warps_[running_]; }
+  const Warp& running_warp() const { return warps_[sweep_.warp]; }
 
  private:
   using WarpSet = uint32_t;  // one bit a warp
@@ -46,6 +46,9 @@ class Block {
     uint32_t ayes = 0;
   };
 
+  std::optional<Progress> sweep();
+  Progress take_turns(std::mt19937_64* random);
+  bool can_sweep() const;
   void arrive(unsigned index);
   void release_if_complete(Barrier& barrier);
 
@@ -55,7 +58,13 @@ class Block {
   SharedWindow shared_;
   std::vector<Warp> warps_;
   uint32_t warp_count_ = 0;
-  uint32_t running_ = 0;
+  Sweep sweep_;  // its warp is the running one outside of sweeps too
+  // While it has code, all warps go on from here, and their own entries are stale.
+  CompiledRoutine::Entry together_;
+  const CompiledRoutine* swept_code_ = nullptr;  // if the warps have only been part of sweeps since they began it
+  // A sweep that has ended early has run this many warps, of which the last came to this stop.
+  uint32_t swept_warps_ = 0;
+  uint32_t last_stop_ = 0;
   WarpSet all_ = 0;
   WarpSet live_ = 0;
   WarpSet ready_ = 0;

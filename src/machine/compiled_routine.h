@@ -45,6 +45,14 @@ struct WarpContext {
   uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
+  WarpContext* next = nullptr;                           // in the block
+};
+
+// One call that runs a block's warps in order, all from the same entry. It goes on while they come to the same stop,
+// and that stop ends a warp's turn.
+struct Sweep {
+  uint32_t warp = 0;          // that runs, or came to the stop that was returned
+  uint32_t earlier_stop = 0;  // of all before that one
 };
 
 // Lanes that are about to run the same step.
@@ -56,8 +64,11 @@ struct LaneGroup {
 class CompiledRoutine {
  public:
   struct Entry {
-    uint32_t (*code)(WarpContext* context, uint32_t index) = nullptr;  // returns the index of a stop
+    // Returns the index of a stop. Without a sweep, it runs the one warp.
+    uint32_t (*code)(WarpContext* context, uint32_t index, Sweep* sweep) = nullptr;
     uint32_t index = 0;
+
+    bool operator==(const Entry&) const = default;
   };
 
   struct Stop {
@@ -68,6 +79,8 @@ class CompiledRoutine {
       pause,      // go on at `next`, after the block's other warps have had a turn
       interpret,  // the interpreter must run `step`
     };
+
+    static bool ends_turn(Kind kind) { return kind != Kind::jump && kind != Kind::interpret; }
 
     Kind kind = Kind::finished;
     uint32_t step = 0;

@@ -16,7 +16,7 @@ Outcome Warp::run_slowly(bool handed_back) {
   has_interpreted_ = true;
   while (true) {
     if (is_compiled()) {
-      const Stop::Kind kind = run_compiled_code();
+      const Stop::Kind kind = come_to(run_compiled_code());
       if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
       if (kind == Stop::Kind::finished) return Outcome::finished;
       if (kind == Stop::Kind::pause) return Outcome::paused;

@@ -22,7 +22,7 @@ bool is_earlier(const Path& a, const Path& b) {
 
 }  // namespace
 
-void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler) {
+void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler, Warp* next) {
   grid_ = &grid;
   sampler_ = &sampler;
   has_interpreted_ = true;
@@ -34,6 +34,7 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sam
   for (unsigned row = 0; row < geometry.row_count(); ++row)
     context_.row_starts[row] = size.point(first + row * geometry.row_length());
   context_.warp = {.block = &block, .index = index, .first_thread = context_.row_starts[0]};
+  context_.next = next != nullptr ? &next->context_ : nullptr;
   if (frames_.empty()) frames_.push_back(std::make_unique<Frame>());
 }
 

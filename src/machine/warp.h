@@ -76,12 +76,11 @@ struct Sampler {
 class Warp {
  public:
   // Makes this the `index`-th warp of the blocks that `block` is going to hold.
-  void assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler);
+  void assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler, Warp* next);
 
   // Starts over at the kernel's first step. `code` is the kernel's, or null.
   void start(const CompiledRoutine* code) {
-    context_.warp.live = context_.active = all_threads_;
-    context_.budget = loop_budget;
+    rewind();
     if (code != nullptr && code == code_ && !has_interpreted_) {
       resume_ = code->start;
     } else {
@@ -89,17 +88,29 @@ class Warp {
     }
   }
 
-  // What a warp does most is go from one __syncthreads() to the next in compiled code; that much is inline.
-  Outcome run() {
-    if (is_compiled()) {
-      const auto kind = run_compiled_code();
-      if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
-      if (kind == Stop::Kind::finished) return Outcome::finished;
-      if (kind == Stop::Kind::pause) return Outcome::paused;
-      return run_slowly(kind == Stop::Kind::interpret);
-    }
-    return run_slowly(false);
+  // The same, for a warp that has only been part of sweeps since its last start.
+  void rewind() {
+    context_.warp.live = context_.active = all_threads_;
+    context_.budget = loop_budget;
   }
+
+  // What a warp does most is go from one __syncthreads() to the next in compiled code; that much is inline.
+  Outcome run() { return is_compiled() ? go_on_from(run_compiled_code()) : run_slowly(false); }
+
+  // Completes a turn in which compiled code has come to this stop.
+  Outcome go_on_from(uint32_t stop) {
+    const auto kind = come_to(stop);
+    if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
+    if (kind == Stop::Kind::finished) return Outcome::finished;
+    if (kind == Stop::Kind::pause) return Outcome::paused;
+    return run_slowly(kind == Stop::Kind::interpret);
+  }
+
+  // For the block's first warp. A sweep leaves it to the block to know where the warps go on.
+  uint32_t sweep(CompiledRoutine::Entry from, Sweep& sweep) { return from.code(&context_, from.index, &sweep); }
+  const CompiledRoutine& code() const { return *code_; }
+  CompiledRoutine::Entry entry() const { return resume_; }
+  void set_entry(CompiledRoutine::Entry entry) { resume_ = entry; }
 
   Arrival arrival() const;
   // Lets the lanes that wait at a barrier go on, with the totals of its reduction.
@@ -128,8 +139,10 @@ class Warp {
     isa::Mask twice = 0;
   };
 
-  Stop::Kind run_compiled_code() {
-    stop_ = &code_->stops[resume_.code(&context_, resume_.index)];
+  uint32_t run_compiled_code() { return resume_.code(&context_, resume_.index, nullptr); }
+
+  Stop::Kind come_to(uint32_t stop) {
+    stop_ = &code_->stops[stop];
     resume_ = stop_->next;
     return stop_->kind;
   }

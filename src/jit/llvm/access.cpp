@@ -74,7 +74,11 @@ class Access {
   llvm::Value* widen_to(llvm::Value* model, llvm::Value* scalar) {
     return model->getType()->isVectorTy() ? ir_.CreateVectorSplat(isa::warp_size, scalar) : scalar;
   }
-  void forbid(llvm::Value* flags) { step_.require(ir_.none_of(flags, step_.lanes())); }
+  void forbid(llvm::Value* flags) { conditions_.push_back(ir_.none_of(flags, step_.lanes())); }
+  // All are computed before the first is tested, so that later accesses can use whatever they have in common.
+  void test_conditions() {
+    for (llvm::Value* condition : std::exchange(conditions_, {})) step_.require(condition);
+  }
 
   void require_alignment(llvm::Value* address) {
     if ((~address_.shape.lane_zeros() & (size_ - 1)) != 0)
@@ -99,8 +103,8 @@ class Access {
     llvm::Value* first = ir_.CreateIntCast(address_.index(row), ir_.getInt64Ty(), extension.is_signed);
     const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
     const int64_t least = extension.is_signed ? INT32_MIN : 0;
-    step_.require(span > 0 ? ir_.CreateICmpSLE(first, ir_.getInt64(least + UINT32_MAX - span))
-                           : ir_.CreateICmpSGE(first, ir_.getInt64(least - span)));
+    conditions_.push_back(span > 0 ? ir_.CreateICmpSLE(first, ir_.getInt64(least + UINT32_MAX - span))
+                                   : ir_.CreateICmpSGE(first, ir_.getInt64(least - span)));
   }
 
   void require_below(llvm::Value* address, llvm::Value* limit) {
@@ -146,6 +150,7 @@ class Access {
       starts.push_back(registers_.spread(address_));
       require_in_window(starts.back());
     }
+    test_conditions();
     ir_.CreateStore(ir_.getInt32(step_.step()), ir_.context_member(offsetof(WarpContext, latest_access)), true);
     return transfer(backing, starts);
   }
@@ -190,6 +195,7 @@ class Access {
 
   // `starts` are signed offsets from `base`: one for each base of a strided address, or else one vector.
   Results transfer(llvm::Value* base, const Values& starts) {
+    test_conditions();
     const auto pointer = [&](llvm::Value* start) {
       return ir_.offset(ir_.offset(base, ir_.CreateSExt(start, ir_.getInt64Ty())), uint64_t(offset_));
     };
@@ -292,6 +298,7 @@ class Access {
     const bool in_own_frame = routine.function().is_kernel && llvm::isa<llvm::Constant>(address);
     require_below(address, in_own_frame ? ir_.getInt32(routine.code().body.frame_size)
                                         : ir_.context_value(ir_.getInt32Ty(), offsetof(WarpContext, warp.local_size)));
+    test_conditions();
     address = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
     llvm::Value* word_offset = ir_.CreateMul(ir_.CreateAnd(address, ~3U), like(address, isa::warp_size));
 
@@ -338,6 +345,7 @@ class Access {
   unsigned count_;
   llvm::IntegerType* element_;
   unsigned size_;
+  Values conditions_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "jit/llvm/region_builder.h"
 
 #include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "jit/llvm/step_builder.h"
 
@@ -25,7 +26,7 @@ class RegionBuilder {
         registers_(ir_, plan, region, raw_nans) {}
 
   void build() {
-    llvm::BasicBlock* dispatch = ir_.GetInsertBlock();
+    llvm::BasicBlock* dispatch = build_sweep();
     find_histories();
     for (BlockId block = region_.first; block < region_.end; ++block)
       bodies_.push_back(ir_.add_block("block" + llvm::Twine(block)));
@@ -47,14 +48,64 @@ class RegionBuilder {
     }
 
     ir_.SetInsertPoint(dispatch);
+    // Or a variable that only some paths write would be kept from one warp to the next.
+    for (llvm::Instruction& instruction : ir_.function().getEntryBlock()) {
+      auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
+      if (variable != nullptr) ir_.CreateStore(llvm::UndefValue::get(variable->getAllocatedType()), variable);
+    }
     for (const auto& [block, mask] : masks_) ir_.CreateStore(ir_.getInt32(0), mask);
     llvm::SwitchInst* choice =
         ir_.CreateSwitch(ir_.function().getArg(1), entries.empty() ? finished() : entries[0].second);
     for (const auto& [block, start] : llvm::drop_begin(entries, entries.empty() ? 0 : 1))
       choice->addCase(ir_.getInt32(block), start);
+    if (turn_stop_->getNumIncomingValues() == 0) llvm::EliminateUnreachableBlocks(ir_.function());
   }
 
  private:
+  // The loop over the warps of a machine::Sweep. Returns its first block.
+  llvm::BasicBlock* build_sweep() {
+    llvm::BasicBlock* start = ir_.GetInsertBlock();
+    llvm::BasicBlock* dispatch = ir_.add_block("dispatch");
+    llvm::BasicBlock* turn_end = ir_.add_block("turn_end");
+    llvm::BasicBlock* leave = ir_.add_block("leave");
+    ir_.CreateBr(dispatch);
+    ir_.SetInsertPoint(dispatch);
+    llvm::PHINode* context = ir_.CreatePHI(ir_.getPtrTy(), 2, "context");
+    context->addIncoming(ir_.function().getArg(0), start);
+    ir_.set_context(context);
+
+    ir_.SetInsertPoint(turn_end);
+    turn_stop_ = ir_.CreatePHI(ir_.getInt32Ty(), 2, "stop");
+    const auto leave_unless = [&](llvm::Value* condition) {
+      llvm::BasicBlock* next = ir_.add_block("");
+      ir_.CreateCondBr(condition, next, leave);
+      ir_.SetInsertPoint(next);
+    };
+    llvm::Value* sweep = ir_.function().getArg(2);
+    leave_unless(ir_.CreateIsNotNull(sweep));
+    llvm::Value* next = ir_.CreateLoad(ir_.getPtrTy(), ir_.context_member(offsetof(WarpContext, next)));
+    leave_unless(ir_.CreateIsNotNull(next));
+    llvm::Value* running = ir_.offset(sweep, offsetof(machine::Sweep, warp));
+    llvm::Value* earlier_stop = ir_.offset(sweep, offsetof(machine::Sweep, earlier_stop));
+    llvm::Value* warp = ir_.CreateLoad(ir_.getInt32Ty(), running);
+    leave_unless(ir_.CreateOr(ir_.CreateICmpEQ(ir_.CreateLoad(ir_.getInt32Ty(), earlier_stop), turn_stop_),
+                              ir_.CreateIsNull(warp)));
+    ir_.CreateStore(turn_stop_, earlier_stop);
+    // Volatile, since a fault is blamed on it.
+    ir_.CreateStore(ir_.CreateAdd(warp, ir_.getInt32(1)), running, true);
+    context->addIncoming(next, ir_.GetInsertBlock());
+    ir_.CreateBr(dispatch);
+
+    ir_.SetInsertPoint(leave);
+    ir_.CreateRet(turn_stop_);
+    return dispatch;
+  }
+
+  void end_turn(llvm::BasicBlock* from, uint32_t stop) {
+    turn_stop_->addIncoming(ir_.getInt32(stop), from);
+    llvm::IRBuilder<>(from).CreateBr(turn_stop_->getParent());
+  }
+
   void find_histories() {
     for (bool changed = true; changed;) {
       changed = false;
@@ -82,8 +133,7 @@ class RegionBuilder {
   }
 
   llvm::BasicBlock* finished() {
-    if (finished_ == nullptr)
-      llvm::IRBuilder<>(finished_ = ir_.add_block("finished")).CreateRet(ir_.getInt32(Plan::finished));
+    if (finished_ == nullptr) end_turn(finished_ = ir_.add_block("finished"), Plan::finished);
     return finished_;
   }
 
@@ -123,6 +173,8 @@ class RegionBuilder {
     for (const BlockId other : boundary.waiting)
       ir_.CreateStore(waiting_at(other), ir_.frame_member(plan_.home_of_mask(other)));
     ir_.CreateStore(lanes, ir_.context_member(offsetof(WarpContext, active)));
+    if (machine::CompiledRoutine::Stop::ends_turn(plan_.stops()[index].kind))
+      return end_turn(ir_.GetInsertBlock(), index);
     ir_.CreateRet(ir_.getInt32(index));
   }
 
@@ -241,6 +293,7 @@ class RegionBuilder {
   std::vector<llvm::BasicBlock*> bodies_;
   std::map<BlockId, llvm::BasicBlock*> arrivals_;  // which test a block's mask, or leave for its region
   llvm::BasicBlock* finished_ = nullptr;
+  llvm::PHINode* turn_stop_ = nullptr;
 };
 
 }  // namespace
@@ -249,10 +302,10 @@ void build_region(llvm::Module& module, const Plan& plan, size_t region, const s
                   HostFeatures host) {
   llvm::LLVMContext& context = module.getContext();
   llvm::Type* word = llvm::Type::getInt32Ty(context);
-  auto* signature = llvm::FunctionType::get(word, {llvm::PointerType::get(context, 0), word}, false);
+  llvm::Type* pointer = llvm::PointerType::get(context, 0);
+  auto* signature = llvm::FunctionType::get(word, {pointer, word, pointer}, false);
   llvm::Function* function =
       llvm::Function::Create(signature, llvm::Function::ExternalLinkage, Plan::symbol_of(region), module);
-  function->addDereferenceableParamAttr(0, sizeof(WarpContext));
   RegionBuilder(*function, plan, plan.regions()[region], raw_nans, host).build();
 }
 

@@ -18,7 +18,6 @@ struct HostFeatures {
 // A mask is an i32 that is never 0 where code runs; `lanes_of` turns it into a vector of 32 flags.
 class WarpBuilder : public llvm::IRBuilder<> {
  public:
-  // The function's first argument, where it has one, is the machine::WarpContext.
   WarpBuilder(llvm::Function& function, HostFeatures host);
 
   llvm::Function& function() const { return function_; }
@@ -85,7 +84,8 @@ class WarpBuilder : public llvm::IRBuilder<> {
   void prefetch(llvm::Value* pointer, bool to_write);
 
   // Members of the context, the block and the grid, by offset. Fixed ones do not change while the function runs.
-  llvm::Value* context() const { return function_.getArg(0); }
+  llvm::Value* context() const { return context_; }
+  void set_context(llvm::Value* context) { context_ = context; }
   llvm::Value* context_member(size_t member) { return offset(context(), member); }
   llvm::LoadInst* load_fixed(llvm::Type* type, llvm::Value* pointer);
   llvm::Value* context_value(llvm::Type* type, size_t member) { return load_fixed(type, context_member(member)); }
@@ -99,6 +99,7 @@ class WarpBuilder : public llvm::IRBuilder<> {
  private:
   llvm::Function& function_;
   HostFeatures host_;
+  llvm::Value* context_ = nullptr;  // the machine::WarpContext; helpers have none
 };
 
 }  // namespace drywarp::jit
