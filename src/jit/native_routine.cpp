@@ -13,8 +13,12 @@ T* at(std::byte* registers, uint32_t offset) {
 
 template <class T>
 bool has_zeros(const T* values, Mask lanes, uint64_t zeros) {
+  if (zeros == 0) return true;
   T bits = 0;
-  isa::for_each_lane(zeros != 0 ? lanes : 0, [&](unsigned lane) { bits |= values[lane]; });
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) bits |= values[lane];
+  if ((bits & zeros) == 0) return true;
+  bits = 0;
+  isa::for_each_lane(lanes, [&](unsigned lane) { bits |= values[lane]; });
   return (bits & zeros) == 0;
 }
 
@@ -28,21 +32,33 @@ bool fit(const Shape& shape, const T* values, Mask lanes, unsigned row_length, s
   std::ranges::fill(home.first(bases), 0);
   std::ranges::fill(home.subspan(bases), index);
   const uint64_t bias = uint64_t(shape.extension.scale) * uint64_t(index);
-  Mask rows_seen = 0;
-  bool fits = true;
-  isa::for_each_lane(lanes, [&](unsigned lane) {
-    const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
-    const auto base = T(values[lane] - bias - uint64_t(shape.total_stride()) * (lane & (row_length - 1)));
-    fits &= (rows_seen & isa::lane_bit(row)) == 0 ? (base & shape.zeros) == 0 : base == home[row];
-    home[row] = base;
-    rows_seen |= isa::lane_bit(row);
-  });
-  return fits;
+  const auto stride = T(shape.total_stride());
+  const unsigned lanes_of_base = isa::warp_size / unsigned(bases);
+  for (unsigned row = 0; row < bases; ++row) {
+    const Mask in_row = lanes & isa::all_lanes >> (isa::warp_size - lanes_of_base) << row * lanes_of_base;
+    if (in_row == 0) continue;
+    const auto base_of = [&](unsigned lane) { return T(values[lane] - stride * (lane & (row_length - 1))); };
+    const T base = base_of(isa::first_lane(in_row));
+    T differences = 0;
+    if (in_row == isa::all_lanes) {
+      for (unsigned lane = 0; lane < isa::warp_size; ++lane) differences |= base_of(lane) ^ base;
+    } else {
+      isa::for_each_lane(in_row, [&](unsigned lane) { differences |= base_of(lane) ^ base; });
+    }
+    home[row] = T(base - bias);
+    if (differences != 0 || (home[row] & shape.zeros) != 0) return false;
+  }
+  return true;
 }
 
 template <class T>
 void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned row_length, T* values) {
   if (shape.is_uniform()) return void(std::fill_n(values, isa::warp_size, T(home[0])));
+  if (bases == 1 && !shape.is_extended()) {
+    const auto base = T(home[0]), stride = T(shape.stride);
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane) values[lane] = base + stride * (lane & (row_length - 1));
+    return;
+  }
   for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
     const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
     const unsigned column = lane & (row_length - 1);
