@@ -59,6 +59,9 @@ class UnitParser {
       if (target.starts_with("sm_")) std::from_chars(target.data() + 3, target.data() + target.size(), unit_.target);
     } while (lexer_.accept(","));
 
+    // Before that directive, addresses had the size of the host's.
+    constexpr uint32_t first_with_address_size = 23;
+    if (unit_.version < first_with_address_size) return;
     const Position address_size = lexer_.peek().position;
     if (!lexer_.accept(".address_size") || !lexer_.accept("64")) {
       lexer_.fail(address_size, "only `.address_size 64` is supported");

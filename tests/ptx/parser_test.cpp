@@ -50,6 +50,12 @@ L: ld.shared::cta.v2.u32 {%r1, _}, [%r2+-8];
 .section .debug_str { $L__info_string0: .b8 95,90,0 }
 )";
 
+TEST(Parser, NeedsAnAddressSizeOnlyInVersionsThatHaveOne) {
+  const std::string rest = "\n.target sm_10, map_f64_to_f32\n.entry k { exit; }";
+  EXPECT_EQ(error_in(".version 1.4" + rest), "");
+  EXPECT_THAT(error_in(".version 2.3" + rest), ::testing::HasSubstr("only `.address_size 64`"));
+}
+
 TEST(Parser, ReadsDeclarations) {
   const Module module = parse_module({{"a.ptx", sample}});
   EXPECT_EQ(module.units[0].version, 90U);

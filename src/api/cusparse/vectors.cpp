@@ -13,16 +13,24 @@ struct VectorPair {
     require_supported(type == y.values.type, "the value types differ");
   }
 
-  // Calls `visit` with the places of each entry in the two vectors. The dense one's other elements are not touched.
-  void for_each(DeviceAccess& device, Use of_x, Use of_y, const std::function<void(void*, void*)>& visit) const {
+  Indices read_indices(DeviceAccess& device) const {
     const Indices indices(device, "indices", x.major, x.entries, x.base, Use::read);
     indices.require_below(device, x.entries, y.rows);
+    return indices;
+  }
+
+  // Calls `visit` with the places of each entry in the two vectors. The dense one's other elements are not touched.
+  template <class Visit>
+  void for_each(DeviceAccess& device, Use of_x, Use of_y, const Visit& visit) const {
+    const Indices indices = read_indices(device);
     auto* const values = static_cast<std::byte*>(reach(device, "vecX", x.values, Shape::array(x.entries), of_x));
-    for (int64_t entry = 0; entry < x.entries; ++entry) {
-      const auto index = size_t(indices[entry]);
-      const Shape element{index + 1, {}, {int64_t(index)}};
-      visit(values + entry * size_of(type),
-            static_cast<std::byte*>(reach(device, "vecY", y.values, element, of_y)) + index * size_of(type));
+    const size_t size = size_of(type);
+    for (int64_t entry = 0; entry < x.entries;) {
+      const int64_t first = indices[entry];
+      int64_t end = first + 1;
+      while (entry + end - first < x.entries && indices[entry + end - first] == end) ++end;
+      auto* const dense = static_cast<std::byte*>(reach(device, "vecY", y.values, y.rows_between(first, end), of_y));
+      for (int64_t index = first; index < end; ++index, ++entry) visit(values + entry * size, dense + index * size);
     }
   }
 
@@ -67,16 +75,20 @@ cusparseStatus_t cusparseAxpby(cusparseHandle_t handle, const void* alpha, cuspa
                                const void* beta, cusparseDnVecDescr_t y) {
   return call(__func__, [&] {
     const VectorPair pair(handle, x, y);
-    const Type type = pair.type, compute = arithmetic_for(type);
+    const Type compute = arithmetic_for(pair.type);
     const Scalar first = pair.state.scalar("alpha", alpha, compute), second = pair.state.scalar("beta", beta, compute);
     enqueue(pair.state.stream, [=](DeviceAccess& device) {
       const Number factor = first.read(device), kept = second.read(device);
       Staging staging(device, compute);
-      scale(compute, staging.use("vecY", pair.y.values, pair.y.shape(), kept == 0.0 ? Use::write : Use::update),
-            pair.y.shape(), kept);
+      const Indices indices = pair.read_indices(device);
+      const void* in = staging.use("vecX", pair.x.values, Shape::array(pair.x.entries), Use::read);
+      void* out = staging.use("vecY", pair.y.values, pair.y.shape(), kept == 0.0 ? Use::write : Use::update);
+      scale(compute, out, pair.y.shape(), kept);
+      with_type(compute, [&]<class Value>(Value) {
+        for (int64_t entry = 0; entry < pair.x.entries; ++entry)
+          static_cast<Value*>(out)[indices[entry]] += narrow<Value>(factor) * static_cast<const Value*>(in)[entry];
+      });
       staging.write_back();
-      pair.for_each(device, Use::read, Use::update,
-                    [&](void* from, void* to) { store(type, to, 0, load(type, to) + factor * load(type, from)); });
     });
   });
 }
