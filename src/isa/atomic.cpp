@@ -50,6 +50,11 @@ Unsigned<T> extremum(Unsigned<T> old, Unsigned<T> b, Unsigned<T> /*c*/) {
 
 template <class T, bool Ftz>
 Stored<T> add_float(Stored<T> old, Stored<T> b, Stored<T> /*c*/) {
+  // Additions to one counter wait for each other, so the rules stay out of the way of ordinary numbers.
+  const auto is_large = [](T value) { return std::abs(value) >= std::numeric_limits<T>::min(); };
+  const T plain = from_stored<T>(old) + from_stored<T>(b);
+  if (is_large(plain) && is_large(from_stored<T>(old)) && is_large(from_stored<T>(b))) [[likely]]
+    return to_stored(plain);
   const T x = flush(from_stored<T>(old), Ftz);
   const T y = flush(from_stored<T>(b), Ftz);
   return to_stored(with_card_nan(flush(x + y, Ftz), y, x));
@@ -214,7 +219,18 @@ struct Atomic {
   }
 };
 
-template <class T>
+template <class T, Update<T> Add>
+void add_in_order(std::span<const PendingSums::Addend> addends) {
+  for (auto first = addends.begin(), end = first; first != addends.end(); first = end) {
+    while (end != addends.end() && end->target == first->target) ++end;
+    update_atomically(static_cast<T*>(first->target), [&](T sum) {
+      for (const PendingSums::Addend& addend : std::span(first, end)) sum = Add(sum, T(addend.bits), 0);
+      return sum;
+    });
+  }
+}
+
+template <class T, Update<T> InShared = add<T>, Update<T> InGlobal = InShared>
 void add_later(const Operation& operation, Warp& warp, Mask active) {
   const Grid& grid = warp.grid();
   const auto& addresses = operation.source<uint64_t>(warp, 0);
@@ -222,16 +238,33 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   const uint64_t bias = uint64_t(operation.offset(0)) - grid.window_start;
   const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
   PendingSums& sums = PendingSums::of_this_thread();
+  constexpr bool is_exact = std::is_same_v<Atomic<T, InShared, InGlobal>, Atomic<T, add<T>, add<T>>>;
+  if constexpr (!is_exact) sums.begin_list(add_in_order<T, InGlobal>);
   Mask others = 0;
   for_each_lane(active, [&](unsigned lane) {
     const uint64_t offset = addresses[lane] + bias;
-    if (std::rotr(offset, std::countr_zero(sizeof(T))) < limit) [[likely]] {
-      sums.add(reinterpret_cast<T*>(window + offset), values[lane]);
-    } else {
+    T* const target = reinterpret_cast<T*>(window + offset);
+    if (std::rotr(offset, std::countr_zero(sizeof(T))) >= limit || !sums.has_room_for(target)) [[unlikely]] {
       others |= lane_bit(lane);
+    } else if constexpr (is_exact) {
+      sums.add(target, values[lane]);
+    } else {
+      sums.list(target, values[lane]);
     }
   });
-  if (others != 0) Atomic<T, add<T>, add<T>>::run(operation, warp, others);
+  warp.block->pending_sums = {sums.range().first - grid.backing_offset, sums.range().size};
+  if (others != 0) Atomic<T, InShared, InGlobal>::run(operation, warp, others);
+}
+
+void access_after_sums(const Operation& operation, Warp& warp, Mask active) {
+  const auto& access = *reinterpret_cast<const Operation*>(operation.options);
+  const auto& addresses = access.source<uint64_t>(warp, 0);
+  const uint64_t bias = uint64_t(access.offset(0)) + warp.grid().backing_offset;
+  PendingSums& sums = PendingSums::of_this_thread();
+  for_each_lane(active, [&](unsigned lane) {
+    if (sums.holds(addresses[lane] + bias)) sums.flush();
+  });
+  access.run(access, warp, active);
 }
 
 bool returns_values(const ptx::Instruction& instruction) {
@@ -321,9 +354,20 @@ Handler find_deferred_addition(const ptx::Instruction& instruction) {
   };
   if ((instruction.opcode != ptx::Opcode::atom && instruction.opcode != ptx::Opcode::red) ||
       returns_values(instruction) || instruction.space() != Space::global || !instruction.has(Modifier::add) ||
-      !std::ranges::all_of(instruction.modifiers, is_plain) || !is_integer(instruction.type()))
+      !std::ranges::all_of(instruction.modifiers, is_plain))
     return nullptr;
-  return size_of(instruction.type()) == sizeof(uint32_t) ? add_later<uint32_t> : add_later<uint64_t>;
+  const Type type = instruction.type();
+  if (type == Type::f32) return add_later<uint32_t, add_float<float, false>, add_float<float, true>>;
+  if (type == Type::f64) return add_later<uint64_t, add_float<double, false>, add_global_double>;
+  if (!is_integer(type)) return nullptr;
+  return size_of(type) == sizeof(uint32_t) ? add_later<uint32_t> : add_later<uint64_t>;
+}
+
+Operation after_pending_sums(const Operation& access) {
+  Operation operation = access;
+  operation.run = access_after_sums;
+  operation.options = reinterpret_cast<uintptr_t>(&access);
+  return operation;
 }
 
 Choice define_atomic(Form& form) {

@@ -113,6 +113,26 @@ uint32_t set(Comparison comparison, T a, T b) {
   return set_combined(comparison, a, b, true);
 }
 
+// Without modifiers, which is how CUDA's operators use them.
+template <SmallFloat Format>
+bool compare_halves(Comparison comparison, uint32_t a, uint32_t b) {
+  return compare(comparison, Format.decode(a), Format.decode(b));
+}
+
+template <SmallFloat Format>
+uint32_t set_halves(Comparison comparison, uint32_t a, uint32_t b) {
+  const auto outcome = [&](unsigned shift) {
+    return comparison.truth & -uint32_t{compare_halves<Format>(comparison, a >> shift, b >> shift)};
+  };
+  const uint32_t of_pair = -uint32_t{comparison.source == Type::f16x2 || comparison.source == Type::bf16x2};
+  return (outcome(0) & ~(of_pair << 16)) | (outcome(16) << 16 & of_pair);
+}
+
+template <SmallFloat Format>
+Definition define_for_halves(Comparison comparison, bool is_set) {
+  return is_set ? vectorized<set_halves<Format>>(comparison) : vectorized<compare_halves<Format>>(comparison);
+}
+
 uint32_t truth_in(Type type) {
   if (const auto format = small_float_of(type)) return format->encode(1);
   return type == Type::f32 ? to_stored(1.0F) : ~uint32_t{0};
@@ -135,6 +155,10 @@ Choice define_comparison(Form& form) {
   if (!is_set && !two_results && !combination && !small_float_of(comparison.source)) {
     using Compared = List<uint16_t, int16_t, uint32_t, int32_t, uint64_t, int64_t, float, double>;
     return by_type(Compared{}, comparison.source, [&]<class T> { return vectorized<compare<T>>(comparison); });
+  }
+  if (const Type source = comparison.source; !two_results && !combination && !comparison.ftz) {
+    if (source == Type::f16 || source == Type::f16x2) return define_for_halves<f16_format>(comparison, is_set);
+    if (source == Type::bf16 || source == Type::bf16x2) return define_for_halves<bf16_format>(comparison, is_set);
   }
   return by_storage(comparison.source, [&]<class T> {
     if (is_set) return combination ? lanewise<set_combined<T>>(comparison) : lanewise<set<T>>(comparison);

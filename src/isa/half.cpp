@@ -22,6 +22,8 @@ double multiply(Mode /*mode*/, double a, double b) { return a * b; }
 double multiply_add(Mode /*mode*/, double a, double b, double c) { return add_to_odd(a * b, c); }
 double negate(Mode /*mode*/, double a) { return -a; }
 double absolute(Mode /*mode*/, double a) { return std::abs(a); }
+double least(Mode /*mode*/, double a, double b) { return lesser(a, b); }
+double greatest(Mode /*mode*/, double a, double b) { return greater(a, b); }
 double extremum(Mode mode, double a, double b) { return mode.extremum.choose(float(a), float(b)); }
 
 template <SmallFloat Format, auto F, class... Words>
@@ -62,7 +64,10 @@ Choice define_in_format(Form& form) {
   if (opcode == Opcode::min || opcode == Opcode::max) {
     mode.extremum = Extremum::take(form);
     mode.ftz = mode.extremum.ftz;
-    return lanewise<on_elements<Format, extremum, Word, Word>>(mode);
+    if (mode.extremum.propagates_nan || mode.extremum.xor_sign)
+      return lanewise<on_elements<Format, extremum, Word, Word>>(mode);
+    return opcode == Opcode::min ? define_rounded<Format, least, Word, Word>(mode)
+                                 : define_rounded<Format, greatest, Word, Word>(mode);
   }
   form.take(Modifier::rn);
   mode.ftz = form.take(Modifier::ftz);
@@ -73,8 +78,8 @@ Choice define_in_format(Form& form) {
     case Opcode::sub: return define_rounded<Format, subtract, Word, Word>(mode);
     case Opcode::mul: return define_rounded<Format, multiply, Word, Word>(mode);
     case Opcode::fma: return define_rounded<Format, multiply_add, Word, Word, Word>(mode);
-    case Opcode::neg: return lanewise<on_elements<Format, negate, Word>>(mode);
-    case Opcode::abs: return lanewise<on_elements<Format, absolute, Word>>(mode);
+    case Opcode::neg: return define_rounded<Format, negate, Word>(mode);
+    case Opcode::abs: return define_rounded<Format, absolute, Word>(mode);
     default: return std::nullopt;
   }
 }

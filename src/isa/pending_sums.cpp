@@ -1,5 +1,7 @@
 #include "isa/pending_sums.h"
 
+#include <algorithm>
+#include <mutex>
 #include <utility>
 
 namespace drywarp::isa {
@@ -21,17 +23,41 @@ PendingSums::PendingSums() { threads_sums = this; }
 PendingSums::~PendingSums() { threads_sums = nullptr; }
 PendingSums& PendingSums::of_this_thread() { return *threads_sums; }
 
-bool PendingSums::claim(size_t place, uintptr_t tag) {
+bool PendingSums::claim(uintptr_t tag) {
+  const size_t place = place_of(tag);
   if (tags_[place] != 0) return false;
   // A piece lies within one page, so if this does not fault, the flush will not.
   __atomic_load_n(reinterpret_cast<const volatile char*>(tag), __ATOMIC_RELAXED);
   sums_.resize(piece_size * pieces / sizeof(uint64_t));
+  const uintptr_t start = tag - tag % piece_size;
+  const uintptr_t first = claimed_.empty() ? start : std::min(range_.first, start);
+  range_ = {first, std::max(range_.first + range_.size, start + piece_size) - first};
   claimed_.push_back(place);
   tags_[place] = tag;
   return true;
 }
 
+void PendingSums::make_room_in_list(Adder adder) {
+  constexpr size_t most = 1 << 15, between_attempts = 1 << 11;
+  work_off_list(adder != adder_ || addends_.size() >= most);
+  adder_ = adder;
+  next_attempt_ = addends_.size() + between_attempts;
+}
+
+void PendingSums::work_off_list(bool must) {
+  if (addends_.empty()) return;
+  // It only keeps the counters in one core's cache: the additions are atomic without it.
+  static std::mutex turn;
+  std::unique_lock lock(turn, std::try_to_lock);
+  if (!lock && !must) return;
+  if (!lock) lock.lock();
+  adder_(addends_);
+  addends_.clear();
+}
+
 void PendingSums::flush_claimed() {
+  work_off_list(true);
+  range_ = {};
   for (const size_t place : claimed_) {
     const uintptr_t tag = std::exchange(tags_[place], 0);
     const size_t size = tag % piece_size;

@@ -75,6 +75,11 @@ struct Grid {
   uint64_t cooperative_workspace = 0;
 };
 
+struct AddressRange {
+  uint64_t first = 0;
+  uint64_t size = 0;
+};
+
 struct Block {
   const Grid* grid = nullptr;
   // Every signed 32-bit offset from here is either this block's shared memory or unmapped.
@@ -83,6 +88,7 @@ struct Block {
   uint32_t cluster_rank = 0;
   std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
   void* observer = nullptr;                    // the machine's, for its probes
+  mutable AddressRange pending_sums;           // holds every global address at which the block has left one
 };
 
 // All blocks of a cluster run on one host thread at a time, so shared memory needs no host atomics.

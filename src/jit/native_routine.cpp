@@ -128,6 +128,16 @@ void NativeRoutine::leave(machine::WarpContext& context, const Stop& stop,
   }
 }
 
+void NativeRoutine::deliver(machine::WarpContext& context, const Stop& stop, uint32_t result) const {
+  const machine::Routine& routine = plan_->routine();
+  const ptx::Operand& target = routine.steps()[stop.step].operation.instruction->results[0];
+  if (!target.is_register() || !routine.liveness().is_live_into(stop.next.index, target.index)) return;
+  std::byte* const registers = context.warp.registers;
+  std::fill_n(at<uint32_t>(registers, routine.registers().offsets[target.index]),
+              routine.storage_of(target.index) == Storage::predicate ? 1 : isa::warp_size, result);
+  compress(registers, target.index, isa::all_lanes);  // the register's shape allows for a uniform value
+}
+
 bool NativeRoutine::compress(std::byte* registers, Register reg, Mask lanes) const {
   const Shape& shape = plan_->divergence().shape(reg);
   const Storage storage = plan_->routine().storage_of(reg);

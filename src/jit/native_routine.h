@@ -15,6 +15,7 @@ class NativeRoutine final : public machine::CompiledRoutine {
 
   std::optional<Entry> enter(machine::WarpContext& context, std::span<const machine::LaneGroup> groups) const override;
   void leave(machine::WarpContext& context, const Stop& stop, std::vector<machine::LaneGroup>& groups) const override;
+  void deliver(machine::WarpContext& context, const Stop& stop, uint32_t result) const override;
 
  private:
   Entry entry_at(BlockId block) const { return {regions_[plan_->region_of(block)], block}; }

@@ -13,8 +13,8 @@ constexpr uint32_t usual_region_size = 400;
 constexpr uint32_t max_region_size = 1600;
 
 bool is_syncthreads(const ptx::Instruction& barrier) {
-  return barrier.has(ptx::Modifier::sync) && barrier.sources.size() == 1 && barrier.sources[0].is_immediate() &&
-         barrier.sources[0].value == 0;
+  return !barrier.has(ptx::Modifier::arrive) && barrier.sources.size() == 1 + barrier.results.size() &&
+         barrier.sources[0].is_immediate() && barrier.sources[0].value == 0;
 }
 
 bool names_whole_warp(const machine::Step& step) {
@@ -137,7 +137,8 @@ void Plan::add_stops(BlockId block) {
   }
 
   if (action == Action::barrier && is_syncthreads(terminator)) {
-    barriers_[block] = add_stop({Kind::barrier, last, terminator.targets[0], add_entry(terminator.targets[0])});
+    const Kind kind = terminator.results.empty() ? Kind::barrier : Kind::vote;
+    barriers_[block] = add_stop({kind, last, terminator.targets[0], add_entry(terminator.targets[0])});
     if (may_miss) add_interpreter_stop(block, last);
   } else if (!is_native) {
     add_interpreter_stop(block, last);

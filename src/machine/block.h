@@ -19,6 +19,15 @@ class Block {
   void assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
               ClusterObserver* observer);
   void start(isa::Dim3 index);
+  // Starts over as the next block in x, if that is quick because this one has been nothing but sweeps.
+  bool start_next() {
+    if (swept_code_ == nullptr || !swept_code_->is_whole) return false;
+    ++state_.index.x;
+    live_ = ready_ = all_;
+    together_ = swept_code_->start;
+    for (Warp& warp : warps()) warp.rewind();
+    return true;
+  }
 
   // Runs until each warp has finished, is blocked, or has given way once; in a gang also until they have paused.
   // `random`, if given, orders the warps.

@@ -18,6 +18,7 @@ void Cluster::assign(const Grid& grid) {
     shared_[rank] = blocks_[rank]->shared().start();
   }
   grid_id_ = grid.state().id;
+  quick_row_length_ = count == 1 && !observer_ ? grid.clusters().x : 0;
   running_ = 0;
   rank_ = 0;
   index_ = {0, 0, 0};
@@ -25,7 +26,7 @@ void Cluster::assign(const Grid& grid) {
 
 void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
   if (grid_id_ != grid.state().id) assign(grid);
-  // Small blocks take less time than the divisions.
+  // Divisions are slow.
   if (rank == rank_ + 1 && index_.x + 1 < grid.clusters().x) {
     ++index_.x;
   } else {
@@ -46,7 +47,7 @@ void Cluster::start_blocks() {
   }
 }
 
-Progress Cluster::run(std::mt19937_64* random) {
+Progress Cluster::run_blocks(std::mt19937_64* random) {
   Progress progress = Progress::finished;
   for (uint64_t due = (uint64_t{1} << block_count_) - 1; due != 0;) {
     for (uint64_t round = std::exchange(due, 0); round != 0; round &= round - 1) {
@@ -59,8 +60,7 @@ Progress Cluster::run(std::mt19937_64* random) {
       }
     }
   }
-  if (progress == Progress::finished && observer_) observer_->finished();
-  return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
+  return progress;
 }
 
 void Cluster::join_watch(uint64_t watch) {

@@ -43,6 +43,7 @@ struct WarpContext {
   isa::Mask active = 0;  // the lanes that go on from an entry, or came to a stop
   int32_t budget = 0;
   uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
+  isa::Mask ayes = 0;          // at a vote
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
   WarpContext* next = nullptr;                           // in the block
@@ -75,12 +76,13 @@ class CompiledRoutine {
     enum class Kind : uint8_t {
       finished,   // all lanes have exited
       barrier,    // all live lanes are at __syncthreads(), and go on at `next`
+      vote,       // the same for a barrier that reduces, whose result must first be delivered
       jump,       // go on at `next`
       pause,      // go on at `next`, after the block's other warps have had a turn
       interpret,  // the interpreter must run `step`
     };
 
-    static bool ends_turn(Kind kind) { return kind != Kind::jump && kind != Kind::interpret; }
+    static bool ends_turn(Kind kind) { return kind == Kind::finished || kind == Kind::barrier || kind == Kind::pause; }
 
     Kind kind = Kind::finished;
     uint32_t step = 0;
@@ -94,6 +96,9 @@ class CompiledRoutine {
   virtual std::optional<Entry> enter(WarpContext& context, std::span<const LaneGroup> groups) const = 0;
   // Puts the registers back as the interpreter keeps them, and lists the frame's lanes, the stopped ones first.
   virtual void leave(WarpContext& context, const Stop& stop, std::vector<LaneGroup>& groups) const = 0;
+
+  // Gives all lanes the result of a vote: a count, or a mask for a predicate.
+  virtual void deliver(WarpContext& context, const Stop& stop, uint32_t result) const = 0;
 
   std::vector<Stop> stops;
   Entry start;                 // at step 0, where nothing is assumed

@@ -20,6 +20,7 @@ Outcome Warp::run_slowly(bool handed_back) {
       if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
       if (kind == Stop::Kind::finished) return Outcome::finished;
       if (kind == Stop::Kind::pause) return Outcome::paused;
+      if (kind == Stop::Kind::vote) return Outcome::at_barrier;
       handed_back = kind == Stop::Kind::interpret;
       continue;
     }

@@ -115,7 +115,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     if (!polling_loops[block] && is_unobserved)
       steps_.back().rounds_in_turn = rounds_in_turn(count_striding_accesses(code_, liveness_, block));
   }
-  if (function.is_kernel && is_unobserved) defer_late_sums(steps_);
+  if (function.is_kernel && is_unobserved) defer_late_sums(steps_, accesses_after_sums_);
 }
 
 void Routine::note_reached(uint32_t step) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -43,9 +44,10 @@ struct Step {
   Action action = Action::compute;
   isa::Convergence convergence = isa::Convergence::none;
   bool guarded = false;
-  uint32_t guard = 0;        // the offset of the predicate
-  isa::Mask guard_flip = 0;  // all ones where it is negated
-  int32_t round_price = 0;   // of a latch
+  bool tests_for_sums = false;  // see defer_late_sums
+  uint32_t guard = 0;           // the offset of the predicate
+  isa::Mask guard_flip = 0;     // all ones where it is negated
+  int32_t round_price = 0;      // of a latch
   // Of a latch: a power of two, or 0. The block's other warps get a turn whenever the budget is a multiple of it.
   int32_t rounds_in_turn = 0;
   std::array<uint32_t, 2> next{};  // the first steps of a control instruction's first targets
@@ -126,6 +128,7 @@ class Routine {
   std::vector<isa::Slot> slots_;
   std::map<uint64_t, Constant> constants_;  // by the 8 bytes that repeat
   std::vector<CallSite> calls_;
+  std::deque<isa::Operation> accesses_after_sums_;
   std::vector<std::atomic<bool>> reached_;
   std::atomic<uint32_t> reached_size_ = 0;
   std::array<Tier, Geometry::count> tiers_;

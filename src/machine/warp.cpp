@@ -153,6 +153,8 @@ std::vector<Path> Warp::whereabouts() const {
 }
 
 Arrival Warp::arrival() const {
+  if (is_compiled())
+    return {.votes = uint32_t(std::popcount(context_.active)), .ayes = uint32_t(std::popcount(context_.ayes))};
   Arrival arrival;
   for (const Path& path : paths_) {
     const isa::Operation& operation = path.next_step().operation;
@@ -171,6 +173,12 @@ Arrival Warp::arrival() const {
 }
 
 void Warp::pass_barrier(uint32_t votes, uint32_t ayes) {
+  const auto result_of = [&](const ptx::Instruction& instruction) {
+    if (instruction.has(ptx::Modifier::popc)) return ayes;
+    return (instruction.has(ptx::Modifier::and_) ? ayes == votes : ayes != 0) ? isa::all_lanes : 0;
+  };
+  if (is_compiled())
+    return code_->deliver(context_, *stop_, result_of(*context_.steps[stop_->step].operation.instruction));
   meeting_.swap(paths_);
   paths_.clear();
   for (const Path& path : meeting_) {
@@ -180,8 +188,7 @@ void Warp::pass_barrier(uint32_t votes, uint32_t ayes) {
     if (instruction.has(ptx::Modifier::popc)) {
       isa::for_each_lane(path.lanes, [&](unsigned lane) { step.operation.result<uint32_t>(view, 0)[lane] = ayes; });
     } else if (!instruction.results.empty()) {
-      const bool holds = instruction.has(ptx::Modifier::and_) ? ayes == votes : ayes != 0;
-      step.operation.set_predicate(view, 0, path.lanes, holds ? isa::all_lanes : 0);
+      step.operation.set_predicate(view, 0, path.lanes, result_of(instruction));
     }
     add_path({path.frame, step.next[0], path.lanes});
   }

@@ -103,6 +103,7 @@ class Warp {
     if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
     if (kind == Stop::Kind::finished) return Outcome::finished;
     if (kind == Stop::Kind::pause) return Outcome::paused;
+    if (kind == Stop::Kind::vote) return Outcome::at_barrier;
     return run_slowly(kind == Stop::Kind::interpret);
   }
 

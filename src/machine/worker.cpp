@@ -63,9 +63,11 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
 
 // Not inlined, so that nothing it changes lives in the frame to which a fault jumps.
 [[gnu::noinline]] void Worker::run_clusters(const Job& job, Task& task, uint64_t news_seen) {
+  bool follows = false;  // the cluster's rank is the one before the next
   do {
     if (progress_ == Progress::finished) {
-      cluster_->start(job.grid(), job.rank_of(task.first), task.first);
+      if (!follows || !cluster_->start_next()) cluster_->start(job.grid(), job.rank_of(task.first), task.first);
+      follows = !random_;
       ++task.first;
     }
     showing.cluster.store(cluster_.get(), std::memory_order_release);
@@ -75,7 +77,7 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
   } while (task.first < task.end && news_.load(std::memory_order_relaxed) == news_seen);
 }
 
-Progress Worker::run_patiently(uint64_t news_seen) {
+inline Progress Worker::run_patiently(uint64_t news_seen) {
   for (int impatience = 0;;) {
     const Progress progress = cluster_->run(random_ ? &*random_ : nullptr);
     if (progress == Progress::finished || progress == Progress::blocked) return progress;

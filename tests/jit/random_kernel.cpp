@@ -104,8 +104,10 @@ class Writer {
     switch (below(9)) {
       case 0: return emit("{} mad.lo.s32 {}, {}, {}, {};", guard, result, a, b, c);
       case 1:
-        return emit("{} {} {}, {};", guard, one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8"}), result,
-                    a);
+        return emit(
+            "{} {} {}, {};", guard,
+            one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8", "bfind.s32", "bfind.shiftamt.u32"}),
+            result, a);
       case 2: return emit("{} cvt.u32.u64 {}, {};", guard, result, wide);
       case 3: return emit("{} {} {}, {}, {};", guard, one_of({"shl.b32", "shr.u32", "shr.s32"}), result, a, below(7));
       case 4:
@@ -127,7 +129,10 @@ class Writer {
       case 1: emit("mul.wide.{}32 {}, {}, {};", sign, result, word, factor); break;
       case 2: emit("mad.wide.{}32 {}, {}, {}, {};", sign, result, word, factor, a); break;
       case 3: emit("{} {}, {}, {};", one_of({"shl.b64", "shr.s64"}), result, a, below(35)); break;
-      default: emit("{} {}, {}, {};", one_of({"add.s64", "sub.s64", "mul.lo.s64", "and.b64", "or.b64"}), result, a, b);
+      default:
+        emit("{} {}, {}, {};",
+             one_of({"add.s64", "sub.s64", "mul.lo.s64", "and.b64", "or.b64", "mul.hi.s64", "mul.hi.u64"}), result, a,
+             b);
     }
     if (!one_in(2)) return;
     const std::string low = fresh(words_);
@@ -211,6 +216,10 @@ class Writer {
     std::string members = "-1";
     if (depth > 0 || is_out_of_step_ || one_in(2)) emit("activemask.b32 {};", members = temporary('w'));
     const std::string result = target(words_);
+    if (one_in(4)) {
+      return emit("redux.sync.{} {}, {}, {};",
+                  one_of({"add.s32", "min.s32", "max.u32", "and.b32", "or.b32", "xor.b32"}), result, value, members);
+    }
     if (one_in(3)) return emit("vote.sync.ballot.b32 {}, {}, {};", result, predicate, members);
     emit("shfl.sync.{}.b32 {}, {}, {}, {}, {};", one_of({"up", "down", "bfly", "idx"}), result, value, distance,
          one_of({"31", "31", "0", "0x181f"}), members);
@@ -221,6 +230,10 @@ class Writer {
   void barrier(int depth) {
     if (depth > 0 && !has_divergent_barriers_) return exchange(depth);
     is_out_of_step_ |= depth > 0;
+    if (!has_divergent_barriers_ && one_in(2)) {
+      const std::string aye = condition();
+      return emit("barrier.red.popc.u32 {}, 0, {};", target(words_), aye);
+    }
     emit("barrier.sync 0;");
   }
 

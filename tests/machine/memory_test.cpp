@@ -174,6 +174,14 @@ TEST_P(EngineTest, LateAtomicSumsAllArrive) {
   failure_of(FaultKind::misaligned_address, kernel_with("red.global.add.u32 [%out+2], 1;"));
 }
 
+TEST_P(EngineTest, AFaultNamesItsBlockAfterOthersHaveRunWell) {
+  const std::string message = failure_of(FaultKind::misaligned_address, kernel_with(R"(
+    bar.sync 0;  setp.eq.u32 %p0, %i, 3671;  selp.u64 %rd0, 1, 0, %p0;  add.u64 %rd0, %rd0, %out;
+    bar.sync 0;  st.global.u32 [%rd0], 1;)"),
+                                         {.grid = {400}, .block = {96}});
+  EXPECT_THAT(message, ::testing::HasSubstr("thread 23 of block 38"));
+}
+
 // Each warp notes how many rounds the block had made before its own last one.
 TEST_P(EngineTest, WarpsTakeTurnsInALoopThatStridesThroughMemory) {
   const auto rounds = rig.words(kernel_with(R"(
@@ -201,7 +209,33 @@ TEST_P(EngineTest, BlocksThatTakeTurnsKeepTheirOwnNamesAndMemory) {
   EXPECT_EQ(values, table(36 * 64, [](uint32_t i) { return i / 64 * 100 + (20699 - i) / (36 * 64) + 1; }));
 }
 
+TEST_P(EngineTest, LateSumsOfRealsRoundAtEachStep) {
+  const auto sums = rig.upload(std::vector<float>{0x1p24F - 100, 0});
+  const auto precise = rig.upload(std::vector<double>{0x1p53 - 100});
+  EXPECT_FALSE(rig.run(kernel_with("red.global.add.f32 [%out], 1.0;  red.global.add.f32 [%out+4], 1.0;"),
+                       {.grid = {500}, .block = {96}}, {sums.address, 0}));
+  EXPECT_FALSE(rig.run(kernel_with("red.global.add.f32 [%out+4], 1.0;  red.global.add.f64 [%in], 1.0;"),
+                       {.grid = {5}, .block = {96}}, {sums.address, precise.address}));
+  EXPECT_THAT(sums.values(), ::testing::ElementsAre(0x1p24F, 505 * 96));
+  EXPECT_EQ(precise.data[0], 0x1p53);
+}
+
+TEST_P(EngineTest, ABlockSeesItsSumsAfterABarrier) {
+  // The reader comes first in the code, and its lanes' addresses are scattered, in a row, or all the same.
+  for (const char* index : {"xor.b32 %r0, %t, 5;", "mov.u32 %r0, %t;", "mov.u32 %r0, 3;"}) {
+    const auto values = rig.words(kernel_with(fmt::format(R"(
+      setp.ge.u32 %p0, %t, 32;  @%p0 bra ADD;
+      barrier.sync 0;  {}  mad.wide.u32 %rd0, %r0, 4, %in;  ld.global.u32 %r1, [%rd0+1024];
+      st.global.u32 [%mine], %r1;  ret;
+    ADD: mad.wide.u32 %rd1, %laneid, 4, %in;  red.global.add.u32 [%rd1+1024], 7;  barrier.sync 0;)",
+                                                          index)),
+                                  {.block = {96}}, rig.allocate<uint32_t>(512).address);
+    EXPECT_EQ(values, table(96, [](uint32_t t) { return t < 32 ? 14 : 0; })) << index;
+  }
+}
+
 TEST_P(EngineTest, AThreadSeesItsOwnAtomicSums) {
+  EXPECT_EQ(rig.words(kernel_with("red.global.add.f32 [%mine], 1.0;  st.global.u32 [%mine], 4;"))[1], 4);
   EXPECT_EQ(rig.words(kernel_with("red.global.add.u32 [%mine], 5;  ld.global.u32 %r0, [%mine];  "
                                   "red.global.add.u32 [%mine], %r0;"))[1],
             10);
@@ -217,6 +251,24 @@ TEST_P(EngineTest, RecursesToADifferentDepthInEachLane) {
   const auto values = rig.words(
       kernel_with("and.b32 %r0, %t, 7;" + call("%r1", "f", "%r0") + "st.global.u32 [%mine], %r1;", fibonacci));
   EXPECT_EQ(values, table(32, [](uint32_t t) { return std::array{0, 1, 1, 2, 3, 5, 8, 13}[t % 8]; }));
+}
+
+// In each block another warp makes a call, which compiled code hands back, and the last one leaves early.
+TEST_P(EngineTest, WarpsPartAndMeetAgain) {
+  const auto values = rig.words(kernel_with(R"(
+    shr.u32 %r0, %t, 5;  rem.u32 %r1, %ctaid.x, 5;  mov.u32 %r2, 1;  bar.sync 0;
+    setp.ne.u32 %p0, %r0, %r1;  @%p0 bra JOIN;  mov.u64 %rd0, twice;)" +
+                                                call("%r2", "%rd0", "%r2") + R"(
+  JOIN:
+    bar.sync 0;  setp.eq.u32 %p1, %r0, 3;  @%p1 ret;
+    setp.eq.u32 %p2, %r2, 2;  bar.red.popc.u32 %r3, 0, %p2;  bar.sync 0;
+    add.u32 %r3, %r3, %r2;  st.global.u32 [%mine], %r3;)",
+                                            function_with("twice", "add.u32 %r0, %r0, %r0;")),
+                                {.grid = {20}, .block = {128}});
+  EXPECT_EQ(values, table(20 * 128, [](uint32_t i) {
+              const uint32_t warp = i / 32 % 4, caller = i / 128 % 5;
+              return warp == 3 ? 0 : (caller < 3 ? 32 : 0) + (warp == caller ? 2 : 1);
+            }));
 }
 
 TEST_P(EngineTest, CallsThroughPointersAndReconverges) {

@@ -47,7 +47,7 @@ class Access {
       case Space::shared: return shared();
       case Space::local: return local();
       case Space::constant:
-      case Space::param: return is_store_ || !address_.shape.is_flat() ? std::nullopt : std::optional(constant());
+      case Space::param: return is_store_ ? std::nullopt : std::optional(constant());
       default: return std::nullopt;
     }
   }
@@ -150,9 +150,24 @@ class Access {
       starts.push_back(registers_.spread(address_));
       require_in_window(starts.back());
     }
+    if (step_.plan().routine().steps()[step_.step()].tests_for_sums) {
+      for (llvm::Value* start : is_strided() ? starts : Values{registers_.spread(address_)}) require_no_sums(start);
+    }
     test_conditions();
     ir_.CreateStore(ir_.getInt32(step_.step()), ir_.context_member(offsetof(WarpContext, latest_access)), true);
     return transfer(backing, starts);
+  }
+
+  void require_no_sums(llvm::Value* start) {
+    const uint64_t margin = size_ + (is_strided() ? std::abs(address_.shape.total_stride()) * isa::warp_size : 0);
+    llvm::Value* range = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.block)),
+                                    offsetof(isa::Block, pending_sums));
+    const auto member = [&](size_t at, uint64_t more) {
+      return widen_to(start,
+                      ir_.CreateAdd(ir_.CreateLoad(ir_.getInt64Ty(), ir_.offset(range, at)), ir_.getInt64(more)));
+    };
+    forbid(ir_.CreateICmpULT(ir_.CreateSub(start, member(offsetof(isa::AddressRange, first), -margin - offset_)),
+                             member(offsetof(isa::AddressRange, size), 2 * margin)));
   }
 
   std::optional<IndexedAddress> indexed_address() {
@@ -183,8 +198,9 @@ class Access {
     const bool is_parameter = space_ == Space::param;
     const ptx::Function& kernel = step_.plan().routine().function();
     Values starts;
-    for (unsigned row = 0; row < address_.rows(); ++row) {
-      starts.push_back(address_.base(row));
+    const bool is_flat = address_.shape.is_flat();
+    for (unsigned row = 0; row < (is_flat ? address_.rows() : 1); ++row) {
+      starts.push_back(is_flat ? address_.base(row) : registers_.spread(address_));
       require_below(starts.back(), is_parameter ? ir_.getInt32(kernel.signature_size)
                                                 : ir_.grid_value(ir_.getInt32Ty(), offsetof(isa::Grid, constant_size)));
     }
@@ -207,7 +223,8 @@ class Access {
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
 
     Transfer transfer(ir_, size_, step_.lanes(),
-                      is_store_ ? ir_.CreateBitCast(interleaved(), Transfer::data_type(ir_, size_)) : nullptr);
+                      is_store_ ? ir_.CreateBitCast(interleaved(), Transfer::data_type(ir_, size_)) : nullptr,
+                      space_ == Space::shared);
     llvm::Value* data = scattered ? transfer.scattered(ir_.offset(base, uint64_t(offset_)), starts[0])
                                   : transfer.strided(pointers, address_.shape.total_stride());
     return is_store_ ? Results{} : separated(data);
@@ -230,12 +247,12 @@ class Access {
   // start their loads early by itself.
   void prefetch_after(const Values& rows) {
     constexpr uint64_t line = 64;
-    constexpr uint64_t rows_ahead = 4;
+    constexpr uint64_t rows_ahead = 4, farthest = 1024;
     const uint64_t row_size = uint64_t{size_} * step_.plan().geometry().row_length();
     if (address_.shape.total_stride() != size_ || follows_neighbour(int64_t(row_size))) return;
     for (llvm::Value* row : rows) {
       for (uint64_t at = 0; at < row_size; at += line)
-        ir_.prefetch(ir_.offset(row, rows_ahead * std::max(row_size, line) + at), is_store_);
+        ir_.prefetch(ir_.offset(row, std::min(rows_ahead * std::max(row_size, line), farthest) + at), is_store_);
     }
   }
 

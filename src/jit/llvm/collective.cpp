@@ -1,4 +1,4 @@
-// Special registers, shuffles and votes.
+// Special registers, shuffles, reductions and votes.
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include "isa/special_registers.h"
@@ -116,6 +116,22 @@ std::optional<Results> lower_shuffle(StepBuilder& step) {
   }
   results.truncate(instruction.results.size());
   return results;
+}
+
+std::optional<Results> lower_reduction(StepBuilder& step) {
+  WarpBuilder& ir = step.ir();
+  const ptx::Instruction& instruction = step.instruction();
+  if (!step.result_shape().is_uniform() || !is_integer(instruction.type())) return std::nullopt;
+  step.require(ir.CreateICmpEQ(ir.CreateAnd(step.lanes(), step.source(1).base(0)), ir.getInt32(isa::all_lanes)));
+  llvm::Value* values = step.registers().spread(step.source(0));
+  const bool has_sign = is_signed(instruction.type());
+  llvm::Value* total = instruction.has(Modifier::add)    ? ir.CreateAddReduce(values)
+                       : instruction.has(Modifier::min)  ? ir.CreateIntMinReduce(values, has_sign)
+                       : instruction.has(Modifier::max)  ? ir.CreateIntMaxReduce(values, has_sign)
+                       : instruction.has(Modifier::and_) ? ir.CreateAndReduce(values)
+                       : instruction.has(Modifier::or_)  ? ir.CreateOrReduce(values)
+                                                         : ir.CreateXorReduce(values);
+  return Results{{step.result_shape(), {total}}};
 }
 
 std::optional<Results> lower_vote(StepBuilder& step) {

@@ -66,6 +66,7 @@ class IntegerLowering {
     if (opcode == Opcode::setp) return comparison();
     if (opcode == Opcode::mul || opcode == Opcode::mad) return product();
     if (opcode == Opcode::shf) return funnel_shift();
+    if (opcode == Opcode::bfind) return highest_bit();
     if (!instruction_.modifiers.empty()) return nullptr;
     switch (opcode) {
       case Opcode::add: return ir_.CreateAdd(source(0), source(1));
@@ -131,10 +132,32 @@ class IntegerLowering {
     llvm::Value* result = nullptr;
     if (has_modifiers(instruction_, {Modifier::lo})) result = ir_.CreateMul(source(0), source(1));
     if (has_modifiers(instruction_, {Modifier::wide})) result = ir_.CreateMul(wide(0), wide(1));
-    if (has_modifiers(instruction_, {Modifier::hi}) && (bits_ < 64 || !is_vector()))
-      result = resize(ir_.CreateLShr(ir_.CreateMul(wide(0), wide(1)), bits_), bits_);
+    if (has_modifiers(instruction_, {Modifier::hi})) {
+      result = bits_ == 64 && is_vector() ? upper_product_by_words()
+                                          : resize(ir_.CreateLShr(ir_.CreateMul(wide(0), wide(1)), bits_), bits_);
+    }
     if (result == nullptr || instruction_.opcode == Opcode::mul) return result;
     return ir_.CreateAdd(result, resize(sources_[2], result->getType()->getScalarSizeInBits()));
+  }
+
+  llvm::Value* upper_product_by_words() {
+    const auto low = [&](llvm::Value* value) { return ir_.CreateAnd(value, UINT32_MAX); };
+    const auto high = [&](llvm::Value* value) { return ir_.CreateLShr(value, 32); };
+    llvm::Value* a = source(0);
+    llvm::Value* b = source(1);
+    llvm::Value* first = ir_.CreateAdd(ir_.CreateMul(high(a), low(b)), high(ir_.CreateMul(low(a), low(b))));
+    llvm::Value* second = ir_.CreateAdd(ir_.CreateMul(low(a), high(b)), low(first));
+    llvm::Value* upper = ir_.CreateAdd(ir_.CreateMul(high(a), high(b)), ir_.CreateAdd(high(first), high(second)));
+    if (!is_signed_) return upper;
+    return ir_.CreateSub(
+        upper, ir_.CreateAdd(ir_.CreateAnd(ir_.CreateAShr(a, 63), b), ir_.CreateAnd(ir_.CreateAShr(b, 63), a)));
+  }
+
+  llvm::Value* highest_bit() {
+    llvm::Value* bits = is_signed_ ? ir_.CreateXor(source(0), ir_.CreateAShr(source(0), bits_ - 1)) : source(0);
+    llvm::Value* zeros = resize(intrinsic(llvm::Intrinsic::ctlz, bits, ir_.getFalse()), 32);
+    if (!instruction_.has(Modifier::shiftamt)) return ir_.CreateSub(like(zeros, bits_ - 1), zeros);
+    return ir_.CreateSelect(ir_.CreateIsNull(bits), like(zeros, UINT32_MAX), zeros);
   }
 
   llvm::Value* division() {

@@ -81,6 +81,7 @@ std::optional<Results> StepBuilder::lower() {
     case Opcode::st: return lower_access(*this);
     case Opcode::special: return lower_special(*this);
     case Opcode::shfl: return lower_shuffle(*this);
+    case Opcode::redux: return lower_reduction(*this);
     case Opcode::activemask:
     case Opcode::vote: return lower_vote(*this);
     case Opcode::setp: return or_else_compute(lower_comparison(*this));

@@ -51,6 +51,7 @@ std::optional<Results> lower_comparison(StepBuilder& step);
 std::optional<Results> lower_predicate_logic(StepBuilder& step);
 std::optional<Results> lower_special(StepBuilder& step);
 std::optional<Results> lower_shuffle(StepBuilder& step);
+std::optional<Results> lower_reduction(StepBuilder& step);
 std::optional<Results> lower_vote(StepBuilder& step);
 
 }  // namespace drywarp::jit

@@ -12,13 +12,14 @@ const llvm::Align any_alignment(1);
 
 }  // namespace
 
-Transfer::Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data)
+Transfer::Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data, bool is_private)
     : ir_(builder),
       size_(size),
       unit_(builder.getIntNTy(8 * std::min(size, max_unit))),
       units_(std::max(size / max_unit, 1U)),
       lanes_(lanes),
-      data_(data) {}
+      data_(data),
+      is_private_(is_private) {}
 
 llvm::FixedVectorType* Transfer::data_type(WarpBuilder& builder, unsigned size) {
   const Transfer transfer(builder, size, nullptr, nullptr);
@@ -30,44 +31,52 @@ llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride
   if (stride < 0 || stride > max_dense_units * (size_ / units_)) return sparse(rows, stride);
   const bool has_gaps = stride != size_;
   const bool is_full = lanes_ == ir_.getInt32(isa::all_lanes);
-  if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4))) return dense(rows, unsigned(stride), true);
-  if (data_ != nullptr && has_gaps) return size_ >= 4 ? dense(rows, unsigned(stride), true) : sparse(rows, stride);
+  if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4)))
+    return dense(rows, unsigned(stride), Masking::by_processor);
+  if (data_ != nullptr && has_gaps)
+    return size_ >= 4 ? dense(rows, unsigned(stride), Masking::by_processor) : sparse(rows, stride);
   return mostly_unmasked(rows, unsigned(stride));
+}
+
+llvm::Value* Transfer::lie_within_used_pages(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
+  constexpr uint64_t page_size = 4096;
+  const unsigned row_length = isa::warp_size / unsigned(rows.size());
+  llvm::Value* holds = ir_.getTrue();
+  for (unsigned row = 0; row < rows.size(); ++row) {
+    llvm::Value* within = ir_.CreateAnd(ir_.CreatePtrToInt(rows[row], ir_.getInt64Ty()), page_size - 1);
+    holds = ir_.CreateAnd(ir_.CreateICmpULE(within, ir_.getInt64(page_size - uint64_t{row_length} * stride)), holds);
+    if (rows.size() > 1) holds = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.row_of(lanes_, row, row_length)), holds);
+  }
+  return holds;
 }
 
 // Without AVX-512 a mask is slow to apply, to stores above all. Most are full, and a load needs none where idle lanes
 // and gaps lie on a page that an active lane reads.
 llvm::Value* Transfer::mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
-  constexpr uint64_t page_size = 4096;
-  const unsigned row_length = isa::warp_size / unsigned(rows.size());
   llvm::BasicBlock* unmasked = ir_.add_block("unmasked");
   llvm::BasicBlock* masked = ir_.add_block("masked");
   llvm::BasicBlock* joined = ir_.add_block("");
   if (stride == size_) ir_.leave_if(ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)), unmasked);
-  if (data_ == nullptr) {
-    llvm::Value* is_mapped = ir_.getTrue();
-    for (unsigned row = 0; row < rows.size(); ++row) {
-      llvm::Value* within = ir_.CreateAnd(ir_.CreatePtrToInt(rows[row], ir_.getInt64Ty()), page_size - 1);
-      is_mapped =
-          ir_.CreateAnd(ir_.CreateICmpULE(within, ir_.getInt64(page_size - uint64_t{row_length} * stride)), is_mapped);
-      if (rows.size() > 1)
-        is_mapped = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.row_of(lanes_, row, row_length)), is_mapped);
-    }
-    ir_.leave_if(is_mapped, unmasked);
-  }
+  if (data_ == nullptr) ir_.leave_if(lie_within_used_pages(rows, stride), unmasked);
   ir_.CreateBr(masked);
 
   ir_.SetInsertPoint(unmasked);
-  llvm::Value* usual = dense(rows, stride, false);
+  llvm::Value* usual = dense(rows, stride, Masking::none);
   ir_.CreateBr(joined);
   ir_.SetInsertPoint(masked);
+  const auto define_masked = [&](Transfer& inside, const Values& starts) {
+    if (data_ != nullptr && is_private_) {
+      llvm::BasicBlock* across_pages = inside.ir_.add_block("across_pages");
+      inside.ir_.continue_if(inside.lie_within_used_pages(starts, stride), across_pages);
+      inside.finish_helper(inside.dense(starts, stride, Masking::by_rewriting));
+      inside.ir_.SetInsertPoint(across_pages);
+    }
+    inside.finish_helper(inside.dense(starts, stride, Masking::by_processor));
+  };
   // No host without AVX-512 can mask bytes and halves, and LLVM's stand-in is long.
-  llvm::Value* rare = size_ < 4 ? sparse(rows, stride)
-                                : call_helper(
-                                      fmt::format("masked.{}.{}", stride, rows.size()), Values(rows),
-                                      [&](Transfer& inside, const Values& starts) {
-                                        inside.finish_helper(inside.dense(starts, stride, true));
-                                      });
+  llvm::Value* rare = size_ < 4
+                          ? sparse(rows, stride)
+                          : call_helper(fmt::format("masked.{}.{}", stride, rows.size()), Values(rows), define_masked);
   ir_.CreateBr(joined);
   ir_.SetInsertPoint(joined);
   if (data_ != nullptr) return nullptr;
@@ -148,7 +157,7 @@ llvm::Value* Transfer::one_place(llvm::ArrayRef<llvm::Value*> rows) {
   return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
 }
 
-llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, bool is_masked) {
+llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, Masking masking) {
   const unsigned row_length = isa::warp_size / unsigned(rows.size());
   const unsigned step = stride / (size_ / units_);  // in units
   const unsigned span = row_length * step;
@@ -159,12 +168,18 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
     const auto lane_at = [&](unsigned i) { return i % step < units_ ? int(row * row_length + i / step) : -1; };
-    llvm::Value* flags = is_masked ? ir_.flags_of(lanes_, unit_, span, lane_at)
-                                   : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
+    llvm::Value* flags = masking != Masking::none
+                             ? ir_.flags_of(lanes_, unit_, span, lane_at)
+                             : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
     if (data_ != nullptr) {
       llvm::Value* laid_out =
           in_memory(data_, [&](unsigned lane, unsigned unit) { return (row * row_length + lane) * units_ + unit; });
-      ir_.CreateMaskedStore(laid_out, rows[row], any_alignment, flags);
+      if (masking == Masking::by_rewriting) {
+        llvm::Value* old = ir_.CreateAlignedLoad(laid_out->getType(), rows[row], any_alignment);
+        ir_.CreateAlignedStore(ir_.CreateSelect(flags, laid_out, old), rows[row], any_alignment);
+      } else {
+        ir_.CreateMaskedStore(laid_out, rows[row], any_alignment, flags);
+      }
       continue;
     }
     llvm::Type* type = WarpBuilder::vector_of(unit_, span);
@@ -193,7 +208,7 @@ llvm::Value* Transfer::lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lan
   return data_ == nullptr ? loaded : nullptr;
 }
 
-// Idle lanes load what the first active one does, and store to a place on the stack, which spares a branch for each.
+// Idle lanes load what the first active one does, which spares a branch for each.
 llvm::Value* Transfer::through_memory(llvm::Value* base, llvm::Value* offsets) {
   // Volatile, or LLVM would take the elements out of the vector one by one, which is slower.
   const auto listed = [&](llvm::Value* vector) {
@@ -205,17 +220,41 @@ llvm::Value* Transfer::through_memory(llvm::Value* base, llvm::Value* offsets) {
   };
   if (data_ == nullptr) {
     llvm::Value* leader = ir_.CreateExtractElement(offsets, ir_.first_lane(lanes_));
-    const auto offset_of = listed(ir_.blend(lanes_, offsets, ir_.CreateVectorSplat(isa::warp_size, leader)));
-    return lane_by_lane([&](unsigned lane) { return ir_.offset(base, offset_of(lane)); });
+    offsets = ir_.blend(lanes_, offsets, ir_.CreateVectorSplat(isa::warp_size, leader));
+  } else {
+    llvm::BasicBlock* full = ir_.add_block("full");
+    llvm::BasicBlock* some_idle = ir_.add_block("some_idle");
+    ir_.CreateCondBr(ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)), full, some_idle);
+    ir_.SetInsertPoint(some_idle);
+    store_active_lanes(base, offsets);
+    finish_helper(nullptr);
+    ir_.SetInsertPoint(full);
   }
-  llvm::Type* address = ir_.getInt64Ty();
-  const auto spread = [&](llvm::Value* pointer) {
-    return ir_.CreateVectorSplat(isa::warp_size, ir_.CreatePtrToInt(pointer, address));
+  const auto offset_of = listed(offsets);
+  return lane_by_lane([&](unsigned lane) { return ir_.offset(base, offset_of(lane)); });
+}
+
+void Transfer::store_active_lanes(llvm::Value* base, llvm::Value* offsets) {
+  llvm::Value* places = ir_.add_variable(offsets->getType(), "places");
+  llvm::Value* values = ir_.add_variable(data_->getType(), "values");
+  ir_.CreateStore(offsets, places);
+  ir_.CreateStore(data_, values);
+  llvm::BasicBlock* before = ir_.GetInsertBlock();
+  llvm::BasicBlock* loop = ir_.add_block("lane");
+  llvm::BasicBlock* done = ir_.add_block("");
+  ir_.CreateBr(loop);
+  ir_.SetInsertPoint(loop);
+  llvm::PHINode* left = ir_.CreatePHI(ir_.getInt32Ty(), 2);
+  const auto element = [&, lane = ir_.first_lane(left)](llvm::Type* type, llvm::Value* list) {
+    return ir_.CreateLoad(type, ir_.CreateGEP(type, list, lane));
   };
-  llvm::Value* wanted = ir_.CreateAdd(spread(base), ir_.CreateSExt(offsets, WarpBuilder::vector_of(address)));
-  llvm::Value* nowhere = ir_.add_variable(WarpBuilder::vector_of(unit_, units_), "nowhere");
-  const auto address_of = listed(ir_.blend(lanes_, wanted, spread(nowhere)));
-  return lane_by_lane([&](unsigned lane) { return ir_.CreateIntToPtr(address_of(lane), ir_.getPtrTy()); });
+  ir_.CreateAlignedStore(element(WarpBuilder::vector_of(unit_, units_), values),
+                         ir_.offset(base, element(offsets->getType()->getScalarType(), places)), any_alignment);
+  llvm::Value* rest = ir_.CreateAnd(left, ir_.CreateSub(left, ir_.getInt32(1)));
+  left->addIncoming(lanes_, before);
+  left->addIncoming(rest, loop);
+  ir_.CreateCondBr(ir_.CreateIsNull(rest), done, loop);
+  ir_.SetInsertPoint(done);
 }
 
 // A helper takes `arguments`, the lanes, and any data.
@@ -224,11 +263,15 @@ llvm::Value* Transfer::call_helper(const std::string& name, Values arguments,
   const size_t own = arguments.size();
   arguments.push_back(lanes_);
   if (data_ != nullptr) arguments.push_back(data_);
-  return ir_.call_helper(fmt::format("{}{}.{}", data_ != nullptr ? "store" : "load", size_, name),
+  return ir_.call_helper(fmt::format("{}{}.{}",
+                                     data_ == nullptr ? "load"
+                                     : is_private_    ? "private_store"
+                                                      : "store",
+                                     size_, name),
                          data_ != nullptr ? ir_.getVoidTy() : data_type(ir_, size_), arguments,
                          [&](WarpBuilder& builder, const Values& parameters) {
                            Transfer inside(builder, size_, parameters[own],
-                                           data_ != nullptr ? parameters[own + 1] : nullptr);
+                                           data_ != nullptr ? parameters[own + 1] : nullptr, is_private_);
                            define(inside, Values(llvm::ArrayRef(parameters).take_front(own)));
                          });
 }

@@ -11,8 +11,8 @@ namespace drywarp::jit {
 // Each member stores `data` if it is given, and otherwise loads and returns it.
 class Transfer {
  public:
-  // `size` is each lane's, in bytes.
-  Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data);
+  // `size` is each lane's, in bytes. Private memory is used by no other host thread.
+  Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data, bool is_private = false);
 
   static llvm::FixedVectorType* data_type(WarpBuilder& builder, unsigned size);
 
@@ -22,12 +22,16 @@ class Transfer {
   llvm::Value* scattered(llvm::Value* base, llvm::Value* offsets);
 
  private:
+  enum class Masking : uint8_t { none, by_processor, by_rewriting };
+
   llvm::Value* one_place(llvm::ArrayRef<llvm::Value*> rows);
-  llvm::Value* dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, bool is_masked);
+  llvm::Value* dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, Masking masking);
+  llvm::Value* lie_within_used_pages(llvm::ArrayRef<llvm::Value*> rows, unsigned stride);
   llvm::Value* mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride);
   llvm::Value* sparse(llvm::ArrayRef<llvm::Value*> rows, int64_t stride);
   llvm::Value* lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of);
   llvm::Value* through_memory(llvm::Value* base, llvm::Value* offsets);
+  void store_active_lanes(llvm::Value* base, llvm::Value* offsets);
   llvm::Value* call_helper(const std::string& name, Values arguments,
                            llvm::function_ref<void(Transfer& inside, const Values& arguments)> define);
   void finish_helper(llvm::Value* result);
@@ -38,6 +42,7 @@ class Transfer {
   unsigned units_;  // a lane
   llvm::Value* lanes_;
   llvm::Value* data_;
+  bool is_private_;
 };
 
 }  // namespace drywarp::jit
