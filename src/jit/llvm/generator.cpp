@@ -89,6 +89,8 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
     if (function.isDeclaration()) continue;
     function.setDoesNotThrow();
     function.addFnAttr("prefer-vector-width", "512");
+    // Or spilled vectors would straddle cache lines, which can double a kernel's time.
+    function.addFnAttr(llvm::Attribute::getWithStackAlignment(context, llvm::Align(host.avx512 ? 64 : 32)));
     function.addFnAttr("min-legal-vector-width", "512");
   }
   dump(module, options, ".lowered.ll");
