@@ -31,12 +31,20 @@ Shape Divergence::shape(const ptx::Operand& operand, ptx::Type type) const {
   return Shape::uniform(operand.is_immediate() ? ~operand.bits_as(type) : 0);
 }
 
-Shape Divergence::result_shape(const ptx::Instruction& instruction) const {
+std::vector<Shape> Divergence::source_shapes(const ptx::Instruction& instruction) const {
   std::vector<Shape> sources;
-  for (const ptx::Operand& source : instruction.sources) {
-    sources.push_back(shape(source, instruction.type()));
-    if (sources.back().kind == Shape::Kind::unknown) return {};
-  }
+  sources.reserve(instruction.sources.size());
+  for (const ptx::Operand& source : instruction.sources) sources.push_back(shape(source, instruction.type()));
+  return sources;
+}
+
+bool Divergence::assumes_no_sign(const ptx::Instruction& instruction) const {
+  return jit::assumes_no_sign(instruction, source_shapes(instruction), geometry_);
+}
+
+Shape Divergence::result_shape(const ptx::Instruction& instruction) const {
+  const std::vector<Shape> sources = source_shapes(instruction);
+  if (std::ranges::count(sources, Shape::Kind::unknown, &Shape::kind) != 0) return {};
   const Shape result = infer_shape(instruction, sources, geometry_);
   // A predicate is one bit or a mask, and 128-bit registers stay in memory.
   const auto cannot_hold = [&](const ptx::Operand& operand) {

@@ -39,6 +39,7 @@ class Divergence {
   Shape shape(const ptx::Operand& operand, ptx::Type type) const;
   // Before it is joined with what the register's other definitions give.
   Shape result_shape(const ptx::Instruction& instruction) const;
+  bool assumes_no_sign(const ptx::Instruction& instruction) const;
   bool is_uniform(const ptx::Guard& guard) const {
     return !guard || shapes_[guard.predicate].kind != Shape::Kind::varying;
   }
@@ -51,6 +52,7 @@ class Divergence {
   Route route_past(BlockId block) const { return route(block, {}, false); }
 
  private:
+  std::vector<Shape> source_shapes(const ptx::Instruction& instruction) const;
   bool update_shapes(BlockId block);
   bool update_successors(BlockId block);
 

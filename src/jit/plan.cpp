@@ -128,6 +128,9 @@ void Plan::add_stops(BlockId block) {
     return;
   }
 
+  for (uint32_t at = range.first; at < range.end; ++at) {
+    if (divergence_.assumes_no_sign(code_.body.instructions[at])) add_interpreter_stop(block, at);
+  }
   bool may_miss = may_miss_lanes(block);
   for (uint32_t at = range.first; may_miss && at < range.end; ++at) {
     const machine::Step& step = routine_.steps()[at];

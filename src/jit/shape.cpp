@@ -45,6 +45,14 @@ class Inference {
     return any_function(0);
   }
 
+  bool assumes_no_sign() const {
+    if (instruction_.type() != Type::s32 || sources_.size() != 2 || sources_[0].stride != 1 ||
+        !column_bits(sources_[0]))
+      return false;
+    const Opcode opcode = instruction_.opcode;
+    return opcode == Opcode::shr ? constant(1) == 31 : (opcode == Opcode::div || opcode == Opcode::rem) && division();
+  }
+
  private:
   Shape any_function(uint64_t zeros) const {
     if (!std::ranges::all_of(sources_, &Shape::is_flat)) return Shape::varying(zeros);
@@ -131,10 +139,19 @@ class Inference {
     return {Shape::Kind::linear, shape.by_row, *bits >> amount == 0 ? 0 : shape.stride >> amount, {}, zeros};
   }
 
-  Shape masked() const {
+  // As if there were no sign.
+  std::optional<Shape> division() const {
+    const auto divisor = constant(1);
+    if (!divisor || *divisor <= 0 || !std::has_single_bit(uint64_t(*divisor))) return std::nullopt;
+    const Shape shape = instruction_.opcode == Opcode::div
+                            ? shifted_right(sources_[0], std::countr_zero(uint64_t(*divisor)))
+                            : masked(*divisor - 1);
+    return shape.is_linear() ? std::optional(shape) : std::nullopt;
+  }
+
+  Shape masked(std::optional<int64_t> mask) const {
     const Shape& shape = sources_[0];
     const auto bits = column_bits(shape);
-    const auto mask = constant(1);
     if (!bits || !mask || ((uint64_t(*mask) & *bits) != 0 && (~uint64_t(*mask) & *bits) != 0)) {
       return any_function(shape.lane_zeros() | sources_[1].lane_zeros());
     }
@@ -191,8 +208,12 @@ class Inference {
       case Opcode::shl:
         return amount() ? scaled(sources_[0], int64_t(uint64_t{1} << *amount()))
                         : any_function(trailing(sources_[0].lane_zeros()));
-      case Opcode::shr: return amount() ? std::optional(shifted_right(sources_[0], *amount())) : std::nullopt;
-      case Opcode::and_: return masked();
+      case Opcode::shr:
+        if (assumes_no_sign()) return Shape::uniform(UINT64_MAX);
+        return amount() ? std::optional(shifted_right(sources_[0], *amount())) : std::nullopt;
+      case Opcode::div:
+      case Opcode::rem: return !is_signed(type) || assumes_no_sign() ? division() : std::nullopt;
+      case Opcode::and_: return masked(constant(1));
       case Opcode::or_: return combined();
       case Opcode::cvt: return converted();
       case Opcode::selp: {
@@ -236,6 +257,10 @@ Shape infer_shape(const Instruction& instruction, std::span<const Shape> sources
   const bool is_word = size_of(instruction.type()) <= 4 && !instruction.has(Modifier::wide);
   if (is_word) shape.stride = int32_t(shape.stride);
   return shape;
+}
+
+bool assumes_no_sign(const Instruction& instruction, std::span<const Shape> sources, Geometry geometry) {
+  return Inference(instruction, sources, geometry).assumes_no_sign();
 }
 
 }  // namespace drywarp::jit

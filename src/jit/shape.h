@@ -60,4 +60,8 @@ Shape join(const Shape& a, const Shape& b);
 // source, whose index it takes over; or else a source with a stride becomes the index, and counts as 0 in the base.
 Shape infer_shape(const ptx::Instruction& instruction, std::span<const Shape> sources, machine::Geometry geometry);
 
+// Whether that shape holds only if the first source is not negative, which the code must then test. It is so where a
+// thread's index is divided as an `int`.
+bool assumes_no_sign(const ptx::Instruction& instruction, std::span<const Shape> sources, machine::Geometry geometry);
+
 }  // namespace drywarp::jit

@@ -47,6 +47,19 @@ TEST(Shapes, TheWarpsIndexIsUniformAndTheLanesIsLinear) {
       8);
 }
 
+TEST(Shapes, SoTheyAreWhereTheyComeFromADivision) {
+  const auto shape_after = [](const std::string& division) {
+    return address_shape("mad.lo.s32 %r5, %ctaid.x, %ntid.x, %tid.x;" + division +
+                         "mad.wide.s32 %rd0, %r0, 4, %in;  ld.global.u32 %r1, [%rd0];");
+  };
+  for (const std::string type : {"u32", "s32"}) {
+    EXPECT_TRUE(shape_after("div." + type + " %r0, %r5, WARP_SZ;").is_uniform());
+    EXPECT_EQ(shape_after("rem." + type + " %r0, %r5, WARP_SZ;").total_stride(), 4);
+  }
+  EXPECT_TRUE(shape_after("shr.s32 %r2, %r5, 31;  shr.u32 %r3, %r2, 27;  add.s32 %r4, %r5, %r3;  shr.s32 %r0, %r4, 5;")
+                  .is_uniform());
+}
+
 TEST(Shapes, NarrowBlocksHaveABaseForEachRow) {
   const char* load =
       "mad.lo.u32 %r0, %tid.y, %nctaid.x, %tid.x;  mad.wide.s32 %rd0, %r0, 4, %in;  ld.global.u32 %r1, [%rd0];";

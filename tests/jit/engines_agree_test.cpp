@@ -108,6 +108,17 @@ INNER:
                       0);
 }
 
+// Compiled code takes such an index to be positive, and in the first block it is not.
+TEST(Engines, AgreeOnDividingANegativeIndex) {
+  for (const uint64_t seed_of_block : {0, 3}) {
+    expect_agreement_on(kernel_with(R"(
+  mad.lo.s32 %r0, %ctaid.x, 64, %tid.x;  sub.s32 %r1, %r0, 64;
+  div.s32 %r2, %r1, 32;  bar.sync 0;  rem.s32 %r3, %r1, 64;  bar.sync 0;  shr.s32 %r4, %r1, 31;
+  mad.lo.u32 %r5, %r2, 1000, %r3;  mad.lo.u32 %r6, %r5, 7, %r4;  st.global.u32 [%mine], %r6;)"),
+                        seed_of_block);
+  }
+}
+
 // Random bits are seldom near the edges of these.
 TEST(Engines, AgreeOnTheStepsOfExponentials) {
   expect_agreement_on(kernel_with(R"(

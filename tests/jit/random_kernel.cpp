@@ -81,7 +81,11 @@ class Writer {
   std::string condition() {
     const std::string a = any(words_), b = operand(words_);
     std::string predicate = temporary('q');
-    if (one_in(3)) {
+    if (one_in(6)) {
+      const std::string wide = any(doubles_);
+      emit("setp.{}.{} {}, {}, {};", one_of({"lt", "le", "gt", "ge", "ne", "eq"}), one_of({"s64", "u64"}), predicate,
+           wide, operand(doubles_));
+    } else if (one_in(3)) {
       const std::string bit = temporary('w');
       emit("and.b32 {}, {}, {};  setp.eq.u32 {}, {}, 0;", bit, a, 1U << below(6), predicate, bit);
     } else {
@@ -109,10 +113,13 @@ class Writer {
             one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8", "bfind.s32", "bfind.shiftamt.u32"}),
             result, a);
       case 2: return emit("{} cvt.u32.u64 {}, {};", guard, result, wide);
-      case 3: return emit("{} {} {}, {}, {};", guard, one_of({"shl.b32", "shr.u32", "shr.s32"}), result, a, below(7));
+      case 3:
+        return emit("{} {} {}, {}, {};", guard, one_of({"shl.b32", "shr.u32", "shr.s32"}), result, a,
+                    one_in(6) ? 31 : below(7));
       case 4:
         return emit("{} {} {}, {}, {};", guard,
-                    one_of({"min.s32", "div.s32", "rem.u32", "xor.b32", "mul.hi.u32", "mul24.lo.s32", "shl.b32"}),
+                    one_of({"min.s32", "div.s32", "div.u32", "rem.s32", "rem.u32", "xor.b32", "mul.hi.u32",
+                            "mul24.lo.s32", "shl.b32"}),
                     result, a, b);
       default:
         return emit("{} {} {}, {}, {};", guard,

@@ -147,8 +147,19 @@ class Access {
       backing = ir_.offset(backing, indexed->base);
       starts.push_back(offsets_within_reach(*indexed));
     } else {
-      starts.push_back(registers_.spread(address_));
-      require_in_window(starts.back());
+      // Around the first lane's address, since vectors of words are much quicker to test and to use.
+      llvm::Value* addresses = registers_.spread(address_);
+      llvm::Value* leader = ir_.CreateExtractElement(addresses, ir_.first_lane(step_.lanes()));
+      require_in_window(leader);
+      llvm::Value* lowest = ir_.CreateSub(leader, ir_.getInt64(reach));
+      backing = ir_.offset(backing, lowest);
+      llvm::Value* distances = ir_.CreateSub(addresses, widen_to(addresses, lowest));
+      const auto words = [&](unsigned half) {
+        return ir_.rearrange(ir_.CreateBitCast(distances, WarpBuilder::vector_of(ir_.getInt32Ty(), 2 * isa::warp_size)),
+                             isa::warp_size, [&](unsigned lane) { return 2 * lane + half; });
+      };
+      starts.push_back(words(0));
+      forbid(ir_.CreateIsNotNull(ir_.CreateOr(words(1), ir_.CreateAnd(starts.back(), 2 * reach | (size_ - 1)))));
     }
     if (step_.plan().routine().steps()[step_.step()].tests_for_sums) {
       for (llvm::Value* start : is_strided() ? starts : Values{registers_.spread(address_)}) require_no_sums(start);

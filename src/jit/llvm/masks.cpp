@@ -19,7 +19,7 @@ llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_len
   llvm::Value* all = ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length));
   llvm::Value* some = ir.CreateNot(ir.CreateShl(ir.getInt32(isa::all_lanes), ir.CreateTrunc(count, ir.getInt32Ty())));
   llvm::Value* all_or_none = ir.CreateSelect(ir.CreateIsNeg(count), ir.getInt32(0), all);
-  return ir.CreateSelect(ir.CreateICmpULT(count, ir.getInt64(row_length)), some, all_or_none);
+  return ir.CreateSelect(ir.CreateICmpULT(count, WarpBuilder::number(count->getType(), row_length)), some, all_or_none);
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_len
 std::optional<Results> lower_comparison(StepBuilder& step) {
   const ptx::Instruction& instruction = step.instruction();
   if (instruction.results.size() != 1 || instruction.modifiers.size() != 1 || !is_integer(instruction.type()) ||
-      size_of(instruction.type()) != 4)
+      size_of(instruction.type()) < 4)
     return std::nullopt;
   const unsigned row_length = step.plan().geometry().row_length();
   const bool is_swapped = step.source(0).shape.is_flat();
@@ -42,20 +42,21 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
   WarpBuilder& ir = step.ir();
   llvm::Value* less = ir.getInt32(0);
   llvm::Value* at_most = less;
+  llvm::Type* wide = ir.getIntNTy(2 * info(instruction.type()).bits);
   for (unsigned row = 0; row < step.plan().geometry().row_count(); ++row) {
     const auto widened = [&](const Value& value) {
-      return ir.CreateIntCast(value.base(row), ir.getInt64Ty(), is_signed(instruction.type()));
+      return ir.CreateIntCast(value.base(row), wide, is_signed(instruction.type()));
     };
     llvm::Value* room = ir.CreateSub(widened(bound), widened(index));
     const auto add_row = [&](llvm::Value*& mask, llvm::Value* count) {
       llvm::Value* columns =
-          is_flat ? ir.CreateSelect(ir.CreateICmpSGT(count, ir.getInt64(0)),
+          is_flat ? ir.CreateSelect(ir.CreateICmpSGT(count, WarpBuilder::number(wide, 0)),
                                     ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length)), ir.getInt32(0))
                   : first_columns(ir, count, row_length);
       mask = ir.CreateOr(ir.CreateShl(columns, uint64_t{row} * row_length), mask);
     };
     add_row(less, room);
-    add_row(at_most, ir.CreateAdd(room, ir.getInt64(1)));
+    add_row(at_most, ir.CreateAdd(room, WarpBuilder::number(wide, 1)));
   }
   if (is_swapped) less = ir.CreateNot(std::exchange(at_most, ir.CreateNot(less)));
 

@@ -213,7 +213,10 @@ class RegionBuilder {
     const uint32_t last = code_.blocks[block].end - 1;
     for (uint32_t at = code_.blocks[block].first; at < last; ++at) {
       llvm::Value* active = guarded(code_.body.instructions[at], lanes);
-      if (plan_.stop_to_interpret(at)) {
+      if (divergence_.assumes_no_sign(code_.body.instructions[at])) {
+        const Value dividend = registers_.read(code_.body.instructions[at].sources[0], ptx::Storage::word);
+        interpret_unless(ir_.CreateIsNotNeg(ir_.CreateOr(dividend.parts)), at, lanes);
+      } else if (plan_.stop_to_interpret(at)) {
         llvm::Value* absent = ir_.CreateAnd(ir_.live_lanes(), ir_.CreateNot(lanes));
         interpret_unless(ir_.CreateIsNull(ir_.CreateAnd(named_lanes(plan_.routine().steps()[at], active), absent)), at,
                          lanes);

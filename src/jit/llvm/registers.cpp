@@ -59,6 +59,22 @@ void store_indexed(WarpBuilder& ir, const IndexedAddress& address, llvm::Value* 
                  });
 }
 
+// Without mask registers, blending double words costs more than most instructions, and most masks are full.
+llvm::Value* keep_idle_lanes(WarpBuilder& ir, llvm::Value* lanes, llvm::Value* fresh, llvm::Value* old) {
+  if (ir.host().avx512 || fresh->getType()->getScalarSizeInBits() < 64) return ir.blend(lanes, fresh, old);
+  llvm::BasicBlock* before = ir.GetInsertBlock();
+  llvm::BasicBlock* joined = ir.add_block("");
+  ir.leave_if(ir.CreateICmpEQ(lanes, ir.getInt32(isa::all_lanes)), joined);
+  llvm::BasicBlock* some_idle = ir.GetInsertBlock();
+  llvm::Value* blended = ir.blend(lanes, fresh, old);
+  ir.CreateBr(joined);
+  ir.SetInsertPoint(joined);
+  llvm::PHINode* result = ir.CreatePHI(fresh->getType(), 2);
+  result->addIncoming(fresh, before);
+  result->addIncoming(blended, some_idle);
+  return result;
+}
+
 }  // namespace
 
 Registers::Registers(WarpBuilder& builder, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans)
@@ -172,7 +188,7 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
     llvm::Value* old = read(reg, false).parts[0];
     part = storage_of(reg) == Storage::predicate
                ? ir_.CreateOr(ir_.CreateAnd(part, lanes), ir_.CreateAnd(old, ir_.CreateNot(lanes)))
-               : ir_.blend(lanes, part, old);
+               : keep_idle_lanes(ir_, lanes, part, old);
   }
   for (size_t i = 0; i < value.parts.size() && outlive_their_block_.contains(reg); ++i)
     ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
