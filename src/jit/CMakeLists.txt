@@ -1,6 +1,7 @@
 drywarp_layer(jit USES machine SOURCES
   compiler.cpp
   divergence.cpp
+  likely_runs.cpp
   likely_spaces.cpp
   loaded_object.cpp
   native_routine.cpp

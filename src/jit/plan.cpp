@@ -1,5 +1,6 @@
 #include "jit/plan.h"
 
+#include "jit/likely_runs.h"
 #include "jit/likely_spaces.h"
 
 namespace drywarp::jit {
@@ -37,7 +38,8 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
       geometry_(geometry),
       blocks_(std::move(blocks)),
       divergence_(routine, geometry),
-      likely_spaces_(find_likely_spaces(code_.body)) {
+      likely_spaces_(find_likely_spaces(code_.body)),
+      likely_runs_(find_likely_runs(code_.body, divergence_)) {
   choose_regions();
   add_stop({Kind::finished});
   add_entry(0);

@@ -46,6 +46,7 @@ class Plan {
   // Lanes that come to such a block stop at its first step.
   bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
   ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }
+  bool is_likely_run(Register reg) const { return likely_runs_[reg]; }
   const std::vector<Region>& regions() const { return regions_; }
   size_t region_of(BlockId block) const;
   static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }
@@ -88,6 +89,7 @@ class Plan {
   machine::BlockChoice blocks_;
   Divergence divergence_;
   std::vector<ptx::Space> likely_spaces_;
+  std::vector<bool> likely_runs_;
   std::vector<Region> regions_;
   std::map<BlockId, Boundary> entries_;
   std::vector<PlannedStop> stops_;

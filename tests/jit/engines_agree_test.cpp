@@ -119,6 +119,17 @@ TEST(Engines, AgreeOnDividingANegativeIndex) {
   }
 }
 
+// Lanes leave the first loop together in some warps, so the index is contiguous there, and not in the others.
+TEST(Engines, AgreeOnAnIndexThatIsSometimesContiguous) {
+  expect_agreement_on(kernel_with(R"(
+  mov.u32 %r0, %t;  mad.lo.u32 %r1, %ctaid.x, 50, 64;
+SKIP: add.u32 %r0, %r0, 64;  setp.lt.u32 %p0, %r0, %r1;  @%p0 bra SKIP;
+  mul.wide.s32 %rd0, %r0, 4;  add.u64 %rd1, %in, %rd0;  ld.global.u32 %r2, [%rd1+8];
+  setp.lt.u32 %p1, %laneid, 3;  @%p1 ret;
+  mul.wide.s32 %rd2, %r0, 4;  add.u64 %rd3, %in, %rd2;  st.global.u32 [%rd3+1024], %r0;  st.global.u32 [%mine], %r2;)"),
+                      0);
+}
+
 // Random bits are seldom near the edges of these.
 TEST(Engines, AgreeOnTheStepsOfExponentials) {
   expect_agreement_on(kernel_with(R"(

@@ -43,7 +43,7 @@ class Access {
       assume_space(step_.plan().likely_space(instruction_.sources[0].index));
     switch (space_) {
       case Space::generic:
-      case Space::global: return is_ordered() ? std::nullopt : std::optional(global());
+      case Space::global: return is_ordered() ? std::nullopt : std::optional(global_by_any_pattern());
       case Space::shared: return shared();
       case Space::local: return local();
       case Space::constant:
@@ -131,6 +131,23 @@ class Access {
                                like(start, size)));
       address_.parts.push_back(ir_.CreateTrunc(start, start->getType()->getWithNewBitWidth(32)));
     }
+  }
+
+  Results global_by_any_pattern() {
+    const ptx::Operand& operand = instruction_.sources[0];
+    const bool is_likely_run = !address_.shape.is_linear() && step_.plan().is_likely_run(operand.index) &&
+                               step_.plan().geometry().row_count() == 1;
+    const auto indexed = is_likely_run ? indexed_address() : std::nullopt;
+    if (!indexed || indexed->scale != size_) return global();
+
+    llvm::Value* first = ir_.CreateExtractElement(indexed->indices, uint64_t{0});
+    llvm::Value* run = ir_.CreateAdd(widen_to(indexed->indices, first), ir_.table(ir_.getInt32Ty(), std::identity{}));
+    llvm::BasicBlock* scattered = ir_.add_block("scattered");
+    ir_.continue_if(ir_.CreateIsNull(ir_.CreateOrReduce(ir_.CreateXor(indexed->indices, run))), scattered);
+    Access contiguous = *this;
+    contiguous.address_ = {{.kind = Shape::Kind::linear, .extension = {size_, 1, indexed->is_signed}},
+                           {indexed->base, first}};
+    return step_.merge(contiguous.global(), scattered, [&] { return global(); });
   }
 
   Results global() {

@@ -163,7 +163,6 @@ Results StepBuilder::call_definition() {
   return results;
 }
 
-// Joins the current block with a side branch, whose code and results `other` makes.
 Results StepBuilder::merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other) {
   llvm::BasicBlock* usual_end = ir_.GetInsertBlock();
   llvm::BasicBlock* joined = ir_.add_block("");

@@ -26,12 +26,13 @@ class StepBuilder {
   const Value& source(size_t index) const { return sources_[index]; }
 
   void require(llvm::Value* condition);
+  // Joins the current block with a side branch, whose code and results `other` makes.
+  Results merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other);
 
  private:
   std::optional<Results> lower();
   std::optional<Results> compute();
   Results call_definition();
-  Results merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other);
 
   WarpBuilder& ir_;
   Registers& registers_;
