@@ -131,7 +131,7 @@ provide_toolchain() {
 
 # Older versions search the system's headers too, and take three times as long.
 provide_clang_tidy() {
-  clang_tidy=clang-tidy-22
+  clang_tidy='clang-tidy-22'
   have $clang_tidy || apt_install $clang_tidy && return
   conda_install tidy clang-tools=22 || fail "could not install clang-tidy 22"
   clang_tidy=$tools/tidy/bin/clang-tidy

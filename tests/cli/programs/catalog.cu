@@ -7,7 +7,7 @@ __managed__ short total;
 
 struct Pair {
   double first;
-  char second;
+  unsigned char second;
 };
 
 __device__ __noinline__ float halve(float value) { return value / 2; }
