@@ -38,7 +38,7 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
 
 // Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
 uint32_t Grid::choose_gang(const Settings& settings) const {
-  constexpr uint64_t wanted_threads = 2048, most_blocks = 16, most_shared = 48 << 10, gangs_per_thread = 8;
+  constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10, gangs_per_thread = 8;
   if (!kernel().gains_from_gangs() || settings.seed) return 1;
   uint64_t blocks = std::min({wanted_threads / launch_.block.volume(), most_blocks, most_shared / shared_size(),
                               launch_.grid.volume() / (gangs_per_thread * settings.threads)});

@@ -191,7 +191,7 @@ TEST_P(EngineTest, WarpsTakeTurnsInALoopThatStridesThroughMemory) {
     add.u32 %r0, %r0, %r1;  setp.lt.u32 %p0, %r0, 6400;  @%p0 bra NEXT;
     st.global.u32 [%mine], %r2;)"),
                                 {.block = {64}}, rig.allocate<uint32_t>(1).address);
-  EXPECT_EQ(rounds[0], 197);
+  EXPECT_EQ(rounds[0], 198);
   EXPECT_EQ(rounds[32], 199);
 }
 
