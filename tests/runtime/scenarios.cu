@@ -43,6 +43,9 @@ __global__ void set_late(int* flag) {
   *flag = 1;
 }
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void __sanitizer_sandbox_on_notify(void* arguments);
+
 namespace {
 
 void say(cudaError_t status) { std::printf("%s ", cudaGetErrorName(status)); }
@@ -179,6 +182,8 @@ void wait_in_vain() {
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   await_the_last_block<<<1000, 1024>>>(new_number());
   await_a_stranger<<<1, 64, 0, stream>>>();
+  // Stops ThreadSanitizer's own thread. A host that keeps waking might yet end the wait, so nothing would be proved.
+  if (__sanitizer_sandbox_on_notify != nullptr) __sanitizer_sandbox_on_notify(nullptr);
   say(cudaDeviceSynchronize());
 }
 
