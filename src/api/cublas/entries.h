@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "../signature.h"
+#include "replacement/signature.h"
 
 namespace drywarp::cublas {
 

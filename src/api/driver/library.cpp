@@ -1,8 +1,8 @@
 // The entry points of libcuda.so.1.
 #include "functions.h"
 
-#include "../signature.h"
 #include "replacement/replacement.h"
+#include "replacement/signature.h"
 
 namespace drywarp::replacement {
 

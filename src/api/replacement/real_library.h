@@ -3,8 +3,8 @@
 
 #include <type_traits>
 
-#include "../signature.h"
 #include "replacement/replacement.h"
+#include "signature.h"
 
 namespace drywarp::replacement {
 
