@@ -12,8 +12,9 @@
 namespace corank {
 namespace detail {
 
+// Items of eight bytes get fewer threads rather than fewer items each, since the threads' totals cost more to scan.
 template <class T>
-using scan_shape = scaled_shape<shape<256, 43, 5>, sizeof(T)>;
+using scan_shape = shape_within<43 * 1024, sizeof(T), sizeof(T) == 8 ? 128 : 256, 43, 5>;
 
 // Stands for the initial value in an inclusive scan, which has none.
 struct inclusive {};

@@ -93,8 +93,12 @@ __global__ void binary_search_kernel(Needles needles, count_t needle_count, Hays
   const count_t index = grid_thread_index();
   if (index >= needle_count) return;
   const auto needle = detail::read(needles, index);
-  out[index] = detail::partition_point(count_t{0}, item_count,
-                                       [&](count_t i) { return before(detail::read(haystack, i), needle); });
+  // With steps that are powers of two, the last probes share a sector.
+  count_t bound = 0;
+  for (count_t step = count_t{1} << (63 - __clzll(item_count)); step > 0; step /= 2) {
+    if (step <= item_count - bound && before(detail::read(haystack, bound + step - 1), needle)) bound += step;
+  }
+  out[index] = bound;
 }
 
 template <bool Upper, class Haystack, class Needles, class Out, class Compare>
