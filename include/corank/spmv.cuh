@@ -30,8 +30,8 @@ __device__ block::registers<T, Items> zeros() {
   return items;
 }
 
-// Reads `count` items, if that is positive, and leaves the others as they are. The matrix is read once, so it must not
-// push the vector out of the caches.
+// Reads `count` items, if that is positive, and makes the others zero. The matrix is read once, so it must not push the
+// vector out of the caches.
 template <int Items, class T>
 __device__ __forceinline__ void read_once(const T* first, int count, bool aligned, block::registers<T, Items>& items) {
   if constexpr (packs_into_vectors<T> && Items % items_per_vector<T> == 0) {
@@ -46,6 +46,7 @@ __device__ __forceinline__ void read_once(const T* first, int count, bool aligne
       return;
     }
   }
+  items = detail::zeros<T, Items>();
 #pragma unroll
   for (int i = 0; i < Items; ++i) {
     if (i < count) items[i] = first[i];
@@ -143,8 +144,8 @@ __global__ void __launch_bounds__(spmv_threads, 1) spmv_kernel(sparse_rows<Offse
   const auto read = [&](const auto* array, int start, auto& to) {
     detail::read_once(array + (origin + own) + start, end - own - start, aligned, to);
   };
-  // Lanes past the end read the vector at an earlier column, or at 0: conditions would split the reads into batches.
-  auto columns = detail::zeros<Column, items>();
+  // Lanes past the end read the vector at column 0: conditions would split the reads into batches.
+  block::registers<Column, items> columns;
   read(matrix.columns, 0, columns);
   walk_t walk(matrix.offsets + part.a_first, y + part.a_first, part.a_count, storage[own_warp]);
   const auto slice = vector_slice<X, Column>::template around<spmv_threads>(
@@ -161,7 +162,7 @@ __global__ void __launch_bounds__(spmv_threads, 1) spmv_kernel(sparse_rows<Offse
 #pragma unroll
       for (int i = 0; i < items; ++i) factors[i] = x[columns[i]];
     }
-    auto values = detail::zeros<Value, items>();
+    block::registers<Value, items> values;
     read(matrix.values, start, values);
     read(matrix.columns, start + walk_t::step_size, columns);
     walk.mark(static_cast<unsigned>(origin) + start);
