@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
 
   auto* const boundaries = reinterpret_cast<std::int16_t*>(storage.bytes) + (places * sizeof(T) / 2 - part.a_count);
   T* const items = block::aligned_like(storage.data(), in + part.b_first);
-  block::start_load<Shape::threads>(in + part.b_first, count, items);
+  block::start_load<Shape::threads>(in + part.b_first, count, items, block::greedy{});
   detail::place_boundaries<Shape>(offsets, part, boundaries, heads);
   block::finish_loads();
 

@@ -64,7 +64,9 @@ __device__ void start_copy(const T* global, T* shared) {
   if constexpr (is_one_access<T>) {
     const auto to = static_cast<unsigned>(__cvta_generic_to_shared(shared));
     const std::size_t from = __cvta_generic_to_global(global);
-    if constexpr (Greedy) {
+    if constexpr (Greedy && sizeof(T) == 16) {
+      asm volatile("cp.async.cg.shared.global.L2::256B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    } else if constexpr (Greedy) {
       asm volatile("cp.async.ca.shared.global.L2::256B [%0], [%1], %2;" ::"r"(to), "l"(from), "n"(sizeof(T))
                    : "memory");
     } else if constexpr (sizeof(T) == 16) {
@@ -78,11 +80,12 @@ __device__ void start_copy(const T* global, T* shared) {
   *shared = *global;
 }
 
-template <int Threads>
+template <int Threads, bool Greedy>
 __device__ void start_vector_copies(const vector_t* global, int count, vector_t* shared) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 #pragma unroll 2
-  for (int i = index_among<Threads>(); i < count; i += Threads) detail::start_copy(global + i, shared + i);
+  for (int i = index_among<Threads>(); i < count; i += Threads)
+    detail::start_copy<vector_t, Greedy>(global + i, shared + i);
 #else
   detail::copy_in_batches<Threads, vector_t>(global, count, shared);
 #endif
@@ -132,14 +135,18 @@ __device__ T* aligned_like(T* shared, It global) {
   }
 }
 
+// Has the L2 cache fetch 256 bytes at a time, which pays where neighbouring blocks read on and nothing was prefetched.
+using greedy = std::true_type;
+
 // Starts to copy `count` items to shared memory. They may be read after finish_loads().
-template <int Threads, class It, class T>
-__device__ void start_load(It global, int count, T* shared) {
+template <int Threads, class It, class T, class Greedy = std::false_type>
+__device__ void start_load(It global, int count, T* shared, Greedy = {}) {
   if constexpr (detail::is_vector_pointer<It, T>) {
     if (detail::misalignment(global) == detail::misalignment(shared) && detail::misalignment(global) % sizeof(T) == 0) {
       const detail::vector_parts<T> parts(global, count);
-      detail::start_vector_copies<Threads>(reinterpret_cast<const detail::vector_t*>(global + parts.head),
-                                           parts.vectors, reinterpret_cast<detail::vector_t*>(shared + parts.head));
+      detail::start_vector_copies<Threads, Greedy::value>(
+          reinterpret_cast<const detail::vector_t*>(global + parts.head), parts.vectors,
+          reinterpret_cast<detail::vector_t*>(shared + parts.head));
       if (detail::index_among<Threads>() < parts.loose) {
         const int index = parts.loose_index(detail::index_among<Threads>());
         detail::start_copy<T>(global + index, shared + index);

@@ -26,12 +26,12 @@ struct two_runs {
 };
 
 // Starts to load a window's two slices, one after the other, into room for them and two alignment slacks.
-template <int Threads, class A, class B, class T>
-__device__ two_runs<T> start_load_window(const window& part, A a, B b, T* shared) {
+template <int Threads, class A, class B, class T, class Greedy = std::false_type>
+__device__ two_runs<T> start_load_window(const window& part, A a, B b, T* shared, Greedy how = {}) {
   T* const a_items = block::aligned_like(shared, a + part.a_first);
   T* const b_items = block::aligned_like(a_items + part.a_count, b + part.b_first);
-  block::start_load<Threads>(a + part.a_first, part.a_count, a_items);
-  block::start_load<Threads>(b + part.b_first, part.b_count, b_items);
+  block::start_load<Threads>(a + part.a_first, part.a_count, a_items, how);
+  block::start_load<Threads>(b + part.b_first, part.b_count, b_items, how);
   return {{a_items, part.a_count}, {b_items, part.b_count}};
 }
 
@@ -77,7 +77,7 @@ class merge_tile {
   // Writes the `count` items of a share to `out`, given its window, found with a grain of at most `grain`.
   template <class A, class B, class Out, class Compare>
   __device__ void merge(const window& part, int count, A a, B b, Out out, Compare compare) {
-    const auto loaded = block::start_load_window<Threads>(part, a, b, items_.data());
+    const auto loaded = block::start_load_window<Threads>(part, a, b, items_.data(), greedy{});
     finish_loads();
 
     const int first = detail::thread_index() * Items;
@@ -99,10 +99,10 @@ class merge_tile {
   __device__ void merge_by_key(const window& part, int count, A a, B b, AValues a_values, BValues b_values, Out out,
                                ValuesOut values_out, Compare compare) {
     using value = detail::common_value_t<AValues, BValues>;
-    const auto keys = block::start_load_window<Threads>(part, a, b, items_.data());
+    const auto keys = block::start_load_window<Threads>(part, a, b, items_.data(), greedy{});
     if constexpr (staged_bytes<value> > 0) {
       __shared__ shared_array<value, capacity + 2 * alignment_slack<value>> storage;
-      const auto values = block::start_load_window<Threads>(part, a_values, b_values, storage.data());
+      const auto values = block::start_load_window<Threads>(part, a_values, b_values, storage.data(), greedy{});
       finish_loads();
       merge_staged(keys, values, part.skip, count, out, storage.data(), values_out, compare);
     } else {
