@@ -48,6 +48,7 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
     add_jumps(block);
   }
   assign_homes();
+  find_registers_that_stay_at_home();
 }
 
 void Plan::choose_regions() {
@@ -179,6 +180,30 @@ void Plan::assign_homes() {
   for (const PlannedStop& stop : stops_) house(stop.boundary);
   masks_ = size_;
   size_ = home_of_mask(BlockId(code_.blocks.size()));
+}
+
+// Those that such a loop only carries, unless another loop, which does not stop, writes them.
+void Plan::find_registers_that_stay_at_home() {
+  stay_at_home_.resize(code_.body.registers.size());
+  std::vector<bool> is_busy(stay_at_home_.size());
+  std::vector<BlockId> latest_writer(stay_at_home_.size());  // the latch of the latest loop that writes it
+  for (BlockId latch = 0; latch < code_.blocks.size(); ++latch) {
+    if (!code_.blocks[latch].is_latch) continue;
+    const BlockId header = code_.terminator(latch).targets[0];
+    const bool stops = pauses_.contains(latch) || barriers_.lower_bound(header) != barriers_.upper_bound(latch);
+    for (uint32_t at = code_.blocks[header].first; at < code_.blocks[latch].end; ++at) {
+      code_.body.instructions[at].for_each_definition([&](Register reg) {
+        latest_writer[reg] = latch;
+        if (!stops) is_busy[reg] = true;
+      });
+    }
+    const auto entry = entries_.find(header);
+    if (!stops || entry == entries_.end()) continue;
+    for (const Register reg : entry->second.live) {
+      if (latest_writer[reg] != latch) stay_at_home_[reg] = true;
+    }
+  }
+  for (Register reg = 0; reg < is_busy.size(); ++reg) stay_at_home_[reg] = stay_at_home_[reg] && !is_busy[reg];
 }
 
 }  // namespace drywarp::jit

@@ -70,6 +70,8 @@ class Plan {
   // base, then 8 for each index.
   uint32_t home_of_register(Register reg) const { return homes_[reg]; }
   uint32_t home_of_mask(BlockId block) const { return masks_ + block * uint32_t(sizeof(isa::Mask)); }
+  // Whether it goes home as soon as it is written. A loop that stops in every round would else save it again each time.
+  bool stays_at_home(Register reg) const { return stay_at_home_[reg]; }
   uint32_t register_size() const { return size_; }
   unsigned bases_of(const Shape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
 
@@ -82,6 +84,7 @@ class Plan {
   uint32_t add_stop(PlannedStop stop);
   void add_interpreter_stop(BlockId block, uint32_t step);
   void assign_homes();
+  void find_registers_that_stay_at_home();
 
   const machine::Routine& routine_;
   const ptx::Code& code_;
@@ -98,6 +101,7 @@ class Plan {
   std::map<BlockId, uint32_t> jumps_;
   std::map<BlockId, uint32_t> pauses_;
   std::vector<uint32_t> homes_;
+  std::vector<bool> stay_at_home_;
   uint32_t masks_ = 0;
   uint32_t size_ = 0;
 };

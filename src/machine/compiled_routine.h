@@ -37,16 +37,16 @@ struct Geometry {
   unsigned row_count() const { return isa::warp_size / row_length(); }
 };
 
-// The part of a warp that compiled code reads and writes.
-struct WarpContext {
-  isa::Warp warp;
+// The part of a warp that compiled code reads and writes. What every turn needs is in its first cache line.
+struct alignas(64) WarpContext {
+  WarpContext* next = nullptr;  // in the block
   isa::Mask active = 0;  // the lanes that go on from an entry, or came to a stop
   int32_t budget = 0;
   uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
   isa::Mask ayes = 0;          // at a vote
+  isa::Warp warp;
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
-  WarpContext* next = nullptr;                           // in the block
 };
 
 // One call that runs a block's warps in order, all from the same entry. It goes on while they come to the same stop,

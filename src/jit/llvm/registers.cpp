@@ -83,7 +83,7 @@ Registers::Registers(WarpBuilder& builder, const Plan& plan, const Region& regio
   for (BlockId block = region.first; block < region.end; ++block) {
     for (const ptx::Instruction& instruction : code.instructions(block)) {
       instruction.for_each_definition([&](Register reg) {
-        if (storage_of(reg) != Storage::quad_word) writers_[reg].set(block - region.first);
+        if (storage_of(reg) != Storage::quad_word && !plan.stays_at_home(reg)) writers_[reg].set(block - region.first);
       });
     }
     for (const BlockId target : code.terminator(block).targets) {
@@ -140,6 +140,15 @@ Value Registers::load_from_home(Register reg) {
   return value;
 }
 
+void Registers::store_at_home(Register reg, const Value& value) {
+  uint32_t home = plan_.home_of_register(reg);
+  for (llvm::Value* part : value.parts) {
+    if (part->getType()->isIntegerTy(1)) part = ir_.CreateZExt(part, ir_.getInt32Ty());
+    ir_.CreateAlignedStore(part, ir_.frame_member(home), alignment_of(part->getType()));
+    home += sizeof(uint64_t);
+  }
+}
+
 Value Registers::read(Register reg, bool exact) {
   Value value{plan_.divergence().shape(reg)};
   const bool is_written = may_be_written(reg);
@@ -189,6 +198,12 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
     part = storage_of(reg) == Storage::predicate
                ? ir_.CreateOr(ir_.CreateAnd(part, lanes), ir_.CreateAnd(old, ir_.CreateNot(lanes)))
                : keep_idle_lanes(ir_, lanes, part, old);
+  }
+  if (plan_.stays_at_home(reg)) {
+    if (raw_nans_[reg]) value = with_card_nans(value);
+    store_at_home(reg, value);
+    known_[reg] = {std::move(value), false};
+    return;
   }
   for (size_t i = 0; i < value.parts.size() && outlive_their_block_.contains(reg); ++i)
     ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
@@ -250,13 +265,7 @@ Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, con
 void Registers::save(const ptx::RegisterSet& live) {
   const Detour detour(*this);
   for (const Register reg : live) {
-    if (!may_be_written(reg)) continue;
-    uint32_t home = plan_.home_of_register(reg);
-    for (llvm::Value* part : read(reg, true).parts) {
-      if (part->getType()->isIntegerTy(1)) part = ir_.CreateZExt(part, ir_.getInt32Ty());
-      ir_.CreateAlignedStore(part, ir_.frame_member(home), alignment_of(part->getType()));
-      home += sizeof(uint64_t);
-    }
+    if (may_be_written(reg)) store_at_home(reg, read(reg, true));
   }
 }
 

@@ -74,6 +74,7 @@ class Registers {
   const llvm::SmallVector<llvm::AllocaInst*, 4>& variables_of(Register reg);
   Value read(Register reg, bool exact);
   Value load_from_home(Register reg);
+  void store_at_home(Register reg, const Value& value);
   Value with_card_nans(Value value);
   Value reshape(const Value& value, const Shape& shape);
 
