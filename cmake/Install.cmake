@@ -22,6 +22,8 @@ function(drywarp_install_targets folder)
     else()
       continue()
     endif()
+    # Or CMake makes room for that path with empty entries, which send the loader to the user's working folder.
+    set_property(TARGET ${target} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
     add_dependencies(products ${target})
   endforeach()
   get_property(children DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)

@@ -161,6 +161,16 @@ case_endless_files_are_refused() {
   expect 125 drywarp run --device <(:) true
 }
 
+case_libraries_in_the_working_folder_are_not_loaded() {
+  local name
+  for name in $(ldd "$prefix"/lib/*.so | grep -oE '^\slib\S+' | sort -u); do echo 'not a library' >"$name"; done
+  test -f libstdc++.so.6 || mistake "ldd listed nothing"
+  for command in run check profile; do
+    expect 0 env DRYWARP_CACHE_DIR="$PWD/cache" drywarp "$command" --engine jit "$subject"
+    is "$(cat out)" 7
+  done
+}
+
 case_the_doctor_says_what_is_missing() {
   expect 0 drywarp doctor
   has out '^ok +virtual GPU +NVIDIA H100' '^ok +nvcc .*release 1' '^ok +trial'
