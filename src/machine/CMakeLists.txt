@@ -16,6 +16,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   places.cpp
   program.cpp
   register_file.cpp
+  regrouping.cpp
   routine.cpp
   shared_window.cpp
   signals.cpp

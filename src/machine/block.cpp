@@ -35,7 +35,7 @@ void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cl
             .cluster_rank = cluster_rank,
             .cluster_shared = cluster_shared,
             .observer = observer};
-  warp_count_ = uint32_t((grid.launch().block.volume() + isa::warp_size - 1) / isa::warp_size);
+  warp_count_ = uint32_t((grid.grouping().block.volume() + isa::warp_size - 1) / isa::warp_size);
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
   for (uint32_t index = 0; index < warp_count_; ++index)

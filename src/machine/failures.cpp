@@ -34,20 +34,42 @@ std::string_view describe(Path::Wait wait) {
   }
 }
 
-std::string thread_name(const Grid& grid, const Warp& warp, unsigned lane) {
-  const isa::Dim3 size = grid.launch().block;
-  return coordinates(size.point(warp.context().warp.index * isa::warp_size + lane), size);
+// A thread as the launch has it.
+struct Identity {
+  isa::Dim3 block;
+  isa::Dim3 thread;
+};
+
+Identity identify(const Grid& grid, const Warp& warp, unsigned lane) {
+  const isa::Dim3 size = grid.grouping().block, launched = grid.launch().block;
+  const isa::Dim3 thread = size.point(warp.context().warp.index * isa::warp_size + lane);
+  const auto position = [&](unsigned axis) {
+    return uint64_t{warp.context().warp.block->index[axis]} * size[axis] + thread[axis];
+  };
+  const auto block_at = [&](unsigned axis) { return uint32_t(position(axis) / launched[axis]); };
+  const auto thread_at = [&](unsigned axis) { return uint32_t(position(axis) % launched[axis]); };
+  return {{block_at(0), block_at(1), block_at(2)}, {thread_at(0), thread_at(1), thread_at(2)}};
 }
 
-std::string block_name(const Grid& grid, const Block& block) {
-  return coordinates(block.state().index, grid.launch().grid);
+std::string thread_name(const Grid& grid, const Warp& warp, unsigned lane) {
+  const auto [block, thread] = identify(grid, warp, lane);
+  return fmt::format("thread {} of block {}", coordinates(thread, grid.launch().block),
+                     coordinates(block, grid.launch().grid));
+}
+
+std::string warp_name(const Grid& grid, const Warp& warp) {
+  const isa::Dim3 size = grid.launch().block;
+  if (grid.grouping().block != size && (size.x % isa::warp_size != 0 || grid.grouping().block.x % isa::warp_size != 0))
+    return fmt::format("{}, or one of the next {} in x", thread_name(grid, warp, 0), isa::warp_size - 1);
+  const auto [block, thread] = identify(grid, warp, 0);
+  return fmt::format("warp {} of block {}", ((thread.z * size.y + thread.y) * size.x + thread.x) / isa::warp_size,
+                     coordinates(block, grid.launch().grid));
 }
 
 }  // namespace
 
 Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault& fault) {
-  const Block& block = cluster.running_block();
-  const Warp& warp = block.running_warp();
+  const Warp& warp = cluster.running_block().running_warp();
   const bool from_processor = fault.operation == nullptr && fault.kind == isa::FaultKind::illegal_address;
   const bool in_shared = from_processor && fault.address >> 32 == 0;
   std::string message = fmt::format("{} in {}\n", describe(fault, in_shared), grid.describe());
@@ -59,9 +81,8 @@ Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault
   const isa::Operation* operation = latest_is_known ? &steps[latest].operation : fault.operation;
   message +=
       operation != nullptr ? fmt::format("  --> {}   ", place_of(warp.routine(), *operation->instruction)) : "  ";
-  message += fault.operation != nullptr ? fmt::format("by thread {}", thread_name(grid, warp, fault.lane))
-                                        : fmt::format("by warp {}", warp.context().warp.index);
-  return {fault.kind, fmt::format("{} of block {}", message, block_name(grid, block))};
+  const std::string culprit = fault.operation != nullptr ? thread_name(grid, warp, fault.lane) : warp_name(grid, warp);
+  return {fault.kind, fmt::format("{}by {}", message, culprit)};
 }
 
 Failure explain_deadlock(const Grid& grid, const Cluster& cluster) {
@@ -70,13 +91,11 @@ Failure explain_deadlock(const Grid& grid, const Cluster& cluster) {
 }
 
 std::string glimpse(const Grid& grid, const Cluster& cluster) {
-  const Block& block = cluster.running_block();
-  const Warp& warp = block.running_warp();
+  const Warp& warp = cluster.running_block().running_warp();
   const Routine& routine = warp.routine();
   const uint32_t step = warp.context().latest_access;
   if (step >= routine.steps().size()) return {};
-  return fmt::format("{}   warp {} of block {}", place_of(routine, *routine.steps()[step].operation.instruction),
-                     warp.context().warp.index, block_name(grid, block));
+  return fmt::format("{}   {}", place_of(routine, *routine.steps()[step].operation.instruction), warp_name(grid, warp));
 }
 
 std::string list_whereabouts(const Grid& grid, const Cluster& cluster) {
@@ -97,9 +116,9 @@ std::string list_whereabouts(const Grid& grid, const Cluster& cluster) {
       }
     }
     for (const auto& [path, first_thread, threads] : groups) {
-      text += fmt::format("\n  --> {}   {}: thread {} of block {}",
-                          place_of(*path.frame->routine, *path.next_step().operation.instruction), describe(path.wait),
-                          first_thread, block_name(grid, *block));
+      text +=
+          fmt::format("\n  --> {}   {}: {}", place_of(*path.frame->routine, *path.next_step().operation.instruction),
+                      describe(path.wait), first_thread);
       if (threads > 1) text += fmt::format(", and {} more", threads - 1);
     }
   }

@@ -6,18 +6,34 @@
 #include "support/demangle.h"
 
 namespace drywarp::machine {
+namespace {
+
+// So that the host's threads end together.
+constexpr uint64_t least_clusters_per_thread = 8;
+
+Grouping choose_grouping(const Launch& launch, const Settings& settings) {
+  const Grouping launched{launch.grid, launch.block};
+  if (settings.seed || launch.cluster) return launched;
+  return launch.kernel->regrouping().choose(launched, least_clusters_per_thread * settings.threads);
+}
+
+}  // namespace
 
 Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
-    : launch_(std::move(launch)), memory_(memory), tiering_(tiering), geometry_(Geometry::of(launch_.block)) {
+    : launch_(std::move(launch)),
+      memory_(memory),
+      tiering_(tiering),
+      grouping_(choose_grouping(launch_, settings)),
+      geometry_(Geometry::of(grouping_.block)) {
   launch_.parameters.resize(kernel().function().signature_size);
   const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
   cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(settings)});
-  clusters_ = {launch_.grid.x / cluster_extent_.x, launch_.grid.y / cluster.y, launch_.grid.z / cluster.z};
+  clusters_ = {grouping_.grid.x / cluster_extent_.x, grouping_.grid.y / cluster.y, grouping_.grid.z / cluster.z};
   // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
   const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
   state_ = {.far_memory = this,
-            .size = launch_.grid,
-            .block_size = launch_.block,
+            .size = grouping_.grid,
+            .block_size = grouping_.block,
             .cluster_size = cluster,
             .explicit_cluster = launch_.cluster.has_value(),
             .parameters = launch_.parameters.data(),
@@ -38,11 +54,11 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
 
 // Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
 uint32_t Grid::choose_gang(const Settings& settings) const {
-  constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10, gangs_per_thread = 8;
+  constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10;
   if (!kernel().gains_from_gangs() || settings.seed) return 1;
-  uint64_t blocks = std::min({wanted_threads / launch_.block.volume(), most_blocks, most_shared / shared_size(),
-                              launch_.grid.volume() / (gangs_per_thread * settings.threads)});
-  while (blocks > 1 && launch_.grid.x % blocks != 0) --blocks;
+  uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
+                              grouping_.grid.volume() / (least_clusters_per_thread * settings.threads)});
+  while (blocks > 1 && grouping_.grid.x % blocks != 0) --blocks;
   return std::max(uint32_t(blocks), 1U);
 }
 

@@ -17,12 +17,15 @@ class Grid final : private isa::FarMemory {
   const Kernel& kernel() const { return *launch_.kernel; }
   const isa::Grid& state() const { return state_; }
   const AddressSpace& memory() const { return memory_; }
+  // The blocks that run, which need not be those that were launched.
+  const Grouping& grouping() const { return grouping_; }
   Geometry geometry() const { return geometry_; }
 
   // Blocks run in clusters: the launch's own, single blocks, or gangs. A gang is a few neighbours that take turns as
   // their warps do, and know nothing of each other.
   isa::Dim3 clusters() const { return clusters_; }
   isa::Dim3 cluster_extent() const { return cluster_extent_; }
+  uint64_t cluster_threads() const { return cluster_extent_.volume() * grouping_.block.volume(); }
   bool has_gangs() const { return cluster_extent_ != state_.cluster_size; }
   uint32_t shared_size() const {
     return kernel().dynamic_shared_start() + launch_.dynamic_shared +
@@ -43,6 +46,7 @@ class Grid final : private isa::FarMemory {
   Launch launch_;
   const AddressSpace& memory_;
   Tiering& tiering_;
+  Grouping grouping_;
   Geometry geometry_;
   isa::Grid state_;
   isa::Dim3 cluster_extent_;

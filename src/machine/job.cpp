@@ -27,7 +27,8 @@ std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
 Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
     : grid_(std::move(launch), id, memory, tiering, settings),
       count_(grid_.clusters().volume()),
-      max_resident_(std::max<uint64_t>(1, grid_.launch().max_resident_blocks / grid_.cluster_extent().volume())),
+      max_resident_(std::max<uint64_t>(
+          1, grid_.launch().max_resident_blocks * grid_.launch().block.volume() / grid_.cluster_threads())),
       unstarted_{{0, count_}} {
   if (!settings.seed) return;
   // Only among clusters that can be resident together: a block may wait for any that comes before it in the grid.
@@ -55,9 +56,9 @@ Task Job::take(unsigned shares) {
   resume_next_ = true;
   const auto [first, end] = *unstarted_.begin();
   unstarted_.erase(unstarted_.begin());
-  const uint64_t threads = grid_.launch().block.volume() * grid_.cluster_extent().volume();
-  const uint64_t most =
-      grid_.kernel().polls() ? 1 : std::clamp<uint64_t>(max_resident_ / shares, 1, max_task_threads / threads);
+  const uint64_t most = grid_.kernel().polls() ? 1
+                                               : std::clamp<uint64_t>(max_resident_ / shares, 1,
+                                                                      max_task_threads / grid_.cluster_threads());
   task.first = first;
   task.end = std::min(end, first + std::clamp<uint64_t>((count_ - first) / shares, 1, most));
   if (task.end < end) unstarted_.emplace(task.end, end);

@@ -200,6 +200,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
     };
     gains_from_gangs_ = !polls_ && has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
                         !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
+    if (program.observer() == nullptr && !polls_ && shared_variables_.empty()) regrouping_ = Regrouping(entry_->code());
   } catch (const Error& error) {
     throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
   }

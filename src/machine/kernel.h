@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "machine/program.h"
+#include "machine/regrouping.h"
 #include "machine/routine.h"
 
 namespace drywarp::machine {
@@ -37,6 +38,7 @@ class Kernel {
   bool polls() const { return polls_; }
   // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
   bool gains_from_gangs() const { return gains_from_gangs_; }
+  const Regrouping& regrouping() const { return regrouping_; }
   KernelObserver* observer() const { return observer_.get(); }
 
  private:
@@ -50,6 +52,7 @@ class Kernel {
   uint32_t dynamic_shared_start_ = 0;
   bool polls_ = false;
   bool gains_from_gangs_ = false;
+  Regrouping regrouping_;
 };
 
 }  // namespace drywarp::machine

@@ -26,7 +26,7 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sam
   grid_ = &grid;
   sampler_ = &sampler;
   has_interpreted_ = true;
-  const isa::Dim3 size = grid.launch().block;
+  const isa::Dim3 size = grid.grouping().block;
   const uint32_t first = index * isa::warp_size;
   const uint64_t threads = size.volume() - first;
   all_threads_ = threads >= isa::warp_size ? isa::all_lanes : isa::lane_bit(unsigned(threads)) - 1;

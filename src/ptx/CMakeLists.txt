@@ -19,6 +19,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/time_sleeps.cpp
   passes/zero_unwritten_registers.cpp
   polling.cpp
+  positions.cpp
   scopes.cpp
   striding_loops.cpp
   vocabulary.cpp
