@@ -48,7 +48,10 @@ std::unique_ptr<llvm::TargetMachine> make_target(const std::string& processor) {
   llvm::SubtargetFeatures features;
   for (const auto& feature : processor.empty() ? llvm::sys::getHostCPUFeatures() : llvm::StringMap<bool>{})
     features.AddFeature(feature.first(), feature.second);
+  // Helpers leave most registers as they are, so the code clears their upper halves itself.
+  features.AddFeature("vzeroupper", false);
   llvm::TargetOptions options;
+  options.EnableIPRA = true;  // so a call of a helper spills only what that helper uses
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, processor.empty() ? llvm::sys::getHostCPUName() : processor, features.getString(), options,
@@ -82,7 +85,8 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
   module.setDataLayout(target->createDataLayout());
 
   const auto has = [&](llvm::StringRef features) { return target->getMCSubtargetInfo()->checkFeatures(features); };
-  const HostFeatures host{.f16c = has("+f16c"), .avx2 = has("+avx2"), .avx512 = has("+avx512f,+avx512bw,+avx512vl")};
+  const HostFeatures host{
+      .f16c = has("+f16c"), .avx = has("+avx"), .avx2 = has("+avx2"), .avx512 = has("+avx512f,+avx512bw,+avx512vl")};
   const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
   for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);
   for (llvm::Function& function : module) {

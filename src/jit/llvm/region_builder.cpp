@@ -97,6 +97,7 @@ class RegionBuilder {
     ir_.CreateBr(dispatch);
 
     ir_.SetInsertPoint(leave);
+    ir_.clear_upper_halves();
     ir_.CreateRet(turn_stop_);
     return dispatch;
   }
@@ -175,6 +176,7 @@ class RegionBuilder {
     ir_.CreateStore(lanes, ir_.context_member(offsetof(WarpContext, active)));
     if (machine::CompiledRoutine::Stop::ends_turn(plan_.stops()[index].kind))
       return end_turn(ir_.GetInsertBlock(), index);
+    ir_.clear_upper_halves();
     ir_.CreateRet(ir_.getInt32(index));
   }
 

@@ -5,8 +5,38 @@
 
 namespace drywarp::jit {
 
+namespace {
+
+using machine::WarpContext;
 using ptx::Opcode;
 using ptx::Storage;
+
+void run_step(WarpBuilder& ir, llvm::Value* step, llvm::Value* lanes) {
+  ir.CreateStore(step, ir.context_member(offsetof(WarpContext, latest_access)));
+  llvm::Type* pointer = ir.getPtrTy();
+  llvm::Value* place = ir.CreateMul(ir.CreateZExt(step, ir.getInt64Ty()), ir.getInt64(sizeof(machine::Step)));
+  llvm::Value* operation = ir.offset(ir.offset(ir.context_value(pointer, offsetof(WarpContext, steps)), place),
+                                     offsetof(machine::Step, operation));
+  llvm::Value* handler = ir.load_fixed(pointer, ir.offset(operation, offsetof(isa::Operation, run)));
+  auto* signature = llvm::FunctionType::get(ir.getVoidTy(), {pointer, pointer, ir.getInt32Ty()}, false);
+  ir.clear_upper_halves();
+  ir.CreateCall(signature, handler, {operation, ir.context_member(offsetof(WarpContext, warp)), lanes})
+      ->setDoesNotThrow();
+}
+
+// Through a helper that saves all registers. Or each rare call would bring spills of its own, which are slow to compile
+// and get in the way of the usual path.
+void run_step_aside(WarpBuilder& caller, llvm::Value* step, llvm::Value* lanes) {
+  caller.call_helper("run_step", caller.getVoidTy(), {caller.context(), step, lanes},
+                     [](WarpBuilder& ir, const Values& given) {
+                       ir.function().addFnAttr("no_caller_saved_registers");
+                       ir.set_context(given[0]);
+                       run_step(ir, given[1], given[2]);
+                       ir.CreateRetVoid();
+                     });
+}
+
+}  // namespace
 
 StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step,
                          llvm::Value* lanes)
@@ -45,8 +75,8 @@ void StepBuilder::emit(BlockId block) {
     ir_.SetInsertPoint(run);
   }
   std::optional<Results> results = has_quads ? std::nullopt : lower();
-  if (!results) results = call_definition();
-  if (fallback_ != nullptr) results = merge(*results, fallback_, [this] { return call_definition(); });
+  if (!results) results = call_definition(Odds::usual);
+  if (fallback_ != nullptr) results = merge(*results, fallback_, [this] { return call_definition(Odds::rare); });
   if (skip != nullptr) {
     results = merge(*results, skip, [&] {
       Results zeros = *results;
@@ -134,7 +164,7 @@ std::optional<Results> StepBuilder::compute() {
   return results;
 }
 
-Results StepBuilder::call_definition() {
+Results StepBuilder::call_definition(Odds odds) {
   const Registers::Detour detour(registers_);
   for (const ptx::Operand& source : instruction_.sources) {
     if (source.is_register()) registers_.store_to_slot(source.index);
@@ -142,16 +172,7 @@ Results StepBuilder::call_definition() {
   llvm::Value* lanes = lanes_;
   if (instruction_.effect() == ptx::Effect::none && shape_.is_uniform())
     lanes = ir_.CreateAnd(lanes, ir_.CreateNeg(lanes));
-  if (instruction_.effect() != ptx::Effect::none)
-    ir_.CreateStore(ir_.getInt32(step_), ir_.context_member(offsetof(machine::WarpContext, latest_access)));
-
-  llvm::Type* pointer = ir_.getPtrTy();
-  llvm::Value* operation = ir_.offset(ir_.context_value(pointer, offsetof(machine::WarpContext, steps)),
-                                      step_ * sizeof(machine::Step) + offsetof(machine::Step, operation));
-  llvm::Value* handler = ir_.load_fixed(pointer, ir_.offset(operation, offsetof(isa::Operation, run)));
-  auto* signature = llvm::FunctionType::get(ir_.getVoidTy(), {pointer, pointer, ir_.getInt32Ty()}, false);
-  ir_.CreateCall(signature, handler, {operation, ir_.context_member(offsetof(machine::WarpContext, warp)), lanes})
-      ->setDoesNotThrow();
+  (odds == Odds::rare ? run_step_aside : run_step)(ir_, ir_.getInt32(step_), lanes);
 
   Results results;
   for (size_t i = 0; i < instruction_.results.size(); ++i) {

@@ -30,9 +30,11 @@ class StepBuilder {
   Results merge(Results usual, llvm::BasicBlock* other_start, llvm::function_ref<Results()> other);
 
  private:
+  enum class Odds : uint8_t { usual, rare };
+
   std::optional<Results> lower();
   std::optional<Results> compute();
-  Results call_definition();
+  Results call_definition(Odds odds);
 
   WarpBuilder& ir_;
   Registers& registers_;

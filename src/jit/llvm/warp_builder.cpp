@@ -1,6 +1,7 @@
 #include "jit/llvm/warp_builder.h"
 
 #include <llvm/ADT/Sequence.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -64,7 +65,8 @@ llvm::Value* WarpBuilder::flags_of(llvm::Value* mask, llvm::Type* element, unsig
   llvm::Type* type = element->isIntegerTy(64) ? element : getInt32Ty();
   const auto bit_at = [&](unsigned i) { return lane_at(i) < 0 ? 0 : isa::lane_bit(unsigned(lane_at(i))); };
   llvm::Value* bits = CreateAnd(CreateVectorSplat(count, CreateZExt(mask, type)), table(type, bit_at, count));
-  return CreateICmpEQ(bits, table(type, [&](unsigned i) { return std::max<isa::Mask>(bit_at(i), 1); }, count));
+  return CreateICmpEQ(bits, table(
+                                type, [&](unsigned i) { return std::max<isa::Mask>(bit_at(i), 1); }, count));
 }
 
 llvm::Value* WarpBuilder::blend(llvm::Value* mask, llvm::Value* chosen, llvm::Value* others) {
@@ -94,6 +96,10 @@ llvm::Value* WarpBuilder::call_helper(const std::string& name, llvm::Type* resul
 
 llvm::Value* WarpBuilder::none_of(llvm::Value* flags, llvm::Value* mask) {
   return CreateIsNull(flags->getType()->isVectorTy() ? CreateAnd(mask_of(flags), mask) : flags);
+}
+
+void WarpBuilder::clear_upper_halves() {
+  if (host_.avx) CreateIntrinsic(llvm::Intrinsic::x86_avx_vzeroupper, {}, {});
 }
 
 void WarpBuilder::prefetch(llvm::Value* pointer, bool to_write) {

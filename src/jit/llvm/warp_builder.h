@@ -11,6 +11,7 @@ using Values = llvm::SmallVector<llvm::Value*, 4>;
 
 struct HostFeatures {
   bool f16c = false;
+  bool avx = false;
   bool avx2 = false;
   bool avx512 = false;
 };
@@ -80,6 +81,9 @@ class WarpBuilder : public llvm::IRBuilder<> {
   // at its start, and its parameters.
   llvm::Value* call_helper(const std::string& name, llvm::Type* result, const Values& arguments,
                            llvm::function_ref<void(WarpBuilder& inside, const Values& parameters)> define);
+
+  // For where control passes to the machine's code, which is slow while the vectors' upper halves are in use.
+  void clear_upper_halves();
 
   void prefetch(llvm::Value* pointer, bool to_write);
 
