@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
@@ -76,9 +77,9 @@ void time_short_programs() {
   print("its .cu file, run again", small[2]);
   print("60 GB, touched in 32 places", small[3]);
   const auto launches =
-      race({short_program({"launch", "100000"}), short_program({"launch", "1000000"})}, CacheState::empty, 3);
-  print("100,000 empty launches", launches[0]);
-  print("1,000,000 empty launches", launches[1]);
+      race({short_program({"launch", "1000000"}), short_program({"launch", "4000000"})}, CacheState::empty, 3);
+  print("a million empty launches", launches[0]);
+  print("four million empty launches", launches[1]);
 }
 
 void time_thrust() {
@@ -94,26 +95,26 @@ void time_thrust() {
   }
 }
 
-// Sizes double, so that some are near the point at which the engines cost the same: the hardest case.
+// Sizes grow in small steps, so that some are near the point at which the engines cost the same: the hardest case.
 void time_first_runs() {
-  fmt::print("\n{:<24}{:>10}{:>16}{:>10}{:>20}\n", "first run", "auto ms", "interpreter ms", "jit ms",
+  fmt::print("\n{:<24}{:>10}{:>16}{:>10}{:>22}\n", "first run", "auto ms", "interpreter ms", "jit ms",
              "auto over the better");
   const auto sweep = [](const char* unit, const char* program, Command arguments, long least, long most) {
     arguments.emplace_back();
-    for (long size = least; size <= most; size *= 2) {
+    for (long size = least; size <= most; size += long(std::bit_floor(uint64_t(size))) / 2) {
       arguments.back() = std::to_string(size);
       const auto with = [&](const char* engine) { return under_drywarp(engine, program, arguments); };
       const auto times = race({with("auto"), with("interpreter"), with("jit")}, CacheState::empty, 7);
       const double chosen = times[0].whole.median(), interpreted = times[1].whole.median(),
                    compiled = times[2].whole.median();
-      fmt::print("{:<24}{:>10.1f}{:>16.1f}{:>10.1f}{:>19.2f}x\n", fmt::format("{} {}", size, unit), chosen, interpreted,
+      fmt::print("{:<24}{:>10.1f}{:>16.1f}{:>10.1f}{:>21.2f}x\n", fmt::format("{} {}", size, unit), chosen, interpreted,
                  compiled, chosen / std::min(interpreted, compiled));
       std::fflush(stdout);
     }
   };
-  sweep("rounds, queued", "engine_bench_short", {"queue"}, 16, 2048);
-  sweep("rounds, awaited", "engine_bench_short", {"iterate"}, 16, 2048);
-  sweep("keys", "engine_bench_thrust", {}, 1 << 16, 1 << 24);
+  sweep("rounds, queued", "engine_bench_short", {"queue"}, 32, 1024);
+  sweep("rounds, awaited", "engine_bench_short", {"iterate"}, 32, 1024);
+  sweep("keys", "engine_bench_thrust", {}, 1 << 17, 1 << 23);
 }
 
 }  // namespace

@@ -13,15 +13,22 @@
 namespace drywarp::machine {
 namespace {
 
-// Compiling, in interpreted steps that take as long.
-constexpr double cost_of_loading = 700'000;
-constexpr double cost_per_routine = 300'000;
-constexpr double cost_per_instruction = 25'000;
+// Compiling, in interpreted steps that take as long. Fitted to 60 kernels, and right within a factor of 2 for nine in
+// ten of them.
+constexpr double cost_of_loading = 200'000;
+constexpr double cost_per_routine = 200'000;
+constexpr double cost_per_instruction = 15'000;
+constexpr double cost_per_loop = 350'000;
 
 // A core that has nothing else to do may start when interpreting has cost this share of that.
 constexpr double share_for_spare_core = 0.2;
 // Before this share, too little has run to tell what the launch will cost, or which blocks it needs.
 constexpr double share_for_outlook = 0.03;
+
+// Known work is worth compiling for from this share on, since more may follow.
+constexpr double share_for_known_work = 0.85;
+// With two threads or fewer, compiling halves the speed. It waits while more than this share of known work is left.
+constexpr double share_to_drain = 0.25;
 
 // A way out to the interpreter costs as much to compile as this many instructions.
 constexpr uint32_t least_gap = 24;
@@ -31,6 +38,14 @@ bool leaves_out_blocks(const Routine& routine) {
   constexpr size_t least_saving = 32;
   const size_t saving = routine.steps().size() - routine.reached_size();
   return saving > std::max(least_saving, routine.steps().size() / 5);
+}
+
+double cost_of_compiling(const Routine& routine, bool in_part) {
+  const auto loops = std::ranges::count_if(routine.code().blocks, [&](const ptx::BasicBlock& block) {
+    return block.is_latch && (!in_part || routine.has_reached(block.end - 1));
+  });
+  return cost_per_routine + cost_per_loop * double(loops) +
+         cost_per_instruction * double(in_part ? routine.reached_size() : routine.steps().size());
 }
 
 BlockChoice choose_blocks(const Routine& routine) {
@@ -94,17 +109,19 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   const auto in_launch = double(tier.steps - tier.steps_before_launch);
 
   const bool in_part = tier.versions.empty() && leaves_out_blocks(routine);
-  const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_per_routine +
-                      cost_per_instruction * double(in_part ? routine.reached_size() : routine.steps().size());
+  const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_of_compiling(routine, in_part);
   // An earlier run that ended before its code was ready left nothing in the cache. This one waits, so later ones gain.
   const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before;
   const auto busy_threads = double(std::min<uint64_t>(threads_, outlook.clusters));
-  const double share = !waits && busy_threads < cores_ ? share_for_spare_core : 1;
+  const bool has_spare_core = !waits && busy_threads < cores_;
   const double growth = in_launch > share_for_outlook * cost ? double(outlook.clusters) / double(outlook.started) : 1;
   const double expected = (double(tier.steps_before_launch) + in_launch * growth) * (1 + outlook.backlog);
   // One thread compiles in the time in which all of them interpret.
-  const bool is_foreseen = double(tier.steps) > share_for_outlook * cost && expected > busy_threads * cost;
-  if (double(tier.steps) < share * cost && !is_foreseen) return;
+  const auto spent = double(tier.steps);
+  const bool is_foreseen = spent > share_for_outlook * cost && expected > share_for_known_work * busy_threads * cost;
+  const bool may_end_soon = busy_threads <= 2 && expected - spent > share_to_drain * cost;
+  const bool is_due = has_spare_core ? spent >= share_for_spare_core * cost : spent >= cost && !may_end_soon;
+  if (!is_due && !is_foreseen) return;
 
   BlockChoice blocks = in_part ? choose_blocks(routine) : BlockChoice{};
   if (waits) return publish(tier, try_to_compile(routine, geometry, blocks));
