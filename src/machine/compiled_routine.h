@@ -40,7 +40,7 @@ struct Geometry {
 // The part of a warp that compiled code reads and writes. What every turn needs is in its first cache line.
 struct alignas(64) WarpContext {
   WarpContext* next = nullptr;  // in the block
-  isa::Mask active = 0;  // the lanes that go on from an entry, or came to a stop
+  isa::Mask active = 0;         // the lanes that go on from an entry, or came to a stop
   int32_t budget = 0;
   uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
   isa::Mask ayes = 0;          // at a vote

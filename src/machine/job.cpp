@@ -13,6 +13,9 @@ namespace {
 // Enough to make the lock's cost vanish, and to let the processor's prefetcher get into its stride.
 constexpr uint64_t max_task_threads = uint64_t{1} << 17;
 
+// What is left goes into this many pieces for each thread, so that they end together.
+constexpr unsigned shares_per_thread = 2;
+
 constexpr std::chrono::seconds warning_delay{20};
 
 std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
@@ -29,7 +32,11 @@ Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tierin
       count_(grid_.clusters().volume()),
       max_resident_(std::max<uint64_t>(
           1, grid_.launch().max_resident_blocks * grid_.launch().block.volume() / grid_.cluster_threads())),
-      unstarted_{{0, count_}} {
+      is_seeded_(settings.seed.has_value()),
+      keeps_window_(grid_.kernel().polls() || grid_.launch().observer || is_seeded_),
+      shares_(shares_per_thread * settings.threads),
+      greatest_share_(grid_.kernel().polls() ? 1 : max_task_threads / grid_.cluster_threads()) {
+  if (keeps_window_) greatest_share_ = std::clamp<uint64_t>(max_resident_ / shares_, 1, greatest_share_);
   if (!settings.seed) return;
   // Only among clusters that can be resident together: a block may wait for any that comes before it in the grid.
   std::mt19937_64 random(*settings.seed + id);
@@ -43,33 +50,56 @@ uint64_t Job::rank_of(uint64_t order) const {
   return order - within + (order < count_ - last_shuffle_.size() ? shuffle_ : last_shuffle_)[within];
 }
 
-Task Job::take(unsigned shares) {
+uint64_t Job::window_end() const { return keeps_window_ ? std::min(finished_ + max_resident_, count_) : count_; }
+
+bool Job::can_start() const {
+  const uint64_t next = returned_.empty() ? fresh_.load(std::memory_order_relaxed) : returned_.begin()->first;
+  return next < window_end() && (keeps_window_ || resident() < max_resident_);
+}
+
+uint64_t Job::share_from(uint64_t first) const {
+  return std::clamp<uint64_t>((count_ - first) / shares_, 1, greatest_share_);
+}
+
+std::optional<Task> Job::take() {
   Task task{.is_condemned = is_condemned_};
-  ++tasks_out_;
   // Old and new take turns, since either may be what the other waits for.
   if (!suspended_.empty() && (resume_next_ || !can_start())) {
     task.suspended = std::move(suspended_.front());
     suspended_.pop_front();
-    resume_next_ = false;
-    return task;
+  } else if (!returned_.empty()) {
+    const auto [first, end] = *returned_.begin();
+    returned_.erase(returned_.begin());
+    task.first = first;
+    task.end = std::min(end, first + share_from(first));
+    if (task.end < end) returned_.emplace(task.end, end);
+  } else {
+    task.limit = window_end();
+    if (!claim(task)) return std::nullopt;
+    if (!suspended_.empty() || is_seeded_) task.limit = 0;
   }
-  resume_next_ = true;
-  const auto [first, end] = *unstarted_.begin();
-  unstarted_.erase(unstarted_.begin());
-  const uint64_t most = grid_.kernel().polls() ? 1
-                                               : std::clamp<uint64_t>(max_resident_ / shares, 1,
-                                                                      max_task_threads / grid_.cluster_threads());
-  task.first = first;
-  task.end = std::min(end, first + std::clamp<uint64_t>((count_ - first) / shares, 1, most));
-  if (task.end < end) unstarted_.emplace(task.end, end);
+  resume_next_ = !task.suspended;
+  ++tasks_out_;
   return task;
+}
+
+bool Job::claim(Task& task) {
+  if (task.finished * grid_.cluster_threads() >= max_task_threads) return false;
+  for (uint64_t first = fresh_.load(std::memory_order_relaxed); first < task.limit;) {
+    const uint64_t end = first + share_from(first);
+    if (!fresh_.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;
+    task.first = first;
+    task.end = end;
+    return true;
+  }
+  return false;
 }
 
 void Job::hand_back(Task task) {
   --tasks_out_;
   finished_ += task.finished;
   if (task.failure) fail(*task.failure);
-  if (task.first < task.end) unstarted_.emplace(task.first, task.end);
+  if (task.first < task.end) returned_.emplace(task.first, task.end);
   if (task.finished > 0) resume_next_ = true;
   if (task.is_condemned && task.suspended) {
     fail({isa::FaultKind::deadlock,
@@ -102,7 +132,7 @@ std::string Job::describe_wait(const Cluster& cluster) const {
     text += fmt::format("\n  note: blocks that have ended: {}; other blocks that wait too: {}", finished_ * blocks,
                         resident() * blocks);
   }
-  if (!unstarted_.empty()) {
+  if (!returned_.empty() || fresh_ < count_) {
     text += fmt::format("\n  note: as on the card, only {} blocks are resident, and the rest start when those end",
                         grid_.launch().max_resident_blocks);
   }

@@ -14,6 +14,7 @@ namespace drywarp::machine {
 struct Task {
   uint64_t first = 0;  // places in the order of starting
   uint64_t end = 0;
+  uint64_t limit = 0;                  // further shares must start before this
   std::unique_ptr<Cluster> suspended;  // comes before them
   uint64_t finished = 0;
   bool was_polling = false;
@@ -23,7 +24,7 @@ struct Task {
   std::optional<Failure> failure;
 };
 
-// The scheduler's lock guards all but the constant members.
+// The scheduler's lock guards all but `fresh_` and the constant members.
 class Job {
  public:
   Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
@@ -33,31 +34,41 @@ class Job {
   uint64_t rank_of(uint64_t order) const;
 
   bool has_task() const { return !failure_ && (!suspended_.empty() || can_start()); }
-  // `shares` is the number of pieces into which the rest should go, for the threads to end together.
-  Task take(unsigned shares);
+  // Nothing if running threads have just claimed the rest.
+  std::optional<Task> take();
+  // Gives a task that has run out another share, if it may have one. It needs no lock.
+  bool claim(Task& task);
   void hand_back(Task task);
 
   void fail(const Failure& failure);
   const std::optional<Failure>& failure() const { return failure_; }
   bool is_over() const { return tasks_out_ == 0 && (failure_ || finished_ == count_); }
 
-  bool can_start() const { return !unstarted_.empty() && unstarted_.begin()->first < finished_ + max_resident_; }
+  bool can_start() const;
   uint64_t finished() const { return finished_; }
   size_t resident() const { return suspended_.size() + tasks_out_; }
   // Makes the next cluster that is handed back the subject of a report, and ends the job with it.
   void condemn() { is_condemned_ = true; }
 
  private:
+  uint64_t window_end() const;
+  uint64_t share_from(uint64_t first) const;
   std::string describe_wait(const Cluster& cluster) const;
   void warn_if_stalled(const Task& task);
 
   Grid grid_;
   uint64_t count_;
   uint64_t max_resident_;
+  bool is_seeded_;
+  // Whether the clusters that have started are the grid's first, as on a card. That makes shares small.
+  bool keeps_window_;
+  unsigned shares_;
+  uint64_t greatest_share_;
   std::vector<uint32_t> shuffle_;       // within each full window of clusters
   std::vector<uint32_t> last_shuffle_;  // within the rest
 
-  std::map<uint64_t, uint64_t> unstarted_;  // first, end
+  std::atomic<uint64_t> fresh_ = 0;        // the first cluster that no task has had
+  std::map<uint64_t, uint64_t> returned_;  // first and end of those that tasks did not start
   std::deque<std::unique_ptr<Cluster>> suspended_;
   bool resume_next_ = false;
   uint64_t finished_ = 0;

@@ -18,6 +18,16 @@ namespace {
 // Launches often follow each other more closely than a sleeping thread can wake.
 constexpr std::chrono::microseconds alertness{100};
 
+// The lock is never held for as long as it takes to sleep and wake.
+void relock(std::unique_lock<std::mutex>& lock) {
+  constexpr int attempts = 100, pauses = 4;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
+    if (lock.try_lock()) return;
+    for (int pause = 0; pause < pauses; ++pause) __builtin_ia32_pause();
+  }
+  lock.lock();
+}
+
 // The program's own threads should get its signals, and a new thread inherits its creator's mask.
 class SignalsBlocked {
  public:
@@ -69,7 +79,7 @@ class Machine::Scheduler {
       const SignalsBlocked blocked;
       attendant_.emplace(mutex_, [this](bool with_place) { return activity(with_place); });
     }
-    if (alert_threads_ == 0) wake_.notify_one();  // each thread that finds more than it can take wakes the next
+    if (alert_threads_ == 0) wake_.notify_one();  // each thread that finds more than it can take wakes two more
   }
 
   void abort(unsigned device, const Failure& failure) {
@@ -81,7 +91,10 @@ class Machine::Scheduler {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
   using JobHandle = std::list<Job>::iterator;
+
+  static constexpr Clock::time_point undecided = Clock::time_point::max();
 
   template <class Change>
   void announce(Change change) {
@@ -128,11 +141,15 @@ class Machine::Scheduler {
     bool stalled = false;
     std::unique_lock lock(mutex_);
     workers_.push_back(&worker);
+    Clock::time_point bedtime = undecided;
     while (!stopping_) {
       const auto job = choose(!stalled);
       if (job == jobs_.end()) {
-        wait_for_work(lock);
-      } else if (job->is_over()) {
+        wait_for_work(lock, bedtime);
+        continue;
+      }
+      bedtime = undecided;
+      if (job->is_over()) {
         finish(job, lock);
       } else {
         stalled = run_task(worker, job, lock);
@@ -141,20 +158,22 @@ class Machine::Scheduler {
   }
 
   bool run_task(Worker& worker, JobHandle job, std::unique_lock<std::mutex>& lock) {
-    constexpr unsigned shares_per_thread = 2;
-    Task task = job->take(shares_per_thread * settings_.threads);
+    std::optional<Task> taken = job->take();
+    if (!taken) return false;
+    Task& task = *taken;
     task.watch = watchdog_.watch();
     jobs_.splice(jobs_.end(), jobs_, job);
     ++busy_threads_;
-    if (choose(false) != jobs_.end()) wake_.notify_one();
+    const bool needs_help = alert_threads_ == 0 && choose(false) != jobs_.end();
     const uint64_t news_seen = news_;
     worker.showing.job = &*job;
     worker.showing.finished.store(0, std::memory_order_relaxed);
     lock.unlock();
+    for (int helper = 0; needs_help && helper < 2; ++helper) wake_.notify_one();
     worker.run(*job, task, news_seen);
     if (const auto& polled = job->grid().launch().polled; polled && task.was_polling) polled();
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
-    lock.lock();
+    relock(lock);
     worker.showing.job = nullptr;
     --busy_threads_;
     const bool stalled = task.suspended != nullptr;
@@ -174,21 +193,24 @@ class Machine::Scheduler {
     lock.unlock();
     if (const auto& finished = job->grid().launch().finished) finished(job->failure());
     over.clear();
-    lock.lock();
+    relock(lock);
     --alert_threads_;
   }
 
-  void wait_for_work(std::unique_lock<std::mutex>& lock) {
-    const uint64_t news_seen = news_;
-    if (alert_threads_ == 0) {
-      ++alert_threads_;
-      lock.unlock();
-      const auto deadline = std::chrono::steady_clock::now() + alertness;
-      while (news_ == news_seen && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
-      lock.lock();
-      --alert_threads_;
+  // News does not put off the bedtime, so threads that others keep beating to the work go to sleep.
+  void wait_for_work(std::unique_lock<std::mutex>& lock, Clock::time_point& bedtime) {
+    const Clock::time_point now = Clock::now();
+    bedtime = std::min(bedtime, now + alertness);
+    if (now >= bedtime || alert_threads_ >= std::max(settings_.threads / 2, 1U)) {
+      bedtime = undecided;
+      return wake_.wait(lock);
     }
-    if (news_ == news_seen && choose(false) == jobs_.end()) wake_.wait(lock);
+    const uint64_t news_seen = news_;
+    ++alert_threads_;
+    lock.unlock();
+    while (news_ == news_seen && Clock::now() < bedtime) std::this_thread::yield();
+    relock(lock);
+    --alert_threads_;
   }
 
   const Settings settings_;

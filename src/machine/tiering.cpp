@@ -67,12 +67,12 @@ void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
 
 }  // namespace
 
-Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> core_freed)
+Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> cores_changed)
     : engine_(settings.engine),
       threads_(settings.threads),
       must_repeat_(settings.seed.has_value()),
       compiler_(std::move(compiler)),
-      core_freed_(std::move(core_freed)) {}
+      cores_changed_(std::move(cores_changed)) {}
 
 Tiering::~Tiering() {
   std::unique_lock lock(mutex_);
@@ -154,7 +154,7 @@ bool Tiering::compile_in_background(Routine& routine, Geometry geometry, BlockCh
     keeper.reset();
     const std::scoped_lock lock(mutex_);
     --compiling_threads_;
-    core_freed_();
+    cores_changed_();
     compiled_.notify_all();
   };
   const std::scoped_lock lock(mutex_);
@@ -165,6 +165,7 @@ bool Tiering::compile_in_background(Routine& routine, Geometry geometry, BlockCh
     return false;
   }
   ++compiling_threads_;
+  cores_changed_();
   return true;
 }
 

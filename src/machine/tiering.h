@@ -26,8 +26,8 @@ class Tiering {
     const std::shared_ptr<void>& owner;
   };
 
-  // `core_freed` is called when a thread has done compiling.
-  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> core_freed);
+  // `cores_changed` is called when a thread begins or ends compiling.
+  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> cores_changed);
   ~Tiering();
 
   // How many threads should run kernels now. One that had to share its core would keep all the others waiting.
@@ -56,7 +56,7 @@ class Tiering {
   const unsigned cores_ = usable_cores();
   const bool must_repeat_;  // the run is seeded, and must not depend on the clock
   std::unique_ptr<Compiler> compiler_;
-  std::function<void()> core_freed_;
+  std::function<void()> cores_changed_;
   std::atomic<bool> has_compiled_ = false;
   std::atomic_flag warned_;
 

@@ -21,13 +21,13 @@ Worker::Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed) 
   if (seed) random_.emplace(*seed);
 }
 
-void Worker::run(const Job& job, Task& task, uint64_t news_seen) {
+void Worker::run(Job& job, Task& task, uint64_t news_seen) {
   run_catching_faults(job, task, news_seen);
   showing.cluster = nullptr;
   sums_.flush();
 }
 
-void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen) {
+void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
   const Grid& grid = job.grid();
   try {
     progress_ = task.suspended ? Progress::gave_way : Progress::finished;
@@ -62,8 +62,13 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
 }
 
 // Not inlined, so that nothing it changes lives in the frame to which a fault jumps.
-[[gnu::noinline]] void Worker::run_clusters(const Job& job, Task& task, uint64_t news_seen) {
+[[gnu::noinline]] void Worker::run_clusters(Job& job, Task& task, uint64_t news_seen) {
   bool follows = false;  // the cluster's rank is the one before the next
+  const auto has_more = [&] {
+    if (task.first < task.end) return true;
+    follows = false;
+    return job.claim(task);
+  };
   do {
     if (progress_ == Progress::finished) {
       if (!follows || !cluster_->start_next()) cluster_->start(job.grid(), job.rank_of(task.first), task.first);
@@ -74,7 +79,7 @@ void Worker::run_catching_faults(const Job& job, Task& task, uint64_t news_seen)
     progress_ = run_patiently(news_seen);
     if (progress_ != Progress::finished) return;
     showing.finished.store(++task.finished, std::memory_order_relaxed);
-  } while (task.first < task.end && news_.load(std::memory_order_relaxed) == news_seen);
+  } while (news_.load(std::memory_order_relaxed) == news_seen && has_more());
 }
 
 inline Progress Worker::run_patiently(uint64_t news_seen) {

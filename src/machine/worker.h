@@ -17,7 +17,7 @@ class Worker {
   Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed);
 
   // Leaves in the task what is still to do, or why it cannot be done.
-  void run(const Job& job, Task& task, uint64_t news_seen);
+  void run(Job& job, Task& task, uint64_t news_seen);
 
   // What another thread may read while it holds the scheduler's lock.
   struct Showing {
@@ -27,8 +27,8 @@ class Worker {
   } showing;
 
  private:
-  void run_catching_faults(const Job& job, Task& task, uint64_t news_seen);
-  void run_clusters(const Job& job, Task& task, uint64_t news_seen);
+  void run_catching_faults(Job& job, Task& task, uint64_t news_seen);
+  void run_clusters(Job& job, Task& task, uint64_t news_seen);
   Progress run_patiently(uint64_t news_seen);
 
   const std::atomic<uint64_t>& news_;
