@@ -265,8 +265,8 @@ class Access {
     const std::span before = std::span(step_.plan().routine().code().body.instructions).first(step_.step());
     return own.is_register() &&
            std::ranges::any_of(before.last(std::min(lookback, step_.step())), [&](const auto& other) {
-             return other.opcode == ptx::Opcode::ld && other.sources[0].is_register() &&
-                    other.sources[0].index == own.index &&
+             return (other.opcode == ptx::Opcode::ld || other.opcode == ptx::Opcode::st) &&
+                    other.sources[0].is_register() && other.sources[0].index == own.index &&
                     std::abs(other.sources[0].offset - own.offset) < distance / 2;
            });
   }
@@ -276,8 +276,10 @@ class Access {
   void prefetch_after(const Values& rows) {
     constexpr uint64_t line = 64;
     constexpr uint64_t rows_ahead = 4, farthest = 1024;
-    const uint64_t row_size = uint64_t{size_} * step_.plan().geometry().row_length();
-    if (address_.shape.total_stride() != size_ || follows_neighbour(int64_t(row_size))) return;
+    constexpr int64_t widest_record = 32;
+    const int64_t stride = address_.shape.total_stride();
+    const uint64_t row_size = uint64_t(stride) * step_.plan().geometry().row_length();
+    if (stride <= 0 || stride > widest_record || follows_neighbour(int64_t(row_size))) return;
     for (llvm::Value* row : rows) {
       for (uint64_t at = 0; at < row_size; at += line)
         ir_.prefetch(ir_.offset(row, std::min(rows_ahead * std::max(row_size, line), farthest) + at), is_store_);

@@ -160,32 +160,38 @@ llvm::Value* Transfer::one_place(llvm::ArrayRef<llvm::Value*> rows) {
 llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, Masking masking) {
   const unsigned row_length = isa::warp_size / unsigned(rows.size());
   const unsigned step = stride / (size_ / units_);  // in units
-  const unsigned span = row_length * step;
-  const auto in_memory = [&](llvm::Value* vector, auto index_at) {
-    return ir_.rearrange(vector, span, [&](unsigned i) { return index_at(i / step, std::min(i % step, units_ - 1)); });
-  };
+  // LLVM makes poor code for a vector whose length is not a power of two.
+  const unsigned pieces = std::has_single_bit(step) ? 1 : step;
+  const unsigned span = row_length * step / pieces;
+  llvm::Type* type = WarpBuilder::vector_of(unit_, span);
 
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
-    const auto lane_at = [&](unsigned i) { return i % step < units_ ? int(row * row_length + i / step) : -1; };
-    llvm::Value* flags = masking != Masking::none
-                             ? ir_.flags_of(lanes_, unit_, span, lane_at)
-                             : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
-    if (data_ != nullptr) {
-      llvm::Value* laid_out =
-          in_memory(data_, [&](unsigned lane, unsigned unit) { return (row * row_length + lane) * units_ + unit; });
-      if (masking == Masking::by_rewriting) {
-        llvm::Value* old = ir_.CreateAlignedLoad(laid_out->getType(), rows[row], any_alignment);
-        ir_.CreateAlignedStore(ir_.CreateSelect(flags, laid_out, old), rows[row], any_alignment);
-      } else {
-        ir_.CreateMaskedStore(laid_out, rows[row], any_alignment, flags);
+    Values parts(std::bit_ceil(pieces), llvm::PoisonValue::get(type));
+    for (unsigned piece = 0; piece < pieces; ++piece) {
+      const auto lane_of = [&](unsigned i) { return row * row_length + (piece * span + i) / step; };
+      const auto unit_of = [&](unsigned i) { return (piece * span + i) % step; };
+      const auto lane_at = [&](unsigned i) { return unit_of(i) < units_ ? int(lane_of(i)) : -1; };
+      llvm::Value* flags = masking != Masking::none
+                               ? ir_.flags_of(lanes_, unit_, span, lane_at)
+                               : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
+      llvm::Value* place = ir_.CreateConstGEP1_32(type, rows[row], piece);
+      if (data_ == nullptr) {
+        parts[piece] = ir_.CreateMaskedLoad(type, place, any_alignment, flags, llvm::Constant::getNullValue(type));
+        continue;
       }
-      continue;
+      llvm::Value* laid_out = ir_.rearrange(
+          data_, span, [&](unsigned i) { return lane_of(i) * units_ + std::min(unit_of(i), units_ - 1); });
+      if (masking == Masking::by_rewriting) {
+        llvm::Value* old = ir_.CreateAlignedLoad(type, place, any_alignment);
+        ir_.CreateAlignedStore(ir_.CreateSelect(flags, laid_out, old), place, any_alignment);
+      } else {
+        ir_.CreateMaskedStore(laid_out, place, any_alignment, flags);
+      }
     }
-    llvm::Type* type = WarpBuilder::vector_of(unit_, span);
-    llvm::Value* all = ir_.CreateMaskedLoad(type, rows[row], any_alignment, flags, llvm::Constant::getNullValue(type));
-    loaded.push_back(
-        ir_.rearrange(all, row_length * units_, [&](unsigned i) { return i / units_ * step + i % units_; }));
+    if (data_ != nullptr) continue;
+    loaded.push_back(ir_.rearrange(ir_.concatenate(parts), row_length * units_,
+                                   [&](unsigned i) { return i / units_ * step + i % units_; }));
   }
   return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
 }

@@ -55,13 +55,10 @@ llvm::Value* WarpBuilder::lanes_of(llvm::Value* mask) {
 
 llvm::Value* WarpBuilder::flags_of(llvm::Value* mask, llvm::Type* element, unsigned count,
                                    llvm::function_ref<int(unsigned)> lane_at) {
-  if (host_.avx512) {
-    llvm::Value* flags = CreateBitCast(mask, vector_of(getInt1Ty()));
-    llvm::SmallVector<int, isa::warp_size> indices;
-    for (unsigned i = 0; i < count; ++i) indices.push_back(lane_at(i) < 0 ? int{isa::warp_size} : lane_at(i));
-    return CreateShuffleVector(flags, llvm::Constant::getNullValue(flags->getType()), indices);
-  }
-  // Without mask registers, LLVM would take a mask apart bit by bit.
+  const auto is_in_run = [&](unsigned i) { return lane_at(i) == lane_at(0) + int(i); };
+  if (host_.avx512 && llvm::all_of(llvm::seq(0U, count), is_in_run))
+    return slice(CreateBitCast(mask, vector_of(getInt1Ty())), unsigned(lane_at(0)), count);
+  // Except for a run of lanes in a mask register, LLVM would take a mask apart bit by bit.
   llvm::Type* type = element->isIntegerTy(64) ? element : getInt32Ty();
   const auto bit_at = [&](unsigned i) { return lane_at(i) < 0 ? 0 : isa::lane_bit(unsigned(lane_at(i))); };
   llvm::Value* bits = CreateAnd(CreateVectorSplat(count, CreateZExt(mask, type)), table(type, bit_at, count));
