@@ -12,7 +12,7 @@ struct Contestant {
   std::string name;
   std::vector<std::string> command;  // which ends with a side's program
   std::vector<std::string> environment;
-  int turns = 3;  // each is a process
+  int turns = 7;  // each is a process
   int warm_up_launches = 2;
   int timed_launches = 5;
   bool prints_report = false;  // its standard error then matters only where it fails
