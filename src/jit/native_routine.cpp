@@ -82,6 +82,7 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view 
   }
   start = entry_at(0);
   is_whole = plan_->is_whole();
+  rewinds_warps = plan_->rewinds_warps();
   register_size = plan_->register_size();
 }
 

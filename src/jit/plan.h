@@ -43,6 +43,8 @@ class Plan {
   machine::Geometry geometry() const { return geometry_; }
   const Divergence& divergence() const { return divergence_; }
   bool is_whole() const { return blocks_.empty(); }
+  // See machine::CompiledRoutine.
+  bool rewinds_warps() const { return routine_.function().is_kernel && divergence_.has_all_lanes(0); }
   // Lanes that come to such a block stop at its first step.
   bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
   ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }

@@ -51,7 +51,7 @@ void Block::start(isa::Dim3 index) {
   const CompiledRoutine* code = grid_->code_for(grid_->kernel().entry());
   together_ = code != nullptr ? code->start : CompiledRoutine::Entry{};
   if (code != nullptr && code == swept_code_) {
-    for (Warp& warp : warps()) warp.rewind();
+    rewind_warps();
   } else {
     for (Warp& warp : warps()) warp.start(code);
     swept_code_ = code;

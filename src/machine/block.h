@@ -25,7 +25,7 @@ class Block {
     ++state_.index.x;
     live_ = ready_ = all_;
     together_ = swept_code_->start;
-    for (Warp& warp : warps()) warp.rewind();
+    rewind_warps();
     return true;
   }
 
@@ -55,6 +55,11 @@ class Block {
     uint32_t ayes = 0;
   };
 
+  // An observer may look at warps that have not begun.
+  void rewind_warps() {
+    if (swept_code_->rewinds_warps && observer_ == nullptr) return;
+    for (Warp& warp : warps()) warp.rewind();
+  }
   std::optional<Progress> sweep();
   Progress take_turns(std::mt19937_64* random);
   bool can_sweep() const;

@@ -104,6 +104,7 @@ class CompiledRoutine {
   Entry start;                 // at step 0, where nothing is assumed
   uint32_t register_size = 0;  // the interpreter's registers, and what the code keeps after them
   bool is_whole = true;        // no block is left to the interpreter
+  bool rewinds_warps = false;  // at its start it does what Warp::rewind would
 };
 
 // By block, whether to compile it; the code stops at the others. Empty for all.

@@ -68,7 +68,7 @@ MemoryFaultHandler::~MemoryFaultHandler() {
 
 void MemoryFaultHandler::reinstall() {
   const std::scoped_lock lock(install_mutex);
-  struct sigaction action {};
+  struct sigaction action{};
   sigaction(SIGSEGV, nullptr, &action);
   if (action.sa_sigaction == on_memory_fault) return;
   programs_action = action;

@@ -275,7 +275,7 @@ class Access {
   // start their loads early by itself.
   void prefetch_after(const Values& rows) {
     constexpr uint64_t line = 64;
-    constexpr uint64_t rows_ahead = 4, farthest = 1024;
+    constexpr uint64_t rows_ahead = 8, farthest = 1024;
     constexpr int64_t widest_record = 32;
     const int64_t stride = address_.shape.total_stride();
     const uint64_t row_size = uint64_t(stride) * step_.plan().geometry().row_length();

@@ -88,9 +88,12 @@ class RegionBuilder {
     llvm::Value* running = ir_.offset(sweep, offsetof(machine::Sweep, warp));
     llvm::Value* earlier_stop = ir_.offset(sweep, offsetof(machine::Sweep, earlier_stop));
     llvm::Value* warp = ir_.CreateLoad(ir_.getInt32Ty(), running);
-    leave_unless(ir_.CreateOr(ir_.CreateICmpEQ(ir_.CreateLoad(ir_.getInt32Ty(), earlier_stop), turn_stop_),
-                              ir_.CreateIsNull(warp)));
+    llvm::BasicBlock* agreed = ir_.add_block("agreed");
+    ir_.leave_if(ir_.CreateICmpEQ(ir_.CreateLoad(ir_.getInt32Ty(), earlier_stop), turn_stop_), agreed);
+    leave_unless(ir_.CreateIsNull(warp));
     ir_.CreateStore(turn_stop_, earlier_stop);
+    ir_.CreateBr(agreed);
+    ir_.SetInsertPoint(agreed);
     // Volatile, since a fault is blamed on it.
     ir_.CreateStore(ir_.CreateAdd(warp, ir_.getInt32(1)), running, true);
     context->addIncoming(next, ir_.GetInsertBlock());
@@ -149,6 +152,10 @@ class RegionBuilder {
   llvm::BasicBlock* build_entry(BlockId block, const Boundary& boundary) {
     llvm::BasicBlock* start = ir_.add_block("enter" + llvm::Twine(block));
     ir_.SetInsertPoint(start);
+    if (block == 0 && plan_.rewinds_warps()) {
+      ir_.CreateStore(ir_.getInt32(isa::all_lanes), ir_.context_member(offsetof(WarpContext, warp.live)));
+      ir_.CreateStore(ir_.getInt32(machine::loop_budget), ir_.context_member(offsetof(WarpContext, budget)));
+    }
     ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.context_member(offsetof(WarpContext, active))),
                     mask_variable(block));
     for (const BlockId other : boundary.waiting)

@@ -50,13 +50,13 @@ void store_linear(WarpBuilder& ir, const Value& value, unsigned row_length, llvm
 }
 
 void store_indexed(WarpBuilder& ir, const IndexedAddress& address, llvm::Value* slot) {
-  ir.call_helper(
-      fmt::format("spread.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
-      {address.base, address.indices, slot}, [&](WarpBuilder& inside, const Values& parameters) {
-        llvm::Value* lanes = spread_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
-        inside.CreateAlignedStore(lanes, parameters[2], alignment_of(lanes->getType()));
-        inside.CreateRetVoid();
-      });
+  ir.call_helper(fmt::format("spread.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
+                 {address.base, address.indices, slot}, [&](WarpBuilder& inside, const Values& parameters) {
+                   llvm::Value* lanes =
+                       spread_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
+                   inside.CreateAlignedStore(lanes, parameters[2], alignment_of(lanes->getType()));
+                   inside.CreateRetVoid();
+                 });
 }
 
 // Without mask registers, blending double words costs more than most instructions, and most masks are full.

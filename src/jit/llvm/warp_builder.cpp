@@ -62,8 +62,7 @@ llvm::Value* WarpBuilder::flags_of(llvm::Value* mask, llvm::Type* element, unsig
   llvm::Type* type = element->isIntegerTy(64) ? element : getInt32Ty();
   const auto bit_at = [&](unsigned i) { return lane_at(i) < 0 ? 0 : isa::lane_bit(unsigned(lane_at(i))); };
   llvm::Value* bits = CreateAnd(CreateVectorSplat(count, CreateZExt(mask, type)), table(type, bit_at, count));
-  return CreateICmpEQ(bits, table(
-                                type, [&](unsigned i) { return std::max<isa::Mask>(bit_at(i), 1); }, count));
+  return CreateICmpEQ(bits, table(type, [&](unsigned i) { return std::max<isa::Mask>(bit_at(i), 1); }, count));
 }
 
 llvm::Value* WarpBuilder::blend(llvm::Value* mask, llvm::Value* chosen, llvm::Value* others) {
