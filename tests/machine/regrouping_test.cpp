@@ -107,11 +107,11 @@ TEST(Regrouping, LeavesAKernelThatCanTell) {
            "mul.lo.u32 %r3, %ctaid.x, %ntid.x;  sub.u32 %r0, %r3, %tid.x;",
            "add.u32 %r3, %tid.x, %tid.x;  mad.lo.u32 %r0, %ctaid.x, %ntid.x, %r3;",
            "sub.u32 %r3, 0, %tid.x;  mad.lo.u32 %r0, %ctaid.x, %ntid.x, %r3;",
-           "sub.u32 %r3, %tid.x, 1;  cvt.u64.u32 %rd2, %r3;  mad.wide.u32 %rd3, %ctaid.x, %ntid.x, %rd2;"
-           "mov.b64 {%r4, %r0}, %rd3;",
+           R"(sub.u32 %r3, %tid.x, 1;  cvt.u64.u32 %rd2, %r3;  mad.wide.u32 %rd3, %ctaid.x, %ntid.x, %rd2;
+              mov.b64 {%r4, %r0}, %rd3;)",
            "cvt.u32.u8 %r3, %tid.x;  mad.lo.u32 %r0, %ctaid.x, %ntid.x, %r3;",
-           "setp.lt.u32 %p0, %r0, 9;  mov.u32 %r3, 0;  @%p0 mov.u32 %r3, %tid.x;"
-           "mad.lo.u32 %r0, %ctaid.x, %ntid.x, %r3;",
+           R"(setp.lt.u32 %p0, %r0, 9;  mov.u32 %r3, 0;  @%p0 mov.u32 %r3, %tid.x;
+              mad.lo.u32 %r0, %ctaid.x, %ntid.x, %r3;)",
            "setp.eq.u32 %p0, %tid.x, 0;  @%p0 exit;",
            "activemask.b32 %r0;",
            "shfl.sync.bfly.b32 %r0, %r0, 8, 31, -1;",
