@@ -22,8 +22,9 @@ function(drywarp_install_targets folder)
     else()
       continue()
     endif()
-    # Or CMake makes room for that path with empty entries, which send the loader to the user's working folder.
-    set_property(TARGET ${target} PROPERTY BUILD_WITH_INSTALL_RPATH ON)
+    # One search path for both trees. CMake would pad the build's with empty entries, which send the loader to the
+    # user's working folder.
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
     add_dependencies(products ${target})
   endforeach()
   get_property(children DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
