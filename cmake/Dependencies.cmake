@@ -2,6 +2,7 @@
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
 
 # Makes the target NAME::NAME for a C library that not every distribution ships with a CMake package.
