@@ -37,6 +37,7 @@ requirements:
     - libnvjitlink-dev
     - cli11
     - fmt 10.*
+    - libiconv
     - llvmdev 19.*
     - lz4-c
     - nlohmann_json
