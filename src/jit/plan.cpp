@@ -182,7 +182,7 @@ void Plan::assign_homes() {
   size_ = home_of_mask(BlockId(code_.blocks.size()));
 }
 
-// Those that such a loop only carries, unless another loop, which does not stop, writes them.
+// Those that a loop with a pause or a barrier carries and does not write, unless a loop without either writes them.
 void Plan::find_registers_that_stay_at_home() {
   stay_at_home_.resize(code_.body.registers.size());
   std::vector<bool> is_busy(stay_at_home_.size());

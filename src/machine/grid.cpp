@@ -56,10 +56,9 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
 uint32_t Grid::choose_gang(const Settings& settings) const {
   constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10;
   if (!kernel().gains_from_gangs() || settings.seed) return 1;
-  uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
-                              grouping_.grid.volume() / (least_clusters_per_thread * settings.threads)});
-  while (blocks > 1 && grouping_.grid.x % blocks != 0) --blocks;
-  return std::max(uint32_t(blocks), 1U);
+  const uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
+                                    grouping_.grid.volume() / (least_clusters_per_thread * settings.threads)});
+  return std::max(greatest_divisor(grouping_.grid.x, uint32_t(blocks), 1), 1U);
 }
 
 std::byte* Grid::find(uint64_t address, size_t size) const {

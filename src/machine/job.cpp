@@ -32,8 +32,7 @@ Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tierin
       count_(grid_.clusters().volume()),
       max_resident_(std::max<uint64_t>(
           1, grid_.launch().max_resident_blocks * grid_.launch().block.volume() / grid_.cluster_threads())),
-      is_seeded_(settings.seed.has_value()),
-      keeps_window_(grid_.kernel().polls() || grid_.launch().observer || is_seeded_),
+      keeps_window_(grid_.kernel().polls() || grid_.launch().observer || settings.seed),
       shares_(shares_per_thread * settings.threads),
       greatest_share_(grid_.kernel().polls() ? 1 : max_task_threads / grid_.cluster_threads()) {
   if (keeps_window_) greatest_share_ = std::clamp<uint64_t>(max_resident_ / shares_, 1, greatest_share_);
@@ -45,7 +44,7 @@ Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tierin
 }
 
 uint64_t Job::rank_of(uint64_t order) const {
-  if (shuffle_.empty() && last_shuffle_.empty()) return order;
+  if (!is_shuffled()) return order;
   const uint64_t within = order % max_resident_;
   return order - within + (order < count_ - last_shuffle_.size() ? shuffle_ : last_shuffle_)[within];
 }
@@ -76,7 +75,7 @@ std::optional<Task> Job::take() {
   } else {
     task.limit = window_end();
     if (!claim(task)) return std::nullopt;
-    if (!suspended_.empty() || is_seeded_) task.limit = 0;
+    if (!suspended_.empty() || is_shuffled()) task.limit = 0;
   }
   resume_next_ = !task.suspended;
   ++tasks_out_;

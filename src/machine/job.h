@@ -14,8 +14,8 @@ namespace drywarp::machine {
 struct Task {
   uint64_t first = 0;  // places in the order of starting
   uint64_t end = 0;
-  uint64_t limit = 0;                  // further shares must start before this
   std::unique_ptr<Cluster> suspended;  // comes before them
+  uint64_t limit = 0;                  // further shares must start before this
   uint64_t finished = 0;
   bool was_polling = false;
   uint64_t watch = 0;  // the watchdog's, or 0
@@ -51,6 +51,7 @@ class Job {
   void condemn() { is_condemned_ = true; }
 
  private:
+  bool is_shuffled() const { return !shuffle_.empty() || !last_shuffle_.empty(); }
   uint64_t window_end() const;
   uint64_t share_from(uint64_t first) const;
   std::string describe_wait(const Cluster& cluster) const;
@@ -59,7 +60,6 @@ class Job {
   Grid grid_;
   uint64_t count_;
   uint64_t max_resident_;
-  bool is_seeded_;
   // Whether the clusters that have started are the grid's first, as on a card. That makes shares small.
   bool keeps_window_;
   unsigned shares_;

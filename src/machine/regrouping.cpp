@@ -9,14 +9,13 @@ constexpr uint64_t max_block_threads = 1024;
 // A shorter row would leave too many lanes of its last warp idle.
 constexpr uint32_t least_ragged_row = 128;
 
-// The greatest multiple of `step` up to `most` that divides `extent`, or 0.
+}  // namespace
+
 uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step) {
   uint32_t divisor = std::min(most, extent) / step * step;
   while (divisor != 0 && extent % divisor != 0) divisor -= step;
   return divisor;
 }
-
-}  // namespace
 
 Regrouping::Regrouping(const ptx::Code& code) {
   if (!ptx::threads_work_alone(code)) return;

@@ -15,6 +15,9 @@ struct Grouping {
   isa::Dim3 block;
 };
 
+// The greatest multiple of `step` up to `most` that divides `extent`, or 0.
+uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step);
+
 // What a kernel allows. By default, nothing.
 class Regrouping {
  public:

@@ -116,8 +116,8 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   const bool has_spare_core = !waits && busy_threads < cores_;
   const double growth = in_launch > share_for_outlook * cost ? double(outlook.clusters) / double(outlook.started) : 1;
   const double expected = (double(tier.steps_before_launch) + in_launch * growth) * (1 + outlook.backlog);
-  // One thread compiles in the time in which all of them interpret.
   const auto spent = double(tier.steps);
+  // One thread compiles in the time in which all of them interpret.
   const bool is_foreseen = spent > share_for_outlook * cost && expected > share_for_known_work * busy_threads * cost;
   const bool may_end_soon = busy_threads <= 2 && expected - spent > share_to_drain * cost;
   const bool is_due = has_spare_core ? spent >= share_for_spare_core * cost : spent >= cost && !may_end_soon;

@@ -103,7 +103,7 @@ class WarpBuilder : public llvm::IRBuilder<> {
  private:
   llvm::Function& function_;
   HostFeatures host_;
-  llvm::Value* context_ = nullptr;  // the machine::WarpContext; helpers have none
+  llvm::Value* context_ = nullptr;  // the machine::WarpContext; a helper has none unless it sets one
 };
 
 }  // namespace drywarp::jit
