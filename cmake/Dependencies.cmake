@@ -4,6 +4,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(Threads REQUIRED)
+find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 
 # Makes the target NAME::NAME for a C library that not every distribution ships with a CMake package.
 function(drywarp_find_library name header)

@@ -4,7 +4,7 @@
 
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
-           zlib1g-dev libkissfft-dev libopenblas0-pthread"
+           zlib1g-dev libxbyak-dev libkissfft-dev libopenblas0-pthread"
   [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3 gdb git make"
   [packages]="dpkg-dev file"
   [sanitizers]="clang-19 libclang-rt-19-dev"
@@ -12,7 +12,7 @@ declare -A apt_packages=(
 )
 declare -A conda_packages=(
   [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
-           zlib llvmdev=19 libopenblas"
+           zlib xbyak llvmdev=19 libopenblas"
   [tests]="gtest gmock openmpi python gdb git make"
   [packages]="file"
   [sanitizers]="clangxx=19 compiler-rt=19"

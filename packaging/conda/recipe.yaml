@@ -41,6 +41,7 @@ requirements:
     - llvmdev 19.*
     - lz4-c
     - nlohmann_json
+    - xbyak
     - xxhash
     - zlib
     - zstd

@@ -1,4 +1,5 @@
 // Instructions in which a warp's lanes exchange values. Lanes that name different member masks may run one together.
+#include "isa/shuffle.h"
 #include "isa/types.h"
 
 namespace drywarp::isa {
@@ -16,7 +17,6 @@ void write_words(const Operation& operation, Warp& warp, Mask active, const Lane
   }
 }
 
-// Source c holds the mask of the bits that name a segment, above the lane at which a segment is clamped.
 template <Modifier Mode>
 void shuffle(const Operation& operation, Warp& warp, Mask active) {
   const auto& a = operation.source<uint32_t>(warp, 0);
@@ -25,16 +25,9 @@ void shuffle(const Operation& operation, Warp& warp, Mask active) {
   alignas(32) Lanes<uint32_t> offered, origins, values;
   Mask in_range = 0;
   for (int32_t lane = 0; lane < int32_t{warp_size}; ++lane) {
-    const auto step = int32_t(b[lane] & 31);
-    const auto segment = int32_t(c[lane] >> 8 & 31);
-    const int32_t limit = (lane & segment) | (int32_t(c[lane] & 31) & ~segment);
-    const int32_t origin = Mode == Modifier::up     ? lane - step
-                           : Mode == Modifier::down ? lane + step
-                           : Mode == Modifier::bfly ? lane ^ step
-                                                    : (lane & segment) | (step & ~segment);
-    const bool valid = Mode == Modifier::up ? origin >= limit : origin <= limit;
-    origins[lane] = valid ? origin : lane;
-    in_range |= lane_bits[lane] & -Mask{valid};
+    const ShuffleOrigin origin = shuffle_origin(Mode, lane, b[lane], c[lane]);
+    origins[lane] = origin.lane;
+    in_range |= lane_bits[lane] & -Mask{origin.is_in_range};
     offered[lane] = a[lane] & -Mask{(active & lane_bits[lane]) != 0};
   }
   for (unsigned lane = 0; lane < warp_size; ++lane) values[lane] = offered[origins[lane]];

@@ -1,14 +1,10 @@
-drywarp_layer(jit USES machine SOURCES
-  compiler.cpp
-  divergence.cpp
-  likely_runs.cpp
-  likely_spaces.cpp
-  loaded_object.cpp
-  native_routine.cpp
-  plan.cpp
-  raw_nans.cpp
-  shape.cpp
-  LIBRARIES ${CMAKE_DL_LIBS})
-drywarp_unite(drywarp_jit)
+set(analyses compiler.cpp divergence.cpp executable_memory.cpp likely_runs.cpp likely_spaces.cpp loaded_object.cpp
+  native_routine.cpp plan.cpp raw_nans.cpp shape.cpp)
+set(baseline access.cpp arithmetic.cpp assembler.cpp collective.cpp generator.cpp operands.cpp step_emitter.cpp)
+list(TRANSFORM baseline PREPEND baseline/)
+
+drywarp_layer(jit USES machine SOURCES ${analyses} ${baseline} LIBRARIES ${CMAKE_DL_LIBS})
+drywarp_unite(drywarp_jit GROUPS analyses baseline)
+target_include_directories(drywarp_jit SYSTEM PRIVATE "${XBYAK_INCLUDE_DIR}")
 
 add_subdirectory(llvm)

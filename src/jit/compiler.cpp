@@ -6,11 +6,13 @@
 
 #include <cstdlib>
 
+#include "isa/host.h"
 #include "jit/generator.h"
 #include "jit/native_routine.h"
 #include "machine/kernel.h"
 #include "support/cache.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/paths.h"
 
 namespace drywarp::jit {
@@ -31,13 +33,15 @@ std::string host_identity() {
                      __builtin_cpu_supports("avx512f") != 0);
 }
 
-class LlvmCompiler final : public machine::Compiler {
+class TieredCompiler final : public machine::Compiler {
  public:
-  explicit LlvmCompiler(const std::filesystem::path& folder) : generator_path_(folder / "libdrywarp_jit.so") {}
+  explicit TieredCompiler(const std::filesystem::path& folder) : generator_path_(folder / "libdrywarp_jit.so") {}
 
   std::unique_ptr<machine::CompiledRoutine> find_cached(const machine::Routine& routine, machine::Geometry geometry,
                                                         Extent extent) override {
-    const auto entry = dump_folder_.empty() ? cache_.load(key_of(routine, geometry, name_of(extent))) : std::nullopt;
+    const auto entry = dump_folder_.empty() && !stays_at_baseline_
+                           ? cache_.load(key_of(routine, geometry, name_of(extent)))
+                           : std::nullopt;
     if (!entry) return nullptr;
     const size_t count = extent == Extent::part ? routine.code().blocks.size() : 0;
     const machine::BlockChoice blocks(entry->begin(), entry->begin() + ptrdiff_t(count));
@@ -48,17 +52,27 @@ class LlvmCompiler final : public machine::Compiler {
     return cache_.load(key_of(routine, geometry, "begun")).has_value();
   }
 
+  std::unique_ptr<machine::CompiledRoutine> compile_baseline(const machine::Routine& routine,
+                                                             machine::Geometry geometry,
+                                                             const machine::BlockChoice& blocks) override {
+    if (!isa::uses_wide_vectors()) return nullptr;
+    auto plan = std::make_unique<Plan>(routine, geometry, blocks);
+    const baseline::Code code = baseline::generate(*plan);
+    if (!dump_folder_.empty()) write_file(next_dump_prefix(routine) + ".baseline.bin", code.bytes);
+    return std::make_unique<NativeRoutine>(std::move(plan), code);
+  }
+
   std::unique_ptr<machine::CompiledRoutine> compile(const machine::Routine& routine, machine::Geometry geometry,
                                                     const machine::BlockChoice& blocks) override {
+    if (stays_at_baseline_) {
+      if (auto code = compile_baseline(routine, geometry, blocks)) return code;
+      throw Error("DRYWARP_JIT_BASELINE is set, but the baseline compiler needs a processor with AVX2");
+    }
     cache_.store(key_of(routine, geometry, "begun"), {});
     std::call_once(load_once_, [this] { load_generator(); });
     if (generate_ == nullptr) throw Error(load_error_);
     GeneratorOptions options{.processor = processor_};
-    if (!dump_folder_.empty()) {
-      constexpr size_t max_name = 150;
-      options.dump_prefix =
-          fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
-    }
+    if (!dump_folder_.empty()) options.dump_prefix = next_dump_prefix(routine);
     auto plan = std::make_unique<Plan>(routine, geometry, blocks);
     std::string object;
     generate_(*plan, options, object);
@@ -70,6 +84,11 @@ class LlvmCompiler final : public machine::Compiler {
 
  private:
   static std::string_view name_of(Extent extent) { return extent == Extent::whole ? "whole" : "part"; }
+
+  std::string next_dump_prefix(const machine::Routine& routine) {
+    constexpr size_t max_name = 150;
+    return fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
+  }
 
   void load_generator() {
     void* module = dlopen(generator_path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
@@ -93,6 +112,7 @@ class LlvmCompiler final : public machine::Compiler {
   const std::filesystem::path generator_path_;
   const std::string processor_ = environment("DRYWARP_JIT_PROCESSOR");
   const std::string dump_folder_ = environment("DRYWARP_JIT_DUMP");
+  const bool stays_at_baseline_ = !environment("DRYWARP_JIT_BASELINE").empty();
   const Cache cache_{"code"};
   std::atomic<unsigned> dumps_ = 0;
   std::once_flag identity_once_;
@@ -105,7 +125,7 @@ class LlvmCompiler final : public machine::Compiler {
 }  // namespace
 
 std::unique_ptr<machine::Compiler> make_compiler(const std::filesystem::path& folder) {
-  return std::make_unique<LlvmCompiler>(folder);
+  return std::make_unique<TieredCompiler>(folder);
 }
 
 }  // namespace drywarp::jit

@@ -8,9 +8,10 @@
 
 namespace drywarp::jit {
 
-// `folder` holds the code generator, libdrywarp_jit.so. Two variables of the environment help to test and tune it:
-// DRYWARP_JIT_PROCESSOR names a processor to compile for in the host's place, such as x86-64-v3, and DRYWARP_JIT_DUMP
-// a folder that gets the IR and the object file of everything that is compiled.
+// `folder` holds LLVM's code generator, libdrywarp_jit.so. Three variables of the environment help to test and tune:
+// DRYWARP_JIT_PROCESSOR names a processor for LLVM to compile for in the host's place, such as x86-64-v3;
+// DRYWARP_JIT_DUMP a folder that gets the IR and the code of everything that is compiled; and DRYWARP_JIT_BASELINE, if
+// it is not empty, has the baseline compiler stand in for LLVM.
 std::unique_ptr<machine::Compiler> make_compiler(const std::filesystem::path& folder);
 
 }  // namespace drywarp::jit

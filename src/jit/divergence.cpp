@@ -42,6 +42,13 @@ bool Divergence::assumes_no_sign(const ptx::Instruction& instruction) const {
   return jit::assumes_no_sign(instruction, source_shapes(instruction), geometry_);
 }
 
+size_t Divergence::indexed_source(const ptx::Instruction& instruction) const {
+  const std::vector<Shape> sources = source_shapes(instruction);
+  auto indexed = std::ranges::find_if(sources, &Shape::is_extended);
+  if (indexed == sources.end()) indexed = std::ranges::find_if(sources, &Shape::stride);
+  return size_t(indexed - sources.begin());
+}
+
 Shape Divergence::result_shape(const ptx::Instruction& instruction) const {
   const std::vector<Shape> sources = source_shapes(instruction);
   if (std::ranges::count(sources, Shape::Kind::unknown, &Shape::kind) != 0) return {};

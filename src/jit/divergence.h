@@ -40,6 +40,8 @@ class Divergence {
   // Before it is joined with what the register's other definitions give.
   Shape result_shape(const ptx::Instruction& instruction) const;
   bool assumes_no_sign(const ptx::Instruction& instruction) const;
+  // For an extended result, the source whose index it takes over, or that becomes its index.
+  size_t indexed_source(const ptx::Instruction& instruction) const;
   bool is_uniform(const ptx::Guard& guard) const {
     return !guard || shapes_[guard.predicate].kind != Shape::Kind::varying;
   }

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <array>
 #include <cstring>
@@ -57,23 +56,21 @@ LoadedObject::LoadedObject(std::string_view object) {
     section.sh_addr = ptx::align_up(size, std::max<uint64_t>(section.sh_addralign, 1));
     size = section.sh_addr + section.sh_size;
   }
-  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) refuse("out of memory");
-  memory_ = {static_cast<std::byte*>(mapped), Unmap{size}};
+  memory_ = ExecutableMemory(size);
   for (const Elf64_Shdr& section : sections) {
     if (is_loaded(section))
-      std::memcpy(memory_.get() + section.sh_addr, slice(object, section.sh_offset, section.sh_size).data(),
+      std::memcpy(memory_.data() + section.sh_addr, slice(object, section.sh_offset, section.sh_size).data(),
                   section.sh_size);
   }
 
   std::vector<std::byte*> addresses;
-  auto* stub = reinterpret_cast<Stub*>(memory_.get());
+  auto* stub = reinterpret_cast<Stub*>(memory_.data());
   for (const Elf64_Sym& symbol : symbols) {
     const std::string_view rest = strings.substr(symbol.st_name);
     const std::string name(rest.substr(0, rest.find('\0')));
     if (symbol.st_shndx != SHN_UNDEF) {
       addresses.push_back(symbol.st_shndx < sections.size()
-                              ? memory_.get() + sections[symbol.st_shndx].sh_addr + symbol.st_value
+                              ? memory_.data() + sections[symbol.st_shndx].sh_addr + symbol.st_value
                               : nullptr);
       if (ELF64_ST_BIND(symbol.st_info) == STB_GLOBAL) symbols_[name] = addresses.back();
       continue;
@@ -90,13 +87,12 @@ LoadedObject::LoadedObject(std::string_view object) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
       if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) refuse(fmt::format("it has a relocation of type {}", type));
       if (relocation.r_offset + sizeof(int32_t) > patched.sh_size) refuse("a relocation is out of bounds");
-      std::byte* place = memory_.get() + patched.sh_addr + relocation.r_offset;
+      std::byte* place = memory_.data() + patched.sh_addr + relocation.r_offset;
       const auto distance = int32_t(addresses.at(ELF64_R_SYM(relocation.r_info)) - place + relocation.r_addend);
       std::memcpy(place, &distance, sizeof distance);
     }
   }
-  if (mprotect(mapped, size, PROT_READ | PROT_EXEC) != 0)
-    refuse("the system does not let this process make memory executable");
+  memory_.seal();
 }
 
 void* LoadedObject::find(const std::string& symbol) const {
@@ -104,7 +100,5 @@ void* LoadedObject::find(const std::string& symbol) const {
   if (found == symbols_.end()) refuse(fmt::format("it lacks `{}`", symbol));
   return found->second;
 }
-
-void LoadedObject::Unmap::operator()(std::byte* memory) const { munmap(memory, size); }
 
 }  // namespace drywarp::jit

@@ -1,11 +1,11 @@
 // Makes the code generator's object file runnable. LLVM could too, but loading it takes longer than many programs run.
 #pragma once
 
-#include <cstddef>
 #include <map>
-#include <memory>
 #include <string>
 #include <string_view>
+
+#include "jit/executable_memory.h"
 
 namespace drywarp::jit {
 
@@ -17,14 +17,10 @@ class LoadedObject {
 
   // A function that the object defines.
   void* find(const std::string& symbol) const;
+  ExecutableMemory take_memory() && { return std::move(memory_); }
 
  private:
-  struct Unmap {
-    size_t size;
-    void operator()(std::byte* memory) const;
-  };
-
-  std::unique_ptr<std::byte, Unmap> memory_{nullptr, Unmap{0}};
+  ExecutableMemory memory_;
   std::map<std::string, void*> symbols_;
 };
 

@@ -1,5 +1,7 @@
 #include "jit/native_routine.h"
 
+#include "jit/loaded_object.h"
+
 namespace drywarp::jit {
 namespace {
 
@@ -71,11 +73,26 @@ void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned r
 
 }  // namespace
 
-NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view object)
-    : plan_(std::move(plan)), object_(object) {
-  for (size_t region = 0; region < plan_->regions().size(); ++region) {
-    regions_.push_back(reinterpret_cast<decltype(Entry::code)>(object_.find(Plan::symbol_of(region))));
-  }
+NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view object) : plan_(std::move(plan)) {
+  LoadedObject loaded(object);
+  for (size_t region = 0; region < plan_->regions().size(); ++region)
+    regions_.push_back(reinterpret_cast<decltype(Entry::code)>(loaded.find(Plan::symbol_of(region))));
+  memory_ = std::move(loaded).take_memory();
+  register_size = plan_->register_size();
+  describe_to_machine();
+}
+
+NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, const baseline::Code& code)
+    : plan_(std::move(plan)),
+      memory_(code.bytes.size()),
+      regions_(plan_->regions().size(), reinterpret_cast<decltype(Entry::code)>(memory_.data())) {
+  std::memcpy(memory_.data(), code.bytes.data(), code.bytes.size());
+  memory_.seal();
+  register_size = code.register_size;
+  describe_to_machine();
+}
+
+void NativeRoutine::describe_to_machine() {
   for (const PlannedStop& stop : plan_->stops()) {
     const bool goes_on = stop.kind != Stop::Kind::finished && stop.kind != Stop::Kind::interpret;
     stops.push_back({stop.kind, stop.step, goes_on ? entry_at(stop.next) : Entry{}});
@@ -83,7 +100,6 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view 
   start = entry_at(0);
   is_whole = plan_->is_whole();
   rewinds_warps = plan_->rewinds_warps();
-  register_size = plan_->register_size();
 }
 
 std::optional<NativeRoutine::Entry> NativeRoutine::enter(machine::WarpContext& context,
@@ -153,7 +169,7 @@ bool NativeRoutine::compress(std::byte* registers, Register reg, Mask lanes) con
   if (storage == Storage::word) return fit(shape, at<uint32_t>(registers, slot), lanes, row_length, home);
   if (storage == Storage::double_word) return fit(shape, at<uint64_t>(registers, slot), lanes, row_length, home);
   const Mask set = *at<Mask>(registers, slot) & lanes;
-  home[0] = set != 0 ? 1 : 0;
+  home[0] = set != 0 ? isa::all_lanes : 0;
   return set == 0 || set == lanes;
 }
 

@@ -63,8 +63,6 @@ class Plan {
   uint32_t stop_to_pause(BlockId latch) const { return pauses_.at(latch); }
   uint32_t stop_to_jump(BlockId target) const { return jumps_.at(target); }
 
-  // Whether lanes that have not exited may be elsewhere while the block runs.
-  bool may_miss_lanes(BlockId block) const;
   // The blocks to which control can pass from one without a stop, were they in its region.
   std::vector<BlockId> successors(BlockId block) const;
 
@@ -78,6 +76,8 @@ class Plan {
   unsigned bases_of(const Shape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
 
  private:
+  // Whether lanes that have not exited may be elsewhere while the block runs.
+  bool may_miss_lanes(BlockId block) const;
   void choose_regions();
   void add_stops(BlockId block);
   void add_jumps(BlockId block);

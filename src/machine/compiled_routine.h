@@ -14,6 +14,7 @@
 namespace drywarp::machine {
 
 class Routine;
+class Warp;
 struct Step;
 
 // What code may assume about the shape of its blocks.
@@ -47,7 +48,12 @@ struct alignas(64) WarpContext {
   isa::Warp warp;
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
+  int32_t* tally = nullptr;  // baseline code counts it down by the steps that could be interpreted in its time
+  Warp* owner = nullptr;
 };
+
+// For baseline code whose tally is below zero. Returns whether there is newer code, which a loop should make way for.
+bool report_tally(WarpContext& context);
 
 // One call that runs a block's warps in order, all from the same entry. It goes on while they come to the same stop,
 // and that stop ends a warp's turn.
@@ -121,7 +127,10 @@ class Compiler {
   virtual std::unique_ptr<CompiledRoutine> find_cached(const Routine& routine, Geometry geometry, Extent extent) = 0;
   // Whether an earlier run began to compile it.
   virtual bool was_begun(const Routine& routine, Geometry geometry) = 0;
-  // Throws an Error if it cannot.
+  // Plain code that takes next to no time to make, or null on a host for which there is none. Throws as the next does.
+  virtual std::unique_ptr<CompiledRoutine> compile_baseline(const Routine& routine, Geometry geometry,
+                                                            const BlockChoice& blocks) = 0;
+  // Optimized code. Throws an Error if it cannot be made.
   virtual std::unique_ptr<CompiledRoutine> compile(const Routine& routine, Geometry geometry,
                                                    const BlockChoice& blocks) = 0;
 };

@@ -65,8 +65,9 @@ std::byte* Grid::find(uint64_t address, size_t size) const {
   return memory_.find(address, size, launch_.peers | DeviceSet{1} << launch_.device);
 }
 
-void Grid::sample(Routine& routine, uint64_t order) const {
-  tiering_.sample(routine, geometry_, {state_.id, clusters_.volume(), order + 1, launch_.backlog, launch_.owner});
+void Grid::sample(Routine& routine, uint64_t order, Stage stage) const {
+  tiering_.sample(routine, geometry_, stage,
+                  {state_.id, clusters_.volume(), order + 1, launch_.backlog, launch_.owner});
 }
 
 std::string Grid::describe() const {

@@ -33,8 +33,8 @@ class Grid final : private isa::FarMemory {
   }
 
   const CompiledRoutine* code_for(Routine& routine) const { return tiering_.code_for(routine, geometry_); }
-  // Reports that the interpreter has spent another period in `routine`, for the cluster that was `order`-th to start.
-  void sample(Routine& routine, uint64_t order) const;
+  // Reports that another period was spent in `routine`, for the cluster that was `order`-th to start.
+  void sample(Routine& routine, uint64_t order, Stage stage) const;
 
   // "transpose<<<(64,64), (32,8)>>>"
   std::string describe() const;

@@ -86,10 +86,7 @@ std::optional<Outcome> Warp::follow(Path path) {
     if (!routine.has_reached(path.step)) [[unlikely]]
       routine.note_reached(path.step);
     sampler_->steps_left -= int32_t(path.step - first + 1);
-    if (sampler_->steps_left < 0) {
-      sampler_->steps_left = Tiering::sample_period;
-      grid_->sample(routine, sampler_->cluster_order);
-    }
+    if (sampler_->steps_left < 0) sample(Stage::interpreter);
 
     const Step& step = steps[path.step];
     const isa::Mask active = guarded_lanes(path, step);

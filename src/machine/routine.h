@@ -65,14 +65,22 @@ struct CallSite {
   std::vector<Parameter> results;
 };
 
-// A routine's machine code for one geometry of block, and the measure of whether it is worth having.
+// What runs a routine, in the order in which they take over.
+enum class Stage : uint8_t { interpreter, baseline, optimized };
+
+// A routine's machine code for one geometry of block, and the measure of whether better is worth having.
 struct Tier {
   std::atomic<const CompiledRoutine*> code = nullptr;
   std::mutex mutex;
   std::vector<std::unique_ptr<const CompiledRoutine>> versions;  // warps may still be in an earlier one
+  Stage stage = Stage::interpreter;                              // of the latest version
   std::optional<bool> was_begun_before;                          // nothing until the cache has been asked
-  bool settled = false;  // wholly compiled, being compiled, or known not to be compilable
-  uint64_t steps = 0;    // interpreted since the latest version
+
+  uint64_t interpreted = 0;    // steps since the latest baseline code
+  uint32_t baseline_size = 0;  // the steps that had been reached by then, or all
+
+  bool settled = false;  // wholly optimized, being so, or known not to be compilable
+  uint64_t steps = 0;    // spent since the latest optimized code
   uint64_t launch = 0;   // the latest launch that ran it, and `steps` when that began
   uint64_t steps_before_launch = 0;
 };

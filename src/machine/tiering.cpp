@@ -13,7 +13,11 @@
 namespace drywarp::machine {
 namespace {
 
-// Compiling, in interpreted steps that take as long. Fitted to 60 kernels, and right within a factor of 2 for nine in
+// Making baseline code, in interpreted steps that take as long. The whole routine is analysed.
+constexpr uint64_t baseline_cost_per_instruction = 50;
+constexpr uint64_t baseline_cost_per_reached = 100;
+
+// Optimizing, in interpreted steps that take as long. Fitted to 60 kernels, and right within a factor of 2 for nine in
 // ten of them.
 constexpr double cost_of_loading = 200'000;
 constexpr double cost_per_routine = 200'000;
@@ -59,10 +63,15 @@ BlockChoice choose_blocks(const Routine& routine) {
   return chosen;
 }
 
+void add_version(Tier& tier, Stage stage, std::unique_ptr<CompiledRoutine> code) {
+  tier.stage = stage;
+  tier.code.store(tier.versions.emplace_back(std::move(code)).get(), std::memory_order_release);
+}
+
 void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
   tier.settled = code == nullptr || code->is_whole;
   tier.steps = tier.steps_before_launch = 0;
-  if (code) tier.code.store(tier.versions.emplace_back(std::move(code)).get(), std::memory_order_release);
+  if (code) add_version(tier, Stage::optimized, std::move(code));
 }
 
 }  // namespace
@@ -90,25 +99,52 @@ const CompiledRoutine* Tiering::compile_now(Routine& routine, Geometry geometry)
   return tier.versions.back().get();
 }
 
-void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook) {
+void Tiering::sample(Routine& routine, Geometry geometry, Stage spender, const Outlook& outlook) {
   if (engine_ != Settings::Engine::automatic || !compiler_) return;
   Tier& tier = routine.tier(geometry);
   // While one thread compiles, the others go on interpreting.
   const std::unique_lock lock(tier.mutex, std::try_to_lock);
-  if (!lock || tier.settled) return;
+  if (!lock) return;
   if (!tier.was_begun_before) {
     tier.was_begun_before = compiler_->was_begun(routine, geometry);
     for (const auto extent : {Compiler::Extent::whole, Compiler::Extent::part}) {
       if (auto cached = compiler_->find_cached(routine, geometry, extent)) return publish(tier, std::move(cached));
     }
   }
+  if (spender == Stage::interpreter && tier.stage != Stage::optimized) consider_baseline(routine, geometry);
+  // Warps that are still in baseline code say nothing of what optimized code lacks.
+  if (!tier.settled && (spender == Stage::interpreter || tier.stage != Stage::optimized))
+    consider_optimizing(routine, geometry, outlook);
+}
 
+void Tiering::consider_baseline(Routine& routine, Geometry geometry) {
+  Tier& tier = routine.tier(geometry);
+  const uint32_t reached = routine.reached_size();
+  tier.interpreted += sample_period;
+  if (reached <= tier.baseline_size ||
+      tier.interpreted < baseline_cost_per_reached * reached + baseline_cost_per_instruction * routine.steps().size())
+    return;
+  tier.interpreted = 0;
+  tier.baseline_size = UINT32_MAX;
+  try {
+    auto code = compiler_->compile_baseline(routine, geometry,
+                                            leaves_out_blocks(routine) ? choose_blocks(routine) : BlockChoice{});
+    if (!code) return;
+    if (!code->is_whole) tier.baseline_size = reached;
+    add_version(tier, Stage::baseline, std::move(code));
+  } catch (const std::exception& error) {
+    warn(error);
+  }
+}
+
+void Tiering::consider_optimizing(Routine& routine, Geometry geometry, const Outlook& outlook) {
+  Tier& tier = routine.tier(geometry);
   // A launch's first sample may stand for steps of earlier ones.
   tier.steps += sample_period;
   if (std::exchange(tier.launch, outlook.launch) != outlook.launch) tier.steps_before_launch = tier.steps;
   const auto in_launch = double(tier.steps - tier.steps_before_launch);
 
-  const bool in_part = tier.versions.empty() && leaves_out_blocks(routine);
+  const bool in_part = tier.stage != Stage::optimized && leaves_out_blocks(routine);
   const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_of_compiling(routine, in_part);
   // An earlier run that ended before its code was ready left nothing in the cache. This one waits, so later ones gain.
   const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before;
@@ -128,14 +164,17 @@ void Tiering::sample(Routine& routine, Geometry geometry, const Outlook& outlook
   tier.settled = compile_in_background(routine, geometry, std::move(blocks), outlook.owner);
 }
 
+void Tiering::warn(const std::exception& error) {
+  if (!warned_.test_and_set()) report_warning(fmt::format("{}\n  The kernel still runs, but slower.", error.what()));
+}
+
 std::unique_ptr<CompiledRoutine> Tiering::try_to_compile(const Routine& routine, Geometry geometry,
                                                          const BlockChoice& blocks) {
   has_compiled_ = true;
   try {
     return compiler_->compile(routine, geometry, blocks);
   } catch (const std::exception& error) {
-    if (!warned_.test_and_set())
-      report_warning(fmt::format("{}\n  The slower interpreter runs the code instead.", error.what()));
+    warn(error);
     return nullptr;
   }
 }

@@ -13,7 +13,7 @@ namespace drywarp::machine {
 
 class Tiering {
  public:
-  // The interpreter reports once in this many steps.
+  // The interpreter reports once in this many steps, and baseline code as often.
   static constexpr int32_t sample_period = 4096;
 
   // How far a launch has come.
@@ -42,11 +42,14 @@ class Tiering {
     return code != nullptr || engine_ != Settings::Engine::jit ? code : compile_now(routine, geometry);
   }
 
-  // Has the routine compiled, once interpreting has cost or is going to cost more than that would.
-  void sample(Routine& routine, Geometry geometry, const Outlook& outlook);
+  // Has the routine compiled, once running it as it is has cost or is going to cost more than that would.
+  void sample(Routine& routine, Geometry geometry, Stage spender, const Outlook& outlook);
 
  private:
   const CompiledRoutine* compile_now(Routine& routine, Geometry geometry);
+  void consider_baseline(Routine& routine, Geometry geometry);
+  void consider_optimizing(Routine& routine, Geometry geometry, const Outlook& outlook);
+  void warn(const std::exception& error);
   // Null where it fails, which is only worth a warning.
   std::unique_ptr<CompiledRoutine> try_to_compile(const Routine& routine, Geometry geometry, const BlockChoice& blocks);
   bool compile_in_background(Routine& routine, Geometry geometry, BlockChoice blocks, std::shared_ptr<void> owner);

@@ -34,6 +34,8 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sam
   for (unsigned row = 0; row < geometry.row_count(); ++row)
     context_.row_starts[row] = size.point(first + row * geometry.row_length());
   context_.warp = {.block = &block, .index = index, .first_thread = context_.row_starts[0]};
+  context_.tally = &sampler.steps_left;
+  context_.owner = this;
   context_.next = next != nullptr ? &next->context_ : nullptr;
   if (frames_.empty()) frames_.push_back(std::make_unique<Frame>());
 }
@@ -113,6 +115,19 @@ uint32_t Warp::next_waiting_step(const Frame& frame) const {
     if (path.frame->depth > frame.depth) return 0;
   }
   return next;
+}
+
+void Warp::sample(Stage stage) {
+  sampler_->steps_left = Tiering::sample_period;
+  grid_->sample(*frame_->routine, sampler_->cluster_order, stage);
+}
+
+bool report_tally(WarpContext& context) {
+  Warp& warp = *context.owner;
+  warp.sample(Stage::baseline);
+  const bool is_outdated = warp.grid_->code_for(*warp.frame_->routine) != warp.code_;
+  if (is_outdated) warp.sampler_->steps_left = 0;  // so that the next warp asks too
+  return is_outdated;
 }
 
 bool Warp::enter_compiled_code(const Path& path) {

@@ -67,7 +67,7 @@ enum class Outcome : uint8_t {
 // What watching has shown of lanes that seem to wait, from the most hopeful on.
 enum class Verdict : uint8_t { moves, open, stuck };
 
-// The interpreter's tally, which the blocks that one host thread runs share.
+// The tally of the interpreter and of baseline code, which the blocks that one host thread runs share.
 struct Sampler {
   int32_t steps_left = Tiering::sample_period;
   uint64_t cluster_order = 0;
@@ -155,6 +155,8 @@ class Warp {
   std::optional<Path> take_earliest();
   uint32_t next_waiting_step(const Frame& frame) const;
   void reserve_local(uint32_t size);
+  void sample(Stage stage);
+  friend bool report_tally(WarpContext& context);
   bool enter_compiled_code(const Path& path);
   void leave_compiled_code();
 

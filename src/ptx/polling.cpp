@@ -44,6 +44,11 @@ bool polls(const Instruction& instruction) {
       [&](Modifier modifier) { return instruction.has(modifier); });
 }
 
+bool is_ordered(const Instruction& access) {
+  return polls(access) || access.has(Modifier::volatile_) || access.has(Modifier::relaxed) ||
+         access.has(Modifier::release);
+}
+
 std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(const Instruction&)>& call_polls) {
   const std::vector<bool> polled = find_polled_values(code.body);
   std::vector<bool> latches(code.blocks.size());

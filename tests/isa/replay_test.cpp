@@ -1,4 +1,4 @@
-// Replays every probe in the interpreter, and compares with what a card answered.
+// Replays every probe in the interpreter and in baseline code, and compares with what a card answered.
 #include "replay.h"
 
 #include <gtest/gtest.h>
@@ -12,12 +12,12 @@ class CardAnswers : public ::testing::TestWithParam<std::string> {
  protected:
   void TearDown() override { isa::allow_wide_vectors(true); }
 
-  static void expect_all(bool divergent) {
+  static void expect_all(bool divergent, testing::Engine engine = testing::Engine::interpreter) {
     const std::filesystem::path folder = DRYWARP_PROBES_FOLDER;
     const std::vector<Probe> probes = read_probes(folder / "forms" / (GetParam() + ".txt"));
     auto answers = read_answers(folder / "answers" / (GetParam() + ".txt"));
     ASSERT_EQ(probes.size(), answers.size());
-    Replayer replayer(testing::Engine::interpreter);
+    Replayer replayer(engine);
     for (const Probe& probe : probes) {
       const auto results = replayer.run(probe, divergent && !probe.is_collective());
       EXPECT_EQ(summarize(probe, results), answers[probe.text]) << probe.text;
@@ -28,6 +28,10 @@ class CardAnswers : public ::testing::TestWithParam<std::string> {
 TEST_P(CardAnswers, WithAllLanes) { expect_all(false); }
 
 TEST_P(CardAnswers, WithDivergentLanes) { expect_all(true); }
+
+TEST_P(CardAnswers, InBaselineCode) { expect_all(false, testing::Engine::baseline); }
+
+TEST_P(CardAnswers, InBaselineCodeWithDivergentLanes) { expect_all(true, testing::Engine::baseline); }
 
 TEST_P(CardAnswers, WithoutWideVectors) {
   isa::allow_wide_vectors(false);

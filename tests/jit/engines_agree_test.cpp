@@ -1,4 +1,4 @@
-// The JIT gives the interpreter's bits, and the card's.
+// Both compilers give the interpreter's bits, and the card's.
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -22,17 +22,19 @@ struct Outcome {
 // Leaves random blocks to the interpreter.
 class PatchyCompiler : public ForwardingCompiler {
  public:
-  explicit PatchyCompiler(uint64_t seed) : random_(seed) {}
+  PatchyCompiler(uint64_t seed, Engine engine) : random_(seed), engine_(engine) {}
 
   Code compile(const machine::Routine& routine, machine::Geometry geometry,
                const machine::BlockChoice& /*all*/) override {
     machine::BlockChoice blocks;
     while (blocks.size() < routine.code().blocks.size()) blocks.push_back(random_() % 6 != 0);
-    return ForwardingCompiler::compile(routine, geometry, blocks);
+    Code code = engine_ == Engine::baseline ? compile_baseline(routine, geometry, blocks) : nullptr;
+    return code ? std::move(code) : ForwardingCompiler::compile(routine, geometry, blocks);
   }
 
  private:
   std::mt19937 random_;
+  Engine engine_;
 };
 
 Outcome run(Rig&& rig, const std::string& ptx, uint64_t seed) {
@@ -53,10 +55,12 @@ uint64_t effort() {
   return factor != nullptr ? std::stoull(factor) : 1;
 }
 
-void expect_agreement_on(const std::string& ptx, uint64_t seed) {
+void expect_agreement_on(const std::string& ptx, uint64_t seed,
+                         std::initializer_list<Engine> engines = {Engine::baseline, Engine::jit}) {
   const Outcome expected = run(Rig(Engine::interpreter), ptx, seed);
   ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
-  ASSERT_TRUE(run(Rig(Engine::jit), ptx, seed) == expected) << "seed " << seed << '\n' << ptx;
+  for (const Engine engine : engines)
+    ASSERT_TRUE(run(Rig(engine), ptx, seed) == expected) << name_of(engine) << ", seed " << seed << '\n' << ptx;
 }
 
 void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
@@ -73,12 +77,21 @@ TEST_F(RandomKernels, Short) { expect_agreement(0, 35, 25); }
 
 TEST_F(RandomKernels, OfSeveralRegions) { expect_agreement(1'000'000, 3, 250); }
 
+// It compiles so much sooner that it can have many more.
+TEST_F(RandomKernels, InBaselineCode) {
+  for (uint64_t seed = 5'000'000, end = seed + 400 * effort(); seed < end; ++seed)
+    ASSERT_NO_FATAL_FAILURE(
+        expect_agreement_on(random_kernel(seed, seed % 10 == 0 ? 200 : 30), seed, {Engine::baseline}));
+}
+
 TEST_F(RandomKernels, CompiledInPart) {
   for (uint64_t seed = 4'000'000, end = seed + 14 * effort(); seed < end; ++seed) {
     const std::string ptx = random_kernel(seed, 40);
-    ASSERT_TRUE(run(Rig(Engine::jit, std::make_unique<PatchyCompiler>(seed)), ptx, seed) ==
-                run(Rig(Engine::interpreter), ptx, seed))
-        << "seed " << seed;
+    const Outcome expected = run(Rig(Engine::interpreter), ptx, seed);
+    for (const Engine engine : {Engine::baseline, Engine::jit}) {
+      ASSERT_TRUE(run(Rig(engine, std::make_unique<PatchyCompiler>(seed, engine)), ptx, seed) == expected)
+          << name_of(engine) << ", seed " << seed;
+    }
   }
 }
 

@@ -7,8 +7,8 @@ namespace {
 using isa::FaultKind;
 using ::testing::HasSubstr;
 
-INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Values(Engine::interpreter, Engine::jit),
-                         [](const auto& test) { return test.param == Engine::jit ? "jit" : "interpreter"; });
+INSTANTIATE_TEST_SUITE_P(Engines, EngineTest, ::testing::Values(Engine::interpreter, Engine::baseline, Engine::jit),
+                         [](const auto& engine) { return name_of(engine.param); });
 
 TEST_P(EngineTest, LanesReconvergeAfterABranchWhoseArmComesLastInTheText) {
   const auto masks = rig.words(kernel_with(R"(

@@ -1,4 +1,4 @@
-// The fixture of tests that hold for both engines.
+// The fixture of tests that hold for the interpreter and both compilers.
 #pragma once
 
 #include <gmock/gmock.h>

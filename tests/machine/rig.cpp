@@ -7,6 +7,28 @@
 #include "jit/compiler.h"
 
 namespace drywarp::testing {
+namespace {
+
+class BaselineCompiler : public ForwardingCompiler {
+  Code compile(const machine::Routine& routine, machine::Geometry geometry,
+               const machine::BlockChoice& blocks) override {
+    Code code = compile_baseline(routine, geometry, blocks);
+    return code ? std::move(code) : ForwardingCompiler::compile(routine, geometry, blocks);  // on a host without AVX2
+  }
+};
+
+std::unique_ptr<machine::Compiler> compiler_for(Engine engine) {
+  return engine == Engine::baseline ? std::make_unique<BaselineCompiler>() : jit::make_compiler(DRYWARP_LIBRARY_FOLDER);
+}
+
+Settings::Engine setting_for(Engine engine) {
+  if (engine == Engine::automatic) return Settings::Engine::automatic;
+  return engine == Engine::interpreter ? Settings::Engine::interpreter : Settings::Engine::jit;
+}
+
+}  // namespace
+
+std::string name_of(Engine engine) { return std::array{"automatic", "interpreter", "baseline", "jit"}[size_t(engine)]; }
 
 std::string kernel_with(std::string_view body, std::string_view declarations) {
   return fmt::format(R"(.version 8.8
@@ -36,11 +58,10 @@ std::string kernel_with(std::string_view body, std::string_view declarations) {
 ForwardingCompiler::ForwardingCompiler() : jit_(jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
 
 Rig::Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler)
-    : machine_(Settings{.threads = 1, .engine = engine}, std::move(compiler)) {}
+    : machine_(Settings{.threads = 1, .engine = setting_for(engine)}, std::move(compiler)) {}
 
 Rig::Rig(Engine engine, unsigned threads, std::optional<uint64_t> seed)
-    : machine_(Settings{.threads = threads, .engine = engine, .seed = seed},
-               jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
+    : machine_(Settings{.threads = threads, .engine = setting_for(engine), .seed = seed}, compiler_for(engine)) {}
 
 machine::Address Rig::allocate_bytes(size_t size) {
   size = ptx::align_up(std::max<size_t>(size, 1), machine::Program::segment_alignment);

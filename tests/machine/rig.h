@@ -10,7 +10,10 @@
 
 namespace drywarp::testing {
 
-using Engine = Settings::Engine;
+// The settings' engines, and one that runs everything in baseline code.
+enum class Engine : uint8_t { automatic, interpreter, baseline, jit };
+
+std::string name_of(Engine engine);
 
 template <class T>
 struct Buffer {
@@ -44,6 +47,10 @@ class ForwardingCompiler : public machine::Compiler {
     return nullptr;
   }
   bool was_begun(const machine::Routine& /*routine*/, machine::Geometry /*geometry*/) override { return false; }
+  Code compile_baseline(const machine::Routine& routine, machine::Geometry geometry,
+                        const machine::BlockChoice& blocks) override {
+    return jit_->compile_baseline(routine, geometry, blocks);
+  }
   Code compile(const machine::Routine& routine, machine::Geometry geometry,
                const machine::BlockChoice& blocks) override {
     return jit_->compile(routine, geometry, blocks);

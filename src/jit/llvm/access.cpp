@@ -11,7 +11,6 @@ namespace drywarp::jit {
 namespace {
 
 using machine::WarpContext;
-using ptx::Modifier;
 using ptx::Space;
 
 // Windows have at least this much unmapped room around them, so an access this close to a tested address needs no test.
@@ -43,7 +42,8 @@ class Access {
       assume_space(step_.plan().likely_space(instruction_.sources[0].index));
     switch (space_) {
       case Space::generic:
-      case Space::global: return is_ordered() ? std::nullopt : std::optional(global_by_any_pattern());
+      case Space::global:  // a call keeps the order
+        return is_ordered(instruction_) ? std::nullopt : std::optional(global_by_any_pattern());
       case Space::shared: return shared();
       case Space::local: return local();
       case Space::constant:
@@ -53,12 +53,6 @@ class Access {
   }
 
  private:
-  // Other host threads may rely on these accesses' order, which a call keeps.
-  bool is_ordered() const {
-    return ptx::polls(instruction_) || instruction_.has(Modifier::volatile_) || instruction_.has(Modifier::relaxed) ||
-           instruction_.has(Modifier::release);
-  }
-
   bool is_strided() const {
     const int64_t stride = address_.shape.total_stride();
     return address_.shape.is_linear() && stride % size_ == 0 && stride > -max_stride() && stride < max_stride();

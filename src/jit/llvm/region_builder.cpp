@@ -235,7 +235,7 @@ class RegionBuilder {
 
     const machine::Step& step = plan_.routine().steps()[last];
     if (const auto barrier = plan_.stop_at_barrier(block)) {
-      if (plan_.may_miss_lanes(block)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
+      if (plan_.stop_to_interpret(last)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
       if (const ptx::Instruction& instruction = code_.terminator(block); !instruction.results.empty()) {
         const Value ayes = registers_.read(instruction.sources.back(), ptx::Storage::predicate);
         ir_.CreateStore(ir_.CreateAnd(registers_.mask_of(ayes), lanes),

@@ -129,12 +129,7 @@ std::optional<Results> StepBuilder::lower() {
 
 // Once for each row of a linear result, on the sources' bases, as infer_shape promises; or else once on vectors.
 std::optional<Results> StepBuilder::compute() {
-  const Value* indexed = nullptr;
-  if (shape_.is_extended()) {
-    indexed = std::ranges::find_if(sources_, [](const Value& source) { return source.shape.is_extended(); });
-    if (indexed == sources_.end())
-      indexed = std::ranges::find_if(sources_, [](const Value& source) { return source.shape.stride != 0; });
-  }
+  const Value* indexed = shape_.is_extended() ? &sources_[plan_.divergence().indexed_source(instruction_)] : nullptr;
   const auto operand = [&](const Value& source, unsigned row) -> llvm::Value* {
     if (!shape_.is_linear()) return registers_.spread(source);
     if (&source != indexed) return registers_.first_in_row(source, row);

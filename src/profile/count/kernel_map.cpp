@@ -22,7 +22,7 @@ using ptx::Space;
 // A kernel sets up its stack pointer, and the descriptor through which it reaches global memory.
 constexpr float prologue_instructions = 2;
 
-bool is_ordered(const Instruction& instruction) {
+bool bypasses_l1(const Instruction& instruction) {
   return std::ranges::any_of(
       std::array{Modifier::volatile_, Modifier::relaxed, Modifier::acquire, Modifier::cg, Modifier::cv, Modifier::mmio},
       [&](Modifier modifier) { return instruction.has(modifier); });
@@ -131,7 +131,7 @@ class Mapper {
   void add_sites(uint32_t at, uint32_t place) {
     const Instruction& instruction = code_.body.instructions[at];
     Site site{.width = joined_[at].value_or(access_width(instruction)), .place = place};
-    site.bypasses_l1 = is_ordered(instruction);
+    site.bypasses_l1 = bypasses_l1(instruction);
     unsigned offset = 0;
     const auto add = [&](size_t source, Space space, std::array<Traffic, 3> kinds, isa::Mask lanes = isa::all_lanes) {
       ptx::Operand address = instruction.sources[source];

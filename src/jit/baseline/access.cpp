@@ -1,0 +1,173 @@
+// Loads and stores in which each row of lanes has one address, or a run of them. They make the definition's tests for
+// the first lane of each row.
+#include "isa/address.h"
+#include "jit/baseline/step_emitter.h"
+#include "ptx/polling.h"
+
+namespace drywarp::jit::baseline {
+namespace {
+
+using machine::WarpContext;
+using ptx::Modifier;
+using ptx::Space;
+
+constexpr std::array row_pointers{r8, r9, r10, r11};
+
+class Access {
+ public:
+  explicit Access(StepEmitter& step)
+      : step_(step),
+        a_(step.assembler()),
+        operands_(step.operands()),
+        instruction_(step.instruction()),
+        space_(instruction_.space()),
+        address_(instruction_.sources[0]),
+        shape_(operands_.shape(address_)),
+        is_store_(instruction_.opcode == ptx::Opcode::st),
+        count_(unsigned(vector_width(instruction_))),
+        element_(size_of(instruction_.type())),
+        size_(element_ * count_),
+        // Local memory is interleaved by words.
+        is_run_(space_ == Space::local || shape_.total_stride() != 0),
+        rows_(shape_.total_stride() != 0 || shape_.by_row ? step.plan().geometry().row_count() : 1) {}
+
+  bool lower() {
+    if (!has_known_pattern() || address_.offset != int32_t(address_.offset)) return false;
+    if (is_store_ && !operands_.shape(instruction_.sources[1]).is_flat()) operands_.spread(instruction_.sources[1]);
+    if (is_run_ || rows_ > 1) step_.require_all_lanes();
+    for (unsigned row = 0; row < rows_; ++row) point_at(row);
+    if (!is_window(space_)) a_.mov(dword[context + offsetof(WarpContext, latest_access)], step_.step());
+    if (is_store_) store();
+    for (unsigned i = 0; i < count_ && !is_store_; ++i) load(i);
+    return true;
+  }
+
+ private:
+  bool has_known_pattern() const {
+    const bool is_whole_run = shape_.total_stride() == size_ && count_ == 1 && (element_ >= 4 || !is_store_);
+    const bool is_known = shape_.is_linear() && (is_whole_run || (shape_.is_flat() && !is_store_));
+    switch (space_) {
+      case Space::generic:
+      case Space::global:
+        return is_known && !ptx::is_ordered(instruction_) &&
+               !step_.plan().routine().steps()[step_.step()].tests_for_sums;
+      case Space::shared: return is_known;
+      case Space::local: return shape_.is_uniform() && size_ == 4 && count_ == 1;
+      case Space::constant:
+      case Space::param: return shape_.is_flat() && !is_store_;
+      default: return false;
+    }
+  }
+
+  void require_no_wrap(unsigned row) {
+    const Shape::Extension& extension = shape_.extension;
+    const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
+    if (span != int32_t(span)) return a_.jmp(step_.by_definition());
+    a_.mov(eax, ptr[operands_.index(address_, row)]);
+    if (!extension.is_signed) a_.btc(eax, 31);
+    a_.add(eax, uint32_t(span));
+    a_.jo(step_.by_definition());
+  }
+
+  void require_below(const Reg64& address, const RegExp& limit) {
+    a_.lea(rdx, ptr[address + size_]);
+    a_.mov(eax, ptr[limit]);
+    a_.cmp(rdx, rax);
+    a_.ja(step_.by_definition());
+  }
+
+  void point_at(unsigned row) {
+    const Reg64& pointer = row_pointers[row];
+    const unsigned own_row = shape_.by_row ? row : 0;
+    if (shape_.is_extended()) require_no_wrap(own_row);
+    operands_.load_first_in_row(pointer, address_, step_.definition().sources[0], own_row);
+    if (address_.offset != 0)
+      a_.add(is_window(space_) ? pointer.cvt32() : Xbyak::Reg(pointer), uint32_t(address_.offset));
+    if (size_ > 1) {
+      a_.test(pointer.cvt32(), size_ - 1);
+      a_.jnz(step_.by_definition());
+    }
+    const auto of_grid = [](size_t member) { return ptr[rsi + member]; };
+    if (row == 0 && space_ != Space::shared && space_ != Space::local) a_.grid_member(rsi, 0);
+    switch (space_) {
+      case Space::shared:
+        a_.movsxd(pointer, pointer.cvt32());
+        return a_.add(pointer, ptr[a_.block_member(rax, offsetof(isa::Block, shared))]);
+      case Space::local:
+        require_below(pointer, context + offsetof(WarpContext, warp.local_size));
+        a_.imul(pointer, pointer, isa::warp_size);
+        return a_.add(pointer, ptr[context + offsetof(WarpContext, warp.local)]);
+      case Space::param:
+        require_below(pointer, rsi + offsetof(isa::Grid, parameter_size));
+        return a_.add(pointer, of_grid(offsetof(isa::Grid, parameters)));
+      case Space::constant:
+        require_below(pointer, rsi + offsetof(isa::Grid, constant_size));
+        a_.add(pointer, of_grid(offsetof(isa::Grid, constant_base)));
+        return a_.add(pointer, of_grid(offsetof(isa::Grid, backing_offset)));
+      default:
+        a_.mov(rax, pointer);
+        a_.sub(rax, of_grid(offsetof(isa::Grid, window_start)));
+        a_.cmp(rax, of_grid(offsetof(isa::Grid, window_size)));
+        a_.jae(step_.by_definition());
+        return a_.add(pointer, of_grid(offsetof(isa::Grid, backing_offset)));
+    }
+  }
+
+  RegExp place_of(unsigned lane) const {
+    const unsigned row_length = isa::warp_size / rows_;
+    return row_pointers[lane / row_length] + (is_run_ ? lane % row_length * size_ : 0);
+  }
+
+  void store() {
+    const Cut cut = operands_.cut_into_lanes(element_);
+    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+      operands_.load_piece(ymm0, instruction_.sources[1], step_.definition().sources[1], cut, piece);
+      a_.vmovdqu(ptr[place_of(cut.first_lane(piece))], ymm0);
+    }
+  }
+
+  void load_run(const Ymm& target, const Xbyak::Address& place) {
+    const bool has_sign = is_signed(instruction_.type());
+    if (element_ == 1) return has_sign ? a_.vpmovsxbd(target, place) : a_.vpmovzxbd(target, place);
+    if (element_ == 2) return has_sign ? a_.vpmovsxwd(target, place) : a_.vpmovzxwd(target, place);
+    a_.vmovdqu(target, place);
+  }
+
+  void load_one(const Ymm& target, const RegExp& place) {
+    if (element_ >= 4) return broadcast(a_, element_, target, ptr[place]);
+    const Xbyak::Address narrow = element_ == 1 ? byte[place] : word[place];
+    is_signed(instruction_.type()) ? a_.movsx(eax, narrow) : a_.movzx(eax, narrow);
+    a_.vmovd(lower_half(target), eax);
+    a_.vpbroadcastd(target, lower_half(target));
+  }
+
+  void load(unsigned element) {
+    const ptx::Operand& result = instruction_.results[element];
+    const Cut cut = operands_.cut_for(result, std::max(element_, 4U));
+    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+      const RegExp place = place_of(cut.first_lane(piece)) + element * element_;
+      is_run_ ? load_run(result_register(piece), ptr[place]) : load_one(result_register(piece), place);
+    }
+    operands_.store_pieces(result, cut, is_run_ ? nullptr : step_.mask_for(result));
+  }
+
+  StepEmitter& step_;
+  Assembler& a_;
+  Operands& operands_;
+  const ptx::Instruction& instruction_;
+  const Space space_;
+  const ptx::Operand& address_;
+  const Shape& shape_;
+  const bool is_store_;
+  const unsigned count_;
+  const unsigned element_;  // in bytes
+  const unsigned size_;
+  const bool is_run_;
+  const unsigned rows_;
+};
+
+}  // namespace
+
+bool lower_access(StepEmitter& step) { return Access(step).lower(); }
+
+}  // namespace drywarp::jit::baseline

@@ -1,0 +1,250 @@
+#include "jit/baseline/operands.h"
+
+#include <fmt/core.h>
+
+namespace drywarp::jit::baseline {
+namespace {
+
+using ptx::Operand;
+using ptx::Storage;
+
+constexpr uint32_t part_size = sizeof(uint64_t);  // of a base or an index at home
+
+unsigned lane_size(Storage storage) { return unsigned(isa::size_of(storage)) / isa::warp_size; }
+
+uint64_t bits_of(const Operand& immediate, Storage storage) {
+  if (storage == Storage::predicate) return immediate.value != 0 ? UINT64_MAX : 0;
+  return storage == Storage::word ? uint32_t(immediate.bits_as(ptx::Type::b32)) : immediate.bits_as(ptx::Type::b64);
+}
+
+}  // namespace
+
+void add_elements(Assembler& a, unsigned size, const Ymm& result, const Ymm& x, const Xbyak::Operand& y) {
+  size == 4 ? a.vpaddd(result, x, y) : a.vpaddq(result, x, y);
+}
+
+void broadcast(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value) {
+  size == 4 ? a.vpbroadcastd(result, value) : a.vpbroadcastq(result, value);
+}
+
+void multiply_double_words(Assembler& a, const Ymm& result, const Ymm& x, const Xbyak::Operand& y, const Ymm& scratch) {
+  constexpr uint8_t swap_words = 0xb1;
+  const Ymm other(scratch.getIdx() + 1);
+  a.vpshufd(scratch, x, swap_words);
+  a.vpmuludq(scratch, scratch, y);
+  a.vpshufd(other, y, swap_words);
+  a.vpmuludq(other, other, x);
+  a.vpaddd(scratch, scratch, other);
+  a.vpsllq(scratch, scratch, 32);
+  a.vpmuludq(result, x, y);
+  a.vpaddq(result, result, scratch);
+}
+
+// The plan has homes for the registers that are alive at a stop. The others share homes as they share slots.
+Operands::Operands(Assembler& assembler, const Plan& plan)
+    : a_(assembler),
+      plan_(plan),
+      homes_(plan.routine().registers().offsets),
+      size_(uint32_t(ptx::align_up(plan.register_size(), part_size))) {
+  std::map<uint32_t, uint32_t> by_slot;
+  for (Register reg = 0; reg < homes_.size(); ++reg) {
+    if (!plan.divergence().shape(reg).is_linear()) continue;
+    if (plan.home_of_register(reg) != homes_[reg]) {
+      homes_[reg] = plan.home_of_register(reg);
+      continue;
+    }
+    const auto [home, is_new] = by_slot.try_emplace(homes_[reg], size_);
+    if (is_new) size_ += 2 * part_size * plan.geometry().row_count();
+    homes_[reg] = home->second;
+  }
+}
+
+const Shape& Operands::shape(const Operand& operand) const {
+  static const Shape of_immediate = Shape::uniform();
+  return operand.is_register() ? plan_.divergence().shape(operand.index) : of_immediate;
+}
+
+RegExp Operands::slot(const Operand& operand) const {
+  return frame + plan_.routine().registers().offsets[operand.index];
+}
+
+RegExp Operands::home(const Operand& operand, unsigned row) const {
+  return frame + (homes_[operand.index] + row * part_size);
+}
+
+RegExp Operands::index(const Operand& operand, unsigned row) const {
+  return home(operand, plan_.bases_of(shape(operand)) + row);
+}
+
+unsigned Operands::row_of(const Operand& operand, unsigned lane) const {
+  return shape(operand).by_row ? lane / plan_.geometry().row_length() : 0;
+}
+
+Cut Operands::cut_for(const Operand& result, unsigned element) const {
+  return shape(result).is_linear() ? Cut{element, plan_.bases_of(shape(result)), true} : cut_into_lanes(element);
+}
+
+void Operands::load_mask(const Reg32& target, const Operand& predicate) {
+  if (predicate.is_register()) return a_.mov(target, ptr[home(predicate)]);
+  a_.mov(target, uint32_t(bits_of(predicate, Storage::predicate)));
+}
+
+void Operands::load_first_in_row(const Reg64& target, const Operand& operand, Storage storage, unsigned row) {
+  if (!operand.is_register()) return a_.mov(target, bits_of(operand, storage));
+  if (storage == Storage::word) return a_.mov(target.cvt32(), ptr[home(operand, row)]);
+  a_.mov(target, ptr[home(operand, row)]);
+  const Shape::Extension& extension = shape(operand).extension;
+  if (extension.scale == 0) return;
+  extension.is_signed ? a_.movsxd(rcx, dword[index(operand, row)]) : a_.mov(ecx, ptr[index(operand, row)]);
+  if (extension.scale > 0 && extension.scale <= 8 && std::has_single_bit(uint64_t(extension.scale)))
+    return a_.lea(target, ptr[target + rcx * int(extension.scale)]);
+  a_.mov(rdx, uint64_t(extension.scale));
+  a_.imul(rcx, rdx);
+  a_.add(target, rcx);
+}
+
+void Operands::signs_from_mask(const Ymm& target, const Ymm& masks, const Cut& cut, unsigned piece) {
+  const auto shifts =
+      a_.table(cut.element, [&](unsigned i) { return 8 * cut.element - 1 - cut.first_lane(piece) - i; });
+  cut.element == 4 ? a_.vpsllvd(target, masks, shifts) : a_.vpsllvq(target, masks, shifts);
+}
+
+void Operands::load_piece(const Ymm& target, const Operand& operand, Storage storage, const Cut& cut, unsigned piece) {
+  if (!operand.is_register()) return a_.vmovdqa(target, a_.splat(cut.element, bits_of(operand, storage)));
+  if (storage == Storage::predicate) {
+    a_.vpbroadcastd(target, ptr[home(operand)]);
+    if (!shape(operand).is_linear()) signs_from_mask(target, target, cut, piece);
+    return;
+  }
+  const bool widens = lane_size(storage) < cut.element;
+  if (!cut.into_bases && !shape(operand).is_flat()) {
+    const Xbyak::Address place = ptr[slot(operand) + cut.first_lane(piece) * lane_size(storage)];
+    return widens ? a_.vpmovzxdq(target, place) : a_.vmovdqa(target, place);
+  }
+  const unsigned row = row_of(operand, cut.first_lane(piece));
+  if (shape(operand).is_extended()) {
+    load_first_in_row(rax, operand, storage, row);
+    a_.vmovq(lower_half(target), rax);
+  } else if (widens) {
+    a_.vmovd(lower_half(target), ptr[home(operand, row)]);
+  } else {
+    return broadcast(a_, cut.element, target, ptr[home(operand, row)]);
+  }
+  a_.vpbroadcastq(target, lower_half(target));
+}
+
+// From the home at rsi to the slot at rdi.
+void Operands::emit_spreading(const Shape& shape, const Cut& cut) {
+  const unsigned row_length = plan_.geometry().row_length();
+  const Shape::Extension& extension = shape.extension;
+  for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+    const unsigned row = shape.by_row ? cut.first_lane(piece) / row_length : 0;
+    const auto add_columns = [&](const Ymm& bases, int64_t stride) {
+      const auto offset = [&](unsigned i) { return uint64_t(stride) * ((cut.first_lane(piece) + i) % row_length); };
+      if (stride != 0) add_elements(a_, cut.element, bases, bases, a_.table(cut.element, offset));
+    };
+    broadcast(a_, cut.element, ymm0, ptr[rsi + row * part_size]);
+    add_columns(ymm0, shape.stride);
+    if (shape.is_extended()) {
+      a_.vpbroadcastd(ymm1, ptr[rsi + (plan_.bases_of(shape) + row) * part_size]);
+      add_columns(ymm1, extension.index_stride);
+      const bool is_small = extension.scale > 0 && extension.scale <= INT32_MAX;
+      const Xbyak::Address factor = a_.splat(8, is_small ? extension.scale : 1);
+      extension.is_signed ? a_.vpmuldq(ymm1, ymm1, factor) : a_.vpmuludq(ymm1, ymm1, factor);
+      if (!is_small) multiply_double_words(a_, ymm1, ymm1, a_.splat(8, extension.scale), ymm2);
+      a_.vpaddq(ymm0, ymm0, ymm1);
+    }
+    a_.vmovdqa(ptr[rdi + piece * vector_size], ymm0);
+  }
+}
+
+void Operands::spread(const Operand& operand) {
+  if (!operand.is_register() || !shape(operand).is_linear() || !spread_.insert(operand.index).second) return;
+  if (storage_of(operand) == Storage::predicate) {
+    load_mask(esi, operand);
+    return a_.mov(ptr[slot(operand)], esi);
+  }
+  const Shape& linear = shape(operand);
+  const Cut cut = cut_into_lanes(lane_size(storage_of(operand)));
+  const Shape::Extension& extension = linear.extension;
+  const std::string name = fmt::format("spread {} {} {} {} {} {}", cut.element, linear.by_row, linear.stride,
+                                       extension.scale, extension.index_stride, extension.is_signed);
+  a_.lea(rsi, ptr[home(operand)]);
+  a_.lea(rdi, ptr[slot(operand)]);
+  a_.call(a_.subroutine(name, [this, &linear, cut] { emit_spreading(linear, cut); }));
+}
+
+void Operands::note_write(const Operand& result) {
+  if (result.is_register()) spread_.erase(result.index);
+}
+
+void Operands::keep_idle_lanes(const Operand& result, const Cut& cut, const Reg32& active) {
+  Label& blend = a_.subroutine(fmt::format("blend {}", cut.element), [this, cut] {
+    a_.vmovd(xmm0, eax);
+    a_.vpbroadcastd(ymm0, xmm0);
+    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+      const Ymm fresh = result_register(piece);
+      const Xbyak::Address old = ptr[rdi + piece * vector_size];
+      signs_from_mask(ymm1, ymm0, cut, piece);
+      cut.element == 4 ? a_.vblendvps(fresh, fresh, old, ymm1) : a_.vblendvpd(fresh, fresh, old, ymm1);
+    }
+  });
+  Label none_idle;
+  a_.mov(eax, active);
+  a_.xor_(eax, isa::all_lanes);
+  a_.jz(none_idle, Assembler::T_SHORT);
+  a_.lea(rdi, ptr[slot(result)]);
+  a_.call(blend);
+  a_.L(none_idle);
+}
+
+void Operands::store_pieces(const Operand& result, const Cut& cut, const Reg32* active) {
+  const Storage storage = storage_of(result);
+  if (cut.into_bases) {
+    for (unsigned row = 0; row < cut.pieces; ++row) {
+      const Xmm base = lower_half(result_register(row));
+      storage == Storage::double_word ? a_.vmovq(ptr[home(result, row)], base) : a_.vmovd(ptr[home(result, row)], base);
+    }
+    return;
+  }
+  if (storage == Storage::predicate) {
+    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+      const Reg32& bits = piece == 0 ? eax : ecx;
+      cut.element == 4 ? a_.vmovmskps(bits, result_register(piece)) : a_.vmovmskpd(bits, result_register(piece));
+      if (piece == 0) continue;
+      a_.shl(ecx, int(cut.first_lane(piece)));
+      a_.or_(eax, ecx);
+    }
+    return store_mask(result, active);
+  }
+  const Cut stored = cut_into_lanes(lane_size(storage));
+  for (unsigned piece = 0; stored.element < cut.element && piece < stored.pieces; ++piece) {
+    constexpr uint8_t even_words = 0x88, swap_middle = 0xd8;
+    a_.vshufps(result_register(piece), result_register(2 * piece), result_register(2 * piece + 1), even_words);
+    a_.vpermq(result_register(piece), result_register(piece), swap_middle);
+  }
+  if (active != nullptr) keep_idle_lanes(result, stored, *active);
+  for (unsigned piece = 0; piece < stored.pieces; ++piece)
+    a_.vmovdqa(ptr[slot(result) + piece * vector_size], result_register(piece));
+}
+
+void Operands::store_mask(const Operand& result, const Reg32* active) {
+  const Xbyak::Address mask = ptr[home(result)];
+  if (active == nullptr) return a_.mov(mask, eax);
+  a_.xor_(eax, mask);
+  a_.and_(eax, *active);
+  a_.xor_(mask, eax);
+}
+
+void Operands::store_uniform(const Operand& result, const Reg32* active) {
+  const Cut cut = cut_for(result, 4);
+  if (cut.into_bases) {
+    for (unsigned row = 0; row < cut.pieces; ++row) a_.mov(ptr[home(result, row)], eax);
+    return;
+  }
+  a_.vmovd(xmm0, eax);
+  for (unsigned piece = 0; piece < cut.pieces; ++piece) a_.vpbroadcastd(result_register(piece), xmm0);
+  store_pieces(result, cut, active);
+}
+
+}  // namespace drywarp::jit::baseline

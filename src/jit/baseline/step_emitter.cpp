@@ -1,0 +1,123 @@
+#include "jit/baseline/step_emitter.h"
+
+#include "support/error.h"
+
+namespace drywarp::jit::baseline {
+
+void load_guarded_lanes(Assembler& a, Operands& operands, const Reg32& target, const ptx::Guard& guard) {
+  operands.load_mask(target, ptx::Operand::of(guard.predicate));
+  guard.negated ? a.andn(target, target, lanes) : a.and_(target, lanes);
+}
+
+StepEmitter::StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BlockId block, uint32_t step)
+    : a_(assembler),
+      operands_(operands),
+      plan_(plan),
+      block_(block),
+      step_(step),
+      instruction_(plan.routine().code().body.instructions[step]),
+      definition_(*machine::Routine::define(instruction_)) {}
+
+bool StepEmitter::emit() {
+  if (instruction_.guard) {
+    load_guarded_lanes(a_, operands_, guarded_lanes, instruction_.guard);
+    a_.jz(*(end_ = &a_.add_label()));
+  }
+  const bool is_inline = lower();
+  if (!is_inline) call_definition();
+  if (end_ != nullptr) a_.L(*end_);
+  if (instruction_.guard) operands_.forget_spreads();
+  for (const ptx::Operand& result : instruction_.results) operands_.note_write(result);
+  return !is_inline;
+}
+
+const Reg32* StepEmitter::mask_for(const ptx::Operand& result) const {
+  return instruction_.guard || plan_.divergence().must_keep_idle_lanes(block_, result.index) ? &active() : nullptr;
+}
+
+Label& StepEmitter::by_definition() {
+  if (by_definition_ != nullptr) return *by_definition_;
+  if (end_ == nullptr) end_ = &a_.add_label();
+  by_definition_ = &a_.aside([rare = *this]() mutable {
+    rare.operands_.forget_spreads();
+    rare.call_definition();
+    rare.a_.jmp(*rare.end_);
+  });
+  return *by_definition_;
+}
+
+void StepEmitter::require_all_lanes() {
+  if (!instruction_.guard && plan_.divergence().has_all_lanes(block_)) return;
+  a_.cmp(active(), isa::all_lanes);
+  a_.jne(by_definition());
+}
+
+bool StepEmitter::lower() {
+  using ptx::Opcode;
+  const auto has_quads = [](const std::vector<ptx::Storage>& storages) {
+    return std::ranges::count(storages, ptx::Storage::quad_word) != 0;
+  };
+  if (instruction_.attachment || has_quads(definition_.sources) || has_quads(definition_.results) ||
+      !std::ranges::all_of(instruction_.results, &ptx::Operand::is_register))
+    return false;
+  switch (instruction_.opcode) {
+    case Opcode::ld:
+    case Opcode::ldu:
+    case Opcode::st: return lower_access(*this);
+    case Opcode::special: return lower_special(*this);
+    case Opcode::shfl: return lower_shuffle(*this);
+    case Opcode::activemask:
+    case Opcode::vote: return lower_vote(*this);
+    case Opcode::warp_sync:
+    case Opcode::prefetch:
+    case Opcode::prefetchu: return true;
+    default:
+      if (instruction_.effect() != ptx::Effect::none || instruction_.results.empty()) return false;
+      return instruction_.type() == ptx::Type::pred ? lower_predicate_logic(*this) : lower_arithmetic(*this);
+  }
+}
+
+void StepEmitter::call_definition() {
+  for (const ptx::Operand& source : instruction_.sources) operands_.spread(source);
+  const auto is_uniform = [&](const ptx::Operand& result) {
+    return result.is_register() && operands_.shape(result).is_uniform();
+  };
+  const bool needs_one_lane = instruction_.effect() == ptx::Effect::none && !instruction_.results.empty() &&
+                              std::ranges::all_of(instruction_.results, is_uniform);
+  needs_one_lane ? a_.blsi(edx, active()) : a_.mov(edx, active());
+  a_.mov(dword[context + offsetof(machine::WarpContext, latest_access)], step_);
+  a_.mov(rdi, reinterpret_cast<uintptr_t>(&plan_.routine().steps()[step_].operation));
+  a_.lea(rsi, ptr[context + offsetof(machine::WarpContext, warp)]);
+  a_.vzeroupper();
+  a_.call(ptr[rdi + offsetof(isa::Operation, run)]);
+  for (size_t i = 0; i < instruction_.results.size(); ++i) {
+    const ptx::Operand& result = instruction_.results[i];
+    if (result.is_register() && operands_.shape(result).is_linear()) bring_home(result, definition_.results[i]);
+  }
+}
+
+// From the first active lane of each row. A row that has none may take any value.
+void StepEmitter::bring_home(const ptx::Operand& result, ptx::Storage storage) {
+  const Shape& shape = operands_.shape(result);
+  if (!shape.is_flat()) throw Error("the baseline compiler lacks a linear instruction, which is a bug in drywarp");
+  if (storage == ptx::Storage::predicate) {
+    a_.blsi(eax, active());
+    a_.and_(eax, ptr[operands_.slot(result)]);
+    a_.neg(eax);
+    a_.sbb(eax, eax);
+    return operands_.store_mask(result, nullptr);
+  }
+  const Xbyak::Reg value = storage == ptx::Storage::word ? Xbyak::Reg(eax) : Xbyak::Reg(rax);
+  for (unsigned row = 0; row < plan_.bases_of(shape); ++row) {
+    a_.mov(eax, active());
+    if (row != 0) {
+      a_.and_(eax, isa::all_lanes << row * plan_.geometry().row_length());
+      a_.bts(eax, isa::warp_size - 1);
+    }
+    a_.tzcnt(eax, eax);
+    a_.mov(value, ptr[operands_.slot(result) + rax * int(value.getBit() / 8)]);
+    a_.mov(ptr[operands_.home(result, row)], value);
+  }
+}
+
+}  // namespace drywarp::jit::baseline
