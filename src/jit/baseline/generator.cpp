@@ -11,7 +11,7 @@ using machine::Action;
 using machine::WarpContext;
 using Route = Divergence::Route;
 
-// For the tally: this much inline code takes as long as an interpreted step, and so does a call of a definition.
+// For the tally: this much inline code takes as long as an interpreted step.
 constexpr size_t bytes_per_step = 300;
 
 class Generator {
@@ -170,12 +170,11 @@ class Generator {
 
     operands_.forget_spreads();
     const size_t start = a_.getSize();
-    size_t calls = 0;
     for (uint32_t at = range.first; at + 1 < range.end; ++at) {
       if (plan_.stop_to_interpret(at)) test_assumptions(at);
-      calls += StepEmitter(a_, operands_, plan_, block, at).emit() ? 1 : 0;
+      StepEmitter(a_, operands_, plan_, block, at).emit();
     }
-    a_.sub(dword[tally], uint32_t(1 + calls + (a_.getSize() - start) / bytes_per_step));
+    a_.sub(dword[tally], uint32_t(1 + (a_.getSize() - start) / bytes_per_step));
     emit_end(block);
   }
 

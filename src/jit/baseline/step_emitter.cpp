@@ -3,6 +3,13 @@
 #include "support/error.h"
 
 namespace drywarp::jit::baseline {
+namespace {
+
+// For the tally. Definitions that touch memory or other lanes mostly go lane by lane.
+constexpr uint32_t price_of_function = 1;
+constexpr uint32_t price_of_effect = 3;
+
+}  // namespace
 
 void load_guarded_lanes(Assembler& a, Operands& operands, const Reg32& target, const ptx::Guard& guard) {
   operands.load_mask(target, ptx::Operand::of(guard.predicate));
@@ -18,17 +25,15 @@ StepEmitter::StepEmitter(Assembler& assembler, Operands& operands, const Plan& p
       instruction_(plan.routine().code().body.instructions[step]),
       definition_(*machine::Routine::define(instruction_)) {}
 
-bool StepEmitter::emit() {
+void StepEmitter::emit() {
   if (instruction_.guard) {
     load_guarded_lanes(a_, operands_, guarded_lanes, instruction_.guard);
     a_.jz(*(end_ = &a_.add_label()));
   }
-  const bool is_inline = lower();
-  if (!is_inline) call_definition();
+  if (!lower()) call_definition();
   if (end_ != nullptr) a_.L(*end_);
   if (instruction_.guard) operands_.forget_spreads();
   for (const ptx::Operand& result : instruction_.results) operands_.note_write(result);
-  return !is_inline;
 }
 
 const Reg32* StepEmitter::mask_for(const ptx::Operand& result) const {
@@ -86,6 +91,7 @@ void StepEmitter::call_definition() {
                               std::ranges::all_of(instruction_.results, is_uniform);
   needs_one_lane ? a_.blsi(edx, active()) : a_.mov(edx, active());
   a_.mov(dword[context + offsetof(machine::WarpContext, latest_access)], step_);
+  a_.sub(dword[tally], instruction_.effect() == ptx::Effect::none ? price_of_function : price_of_effect);
   a_.mov(rdi, reinterpret_cast<uintptr_t>(&plan_.routine().steps()[step_].operation));
   a_.lea(rsi, ptr[context + offsetof(machine::WarpContext, warp)]);
   a_.vzeroupper();

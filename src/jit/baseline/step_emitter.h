@@ -10,8 +10,7 @@ class StepEmitter {
  public:
   StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BlockId block, uint32_t step);
 
-  // Returns whether the usual path calls the definition.
-  bool emit();
+  void emit();
 
   Assembler& assembler() const { return a_; }
   Operands& operands() const { return operands_; }
