@@ -24,7 +24,11 @@ constexpr double cost_per_routine = 200'000;
 constexpr double cost_per_instruction = 15'000;
 constexpr double cost_per_loop = 350'000;
 
-// A core that has nothing else to do may start when interpreting has cost this share of that.
+// Where nothing tells what will follow, optimizing begins when running has cost this share of that. A program that ends
+// just then is still well ahead of the interpreter if it has baseline code, so that can afford to be early.
+constexpr double share_in_interpreter = 1;
+constexpr double share_in_baseline = 0.6;
+// A core that has nothing else to do may start at this share.
 constexpr double share_for_spare_core = 0.2;
 // Before this share, too little has run to tell what the launch will cost, or which blocks it needs.
 constexpr double share_for_outlook = 0.03;
@@ -156,7 +160,8 @@ void Tiering::consider_optimizing(Routine& routine, Geometry geometry, const Out
   // One thread compiles in the time in which all of them interpret.
   const bool is_foreseen = spent > share_for_outlook * cost && expected > share_for_known_work * busy_threads * cost;
   const bool may_end_soon = busy_threads <= 2 && expected - spent > share_to_drain * cost;
-  const bool is_due = has_spare_core ? spent >= share_for_spare_core * cost : spent >= cost && !may_end_soon;
+  const double share = tier.stage == Stage::baseline ? share_in_baseline : share_in_interpreter;
+  const bool is_due = has_spare_core ? spent >= share_for_spare_core * cost : spent >= share * cost && !may_end_soon;
   if (!is_due && !is_foreseen) return;
 
   BlockChoice blocks = in_part ? choose_blocks(routine) : BlockChoice{};

@@ -12,7 +12,7 @@ using machine::WarpContext;
 using Route = Divergence::Route;
 
 // For the tally: this much inline code takes as long as an interpreted step.
-constexpr size_t bytes_per_step = 300;
+constexpr size_t bytes_per_step = 500;
 
 class Generator {
  public:

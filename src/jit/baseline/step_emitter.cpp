@@ -5,9 +5,12 @@
 namespace drywarp::jit::baseline {
 namespace {
 
-// For the tally. Definitions that touch memory or other lanes mostly go lane by lane.
-constexpr uint32_t price_of_function = 1;
-constexpr uint32_t price_of_effect = 3;
+// For the tally, which is to tell what optimized code would save. That calls most definitions with effects too, but not
+// those of accesses and shuffles, which go lane by lane.
+uint32_t price_of_call(const ptx::Instruction& instruction) {
+  using enum ptx::Opcode;
+  return std::ranges::count(std::array{ld, ldu, st, shfl}, instruction.opcode) != 0 ? 3 : 1;
+}
 
 }  // namespace
 
@@ -91,7 +94,7 @@ void StepEmitter::call_definition() {
                               std::ranges::all_of(instruction_.results, is_uniform);
   needs_one_lane ? a_.blsi(edx, active()) : a_.mov(edx, active());
   a_.mov(dword[context + offsetof(machine::WarpContext, latest_access)], step_);
-  a_.sub(dword[tally], instruction_.effect() == ptx::Effect::none ? price_of_function : price_of_effect);
+  a_.sub(dword[tally], price_of_call(instruction_));
   a_.mov(rdi, reinterpret_cast<uintptr_t>(&plan_.routine().steps()[step_].operation));
   a_.lea(rsi, ptr[context + offsetof(machine::WarpContext, warp)]);
   a_.vzeroupper();
