@@ -13,9 +13,13 @@
 namespace drywarp::machine {
 namespace {
 
-// Making baseline code, in interpreted steps that take as long. The whole routine is analysed.
-constexpr uint64_t baseline_cost_per_instruction = 50;
+// Making baseline code, in interpreted steps that take as long. The whole routine is analysed, and what has run is
+// emitted.
+constexpr uint64_t baseline_cost_per_routine = 3'000;
+constexpr uint64_t baseline_cost_per_instruction = 30;
 constexpr uint64_t baseline_cost_per_reached = 100;
+// A launch waits for it, so it comes only when interpreting has cost this many times as much.
+constexpr uint64_t patience_for_baseline = 3;
 
 // Optimizing, in interpreted steps that take as long. Fitted to 60 kernels, and right within a factor of 2 for nine in
 // ten of them.
@@ -27,7 +31,7 @@ constexpr double cost_per_loop = 350'000;
 // Where nothing tells what will follow, optimizing begins when running has cost this share of that. A program that ends
 // just then is still well ahead of the interpreter if it has baseline code, so that can afford to be early.
 constexpr double share_in_interpreter = 1;
-constexpr double share_in_baseline = 0.6;
+constexpr double share_in_baseline = 0.45;
 // A core that has nothing else to do may start at this share.
 constexpr double share_for_spare_core = 0.2;
 // Before this share, too little has run to tell what the launch will cost, or which blocks it needs.
@@ -125,9 +129,9 @@ void Tiering::consider_baseline(Routine& routine, Geometry geometry) {
   Tier& tier = routine.tier(geometry);
   const uint32_t reached = routine.reached_size();
   tier.interpreted += sample_period;
-  if (reached <= tier.baseline_size ||
-      tier.interpreted < baseline_cost_per_reached * reached + baseline_cost_per_instruction * routine.steps().size())
-    return;
+  const uint64_t cost = baseline_cost_per_routine + baseline_cost_per_instruction * routine.steps().size() +
+                        baseline_cost_per_reached * reached;
+  if (reached <= tier.baseline_size || tier.interpreted < patience_for_baseline * cost) return;
   tier.interpreted = 0;
   tier.baseline_size = UINT32_MAX;
   try {

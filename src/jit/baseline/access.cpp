@@ -1,5 +1,7 @@
 // Loads and stores in which each row of lanes has one address, or a run of them. They make the definition's tests for
 // the first lane of each row.
+#include <fmt/core.h>
+
 #include "isa/address.h"
 #include "jit/baseline/step_emitter.h"
 #include "ptx/polling.h"
@@ -8,10 +10,30 @@ namespace drywarp::jit::baseline {
 namespace {
 
 using machine::WarpContext;
-using ptx::Modifier;
 using ptx::Space;
 
 constexpr std::array row_pointers{r8, r9, r10, r11};
+
+RegExp place_of(unsigned lane, unsigned rows, unsigned stride) {
+  const unsigned row_length = isa::warp_size / rows;
+  return row_pointers[lane / row_length] + lane % row_length * stride;
+}
+
+// The lanes of eax only. The others' addresses cannot fault.
+void move_masked_run(Assembler& a, const Cut& cut, bool is_store, unsigned rows) {
+  a.vmovd(xmm0, eax);
+  a.vpbroadcastd(ymm0, xmm0);
+  for (unsigned piece = 0; piece < cut.pieces; ++piece) {
+    const Ymm values = result_register(piece);
+    const Xbyak::Address place = ptr[place_of(cut.first_lane(piece), rows, cut.element)];
+    signs_from_mask(a, ymm1, ymm0, cut, piece);
+    if (is_store) {
+      cut.element == 4 ? a.vpmaskmovd(place, ymm1, values) : a.vpmaskmovq(place, ymm1, values);
+    } else {
+      cut.element == 4 ? a.vpmaskmovd(values, ymm1, place) : a.vpmaskmovq(values, ymm1, place);
+    }
+  }
+}
 
 class Access {
  public:
@@ -20,8 +42,9 @@ class Access {
         a_(step.assembler()),
         operands_(step.operands()),
         instruction_(step.instruction()),
-        space_(instruction_.space()),
         address_(instruction_.sources[0]),
+        is_generic_(instruction_.space() == Space::generic),
+        space_(is_generic_ && address_.is_register() ? step.plan().likely_space(address_.index) : instruction_.space()),
         shape_(operands_.shape(address_)),
         is_store_(instruction_.opcode == ptx::Opcode::st),
         count_(unsigned(vector_width(instruction_))),
@@ -34,7 +57,7 @@ class Access {
   bool lower() {
     if (!has_known_pattern() || address_.offset != int32_t(address_.offset)) return false;
     if (is_store_ && !operands_.shape(instruction_.sources[1]).is_flat()) operands_.spread(instruction_.sources[1]);
-    if (is_run_ || rows_ > 1) step_.require_all_lanes();
+    if (is_run_ ? element_ < 4 : rows_ > 1) step_.require_all_lanes();
     for (unsigned row = 0; row < rows_; ++row) point_at(row);
     if (!is_window(space_)) a_.mov(dword[context + offsetof(WarpContext, latest_access)], step_.step());
     if (is_store_) store();
@@ -81,8 +104,16 @@ class Access {
     const unsigned own_row = shape_.by_row ? row : 0;
     if (shape_.is_extended()) require_no_wrap(own_row);
     operands_.load_first_in_row(pointer, address_, step_.definition().sources[0], own_row);
-    if (address_.offset != 0)
-      a_.add(is_window(space_) ? pointer.cvt32() : Xbyak::Reg(pointer), uint32_t(address_.offset));
+    if (address_.offset != 0) {
+      const bool is_word = step_.definition().sources[0] == ptx::Storage::word;
+      a_.add(is_word ? pointer.cvt32() : Xbyak::Reg(pointer), uint32_t(address_.offset));
+    }
+    if (is_generic_ && is_window(space_)) {
+      a_.mov(rax, isa::generic_window(space_));
+      a_.sub(pointer, rax);
+      a_.cmp(pointer, 1U << isa::cluster_rank_shift);
+      a_.jae(step_.by_definition());
+    }
     if (size_ > 1) {
       a_.test(pointer.cvt32(), size_ - 1);
       a_.jnz(step_.by_definition());
@@ -113,17 +144,31 @@ class Access {
     }
   }
 
-  RegExp place_of(unsigned lane) const {
-    const unsigned row_length = isa::warp_size / rows_;
-    return row_pointers[lane / row_length] + (is_run_ ? lane % row_length * size_ : 0);
+  // Between memory and the result registers.
+  void move_run(const Cut& cut, const std::function<void(const Ymm&, const Xbyak::Address&)>& move_whole_piece) {
+    Label* done = nullptr;
+    if (element_ >= 4 && !step_.has_all_lanes()) {
+      const std::string name = fmt::format("masked run {} {} {}", is_store_, element_, rows_);
+      Label& masked = a_.subroutine(
+          name, [&a = a_, cut, is_store = is_store_, rows = rows_] { move_masked_run(a, cut, is_store, rows); });
+      done = &a_.add_label();
+      a_.mov(eax, step_.active());
+      a_.cmp(eax, isa::all_lanes);
+      a_.jne(a_.aside([&a = a_, &masked, done] {
+        a.call(masked);
+        a.jmp(*done);
+      }));
+    }
+    for (unsigned piece = 0; piece < cut.pieces; ++piece)
+      move_whole_piece(result_register(piece), ptr[place_of(cut.first_lane(piece), rows_, element_)]);
+    if (done != nullptr) a_.L(*done);
   }
 
   void store() {
     const Cut cut = operands_.cut_into_lanes(element_);
-    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
-      operands_.load_piece(ymm0, instruction_.sources[1], step_.definition().sources[1], cut, piece);
-      a_.vmovdqu(ptr[place_of(cut.first_lane(piece))], ymm0);
-    }
+    for (unsigned piece = 0; piece < cut.pieces; ++piece)
+      operands_.load_piece(result_register(piece), instruction_.sources[1], step_.definition().sources[1], cut, piece);
+    move_run(cut, [&](const Ymm& values, const Xbyak::Address& place) { a_.vmovdqu(place, values); });
   }
 
   void load_run(const Ymm& target, const Xbyak::Address& place) {
@@ -144,19 +189,19 @@ class Access {
   void load(unsigned element) {
     const ptx::Operand& result = instruction_.results[element];
     const Cut cut = operands_.cut_for(result, std::max(element_, 4U));
-    for (unsigned piece = 0; piece < cut.pieces; ++piece) {
-      const RegExp place = place_of(cut.first_lane(piece)) + element * element_;
-      is_run_ ? load_run(result_register(piece), ptr[place]) : load_one(result_register(piece), place);
-    }
-    operands_.store_pieces(result, cut, is_run_ ? nullptr : step_.mask_for(result));
+    if (is_run_) move_run(cut, [&](const Ymm& values, const Xbyak::Address& place) { load_run(values, place); });
+    for (unsigned piece = 0; !is_run_ && piece < cut.pieces; ++piece)
+      load_one(result_register(piece), place_of(cut.first_lane(piece), rows_, 0) + element * element_);
+    operands_.store_pieces(result, cut, step_.mask_for(result));
   }
 
   StepEmitter& step_;
   Assembler& a_;
   Operands& operands_;
   const ptx::Instruction& instruction_;
-  const Space space_;
   const ptx::Operand& address_;
+  const bool is_generic_;
+  const Space space_;  // a guess for a generic address
   const Shape& shape_;
   const bool is_store_;
   const unsigned count_;

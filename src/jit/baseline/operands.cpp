@@ -40,6 +40,11 @@ void multiply_double_words(Assembler& a, const Ymm& result, const Ymm& x, const 
   a.vpaddq(result, result, scratch);
 }
 
+void signs_from_mask(Assembler& a, const Ymm& target, const Ymm& masks, const Cut& cut, unsigned piece) {
+  const auto shifts = a.table(cut.element, [&](unsigned i) { return 8 * cut.element - 1 - cut.first_lane(piece) - i; });
+  cut.element == 4 ? a.vpsllvd(target, masks, shifts) : a.vpsllvq(target, masks, shifts);
+}
+
 // The plan has homes for the registers that are alive at a stop. The others share homes as they share slots.
 Operands::Operands(Assembler& assembler, const Plan& plan)
     : a_(assembler),
@@ -103,17 +108,11 @@ void Operands::load_first_in_row(const Reg64& target, const Operand& operand, St
   a_.add(target, rcx);
 }
 
-void Operands::signs_from_mask(const Ymm& target, const Ymm& masks, const Cut& cut, unsigned piece) {
-  const auto shifts =
-      a_.table(cut.element, [&](unsigned i) { return 8 * cut.element - 1 - cut.first_lane(piece) - i; });
-  cut.element == 4 ? a_.vpsllvd(target, masks, shifts) : a_.vpsllvq(target, masks, shifts);
-}
-
 void Operands::load_piece(const Ymm& target, const Operand& operand, Storage storage, const Cut& cut, unsigned piece) {
   if (!operand.is_register()) return a_.vmovdqa(target, a_.splat(cut.element, bits_of(operand, storage)));
   if (storage == Storage::predicate) {
     a_.vpbroadcastd(target, ptr[home(operand)]);
-    if (!shape(operand).is_linear()) signs_from_mask(target, target, cut, piece);
+    if (!shape(operand).is_linear()) signs_from_mask(a_, target, target, cut, piece);
     return;
   }
   const bool widens = lane_size(storage) < cut.element;
@@ -185,7 +184,7 @@ void Operands::keep_idle_lanes(const Operand& result, const Cut& cut, const Reg3
     for (unsigned piece = 0; piece < cut.pieces; ++piece) {
       const Ymm fresh = result_register(piece);
       const Xbyak::Address old = ptr[rdi + piece * vector_size];
-      signs_from_mask(ymm1, ymm0, cut, piece);
+      signs_from_mask(a_, ymm1, ymm0, cut, piece);
       cut.element == 4 ? a_.vblendvps(fresh, fresh, old, ymm1) : a_.vblendvpd(fresh, fresh, old, ymm1);
     }
   });

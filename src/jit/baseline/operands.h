@@ -58,7 +58,6 @@ class Operands {
 
  private:
   ptx::Storage storage_of(const ptx::Operand& operand) const { return plan_.routine().storage_of(operand.index); }
-  void signs_from_mask(const Ymm& target, const Ymm& masks, const Cut& cut, unsigned piece);
   void emit_spreading(const Shape& shape, const Cut& cut);
   void keep_idle_lanes(const ptx::Operand& result, const Cut& cut, const Reg32& active);
 
@@ -74,5 +73,7 @@ void add_elements(Assembler& a, unsigned size, const Ymm& result, const Ymm& x, 
 void broadcast(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value);
 // The low half of a product of double words. `result` may be `x`; `scratch` and the register after it change.
 void multiply_double_words(Assembler& a, const Ymm& result, const Ymm& x, const Xbyak::Operand& y, const Ymm& scratch);
+// Gives each element of a piece its lane's bit as its sign. Every word of `masks` is the mask.
+void signs_from_mask(Assembler& a, const Ymm& target, const Ymm& masks, const Cut& cut, unsigned piece);
 
 }  // namespace drywarp::jit::baseline

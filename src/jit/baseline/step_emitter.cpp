@@ -55,7 +55,7 @@ Label& StepEmitter::by_definition() {
 }
 
 void StepEmitter::require_all_lanes() {
-  if (!instruction_.guard && plan_.divergence().has_all_lanes(block_)) return;
+  if (has_all_lanes()) return;
   a_.cmp(active(), isa::all_lanes);
   a_.jne(by_definition());
 }

@@ -19,6 +19,7 @@ class StepEmitter {
   const ptx::Instruction& instruction() const { return instruction_; }
   const isa::Definition& definition() const { return definition_; }
   const Reg32& active() const { return instruction_.guard ? guarded_lanes : lanes; }
+  bool has_all_lanes() const { return !instruction_.guard && plan_.divergence().has_all_lanes(block_); }
   // The mask to write a result under, or null if its other lanes do not matter.
   const Reg32* mask_for(const ptx::Operand& result) const;
 
