@@ -219,15 +219,27 @@ struct Atomic {
   }
 };
 
+// Whether no sum of such values is subnormal: they are multiples of the least normal number.
+bool is_coarse(uint32_t bits) {
+  constexpr uint32_t least = std::numeric_limits<float>::digits << (std::numeric_limits<float>::digits - 1);
+  return (bits << 1) - 1 >= (least << 1) - 1;
+}
+bool is_coarse(uint64_t /*bits*/) { return true; }  // doubles are never flushed
+
 template <class T, Update<T> Add>
-void add_in_order(std::span<const PendingSums::Addend> addends) {
-  for (auto first = addends.begin(), end = first; first != addends.end(); first = end) {
-    while (end != addends.end() && end->target == first->target) ++end;
-    update_atomically(static_cast<T*>(first->target), [&](T sum) {
-      for (const PendingSums::Addend& addend : std::span(first, end)) sum = Add(sum, T(addend.bits), 0);
-      return sum;
-    });
-  }
+void add_in_order(void* target, std::span<const uint64_t> addends) {
+  using Real = std::conditional_t<sizeof(T) == sizeof(float), float, double>;
+  update_atomically(static_cast<T*>(target), [&](T sum) {
+    Real plain = from_stored<Real>(sum);
+    bool is_plain = is_coarse(sum);
+    for (const uint64_t addend : addends) {
+      plain += from_stored<Real>(T(addend));
+      is_plain &= is_coarse(T(addend));
+    }
+    if (is_plain && !std::isnan(plain)) return to_stored(plain);
+    for (const uint64_t addend : addends) sum = Add(sum, T(addend), 0);
+    return sum;
+  });
 }
 
 template <class T, Update<T> InShared = add<T>, Update<T> InGlobal = InShared>
@@ -235,23 +247,23 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   const Grid& grid = warp.grid();
   const auto& addresses = operation.source<uint64_t>(warp, 0);
   const auto& values = operation.source<T>(warp, 1);
-  const uint64_t bias = uint64_t(operation.offset(0)) - grid.window_start;
-  const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
+  Lanes<uintptr_t> targets;
+  const uint64_t bias = uint64_t(operation.offset(0)) + grid.backing_offset;
+  for (unsigned lane = 0; lane < warp_size; ++lane) targets[lane] = addresses[lane] + bias;
   PendingSums& sums = PendingSums::of_this_thread();
-  constexpr bool is_exact = std::is_same_v<Atomic<T, InShared, InGlobal>, Atomic<T, add<T>, add<T>>>;
-  if constexpr (!is_exact) sums.begin_list(add_in_order<T, InGlobal>);
   Mask others = 0;
-  for_each_lane(active, [&](unsigned lane) {
-    const uint64_t offset = addresses[lane] + bias;
-    T* const target = reinterpret_cast<T*>(window + offset);
-    if (std::rotr(offset, std::countr_zero(sizeof(T))) >= limit || !sums.has_room_for(target)) [[unlikely]] {
-      others |= lane_bit(lane);
-    } else if constexpr (is_exact) {
-      sums.add(target, values[lane]);
-    } else {
-      sums.list(target, values[lane]);
-    }
-  });
+  if (active != all_lanes || !sums.has_room_for_all<T>(targets)) {
+    const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
+    for_each_lane(active, [&](unsigned lane) {
+      if (std::rotr(targets[lane] - window, std::countr_zero(sizeof(T))) >= limit || !sums.make_room<T>(targets[lane]))
+        others |= lane_bit(lane);
+    });
+  }
+  if constexpr (std::is_same_v<Atomic<T, InShared, InGlobal>, Atomic<T, add<T>, add<T>>>) {
+    sums.add(active & ~others, targets, values);
+  } else {
+    sums.list(add_in_order<T, InGlobal>, active & ~others, targets, values);
+  }
   warp.block->pending_sums = {sums.range().first - grid.backing_offset, sums.range().size};
   if (others != 0) Atomic<T, InShared, InGlobal>::run(operation, warp, others);
 }

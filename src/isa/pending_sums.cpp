@@ -1,7 +1,6 @@
 #include "isa/pending_sums.h"
 
 #include <algorithm>
-#include <mutex>
 #include <utility>
 
 namespace drywarp::isa {
@@ -38,32 +37,87 @@ bool PendingSums::claim(uintptr_t tag) {
 }
 
 void PendingSums::make_room_in_list(Adder adder) {
-  constexpr size_t most = 1 << 15, between_attempts = 1 << 11;
-  work_off_list(adder != adder_ || addends_.size() >= most);
+  constexpr size_t capacity = 1 << 15;
+  work_off_list();
   adder_ = adder;
-  next_attempt_ = addends_.size() + between_attempts;
+  counters_.resize(capacity);
+  addends_.resize(capacity);
+  sorted_addends_.resize(capacity);
+  ranks_.resize(capacity);
+  positions_.resize(most_counters);
 }
 
-void PendingSums::work_off_list(bool must) {
-  if (addends_.empty()) return;
-  // It only keeps the counters in one core's cache: the additions are atomic without it.
-  static std::mutex turn;
-  std::unique_lock lock(turn, std::try_to_lock);
-  if (!lock && !must) return;
-  if (!lock) lock.lock();
-  adder_(addends_);
-  addends_.clear();
+// Whether sorting costs less than the atomics that it is likely to save.
+bool PendingSums::list_is_scattered() const {
+  uint32_t changes = 0;
+  for (size_t i = 1; i < listed_; ++i) changes += counters_[i] != counters_[i - 1] ? 1 : 0;
+  return changes > listed_ / 8 && changes > claimed_.size() * counters_in_piece;
+}
+
+void PendingSums::add_to(size_t counter, std::span<const uint64_t> addends) {
+  const uintptr_t target = start_of(counter / counters_in_piece) + counter % counters_in_piece * counter_size;
+  adder_(reinterpret_cast<void*>(target), addends);
+}
+
+void PendingSums::add_by_runs() {
+  constexpr size_t stride = 32;
+  const std::span counters = std::span(counters_).first(listed_);
+  for (size_t first = 0, end = 1; first < counters.size(); first = end++) {
+    while (end + stride <= counters.size() && counters[end] == counters[first] &&
+           std::ranges::equal(counters.subspan(end - 1, stride), counters.subspan(end, stride)))
+      end += stride;
+    while (end < counters.size() && counters[end] == counters[first]) ++end;
+    add_to(counters[first], std::span(addends_).subspan(first, end - first));
+  }
+}
+
+// A sort by counting keeps the order of each counter's addends.
+void PendingSums::add_by_counters() {
+  const std::span counters = std::span(counters_).first(listed_);
+  const std::span positions = positions_, ranks = ranks_;
+  const std::span addends = addends_, sorted = sorted_addends_;
+  in_batches(
+      counters.size(), [&](size_t i) { return counters[i]; },
+      [&](size_t i, Counter counter) { ranks[i] = positions[counter]++; });
+  uint16_t total = 0;
+  for (const size_t place : claimed_) {
+    for (uint16_t& position : positions.subspan(place * counters_in_piece, counters_in_piece))
+      total += std::exchange(position, total);
+  }
+  in_batches(
+      counters.size(), [&](size_t i) { return size_t{positions[counters[i]]} + ranks[i]; },
+      [&](size_t i, size_t position) { sorted[position] = addends[i]; });
+  for (size_t i = claimed_.size(), end = total; i-- > 0;) {
+    fetch_claimed(i - 1);
+    for (size_t counter = (claimed_[i] + 1) * counters_in_piece; counter-- > claimed_[i] * counters_in_piece;) {
+      const size_t first = std::exchange(positions[counter], 0);
+      if (first < end) add_to(counter, sorted.subspan(first, end - first));
+      end = first;
+    }
+  }
+}
+
+void PendingSums::work_off_list() {
+  list_is_scattered() ? add_by_counters() : add_by_runs();
+  listed_ = 0;
+}
+
+// Another core has most likely written it last, and atomics would wait for each of its lines in turn.
+void PendingSums::fetch_claimed(size_t index) const {
+  constexpr size_t line_size = 64;
+  for (size_t at = 0; index < claimed_.size() && at < piece_size; at += line_size)
+    asm volatile("prefetchw (%0)" : : "r"(start_of(claimed_[index]) + at));
 }
 
 void PendingSums::flush_claimed() {
-  work_off_list(true);
+  work_off_list();
   range_ = {};
-  for (const size_t place : claimed_) {
-    const uintptr_t tag = std::exchange(tags_[place], 0);
-    const size_t size = tag % piece_size;
-    (size == sizeof(uint32_t) ? add_all<uint32_t> : add_all<uint64_t>)(tag - size,
-                                                                       &sums_[place * piece_size / sizeof(uint64_t)],
-                                                                       piece_size);
+  for (size_t i = 0; i < claimed_.size(); ++i) {
+    fetch_claimed(i + 1);
+    const size_t place = claimed_[i];
+    const auto add = tags_[place] % piece_size == sizeof(uint32_t) ? add_all<uint32_t> : add_all<uint64_t>;
+    add(start_of(place), &sums_[place * piece_size / sizeof(uint64_t)], piece_size);
+    tags_[place] = 0;
   }
   claimed_.clear();
 }

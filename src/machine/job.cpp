@@ -13,6 +13,9 @@ namespace {
 // Enough to make the lock's cost vanish, and to let the processor's prefetcher get into its stride.
 constexpr uint64_t max_task_threads = uint64_t{1} << 17;
 
+// A task whose threads are short goes on for this long, since its end also empties the thread's PendingSums.
+constexpr std::chrono::milliseconds least_task_time{4};
+
 // What is left goes into this many pieces for each thread, so that they end together.
 constexpr unsigned shares_per_thread = 2;
 
@@ -83,7 +86,9 @@ std::optional<Task> Job::take() {
 }
 
 bool Job::claim(Task& task) {
-  if (task.finished * grid_.cluster_threads() >= max_task_threads) return false;
+  if (task.finished * grid_.cluster_threads() >= max_task_threads &&
+      std::chrono::steady_clock::now() - task.began >= least_task_time)
+    return false;
   for (uint64_t first = fresh_.load(std::memory_order_relaxed); first < task.limit;) {
     const uint64_t end = first + share_from(first);
     if (!fresh_.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;

@@ -17,6 +17,7 @@ struct Task {
   std::unique_ptr<Cluster> suspended;  // comes before them
   uint64_t limit = 0;                  // further shares must start before this
   uint64_t finished = 0;
+  std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
   bool was_polling = false;
   uint64_t watch = 0;  // the watchdog's, or 0
   Verdict verdict = Verdict::open;

@@ -220,6 +220,40 @@ TEST_P(EngineTest, LateSumsOfRealsRoundAtEachStep) {
   EXPECT_EQ(precise.data[0], 0x1p53);
 }
 
+// Each thread adds 2^24, 1 and -2^24 to a counter of its own, eight times over. Only in that order is the 1 always
+// lost.
+TEST_P(EngineTest, LateSumsOfRealsKeepEachThreadsOrder) {
+  const auto sums = rig.words(kernel_with(R"(
+    mov.u32 %r0, 0;
+  AGAIN:
+    red.global.add.f32 [%mine], 16777216.0;  red.global.add.f32 [%mine], 1.0;  red.global.add.f32 [%mine], -16777216.0;
+    add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 8;  @%p0 bra AGAIN;
+    cvt.rn.f32.u32 %f0, %i;  red.global.add.f32 [%mine], %f0;)"),
+                              {.grid = {30}, .block = {96}});
+  EXPECT_EQ(sums, table(30 * 96, [](uint32_t i) { return std::bit_cast<uint32_t>(float(i)); }));
+}
+
+// Each sum is zero on a card, which flushes the subnormal among its addends or on its way.
+TEST_P(EngineTest, LateSumsOfFloatsFlushSubnormals) {
+  for (const auto& [first, second] : {std::pair("0f00000001", "0f007FFFFF"), std::pair("0f0B000001", "0f8B000000")}) {
+    const auto adding = [](const char* value) { return fmt::format("red.global.add.f32 [%mine], {};", value); };
+    EXPECT_EQ(rig.words(kernel_with(adding(first) + adding(second)))[5], 0) << first;
+  }
+}
+
+TEST_P(EngineTest, ScatteredRealsFromManyThreadsAllArrive) {
+  constexpr uint32_t blocks = 3000, block = 128;
+  Rig busy(GetParam(), 4);
+  for (const uint32_t bins : {1U, 3U, 1000U}) {
+    const auto sums = busy.allocate<double>(bins);
+    EXPECT_FALSE(busy.run(kernel_with(fmt::format("rem.u32 %r0, %i, {};  mad.wide.u32 %rd0, %r0, 8, %out;  "
+                                                  "red.global.add.f64 [%rd0], 1.0;",
+                                                  bins)),
+                          {.grid = {blocks}, .block = {block}}, {sums.address, 0}));
+    EXPECT_THAT(sums.values(), ::testing::Each(blocks * block / bins));
+  }
+}
+
 TEST_P(EngineTest, ABlockSeesItsSumsAfterABarrier) {
   // The reader comes first in the code, and its lanes' addresses are scattered, in a row, or all the same.
   for (const char* index : {"xor.b32 %r0, %t, 5;", "mov.u32 %r0, %t;", "mov.u32 %r0, 3;"}) {
