@@ -31,7 +31,7 @@ target_compile_definitions(engine_bench_opencl PRIVATE
   CL_TARGET_OPENCL_VERSION=120 KERNELS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl")
 target_link_libraries(engine_bench_opencl PRIVATE engine_bench_side drywarp_support OpenCL::OpenCL)
 
-add_executable(engine_bench compare.cpp contestant.cpp whole_runs.cpp)
+add_executable(engine_bench compare.cpp contestant.cpp first_runs.cpp race.cpp whole_runs.cpp)
 drywarp_configure(engine_bench)
 drywarp_unite(engine_bench)
 target_compile_definitions(engine_bench PRIVATE SHORT_PROGRAMS_FILE="${CMAKE_CURRENT_SOURCE_DIR}/short_programs.cu")

@@ -1,5 +1,6 @@
 // Times each kernel in two ways, and prints the table.
 #include "contestant.h"
+#include "first_runs.h"
 #include "whole_runs.h"
 
 #include "support/paths.h"
@@ -19,16 +20,17 @@ namespace {
 constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [KERNELS]
   (none)      drywarp run against PoCL
   --check     drywarp check against oclgrind --data-races, and against itself at ten times the size
+  --first     the default engine against the better of the other two, on first runs of many lengths
   --loops     drywarp run against plain C++ loops
   --profile   drywarp run against drywarp profile
   --scaling   drywarp run on all threads against one
   --start     short programs from start to exit, with an empty cache and a filled one
-  --side N    each kernel has N by N items, a multiple of 32 (default: 2048, and 256 beside Oclgrind)
+  --side N    each kernel has N by N items, a multiple of 32 (default: 2048, and 256 with --check and --first)
 DRYWARP_THREADS sets the number of threads on both sides, and DRYWARP_ENGINE the engine (default: jit).
 )";
 
 constexpr int full_side = 2048;
-constexpr int oclgrind_side = 256;
+constexpr int interpreted_side = 256;
 
 unsigned host_threads() { return drywarp::Settings::from_environment().threads; }
 
@@ -40,7 +42,6 @@ Contestant drywarp_command(const std::string& command) {
 }
 
 Contestant on_one_thread(Contestant contestant) {
-  contestant.name = "1 thread";
   contestant.environment.emplace_back("DRYWARP_THREADS=1");
   return contestant;
 }
@@ -53,10 +54,10 @@ Contestant pocl() {
                           fmt::format("POCL_MAX_PTHREAD_COUNT={}", host_threads())}};
 }
 
-Contestant loops() {
+Contestant loops(unsigned threads) {
   return {.name = "C++",
           .command = {drywarp::own_folder() / "engine_bench_loops"},
-          .environment = {fmt::format("OMP_NUM_THREADS={}", host_threads()), "OMP_PROC_BIND=true"}};
+          .environment = {fmt::format("OMP_NUM_THREADS={}", threads), "OMP_PROC_BIND=true"}};
 }
 
 // An interpreter gains nothing from warming up, and one launch takes it seconds.
@@ -102,6 +103,37 @@ bool compare(const Contestant& first, const Contestant& second, const std::vecto
   fmt::print("{:<42}{:>9.2f}x\n", "geometric mean", std::exp(log_sum / double(kernels.size())));
   fmt::print("Medians for {} by {} items, on {} host threads. The second device is {}.\n\n", side, side, host_threads(),
              second_device);
+  return all_agree;
+}
+
+// Other work on a shared host only ever adds time, and it hits the side that needs all cores more often. The fastest
+// launches show what the engine does, and a C++ loop's show what the host's memory allows.
+bool show_scaling(const Contestant& many, const std::vector<std::string>& kernels, int side) {
+  constexpr auto row = "{:<16}{:>12}{:>12}{:>10}{:>12}{:>10}  {}\n";
+  const auto times = [](double value) { return fmt::format("{:.2f}", value); };
+  fmt::print(row, "kernel", "1 thread ms", "all ms", "fastest", "medians", "C++", "checksum");
+  bool all_agree = true;
+  double fastest_logs = 0, median_logs = 0;
+  for (const std::string& kernel : kernels) {
+    const Workload work = find_workload(kernel, side);
+    std::vector contestants{on_one_thread(many), many};
+    if (work.has(Workload::in_loops)) contestants.insert(contestants.end(), {loops(1), loops(host_threads())});
+    std::vector<Samples> samples(contestants.size());
+    for (int turn = 0; turn < 2 * many.turns; ++turn) {
+      for (size_t i = 0; i < contestants.size(); ++i) take_turn(contestants[i], work, samples[i]);
+    }
+    const double fastest = samples[0].least() / samples[1].least(), median = samples[0].median() / samples[1].median();
+    const bool agree = have_same_output(work, samples[0], samples[1]);
+    fmt::print(row, kernel, times(samples[0].least()), times(samples[1].least()), times(fastest), times(median),
+               samples.size() > 2 ? times(samples[2].least() / samples[3].least()) : "-", agree ? "equal" : "DIFFERS");
+    std::fflush(stdout);
+    all_agree &= agree;
+    fastest_logs += std::log(fastest);
+    median_logs += std::log(median);
+  }
+  const auto mean = [&](double logs) { return times(std::exp(logs / double(kernels.size()))); };
+  fmt::print(row, "geometric mean", "", "", mean(fastest_logs), mean(median_logs), "", "");
+  fmt::print("How many times as fast {} host threads are as one, for {} by {} items.\n", host_threads(), side, side);
   return all_agree;
 }
 
@@ -158,20 +190,25 @@ bool run(std::span<char*> words) {
   for (const std::string& kernel : kernels) {
     if (!is_comparable(find_workload(kernel, size))) throw std::runtime_error("the other side has no " + kernel);
   }
-  if (kernels.empty()) {
+  const bool takes_all = kernels.empty();
+  if (takes_all) {
     for (const Workload& work : workloads(size)) {
       if (is_comparable(work)) kernels.emplace_back(work.name);
     }
   }
 
+  if (comparison == "--first") {
+    time_first_runs(kernels, side.value_or(interpreted_side), takes_all);
+    return true;
+  }
   setenv("DRYWARP_ENGINE", "jit", 0);
   const Contestant plain = drywarp_command("run");
   if (comparison.empty()) return compare(plain, pocl(), kernels, size);
-  if (comparison == "--loops") return compare(plain, loops(), kernels, size);
+  if (comparison == "--loops") return compare(plain, loops(host_threads()), kernels, size);
   if (comparison == "--profile") return compare(plain, drywarp_command("profile"), kernels, size);
-  if (comparison == "--scaling") return compare(plain, on_one_thread(plain), kernels, size);
+  if (comparison == "--scaling") return show_scaling(plain, kernels, size);
   if (comparison == "--check") {
-    const bool agree = compare(drywarp_command("check"), oclgrind(), kernels, side.value_or(oclgrind_side));
+    const bool agree = compare(drywarp_command("check"), oclgrind(), kernels, side.value_or(interpreted_side));
     show_growth(drywarp_command("check"), kernels, full_side);
     return agree;
   }

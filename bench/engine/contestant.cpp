@@ -11,6 +11,8 @@
 
 namespace bench {
 
+double Samples::least() const { return std::ranges::min(milliseconds); }
+
 double Samples::median() const {
   std::vector<double> sorted = milliseconds;
   std::ranges::sort(sorted);

@@ -24,6 +24,7 @@ struct Samples {
   std::vector<double> milliseconds;
   double peak_megabytes = 0;
 
+  double least() const;
   double median() const;
 };
 

@@ -14,7 +14,7 @@ KernelTable kernels() {
       KERNEL(streaming_add),  KERNEL(stencil),        KERNEL(transpose),     KERNEL(reduction),
       KERNEL(matrix_product), KERNEL(divergent_loop), KERNEL(binary_search), KERNEL(histogram),
       KERNEL(strided_add),    KERNEL(strided_saxpy),  KERNEL(n_body),        KERNEL(softmax),
-      KERNEL(convolution),    KERNEL(global_atomics),
+      KERNEL(convolution),    KERNEL(global_atomics), KERNEL(real_atomics),  KERNEL(atomic_total),
   };
   table.merge(debug_kernels());
   return table;

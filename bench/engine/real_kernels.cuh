@@ -69,3 +69,15 @@ __global__ void global_atomics(const unsigned* a, const unsigned*, unsigned* out
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) atomicAdd(&out[a[i]], 1u);
 }
+
+// Likewise with weights, whose sums are rounded one by one.
+__global__ void real_atomics(const unsigned* a, const float* b, float* out, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(&out[a[i]], b[i]);
+}
+
+// Every thread adds to the same real, so no two additions can be made at once.
+__global__ void atomic_total(const float* a, const float*, double* out, int n) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) atomicAdd(out, double{a[i]});
+}

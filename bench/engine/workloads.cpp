@@ -97,6 +97,8 @@ std::vector<Workload> workloads(int side) {
       {"softmax", inexact, {width * 32 / row_block.x}, row_block, real, unused, threads, side},
       {"convolution", loops, tiles(16, 16), {16, 16}, {2UL * threads, doubles}, {50, doubles}, 2UL * threads, side},
       {"global_atomics", loops, row_grid, row_block, {threads, below<atomic_bins>}, unused, atomic_bins, n},
+      {"real_atomics", 0, row_grid, row_block, {threads, below<atomic_bins>}, real, atomic_bins, n},
+      {"atomic_total", 0, row_grid, row_block, real, unused, 2, n},
       {"cub_scan", loops, {}, {}, keys, unused, threads, n},
       {"cub_radix_sort", loops, {}, {}, keys, unused, threads, n},
       {"corank_merge", loops, {}, {}, {threads / 2, ascending<0>}, {threads / 2, ascending<salt>}, threads, n},
