@@ -38,18 +38,18 @@ Trial try_size(const Subject& subject, long size, bool with_interpreter, int tur
   return {size, times[0].whole.median(), times[1].whole.median(), with_interpreter ? times[2].whole.median() : 0};
 }
 
-// In two steps to each doubling, until compiling is the lesser part of a run.
+// In two steps to each doubling, until compiling pays and is the lesser part of a run.
 std::vector<Trial> survey(const Subject& subject) {
   constexpr int turns = 3;
-  constexpr double hopeless = 2;
+  constexpr double hopeless = 2, long_enough = 2.5;
   std::vector<Trial> trials;
   bool with_interpreter = true;
-  for (long size = subject.least_size; trials.empty() || trials.back().compiled < 2.5 * trials.front().compiled;
-       size += std::max(long(std::bit_floor(uint64_t(size))) / 2, 1L)) {
+  for (long size = subject.least_size;; size += std::max(long(std::bit_floor(uint64_t(size))) / 2, 1L)) {
     const Trial& trial = trials.emplace_back(try_size(subject, size, with_interpreter, turns));
     with_interpreter &= trial.interpreted < hopeless * trial.compiled;
+    const bool compiling_pays = !with_interpreter || trial.interpreted > trial.compiled;
+    if (compiling_pays && trial.compiled > long_enough * trials.front().compiled) return trials;
   }
-  return trials;
 }
 
 // The worst of many short measurements is mostly noise, so the likeliest sizes are measured afresh and at length.
@@ -69,7 +69,7 @@ void time_first_runs(std::span<const std::string> kernels, int side, bool with_w
   if (with_whole_programs) {
     subjects = {{"queued rounds", "engine_bench_short", {"queue"}},
                 {"awaited rounds", "engine_bench_short", {"iterate"}},
-                {"Thrust's keys", "engine_bench_thrust", {}, 1 << 12}};
+                {"Thrust's keys", "engine_bench_thrust", {}, 1 << 16}};
   }
   for (const std::string& kernel : kernels)
     subjects.push_back({kernel, "engine_bench_cuda", {kernel, std::to_string(side), "0"}});

@@ -37,9 +37,14 @@ foreach(family merge sort set reduce)
   corank_test(${family} ${family}_test.cu ${huge})
 endforeach()
 
-# Few of the tests' kernels run long enough to be compiled, and compiling them all takes minutes.
+# Few of the tests' kernels run long enough to be compiled, and optimizing them all takes minutes.
 if(TARGET drywarp)
   corank_virtual_test(corank.merge.jit run --engine jit $<TARGET_FILE:corank_merge>)
+  foreach(family merge sort set reduce)
+    corank_virtual_test(corank.${family}.baseline run --engine jit $<TARGET_FILE:corank_${family}>)
+    set_property(TEST corank.${family}.baseline APPEND PROPERTY ENVIRONMENT DRYWARP_JIT_BASELINE=1)
+    set_property(TEST corank.${family}.baseline PROPERTY SKIP_REGULAR_EXPRESSION "needs a processor with AVX2")
+  endforeach()
 endif()
 
 # Thrust is slow to compile, and this test is about the C++ rather than the machine, so only builds for a card have it.
