@@ -44,7 +44,7 @@ class Generator {
   void emit_frame() {
     constexpr std::array saved{rbx, rbp, r12, r13, r14, r15};
     constexpr int locals = 24;  // with those and the return address, a multiple of 16
-    const Xbyak::Address sweep = qword[rsp], entry = qword[rsp + 8];
+    const Xbyak::Address sweep = qword[rsp], entry = ptr[rsp + 8];
     for (const Reg64& reg : saved) a_.push(reg);
     a_.sub(rsp, locals);
     a_.point_at_constants();
