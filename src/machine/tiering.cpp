@@ -155,7 +155,8 @@ void Tiering::consider_optimizing(Routine& routine, Geometry geometry, const Out
   const bool in_part = tier.stage != Stage::optimized && leaves_out_blocks(routine);
   const double cost = (has_compiled_ ? 0 : cost_of_loading) + cost_of_compiling(routine, in_part);
   // An earlier run that ended before its code was ready left nothing in the cache. This one waits, so later ones gain.
-  const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before;
+  // On a single core, slow code that went on would only take the compiler's time.
+  const bool waits = must_repeat_ || !outlook.owner || *tier.was_begun_before || cores_ == 1;
   const auto busy_threads = double(std::min<uint64_t>(threads_, outlook.clusters));
   const bool has_spare_core = !waits && busy_threads < cores_;
   const double growth = in_launch > share_for_outlook * cost ? double(outlook.clusters) / double(outlook.started) : 1;

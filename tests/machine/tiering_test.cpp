@@ -105,6 +105,7 @@ TEST(Tiering, GoesOnWhereBaselineCodeCannotBeMade) {
 }
 
 TEST(Tiering, EndsALaunchWithoutWaitingForTheCompiler) {
+  if (usable_cores() == 1) GTEST_SKIP() << "on a single core it waits";
   Requests requests;
   Rig rig(Engine::automatic, std::make_unique<WatchedCompiler>(requests));
   EXPECT_EQ(rig.words(counting_kernel(many))[3], 3 * many);
