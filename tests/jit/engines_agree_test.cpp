@@ -6,6 +6,7 @@
 
 #include "machine/routine.h"
 #include "random_kernel.h"
+#include "record_kernel.h"
 #include "replay.h"
 
 namespace drywarp::testing {
@@ -76,6 +77,11 @@ class RandomKernels : public ::testing::Test {
 TEST_F(RandomKernels, Short) { expect_agreement(0, 35, 25); }
 
 TEST_F(RandomKernels, OfSeveralRegions) { expect_agreement(1'000'000, 3, 250); }
+
+TEST_F(RandomKernels, OnRecords) {
+  for (uint64_t seed = 0; seed < 40 * effort(); ++seed)
+    ASSERT_NO_FATAL_FAILURE(expect_agreement_on(record_kernel(seed), seed));
+}
 
 // It compiles so much sooner that it can have many more.
 TEST_F(RandomKernels, InBaselineCode) {

@@ -17,6 +17,7 @@ add_library(drywarp_generator MODULE
   integer.cpp
   interleaving.cpp
   masks.cpp
+  records.cpp
   region_builder.cpp
   registers.cpp
   step_builder.cpp

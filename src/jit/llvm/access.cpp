@@ -2,6 +2,7 @@
 #include "isa/address.h"
 #include "jit/llvm/indexed_address.h"
 #include "jit/llvm/interleaving.h"
+#include "jit/llvm/records.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
 #include "machine/shared_window.h"
@@ -321,12 +322,12 @@ class Access {
     Values vectors;
     for (unsigned i = 0; i < count_; ++i)
       vectors.push_back(ir_.CreateTrunc(registers_.spread(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
-    return interleave(ir_, vectors);
+    return interleave_later(ir_, vectors);
   }
 
   Results separated(llvm::Value* data) {
     Results results;
-    for (llvm::Value* vector : separate(ir_, data, element_, count_))
+    for (llvm::Value* vector : separate_later(ir_, data, element_, count_))
       results.push_back(registers_.gather(to_register(vector)));
     return results;
   }

@@ -16,6 +16,7 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
+#include "jit/llvm/records.h"
 #include "jit/llvm/region_builder.h"
 #include "jit/raw_nans.h"
 #include "support/error.h"
@@ -65,16 +66,24 @@ void dump(const llvm::Module& module, const GeneratorOptions& options, std::stri
   write_file(options.dump_prefix + std::string(suffix), text);
 }
 
+void require_validity(const llvm::Module& module) {
+  std::string faults;
+  if (llvm::raw_string_ostream stream(faults); llvm::verifyModule(module, &stream))
+    throw Error("the JIT made invalid code, which is a bug in drywarp: " + faults);
+}
+
 // The device compiler has done the real optimizing; these passes only clear up after the lowering.
 void tidy(llvm::Module& module, llvm::TargetMachine& target) {
-  llvm::legacy::PassManager passes;
-  passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
-  passes.add(llvm::createPromoteMemoryToRegisterPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.add(llvm::createInstructionCombiningPass());
-  passes.add(llvm::createCFGSimplificationPass());
-  passes.add(llvm::createEarlyCSEPass());
-  passes.run(module);
+  const auto run = [&](std::initializer_list<llvm::Pass*> list) {
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
+    for (llvm::Pass* pass : list) passes.add(pass);
+    passes.run(module);
+  };
+  run({llvm::createPromoteMemoryToRegisterPass(), llvm::createEarlyCSEPass()});
+  for (llvm::Function& function : module) resolve_records(function);
+  require_validity(module);
+  run({llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(), llvm::createEarlyCSEPass()});
 }
 
 std::string generate(const Plan& plan, const GeneratorOptions& options) {
@@ -98,9 +107,6 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
     function.addFnAttr("min-legal-vector-width", "512");
   }
   dump(module, options, ".lowered.ll");
-  std::string faults;
-  if (llvm::raw_string_ostream stream(faults); llvm::verifyModule(module, &stream))
-    throw Error("the JIT made invalid code, which is a bug in drywarp: " + faults);
   tidy(module, *target);
   dump(module, options, ".tidied.ll");
 

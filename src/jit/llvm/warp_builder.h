@@ -20,6 +20,8 @@ struct HostFeatures {
 class WarpBuilder : public llvm::IRBuilder<> {
  public:
   WarpBuilder(llvm::Function& function, HostFeatures host);
+  // For code that suits any host, in a function that is complete.
+  explicit WarpBuilder(llvm::Instruction& before) : IRBuilder(&before), function_(*before.getFunction()) {}
 
   llvm::Function& function() const { return function_; }
   HostFeatures host() const { return host_; }
