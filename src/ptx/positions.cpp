@@ -146,6 +146,12 @@ bool knows_only_position(const Code& code, unsigned axis) {
   return true;
 }
 
+bool knows_rows(const Code& code) {
+  return std::ranges::any_of(code.body.instructions, [](const Instruction& instruction) {
+    return instruction.opcode == Opcode::special && special_of(instruction) == Special::tid_y;
+  });
+}
+
 bool accesses_follow_x(const Code& code) {
   std::vector<Spacing> spacings(code.body.registers.size());
   for (const Instruction& instruction : code.body.instructions) {

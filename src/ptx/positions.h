@@ -12,6 +12,9 @@ bool threads_work_alone(const Code& code);
 // the extent, gridDim * blockDim. It holds for extents below 2^31.
 bool knows_only_position(const Code& code, unsigned axis);
 
+// Whether the code reads threadIdx.y.
+bool knows_rows(const Code& code);
+
 // A guess at whether threads that are neighbours in x always access global memory close to each other.
 bool accesses_follow_x(const Code& code);
 

@@ -19,6 +19,7 @@
 #include "jit/llvm/records.h"
 #include "jit/llvm/region_builder.h"
 #include "jit/raw_nans.h"
+#include "ptx/positions.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -86,6 +87,14 @@ void tidy(llvm::Module& module, llvm::TargetMachine& target) {
   run({llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(), llvm::createEarlyCSEPass()});
 }
 
+// AMD's processors follow a long run through memory best when they are left alone. Tiles have only short ones, unless
+// they are regrouped.
+bool needs_prefetches(const Plan& plan, const llvm::TargetMachine& target) {
+  const ptx::Code& code = plan.routine().code();
+  return !target.getTargetCPU().starts_with("znver") ||
+         (ptx::knows_rows(code) && !(ptx::threads_work_alone(code) && ptx::accesses_follow_x(code)));
+}
+
 std::string generate(const Plan& plan, const GeneratorOptions& options) {
   const std::unique_ptr<llvm::TargetMachine> target = make_target(options.processor);
   llvm::LLVMContext context;
@@ -94,8 +103,11 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
   module.setDataLayout(target->createDataLayout());
 
   const auto has = [&](llvm::StringRef features) { return target->getMCSubtargetInfo()->checkFeatures(features); };
-  const HostFeatures host{
-      .f16c = has("+f16c"), .avx = has("+avx"), .avx2 = has("+avx2"), .avx512 = has("+avx512f,+avx512bw,+avx512vl")};
+  const HostFeatures host{.f16c = has("+f16c"),
+                          .avx = has("+avx"),
+                          .avx2 = has("+avx2"),
+                          .avx512 = has("+avx512f,+avx512bw,+avx512vl"),
+                          .needs_prefetches = needs_prefetches(plan, *target)};
   const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
   for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);
   for (llvm::Function& function : module) {

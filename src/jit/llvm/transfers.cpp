@@ -10,6 +10,19 @@ constexpr unsigned max_unit = 8;
 constexpr int64_t max_dense_units = 4;
 const llvm::Align any_alignment(1);
 
+// LLVM would load a long vector from its end, which throws the processor's prefetcher off. Volatile loads keep their
+// order.
+llvm::Value* load_upwards(WarpBuilder& ir, llvm::FixedVectorType* type, llvm::Value* place) {
+  constexpr unsigned line_bits = 512;
+  const unsigned lines = type->getNumElements() * type->getScalarSizeInBits() / line_bits;
+  if (lines <= 2) return ir.CreateAlignedLoad(type, place, any_alignment);
+  llvm::Type* line = WarpBuilder::vector_of(type->getElementType(), type->getNumElements() / lines);
+  Values loaded;
+  for (unsigned i = 0; i < lines; ++i)
+    loaded.push_back(ir.CreateAlignedLoad(line, ir.CreateConstGEP1_32(line, place, i), any_alignment, true));
+  return ir.concatenate(loaded);
+}
+
 }  // namespace
 
 Transfer::Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data, bool is_private)
@@ -163,7 +176,7 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
   // LLVM makes poor code for a vector whose length is not a power of two.
   const unsigned pieces = std::has_single_bit(step) ? 1 : step;
   const unsigned span = row_length * step / pieces;
-  llvm::Type* type = WarpBuilder::vector_of(unit_, span);
+  llvm::FixedVectorType* type = WarpBuilder::vector_of(unit_, span);
 
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
@@ -177,7 +190,10 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
                                : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
       llvm::Value* place = ir_.CreateConstGEP1_32(type, rows[row], piece);
       if (data_ == nullptr) {
-        parts[piece] = ir_.CreateMaskedLoad(type, place, any_alignment, flags, llvm::Constant::getNullValue(type));
+        const bool is_whole = flags == llvm::Constant::getAllOnesValue(flags->getType());
+        parts[piece] = is_whole && !is_private_ ? load_upwards(ir_, type, place)
+                                                : ir_.CreateMaskedLoad(type, place, any_alignment, flags,
+                                                                       llvm::Constant::getNullValue(type));
         continue;
       }
       llvm::Value* laid_out = ir_.rearrange(

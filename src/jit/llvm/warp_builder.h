@@ -14,6 +14,7 @@ struct HostFeatures {
   bool avx = false;
   bool avx2 = false;
   bool avx512 = false;
+  bool needs_prefetches = true;  // for the routine at hand
 };
 
 // A mask is an i32 that is never 0 where code runs; `lanes_of` turns it into a vector of 32 flags.
