@@ -119,6 +119,7 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
     function.addFnAttr("min-legal-vector-width", "512");
   }
   dump(module, options, ".lowered.ll");
+  require_validity(module);
   tidy(module, *target);
   dump(module, options, ".tidied.ll");
 
