@@ -187,6 +187,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
+      drop_repeated_copies(each.code);
       drop_unread_results(each.code);
       zero_unwritten_registers(each.code);
       routines_[&each.function] =

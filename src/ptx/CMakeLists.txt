@@ -8,6 +8,7 @@ drywarp_layer(ptx USES support SOURCES
   liveness.cpp
   parse_body.cpp
   parse_module.cpp
+  passes/drop_repeated_copies.cpp
   passes/drop_unread_results.cpp
   passes/fuse_multiply_add.cpp
   passes/match_widths.cpp

@@ -54,6 +54,8 @@ struct Operand {
       return std::bit_cast<uint64_t>(double{std::bit_cast<float>(uint32_t(value))});
     return uint64_t(value);
   }
+
+  bool operator==(const Operand&) const = default;
 };
 
 struct Guard {

@@ -60,6 +60,7 @@ void prepare(const ptx::Module& module, const ptx::Function& function) {
   fuse_multiply_add(code);
   split_long_blocks(code);
   find_polling_loops(code, [](const ptx::Instruction&) { return true; });
+  drop_repeated_copies(code);
   zero_unwritten_registers(code);
   find_wait_loops(code);
 }

@@ -41,6 +41,10 @@ void fuse_multiply_add(Code& code);
 // Bounds the length of a basic block, and with it the size of the pieces in which a function is compiled.
 void split_long_blocks(Code& code);
 
+// Removes each `mov` whose register holds that value already. Compilers leave one in each arm of a branch, and a write
+// by only some lanes would hide that the value is the same in all.
+void drop_repeated_copies(Code& code);
+
 // Makes an atom whose result nothing reads write it to `_`, which lets its definition do less.
 void drop_unread_results(Code& code);
 
