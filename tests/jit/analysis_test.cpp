@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "jit/compiler.h"
-#include "jit/plan.h"
+#include "jit/twins.h"
 #include "machine/kernel.h"
 #include "rig.h"
 #include "support/error.h"
@@ -67,6 +67,51 @@ TEST(Shapes, NarrowBlocksHaveABaseForEachRow) {
   EXPECT_TRUE(address_shape(load, {16, 16}).by_row);
   EXPECT_EQ(address_shape(load, {8, 8}).total_stride(), 4);
   EXPECT_FALSE(address_shape(load, {5, 5}).is_linear());
+}
+
+TEST(Shapes, ACopyThatSomeLanesRepeatStaysUniform) {
+  EXPECT_TRUE(address_shape(R"(
+    shl.b32 %r1, %ctaid.x, 2;  mov.u32 %r0, %r1;  setp.lt.u32 %p0, %t, 5;  @%p0 bra JOIN;
+    st.global.u32 [%mine], 1;  mov.u32 %r0, %r1;
+  JOIN: ld.shared.u32 %r2, [%r0];)")
+                  .is_uniform());
+}
+
+TEST(Copies, OneIsKeptIfAnyWayToItChangesAnOperand) {
+  const auto results_after = [](const std::string& between) {
+    const auto words = Rig(Engine::interpreter)
+                           .words(kernel_with(R"(
+      add.u32 %r1, %t, 10;  mov.u32 %r0, %r1;  setp.eq.u32 %p0, %t, 0;  @%p0 bra JOIN;)" +
+                                              between + R"(
+    JOIN: mov.u32 %r0, %r1;  st.global.u32 [%mine], %r0;)"));
+    return std::pair(words[0], words[1]);
+  };
+  EXPECT_EQ(results_after("add.u32 %r1, %r1, 100;"), std::pair(10U, 111U));
+  EXPECT_EQ(results_after("add.u32 %r0, %r0, 100;"), std::pair(10U, 11U));
+  EXPECT_EQ(results_after("mov.u32 %r0, 3;  @%p0 mov.u32 %r0, %r1;"), std::pair(10U, 11U));
+
+  const auto in_loop = Rig(Engine::interpreter).words(kernel_with(R"(
+    add.u32 %r1, %t, 1;  mov.u32 %r0, %r1;
+  LOOP: mov.u32 %r0, %r1;  add.u32 %r1, %r1, 1;  setp.lt.u32 %p0, %r1, 50;  @%p0 bra LOOP;
+    st.global.u32 [%mine], %r0;)"));
+  EXPECT_EQ(in_loop[0], 49U);
+}
+
+TEST(Twins, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
+  const auto store_has_twin = [](const std::string& body) {
+    const machine::ExternalFunctions externals;
+    machine::Program program({{"test.ptx", kernel_with(body + "st.global.u32 [%mine], %r0;")}}, externals);
+    const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
+    const std::vector<ptx::Instruction>& instructions = routine.code().body.instructions;
+    const auto store = std::ranges::find(instructions, ptx::Opcode::st, &ptx::Instruction::opcode);
+    return has_twin(jit::Plan(routine, {}), routine.code().block_of(uint32_t(store - instructions.begin())));
+  };
+  const std::string bound = "setp.ge.u32 %p0, %i, 100;  @%p0 ret;";
+  std::string work = "ld.global.u32 %r0, [%mine];";
+  EXPECT_FALSE(store_has_twin(work));
+  EXPECT_TRUE(store_has_twin(bound + work));
+  for (int i = 0; i < 50; ++i) work += "mul.lo.u32 %r0, %r0, %r0;";
+  EXPECT_FALSE(store_has_twin(bound + work));
 }
 
 TEST(Tiers, ALoopKeepsItsStateWhenCompiledCodeTakesOver) {

@@ -149,6 +149,41 @@ SKIP: add.u32 %r0, %r0, 64;  setp.lt.u32 %p0, %r0, %r1;  @%p0 bra SKIP;
                       0);
 }
 
+// Compiled code leaves a NaN in double precision to the definition. Each case does something first that must not be
+// done twice, in a block that the last warp reaches in part.
+TEST(Engines, AgreeOnAHardCaseInTheMiddleOfABlock) {
+  for (const std::string before :
+       {"ld.global.u32 %r1, [%mine];", "add.u32 %r0, %r0, 5;", "@%p1 add.u32 %r0, %r0, 5;", "mul24.lo.u32 %r0, %r0, 3;",
+        "ld.global.u32 %r1, [%mine];  add.u32 %r2, %r1, 7;  st.global.u32 [%mine], %r2;",
+        "red.global.add.u32 [%mine], 7;"}) {
+    expect_agreement_on(kernel_with(R"(
+  mov.u32 %r0, %i;  setp.lt.u32 %p1, %t, 40;  setp.ge.u32 %p0, %i, 170;  @%p0 ret;)" +
+                                    before + R"(
+  cvt.rn.f64.u32 %fd0, %i;  div.rn.f64 %fd1, %fd0, %fd0;  mov.b64 {%r3, %r4}, %fd1;
+  ld.global.u32 %r5, [%mine];  mad.lo.u32 %r6, %r5, 31, %r0;  add.u32 %r7, %r6, %r4;  st.global.u32 [%mine], %r7;)"),
+                        0);
+  }
+}
+
+// A warp goes one way as a whole if both comparisons do, or if one makes up for the other.
+TEST(Engines, AgreeOnBoundsAtTheEdgesOfWarps) {
+  for (const std::string logic : {"and", "or", "xor"}) {
+    for (const std::string comparison : {"lt", "le", "gt", "ge", "eq"}) {
+      expect_agreement_on(kernel_with(R"(
+  mad.lo.s32 %r0, %ctaid.x, 64, %tid.x;  sub.s32 %r1, %r0, 64;  mov.u32 %r2, -34;  mov.u32 %r5, 0;
+NEXT:
+  setp.)" + comparison + ".s32 %p0, %r1, %r2;  setp.ge.s32 %p1, %r1, 7;" +
+                                      logic + R"(.pred %p2, %p0, %p1;
+  @%p2 bra SKIP;
+  mad.lo.u32 %r5, %r5, 31, %r2;
+SKIP:
+  add.s32 %r2, %r2, 1;  setp.lt.s32 %p3, %r2, 66;  @%p3 bra NEXT;
+  st.global.u32 [%mine], %r5;)"),
+                          0, {Engine::jit});
+    }
+  }
+}
+
 // Random bits are seldom near the edges of these.
 TEST(Engines, AgreeOnTheStepsOfExponentials) {
   expect_agreement_on(kernel_with(R"(

@@ -21,6 +21,7 @@ add_library(drywarp_generator MODULE
   region_builder.cpp
   registers.cpp
   step_builder.cpp
+  sweep_loop.cpp
   transfers.cpp
   warp_builder.cpp)
 drywarp_configure(drywarp_generator)

@@ -84,7 +84,9 @@ void tidy(llvm::Module& module, llvm::TargetMachine& target) {
   run({llvm::createPromoteMemoryToRegisterPass(), llvm::createEarlyCSEPass()});
   for (llvm::Function& function : module) resolve_records(function);
   require_validity(module);
-  run({llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(), llvm::createEarlyCSEPass()});
+  // The first takes what is the same for all warps out of their sweep.
+  run({llvm::createLICMPass(), llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(),
+       llvm::createEarlyCSEPass()});
 }
 
 // AMD's processors follow a long run through memory best when they are left alone. Tiles have only short ones, unless

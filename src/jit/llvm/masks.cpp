@@ -1,5 +1,9 @@
 // Predicates that are quicker to make as masks than as vectors. Most kernels start by holding a thread's index against
 // a bound, and the lanes below it are a count.
+#include "jit/llvm/masks.h"
+
+#include <llvm/IR/PatternMatch.h>
+
 #include "jit/llvm/step_builder.h"
 
 namespace drywarp::jit {
@@ -22,7 +26,43 @@ llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_len
   return ir.CreateSelect(ir.CreateICmpULT(count, WarpBuilder::number(count->getType(), row_length)), some, all_or_none);
 }
 
+// The count from which `first_columns` made a mask of a single row, or null.
+llvm::Value* count_behind(llvm::Value* mask) {
+  using namespace llvm::PatternMatch;
+  llvm::Value* count = nullptr;
+  const auto fits = m_SpecificICmp(llvm::CmpInst::ICMP_ULT, m_Value(count), m_SpecificInt(isa::warp_size));
+  const auto some = m_Not(m_Shl(m_AllOnes(), m_Trunc(m_Deferred(count))));
+  const auto is_negative = m_SpecificICmp(llvm::CmpInst::ICMP_SLT, m_Deferred(count), m_Zero());
+  return match(mask, m_Select(fits, some, m_Select(is_negative, m_Zero(), m_AllOnes()))) ? count : nullptr;
+}
+
+// `budget` bounds the number of logical operations that are looked through.
+llvm::Value* is_surely(WarpBuilder& ir, llvm::Value* mask, bool full, int& budget) {
+  using namespace llvm::PatternMatch;
+  if (llvm::Value* count = count_behind(mask)) {
+    return full ? ir.CreateICmpSGE(count, WarpBuilder::number(count->getType(), isa::warp_size))
+                : ir.CreateICmpSLE(count, WarpBuilder::number(count->getType(), 0));
+  }
+  llvm::Value* a = nullptr;
+  llvm::Value* b = nullptr;
+  if (--budget >= 0) {
+    if (match(mask, m_Not(m_Value(a)))) return is_surely(ir, a, !full, budget);
+    const bool is_union = match(mask, m_Or(m_Value(a), m_Value(b)));
+    if (is_union || match(mask, m_And(m_Value(a), m_Value(b)))) {
+      a = is_surely(ir, a, full, budget);
+      b = is_surely(ir, b, full, budget);
+      return is_union == full ? ir.CreateOr(a, b) : ir.CreateAnd(a, b);
+    }
+  }
+  return ir.CreateICmpEQ(mask, ir.getInt32(full ? isa::all_lanes : 0));
+}
+
 }  // namespace
+
+llvm::Value* is_surely(WarpBuilder& ir, llvm::Value* mask, bool full) {
+  int budget = 24;
+  return is_surely(ir, mask, full, budget);
+}
 
 std::optional<Results> lower_comparison(StepBuilder& step) {
   const ptx::Instruction& instruction = step.instruction();
@@ -40,8 +80,8 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
     return std::nullopt;
 
   WarpBuilder& ir = step.ir();
-  llvm::Value* less = ir.getInt32(0);
-  llvm::Value* at_most = less;
+  llvm::Value* less = nullptr;
+  llvm::Value* at_most = nullptr;
   llvm::Type* wide = ir.getIntNTy(2 * info(instruction.type()).bits);
   for (unsigned row = 0; row < step.plan().geometry().row_count(); ++row) {
     const auto widened = [&](const Value& value) {
@@ -53,7 +93,7 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
           is_flat ? ir.CreateSelect(ir.CreateICmpSGT(count, WarpBuilder::number(wide, 0)),
                                     ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length)), ir.getInt32(0))
                   : first_columns(ir, count, row_length);
-      mask = ir.CreateOr(ir.CreateShl(columns, uint64_t{row} * row_length), mask);
+      mask = row == 0 ? columns : ir.CreateOr(ir.CreateShl(columns, uint64_t{row} * row_length), mask);
     };
     add_row(less, room);
     add_row(at_most, ir.CreateAdd(room, WarpBuilder::number(wide, 1)));

@@ -1,11 +1,15 @@
 // Each block has a mask of the lanes that wait for it. A block adds its lanes to its targets' masks, and control goes
 // to the earliest block that may have any. Where no lanes can be waiting, that is a plain jump and the masks fold away.
+// A warp whose lanes are all together passes straight from twin to twin (jit/twins.h), and all masks are then empty.
 #include "jit/llvm/region_builder.h"
 
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "jit/llvm/masks.h"
 #include "jit/llvm/step_builder.h"
+#include "jit/llvm/sweep_loop.h"
+#include "jit/twins.h"
 
 namespace drywarp::jit {
 namespace {
@@ -13,12 +17,14 @@ namespace {
 using machine::Action;
 using machine::WarpContext;
 using Route = Divergence::Route;
+using Odds = WarpBuilder::Odds;
 
 class RegionBuilder {
  public:
   RegionBuilder(llvm::Function& function, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans,
                 HostFeatures host)
       : ir_(function, host),
+        sweep_(ir_),
         plan_(plan),
         divergence_(plan.divergence()),
         code_(plan.routine().code()),
@@ -26,11 +32,15 @@ class RegionBuilder {
         registers_(ir_, plan, region, raw_nans) {}
 
   void build() {
-    llvm::BasicBlock* dispatch = build_sweep();
     find_histories();
-    for (BlockId block = region_.first; block < region_.end; ++block)
+    for (BlockId block = region_.first; block < region_.end; ++block) {
+      if (has_twin(plan_, block)) twins_[block] = ir_.add_block("twin" + llvm::Twine(block));
       bodies_.push_back(ir_.add_block("block" + llvm::Twine(block)));
-    for (BlockId block = region_.first; block < region_.end; ++block) build_block(block);
+    }
+    for (BlockId block = region_.first; block < region_.end; ++block) {
+      if (twins_.contains(block)) build_twin(block);
+      build_body(block);
+    }
     std::vector<std::pair<BlockId, llvm::BasicBlock*>> entries;
     for (auto entry = plan_.entries().lower_bound(region_.first); entry != plan_.entries().lower_bound(region_.end);
          ++entry) {
@@ -47,7 +57,7 @@ class RegionBuilder {
       }
     }
 
-    ir_.SetInsertPoint(dispatch);
+    ir_.SetInsertPoint(sweep_.turn_start());
     // Or a variable that only some paths write would be kept from one warp to the next.
     for (llvm::Instruction& instruction : ir_.function().getEntryBlock()) {
       auto* variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
@@ -58,58 +68,10 @@ class RegionBuilder {
         ir_.CreateSwitch(ir_.function().getArg(1), entries.empty() ? finished() : entries[0].second);
     for (const auto& [block, start] : llvm::drop_begin(entries, entries.empty() ? 0 : 1))
       choice->addCase(ir_.getInt32(block), start);
-    if (turn_stop_->getNumIncomingValues() == 0) llvm::EliminateUnreachableBlocks(ir_.function());
+    if (!sweep_.has_turn_ends()) llvm::EliminateUnreachableBlocks(ir_.function());
   }
 
  private:
-  // The loop over the warps of a machine::Sweep. Returns its first block.
-  llvm::BasicBlock* build_sweep() {
-    llvm::BasicBlock* start = ir_.GetInsertBlock();
-    llvm::BasicBlock* dispatch = ir_.add_block("dispatch");
-    llvm::BasicBlock* turn_end = ir_.add_block("turn_end");
-    llvm::BasicBlock* leave = ir_.add_block("leave");
-    ir_.CreateBr(dispatch);
-    ir_.SetInsertPoint(dispatch);
-    llvm::PHINode* context = ir_.CreatePHI(ir_.getPtrTy(), 2, "context");
-    context->addIncoming(ir_.function().getArg(0), start);
-    ir_.set_context(context);
-
-    ir_.SetInsertPoint(turn_end);
-    turn_stop_ = ir_.CreatePHI(ir_.getInt32Ty(), 2, "stop");
-    const auto leave_unless = [&](llvm::Value* condition) {
-      llvm::BasicBlock* next = ir_.add_block("");
-      ir_.CreateCondBr(condition, next, leave);
-      ir_.SetInsertPoint(next);
-    };
-    llvm::Value* sweep = ir_.function().getArg(2);
-    leave_unless(ir_.CreateIsNotNull(sweep));
-    llvm::Value* next = ir_.CreateLoad(ir_.getPtrTy(), ir_.context_member(offsetof(WarpContext, next)));
-    leave_unless(ir_.CreateIsNotNull(next));
-    llvm::Value* running = ir_.offset(sweep, offsetof(machine::Sweep, warp));
-    llvm::Value* earlier_stop = ir_.offset(sweep, offsetof(machine::Sweep, earlier_stop));
-    llvm::Value* warp = ir_.CreateLoad(ir_.getInt32Ty(), running);
-    llvm::BasicBlock* agreed = ir_.add_block("agreed");
-    ir_.leave_if(ir_.CreateICmpEQ(ir_.CreateLoad(ir_.getInt32Ty(), earlier_stop), turn_stop_), agreed);
-    leave_unless(ir_.CreateIsNull(warp));
-    ir_.CreateStore(turn_stop_, earlier_stop);
-    ir_.CreateBr(agreed);
-    ir_.SetInsertPoint(agreed);
-    // Volatile, since a fault is blamed on it.
-    ir_.CreateStore(ir_.CreateAdd(warp, ir_.getInt32(1)), running, true);
-    context->addIncoming(next, ir_.GetInsertBlock());
-    ir_.CreateBr(dispatch);
-
-    ir_.SetInsertPoint(leave);
-    ir_.clear_upper_halves();
-    ir_.CreateRet(turn_stop_);
-    return dispatch;
-  }
-
-  void end_turn(llvm::BasicBlock* from, uint32_t stop) {
-    turn_stop_->addIncoming(ir_.getInt32(stop), from);
-    llvm::IRBuilder<>(from).CreateBr(turn_stop_->getParent());
-  }
-
   void find_histories() {
     for (bool changed = true; changed;) {
       changed = false;
@@ -137,7 +99,7 @@ class RegionBuilder {
   }
 
   llvm::BasicBlock* finished() {
-    if (finished_ == nullptr) end_turn(finished_ = ir_.add_block("finished"), Plan::finished);
+    if (finished_ == nullptr) sweep_.end_turn(finished_ = ir_.add_block("finished"), Plan::finished);
     return finished_;
   }
 
@@ -162,12 +124,14 @@ class RegionBuilder {
       ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.frame_member(plan_.home_of_mask(other))),
                       mask_variable(other));
     registers_.restore(boundary.live);
-    ir_.CreateBr(destination({block, !divergence_.facts(block).may_be_empty}));
+    ir_.CreateBr(destination({block, !divergence_.facts(block).may_be_empty && !twins_.contains(block)}));
     return start;
   }
 
   void build_test(BlockId block) {
     llvm::BasicBlock* body = bodies_[block - region_.first];
+    if (twins_.contains(block))
+      ir_.leave_if(ir_.CreateICmpEQ(waiting_at(block), ir_.getInt32(isa::all_lanes)), twins_[block], Odds::even);
     if (divergence_.has_all_lanes(block)) {
       ir_.CreateBr(body);
     } else {
@@ -182,7 +146,7 @@ class RegionBuilder {
       ir_.CreateStore(waiting_at(other), ir_.frame_member(plan_.home_of_mask(other)));
     ir_.CreateStore(lanes, ir_.context_member(offsetof(WarpContext, active)));
     if (machine::CompiledRoutine::Stop::ends_turn(plan_.stops()[index].kind))
-      return end_turn(ir_.GetInsertBlock(), index);
+      return sweep_.end_turn(ir_.GetInsertBlock(), index);
     ir_.clear_upper_halves();
     ir_.CreateRet(ir_.getInt32(index));
   }
@@ -213,10 +177,30 @@ class RegionBuilder {
     return ir_.CreateOrReduce(ir_.blend(active, masks, llvm::Constant::getNullValue(masks->getType())));
   }
 
-  void build_block(BlockId block) {
+  void build_body(BlockId block) {
     ir_.SetInsertPoint(bodies_[block - region_.first]);
+    build_block(block, divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block), nullptr);
+  }
+
+  // For as long as it can, a twin leaves its hard cases to the block's other body, which starts over.
+  void build_twin(BlockId block) {
+    llvm::BasicBlock* retry = ir_.add_block("retry" + llvm::Twine(block));
+    ir_.SetInsertPoint(retry);
+    ir_.CreateStore(ir_.getInt32(isa::all_lanes), mask_variable(block));
+    ir_.CreateBr(bodies_[block - region_.first]);
+    ir_.SetInsertPoint(twins_[block]);
+    for (const BlockId other : divergence_.facts(block).waiting) ir_.CreateStore(ir_.getInt32(0), mask_variable(other));
+    build_block(block, ir_.getInt32(isa::all_lanes), retry);
+  }
+
+  // The block's code that has no masks, or null.
+  llvm::BasicBlock* unmasked(BlockId block) const {
+    if (const auto twin = twins_.find(block); twin != twins_.end()) return twin->second;
+    return region_.contains(block) && divergence_.has_all_lanes(block) ? bodies_[block - region_.first] : nullptr;
+  }
+
+  void build_block(BlockId block, llvm::Value* lanes, llvm::BasicBlock* retry) {
     registers_.begin_block(ran_before_[block]);
-    llvm::Value* lanes = divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block);
     ir_.CreateStore(ir_.getInt32(0), mask_variable(block));
     if (plan_.leaves_out(block)) return stop(*plan_.stop_to_interpret(code_.blocks[block].first), lanes);
     const uint32_t last = code_.blocks[block].end - 1;
@@ -230,7 +214,8 @@ class RegionBuilder {
         interpret_unless(ir_.CreateIsNull(ir_.CreateAnd(named_lanes(plan_.routine().steps()[at], active), absent)), at,
                          lanes);
       }
-      StepBuilder(ir_, registers_, plan_, at, active).emit(block);
+      StepBuilder(ir_, registers_, plan_, at, active, retry).emit(block);
+      if (retry != nullptr && !can_be_repeated(plan_, block, code_.body.instructions[at])) retry = nullptr;
     }
 
     const machine::Step& step = plan_.routine().steps()[last];
@@ -272,7 +257,11 @@ class RegionBuilder {
       if (exits && way == 0) return retire(some);
       send(block, some, last.targets[exits ? 0 : way]);
     };
+    const auto shortcut = [&](size_t way) {
+      return ir_.is_whole_warp(lanes) && !(exits && way == 0) ? unmasked(last.targets[exits ? 0 : way]) : nullptr;
+    };
     const auto go_way = [&](size_t way) {
+      if (shortcut(way) != nullptr) return void(ir_.CreateBr(shortcut(way)));
       send_way(way, lanes);
       ir_.CreateBr(destination(exits && way == 0
                                    ? divergence_.route_past(block)
@@ -289,6 +278,11 @@ class RegionBuilder {
       return;
     }
     llvm::Value* taken = guarded(last, lanes);
+    if (std::ranges::any_of(last.targets, [&](BlockId target) { return twins_.contains(target); })) {
+      if (shortcut(1) != nullptr)
+        ir_.leave_if(is_surely(ir_, taken, false), shortcut(1), shortcut(0) != nullptr ? Odds::even : Odds::high);
+      if (shortcut(0) != nullptr) ir_.leave_if(is_surely(ir_, taken, true), shortcut(0));
+    }
     send_way(0, taken);
     send_way(1, ir_.CreateXor(lanes, taken));
     ir_.CreateBr(destination(divergence_.route(block, last.targets, false)));
@@ -300,6 +294,7 @@ class RegionBuilder {
   }
 
   WarpBuilder ir_;
+  SweepLoop sweep_;
   const Plan& plan_;
   const Divergence& divergence_;
   const ptx::Code& code_;
@@ -308,9 +303,9 @@ class RegionBuilder {
   std::map<BlockId, BlockSet> ran_before_;
   std::map<BlockId, llvm::AllocaInst*> masks_;
   std::vector<llvm::BasicBlock*> bodies_;
+  std::map<BlockId, llvm::BasicBlock*> twins_;
   std::map<BlockId, llvm::BasicBlock*> arrivals_;  // which test a block's mask, or leave for its region
   llvm::BasicBlock* finished_ = nullptr;
-  llvm::PHINode* turn_stop_ = nullptr;
 };
 
 }  // namespace

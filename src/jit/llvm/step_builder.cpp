@@ -39,7 +39,7 @@ void run_step_aside(WarpBuilder& caller, llvm::Value* step, llvm::Value* lanes) 
 }  // namespace
 
 StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step,
-                         llvm::Value* lanes)
+                         llvm::Value* lanes, llvm::BasicBlock* retry)
     : ir_(builder),
       registers_(registers),
       plan_(plan),
@@ -47,7 +47,8 @@ StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan&
       instruction_(plan.routine().code().body.instructions[step]),
       definition_(*machine::Routine::define(instruction_)),
       shape_(plan.divergence().result_shape(instruction_)),
-      lanes_(lanes) {}
+      lanes_(lanes),
+      retry_(retry) {}
 
 void StepBuilder::emit(BlockId block) {
   const bool accepts_raw = accepts_raw_nans(instruction_, registers_.raw_nans());
@@ -59,7 +60,7 @@ void StepBuilder::emit(BlockId block) {
   }
   // A definition writes only its own lanes of a slot, so what the others hold must be known before it runs.
   const auto keeps_idle_lanes = [&](Register reg) {
-    return instruction_.guard || plan_.divergence().must_keep_idle_lanes(block, reg);
+    return instruction_.guard || (!ir_.is_whole_warp(lanes_) && plan_.divergence().must_keep_idle_lanes(block, reg));
   };
   for (size_t i = 0; i < instruction_.results.size(); ++i) {
     const ptx::Operand& result = instruction_.results[i];
@@ -97,6 +98,7 @@ void StepBuilder::emit(BlockId block) {
 
 void StepBuilder::require(llvm::Value* condition) {
   if (condition == ir_.getTrue()) return;
+  if (retry_ != nullptr) return ir_.continue_if(condition, retry_);
   if (fallback_ == nullptr) fallback_ = ir_.add_block("by_definition");
   ir_.continue_if(condition, fallback_);
 }

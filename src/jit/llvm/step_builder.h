@@ -11,7 +11,9 @@ using Results = llvm::SmallVector<Value, 2>;
 // `require` before it does anything that can be seen.
 class StepBuilder {
  public:
-  StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step, llvm::Value* lanes);
+  // Given `retry`, the uncommon cases go there and not to the definition, which leaves the common one undisturbed.
+  StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step, llvm::Value* lanes,
+              llvm::BasicBlock* retry);
 
   // Emits the instruction, and writes its results. `block` is the one that holds it.
   void emit(BlockId block);
@@ -44,6 +46,7 @@ class StepBuilder {
   isa::Definition definition_;
   Shape shape_;
   llvm::Value* lanes_;
+  llvm::BasicBlock* retry_;
   llvm::SmallVector<Value, 4> sources_;
   llvm::BasicBlock* fallback_ = nullptr;
 };

@@ -43,7 +43,7 @@ llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride
   if (stride == 0) return one_place(rows);
   if (stride < 0 || stride > max_dense_units * (size_ / units_)) return sparse(rows, stride);
   const bool has_gaps = stride != size_;
-  const bool is_full = lanes_ == ir_.getInt32(isa::all_lanes);
+  const bool is_full = ir_.is_whole_warp(lanes_);
   if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4)))
     return dense(rows, unsigned(stride), Masking::by_processor);
   if (data_ != nullptr && has_gaps)

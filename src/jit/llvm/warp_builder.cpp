@@ -26,10 +26,9 @@ void WarpBuilder::continue_if(llvm::Value* condition, llvm::BasicBlock* otherwis
   SetInsertPoint(next);
 }
 
-void WarpBuilder::leave_if(llvm::Value* condition, llvm::BasicBlock* usual) {
-  constexpr uint32_t odds = 128;
+void WarpBuilder::leave_if(llvm::Value* condition, llvm::BasicBlock* usual, Odds odds) {
   llvm::BasicBlock* next = add_block("");
-  CreateCondBr(condition, usual, next, llvm::MDBuilder(getContext()).createBranchWeights(odds, 1));
+  CreateCondBr(condition, usual, next, llvm::MDBuilder(getContext()).createBranchWeights(uint32_t(odds), 1));
   SetInsertPoint(next);
 }
 
@@ -112,10 +111,15 @@ llvm::LoadInst* WarpBuilder::load_fixed(llvm::Type* type, llvm::Value* pointer) 
 }
 
 llvm::Value* WarpBuilder::block_value(llvm::Type* type, size_t member) {
-  return load_fixed(type, offset(context_value(getPtrTy(), offsetof(WarpContext, warp.block)), member));
+  const InsertPointGuard guard(*this);
+  SetInsertPoint(function_.getEntryBlock().getTerminator());
+  llvm::Value* block = load_fixed(getPtrTy(), offset(function_.getArg(0), offsetof(WarpContext, warp.block)));
+  return load_fixed(type, offset(block, member));
 }
 
 llvm::Value* WarpBuilder::grid_value(llvm::Type* type, size_t member) {
+  const InsertPointGuard guard(*this);
+  SetInsertPoint(function_.getEntryBlock().getTerminator());
   return load_fixed(type, offset(block_value(getPtrTy(), offsetof(isa::Block, grid)), member));
 }
 

@@ -33,8 +33,9 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::AllocaInst* add_variable(llvm::Type* type, const llvm::Twine& name);
   // Goes on in a new block where `condition` holds, as it nearly always does.
   void continue_if(llvm::Value* condition, llvm::BasicBlock* otherwise);
-  // Goes on in a new block where `condition` does not hold, which is seldom.
-  void leave_if(llvm::Value* condition, llvm::BasicBlock* usual);
+  // Goes on in a new block where `condition` does not hold. The odds are that it does.
+  enum class Odds : uint8_t { even = 1, high = 128 };
+  void leave_if(llvm::Value* condition, llvm::BasicBlock* usual, Odds odds = Odds::high);
 
   static llvm::FixedVectorType* vector_of(llvm::Type* element, unsigned count = isa::warp_size) {
     return llvm::FixedVectorType::get(element, count);
@@ -62,6 +63,7 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::Value* slice(llvm::Value* vector, unsigned first, unsigned count);
   llvm::Value* concatenate(llvm::ArrayRef<llvm::Value*> vectors);  // a power of two of them, all of one type
 
+  bool is_whole_warp(llvm::Value* mask) { return mask == getInt32(isa::all_lanes); }
   llvm::Value* lanes_of(llvm::Value* mask);
   // `count` flags for a vector of `element`: the i-th is the mask's bit `lane_at(i)`, or clear where that is -1.
   llvm::Value* flags_of(llvm::Value* mask, llvm::Type* element, unsigned count,
@@ -96,6 +98,7 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::Value* context_member(size_t member) { return offset(context(), member); }
   llvm::LoadInst* load_fixed(llvm::Type* type, llvm::Value* pointer);
   llvm::Value* context_value(llvm::Type* type, size_t member) { return load_fixed(type, context_member(member)); }
+  // These two load at the start of a region's function, once for all warps of a sweep.
   llvm::Value* block_value(llvm::Type* type, size_t member);
   llvm::Value* grid_value(llvm::Type* type, size_t member);
   llvm::Value* frame_member(uint32_t member);
