@@ -1,4 +1,5 @@
 // Both compilers give the interpreter's bits, and the card's.
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
@@ -135,6 +136,29 @@ TEST(Engines, AgreeOnDividingANegativeIndex) {
   div.s32 %r2, %r1, 32;  bar.sync 0;  rem.s32 %r3, %r1, 64;  bar.sync 0;  shr.s32 %r4, %r1, 31;
   mad.lo.u32 %r5, %r2, 1000, %r3;  mad.lo.u32 %r6, %r5, 7, %r4;  st.global.u32 [%mine], %r6;)"),
                         seed_of_block);
+  }
+}
+
+// Rows shorter and longer than a warp, and indices on both sides of where the type and its sign wrap.
+TEST(Engines, AgreeOnSplittingAnIndexIntoRowAndColumn) {
+  for (const std::string_view type : {"s32", "u32", "s64", "u64"}) {
+    const bool is_wide = type.ends_with("64");
+    expect_agreement_on(
+        kernel_with(fmt::format(R"(
+  mov.u32 %r9, 0;  mov.u32 %r8, 0;  mad.lo.u32 %r7, %ctaid.x, 64, %tid.x;  cvt.u{bits}.u32 {r}0, %r7;
+NEXT:
+  and.b32 %r10, %r8, 3;  cvt.u{bits}.u32 {r}1, %r10;  shl.b{bits} {r}11, {r}1, {top};  add.{type} {r}12, {r}0, {r}11;
+  sub.{type} {r}2, {r}12, 45;
+  shr.u32 %r13, %r8, 4;  cvt.u{bits}.u32 {r}3, %r13;  bfe.u32 %r14, %r8, 2, 2;  cvt.u{bits}.u32 {r}15, %r14;
+  shl.b{bits} {r}16, {r}15, {top};  add.{type} {r}17, {r}3, {r}16;  sub.{type} {r}4, {r}17, 2;
+  div.{type} {r}5, {r}2, {r}4;  rem.{type} {r}6, {r}2, {r}4;
+  mad.lo.{type} {r}18, {r}5, 1001, {r}6;  shr.{type} {r}19, {r}18, {top};  xor.b{bits} {r}20, {r}18, {r}19;
+  cvt.u32.u{bits} %r21, {r}20;  mad.lo.u32 %r9, %r9, 31, %r21;
+  add.u32 %r8, %r8, 1;  setp.lt.u32 %p0, %r8, 1200;  @%p0 bra NEXT;
+  st.global.u32 [%mine], %r9;)",
+                                fmt::arg("type", type), fmt::arg("r", is_wide ? "%rd" : "%r"),
+                                fmt::arg("bits", is_wide ? 64 : 32), fmt::arg("top", is_wide ? 62 : 30))),
+        0);
   }
 }
 

@@ -9,6 +9,7 @@ endif()
 add_library(drywarp_generator MODULE
   access.cpp
   collective.cpp
+  division.cpp
   exit.cpp
   floating.cpp
   generator.cpp

@@ -117,6 +117,8 @@ std::optional<Results> StepBuilder::lower() {
     case Opcode::activemask:
     case Opcode::vote: return lower_vote(*this);
     case Opcode::setp: return or_else_compute(lower_comparison(*this));
+    case Opcode::div:
+    case Opcode::rem: return or_else_compute(lower_division(*this));
     case Opcode::and_:
     case Opcode::or_:
     case Opcode::xor_:

@@ -54,6 +54,7 @@ class StepBuilder {
 // Each gives nothing, and has then emitted nothing that matters, where the definition is to do all the work.
 std::optional<Results> lower_access(StepBuilder& step);
 std::optional<Results> lower_comparison(StepBuilder& step);
+std::optional<Results> lower_division(StepBuilder& step);
 std::optional<Results> lower_predicate_logic(StepBuilder& step);
 std::optional<Results> lower_special(StepBuilder& step);
 std::optional<Results> lower_shuffle(StepBuilder& step);
