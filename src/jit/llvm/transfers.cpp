@@ -177,6 +177,8 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
   const unsigned pieces = std::has_single_bit(step) ? 1 : step;
   const unsigned span = row_length * step / pieces;
   llvm::FixedVectorType* type = WarpBuilder::vector_of(unit_, span);
+  // A gap between two active lanes is mapped, so only the vector at a row's end needs a mask.
+  const bool loads_gaps = data_ == nullptr && ir_.is_whole_warp(lanes_);
 
   Values loaded;
   for (unsigned row = 0; row < rows.size(); ++row) {
@@ -184,7 +186,10 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
     for (unsigned piece = 0; piece < pieces; ++piece) {
       const auto lane_of = [&](unsigned i) { return row * row_length + (piece * span + i) / step; };
       const auto unit_of = [&](unsigned i) { return (piece * span + i) % step; };
-      const auto lane_at = [&](unsigned i) { return unit_of(i) < units_ ? int(lane_of(i)) : -1; };
+      const auto is_moved = [&](unsigned i) {
+        return unit_of(i) < units_ || (loads_gaps && (lane_of(i) + 1) % row_length != 0);
+      };
+      const auto lane_at = [&](unsigned i) { return is_moved(i) ? int(lane_of(i)) : -1; };
       llvm::Value* flags = masking != Masking::none
                                ? ir_.flags_of(lanes_, unit_, span, lane_at)
                                : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
