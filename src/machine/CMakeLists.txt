@@ -7,6 +7,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   convergence.cpp
   failures.cpp
   grid.cpp
+  idle_threads.cpp
   interpreter.cpp
   job.cpp
   kernel.cpp

@@ -1,13 +1,13 @@
 #include "machine/machine.h"
 
 #include <cfenv>
-#include <condition_variable>
 #include <csignal>
 #include <list>
 #include <thread>
 
 #include "machine/attendant.h"
 #include "machine/failures.h"
+#include "machine/idle_threads.h"
 #include "machine/signals.h"
 #include "machine/watchdog.h"
 #include "machine/worker.h"
@@ -79,7 +79,8 @@ class Machine::Scheduler {
       const SignalsBlocked blocked;
       attendant_.emplace(mutex_, [this](bool with_place) { return activity(with_place); });
     }
-    if (alert_threads_ == 0) wake_.notify_one();  // each thread that finds more than it can take wakes two more
+    // Each thread that finds more than it can take wakes two more.
+    if (IdleThreads::Thread* first = alert_threads_ == 0 ? idle_.take() : nullptr) first->wake();
   }
 
   void abort(unsigned device, const Failure& failure) {
@@ -101,7 +102,7 @@ class Machine::Scheduler {
     const std::scoped_lock lock(mutex_);
     change();
     ++news_;
-    wake_.notify_all();
+    while (IdleThreads::Thread* thread = idle_.take()) thread->wake();
   }
 
   // The job that has waited longest, among the most urgent unless the latest task stalled.
@@ -141,11 +142,12 @@ class Machine::Scheduler {
     bool stalled = false;
     std::unique_lock lock(mutex_);
     workers_.push_back(&worker);
+    IdleThreads::Thread& self = idle_.enrol();
     Clock::time_point bedtime = undecided;
     while (!stopping_) {
       const auto job = choose(!stalled);
       if (job == jobs_.end()) {
-        wait_for_work(lock, bedtime);
+        wait_for_work(self, lock, bedtime);
         continue;
       }
       bedtime = undecided;
@@ -164,12 +166,11 @@ class Machine::Scheduler {
     task.watch = watchdog_.watch();
     jobs_.splice(jobs_.end(), jobs_, job);
     ++busy_threads_;
-    const bool needs_help = alert_threads_ == 0 && choose(false) != jobs_.end();
     const uint64_t news_seen = news_;
     worker.showing.job = &*job;
     worker.showing.finished.store(0, std::memory_order_relaxed);
-    lock.unlock();
-    for (int helper = 0; needs_help && helper < 2; ++helper) wake_.notify_one();
+    worker.showing.core = sched_getcpu();
+    unlock_and_fetch_help(lock);
     worker.run(*job, task, news_seen);
     if (const auto& polled = job->grid().launch().polled; polled && task.was_polling) polled();
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
@@ -185,6 +186,19 @@ class Machine::Scheduler {
     return stalled;
   }
 
+  void unlock_and_fetch_help(std::unique_lock<std::mutex>& lock) {
+    if (alert_threads_ != 0 || choose(false) == jobs_.end()) return lock.unlock();
+    const std::array helpers{idle_.take(), idle_.take()};
+    cpu_set_t busy_cores{};
+    for (const Worker* worker : workers_) {
+      if (worker->showing.job != nullptr && worker->showing.core >= 0) CPU_SET(worker->showing.core, &busy_cores);
+    }
+    lock.unlock();
+    for (IdleThreads::Thread* helper : helpers) {
+      if (helper != nullptr) helper->wake_away_from(busy_cores);
+    }
+  }
+
   void finish(JobHandle job, std::unique_lock<std::mutex>& lock) {
     std::list<Job> over;
     over.splice(over.end(), jobs_, job);
@@ -198,12 +212,13 @@ class Machine::Scheduler {
   }
 
   // News does not put off the bedtime, so threads that others keep beating to the work go to sleep.
-  void wait_for_work(std::unique_lock<std::mutex>& lock, Clock::time_point& bedtime) {
+  void wait_for_work(IdleThreads::Thread& self, std::unique_lock<std::mutex>& lock, Clock::time_point& bedtime) {
     const Clock::time_point now = Clock::now();
     bedtime = std::min(bedtime, now + alertness);
     if (now >= bedtime || alert_threads_ >= std::max(settings_.threads / 2, 1U)) {
       bedtime = undecided;
-      return wake_.wait(lock);
+      idle_.sleep(self, lock);
+      return relock(lock);
     }
     const uint64_t news_seen = news_;
     ++alert_threads_;
@@ -219,7 +234,7 @@ class Machine::Scheduler {
   std::atomic<uint64_t> launches_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable wake_;
+  IdleThreads idle_;
   std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
   Tiering tiering_;
   std::list<Job> jobs_;

@@ -22,6 +22,7 @@ class Worker {
   // What another thread may read while it holds the scheduler's lock.
   struct Showing {
     const Job* job = nullptr;
+    int core = -1;  // on which it began its task
     std::atomic<const Cluster*> cluster = nullptr;
     std::atomic<uint64_t> finished = 0;  // of the task's clusters
   } showing;
