@@ -1,5 +1,7 @@
 #include "jit/twins.h"
 
+#include "machine/kernel.h"
+
 namespace drywarp::jit {
 namespace {
 
@@ -24,7 +26,8 @@ bool has_twin(const Plan& plan, BlockId block) {
   const Divergence& divergence = plan.divergence();
   if (code.body.instructions.size() > max_twinned_routine || divergence.has_all_lanes(block) || plan.leaves_out(block))
     return false;
-  size_t masks = 1;  // the block's own
+  if (plan.routine().kernel().program().observer() != nullptr) return false;  // its probes take the time
+  size_t masks = 1;                                                           // the block's own
   size_t work = 0;
   for (const ptx::Instruction& instruction : code.instructions(block)) {
     if (is_regular_access(plan, instruction)) ++masks;

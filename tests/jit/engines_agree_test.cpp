@@ -191,19 +191,18 @@ TEST(Engines, AgreeOnAHardCaseInTheMiddleOfABlock) {
 
 // A warp goes one way as a whole if both comparisons do, or if one makes up for the other.
 TEST(Engines, AgreeOnBoundsAtTheEdgesOfWarps) {
-  for (const std::string logic : {"and", "or", "xor"}) {
-    for (const std::string comparison : {"lt", "le", "gt", "ge", "eq"}) {
-      expect_agreement_on(kernel_with(R"(
+  for (const char* logic : {"and", "or", "xor"}) {
+    for (const char* comparison : {"lt", "le", "gt", "ge", "eq"}) {
+      const std::string body = fmt::format(R"(
   mad.lo.s32 %r0, %ctaid.x, 64, %tid.x;  sub.s32 %r1, %r0, 64;  mov.u32 %r2, -34;  mov.u32 %r5, 0;
 NEXT:
-  setp.)" + comparison + ".s32 %p0, %r1, %r2;  setp.ge.s32 %p1, %r1, 7;" +
-                                      logic + R"(.pred %p2, %p0, %p1;
-  @%p2 bra SKIP;
+  setp.{}.s32 %p0, %r1, %r2;  setp.ge.s32 %p1, %r1, 7;  {}.pred %p2, %p0, %p1;  @%p2 bra SKIP;
   mad.lo.u32 %r5, %r5, 31, %r2;
 SKIP:
   add.s32 %r2, %r2, 1;  setp.lt.s32 %p3, %r2, 66;  @%p3 bra NEXT;
-  st.global.u32 [%mine], %r5;)"),
-                          0, {Engine::jit});
+  st.global.u32 [%mine], %r5;)",
+                                           comparison, logic);
+      expect_agreement_on(kernel_with(body), 0, {Engine::jit});
     }
   }
 }
