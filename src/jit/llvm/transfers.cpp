@@ -10,17 +10,31 @@ constexpr unsigned max_unit = 8;
 constexpr int64_t max_dense_units = 4;
 const llvm::Align any_alignment(1);
 
-// LLVM would load a long vector from its end, which throws the processor's prefetcher off. Volatile loads keep their
+unsigned lines_in(llvm::FixedVectorType* type) {
+  constexpr unsigned line_bits = 512;
+  return type->getNumElements() * type->getScalarSizeInBits() / line_bits;
+}
+
+// LLVM would move a long vector from its end, which throws the processor's prefetcher off. Volatile accesses keep their
 // order.
 llvm::Value* load_upwards(WarpBuilder& ir, llvm::FixedVectorType* type, llvm::Value* place) {
-  constexpr unsigned line_bits = 512;
-  const unsigned lines = type->getNumElements() * type->getScalarSizeInBits() / line_bits;
+  const unsigned lines = lines_in(type);
   if (lines <= 2) return ir.CreateAlignedLoad(type, place, any_alignment);
   llvm::Type* line = WarpBuilder::vector_of(type->getElementType(), type->getNumElements() / lines);
   Values loaded;
   for (unsigned i = 0; i < lines; ++i)
     loaded.push_back(ir.CreateAlignedLoad(line, ir.CreateConstGEP1_32(line, place, i), any_alignment, true));
   return ir.concatenate(loaded);
+}
+
+void store_upwards(WarpBuilder& ir, llvm::Value* vector, llvm::Value* place) {
+  const unsigned lines = lines_in(llvm::cast<llvm::FixedVectorType>(vector->getType()));
+  if (lines <= 2) return void(ir.CreateAlignedStore(vector, place, any_alignment));
+  const unsigned length = WarpBuilder::count_of(vector) / lines;
+  for (unsigned i = 0; i < lines; ++i) {
+    llvm::Value* line = ir.slice(vector, i * length, length);
+    ir.CreateAlignedStore(line, ir.CreateConstGEP1_32(line->getType(), place, i), any_alignment, true);
+  }
 }
 
 }  // namespace
@@ -194,11 +208,11 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
                                ? ir_.flags_of(lanes_, unit_, span, lane_at)
                                : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
       llvm::Value* place = ir_.CreateConstGEP1_32(type, rows[row], piece);
+      const bool goes_upwards = !is_private_ && flags == llvm::Constant::getAllOnesValue(flags->getType());
       if (data_ == nullptr) {
-        const bool is_whole = flags == llvm::Constant::getAllOnesValue(flags->getType());
-        parts[piece] = is_whole && !is_private_ ? load_upwards(ir_, type, place)
-                                                : ir_.CreateMaskedLoad(type, place, any_alignment, flags,
-                                                                       llvm::Constant::getNullValue(type));
+        parts[piece] =
+            goes_upwards ? load_upwards(ir_, type, place)
+                         : ir_.CreateMaskedLoad(type, place, any_alignment, flags, llvm::Constant::getNullValue(type));
         continue;
       }
       llvm::Value* laid_out = ir_.rearrange(
@@ -206,6 +220,8 @@ llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride,
       if (masking == Masking::by_rewriting) {
         llvm::Value* old = ir_.CreateAlignedLoad(type, place, any_alignment);
         ir_.CreateAlignedStore(ir_.CreateSelect(flags, laid_out, old), place, any_alignment);
+      } else if (goes_upwards) {
+        store_upwards(ir_, laid_out, place);
       } else {
         ir_.CreateMaskedStore(laid_out, place, any_alignment, flags);
       }
