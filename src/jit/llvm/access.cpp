@@ -241,9 +241,9 @@ class Access {
     const bool scattered = starts[0]->getType()->isVectorTy();
     Values pointers;
     for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
-    // A narrow field of a record moves lane by lane, which is too many instructions for any processor to look past.
-    const bool is_narrow_field = address_.shape.total_stride() > 4 * int64_t{size_};
-    if (!is_window(space_) && (ir_.host().needs_prefetches || is_narrow_field)) prefetch_after(pointers);
+    // Moving lane by lane is too many instructions for any processor to look past.
+    const bool is_sparse = Transfer::is_sparse(size_, address_.shape.total_stride());
+    if (!is_window(space_) && (ir_.host().needs_prefetches || is_sparse)) prefetch_after(pointers);
     if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
 

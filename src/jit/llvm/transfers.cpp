@@ -53,9 +53,13 @@ llvm::FixedVectorType* Transfer::data_type(WarpBuilder& builder, unsigned size) 
   return WarpBuilder::vector_of(transfer.unit_, transfer.units_ * isa::warp_size);
 }
 
+bool Transfer::is_sparse(unsigned size, int64_t stride) {
+  return stride < 0 || stride > max_dense_units * std::min(size, max_unit);
+}
+
 llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
   if (stride == 0) return one_place(rows);
-  if (stride < 0 || stride > max_dense_units * (size_ / units_)) return sparse(rows, stride);
+  if (is_sparse(size_, stride)) return sparse(rows, stride);
   const bool has_gaps = stride != size_;
   const bool is_full = ir_.is_whole_warp(lanes_);
   if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4)))

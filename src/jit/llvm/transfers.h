@@ -15,6 +15,8 @@ class Transfer {
   Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data, bool is_private = false);
 
   static llvm::FixedVectorType* data_type(WarpBuilder& builder, unsigned size);
+  // Whether `strided` moves lanes of this size and distance one by one, wherever they are.
+  static bool is_sparse(unsigned size, int64_t stride);
 
   // Each row has a pointer, and its lanes are `stride` bytes apart.
   llvm::Value* strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride);
