@@ -30,16 +30,9 @@ target_link_options(drywarp_api PRIVATE
   LINKER:-z,initfirst LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit
   LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
 
-add_subdirectory(replacement)
+add_subdirectory(libraries)
 add_subdirectory(driver)
 target_link_libraries(drywarp_api PRIVATE drywarp_driver)
-add_subdirectory(cufft)
-add_subdirectory(curand)
-add_subdirectory(nvjitlink)
-add_subdirectory(nvrtc)
-add_subdirectory(numeric)
-add_subdirectory(cublas)
-add_subdirectory(cusparse)
 
 add_subdirectory(cudart12)
 add_subdirectory(log)

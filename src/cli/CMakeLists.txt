@@ -1,3 +1,6 @@
+add_subdirectory(inspect)
+add_subdirectory(smi)
+
 add_executable(drywarp
   check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp completion.cpp doctor.cpp inspect_tool.cpp launch.cpp
   main.cpp manual.cpp profile_tool.cpp program.cpp program_cache.cpp recipe.cpp)

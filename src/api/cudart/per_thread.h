@@ -1,7 +1,7 @@
 // Makes the twin that a program calls under --default-stream per-thread, in which stream 0 is the thread's own.
 #pragma once
 
-#include "../replacement/signature.h"
+#include "../libraries/replacement/signature.h"
 #include "call.h"
 
 #define DEFINE_PER_THREAD_TWIN(twin, name, parameter_count)               \

@@ -1,7 +1,7 @@
 // The runtime's side of the library replacements.
 #include "call.h"
 
-#include "../replacement/services.h"
+#include "../libraries/replacement/services.h"
 #include "fatbin/loaded_code.h"
 #include "support/report.h"
 

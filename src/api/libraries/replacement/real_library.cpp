@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "../loader/libraries.h"
+#include "../../loader/libraries.h"
 #include "support/paths.h"
 
 namespace drywarp::replacement {
