@@ -1,9 +1,11 @@
 # Families of different kinds use the same names, such as `add`, so only those of one kind share a unit.
-set(memory address.cpp address_conversion.cpp async_copy.cpp atomic.cpp definition.cpp fault.cpp host.cpp load_store.cpp
-  mbarrier.cpp ordering.cpp pending_sums.cpp)
-set(integers bits.cpp carry.cpp collective.cpp comparison.cpp integer.cpp move.cpp special_registers.cpp video.cpp)
-set(reals approximate.cpp conversion.cpp floating.cpp small_float.cpp)
-set(graphics fragment.cpp half.cpp matrix_product.cpp quad_product.cpp surface.cpp texel.cpp texture.cpp)
+set(memory memory/address.cpp memory/address_conversion.cpp async/async_copy.cpp memory/atomic.cpp definition.cpp
+  fault.cpp host.cpp memory/load_store.cpp async/mbarrier.cpp memory/ordering.cpp memory/pending_sums.cpp)
+set(integers arithmetic/bits.cpp arithmetic/carry.cpp warp/collective.cpp arithmetic/comparison.cpp
+  arithmetic/integer.cpp arithmetic/move.cpp warp/special_registers.cpp arithmetic/video.cpp)
+set(reals arithmetic/approximate.cpp arithmetic/conversion.cpp arithmetic/floating.cpp arithmetic/small_float.cpp)
+set(graphics matrix/fragment.cpp arithmetic/half.cpp matrix/matrix_product.cpp matrix/quad_product.cpp
+  texture/surface.cpp texture/texel.cpp texture/texture.cpp)
 
 drywarp_layer(isa USES ptx SOURCES ${memory} ${integers} ${reals} ${graphics})
 drywarp_unite(drywarp_isa GROUPS memory integers reals graphics)

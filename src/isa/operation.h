@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "isa/state.h"
-#include "ptx/instruction.h"
+#include "ptx/ir/instruction.h"
 
 namespace drywarp::isa {
 

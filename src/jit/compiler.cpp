@@ -9,7 +9,7 @@
 #include "isa/host.h"
 #include "jit/generator.h"
 #include "jit/native_routine.h"
-#include "machine/kernel.h"
+#include "machine/program/kernel.h"
 #include "support/cache.h"
 #include "support/error.h"
 #include "support/file.h"

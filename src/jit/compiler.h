@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "machine/compiled_routine.h"
+#include "machine/program/compiled_routine.h"
 
 namespace drywarp::jit {
 

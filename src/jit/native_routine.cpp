@@ -1,6 +1,6 @@
 #include "jit/native_routine.h"
 
-#include "jit/loaded_object.h"
+#include "jit/cache/loaded_object.h"
 
 namespace drywarp::jit {
 namespace {

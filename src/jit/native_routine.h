@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "jit/baseline/generator.h"
-#include "jit/executable_memory.h"
-#include "jit/plan.h"
+#include "jit/cache/executable_memory.h"
+#include "jit/plan/plan.h"
 
 namespace drywarp::jit {
 

@@ -1,30 +1,30 @@
 drywarp_layer(machine USES support ptx isa SOURCES
-  address_space.cpp
-  attendant.cpp
-  block.cpp
-  calls.cpp
-  cluster.cpp
-  convergence.cpp
-  failures.cpp
-  grid.cpp
-  idle_threads.cpp
-  interpreter.cpp
-  job.cpp
-  kernel.cpp
-  late_sums.cpp
+  execution/block.cpp
+  execution/calls.cpp
+  execution/cluster.cpp
+  execution/convergence.cpp
+  execution/failures.cpp
+  execution/grid.cpp
+  execution/interpreter.cpp
+  execution/stack.cpp
+  execution/warp.cpp
   machine.cpp
+  memory/address_space.cpp
+  memory/shared_window.cpp
+  memory/signals.cpp
   observer.cpp
-  places.cpp
-  program.cpp
-  register_file.cpp
-  regrouping.cpp
-  routine.cpp
-  shared_window.cpp
-  signals.cpp
-  sleepers.cpp
-  stack.cpp
-  tiering.cpp
-  warp.cpp
-  watchdog.cpp
-  worker.cpp)
+  program/kernel.cpp
+  program/late_sums.cpp
+  program/places.cpp
+  program/program.cpp
+  program/register_file.cpp
+  program/routine.cpp
+  program/tiering.cpp
+  scheduling/attendant.cpp
+  scheduling/idle_threads.cpp
+  scheduling/job.cpp
+  scheduling/regrouping.cpp
+  scheduling/sleepers.cpp
+  scheduling/watchdog.cpp
+  scheduling/worker.cpp)
 drywarp_unite(drywarp_machine)

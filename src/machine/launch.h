@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "isa/fault.h"
-#include "machine/program.h"
+#include "machine/program/program.h"
 
 namespace drywarp::machine {
 

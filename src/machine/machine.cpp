@@ -5,12 +5,12 @@
 #include <list>
 #include <thread>
 
-#include "machine/attendant.h"
-#include "machine/failures.h"
-#include "machine/idle_threads.h"
-#include "machine/signals.h"
-#include "machine/watchdog.h"
-#include "machine/worker.h"
+#include "machine/execution/failures.h"
+#include "machine/memory/signals.h"
+#include "machine/scheduling/attendant.h"
+#include "machine/scheduling/idle_threads.h"
+#include "machine/scheduling/watchdog.h"
+#include "machine/scheduling/worker.h"
 
 namespace drywarp::machine {
 namespace {

@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "machine/address_space.h"
-#include "machine/compiled_routine.h"
 #include "machine/launch.h"
+#include "machine/memory/address_space.h"
+#include "machine/program/compiled_routine.h"
 #include "support/settings.h"
 
 namespace drywarp::machine {

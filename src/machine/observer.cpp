@@ -1,6 +1,6 @@
 #include "machine/observer.h"
 
-#include "machine/routine.h"
+#include "machine/program/routine.h"
 
 namespace drywarp::machine {
 namespace {

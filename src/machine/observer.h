@@ -11,7 +11,7 @@
 
 #include "isa/definition.h"
 #include "isa/fault.h"
-#include "ptx/control_flow.h"
+#include "ptx/ir/control_flow.h"
 
 namespace drywarp::machine {
 

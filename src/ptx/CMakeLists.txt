@@ -1,16 +1,16 @@
 drywarp_layer(ptx USES support SOURCES
-  block_order.cpp
-  control_flow.cpp
-  declaration.cpp
-  expression.cpp
-  inliner.cpp
-  lexer.cpp
-  liveness.cpp
-  parse_body.cpp
-  parse_module.cpp
+  analysis/block_order.cpp
+  analysis/liveness.cpp
+  analysis/polling.cpp
+  analysis/positions.cpp
+  analysis/striding_loops.cpp
+  analysis/wait_loops.cpp
+  ir/control_flow.cpp
+  ir/vocabulary.cpp
   passes/drop_repeated_copies.cpp
   passes/drop_unread_results.cpp
   passes/fuse_multiply_add.cpp
+  passes/inliner.cpp
   passes/match_widths.cpp
   passes/promote_parameters.cpp
   passes/propagate_constants.cpp
@@ -19,10 +19,10 @@ drywarp_layer(ptx USES support SOURCES
   passes/spread_local_variables.cpp
   passes/time_sleeps.cpp
   passes/zero_unwritten_registers.cpp
-  polling.cpp
-  positions.cpp
-  scopes.cpp
-  striding_loops.cpp
-  vocabulary.cpp
-  wait_loops.cpp)
+  syntax/declaration.cpp
+  syntax/expression.cpp
+  syntax/lexer.cpp
+  syntax/parse_body.cpp
+  syntax/parse_module.cpp
+  syntax/scopes.cpp)
 drywarp_unite(drywarp_ptx)

@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "isa/image.h"
+#include "isa/texture/image.h"
 #include "runtime/transfer.h"
 
 namespace drywarp::runtime {

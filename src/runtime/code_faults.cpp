@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "fatbin/assembler.h"
-#include "ptx/parser.h"
+#include "ptx/syntax/parser.h"
 #include "runtime/externals.h"
 #include "runtime/module.h"
 #include "support/demangle.h"

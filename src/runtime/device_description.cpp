@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "machine/address_space.h"
+#include "machine/memory/address_space.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/report_file.h"

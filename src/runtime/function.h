@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "machine/program.h"
+#include "machine/program/program.h"
 
 namespace drywarp::runtime {
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "machine/sleepers.h"
+#include "machine/scheduling/sleepers.h"
 
 namespace drywarp::runtime {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "machine/program.h"
+#include "machine/program/program.h"
 
 namespace drywarp::runtime {
 

@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "machine/address_space.h"
+#include "machine/memory/address_space.h"
 #include "runtime/free_ranges.h"
 
 namespace drywarp::runtime {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "fatbin/loaded_code.h"
-#include "machine/program.h"
+#include "machine/program/program.h"
 #include "runtime/function.h"
 #include "runtime/memory.h"
 

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "machine/sleepers.h"
+#include "machine/scheduling/sleepers.h"
 #include "runtime/executor.h"
 #include "runtime/observer.h"
 #include "runtime/shuffler.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "machine/sleepers.h"
+#include "machine/scheduling/sleepers.h"
 #include "runtime/scheduler.h"
 
 namespace drywarp::runtime {

@@ -1,5 +1,5 @@
 // Clocks against a plain map.
-#include "check/clock.h"
+#include "check/races/clock.h"
 
 #include <gtest/gtest.h>
 

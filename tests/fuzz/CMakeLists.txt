@@ -31,7 +31,8 @@ drywarp_depend_on_nvcc_outputs(fuzz_readers)
 
 # The words of PTX and of device files.
 set(dictionary "")
-foreach(table ptx/tables/opcodes ptx/tables/modifiers ptx/tables/specials ptx/tables/types runtime/tables/attributes)
+foreach(table ptx/ir/tables/opcodes ptx/ir/tables/modifiers ptx/ir/tables/specials ptx/ir/tables/types
+  runtime/tables/attributes)
   file(STRINGS "${PROJECT_SOURCE_DIR}/src/${table}.def" rows REGEX "^[A-Z]+[(]")
   foreach(row IN LISTS rows)
     if(NOT table MATCHES types AND row MATCHES "^[A-Z]+[(][a-z0-9_]+, \"?([%A-Za-z][^\",)]*)")

@@ -8,7 +8,7 @@
 #include <numeric>
 #include <random>
 
-#include "isa/image.h"
+#include "isa/texture/image.h"
 #include "rig.h"
 #include "support/error.h"
 

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "jit/compiler.h"
-#include "jit/twins.h"
-#include "machine/kernel.h"
+#include "jit/plan/twins.h"
+#include "machine/program/kernel.h"
 #include "rig.h"
 #include "support/error.h"
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "machine/routine.h"
+#include "machine/program/routine.h"
 #include "random_kernel.h"
 #include "record_kernel.h"
 #include "replay.h"

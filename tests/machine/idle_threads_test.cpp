@@ -1,5 +1,5 @@
 // A thread that is woken away from busy cores wakes whatever those are, and gets all of its own back.
-#include "machine/idle_threads.h"
+#include "machine/scheduling/idle_threads.h"
 
 #include <gtest/gtest.h>
 

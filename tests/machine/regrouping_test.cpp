@@ -5,7 +5,7 @@
 #include <random>
 
 #include "engine_test.h"
-#include "machine/kernel.h"
+#include "machine/program/kernel.h"
 
 namespace drywarp::testing {
 namespace {

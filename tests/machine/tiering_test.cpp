@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "machine/routine.h"
+#include "machine/program/routine.h"
 #include "rig.h"
 #include "support/error.h"
 

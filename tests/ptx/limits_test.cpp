@@ -1,9 +1,9 @@
 // PTX that asks for too much is refused within a cap on memory, and PTX that is merely large is read.
 #include "../limits.h"
 
-#include "ptx/inliner.h"
-#include "ptx/liveness.h"
-#include "ptx/parser.h"
+#include "ptx/analysis/liveness.h"
+#include "ptx/passes/inliner.h"
+#include "ptx/syntax/parser.h"
 
 namespace drywarp::ptx {
 namespace {

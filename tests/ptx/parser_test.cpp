@@ -1,13 +1,13 @@
 // The front end: declarations, linking, errors with their places, and the order of blocks.
-#include "ptx/parser.h"
+#include "ptx/syntax/parser.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "ptx/block_order.h"
-#include "ptx/control_flow.h"
-#include "ptx/wait_loops.h"
+#include "ptx/analysis/block_order.h"
+#include "ptx/analysis/wait_loops.h"
+#include "ptx/ir/control_flow.h"
 #include "support/error.h"
 
 namespace drywarp::ptx {

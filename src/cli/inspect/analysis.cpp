@@ -8,7 +8,7 @@
 #include "fatbin/device_code.h"
 #include "inspect/host_code.h"
 #include "inspect/modules.h"
-#include "machine/program.h"
+#include "machine/program/program.h"
 #include "runtime/externals.h"
 #include "runtime/function.h"
 #include "runtime/occupancy.h"

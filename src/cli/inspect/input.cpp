@@ -12,7 +12,7 @@
 #include "fatbin/bytes.h"
 #include "fatbin/cubin.h"
 #include "fatbin/device_code.h"
-#include "ptx/parser.h"
+#include "ptx/syntax/parser.h"
 #include "support/words.h"
 
 namespace drywarp::inspect {

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "ptx/parser.h"
+#include "ptx/syntax/parser.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "machine/places.h"
-#include "ptx/module.h"
+#include "machine/program/places.h"
+#include "ptx/ir/module.h"
 
 namespace drywarp::inspect {
 

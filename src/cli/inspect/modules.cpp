@@ -7,7 +7,7 @@
 
 #include "fatbin/assembler.h"
 #include "fatbin/device_code.h"
-#include "ptx/parser.h"
+#include "ptx/syntax/parser.h"
 #include "support/error.h"
 
 namespace drywarp::inspect {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "inspect/input.h"
-#include "ptx/module.h"
+#include "ptx/ir/module.h"
 
 namespace drywarp::inspect {
 

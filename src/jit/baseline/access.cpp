@@ -2,9 +2,9 @@
 // the first lane of each row.
 #include <fmt/core.h>
 
-#include "isa/address.h"
+#include "isa/memory/address.h"
 #include "jit/baseline/step_emitter.h"
-#include "ptx/polling.h"
+#include "ptx/analysis/polling.h"
 
 namespace drywarp::jit::baseline {
 namespace {

@@ -1,7 +1,7 @@
 // Functions of one lane's values. The same vector code serves for lanes and for the bases of a linear result.
 #include <utility>
 
-#include "isa/address.h"
+#include "isa/memory/address.h"
 #include "jit/baseline/step_emitter.h"
 
 namespace drywarp::jit::baseline {

@@ -9,7 +9,7 @@
 #include <map>
 #include <string>
 
-#include "machine/compiled_routine.h"
+#include "machine/program/compiled_routine.h"
 
 namespace drywarp::jit::baseline {
 

@@ -1,6 +1,6 @@
 // What works on a warp as a whole: masks, special registers and shuffles.
-#include "isa/shuffle.h"
-#include "isa/special_registers.h"
+#include "isa/warp/shuffle.h"
+#include "isa/warp/special_registers.h"
 #include "jit/baseline/step_emitter.h"
 
 namespace drywarp::jit::baseline {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 
 namespace drywarp::jit::baseline {
 

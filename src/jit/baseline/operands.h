@@ -3,7 +3,7 @@
 #pragma once
 
 #include "jit/baseline/assembler.h"
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 
 namespace drywarp::jit::baseline {
 

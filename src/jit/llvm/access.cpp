@@ -1,12 +1,12 @@
 // Loads and stores. One test for a row of lanes, or none, stands for the definition's tests of every lane.
-#include "isa/address.h"
+#include "isa/memory/address.h"
 #include "jit/llvm/indexed_address.h"
 #include "jit/llvm/interleaving.h"
 #include "jit/llvm/records.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
-#include "machine/shared_window.h"
-#include "ptx/polling.h"
+#include "machine/memory/shared_window.h"
+#include "ptx/analysis/polling.h"
 
 namespace drywarp::jit {
 namespace {

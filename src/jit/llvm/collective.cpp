@@ -1,7 +1,7 @@
 // Special registers, shuffles, reductions and votes.
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "isa/special_registers.h"
+#include "isa/warp/special_registers.h"
 #include "jit/llvm/step_builder.h"
 
 namespace drywarp::jit {

@@ -1,10 +1,10 @@
 // Single and double precision, in the cases where the host's default rounding gives the card's bits.
 #include <cmath>
 
-#include "isa/floating.h"
-#include "isa/power_of_two.h"
+#include "isa/arithmetic/floating.h"
+#include "isa/arithmetic/power_of_two.h"
 #include "jit/llvm/arithmetic.h"
-#include "jit/raw_nans.h"
+#include "jit/plan/raw_nans.h"
 
 namespace drywarp::jit {
 namespace {

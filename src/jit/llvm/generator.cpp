@@ -18,8 +18,8 @@
 
 #include "jit/llvm/records.h"
 #include "jit/llvm/region_builder.h"
-#include "jit/raw_nans.h"
-#include "ptx/positions.h"
+#include "jit/plan/raw_nans.h"
+#include "ptx/analysis/positions.h"
 #include "support/error.h"
 #include "support/file.h"
 

@@ -1,5 +1,5 @@
 // f16 and bf16, by way of single precision.
-#include "isa/small_float.h"
+#include "isa/arithmetic/small_float.h"
 #include "jit/llvm/arithmetic.h"
 
 namespace drywarp::jit {

@@ -1,5 +1,5 @@
 // Integers, bits, predicates and moves.
-#include "isa/address.h"
+#include "isa/memory/address.h"
 #include "jit/llvm/arithmetic.h"
 
 namespace drywarp::jit {

@@ -1,6 +1,7 @@
 // Each block has a mask of the lanes that wait for it. A block adds its lanes to its targets' masks, and control goes
 // to the earliest block that may have any. Where no lanes can be waiting, that is a plain jump and the masks fold away.
-// A warp whose lanes are all together passes straight from twin to twin (jit/twins.h), and all masks are then empty.
+// A warp whose lanes are all together passes straight from twin to twin (jit/plan/twins.h), and all masks are then
+// empty.
 #include "jit/llvm/region_builder.h"
 
 #include <llvm/IR/Module.h>
@@ -9,7 +10,7 @@
 #include "jit/llvm/masks.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/sweep_loop.h"
-#include "jit/twins.h"
+#include "jit/plan/twins.h"
 
 namespace drywarp::jit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "isa/floating.h"
+#include "isa/arithmetic/floating.h"
 #include "jit/llvm/indexed_address.h"
 
 namespace drywarp::jit {

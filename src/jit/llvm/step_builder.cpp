@@ -1,7 +1,7 @@
 #include "jit/llvm/step_builder.h"
 
 #include "jit/llvm/arithmetic.h"
-#include "jit/raw_nans.h"
+#include "jit/plan/raw_nans.h"
 
 namespace drywarp::jit {
 

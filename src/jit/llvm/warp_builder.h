@@ -3,7 +3,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "jit/plan.h"
+#include "jit/plan/plan.h"
 
 namespace drywarp::jit {
 

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ptx/liveness.h"
+#include "ptx/analysis/liveness.h"
 #include "ptx/passes/passes.h"
 
 namespace drywarp::ptx {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "ptx/control_flow.h"
+#include "ptx/ir/control_flow.h"
 
 namespace drywarp::ptx {
 

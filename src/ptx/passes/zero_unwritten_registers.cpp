@@ -1,4 +1,4 @@
-#include "ptx/liveness.h"
+#include "ptx/analysis/liveness.h"
 #include "ptx/passes/passes.h"
 
 namespace drywarp::ptx {

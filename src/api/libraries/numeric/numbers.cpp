@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "isa/small_float.h"
+#include "isa/arithmetic/small_float.h"
 
 namespace drywarp::numeric {
 namespace {

@@ -1,0 +1,71 @@
+// What texture and surface objects are: the address of an Image in device memory. A kernel can overwrite one, so
+// nothing in it is trusted to lead to valid memory.
+#pragma once
+
+#include "isa/memory/address.h"
+
+namespace drywarp::isa {
+
+struct TexelFormat {
+  // The normalized kinds are integers that read as fractions.
+  enum class Kind : uint8_t { unsigned_integer, signed_integer, floating, unsigned_normalized, signed_normalized };
+
+  Kind kind = Kind::unsigned_integer;
+  uint8_t channel_size = 1;  // in bytes
+  uint8_t channels = 1;
+
+  size_t size() const { return size_t{channel_size} * channels; }
+  bool is_normalized() const { return kind >= Kind::unsigned_normalized; }
+  bool reads_as_float() const { return kind >= Kind::floating; }
+};
+
+// Each channel's bits, as in memory or as in a register.
+using Texel = std::array<uint32_t, 4>;
+
+// In the order of cudaTextureAddressMode.
+enum class AddressMode : uint8_t { wrap, clamp, mirror, border };
+
+struct Sampler {
+  std::array<AddressMode, 3> address_modes{};
+  bool normalized_coordinates = false;
+  bool filters_texels = false;
+  bool filters_levels = false;
+  bool srgb = false;
+  float level_bias = 0;
+  float least_level = 0;
+  float greatest_level = 0;
+  Texel border{};  // as in memory
+};
+
+struct Level {
+  uint64_t address = 0;
+  uint64_t pitch = 0;
+  Dim3 size;  // z counts slices, layers or the faces of cubes
+
+  uint64_t row(uint64_t y, uint64_t z) const { return address + (z * size.y + y) * pitch; }
+};
+
+struct Image {
+  static constexpr uint32_t valid_tag = 0x67616d49;
+  static constexpr unsigned max_levels = 18;
+
+  uint32_t tag = valid_tag;
+  TexelFormat format;
+  uint8_t level_count = 1;
+  Sampler sampler;
+  std::array<Level, max_levels> levels;
+
+  // The one that a lane's first source names. Faults unless there is one.
+  static const Image& find(const Operation& operation, const Warp& warp, unsigned lane) {
+    const uint64_t handle = operation.source<uint64_t>(warp, 0)[lane];
+    const auto& image = *reinterpret_cast<const Image*>(
+        resolve(operation, warp, lane, {ptx::Space::global, handle}, sizeof(Image), alignof(Image)));
+    if (image.tag != valid_tag) raise({FaultKind::illegal_address, &operation, lane, handle});
+    return image;
+  }
+};
+
+// The nearest texel of a format to a colour. Integer formats take the colour's bits.
+Texel encode_texel(TexelFormat format, const std::array<float, 4>& colour);
+
+}  // namespace drywarp::isa

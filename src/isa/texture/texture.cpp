@@ -1,0 +1,410 @@
+// tex and tld4: from coordinates to texels and their weights.
+#include "isa/arithmetic/floating.h"
+#include "isa/host.h"
+#include "isa/texture/texel.h"
+
+namespace drywarp::isa {
+namespace {
+
+using ptx::Modifier;
+using ptx::Storage;
+using ptx::Type;
+
+using Point = std::array<float, 3>;
+
+enum class LevelSource : uint8_t { base, given, gradients };
+
+// The sources are [texture], the layer, the coordinates padded to a vector, and then the level or two gradients.
+struct Fetch {
+  uint8_t coordinates = 1;
+  bool layered = false;
+  bool cube = false;
+  bool integer_coordinates = false;
+  LevelSource level = LevelSource::base;
+  std::optional<uint8_t> gathered_channel;
+  bool tells_residency = false;
+
+  unsigned axes() const { return cube ? 2 : coordinates; }
+  size_t level_source() const { return 1 + std::bit_ceil(size_t{coordinates} + layered); }
+  size_t gradient_size() const { return std::bit_ceil(size_t{coordinates}); }
+};
+
+constexpr int64_t outside = -1;
+
+// A part of a weight, to nearest.
+uint32_t share(uint32_t weight, uint32_t fraction) { return (weight * fraction + whole_weight / 2) / whole_weight; }
+
+int64_t floor_to_integer(double value) {
+  const double bounded = std::isnan(value) ? 0 : std::clamp(value, -0x1p61, 0x1p61);
+  const auto truncated = int64_t(bounded);
+  return truncated - (double(truncated) > bounded ? 1 : 0);
+}
+
+int64_t apply_mode(AddressMode mode, int64_t index, int64_t size) {
+  if (index >= 0 && index < size) return index;
+  if (mode == AddressMode::border || size == 0) return outside;
+  if (mode == AddressMode::clamp) return index < 0 ? 0 : size - 1;
+  const int64_t period = mode == AddressMode::mirror ? 2 * size : size;
+  const int64_t within = (index % period + period) % period;
+  return within < size ? within : period - 1 - within;
+}
+
+// A card keeps 21 to 23 fractional bits of a normalized coordinate, and wraps and mirrors only those.
+double coordinate_steps(int64_t size, unsigned axes) {
+  return size > 65536 ? 0x1p23 : size > (axes == 3 ? 2048 : 8192) ? 0x1p22 : 0x1p21;
+}
+
+AddressMode mode_of(const Sampler& sampler, unsigned axis, bool normalized) {
+  const AddressMode mode = sampler.address_modes[axis];
+  return normalized || mode == AddressMode::border ? mode : AddressMode::clamp;
+}
+
+// The two texels on one axis that a point lies between, and the weight of the second.
+struct Neighbours {
+  std::array<int64_t, 2> indices{};
+  uint32_t fraction = 0;
+};
+
+// One lane's lookup.
+class Lookup {
+ public:
+  Lookup(const Operation& operation, const Warp& warp, unsigned lane, const Image& image)
+      : operation_(operation), warp_(warp), lane_(lane), image_(image), fetch_(options_of<Fetch>(operation)) {
+    const uint32_t faces = fetch_.cube ? 6 : 1;
+    if (fetch_.layered) slice_ = std::min(word(1) & 0xffff, std::max(image.levels[0].size.z / faces, 1U) - 1) * faces;
+    for (unsigned axis = 0; axis < fetch_.coordinates; ++axis) point_[axis] = number(1 + fetch_.layered + axis);
+    if (fetch_.cube) project_onto_face();
+  }
+
+  Texel run() {
+    if (fetch_.integer_coordinates) return decode_texel(image_, read_by_index());
+    if (fetch_.gathered_channel) return gather(*fetch_.gathered_channel);
+    const Sampler& sampler = image_.sampler;
+    const uint32_t level = choose_level();
+    if (!sampler.filters_texels && !sampler.filters_levels) {
+      const Level& nearest = image_.levels[(level + whole_weight / 2) / whole_weight];
+      return decode_texel(image_, read(nearest, locate(nearest, 0, false).indices[0],
+                                       locate(nearest, 1, false).indices[0], locate(nearest, 2, false).indices[0]));
+    }
+    const uint32_t upper = sampler.filters_levels ? level % whole_weight : level % whole_weight / 128 * whole_weight;
+    if (upper < whole_weight) add_level(image_.levels[level / whole_weight], whole_weight - upper);
+    if (upper > 0) add_level(image_.levels[level / whole_weight + 1], upper);
+    return blend_texels(image_, std::span(quads_).first(quad_count_));
+  }
+
+ private:
+  uint32_t word(size_t source) const { return operation_.source<uint32_t>(warp_, source)[lane_]; }
+  float number(size_t source) const { return from_stored<float>(word(source)); }
+
+  // Faces are in the order +x, -x, +y, -y, +z, -z.
+  void project_onto_face() {
+    const auto [x, y, z] = point_;
+    const unsigned axis = std::abs(z) >= std::max(std::abs(x), std::abs(y)) ? 2 : std::abs(y) >= std::abs(x) ? 1 : 0;
+    const float major = point_[axis];
+    const float sign = std::copysign(1.0F, major), scale = 0.5F / std::abs(major);
+    const float s = axis == 0 ? -sign * z : axis == 1 ? x : sign * x;
+    const float t = axis == 1 ? sign * z : -y;
+    slice_ += 2 * axis + (sign < 0 ? 1 : 0);
+    point_ = {s * scale + 0.5F, t * scale + 0.5F};
+  }
+
+  // In 256ths.
+  uint32_t choose_level() const {
+    const unsigned last = std::clamp<unsigned>(image_.level_count, 1, Image::max_levels) - 1;
+    if (last == 0) return 0;
+    const Sampler& sampler = image_.sampler;
+    float level = fetch_.level == LevelSource::given ? number(fetch_.level_source()) : 0;
+    if (fetch_.level == LevelSource::gradients) level = std::log2(std::max(gradient_length(0), gradient_length(1)));
+    const auto fixed = [](float value) { return floor_to_integer(std::trunc(value * whole_weight)); };
+    const int64_t biased = std::max(fixed(level) + fixed(sampler.level_bias), fixed(sampler.least_level));
+    return uint32_t(std::clamp<int64_t>(std::min(biased, fixed(sampler.greatest_level)), 0, last * whole_weight));
+  }
+
+  // In texels of the first level.
+  float gradient_length(size_t which) const {
+    float squares = 0;
+    for (unsigned axis = 0; axis < fetch_.coordinates; ++axis) {
+      const float change =
+          number(fetch_.level_source() + which * fetch_.gradient_size() + axis) * float(image_.levels[0].size[axis]);
+      squares += change * change;
+    }
+    return std::sqrt(squares);
+  }
+
+  // Without layers, a card treats one dimension as two with y = 0, so there a border always has half the weight.
+  Neighbours locate(const Level& level, unsigned axis, bool between) const {
+    if (axis == 2 && fetch_.axes() < 3) return {{slice_}};
+    if (axis == 1 && fetch_.layered && fetch_.axes() == 1) return {};
+    const int64_t size = level.size[axis];
+    const bool normalized = image_.sampler.normalized_coordinates || fetch_.cube;
+    const AddressMode mode = mode_of(image_.sampler, axis, normalized);
+    double texels = flush(point_[axis]);
+    if (normalized) {
+      const double steps = coordinate_steps(size, fetch_.axes());
+      texels = double(floor_to_integer(texels * steps)) / steps * double(size);
+    }
+    if (!between) return {{apply_mode(mode, floor_to_integer(texels), size)}};
+    int64_t fixed = floor_to_integer(texels * whole_weight + 0.5) - whole_weight / 2;
+    const bool on_edge = fixed < 0 || fixed > (size - 1) * whole_weight;
+    if (mode == AddressMode::clamp && on_edge) fixed &= ~int64_t{whole_weight - 1};
+    return {{apply_mode(mode, fixed >> 8, size), apply_mode(mode, (fixed >> 8) + 1, size)},
+            uint32_t(fixed) % whole_weight};
+  }
+
+  template <class Channel>
+  static Texel widen(const std::byte* memory, unsigned channels) {
+    Texel texel{};
+    for (unsigned channel = 0; channel < channels; ++channel)
+      texel[channel] = reinterpret_cast<const Channel*>(memory)[channel];
+    return texel;
+  }
+
+  Texel read(const Level& level, int64_t x, int64_t y, int64_t z) const {
+    if (x == outside || y == outside || z == outside) return image_.sampler.border;
+    const TexelFormat format = image_.format;
+    const SpaceAddress where{ptx::Space::global, level.row(y, z) + x * format.size()};
+    const std::byte* memory = resolve(operation_, warp_, lane_, where, format.size(), 1);
+    const unsigned channels = std::min<unsigned>(format.channels, 4);
+    if (format.channel_size == 4) return widen<uint32_t>(memory, channels);
+    return format.channel_size == 2 ? widen<uint16_t>(memory, channels) : widen<uint8_t>(memory, channels);
+  }
+
+  Texel read_by_index() const {
+    const Level& level = image_.levels[0];
+    std::array<int64_t, 3> indices{0, 0, slice_};
+    for (unsigned axis = 0; axis < fetch_.axes(); ++axis) {
+      indices[axis] =
+          apply_mode(image_.sampler.address_modes[axis], int32_t(word(1 + fetch_.layered + axis)), level.size[axis]);
+    }
+    return read(level, indices[0], indices[1], indices[2]);
+  }
+
+  // Counterclockwise from the lower left.
+  Texel gather(unsigned channel) const {
+    const Level& level = image_.levels[0];
+    const auto xs = locate(level, 0, true).indices, ys = locate(level, 1, true).indices;
+    const auto at = [&](int x, int y) {
+      const Quad alone{{{read(level, xs[x], ys[y], slice_), whole_weight}}};
+      return (image_.format.reads_as_float() ? blend_texels(image_, {&alone, 1})
+                                             : decode_texel(image_, alone[0].texel))[channel];
+    };
+    return {at(0, 1), at(1, 1), at(1, 0), at(0, 0)};
+  }
+
+  // A card divides a weight along z, then x, then y, and rounds at each step.
+  void add_level(const Level& level, uint32_t weight) {
+    const bool between = image_.sampler.filters_texels;
+    const Neighbours x = locate(level, 0, between), y = locate(level, 1, between), z = locate(level, 2, between);
+    const uint32_t far = weight - share(weight, whole_weight - z.fraction);
+    for (size_t slice = 0; slice < 2; ++slice) {
+      const uint32_t both = slice == 0 ? weight - far : far;
+      if (both == 0) continue;
+      const uint32_t right = share(both, x.fraction), left = both - right;
+      const uint32_t first = share(left, whole_weight - y.fraction), last = share(right, y.fraction);
+      const std::array weights{first, right - last, left - first, last};
+      Quad& quad = quads_[quad_count_++];
+      for (size_t corner = 0; corner < quad.size(); ++corner) {
+        const bool touched = (corner % 2 == 0 || x.fraction > 0) && (corner / 2 == 0 || y.fraction > 0);
+        quad[corner] = {touched ? read(level, x.indices[corner % 2], y.indices[corner / 2], z.indices[slice]) : Texel{},
+                        weights[corner]};
+      }
+    }
+  }
+
+  const Operation& operation_;
+  const Warp& warp_;
+  unsigned lane_;
+  const Image& image_;
+  Fetch fetch_;
+  Point point_{};
+  uint32_t slice_ = 0;
+  std::array<Quad, max_quads> quads_;
+  size_t quad_count_ = 0;
+};
+
+// The commonest lookup, for a whole warp at once: each lane reads one texel of the same line or plane.
+class PlaneLookup {
+ public:
+  PlaneLookup(const Operation& operation, const Warp& warp, Mask active)
+      : operation_(operation),
+        warp_(warp),
+        active_(active),
+        fetch_(options_of<Fetch>(operation)),
+        image_(Image::find(operation, warp, first_lane(active))),
+        level_(image_.levels[0]),
+        format_(image_.format),
+        filters_(!fetch_.integer_coordinates && image_.sampler.filters_texels) {}
+
+  // Changes nothing where it does not apply.
+  bool run() {
+    const bool is_plane = fetch_.axes() == 2;
+    Lanes<int32_t> xs, ys;
+    if (!applies() || !locate(0, xs) || (is_plane && !locate(1, ys))) return false;
+    const auto* start = reinterpret_cast<const std::byte*>(level_.address + warp_.grid().backing_offset);
+    const auto size = uint32_t(format_.size()), pitch = uint32_t(level_.pitch);
+    Lanes<uint32_t> offsets;
+    for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] = uint32_t(xs[lane]) * size;
+    if (is_plane) {
+      for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] += uint32_t(ys[lane]) * pitch;
+    }
+
+    for (unsigned channel = 0; channel < format_.channels; ++channel) {
+      Lanes<uint32_t> values;
+      switch (format_.channel_size) {
+        case 4: read<uint32_t>(start, offsets, channel, values); break;
+        case 2: read<uint16_t>(start, offsets, channel, values); break;
+        default: read<uint8_t>(start, offsets, channel, values);
+      }
+      for_each_lane(in_border_, [&](unsigned lane) { values[lane] = image_.sampler.border[channel]; });
+      decode_lanes(image_, channel, values);
+      if (filters_) {
+        for (uint32_t& value : values) value = to_stored(with_card_nan(flush(from_stored<float>(value))));
+      }
+      write(channel, values);
+    }
+    static constexpr Lanes<uint32_t> zeros{};
+    for (unsigned channel = format_.channels; channel < Texel().size(); ++channel) write(channel, zeros);
+    return true;
+  }
+
+ private:
+  template <class Test>
+  Mask lanes_where(Test holds) const {
+    Mask lanes = 0;
+    for (unsigned lane = 0; lane < warp_size; ++lane) lanes |= lane_bits[lane] & -Mask{holds(lane)};
+    return lanes & active_;
+  }
+
+  bool applies() const {
+    if (fetch_.layered || fetch_.coordinates > 2 || fetch_.gathered_channel || image_.level_count != 1) return false;
+    if (image_.sampler.filters_levels || format_.channels > 4) return false;
+    // A filter leaves a lone texel's value as it is only in single precision.
+    const bool is_single = format_.kind == TexelFormat::Kind::floating && format_.channel_size == 4;
+    if (filters_ && (!is_single || fetch_.axes() == 1)) return false;
+
+    const auto& handles = operation_.source<uint64_t>(warp_, 0);
+    const uint64_t handle = handles[first_lane(active_)];
+    if (lanes_where([&](unsigned lane) { return handles[lane] != handle; }) != 0) return false;
+    if (level_.pitch > INT32_MAX || level_.size.x == 0 || level_.size.y == 0) return false;
+    const Grid& grid = warp_.grid();
+    const uint64_t offset = level_.address - grid.window_start;
+    const uint64_t extent = level_.pitch * (level_.size.y - 1) + level_.size.x * format_.size();
+    return extent <= INT32_MAX && offset < grid.window_size && extent <= grid.window_size - offset;
+  }
+
+  // False if a lane lies between texels, or very far outside. Idle lanes and those in the border get the index 0.
+  bool locate(unsigned axis, Lanes<int32_t>& indices) {
+    const auto& words = operation_.source<uint32_t>(warp_, 1 + axis);
+    const uint32_t size = level_.size[axis];
+    const bool normalized = image_.sampler.normalized_coordinates;
+    if (fetch_.integer_coordinates) {
+      indices = std::bit_cast<Lanes<int32_t>>(words);
+    } else {
+      Lanes<double> texels;
+      for (unsigned lane = 0; lane < warp_size; ++lane) texels[lane] = flush(from_stored<float>(words[lane]));
+      if (normalized) {
+        const double steps = coordinate_steps(size, fetch_.axes()), step = size / steps;
+        for (double& texel : texels) texel = std::floor(texel * steps) * step;
+      }
+      // In 256ths from the centre of the first texel, where the filter counts.
+      constexpr double far = 0x1p30;
+      const double scale = filters_ ? whole_weight : 1, shift = filters_ ? 0.5 : 0;
+      for (unsigned lane = 0; lane < warp_size; ++lane) {
+        const double place = std::floor(texels[lane] * scale + shift);
+        indices[lane] = int32_t(std::abs(place) < far ? place : far);
+      }
+      if (lanes_where([&](unsigned lane) { return indices[lane] == int32_t(far); }) != 0) return false;
+      if (filters_) {
+        if (lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) % whole_weight != whole_weight / 2; }) != 0)
+          return false;
+        for (int32_t& index : indices) index >>= 8;
+      }
+    }
+    for (unsigned lane = 0; lane < warp_size; ++lane) indices[lane] &= -int32_t{(active_ & lane_bits[lane]) != 0};
+    const AddressMode mode = mode_of(image_.sampler, axis, normalized || fetch_.integer_coordinates);
+    for_each_lane(lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) >= size; }), [&](unsigned lane) {
+      const int64_t index = apply_mode(mode, indices[lane], size);
+      if (index == outside) in_border_ |= lane_bit(lane);
+      indices[lane] = int32_t(std::max<int64_t>(index, 0));
+    });
+    return true;
+  }
+
+  void write(unsigned channel, Lanes<uint32_t> values) const {
+    Lanes<uint32_t>& result = operation_.result<uint32_t>(warp_, channel);
+    if (active_ != all_lanes) for_each_lane(~active_, [&](unsigned lane) { values[lane] = result[lane]; });
+    result = values;
+  }
+
+  template <class Channel>
+  static void read(const std::byte* start, const Lanes<uint32_t>& offsets, unsigned channel, Lanes<uint32_t>& values) {
+#pragma GCC unroll 8
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      values[lane] = reinterpret_cast<const Channel*>(start + offsets[lane])[channel];
+  }
+
+  const Operation& operation_;
+  const Warp& warp_;
+  Mask active_;
+  Fetch fetch_;
+  const Image& image_;
+  Level level_;  // these two are copies, so that a kernel cannot change them once they are tested
+  TexelFormat format_;
+  bool filters_;
+  Mask in_border_ = 0;
+};
+
+[[gnu::noinline]] void fetch_lane_by_lane(const Operation& operation, Warp& warp, Mask active) {
+  const auto& handles = operation.source<uint64_t>(warp, 0);
+  const Image* image = nullptr;
+  uint64_t handle = 0;
+  for_each_lane(active, [&](unsigned lane) {
+    if (image == nullptr || handles[lane] != handle) image = &Image::find(operation, warp, lane);
+    handle = handles[lane];
+    const Texel texel = Lookup(operation, warp, lane, *image).run();
+    for (size_t channel = 0; channel < texel.size(); ++channel)
+      operation.result<uint32_t>(warp, channel)[lane] = texel[channel];
+  });
+}
+
+void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
+  if (!PlaneLookup(operation, warp, active).run()) fetch_lane_by_lane(operation, warp, active);
+  // There are no sparse textures.
+  if (options_of<Fetch>(operation).tells_residency) operation.set_predicate(warp, 4, active, all_lanes);
+}
+
+}  // namespace
+
+Choice define_texture(Form& form) {
+  using enum Modifier;
+  const ptx::Instruction& instruction = form.instruction();
+  const auto geometry = form.take_one_of({dim_1d, dim_2d, dim_3d, a1d, a2d, cube, acube});
+  if (!geometry || !form.take(v4) || instruction.types.size() != 2 || ptx::size_of(form.type()) != 4)
+    return std::nullopt;
+  Fetch fetch{.layered = geometry == a1d || geometry == a2d || geometry == acube,
+              .cube = geometry == cube || geometry == acube,
+              .integer_coordinates = instruction.types[1] != Type::f32,
+              .tells_residency = instruction.results.size() == 5};
+  fetch.coordinates = geometry == dim_1d || geometry == a1d ? 1 : geometry == dim_2d || geometry == a2d ? 2 : 3;
+  if (form.opcode() == ptx::Opcode::tld4) {
+    const auto channel = form.take_one_of({r, g, b, a});
+    fetch.gathered_channel = channel == r ? 0 : channel == g ? 1 : channel == b ? 2 : 3;
+  }
+  form.take(base);
+  size_t sources = fetch.level_source();
+  if (!fetch.integer_coordinates && form.take(level)) {
+    fetch.level = LevelSource::given;
+    ++sources;
+  } else if (!fetch.integer_coordinates && !fetch.cube && form.take(grad)) {
+    fetch.level = LevelSource::gradients;
+    sources += 2 * fetch.gradient_size();
+  }
+  if (instruction.sources.size() != sources) return std::nullopt;  // offsets and depth comparisons
+  Definition definition{fastest<fetch_texels>(), std::vector(4, Storage::word), std::vector(sources, Storage::word),
+                        pack_options(fetch)};
+  definition.sources[0] = Storage::double_word;
+  if (fetch.tells_residency) definition.results.push_back(Storage::predicate);
+  return definition;
+}
+
+}  // namespace drywarp::isa

@@ -1,0 +1,111 @@
+// The outline of a routine's machine code: its regions, and each way into and out of them.
+//
+// The plan follows from the routine, the geometry and the choice of blocks. The code generator and the machine's side
+// both work from it, so cached code needs only that choice stored beside it.
+#pragma once
+
+#include <map>
+
+#include "jit/plan/divergence.h"
+
+namespace drywarp::jit {
+
+// A run of blocks that becomes one host function. Their bounded size keeps the cost of compiling linear.
+struct Region {
+  static constexpr size_t max_blocks = 256;
+
+  BlockId first = 0;
+  BlockId end = 0;
+
+  bool contains(BlockId block) const { return block >= first && block < end; }
+};
+
+// What crosses a boundary: WarpContext::active, a mask for each of the blocks in `waiting`, and the live registers.
+struct Boundary {
+  std::vector<BlockId> waiting;
+  ptx::RegisterSet live;
+};
+
+struct PlannedStop {
+  machine::CompiledRoutine::Stop::Kind kind;
+  uint32_t step = 0;
+  BlockId next = 0;  // the entry at which a barrier, a jump or a pause goes on
+  Boundary boundary;
+};
+
+class Plan {
+ public:
+  static constexpr uint32_t finished = 0;  // the index of that stop
+
+  Plan(const machine::Routine& routine, machine::Geometry geometry, machine::BlockChoice blocks = {});
+
+  const machine::Routine& routine() const { return routine_; }
+  machine::Geometry geometry() const { return geometry_; }
+  const Divergence& divergence() const { return divergence_; }
+  bool is_whole() const { return blocks_.empty(); }
+  // See machine::CompiledRoutine.
+  bool rewinds_warps() const { return routine_.function().is_kernel && divergence_.has_all_lanes(0); }
+  // Lanes that come to such a block stop at its first step.
+  bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
+  ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }
+  bool is_likely_run(Register reg) const { return likely_runs_[reg]; }
+  const std::vector<Region>& regions() const { return regions_; }
+  size_t region_of(BlockId block) const;
+  static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }
+
+  // An entry's index is its block.
+  const std::map<BlockId, Boundary>& entries() const { return entries_; }
+  const std::vector<PlannedStop>& stops() const { return stops_; }
+  // The index of the stop that hands `step` to the interpreter, if the code may have to.
+  std::optional<uint32_t> stop_to_interpret(uint32_t step) const;
+  // That of the barrier that ends `block`, if the code passes it by itself.
+  std::optional<uint32_t> stop_at_barrier(BlockId block) const;
+  uint32_t stop_to_pause(BlockId latch) const { return pauses_.at(latch); }
+  uint32_t stop_to_jump(BlockId target) const { return jumps_.at(target); }
+
+  // The blocks to which control can pass from one without a stop, were they in its region.
+  std::vector<BlockId> successors(BlockId block) const;
+
+  // Offsets from the frame's registers. A varying register is at home in its slot; a linear one has 8 bytes for each
+  // base, then 8 for each index.
+  uint32_t home_of_register(Register reg) const { return homes_[reg]; }
+  uint32_t home_of_mask(BlockId block) const { return masks_ + block * uint32_t(sizeof(isa::Mask)); }
+  // Whether it goes home as soon as it is written. A loop that stops in every round would else save it again each time.
+  bool stays_at_home(Register reg) const { return stay_at_home_[reg]; }
+  uint32_t register_size() const { return size_; }
+  unsigned bases_of(const Shape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
+
+ private:
+  // Whether lanes that have not exited may be elsewhere while the block runs.
+  bool may_miss_lanes(BlockId block) const;
+  void choose_regions();
+  void add_stops(BlockId block);
+  void add_jumps(BlockId block);
+  Boundary boundary(BlockId block, ptx::RegisterSet live) const;
+  const Boundary& add_entry(BlockId block);
+  uint32_t add_stop(PlannedStop stop);
+  void add_interpreter_stop(BlockId block, uint32_t step);
+  void assign_homes();
+  void find_registers_that_stay_at_home();
+
+  const machine::Routine& routine_;
+  const ptx::Code& code_;
+  machine::Geometry geometry_;
+  machine::BlockChoice blocks_;
+  Divergence divergence_;
+  std::vector<ptx::Space> likely_spaces_;
+  std::vector<bool> likely_runs_;
+  std::vector<Region> regions_;
+  std::map<BlockId, Boundary> entries_;
+  std::vector<PlannedStop> stops_;
+  std::map<uint32_t, uint32_t> interpreted_;
+  std::map<BlockId, uint32_t> barriers_;
+  std::map<BlockId, uint32_t> jumps_;
+  std::map<BlockId, uint32_t> pauses_;
+  std::vector<uint32_t> homes_;
+  std::vector<bool> stay_at_home_;
+  uint32_t masks_ = 0;
+  uint32_t size_ = 0;
+};
+
+}  // namespace drywarp::jit

@@ -1,0 +1,189 @@
+#include "machine/execution/block.h"
+
+#include <utility>
+
+#include "isa/memory/address.h"
+
+namespace drywarp::machine {
+namespace {
+
+unsigned pick(uint32_t set, std::mt19937_64& random) {
+  for (auto skip = random() % unsigned(std::popcount(set)); skip > 0; --skip) set &= set - 1;
+  return unsigned(std::countr_zero(set));
+}
+
+// A card may order static variables differently, so where one of several comes last, overrunning it is forgiven
+// further.
+size_t reachable_shared_size(const Grid& grid) {
+  constexpr uint32_t leeway = 4096;
+  const std::vector<SharedVariable>& variables = grid.kernel().shared_variables();
+  const bool has_known_end = variables.size() <= 1 || variables.back().is_dynamic;
+  return ptx::align_up(grid.shared_size(), isa::shared_granule) + (has_known_end ? 0 : leeway);
+}
+
+}  // namespace
+
+void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
+                   ClusterObserver* observer) {
+  grid_ = &grid;
+  observer_ = observer;
+  sweep_ = {};
+  swept_code_ = nullptr;
+  shared_.resize(reachable_shared_size(grid));
+  state_ = {.grid = &grid.state(),
+            .shared = shared_.start(),
+            .cluster_rank = cluster_rank,
+            .cluster_shared = cluster_shared,
+            .observer = observer};
+  warp_count_ = uint32_t((grid.grouping().block.volume() + isa::warp_size - 1) / isa::warp_size);
+  all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
+  if (warps_.size() < warp_count_) warps_.resize(warp_count_);
+  for (uint32_t index = 0; index < warp_count_; ++index)
+    warps_[index].assign(grid, state_, index, sampler, index + 1 < warp_count_ ? &warps_[index + 1] : nullptr);
+}
+
+void Block::start(isa::Dim3 index) {
+  state_.index = index;
+  live_ = ready_ = all_;
+  blocked_ = 0;
+  barriers_[0] = {};
+  if (std::exchange(uses_named_barriers_, false)) barriers_.fill({});
+  const CompiledRoutine* code = grid_->code_for(grid_->kernel().entry());
+  together_ = code != nullptr ? code->start : CompiledRoutine::Entry{};
+  if (code != nullptr && code == swept_code_) {
+    rewind_warps();
+  } else {
+    for (Warp& warp : warps()) warp.start(code);
+    swept_code_ = code;
+  }
+}
+
+Progress Block::run(std::mt19937_64* random) {
+  if (together_.code != nullptr && random == nullptr) {
+    if (const auto progress = sweep()) return *progress;
+  }
+  return take_turns(random);
+}
+
+// Does what take_turns would, without its bookkeeping for each warp. Nothing once the warps have parted.
+inline std::optional<Progress> Block::sweep() {
+  using Stop = CompiledRoutine::Stop;
+  Warp& first = warps_[0];
+  while (true) {
+    sweep_.warp = 0;
+    const uint32_t index = first.sweep(together_, sweep_);
+    const Stop& stop = first.code().stops[index];
+    const bool all_agree = sweep_.warp + 1 == warp_count_ && (warp_count_ == 1 || sweep_.earlier_stop == index);
+    if (!all_agree || !Stop::ends_turn(stop.kind)) {
+      swept_warps_ = sweep_.warp + 1;
+      last_stop_ = index;
+      for (Warp& warp : warps()) warp.set_entry(together_);
+      return std::nullopt;
+    }
+    together_ = stop.next;
+    if (stop.kind == Stop::Kind::finished) {
+      live_ = ready_ = 0;
+      return Progress::finished;
+    }
+    if (stop.kind == Stop::Kind::barrier && observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
+    if (stop.kind == Stop::Kind::pause && grid_->has_gangs()) return Progress::paused;
+  }
+}
+
+bool Block::can_sweep() const {
+  const CompiledRoutine::Entry entry = warps_[0].entry();
+  return ready_ == all_ && barriers_[0].arrived == 0 && entry.code != nullptr &&
+         std::ranges::all_of(warps(), [&](const Warp& warp) { return warp.entry() == entry; });
+}
+
+Progress Block::take_turns(std::mt19937_64* random) {
+  together_ = {};
+  swept_code_ = nullptr;
+  Progress progress = Progress::blocked;
+  WarpSet rested = 0;
+  for (WarpSet round = ready_; round != 0; round = ready_ & ~rested) {
+    WarpSet synchronizing = 0;
+    WarpSet finished = 0;
+    bool paused = false;
+    const uint32_t swept = std::exchange(swept_warps_, 0);
+    while (round != 0) {
+      const unsigned index = sweep_.warp = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
+      const WarpSet warp = WarpSet{1} << index;
+      round &= ~warp;
+      const Outcome outcome = index >= swept
+                                  ? warps_[index].run()
+                                  : warps_[index].go_on_from(index + 1 < swept ? sweep_.earlier_stop : last_stop_);
+      if (outcome == Outcome::at_syncthreads) {
+        synchronizing |= warp;
+      } else if (outcome == Outcome::finished) {
+        finished |= warp;
+      } else if (outcome == Outcome::paused) {
+        paused = true;
+      } else if (outcome == Outcome::at_barrier) {
+        arrive(index);
+      } else if (outcome == Outcome::blocked) {
+        ready_ &= ~warp;
+        blocked_ |= warp;
+      } else {
+        rested |= warp;
+        progress = std::max(progress, outcome == Outcome::polling ? Progress::polling : Progress::gave_way);
+      }
+    }
+    live_ &= ~finished;
+    ready_ &= ~finished;
+    if (live_ == 0) break;
+    if (synchronizing == live_ && barriers_[0].arrived == 0) {  // the usual round needs no bookkeeping
+      if (observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
+      if (random != nullptr || !can_sweep()) continue;
+      together_ = warps_[0].entry();
+      if (const auto end = sweep()) return *end;
+      together_ = {};
+      continue;
+    }
+
+    ready_ &= ~synchronizing;
+    barriers_[0].waiting |= synchronizing;
+    barriers_[0].arrived += uint32_t(std::popcount(synchronizing));
+    for (Barrier& barrier : std::span(barriers_).first(uses_named_barriers_ ? barriers_.size() : 1))
+      release_if_complete(barrier);
+    if (paused && rested == 0 && grid_->has_gangs()) return Progress::paused;
+  }
+  return live_ == 0 ? Progress::finished : progress;
+}
+
+void Block::wake() { ready_ |= std::exchange(blocked_, 0); }
+
+void Block::arrive(unsigned index) {
+  Warp& warp = warps_[index];
+  const Arrival arrival = warp.arrival();
+  if (arrival.barrier >= barriers_.size() || arrival.threads % isa::warp_size != 0)
+    isa::raise({isa::FaultKind::illegal_instruction});
+  uses_named_barriers_ = uses_named_barriers_ || arrival.barrier != 0;
+  Barrier& barrier = barriers_[arrival.barrier];
+  ++barrier.arrived;
+  barrier.expected = arrival.threads / isa::warp_size;
+  barrier.votes += arrival.votes;
+  barrier.ayes += arrival.ayes;
+  if (arrival.waits) {
+    barrier.waiting |= WarpSet{1} << index;
+    barrier.parked |= WarpSet{1} << index;
+    ready_ &= ~barrier.waiting;
+  } else {
+    warp.pass_barrier(0, 0);
+  }
+  release_if_complete(barrier);
+}
+
+void Block::release_if_complete(Barrier& barrier) {
+  const uint32_t expected = barrier.expected != 0 ? barrier.expected : uint32_t(std::popcount(live_));
+  // Exited warps leave even a count that the instruction names.
+  const bool only_exited_missing = barrier.waiting == live_ && expected <= warp_count_;
+  if (barrier.arrived < expected && !only_exited_missing) return;
+  isa::for_each_lane(barrier.parked, [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.ayes); });
+  if (observer_ != nullptr)
+    observer_->barrier_passed(state_, uint32_t(&barrier - barriers_.data()), barrier.waiting, barrier.waiting == live_);
+  ready_ |= barrier.waiting;
+  barrier = {};
+}
+
+}  // namespace drywarp::machine

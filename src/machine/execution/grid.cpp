@@ -1,0 +1,78 @@
+#include "machine/execution/grid.h"
+
+#include <fmt/core.h>
+
+#include "machine/program/places.h"
+#include "support/demangle.h"
+
+namespace drywarp::machine {
+namespace {
+
+// So that the host's threads end together.
+constexpr uint64_t least_clusters_per_thread = 8;
+
+Grouping choose_grouping(const Launch& launch, const Settings& settings) {
+  const Grouping launched{launch.grid, launch.block};
+  if (settings.seed || launch.cluster) return launched;
+  return launch.kernel->regrouping().choose(launched, least_clusters_per_thread * settings.threads);
+}
+
+}  // namespace
+
+Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
+    : launch_(std::move(launch)),
+      memory_(memory),
+      tiering_(tiering),
+      grouping_(choose_grouping(launch_, settings)),
+      geometry_(Geometry::of(grouping_.block)) {
+  launch_.parameters.resize(kernel().function().signature_size);
+  const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
+  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(settings)});
+  clusters_ = {grouping_.grid.x / cluster_extent_.x, grouping_.grid.y / cluster.y, grouping_.grid.z / cluster.z};
+  // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
+  const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
+  state_ = {.far_memory = this,
+            .size = grouping_.grid,
+            .block_size = grouping_.block,
+            .cluster_size = cluster,
+            .explicit_cluster = launch_.cluster.has_value(),
+            .parameters = launch_.parameters.data(),
+            .parameter_size = uint32_t(launch_.parameters.size()),
+            .constant_size = uint32_t(constant_size),
+            .constant_base = launch_.segments.constant,
+            .global_base = launch_.segments.global,
+            .managed_base = launch_.segments.managed,
+            .static_shared_size = kernel().resources().static_shared,
+            .dynamic_shared_size = launch_.dynamic_shared,
+            .multiprocessors = launch_.multiprocessors,
+            .warps_per_multiprocessor = launch_.warps_per_multiprocessor,
+            .clock_khz = launch_.clock_khz,
+            .id = id,
+            .cooperative_workspace = launch_.cooperative_workspace};
+  memory.open_window(state_, launch_.device);
+}
+
+// Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
+uint32_t Grid::choose_gang(const Settings& settings) const {
+  constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10;
+  if (!kernel().gains_from_gangs() || settings.seed) return 1;
+  const uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
+                                    grouping_.grid.volume() / (least_clusters_per_thread * settings.threads)});
+  return std::max(greatest_divisor(grouping_.grid.x, uint32_t(blocks), 1), 1U);
+}
+
+std::byte* Grid::find(uint64_t address, size_t size) const {
+  return memory_.find(address, size, launch_.peers | DeviceSet{1} << launch_.device);
+}
+
+void Grid::sample(Routine& routine, uint64_t order, Stage stage) const {
+  tiering_.sample(routine, geometry_, stage,
+                  {state_.id, clusters_.volume(), order + 1, launch_.backlog, launch_.owner});
+}
+
+std::string Grid::describe() const {
+  return fmt::format("{}<<<{}, {}>>>", function_name(kernel().function().name), coordinates(launch_.grid, launch_.grid),
+                     coordinates(launch_.block, launch_.block));
+}
+
+}  // namespace drywarp::machine

@@ -1,0 +1,56 @@
+// A launch while it runs: what all its blocks share.
+#pragma once
+
+#include "machine/launch.h"
+#include "machine/program/kernel.h"
+#include "machine/program/tiering.h"
+
+namespace drywarp::machine {
+
+class Grid final : private isa::FarMemory {
+ public:
+  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
+  Grid(const Grid&) = delete;
+  Grid& operator=(const Grid&) = delete;
+
+  const Launch& launch() const { return launch_; }
+  const Kernel& kernel() const { return *launch_.kernel; }
+  const isa::Grid& state() const { return state_; }
+  const AddressSpace& memory() const { return memory_; }
+  // The blocks that run, which need not be those that were launched.
+  const Grouping& grouping() const { return grouping_; }
+  Geometry geometry() const { return geometry_; }
+
+  // Blocks run in clusters: the launch's own, single blocks, or gangs. A gang is a few neighbours that take turns as
+  // their warps do, and know nothing of each other.
+  isa::Dim3 clusters() const { return clusters_; }
+  isa::Dim3 cluster_extent() const { return cluster_extent_; }
+  uint64_t cluster_threads() const { return cluster_extent_.volume() * grouping_.block.volume(); }
+  bool has_gangs() const { return cluster_extent_ != state_.cluster_size; }
+  uint32_t shared_size() const {
+    return kernel().dynamic_shared_start() + launch_.dynamic_shared +
+           uint32_t(kernel().program().gap_around(UINT32_MAX));
+  }
+
+  const CompiledRoutine* code_for(Routine& routine) const { return tiering_.code_for(routine, geometry_); }
+  // Reports that another period was spent in `routine`, for the cluster that was `order`-th to start.
+  void sample(Routine& routine, uint64_t order, Stage stage) const;
+
+  // "transpose<<<(64,64), (32,8)>>>"
+  std::string describe() const;
+
+ private:
+  uint32_t choose_gang(const Settings& settings) const;
+  std::byte* find(uint64_t address, size_t size) const override;
+
+  Launch launch_;
+  const AddressSpace& memory_;
+  Tiering& tiering_;
+  Grouping grouping_;
+  Geometry geometry_;
+  isa::Grid state_;
+  isa::Dim3 cluster_extent_;
+  isa::Dim3 clusters_;
+};
+
+}  // namespace drywarp::machine

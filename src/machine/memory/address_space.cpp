@@ -1,0 +1,173 @@
+#include "machine/memory/address_space.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "ptx/ir/module.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace drywarp::machine {
+namespace {
+
+// The host-visible region lies between those of the first two devices, so that one window covers it and either.
+constexpr unsigned host_region = 1;
+constexpr unsigned region_of_device(unsigned device) { return device == 0 ? 0 : device + 1; }
+
+// Nothing is mapped this close to a region's ends. Compiled code tests only a warp's base address against its window.
+constexpr size_t margin = size_t{1} << 32;
+
+constexpr int private_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+void* pointer(Address address) { return reinterpret_cast<void*>(address); }
+
+bool map_at(Address address, size_t size, int protection, int flags, int file = -1) {
+  return mmap(pointer(address), size, protection, flags | MAP_FIXED, file, 0) != MAP_FAILED;
+}
+
+// Ranges that touch count as one.
+bool covers(const std::map<Address, size_t>& ranges, Address address, size_t size) {
+  auto range = ranges.upper_bound(address);
+  if (range == ranges.begin() || address + size < address) return false;
+  Address end = (--range)->first;
+  for (; range != ranges.end() && range->first == end && end < address + size; ++range) end += range->second;
+  return end >= address + size;
+}
+
+}  // namespace
+
+AddressSpace::AddressSpace(unsigned devices) : devices_(devices), span_((devices + 1) * region_size) {
+  const size_t size = 2 * span_ + page_size;
+  void* reserved = mmap(nullptr, size, PROT_NONE, private_flags, -1, 0);
+  if (reserved == MAP_FAILED) {
+    throw Error(fmt::format("cannot reserve {} GiB of addresses for device memory; is `ulimit -v` set?", size >> 30));
+  }
+  const auto first = reinterpret_cast<Address>(reserved);
+  start_ = ptx::align_up(first, page_size);
+  munmap(reserved, start_ - first);
+  munmap(pointer(start_ + 2 * span_), first + page_size - start_);
+}
+
+AddressSpace::~AddressSpace() { munmap(pointer(start_), 2 * span_); }
+
+std::optional<Address> AddressSpace::place(unsigned region, size_t size, bool is_mapped) {
+  const std::unique_lock lock(mutex_);
+  const Address limit = start_ + (region + 1) * region_size - margin;
+  Address address = start_ + region * region_size + margin;
+  for (auto next = taken_.lower_bound(address); next != taken_.end() && next->first < address + size; ++next) {
+    address = next->first + next->second;
+  }
+  if (address + size > limit) return std::nullopt;
+  taken_.emplace(address, size);
+  if (is_mapped) mapped_.emplace(address, size);
+  return address;
+}
+
+std::optional<Address> AddressSpace::map_device(unsigned device, size_t size) {
+  if (size == 0 || size > region_size) return std::nullopt;
+  size = ptx::align_up(size, page_size);
+  const auto address = place(region_of_device(device), size);
+  if (!address) return std::nullopt;
+  if (!map_at(*address + span_, size, PROT_READ | PROT_WRITE, private_flags)) {
+    unmap(*address);
+    return std::nullopt;
+  }
+  // Huge pages make kernels much faster, but a vast allocation is usually touched only here and there.
+  constexpr size_t vast = size_t{4} << 30;
+  if (size < vast) madvise(pointer(*address + span_), size, MADV_HUGEPAGE);
+  return address;
+}
+
+std::optional<Address> AddressSpace::map_host_visible(size_t size) {
+  if (size == 0 || size > region_size) return std::nullopt;
+  size = ptx::align_up(size, page_size);
+  const auto address = place(host_region, size);
+  if (!address) return std::nullopt;
+  const FileDescriptor file(memfd_create("drywarp-host-visible", MFD_CLOEXEC));
+  const auto map_view = [&](Address view) {
+    return map_at(view, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
+  };
+  if (file && ftruncate(file.get(), off_t(size)) == 0 && map_view(*address) && map_view(*address + span_))
+    return address;
+  unmap(*address);
+  return std::nullopt;
+}
+
+std::optional<Address> AddressSpace::reserve(unsigned device, size_t size, size_t alignment) {
+  if (size > region_size || alignment > region_size) return std::nullopt;
+  const auto first = place(region_of_device(device), alignment + size + page_size, false);
+  return first ? std::optional(ptx::align_up(*first + page_size, alignment)) : std::nullopt;
+}
+
+void AddressSpace::unmap(Address address) {
+  detach(address);
+  const std::unique_lock lock(mutex_);
+  if (covers(taken_, address, 1)) taken_.erase(std::prev(taken_.upper_bound(address)));
+}
+
+bool AddressSpace::attach(Address address, size_t size, int file) {
+  if (!map_at(address + span_, size, PROT_READ | PROT_WRITE, MAP_SHARED, file)) return false;
+  const std::unique_lock lock(mutex_);
+  mapped_.emplace(address, size);
+  return true;
+}
+
+void AddressSpace::detach(Address address) {
+  const std::unique_lock lock(mutex_);
+  const auto range = mapped_.find(address);
+  if (range == mapped_.end()) return;
+  map_at(address + span_, range->second, PROT_NONE, private_flags);
+  if (!device_of(address)) map_at(address, range->second, PROT_NONE, private_flags);
+  mapped_.erase(range);
+}
+
+void AddressSpace::discard(Address address, size_t size) const {
+  madvise(pointer(address + span_), size, device_of(address) ? MADV_DONTNEED : MADV_REMOVE);
+}
+
+void AddressSpace::register_host(std::span<std::byte> memory) {
+  const std::unique_lock lock(mutex_);
+  registered_[reinterpret_cast<Address>(memory.data())] = memory.size();
+}
+
+void AddressSpace::unregister_host(const std::byte* start) {
+  const std::unique_lock lock(mutex_);
+  registered_.erase(reinterpret_cast<Address>(start));
+}
+
+std::byte* AddressSpace::backing(Address address, size_t size) const {
+  const std::shared_lock lock(mutex_);
+  size = std::max<size_t>(size, 1);
+  if (covers(mapped_, address, size)) return static_cast<std::byte*>(pointer(address + span_));
+  return covers(registered_, address, size) ? static_cast<std::byte*>(pointer(address)) : nullptr;
+}
+
+std::optional<unsigned> AddressSpace::device_of(Address address) const {
+  const size_t region = (address - start_) / region_size;
+  if (region > devices_ || region == host_region) return std::nullopt;
+  return region == 0 ? 0 : unsigned(region - 1);
+}
+
+std::optional<Address> AddressSpace::backed_by(const void* host) const {
+  const Address address = reinterpret_cast<Address>(host) - span_;
+  return address - start_ < span_ ? std::optional(address) : std::nullopt;
+}
+
+void AddressSpace::open_window(isa::Grid& grid, unsigned device) const {
+  const unsigned own = region_of_device(device);
+  const bool next_to_host = device < 2;
+  grid.window_start = start_ + (next_to_host ? std::min(own, host_region) : own) * region_size + margin / 2;
+  grid.window_size = (next_to_host ? 2 : 1) * region_size - margin;
+  grid.backing_offset = span_;
+}
+
+std::byte* AddressSpace::find(Address address, size_t size, DeviceSet reachable) const {
+  if (address - start_ >= span_) return backing(address, size);
+  const auto device = device_of(address);
+  return device && (reachable >> *device & 1) == 0 ? nullptr : static_cast<std::byte*>(pointer(address + span_));
+}
+
+}  // namespace drywarp::machine

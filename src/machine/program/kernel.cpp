@@ -1,0 +1,217 @@
+#include "machine/program/kernel.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "isa/memory/address.h"
+#include "ptx/analysis/polling.h"
+#include "ptx/passes/inliner.h"
+#include "ptx/passes/passes.h"
+#include "support/demangle.h"
+#include "support/error.h"
+
+namespace drywarp::machine {
+namespace {
+
+using ptx::Function;
+using ptx::Instruction;
+using ptx::Operand;
+using ptx::Space;
+using ptx::Variable;
+
+constexpr uint32_t local_gap = 64;
+
+// Ordered by place in the module, so that a kernel's layout is the same in every run.
+using Codes = std::map<const Function*, ptx::Code>;
+
+std::vector<const Function*> callees_of(const Program& program, const Instruction& call) {
+  const Operand& target = call.sources[0];
+  if (target.kind != Operand::Kind::function) return program.indirect_targets();
+  const Function& callee = program.module().functions[target.index];
+  return callee.is_defined() && !callee.is_kernel ? std::vector{&callee} : std::vector<const Function*>{};
+}
+
+Codes parse_reachable(const Program& program, const Function& kernel) {
+  Codes codes;
+  ptx::Inliner inliner(program.module());
+  for (std::vector work{&kernel}; !work.empty();) {
+    const Function& function = *work.back();
+    work.pop_back();
+    if (codes.contains(&function)) continue;
+    ptx::Body body = inliner.body_of(function);
+    if (program.sleeps() == Program::Sleeps::timed) time_sleeps(body);
+    const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
+    for (const Instruction& instruction : code.body.instructions) {
+      if (instruction.opcode == ptx::Opcode::call)
+        std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));
+    }
+  }
+  return codes;
+}
+
+// The functions that poll, themselves or through a call.
+std::set<const Function*> find_polling_functions(const Program& program, const Codes& codes) {
+  std::map<const Function*, std::vector<const Function*>> callers;
+  std::vector<const Function*> work;
+  for (const auto& [function, code] : codes) {
+    if (std::ranges::any_of(code.body.instructions, ptx::polls)) work.push_back(function);
+    for (const Instruction& instruction : code.body.instructions) {
+      if (instruction.opcode != ptx::Opcode::call) continue;
+      for (const Function* callee : callees_of(program, instruction)) callers[callee].push_back(function);
+    }
+  }
+  std::set<const Function*> polling;
+  while (!work.empty()) {
+    const Function* function = work.back();
+    work.pop_back();
+    if (polling.insert(function).second) std::ranges::copy(callers[function], std::back_inserter(work));
+  }
+  return polling;
+}
+
+const Variable* variable_of(const ptx::Module& module, const ptx::Body& body, const Operand& operand) {
+  if (operand.kind == Operand::Kind::module_variable) return &module.variables[operand.index];
+  return operand.kind == Operand::Kind::body_variable ? &body.variables[operand.index] : nullptr;
+}
+
+// Static variables in the order of first use, then the dynamic memory, with which all `extern` ones start.
+class SharedLayout {
+ public:
+  SharedLayout(const Program& program, const Codes& codes) : program_(program) {
+    for (const auto& [function, code] : codes) {
+      for (const Instruction& instruction : code.body.instructions) {
+        for (const Operand& source : instruction.sources) {
+          const Variable* variable = variable_of(program.module(), code.body, source);
+          if (variable != nullptr && variable->space == Space::shared) add(*variable);
+        }
+      }
+    }
+  }
+
+  uint32_t static_size() const { return uint32_t(packed_end_) - isa::reserved_shared_size; }
+  uint32_t dynamic_start() const { return uint32_t(ptx::align_up(end_ + program_.gap_around(0), dynamic_alignment_)); }
+  uint64_t address_of(const Variable& variable) const {
+    return variable.is_dynamic_shared() ? dynamic_start() : addresses_.at(&variable);
+  }
+
+  std::vector<SharedVariable> variables() const {
+    std::vector<SharedVariable> all = statics_;
+    if (dynamic_name_) all.push_back({std::string(*dynamic_name_), dynamic_start(), 0, true});
+    return all;
+  }
+
+ private:
+  void add(const Variable& variable) {
+    if (variable.is_dynamic_shared()) {
+      dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
+      if (!dynamic_name_) dynamic_name_ = variable.name;
+      return;
+    }
+    const uint64_t gap = program_.gap_around(variable.size);
+    const auto [entry, is_new] =
+        addresses_.emplace(&variable, ptx::align_up(end_ + gap, program_.alignment_of(variable)));
+    if (!is_new) return;
+    end_ = entry->second + variable.size + gap;
+    packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;
+    if (end_ >> isa::cluster_rank_shift != 0) throw Error("it declares more shared memory than any card has");
+    statics_.push_back({std::string(variable.name), uint32_t(entry->second), uint32_t(variable.size)});
+  }
+
+  const Program& program_;
+  std::vector<SharedVariable> statics_;
+  std::optional<std::string_view> dynamic_name_;
+  std::map<const Variable*, uint64_t> addresses_;
+  uint64_t end_ = isa::reserved_shared_size;
+  uint64_t packed_end_ = isa::reserved_shared_size;  // without gaps
+  uint32_t dynamic_alignment_ = 16;
+};
+
+ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared, const Function& function,
+                              const ptx::Body& body, const Operand& symbol) {
+  const Variable* variable = variable_of(program.module(), body, symbol);
+  if (variable == nullptr) return {.offset = Program::function_address(symbol.index)};
+  if (variable->space == Space::shared) return {.space = Space::shared, .offset = shared.address_of(*variable)};
+  if (symbol.kind == Operand::Kind::body_variable) {
+    if (!function.is_kernel) return {Space::local, ptx::Special::frame_base, variable->frame_offset};
+    const bool is_parameter = symbol.index < function.parameters.size();
+    return {.space = is_parameter ? Space::param : Space::local, .offset = variable->frame_offset};
+  }
+  if (variable->linkage == ptx::Linkage::external) {
+    throw Error(fmt::format("the variable `{}` is declared but not defined", demangle(variable->name)));
+  }
+  const Placement& placement = program.placement(symbol.index);
+  if (placement.segment == Segment::constant) return {.space = Space::constant, .offset = placement.offset};
+  const bool managed = placement.segment == Segment::managed;
+  return {Space::global, managed ? ptx::Special::managed_base : ptx::Special::global_base, placement.offset};
+}
+
+}  // namespace
+
+Kernel::Kernel(const Program& program, const Function& function) : program_(program), function_(function) {
+  try {
+    Codes codes = parse_reachable(program, function);
+    const SharedLayout shared(program, codes);
+    resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
+    shared_variables_ = shared.variables();
+    dynamic_shared_start_ = shared.dynamic_start();
+
+    const std::set<const Function*> polling = find_polling_functions(program, codes);
+    const auto call_polls = [&](const Instruction& call) {
+      return std::ranges::any_of(callees_of(program, call),
+                                 [&](const Function* callee) { return polling.contains(callee); });
+    };
+    std::map<const Function*, std::vector<bool>> polling_loops;
+    std::vector<FunctionCode> functions;
+    for (auto& entry : codes) {
+      const Function& member = *entry.first;
+      ptx::Code& code = entry.second;
+      promote_parameters(code, member);
+      if (program.gap_around(0) != 0) spread_local_variables(code.body, member, local_gap);
+      resolve_symbols(code, member.is_kernel,
+                      [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
+      propagate_constants(code);
+      match_widths(code);
+      if (!program.module().units[member.unit].debug) fuse_multiply_add(code);
+      split_long_blocks(code);
+      functions.push_back({member, code, polling_loops[&member] = find_polling_loops(code, call_polls)});
+      polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
+    }
+    std::map<const Function*, std::vector<ptx::WaitPart>> wait_parts;
+    if (program.observer() != nullptr) {
+      // Decoding refuses what is malformed or not supported.
+      for (const FunctionCode& each : functions) {
+        const Routine trial(*this, each.function, each.code, each.polling_loops);
+        wait_parts[&each.function] = ptx::find_wait_loops(each.code);
+      }
+      observer_ = program.observer()->instrument(*this, functions);
+    }
+    for (const FunctionCode& each : functions) {
+      drop_repeated_copies(each.code);
+      drop_unread_results(each.code);
+      zero_unwritten_registers(each.code);
+      routines_[&each.function] =
+          std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
+      if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
+    }
+    entry_ = routine_of(&function);
+    const auto has_step = [&](auto holds) {
+      return std::ranges::any_of(routines_,
+                                 [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
+    };
+    gains_from_gangs_ = !polls_ && has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
+                        !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
+    if (program.observer() == nullptr && !polls_ && shared_variables_.empty()) regrouping_ = Regrouping(entry_->code());
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
+  }
+}
+
+Routine* Kernel::routine_of(const Function* function) const {
+  const auto found = routines_.find(function);
+  return found == routines_.end() ? nullptr : found->second.get();
+}
+
+KernelResources resources_of(const Kernel& kernel) { return kernel.resources(); }
+
+}  // namespace drywarp::machine

@@ -1,0 +1,58 @@
+// A kernel that is ready to launch: its code, that of every function it can reach, and its shared memory's layout.
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "machine/program/program.h"
+#include "machine/program/routine.h"
+#include "machine/scheduling/regrouping.h"
+
+namespace drywarp::machine {
+
+// A static variable in shared memory, or the first of the `extern` ones, which has no size of its own.
+struct SharedVariable {
+  std::string name;
+  uint32_t address = 0;
+  uint32_t size = 0;
+  bool is_dynamic = false;
+};
+
+class Kernel {
+ public:
+  // Throws an Error that names the kernel if any of the code is malformed or not supported.
+  Kernel(const Program& program, const ptx::Function& function);
+
+  const Program& program() const { return program_; }
+  const ptx::Function& function() const { return function_; }
+  Routine& entry() const { return *entry_; }
+  // Null for a function that this kernel cannot call.
+  Routine* routine_of(const ptx::Function* function) const;
+
+  // As on a card, whatever gaps an observer has asked for.
+  const KernelResources& resources() const { return resources_; }
+  // In the order of their addresses.
+  const std::vector<SharedVariable>& shared_variables() const { return shared_variables_; }
+  uint32_t dynamic_shared_start() const { return dynamic_shared_start_; }
+  // Whether any of its loops may wait for another block.
+  bool polls() const { return polls_; }
+  // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
+  bool gains_from_gangs() const { return gains_from_gangs_; }
+  const Regrouping& regrouping() const { return regrouping_; }
+  KernelObserver* observer() const { return observer_.get(); }
+
+ private:
+  const Program& program_;
+  const ptx::Function& function_;
+  std::unique_ptr<KernelObserver> observer_;
+  std::map<const ptx::Function*, std::unique_ptr<Routine>> routines_;
+  Routine* entry_ = nullptr;
+  KernelResources resources_;
+  std::vector<SharedVariable> shared_variables_;
+  uint32_t dynamic_shared_start_ = 0;
+  bool polls_ = false;
+  bool gains_from_gangs_ = false;
+  Regrouping regrouping_;
+};
+
+}  // namespace drywarp::machine

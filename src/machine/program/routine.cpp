@@ -1,0 +1,218 @@
+#include "machine/program/routine.h"
+
+#include <fmt/core.h>
+
+#include "isa/form.h"
+#include "machine/program/kernel.h"
+#include "machine/program/late_sums.h"
+#include "machine/program/places.h"
+#include "ptx/analysis/striding_loops.h"
+#include "support/demangle.h"
+#include "support/error.h"
+
+namespace drywarp::machine {
+namespace {
+
+using ptx::Instruction;
+using ptx::Modifier;
+using ptx::Opcode;
+using ptx::Operand;
+using ptx::Storage;
+
+Action action_of(const Instruction& instruction) {
+  switch (instruction.opcode) {
+    case Opcode::bra: return Action::branch;
+    case Opcode::brx: return Action::branch_by_table;
+    case Opcode::exit: return Action::exit;
+    case Opcode::call: return Action::call;
+    case Opcode::ret: return Action::return_to_caller;
+    case Opcode::alloca:
+    case Opcode::stacksave:
+    case Opcode::stackrestore: return Action::move_stack_top;
+    case Opcode::bar:
+    case Opcode::barrier:
+      if (!instruction.has(Modifier::cluster)) return Action::barrier;
+      return instruction.has(Modifier::arrive) ? Action::cluster_arrive : Action::cluster_wait;
+    default: return Action::compute;
+  }
+}
+
+// The sources are the barrier's number, its count of threads if one is given, and what a reduction combines.
+std::optional<isa::Definition> define_barrier(isa::Form& form) {
+  isa::Definition definition;
+  form.ignore({Modifier::cta, Modifier::aligned});
+  if (form.take(Modifier::cluster)) {
+    form.ignore({Modifier::release, Modifier::relaxed, Modifier::acquire});
+    return form.take_one_of({Modifier::arrive, Modifier::wait}) ? std::optional(definition) : std::nullopt;
+  }
+  const bool reduces = form.take(Modifier::red);
+  const auto kind = reduces ? form.take_one_of({Modifier::popc, Modifier::and_, Modifier::or_})
+                            : form.take_one_of({Modifier::sync, Modifier::arrive});
+  if (!kind) return std::nullopt;
+  const bool has_count = form.instruction().sources.size() > (reduces ? 2 : 1);
+  definition.sources.assign(has_count ? 2 : 1, Storage::word);
+  if (reduces) {
+    definition.sources.push_back(Storage::predicate);
+    definition.results = {kind == Modifier::popc ? Storage::word : Storage::predicate};
+  }
+  return definition;
+}
+
+// An alloca's sources are the size and perhaps an alignment.
+isa::Definition define_stack_use(const Instruction& instruction) {
+  isa::Definition definition;
+  const Storage storage = ptx::storage_of(instruction.type());
+  if (instruction.opcode != Opcode::stackrestore) definition.results = {storage};
+  if (instruction.opcode != Opcode::stacksave) definition.sources = {storage};
+  if (instruction.opcode == Opcode::alloca && instruction.sources.size() > 1)
+    definition.sources.push_back(Storage::word);
+  return definition;
+}
+
+// A warp that strode through memory alone would use a few bytes of each page, and fight itself for the caches' sets.
+// Its neighbours read on where it stops, so they should follow closely.
+int32_t rounds_in_turn(uint32_t accesses) {
+  constexpr uint32_t accesses_in_turn = 3;
+  return accesses == 0 ? 0 : int32_t(std::bit_floor(std::max(accesses_in_turn / accesses, 1U)));
+}
+
+}  // namespace
+
+std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
+  if (instruction.attachment) return static_cast<const Probe&>(*instruction.attachment).definition();
+  if (instruction.effect() != ptx::Effect::control) return isa::define(instruction);
+  isa::Form form(instruction);
+  std::optional<isa::Definition> definition = isa::Definition{};
+  form.ignore({Modifier::uni});
+  if (instruction.opcode == Opcode::bar || instruction.opcode == Opcode::barrier) definition = define_barrier(form);
+  if (uses_stack_top(instruction.opcode)) definition = define_stack_use(instruction);
+  if (instruction.opcode == Opcode::brx) {
+    form.ignore({Modifier::idx});
+    definition->sources = {Storage::word};
+  }
+  return form.all_taken() ? definition : std::nullopt;
+}
+
+Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code code,
+                 const std::vector<bool>& polling_loops)
+    : kernel_(kernel),
+      function_(function),
+      code_(std::move(code)),
+      liveness_(code_),
+      registers_(lay_out_registers(code_, liveness_)),
+      reached_(code_.body.instructions.size()) {
+  const bool is_unobserved = kernel.program().observer() == nullptr;
+  size_t operands = 0;
+  for (const Instruction& instruction : code_.body.instructions)
+    operands += instruction.results.size() + instruction.sources.size();
+  slots_.reserve(operands);  // steps point into it
+  steps_.reserve(code_.body.instructions.size());
+  for (ptx::BlockId block = 0; block < code_.blocks.size(); ++block) {
+    for (const Instruction& instruction : code_.instructions(block)) steps_.push_back(decode(instruction));
+    if (!code_.blocks[block].is_latch) continue;
+    steps_.back().action = Action::repeat;
+    steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
+    if (!polling_loops[block] && is_unobserved)
+      steps_.back().rounds_in_turn = rounds_in_turn(count_striding_accesses(code_, liveness_, block));
+  }
+  if (function.is_kernel && is_unobserved) defer_late_sums(steps_, accesses_after_sums_);
+}
+
+void Routine::note_reached(uint32_t step) {
+  if (!reached_[step].exchange(true)) reached_size_ += uint32_t(code_.instructions(code_.block_of(step)).size());
+}
+
+ptx::WaitPart Routine::wait_part(uint32_t step) const {
+  std::call_once(wait_parts_once_, [this] { wait_parts_ = ptx::find_wait_loops(code_); });
+  return wait_parts_[code_.block_of(step)];
+}
+
+void Routine::refuse(const Instruction& instruction, std::string_view reason) const {
+  const std::string_view name = instruction.spelling.empty() ? info(instruction.opcode).spelling : instruction.spelling;
+  throw Error(fmt::format("the instruction `{}` {}\n  --> {}", name, reason, place_of(*this, instruction)));
+}
+
+Step Routine::decode(const Instruction& instruction) {
+  const auto definition = define(instruction);
+  if (!definition) refuse(instruction, "is not supported");
+  Step step{.operation = {.run = definition->run, .options = definition->options, .instruction = &instruction},
+            .action = definition->convergence == isa::Convergence::none ? action_of(instruction) : Action::converge,
+            .convergence = definition->convergence};
+  if (instruction.guard) {
+    step.guarded = true;
+    step.guard = registers_.offsets[instruction.guard.predicate];
+    step.guard_flip = instruction.guard.negated ? isa::all_lanes : 0;
+  }
+  for (size_t i = 0; i < std::min(instruction.targets.size(), step.next.size()); ++i) {
+    step.next[i] = code_.blocks[instruction.targets[i]].first;
+  }
+  if (step.action == Action::call) {
+    decode_call(instruction, step);
+  } else {
+    step.operation.results = add_slots(instruction, instruction.results, definition->results);
+    step.operation.sources = add_slots(instruction, instruction.sources, definition->sources);
+  }
+  return step;
+}
+
+void Routine::decode_call(const Instruction& instruction, Step& step) {
+  const auto parameters = [&](std::span<const Operand> operands) {
+    std::vector<CallSite::Parameter> list;
+    for (const Operand& operand : operands) {
+      const bool in_frame = operand.kind == Operand::Kind::body_variable &&
+                            code_.body.variables[operand.index].space == ptx::Space::param &&
+                            !(function_.is_kernel && operand.index < function_.parameters.size());
+      if (!in_frame) refuse(instruction, "is supported only with `.param` variables as arguments and results");
+      const ptx::Variable& variable = code_.body.variables[operand.index];
+      list.push_back({variable.frame_offset, uint32_t(variable.size)});
+    }
+    return list;
+  };
+  const std::span sources = instruction.sources;
+  CallSite site{.arguments = parameters(sources.subspan(1)), .results = parameters(instruction.results)};
+  if (sources[0].kind != Operand::Kind::function) {
+    step.operation.sources = add_slots(instruction, sources.first(1), std::array{Storage::double_word});
+  } else if (site.callee = &kernel_.program().module().functions[sources[0].index]; !site.callee->is_defined()) {
+    const ExternalFunctions& externals = kernel_.program().externals();
+    const auto external = externals.find(site.callee->name);
+    if (external == externals.end())
+      refuse(instruction,
+             fmt::format("calls `{}`, which is not defined, or not supported", demangle(site.callee->name)));
+    site.external = &external->second;
+  }
+  step.operation.options = calls_.size();
+  calls_.push_back(std::move(site));
+}
+
+const isa::Slot* Routine::add_slots(const Instruction& instruction, std::span<const Operand> operands,
+                                    std::span<const Storage> wanted) {
+  if (operands.size() != wanted.size())
+    refuse(instruction, "has the wrong number of operands, or a form that is not supported");
+  const isa::Slot* first = slots_.data() + slots_.size();
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Operand& operand = operands[i];
+    if (operand.is_immediate() && wanted[i] != Storage::quad_word) {
+      slots_.push_back({reinterpret_cast<uintptr_t>(constant(operand, wanted[i])), 0});
+    } else if (operand.kind == Operand::Kind::sink || operand.kind == Operand::Kind::special) {
+      slots_.push_back({RegisterLayout::sink, UINTPTR_MAX});
+    } else if (operand.is_register() && storage_of(operand.index) == wanted[i]) {
+      slots_.push_back({registers_.offsets[operand.index], UINTPTR_MAX});
+    } else {
+      refuse(instruction, "has an operand of the wrong type");
+    }
+  }
+  return first;
+}
+
+const std::byte* Routine::constant(const Operand& immediate, Storage storage) {
+  uint64_t pattern = immediate.bits_as(storage == Storage::word ? ptx::Type::b32 : ptx::Type::b64);
+  if (storage == Storage::word) pattern = uint32_t(pattern) * 0x1'0000'0001;
+  if (storage == Storage::predicate) pattern = pattern != 0 ? UINT64_MAX : 0;
+  const auto [entry, is_new] = constants_.try_emplace(pattern);
+  auto& lanes = entry->second.lanes;
+  for (size_t at = 0; is_new && at < lanes.size(); at += sizeof pattern)
+    std::memcpy(&lanes[at], &pattern, sizeof pattern);
+  return lanes.data();
+}
+
+}  // namespace drywarp::machine

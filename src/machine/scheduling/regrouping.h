@@ -1,0 +1,37 @@
+// Groups a grid's threads into the blocks that suit the host, where the kernel cannot tell.
+//
+// Rows of 32 threads are whole vectors, and long rows pass through memory in order.
+#pragma once
+
+#include <array>
+
+#include "isa/state.h"
+#include "ptx/ir/control_flow.h"
+
+namespace drywarp::machine {
+
+struct Grouping {
+  isa::Dim3 grid;
+  isa::Dim3 block;
+};
+
+// The greatest multiple of `step` up to `most` that divides `extent`, or 0.
+uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step);
+
+// What a kernel allows. By default, nothing.
+class Regrouping {
+ public:
+  Regrouping() = default;
+  // For a kernel that has no observer and no shared variables, and does not poll.
+  explicit Regrouping(const ptx::Code& code);
+
+  // The same threads at the same positions. Blocks grow only as far as `least_blocks` of them are left.
+  Grouping choose(const Grouping& launched, uint64_t least_blocks) const;
+
+ private:
+  std::array<bool, 3> is_free_{};  // by axis
+  bool accesses_follow_x_ = false;
+  bool has_loops_ = false;
+};
+
+}  // namespace drywarp::machine

@@ -1,0 +1,48 @@
+#include "machine/scheduling/watchdog.h"
+
+#include <utility>
+
+#include "machine/scheduling/sleepers.h"
+
+namespace drywarp::machine {
+
+void Watchdog::call_off() {
+  stalled_since_.reset();
+  watch_ = 0;
+}
+
+void Watchdog::begin_watch() {
+  watch_ = ++watches_;
+  stuck_ = 0;
+}
+
+void Watchdog::note(const Task& task) {
+  if (task.finished > 0 || !task.suspended || task.verdict == Verdict::moves) return call_off();
+  if (!stalled_since_) stalled_since_ = Clock::now();
+  if (task.watch == watch_ && task.verdict == Verdict::stuck) ++stuck_;
+}
+
+bool Watchdog::finds_deadlock(const std::list<Job>& jobs, size_t workers) {
+  if (watch_ == 0) {
+    if (!stalled_since_ || Clock::now() - *stalled_since_ < patience_) return false;
+    stalled_since_.reset();
+    host_ = Sleeper::all_asleep(workers);
+    is_second_watch_ = false;
+    if (host_) begin_watch();
+    return false;
+  }
+  size_t resident = 0;
+  for (const Job& job : jobs) {
+    if (job.failure() || job.is_over() || job.can_start()) return false;
+    resident += job.resident();
+  }
+  if (stuck_ < resident) return false;
+  if (!std::exchange(is_second_watch_, true)) {
+    begin_watch();
+    return false;
+  }
+  call_off();
+  return Sleeper::all_asleep(workers) == host_;
+}
+
+}  // namespace drywarp::machine

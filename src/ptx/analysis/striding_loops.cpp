@@ -1,0 +1,32 @@
+#include "ptx/analysis/striding_loops.h"
+
+#include <set>
+
+namespace drywarp::ptx {
+
+uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, BlockId latch) {
+  const BlockId header = code.terminator(latch).targets[0];
+  for (BlockId block = latch; block > header; --block) {
+    if (code.blocks[block - 1].is_latch) return 0;
+  }
+  const uint32_t first = code.blocks[header].first;
+  const std::span loop = std::span(code.body.instructions).subspan(first, code.blocks[latch].end - first);
+  uint32_t accesses = 0;
+  std::set<Register> written;
+  for (const Instruction& instruction : loop) {
+    const Opcode opcode = instruction.opcode;
+    if (opcode == Opcode::bar || opcode == Opcode::barrier) return 0;
+    if (opcode == Opcode::ld || opcode == Opcode::st)
+      accesses += instruction.space() == Space::global || instruction.space() == Space::generic ? 1 : 0;
+    instruction.for_each_definition([&](Register reg) { written.insert(reg); });
+  }
+  const auto is_fixed = [&](const Operand& source) { return source.is_register() && !written.contains(source.index); };
+  const auto advances = [&](const Instruction& instruction) {
+    return instruction.opcode == Opcode::add && is_integer(instruction.type()) && !instruction.results.empty() &&
+           instruction.results[0].is_register() && liveness.is_live_into(header, instruction.results[0].index) &&
+           std::ranges::any_of(instruction.sources, is_fixed);
+  };
+  return std::ranges::any_of(loop, advances) ? accesses : 0;
+}
+
+}  // namespace drywarp::ptx

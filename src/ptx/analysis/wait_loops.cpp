@@ -1,0 +1,79 @@
+#include "ptx/analysis/wait_loops.h"
+
+namespace drywarp::ptx {
+namespace {
+
+// An exchange writes too, but with the same operands it writes the same thing in every round.
+bool is_idle_atomic(const Instruction& atomic) {
+  if (atomic.has(Modifier::cas) || atomic.has(Modifier::exch)) return true;
+  const bool by_zero = atomic.sources.size() > 1 && atomic.sources[1].is_immediate() && atomic.sources[1].value == 0;
+  return by_zero && (atomic.has(Modifier::add) || atomic.has(Modifier::or_));
+}
+
+bool leaves_no_trace(const Instruction& instruction, bool has_steady_sources) {
+  switch (instruction.opcode) {
+    case Opcode::ld:
+    case Opcode::special:
+    case Opcode::nanosleep:
+    case Opcode::fence:
+    case Opcode::membar:
+    case Opcode::bra:
+    case Opcode::exit: return true;
+    case Opcode::mbarrier: return instruction.has(Modifier::test_wait) || instruction.has(Modifier::try_wait);
+    case Opcode::atom: return has_steady_sources && is_idle_atomic(instruction);
+    default: return instruction.effect() == Effect::none;
+  }
+}
+
+bool reads_clock(const Instruction& instruction) {
+  return instruction.opcode == Opcode::special &&
+         info(Special(instruction.sources[0].index)).variation == Variation::by_time;
+}
+
+// A value is steady if it is the same in every round while memory stays the same. Within the loop, that is followed
+// only from one instruction of a block to the next.
+bool only_waits(const Code& code, BlockId header, BlockId latch) {
+  std::vector<bool> invariant(code.body.registers.size(), true);
+  for (BlockId block = header; block <= latch; ++block) {
+    for (const Instruction& instruction : code.instructions(block))
+      instruction.for_each_definition([&](Register reg) { invariant[reg] = false; });
+  }
+  bool wanders = false;  // a branch so far may go another way in another round
+  BlockId furthest = 0;  // that the branches from there on reach
+  for (BlockId block = header; block < latch; ++block) {
+    std::vector<bool> steady = invariant;
+    bool is_steady = true;
+    for (const Instruction& instruction : code.instructions(block)) {
+      is_steady = !reads_clock(instruction);
+      instruction.for_each_use([&](Register reg) { is_steady = is_steady && steady[reg]; });
+      if (!leaves_no_trace(instruction, is_steady)) return false;
+      instruction.for_each_definition([&](Register reg) { steady[reg] = is_steady && !instruction.guard; });
+    }
+    const Instruction& branch = code.terminator(block);
+    const auto is_outside = [&](BlockId target) { return target > latch; };
+    const bool may_leave = branch.opcode == Opcode::exit || std::ranges::any_of(branch.targets, is_outside);
+    if (may_leave && (!is_steady || furthest > block)) return false;
+    wanders = wanders || !is_steady;
+    for (const BlockId target : branch.targets) {
+      if (wanders && !is_outside(target)) furthest = std::max(furthest, target);
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<WaitPart> find_wait_loops(const Code& code) {
+  std::vector<WaitPart> parts(code.blocks.size());
+  // An outer loop's latch comes after those of the loops in it.
+  for (BlockId latch = 0; latch < code.blocks.size(); ++latch) {
+    if (!code.blocks[latch].is_latch) continue;
+    const BlockId header = code.terminator(latch).targets[0];
+    if (!only_waits(code, header, latch)) continue;
+    std::fill(parts.begin() + header, parts.begin() + latch, WaitPart::body);
+    parts[latch] = WaitPart::latch;
+  }
+  return parts;
+}
+
+}  // namespace drywarp::ptx

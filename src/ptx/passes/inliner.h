@@ -1,0 +1,29 @@
+// Replaces calls of short functions by their bodies. Built with -G, a program calls one for nearly every operator.
+#pragma once
+
+#include <map>
+
+#include "ptx/ir/module.h"
+#include "support/budget.h"
+
+namespace drywarp::ptx {
+
+class Inliner {
+ public:
+  explicit Inliner(const Module& module) : module_(module) {}
+
+  // Parses a function, and what it calls. The instructions of an inlined function keep their places in the source.
+  Body body_of(const Function& function) { return expand(function, 0); }
+
+ private:
+  Body expand(const Function& function, int depth);
+  const Body* inlinable(const Function& caller, const Body& body, const Instruction& call, int depth);
+
+  const Module& module_;
+  // Nothing for a function that is not to be inlined, or is being expanded, as a recursive one is when it meets itself.
+  std::map<const Function*, std::optional<Body>> callees_;
+  // Of the parts that are copied. Functions without instructions could otherwise multiply their labels without end.
+  Budget copies_{uint64_t{1} << 22};
+};
+
+}  // namespace drywarp::ptx

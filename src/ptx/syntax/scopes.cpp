@@ -1,0 +1,108 @@
+#include "ptx/syntax/scopes.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <span>
+
+namespace drywarp::ptx {
+namespace {
+
+constexpr size_t max_nesting = 256;
+
+}  // namespace
+
+void Scopes::open() {
+  if (open_.size() == max_nesting) {
+    lexer_.fail(lexer_.peek().position, fmt::format("scopes are nested more than {} deep", max_nesting));
+  }
+  open_.push_back({.frame_end = open_.empty() ? 0 : frame_end()});
+}
+
+void Scopes::close() {
+  Scope scope = std::move(open_.back());
+  open_.pop_back();
+  for (const LabelUse& use : scope.label_uses) {
+    Instruction& branch = body_.instructions[use.instruction];
+    const auto table = scope.branch_tables.find(use.name.text);
+    const bool indexed = branch.opcode == Opcode::brx && table != scope.branch_tables.end();
+    const std::span<const Token> names = indexed ? std::span<const Token>(table->second) : std::span(&use.name, 1);
+    if (indexed && !table_entries_.take(names.size()))
+      lexer_.fail(use.name.position, "the function's indexed branches have more than 2^24 targets in all");
+    const auto missing =
+        std::ranges::find_if(names, [&](const Token& name) { return !scope.labels.contains(name.text); });
+    if (missing == names.end()) {
+      for (const Token& name : names) branch.targets.push_back(scope.labels[name.text]);
+    } else if (open_.empty()) {
+      lexer_.fail(missing->position, fmt::format("the label `{}` is not defined", missing->text));
+    } else {
+      open_.back().label_uses.push_back(use);
+    }
+  }
+  if (!open_.empty()) open_.back().branch_tables.merge(scope.branch_tables);
+}
+
+void Scopes::require_new(bool is_new, const Token& name) const {
+  if (!is_new) lexer_.fail(name.position, fmt::format("`{}` is defined twice", name.text));
+}
+
+Scopes::Binding Scopes::add_registers(RegisterType type) {
+  const Binding binding{Operand::of(Register(body_.registers.size())), type.width};
+  body_.registers.insert(body_.registers.end(), type.width, type.type);
+  return binding;
+}
+
+void Scopes::declare_register(const Token& name, RegisterType type) {
+  require_new(open_.back().names.emplace(name.text, add_registers(type)).second, name);
+}
+
+void Scopes::declare_registers(const Token& name, RegisterType type, uint32_t count) {
+  require_new(open_.back().ranges.emplace(name.text, RegisterRange{type, count}).second, name);
+}
+
+void Scopes::declare_variable(const Variable& variable, Position position) {
+  const Operand operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size())};
+  require_new(open_.back().names.emplace(variable.name, Binding{operand}).second,
+              {.text = variable.name, .position = position});
+  body_.variables.push_back(variable);
+}
+
+std::optional<Scopes::Binding> Scopes::find_in(Scope& scope, std::string_view name) {
+  if (const auto found = scope.names.find(name); found != scope.names.end()) return found->second;
+  const size_t digits = name.find_last_not_of("0123456789") + 1;
+  const auto range = scope.ranges.find(name.substr(0, digits));
+  uint32_t number = UINT32_MAX;
+  std::from_chars(name.data() + digits, name.data() + name.size(), number);
+  if (range == scope.ranges.end() || number >= range->second.count) return std::nullopt;
+  return scope.names[name] = add_registers(range->second.type);
+}
+
+std::optional<Scopes::Binding> Scopes::find(std::string_view name) {
+  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
+    const size_t letter =
+        name.size() == dot + 2 ? std::string_view("xyzwrgba").find(name.back()) : std::string_view::npos;
+    const auto vector = find(name.substr(0, dot));
+    if (letter == std::string_view::npos || !vector || vector->width == 1 || letter % 4 >= vector->width)
+      return std::nullopt;
+    return Binding{Operand::of(vector->first.index + Register(letter % 4))};
+  }
+  for (size_t depth = open_.size(); depth-- > 0;) {
+    if (const auto found = find_in(open_[depth], name)) return found;
+  }
+  return std::nullopt;
+}
+
+void Scopes::define_label(const Token& name) {
+  require_new(open_.back().labels.emplace(name.text, uint32_t(body_.labels.size())).second, name);
+  body_.labels.push_back(uint32_t(body_.instructions.size()));
+}
+
+void Scopes::define_branch_table(const Token& name, std::vector<Token> labels) {
+  require_new(open_.back().branch_tables.emplace(name.text, std::move(labels)).second, name);
+}
+
+void Scopes::use_label(const Token& name) {
+  open_.back().label_uses.push_back({name, uint32_t(body_.instructions.size())});
+}
+
+}  // namespace drywarp::ptx

@@ -1,0 +1,234 @@
+// Passes the runtime's events on to the checkers.
+#include "check/checker.h"
+
+#include "check/cluster_checker.h"
+#include "check/host/host_accesses.h"
+#include "check/host/host_calls.h"
+#include "check/memory/transfers.h"
+#include "check/probes/instrument.h"
+#include "runtime/device.h"
+
+namespace drywarp::check {
+namespace {
+
+using runtime::Allocation;
+using runtime::MemoryKind;
+using runtime::Owner;
+using runtime::Task;
+
+// Where the calling thread's current call of the API has submitted work.
+thread_local runtime::Scheduler* submitted_to = nullptr;
+
+struct KernelSites final : machine::KernelObserver {
+  std::shared_ptr<const Sites> sites;
+};
+
+class GridChecker final : public machine::GridObserver {
+ public:
+  GridChecker(Process& process, std::shared_ptr<Activity> activity)
+      : process_(process), activity_(std::move(activity)) {}
+
+  std::shared_ptr<machine::ClusterObserver> observe_clusters(const machine::Grid& grid) override {
+    const std::scoped_lock lock(mutex_);
+    const auto idle = std::ranges::find(clusters_, 1, [](const auto& cluster) { return cluster.use_count(); });
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return idle != clusters_.end()
+               ? *idle
+               : clusters_.emplace_back(std::make_shared<ClusterChecker>(process_, activity_, grid));
+  }
+
+  void polled() override {
+    if (activity_->sites->waits_for_memory()) activity_->is_waiting = true;
+  }
+
+  // Once the grid has ended.
+  void retire() {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& cluster : std::exchange(clusters_, {})) cluster->bounds.retire();
+  }
+
+ private:
+  Process& process_;
+  std::shared_ptr<Activity> activity_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<ClusterChecker>> clusters_;
+};
+
+Author author_of(const Allocation& allocation) {
+  const ClusterChecker::Caller& caller = ClusterChecker::caller();
+  if (allocation.owner != Owner::heap || caller.checker == nullptr) return {HostTrace::capture()};
+  const Scene& scene = caller.checker->scene;
+  const std::string thread = scene.activity->thread_name(scene.who(*caller.warp, caller.lane, caller.site));
+  return {{}, scene.sites.place(caller.site, ", by " + thread), scene.sites.kernel_name()};
+}
+
+RegionInfo region_of(const Allocation& allocation) {
+  constexpr std::array types{RegionInfo::Type::device, RegionInfo::Type::managed, RegionInfo::Type::pinned,
+                             RegionInfo::Type::registered};
+  return {
+      .type = allocation.owner == Owner::heap ? RegionInfo::Type::heap : types[size_t(allocation.kind)],
+      .owner = allocation.owner,
+      .device = allocation.device,
+      .start = allocation.address,
+      .size = allocation.size,
+      .is_read_only = allocation.kind == MemoryKind::registered && (allocation.flags & cudaHostRegisterReadOnly) != 0};
+}
+
+class Checker final : public runtime::Observer {
+ public:
+  explicit Checker(const Options& options) : process_(options), host_(process_) {}
+
+  std::string identity() const override { return "check " + process_.options.kinds.to_string(); }
+  bool wants_gaps() const override { return true; }
+
+  std::unique_ptr<machine::KernelObserver> instrument(const machine::Kernel& kernel,
+                                                      std::span<const machine::FunctionCode> functions) override {
+    auto observer = std::make_unique<KernelSites>();
+    observer->sites = check::instrument(kernel, functions, process_.options);
+    return observer;
+  }
+
+  void task_submitted(Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
+                      Task* parent) override {
+    const ClusterChecker::Caller& caller = ClusterChecker::caller();
+    if (parent != nullptr) return process_.timeline.submit(task, predecessors, parent, std::nullopt, {});
+    if (caller.checker != nullptr) {
+      const Activity& activity = *caller.checker->scene.activity;
+      const Knowledge inherited{caller.checker->ordering.snapshot(*caller.warp), activity.horizon};
+      return process_.timeline.submit(task, predecessors, nullptr, inherited, activity.issued_at);
+    }
+    const bool is_marker = std::holds_alternative<runtime::Marker>(task.work);
+    process_.timeline.submit(task, predecessors, nullptr, std::nullopt, is_marker ? HostTrace() : HostTrace::capture());
+    if (is_marker) return;
+    submitted_to = &device.platform().scheduler;
+    host_.work_begins();
+  }
+
+  void task_started(Task& task) override {
+    process_.timeline.start(task);
+    // A host function is the host, and may tell its other threads.
+    if (std::holds_alternative<runtime::HostCall>(task.work)) host_saw(task);
+  }
+
+  void task_awaits(Task& task, Task& step) override { process_.timeline.await(task, step); }
+
+  void task_finished(Task& task) override {
+    if (const std::shared_ptr<Activity> activity = process_.timeline.activity_of(task)) {
+      if (const auto grid = activity->observer.lock()) static_cast<GridChecker&>(*grid).retire();
+      host_.watch(activity);
+      process_.reporter.send_counts(false);
+    }
+    process_.timeline.finish(task);
+  }
+
+  std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const runtime::KernelLaunch& launch) override {
+    const auto activity = std::make_shared<Activity>();
+    activity->device = launch.device->index();
+    activity->sites = static_cast<const KernelSites*>(launch.kernel->observer())->sites;
+    activity->grid = launch.shape.grid;
+    activity->block = launch.shape.block;
+    activity->cluster = launch.shape.cluster.value_or(isa::Dim3{});
+    activity->site_bits = unsigned(std::bit_width(activity->sites->size()));
+    activity->thread_bits = unsigned(std::bit_width(std::max<uint64_t>(activity->block.volume(), isa::warp_size) - 1));
+    activity->block_bits = unsigned(std::bit_width(activity->grid.volume() - 1));
+    auto grid = std::make_shared<GridChecker>(process_, activity);
+    activity->observer = grid;
+    process_.timeline.begin(task, activity, activity->grid.volume());
+    return grid;
+  }
+
+  void transfer_starts(Task& task, const runtime::Copy& copy, bool host_waits) override {
+    check_copy(process_, task, copy, host_waits);
+  }
+  void transfer_starts(Task& task, const runtime::Fill& fill, bool host_waits) override {
+    check_fill(process_, task, fill, host_waits);
+  }
+
+  std::unique_ptr<runtime::LibraryObserver> library_work_starts(Task& task, const runtime::LibraryWork& work) override {
+    return check_library_work(process_, task, work);
+  }
+
+  bool grid_failed(Task& task, const machine::Failure& /*failure*/) override {
+    if (process_.timeline.activity_of(task)->failure_is_reported) process_.has_faulted = true;
+    return process_.has_faulted;
+  }
+
+  void host_saw(Task& task) override {
+    process_.timeline.host_saw(task);
+    host_.lift_known();
+  }
+
+  bool may_forget(const Task& task) override { return process_.timeline.host_knows(task); }
+
+  void allocated(const Allocation& allocation) override {
+    if (allocation.kind == MemoryKind::pinned || allocation.kind == MemoryKind::managed) host_.allocated(allocation);
+    if (allocation.owner != Owner::module && allocation.owner != Owner::heap) heap_block_allocated(allocation);
+  }
+
+  void heap_block_allocated(const Allocation& block) override {
+    RegionInfo region = region_of(block);
+    if (block.owner != Owner::runtime) region.allocated_by = author_of(block);
+    process_.regions.add(std::move(region));
+  }
+
+  void released(const Allocation& allocation) override {
+    Task* const task = runtime::Scheduler::unfolding_task();
+    std::optional<Author> author;
+    if (allocation.kind != MemoryKind::registered && allocation.owner != Owner::runtime)
+      author = task != nullptr ? Author{process_.timeline.issued_at(*task)} : author_of(allocation);
+    for (const RegionMap::Pointer& region : process_.regions.release(allocation.address, allocation.size, author)) {
+      if (task != nullptr) check_release(process_, *task, region);
+      if (region->is_host_visible()) host_.released(region);
+    }
+  }
+
+  void segment_loaded(const machine::Program& program, machine::Segment segment, const Allocation& memory) override {
+    const std::vector<ptx::Variable>& variables = program.module().variables;
+    for (uint32_t index = 0; index < variables.size(); ++index) {
+      const machine::Placement& placement = program.placement(index);
+      if (placement.size == 0 || placement.segment != segment) continue;
+      RegionInfo region = region_of(memory);
+      if (segment == machine::Segment::constant) region.type = RegionInfo::Type::constant;
+      region.start += placement.offset;
+      region.size = placement.size;
+      region.variable = variable_name(variables[index].name);
+      process_.regions.add(std::move(region));
+    }
+  }
+
+  void device_resets(const runtime::Device& device) override { check_leaks(process_, device.index()); }
+  void call_failed(const runtime::CudaError& error) override { check_failed_call(process_, error); }
+  void library_call_failed(std::string_view function, std::string_view status,
+                           const runtime::CudaError& error) override {
+    check_failed_library_call(process_, function, status, error);
+  }
+
+  // The work goes first, so that its records are there when the host next touches memory that they share.
+  void call_ends() override {
+    runtime::Scheduler* scheduler = std::exchange(submitted_to, nullptr);
+    if (scheduler == nullptr || !process_.regions.has_host_visible() || !process_.options.wants(Kind::race)) return;
+    scheduler->hurry();
+    process_.timeline.let_tasks_finish();
+    host_.work_may_have_ended();
+  }
+
+  void process_exits() override {
+    // A fault in work that nobody has waited for is still a finding.
+    process_.timeline.let_tasks_finish();
+    check_leaks(process_, std::nullopt);
+    process_.reporter.send_counts(true);
+  }
+
+ private:
+  Process process_;
+  HostAccesses host_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Observer> make_checker() {
+  const std::optional<Options> options = Options::from_environment();
+  return options ? std::make_unique<Checker>(*options) : nullptr;
+}
+
+}  // namespace drywarp::check

@@ -1,0 +1,216 @@
+#include "check/cluster_checker.h"
+
+#include <fmt/core.h>
+
+#include "isa/memory/address.h"
+
+namespace drywarp::check {
+
+ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid)
+    : scene(process, std::move(activity)),
+      bounds(scene, grid),
+      ordering(scene),
+      races(scene, ordering),
+      local(scene),
+      unwritten(scene, local),
+      async_copies(scene, unwritten),
+      convergence(scene),
+      finds_races_(process.options.wants(Kind::race)) {}
+
+ClusterChecker::Caller& ClusterChecker::caller() {
+  thread_local Caller current;
+  return current;
+}
+
+void ClusterChecker::started(const machine::Cluster& cluster) {
+  const isa::Dim3 size = scene.activity->grid;
+  for (size_t rank = 0; rank < scene.block_ranks.size(); ++rank) {
+    const isa::Dim3 index = cluster.blocks()[rank]->state().index;
+    scene.block_ranks[rank] = (uint64_t{index.z} * size.y + index.y) * size.x + index.x;
+  }
+  bounds.start_cluster();
+  ordering.start_cluster();
+  local.start_cluster();
+  async_copies.start_cluster();
+  convergence.start_cluster(cluster);
+}
+
+void ClusterChecker::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) {
+  ordering.barrier_passed(block, barrier, waiters, is_whole);
+  if (barrier == 0) convergence.barrier_passed(block);
+}
+
+void ClusterChecker::run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
+                                 isa::Mask active) {
+  subject_ = probe.subject_of(operation);
+  subject_.run(subject_, warp, active);
+}
+
+void ClusterChecker::prepare_strong_access(const Access& access, const Group& group) {
+  if (!strong_access_) strong_access_ = std::unique_lock(group.region->strong_access);
+  if (!access.writes || group.region->type < RegionInfo::Type::managed ||
+      group.region->type > RegionInfo::Type::registered)
+    return;
+  // The host polls unseen. An ordinary atomic, such as one on a managed counter, is not meant for it.
+  const Site& site = scene.sites[access.site];
+  const bool is_signal =
+      !site.is_atomic() || site.exchanges || site.scope == Scope::system || scene.sites.has_system_fence();
+  if (is_signal && !scene.activity->signals_host.exchange(true)) scene.process.timeline.host_learns(*scene.activity);
+}
+
+void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
+                              isa::Mask active, const Access& access, TaintOperands operands) {
+  // A result may share its register with any source, so all taints are read first and written last.
+  const Taints& address_taints = operation.source<Taint>(warp, operands.address);
+  if (operation.sources[operands.address].register_mask != 0) {
+    isa::for_each_lane(active & tainted_lanes(address_taints), [&](unsigned lane) {
+      unwritten.report(warp, lane, access.site, address_taints[lane], Use::address);
+    });
+  }
+  std::array<Taints, 8> stored, loaded;
+  const size_t elements = access.elements();
+  for (size_t index = 0; index < operands.values; ++index)
+    stored[index] = operation.source<Taint>(warp, operands.address + 1 + index);
+  for (size_t index = 1; index < operands.values && access.reads; ++index)
+    std::ranges::transform(stored[0], stored[index], stored[0].begin(),
+                           [](Taint a, Taint b) { return std::max(a, b); });
+  if (access.reads) std::memset(loaded.data(), 0, elements * sizeof(Taints));
+
+  const std::span<Group> groups = bounds.locate(access, active);
+  has_left_frame_ = false;
+  for (Group& group : groups) {
+    if (group.region == nullptr) {
+      const isa::Mask valid = local.check_bounds(access, group.lanes);
+      has_left_frame_ = valid != std::exchange(group.lanes, valid);
+      continue;
+    }
+    if (access.writes) convergence.note_store(warp, group.lanes, access.site);
+    if (access.strength != Strength::plain && !group.region->is_shared()) prepare_strong_access(access, group);
+  }
+
+  // Whoever sees a value must find its records.
+  if (access.reads) run_subject(probe, operation, warp, active);
+  for (const Group& group : groups) {
+    if (group.region != nullptr && finds_races_) races.check(access, group);
+    if (!access.writes) {
+      unwritten.load(access, group, std::span(loaded).first(elements));
+    } else if (access.reads) {
+      unwritten.update(access, group, stored[0], std::span(loaded).first(elements));
+    } else {
+      unwritten.store(access, group, std::span(stored).first(elements));
+    }
+  }
+  if (!access.reads) run_subject(probe, operation, warp, active);
+  if (strong_access_) strong_access_ = {};
+
+  vectorized([&] {
+    for (size_t index = 0; index < operands.results; ++index)
+      set_lanes(operation.result<Taint>(warp, operands.first_result + index), loaded[index], active);
+  });
+}
+
+void ClusterChecker::touch(const Access& access, unsigned lane, bool copies, bool needs_wait) {
+  if (!access.writes || !copies) copied_words_.clear();
+  if (access.size == 0) return;
+  for (const Group& group : bounds.locate(access, isa::lane_bit(lane))) {
+    if (group.region == nullptr) continue;  // the machine faults
+    if (finds_races_) races.check(access, group);
+    if (needs_wait) {
+      async_copies.issue(access, group, lane, copied_words_);
+    } else if (access.writes) {
+      unwritten.store_words(access, group, lane, copied_words_);
+    } else if (copies) {
+      unwritten.load_words(access, group, lane, copied_words_);
+    }
+  }
+}
+
+void ClusterChecker::local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) {
+  unwritten.copy_local(warp, lanes, from, to, size);
+}
+
+void ClusterChecker::external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) {
+  Caller& current = caller();
+  current.warp = &warp;
+  current.lane = lane;
+  // Larger reads are of structs and strings, of which the function need not use all.
+  if (size == 0 || (!writes && size > sizeof(uint64_t))) return;
+  Access access{.warp = &warp, .site = current.site, .reads = !writes, .writes = writes, .size = uint32_t(size)};
+  access.addresses.fill(address);
+  const Group group = bounds.find(access, lane);
+  if (group.lanes == 0 || (group.region == nullptr && !local.is_valid(warp, lane, address - group.base, access.size)))
+    return;
+  if (writes) return unwritten.store_words(access, group, lane);
+  copied_words_.clear();
+  unwritten.load_words(access, group, lane, copied_words_);
+  if (!copied_words_.empty() && taint::unwritten_bytes(copied_words_[0], 1) != 0)
+    unwritten.report(warp, lane, access.site, copied_words_[0], Use::argument);
+}
+
+void ClusterChecker::deadlocked(const machine::Cluster& /*cluster*/) {
+  convergence.report_deadlock();
+  scene.activity->failure_is_reported = scene.process.options.wants(Kind::sync);
+}
+
+// For faults that no probe has foreseen. Nothing for a trap or a failed assertion, which the program has asked for.
+std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, const isa::Fault& fault) const {
+  const machine::Warp& warp = cluster.running_block().running_warp();
+  const std::vector<machine::Step>& steps = warp.routine().steps();
+  const isa::Operation& operation =
+      fault.operation != nullptr ? *fault.operation
+                                 : steps[std::min<size_t>(warp.context().latest_access, steps.size() - 1)].operation;
+  const ptx::Instruction& instruction = *operation.instruction;
+  std::string_view callee;
+  if (instruction.opcode == ptx::Opcode::call && instruction.sources[0].kind == ptx::Operand::Kind::function)
+    callee = warp.routine().kernel().program().module().functions[instruction.sources[0].index].name;
+
+  Kind kind = Kind::out_of_bounds;
+  Finding finding;
+  switch (fault.kind) {
+    case isa::FaultKind::illegal_address:
+      kind = callee == "free" ? Kind::api_error : kind;
+      finding = callee == "free"
+                    ? scene.finding("free of a pointer that malloc has not returned, or that is freed already,",
+                                    "free each block once")
+                : callee.empty()
+                    ? scene.finding("illegal address", "")
+                    : scene.finding(
+                          fmt::format("illegal address passed to `{}`", callee == "vprintf" ? "printf" : callee), "");
+      break;
+    case isa::FaultKind::misaligned_address:
+      kind = Kind::misaligned;
+      finding = scene.finding("misaligned address", "");
+      break;
+    case isa::FaultKind::invalid_address_space:
+      finding = scene.finding("an address in a kind of memory that the instruction cannot use",
+                              "atomics work on global and shared memory, and not on a thread's own variables");
+      break;
+    case isa::FaultKind::invalid_function_pointer:
+      finding = scene.finding(
+          "call through an invalid function pointer",
+          "take a device function's address on the device, and construct objects with virtual functions there");
+      break;
+    case isa::FaultKind::stack_overflow:
+      finding = scene.finding("stack overflow", "look for a recursion without end");
+      break;
+    default: return std::nullopt;
+  }
+  finding.kind = kind;
+  finding.places = {place_of(warp.routine(), instruction,
+                             "by " + scene.activity->thread_name(scene.who(warp.context().warp, fault.lane, 0)))};
+  return finding;
+}
+
+void ClusterChecker::faulted(const machine::Cluster& cluster, const isa::Fault& fault) {
+  strong_access_ = {};
+  const std::optional<Finding> finding = explain(cluster, fault);
+  if (!finding) return;
+  // A fault that nobody asked to hear of as a finding is still told as under `run`.
+  if (scene.process.options.wants(finding->kind)) scene.activity->failure_is_reported = true;
+  const bool is_of_access =
+      fault.kind == isa::FaultKind::illegal_address || fault.kind == isa::FaultKind::misaligned_address;
+  if (is_of_access && (bounds.has_just_reported() || has_left_frame_)) return;
+  scene.reporter.report({finding->kind, scene.sites.key(0), UINT64_MAX}, [&] { return *finding; });
+}
+
+}  // namespace drywarp::check

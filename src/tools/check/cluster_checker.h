@@ -1,0 +1,72 @@
+// All the checkers of one running cluster, and the order in which an access passes through them.
+#pragma once
+
+#include "check/memory/async_copies.h"
+#include "check/memory/bounds.h"
+#include "check/memory/unwritten.h"
+#include "check/races/convergence.h"
+#include "check/races/races.h"
+
+namespace drywarp::check {
+
+// Where the taints of a load, a store or an atomic are among its probe's operands.
+struct TaintOperands {
+  uint8_t address = 0;  // those of the stored values follow
+  uint8_t values = 0;
+  uint8_t first_result = 0;
+  uint8_t results = 0;
+};
+
+// Probes reach the checkers as members. Any of them may be left by a fault, so what needs a destructor is kept here.
+class ClusterChecker final : public machine::ClusterObserver {
+ public:
+  ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid);
+
+  static ClusterChecker& of(const isa::Warp& warp) { return machine::ClusterObserver::of<ClusterChecker>(warp); }
+
+  // Runs the probe's subject, which makes `access`.
+  void transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active,
+                const Access& access, TaintOperands operands);
+  // For an instruction that moves a stretch of memory in one lane. A write takes the taints of the read before it, if
+  // `copies`, and with `needs_wait` only once the lane has waited.
+  void touch(const Access& access, unsigned lane, bool copies = false, bool needs_wait = false);
+  void run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active);
+
+  // The thread whose call of an external function is running on this host thread, if any.
+  struct Caller {
+    ClusterChecker* checker = nullptr;
+    const isa::Warp* warp = nullptr;
+    unsigned lane = 0;
+    SiteId site = 0;
+  };
+  static Caller& caller();
+
+  void started(const machine::Cluster& cluster) override;
+  void faulted(const machine::Cluster& cluster, const isa::Fault& fault) override;
+  void deadlocked(const machine::Cluster& cluster) override;
+  void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) override;
+  void cluster_barrier_passed() override { ordering.cluster_barrier_passed(); }
+  void local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) override;
+  void external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) override;
+
+  Scene scene;
+  Bounds bounds;
+  Ordering ordering;
+  Races races;
+  LocalMemory local;
+  Unwritten unwritten;
+  AsyncCopies async_copies;
+  Convergence convergence;
+
+ private:
+  void prepare_strong_access(const Access& access, const Group& group);
+  std::optional<Finding> explain(const machine::Cluster& cluster, const isa::Fault& fault) const;
+
+  const bool finds_races_;
+  bool has_left_frame_ = false;  // in the latest access
+  isa::Operation subject_;
+  std::unique_lock<std::mutex> strong_access_;
+  std::vector<Taint> copied_words_;
+};
+
+}  // namespace drywarp::check

@@ -1,0 +1,85 @@
+#include "check/host/host_trace.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+namespace drywarp::check {
+namespace {
+
+const link_map* object_at(const void* address, Dl_info& info) {
+  link_map* object = nullptr;
+  return dladdr1(address, &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 ? object : nullptr;
+}
+
+bool is_drywarp(const link_map* object) {
+  Dl_info info;
+  static const link_map* const own = object_at(reinterpret_cast<const void*>(&object_at), info);
+  static const std::string replacements = std::filesystem::path(own->l_name).replace_filename("libdrywarp_");
+  return object == own || (object != nullptr && std::string_view(object->l_name).starts_with(replacements));
+}
+
+// A compiled source runs from the command's memory, under a name that lasts as long as the command.
+std::string executable_path() {
+  std::error_code error;
+  std::string path = std::filesystem::read_symlink("/proc/self/exe", error);
+  return path.starts_with("/memfd:") ? reinterpret_cast<const char*>(getauxval(AT_EXECFN)) : path;
+}
+
+}  // namespace
+
+HostTrace HostTrace::capture() {
+  HostTrace trace;
+  trace.size_ = size_t(backtrace(trace.addresses_.data(), int(trace.addresses_.size())));
+  return trace;
+}
+
+HostTrace HostTrace::capture_from(const void* instruction) {
+  const HostTrace whole = capture();
+  HostTrace trace;
+  trace.addresses_[trace.size_++] = const_cast<char*>(static_cast<const char*>(instruction)) + 1;  // as if it returned
+  bool has_passed = false;
+  for (void* address : whole.addresses()) {
+    if (has_passed) trace.addresses_[trace.size_++] = address;
+    has_passed = has_passed || address == instruction;
+  }
+  return trace;
+}
+
+std::string HostTrace::entry_point() const {
+  std::string name;
+  for (const void* address : addresses()) {
+    Dl_info info;
+    if (!is_drywarp(object_at(address, info))) break;
+    if (info.dli_sname != nullptr) name = info.dli_sname;
+  }
+  for (const std::string_view suffix : {"_cuda12", "_ptsz", "_ptds", "_v2", "_v3", "_v4"}) {
+    if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+  }
+  return name;
+}
+
+Place HostTrace::place(std::string role) const {
+  Place place{.role = std::move(role)};
+  for (const void* address : addresses()) {
+    Dl_info info;
+    const link_map* object = object_at(address, info);
+    if (object == nullptr || is_drywarp(object)) continue;
+    std::error_code error;
+    const std::string path =
+        *object->l_name == '\0' ? executable_path() : std::filesystem::absolute(object->l_name, error).native();
+    place.frames.push_back({path, reinterpret_cast<uintptr_t>(address) - object->l_addr - 1});
+  }
+  return place;
+}
+
+uint64_t HostTrace::hash() const {
+  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(addresses_.data()), addresses().size_bytes()});
+}
+
+}  // namespace drywarp::check

@@ -1,0 +1,226 @@
+#include "check/memory/bounds.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "isa/memory/address.h"
+
+namespace drywarp::check {
+namespace {
+
+constexpr uint64_t shared_window = isa::generic_window(ptx::Space::shared);
+constexpr uint64_t local_window = isa::generic_window(ptx::Space::local);
+constexpr uint64_t parameter_window = isa::generic_window(ptx::Space::param);
+
+bool is_in(uint64_t window, uint64_t address) { return address >> 32 == window >> 32; }
+
+}  // namespace
+
+std::string where_outside(const RegionInfo& region, uint64_t address) {
+  if (int64_t(address - region.start) < 0) return bytes_text(region.start - address) + " before";
+  const uint64_t end = region.start + region.size;
+  if (address < end) return "across the end of";
+  return address == end ? "just past the end of" : bytes_text(address - end) + " past the end of";
+}
+
+Bounds::Bounds(Scene& scene, const machine::Grid& grid)
+    : scene_(scene), shared_(scene.block_ranks.size()), cache_(scene.sites.size()) {
+  for (auto& regions : shared_) {
+    regions.push_back(std::make_unique<Region>(
+        RegionInfo{.type = RegionInfo::Type::reserved_shared, .size = isa::reserved_shared_size}));
+    for (const machine::SharedVariable& variable : grid.kernel().shared_variables()) {
+      regions.push_back(std::make_unique<Region>(
+          RegionInfo{.type = RegionInfo::Type::shared,
+                     .start = variable.address,
+                     .size = variable.is_dynamic ? grid.launch().dynamic_shared : variable.size,
+                     .variable = variable_name(variable.name),
+                     .is_dynamic = variable.is_dynamic}));
+    }
+  }
+}
+
+void Bounds::start_cluster() {
+  for (const auto& regions : shared_) {
+    for (const auto& region : std::span(regions).subspan(1)) region->clear();
+  }
+}
+
+void Bounds::retire() {
+  for (const Touch& touch : std::exchange(touches_, {})) scene_.activity->add_touch(touch);
+  cache_ = {};
+  evicted_ = {};
+}
+
+Group Bounds::find_shared(const isa::Warp& warp, uint64_t address) {
+  const uint32_t owner = uint32_t(address) >> isa::cluster_rank_shift;
+  if (owner > shared_.size()) return {};
+  const uint32_t rank = owner == 0 ? warp.block->cluster_rank : owner - 1;
+  const uint64_t offset = address % (uint64_t{1} << isa::cluster_rank_shift);
+  for (const auto& region : shared_[rank]) {
+    if (offset - region->start < region->size)
+      return {region.get(), address - offset + region->start, warp.block->cluster_shared[rank] + region->start};
+  }
+  return {};
+}
+
+Group Bounds::find_global(const Access& access, unsigned lane) {
+  const uint64_t address = access.addresses[lane];
+  Cached& cached = cache_[access.site];
+  if (!cached.region || address - cached.region->start >= cached.region->size || !cached.region->is_live) [[unlikely]] {
+    RegionMap::Pointer region = scene_.process.regions.find(address);
+    if (!region || !region->is_live) return {};
+    std::byte* memory = isa::find_memory(*access.warp, lane, {ptx::Space::global, region->start}, 1);
+    if (memory == nullptr) return {};
+    evicted_.push_back(std::exchange(cached, {std::move(region), memory}).region);
+  }
+  return {cached.region.get(), cached.region->start, cached.memory};
+}
+
+Group Bounds::find(const Access& access, unsigned lane) {
+  const isa::Lanes<uint64_t>& addresses = access.addresses;
+  if (is_in(local_window, addresses[lane]))
+    return {.base = local_window, .lanes = lanes_where([&](unsigned i) { return is_in(local_window, addresses[i]); })};
+  Group group =
+      is_in(shared_window, addresses[lane]) ? find_shared(*access.warp, addresses[lane]) : find_global(access, lane);
+  if (group.region == nullptr || group.region->size < access.size) return {};
+  const uint64_t last = group.region->size - access.size;
+  vectorized([&, base = group.base, step = uint64_t{access.size}] {
+    uint64_t outside = 0, unevenness = 0;  // the first in its sign
+    for (unsigned i = 0; i < isa::warp_size; ++i) outside |= (addresses[i] - base) | (last - (addresses[i] - base));
+    for (uint64_t i = 0, expected = addresses[0]; i < isa::warp_size; ++i, expected += step)
+      unevenness |= addresses[i] ^ expected;
+    group.lanes =
+        int64_t(outside) >= 0 ? isa::all_lanes : lanes_where([&](unsigned i) { return addresses[i] - base <= last; });
+    group.is_run = unevenness == 0;
+  });
+  return (group.lanes & isa::lane_bit(lane)) != 0 ? group : Group{};
+}
+
+std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
+  groups_.clear();
+  evicted_.clear();
+  has_just_reported_ = false;
+  const uint64_t any_bits = vectorized(
+      [&] { return std::accumulate(access.addresses.begin(), access.addresses.end(), uint64_t{0}, std::bit_or()); });
+  if (const uint64_t low_bits = access.alignment - 1; (any_bits & low_bits) != 0) [[unlikely]] {
+    const isa::Mask misaligned =
+        active & lanes_where([&](unsigned lane) { return (access.addresses[lane] & low_bits) != 0; });
+    isa::for_each_lane(misaligned, [&](unsigned lane) { report_misaligned(access, lane); });
+    active &= ~misaligned;
+  }
+  while (active != 0) {
+    const unsigned lane = isa::first_lane(active);
+    Group group = find(access, lane);
+    group.lanes &= active;
+    group.is_run = group.is_run && group.lanes == isa::all_lanes;
+    active &= ~(group.lanes | isa::lane_bit(lane));
+    if (group.lanes != 0) {
+      groups_.push_back(group);
+      if (group.region != nullptr && group.region->is_host_visible()) note_touch(access, group);
+    } else if (is_in(shared_window, access.addresses[lane])) {
+      report_shared(access, lane);
+    } else if (!is_in(parameter_window, access.addresses[lane])) {
+      report_global(access, lane);
+    }
+  }
+  return groups_;
+}
+
+void Bounds::note_touch(const Access& access, const Group& group) {
+  auto touch = std::ranges::find(touches_, group.region, [](const Touch& each) { return each.region.get(); });
+  if (touch == touches_.end()) touch = touches_.insert(touch, {cache_[access.site].region});
+  touch->writes = touch->writes || access.writes;
+  isa::for_each_lane(group.is_run ? isa::lane_bit(0) | isa::lane_bit(isa::warp_size - 1) : group.lanes,
+                     [&](unsigned lane) {
+                       touch->begin = std::min(touch->begin, access.addresses[lane] - group.base);
+                       touch->end = std::max(touch->end, access.addresses[lane] - group.base + access.size);
+                     });
+}
+
+Finding Bounds::finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const {
+  Finding finding = scene_.finding(message, std::move(help));
+  finding.places.push_back(scene_.activity->place(scene_.who(*access.warp, lane, access.site), access.verb()));
+  return finding;
+}
+
+void Bounds::report_misaligned(const Access& access, unsigned lane) {
+  has_just_reported_ = true;
+  scene_.reporter.report({Kind::misaligned, scene_.sites.key(access.site)}, [&] {
+    const uint64_t address = access.addresses[lane];
+    const Group group = find(access, lane);
+    const std::string memory = group.region != nullptr ? " in " + group.region->name() : "";
+    Finding finding = finding_at(
+        access, lane, fmt::format("misaligned {}{}", access.noun(), memory),
+        fmt::format("the address is {} past a multiple of {}; look for a pointer that was cast to a wider type",
+                    bytes_text(address % access.alignment), access.alignment));
+    if (group.region != nullptr) group.region->add_places(finding, address - group.base);
+    return finding;
+  });
+}
+
+void Bounds::report_shared(const Access& access, unsigned lane) {
+  has_just_reported_ = true;
+  scene_.reporter.report({Kind::out_of_bounds, scene_.sites.key(access.site)}, [&] {
+    const auto address = uint32_t(access.addresses[lane]);
+    const bool is_remote = (address >> isa::cluster_rank_shift) - 1 < shared_.size();
+    const int64_t offset = is_remote ? int64_t{address % (1U << isa::cluster_rank_shift)} : int64_t{int32_t(address)};
+    const auto distance = [&](const auto& region) {
+      return std::max(int64_t(region->start) - offset, offset - int64_t(region->start + region->size));
+    };
+    const std::span variables = std::span(shared_[0]).subspan(1);
+    const std::string what = "out-of-bounds " + access.noun();
+    if (variables.empty())
+      return finding_at(access, lane, what + " in shared memory", "the kernel declares no shared memory");
+    const Region& nearest = **std::ranges::min_element(variables, {}, distance);
+    return finding_at(
+        access, lane, fmt::format("{} {} {}", what, where_outside(nearest, uint64_t(offset)), nearest.name()),
+        nearest.is_dynamic
+            ? fmt::format("the launch gives {} of it; the third value between <<< and >>> counts bytes",
+                          bytes_text(nearest.size))
+            : fmt::format("the access is to {}, but the variable has {}",
+                          nearest.name(uint64_t(offset) - nearest.start, access.size), bytes_text(nearest.size)));
+  });
+}
+
+void Bounds::report_global(const Access& access, unsigned lane) {
+  has_just_reported_ = true;
+  const uint64_t address = access.addresses[lane];
+  const RegionMap::Pointer nearest = scene_.process.regions.find_nearest(address);
+  const bool is_inside = nearest && address - nearest->start < nearest->size;
+  const Kind kind = is_inside && nearest->freed_by ? Kind::use_after_free : Kind::out_of_bounds;
+  scene_.reporter.report({kind, scene_.sites.key(access.site)}, [&] {
+    const std::string what = access.noun();
+    if (!nearest) {
+      constexpr uint64_t near_null = 1 << 24;
+      if (address < near_null) {
+        return finding_at(access, lane, fmt::format("{} through a null pointer (address {:#x})", what, address),
+                          "allocate the memory before the launch, and test the result of cudaMalloc");
+      }
+      return finding_at(
+          access, lane, fmt::format("{} at {:#x}, outside the device's memory,", what, address),
+          "a kernel cannot use a pointer to the host's stack or heap: use cudaMalloc or cudaMallocManaged");
+    }
+    Finding finding;
+    if (kind == Kind::use_after_free) {
+      finding = finding_at(access, lane, fmt::format("{} in freed {}", access.noun(), nearest->name()),
+                           "free the memory only after the last work that uses it");
+    } else if (is_inside && address + access.size <= nearest->start + nearest->size) {
+      finding = finding_at(
+          access, lane,
+          fmt::format("{} on device {} to the memory of device {}", what, scene_.activity->device, nearest->device),
+          "launch on the device that holds the memory, or call cudaDeviceEnablePeerAccess");
+    } else {
+      const std::string name = nearest->variable.empty() ? "an allocation of " + nearest->name() : nearest->name();
+      finding =
+          finding_at(access, lane, fmt::format("out-of-bounds {} {} {}", what, where_outside(*nearest, address), name),
+                     fmt::format("this is element {} where {} of that size fit; test the index against the length",
+                                 int64_t(address - nearest->start) / int64_t{access.size},
+                                 with_commas(nearest->size / access.size)));
+    }
+    nearest->add_places(finding);
+    return finding;
+  });
+}
+
+}  // namespace drywarp::check

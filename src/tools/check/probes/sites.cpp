@@ -1,0 +1,166 @@
+#include "check/probes/sites.h"
+
+#include <atomic>
+
+#include "machine/program/kernel.h"
+#include "machine/program/places.h"
+#include "support/demangle.h"
+#include "support/source_files.h"
+
+namespace drywarp::check {
+namespace {
+
+using ptx::Modifier;
+using ptx::Opcode;
+
+std::atomic<uint64_t> next_kernel_serial = 1;
+
+// An instruction's spelling points into the text. Only for one that a pass made must lines be counted.
+std::string ptx_line(std::string_view text, const ptx::Instruction& instruction) {
+  auto at = size_t(reinterpret_cast<uintptr_t>(instruction.spelling.data()) - reinterpret_cast<uintptr_t>(text.data()));
+  if (at >= text.size()) {
+    at = 0;
+    for (uint32_t line = 1; line < instruction.position.line; ++line) at = text.find('\n', at) + 1;
+  }
+  const size_t start = std::min(text.find_first_not_of(" \t", text.rfind('\n', at) + 1), text.size());
+  constexpr size_t longest = 120;
+  return std::string(text.substr(start, std::min(text.find('\n', at) - start, longest)));
+}
+
+Scope scope_of(const ptx::Instruction& instruction) {
+  if (instruction.has(Modifier::cta)) return Scope::block;
+  if (instruction.has(Modifier::cluster)) return Scope::cluster;
+  const bool is_atomic = instruction.opcode == Opcode::atom || instruction.opcode == Opcode::red;
+  const bool names_device = instruction.has(Modifier::gpu) || instruction.has(Modifier::gl);
+  return names_device || (is_atomic && !instruction.has(Modifier::sys)) ? Scope::device : Scope::system;
+}
+
+}  // namespace
+
+Place place_of(const ptx::Unit& unit, const ptx::Body& body, const ptx::Instruction& instruction, std::string role) {
+  Place place{.role = std::move(role)};
+  for (auto& [file, line] : machine::source_lines(unit, body, instruction))
+    place.lines.push_back({std::move(file), line});
+  if (place.lines.empty()) {
+    place.lines.push_back({unit.source->name, instruction.position.line});
+    place.ptx = ptx_line(unit.source->text, instruction);
+  }
+  return place;
+}
+
+Sites::Sites(const machine::Kernel& kernel)
+    : serial_(next_kernel_serial++), kernel_name_(function_name(kernel.function().name)) {}
+
+void Sites::begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function) {
+  const ptx::Code& code = function.code;
+  unit_ = &kernel.program().module().units[function.function.unit];
+  body_ = &code.body;
+  function_keys_.push_back(&function.function);
+  std::vector<Block>& blocks = functions_.emplace_back(code.blocks.size());
+  std::vector<bool> is_in_loop(blocks.size());
+  int64_t latest_store = -1;
+  for (ptx::BlockId block = 0; block < blocks.size(); ++block) {
+    blocks[block] = {code.terminator(block).targets, block};
+    for (const ptx::Instruction& instruction : code.instructions(block)) {
+      if (instruction.opcode == Opcode::st && instruction.space() != ptx::Space::local) latest_store = block;
+    }
+    if (!code.blocks[block].is_latch) continue;
+    // A loop is a run of blocks, and inner loops end first.
+    const ptx::BlockId header = code.terminator(block).targets[0];
+    for (ptx::BlockId member = header; member <= block; ++member) {
+      blocks[member].loops_end = block;
+      if (is_in_loop[member]) continue;
+      is_in_loop[member] = true;
+      blocks[member].may_wait = function.polling_loops[block];
+      blocks[member].only_waits = function.polling_loops[block] && latest_store < header;
+    }
+  }
+}
+
+SiteId Sites::add(const ptx::Instruction& instruction, ptx::BlockId block) {
+  Site site{.function = uint32_t(functions_.size() - 1), .block = block};
+  Place place = place_of(*unit_, *body_, instruction, {});
+  for (const auto& [file, line] : place.lines) site.lines.emplace_back(file_index(file), line);
+  site.ptx = std::move(place.ptx);
+  classify(site, instruction);
+  sites_.push_back(std::move(site));
+  return SiteId(sites_.size() - 1);
+}
+
+void Sites::add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee) {
+  const SiteId site = add(call, block);
+  std::optional<SiteId>& only = only_callers_.try_emplace(&callee, site).first->second;
+  if (only && sites_[*only].lines != sites_[site].lines) only.reset();
+}
+
+void Sites::classify(Site& site, const ptx::Instruction& instruction) {
+  const Opcode opcode = instruction.opcode;
+  const auto has_any = [&](std::initializer_list<Modifier> modifiers) {
+    return std::ranges::any_of(modifiers, [&](Modifier modifier) { return instruction.has(modifier); });
+  };
+  site.scope = scope_of(instruction);
+  if (opcode == Opcode::fence || opcode == Opcode::membar) {
+    has_system_fence_ = has_system_fence_ || instruction.has(Modifier::sys);
+    return;
+  }
+  waits_for_memory_ = waits_for_memory_ || opcode == Opcode::mbarrier;
+  const bool is_atomic = opcode == Opcode::atom || opcode == Opcode::red;
+  site.reads = is_atomic || opcode == Opcode::ld || opcode == Opcode::ldu;
+  site.writes = is_atomic || opcode == Opcode::st;
+  if (!site.reads && !site.writes) return;
+
+  const Block& block = functions_.back()[site.block];
+  site.compares = instruction.has(Modifier::cas);
+  site.exchanges = instruction.has(Modifier::exch);
+  site.releases = has_any({Modifier::release, Modifier::acq_rel});
+  // NVIDIA's own last-block reduction has no fence after the atomic with which a block learns that it is the last.
+  site.acquires = has_any({Modifier::acquire, Modifier::acq_rel}) || (opcode == Opcode::atom && !block.may_wait);
+  if (is_atomic || site.acquires || site.releases || has_any({Modifier::relaxed, Modifier::mmio})) {
+    site.strength = Strength::strong;
+  } else if (has_any({Modifier::volatile_, Modifier::cg, Modifier::cv})) {
+    site.strength = site.reads && block.only_waits ? Strength::strong : Strength::volatile_;
+  }
+  site.waits = site.reads && site.strength != Strength::plain && block.may_wait;
+  waits_for_memory_ = waits_for_memory_ || site.waits;
+  has_narrow_atomics_ = has_narrow_atomics_ || site.scope < Scope::device;
+}
+
+uint32_t Sites::file_index(const std::string& file) {
+  const auto index = uint32_t(std::ranges::find(files_, file) - files_.begin());
+  if (index == files_.size()) files_.push_back(file);
+  return index;
+}
+
+Place Sites::place(SiteId site, std::string role) const {
+  Place place{.role = std::move(role), .ptx = sites_[site].ptx};
+  std::optional<SiteId> next = site;
+  for (size_t depth = 0; next && depth < functions_.size(); ++depth) {
+    for (const auto& [file, line] : sites_[*next].lines) place.lines.push_back({files_[file], line});
+    const auto caller = only_callers_.find(function_keys_[sites_[*next].function]);
+    next = caller != only_callers_.end() && place.ptx.empty() ? caller->second : std::nullopt;
+  }
+  return place;
+}
+
+bool Sites::is_in_toolkit(SiteId site) const {
+  if (!sites_[site].ptx.empty()) return kernel_name_.starts_with("cub::") || kernel_name_.starts_with("thrust::");
+  return std::ranges::all_of(place(site, {}).lines, is_system_source, &Line::file);
+}
+
+bool Sites::leads_on_to(SiteId site, SiteId later) const {
+  const Site& from = sites_[site];
+  const Site& to = sites_[later];
+  const std::vector<Block>& blocks = functions_[from.function];
+  if (from.function != to.function || to.block <= blocks[from.block].loops_end) return false;
+  std::vector<bool> reached(blocks.size());
+  for (std::vector work{from.block}; !work.empty();) {
+    const ptx::BlockId block = work.back();
+    work.pop_back();
+    if (reached[block]) continue;
+    reached[block] = true;
+    work.insert(work.end(), blocks[block].successors.begin(), blocks[block].successors.end());
+  }
+  return reached[to.block];
+}
+
+}  // namespace drywarp::check

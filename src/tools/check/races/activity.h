@@ -1,0 +1,110 @@
+// A launch, a copy, a memset or a library's call while shadow memory may still hold records of it.
+#pragma once
+
+#include <mutex>
+
+#include "check/host/host_trace.h"
+#include "check/probes/sites.h"
+#include "check/races/clock.h"
+#include "check/races/record.h"
+
+namespace drywarp::check {
+
+class Region;
+
+// Bytes of pinned or managed memory that an activity has used.
+struct Touch {
+  std::shared_ptr<Region> region;
+  uint64_t begin = UINT64_MAX;  // offsets
+  uint64_t end = 0;
+  bool writes = false;
+};
+
+// The thread behind a record.
+struct Accessor {
+  uint64_t epoch = 0;
+  uint64_t block = 0;  // ranks, with x running fastest
+  uint32_t thread = 0;
+  SiteId site = 0;
+};
+
+struct Activity {
+  enum class Type : uint8_t { kernel, copy, fill, release, library };
+
+  static constexpr unsigned agents_per_block = isa::warp_size + 1;
+
+  Type type = Type::kernel;
+  unsigned device = 0;
+  HostTrace issued_at;
+  std::string_view function;  // of a library
+
+  // Set by the timeline.
+  Clock before;  // what is known when it starts
+  Agent chain = 0;
+  uint64_t tick = 0;   // a clock that has reached this on `chain` knows of the whole activity
+  Record horizon = 0;  // every lower record is of an activity that came before
+  Agent first_agent = 0;
+  Ticket latest_first = 0;  // its latest run of tickets
+  uint64_t latest_size = 0;
+
+  // Of a kernel.
+  std::shared_ptr<const Sites> sites;
+  isa::Dim3 grid, block, cluster;
+  std::weak_ptr<machine::GridObserver> observer;
+  unsigned site_bits = 0, thread_bits = 0, block_bits = 0;
+
+  std::atomic<bool> is_waiting = false;    // perhaps for the host
+  std::atomic<bool> signals_host = false;  // through memory, so that the host may know of it without having asked
+  std::atomic<bool> failure_is_reported = false;
+  std::mutex mutex;
+  std::vector<Touch> touches;
+
+  bool is_kernel() const { return type == Type::kernel; }
+  bool is_known_to(const Clock& clock) const { return clock[chain] >= tick; }
+  // Or at least this access of it.
+  bool is_known_to(const Clock& clock, const Accessor& who) const {
+    return is_known_to(clock) || (is_kernel() && knows_thread(clock, who));
+  }
+  bool knows_thread(const Clock& clock, const Accessor& who) const {
+    return clock[block_agent(who.block)] > who.epoch ||
+           clock[warp_agent(who.block, who.thread / isa::warp_size)] > who.epoch;
+  }
+  Agent block_agent(uint64_t rank) const { return first_agent + rank * agents_per_block; }
+  Agent warp_agent(uint64_t rank, uint32_t warp) const { return block_agent(rank) + 1 + warp; }
+
+  unsigned epoch_shift() const { return site_bits + thread_bits + block_bits; }
+  // These two go between an accessor and the offset of its ticket in a run.
+  uint64_t encode(const Accessor& who) const {
+    return ((who.epoch << block_bits | who.block) << thread_bits | who.thread) << site_bits | who.site;
+  }
+  Accessor decode(uint64_t offset) const {
+    const auto field = [&](unsigned shift, unsigned bits) { return offset >> shift & ((uint64_t{1} << bits) - 1); };
+    return {offset >> epoch_shift(), field(site_bits + thread_bits, block_bits),
+            uint32_t(field(site_bits, thread_bits)), SiteId(field(0, site_bits))};
+  }
+
+  void add_touch(const Touch& touch);
+
+  // "transpose<<<(64,64), (32,8)>>>", "a copy"
+  std::string name() const;
+  std::string kernel_name() const { return is_kernel() ? sites->kernel_name() : ""; }
+  // "thread (17,0) of block (0,0)"
+  std::string thread_name(const Accessor& who) const;
+  // For Reporter::Key.
+  uint64_t key(const Accessor& who) const { return is_kernel() ? sites->key(who.site) : issued_at.hash(); }
+  // "written by thread 3 of block 0", or "read by this copy". `verb` is used where the site does not say.
+  Place place(const Accessor& who, std::string_view verb, bool names_kernel = false) const;
+};
+
+// A run of tickets, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow the
+// last.
+struct Era {
+  Ticket first = 0;
+  uint64_t size = 0;
+  std::shared_ptr<Activity> activity;
+
+  bool holds(Record record) const { return record::ticket_of(record) - first < size; }
+  Accessor accessor(Record record) const { return activity->decode(record::ticket_of(record) - first); }
+};
+
+}  // namespace drywarp::check

@@ -1,0 +1,107 @@
+// What the checkers share: in the whole process, and within one running cluster.
+#pragma once
+
+#include "check/memory/region.h"
+#include "check/races/timeline.h"
+#include "check/reporter.h"
+#include "isa/host.h"
+
+namespace drywarp::check {
+
+struct Process {
+  explicit Process(const Options& chosen) : options(chosen), reporter(chosen.kinds) {}
+
+  const Options options;
+  Reporter reporter;
+  Timeline timeline;
+  RegionMap regions;
+  // A kernel has been stopped, and that is reported. The failed calls and the leaks that follow are no news.
+  std::atomic<bool> has_faulted = false;
+};
+
+struct Scene {
+  Scene(Process& whole, std::shared_ptr<Activity> launch)
+      : process(whole),
+        activity(std::move(launch)),
+        sites(*activity->sites),
+        reporter(whole.reporter),
+        warps_per_block(uint32_t(activity->block.volume() + isa::warp_size - 1) / isa::warp_size),
+        block_ranks(activity->cluster.volume()) {}
+
+  Process& process;
+  const std::shared_ptr<Activity> activity;
+  const Sites& sites;
+  LocalReporter reporter;
+  const uint32_t warps_per_block;
+  std::vector<uint64_t> block_ranks;  // in the grid, by rank in the cluster
+
+  // For tables of all the cluster's warps.
+  size_t warp_count() const { return block_ranks.size() * warps_per_block; }
+  size_t index_of(const isa::Warp& warp) const { return warp.block->cluster_rank * warps_per_block + warp.index; }
+
+  Accessor who(const isa::Warp& warp, unsigned lane, SiteId site) const {
+    return {0, block_ranks[warp.block->cluster_rank], warp.index * isa::warp_size + lane, site};
+  }
+  // "... in kernel<<<2, 32>>>"
+  Finding finding(const std::string& message, std::string help) const {
+    return {.message = message + " in " + activity->name(), .kernel = sites.kernel_name(), .help = std::move(help)};
+  }
+};
+
+// What one instruction does to one stretch of memory in each lane.
+struct Access {
+  const isa::Warp* warp = nullptr;
+  SiteId site = 0;
+  bool reads = false;
+  bool writes = false;
+  Strength strength = Strength::plain;
+  uint32_t size = 0;
+  uint32_t alignment = 1;
+  uint32_t element_size = 0;                 // of each register that a load or a store moves
+  isa::Lanes<uint64_t> addresses;            // generic
+  std::array<const std::byte*, 8> values{};  // the registers of a store
+
+  uint32_t elements() const { return size >> std::countr_zero(element_size); }
+  std::string_view verb() const { return writes ? "written" : "read"; }
+  // "4-byte read"
+  std::string noun() const {
+    return std::to_string(size) + "-byte " + (reads && writes ? "atomic" : writes ? "write" : "read");
+  }
+};
+
+// The lanes of an access that lie within one region, or else in local memory.
+struct Group {
+  Region* region = nullptr;
+  uint64_t base = 0;            // the generic address of its start
+  std::byte* memory = nullptr;  // and the host's
+  isa::Mask lanes = 0;
+  bool is_run = false;  // all 32 lanes, at consecutive addresses
+};
+
+template <class Body>
+DRYWARP_WIDE_VECTORS auto with_wide_vectors(const Body& body) {
+  return body();
+}
+
+// Runs `body`, with all that it calls inlined, on the widest vectors that the instructions use.
+template <class Body>
+auto vectorized(const Body& body) {
+  static const bool is_wide = isa::uses_wide_vectors();
+  return is_wide ? with_wide_vectors(body) : body();
+}
+
+// The lanes for which `holds(lane)`, in a form that compilers turn into vector code.
+template <class Test>
+isa::Mask lanes_where(Test holds) {
+  isa::Mask lanes = 0;
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) lanes |= isa::lane_bits[lane] & -isa::Mask{holds(lane)};
+  return lanes;
+}
+
+// Sets the active lanes.
+inline void set_lanes(isa::Lanes<uint32_t>& target, const isa::Lanes<uint32_t> values, isa::Mask active) {
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane)
+    target[lane] ^= (target[lane] ^ values[lane]) & -isa::Mask{(active & isa::lane_bits[lane]) != 0};
+}
+
+}  // namespace drywarp::check

@@ -1,0 +1,269 @@
+#include "profile/count/kernel_map.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "machine/program/kernel.h"
+#include "machine/program/places.h"
+#include "profile/count/probes.h"
+#include "ptx/passes/passes.h"
+#include "support/demangle.h"
+#include "support/source_files.h"
+
+namespace drywarp::profile {
+namespace {
+
+using ptx::Instruction;
+using ptx::Modifier;
+using ptx::Opcode;
+using ptx::Space;
+
+// A kernel sets up its stack pointer, and the descriptor through which it reaches global memory.
+constexpr float prologue_instructions = 2;
+
+bool bypasses_l1(const Instruction& instruction) {
+  return std::ranges::any_of(
+      std::array{Modifier::volatile_, Modifier::relaxed, Modifier::acquire, Modifier::cg, Modifier::cv, Modifier::mmio},
+      [&](Modifier modifier) { return instruction.has(modifier); });
+}
+
+bool has_uncounted_traffic(const Instruction& instruction) {
+  switch (instruction.opcode) {
+    case Opcode::tex:
+    case Opcode::tld4:
+    case Opcode::suld:
+    case Opcode::sust:
+    case Opcode::sured: return true;
+    case Opcode::wmma: return !instruction.has(Modifier::mma);
+    case Opcode::cp: return instruction.has(Modifier::bulk) && instruction.spaces.size() == 2;
+    default: return false;
+  }
+}
+
+class Mapper {
+ public:
+  Mapper(KernelMap& map, std::map<std::vector<SourceLine>, uint32_t>& places, const ptx::Unit& unit,
+         const machine::FunctionCode& function)
+      : map_(map),
+        places_(places),
+        unit_(unit),
+        code_(function.code),
+        is_kernel_(function.function.is_kernel),
+        polls_(std::ranges::count(function.polling_loops, true) != 0) {}
+
+  void run() {
+    const auto first_segment = uint32_t(map_.segments.size());
+    for (ptx::BlockId block = 0; block < code_.blocks.size(); ++block) map_block(block, first_segment);
+    map_.register_count += uint32_t(code_.body.registers.size());
+    size_t at = 0;
+    ptx::rewrite_instructions(code_, [&](Instruction instruction, std::vector<Instruction>& out) {
+      std::ranges::move(probes_[at++], std::back_inserter(out));
+      out.push_back(std::move(instruction));
+    });
+  }
+
+ private:
+  void map_block(ptx::BlockId block, uint32_t first_segment) {
+    const ptx::BasicBlock& range = code_.blocks[block];
+    const Instruction& last = code_.terminator(block);
+    Segment segment{.first_step = uint32_t(map_.steps.size()),
+                    .issued_with = first_segment + predicated_[block].value_or(block)};
+    // A latch only passes on the branch that leads to it.
+    for (uint32_t at = range.first; at < range.end && !range.is_latch; ++at) map_.steps.push_back(map_step(at));
+    segment.end_step = uint32_t(map_.steps.size());
+    if (!range.is_latch) {
+      if (is_kernel_ && block == 0) map_.steps[segment.first_step].cost.instructions += prologue_instructions;
+      segment.ends_in_condition = last.guard || last.opcode == Opcode::brx;
+      segment.ends_in_branch = stays_a_branch(block);
+      if (last.opcode == Opcode::bra && !segment.ends_in_branch) map_.steps.back().cost = {0, Pipe::any, 0};
+      float instructions = 0;
+      for (const Step& step : map_.steps_of(segment)) instructions += step.cost.instructions;
+      segment.instructions = uint32_t(instructions) + 1;
+      probes_[range.end - 1].push_back(probe_segment(last, uint32_t(map_.segments.size()), segment.instructions));
+    }
+    map_.segments.push_back(segment);
+  }
+
+  bool stays_a_branch(ptx::BlockId block) const {
+    const Instruction& last = code_.terminator(block);
+    if (last.opcode == Opcode::exit) return unit_.debug && last.guard;
+    if (last.opcode != Opcode::bra) return last.opcode == Opcode::brx;
+    if (last.guard) return predicated_[last.targets[0]] != block && predicated_[last.targets[1]] != block;
+    const bool falls_through = last.targets[0] == block + 1 && !code_.blocks[block + 1].is_latch;
+    return !predicated_[block] && !last.spelling.empty() && (unit_.debug || !falls_through);
+  }
+
+  Step map_step(uint32_t at) {
+    const Instruction& instruction = code_.body.instructions[at];
+    Step step{.cost = machine_cost(instruction, facts_), .place = place_of(instruction)};
+    step.first_source = uint32_t(map_.registers.size());
+    const auto note = [&](ptx::Register reg) { map_.registers.push_back(map_.register_count + reg); };
+    instruction.for_each_use(note);
+    step.first_result = uint32_t(map_.registers.size());
+    instruction.for_each_definition(note);
+    step.end_result = uint32_t(map_.registers.size());
+
+    step.first_site = uint32_t(map_.sites.size());
+    if (joined_[at] == 0U) {
+      step.cost = {0, Pipe::any, 0};
+    } else {
+      add_sites(at, step.place);
+    }
+    step.end_site = uint32_t(map_.sites.size());
+    step.is_barrier = instruction.opcode == Opcode::bar || instruction.opcode == Opcode::barrier;
+    step.reads_bank = instruction.opcode == Opcode::special || instruction.space() == Space::param;
+    step.follows_stores = step.end_site != step.first_site && !instruction.has(Modifier::nc) &&
+                          instruction.space() != Space::constant && instruction.space() != Space::param;
+    if (polls_ && instruction.has(Modifier::cas)) {
+      map_.caveats.insert(
+          "it retries compare-and-swap, for which a card's threads compete far more: the counts and the time may be "
+          "much too low");
+    }
+    if (has_uncounted_traffic(instruction)) {
+      const std::string_view name =
+          instruction.opcode == Opcode::cp ? "cp.async.bulk" : info(instruction.opcode).spelling;
+      map_.caveats.insert(fmt::format("the memory traffic of `{}` is not counted, so the time may be too short", name));
+    }
+    return step;
+  }
+
+  void add_sites(uint32_t at, uint32_t place) {
+    const Instruction& instruction = code_.body.instructions[at];
+    Site site{.width = joined_[at].value_or(access_width(instruction)), .place = place};
+    site.bypasses_l1 = bypasses_l1(instruction);
+    unsigned offset = 0;
+    const auto add = [&](size_t source, Space space, std::array<Traffic, 3> kinds, isa::Mask lanes = isa::all_lanes) {
+      ptx::Operand address = instruction.sources[source];
+      address.offset += offset;
+      probes_[at].push_back(probe_access(instruction, address, space, uint32_t(map_.sites.size()), lanes));
+      const auto add_one = [&](Traffic kind) { map_.sites.emplace_back(site).kind = kind; };
+      switch (space) {
+        case Space::generic: std::ranges::for_each(kinds, add_one); return;
+        case Space::global: return add_one(kinds[0]);
+        case Space::shared:
+        case Space::shared_cluster: return add_one(kinds[1]);
+        case Space::local: return add_one(kinds[2]);
+        default: return add_one(Traffic::constant_load);
+      }
+    };
+    constexpr std::array loads{Traffic::global_load, Traffic::shared_load, Traffic::local_load};
+    constexpr std::array stores{Traffic::global_store, Traffic::shared_store, Traffic::local_store};
+    const Space space = instruction.space();
+    switch (instruction.opcode) {
+      case Opcode::ld:
+      case Opcode::ldu:
+      case Opcode::st:
+        // Arguments of calls travel in registers on a card, and a kernel's own are mostly operands.
+        if (space == Space::param ? facts_.is_uniform(instruction.sources[0])
+                                  : instruction.spelling.find(".param") != std::string_view::npos) {
+          return;
+        }
+        site.may_pair = instruction.opcode != Opcode::st;
+        for (const Piece& piece :
+             joined_[at] || unit_.debug ? std::vector{Piece{0, site.width}} : pieces_of(instruction, facts_)) {
+          offset = piece.offset;
+          site.width = piece.width;
+          add(0, space, instruction.opcode == Opcode::st ? stores : loads);
+        }
+        return;
+      case Opcode::atom:
+      case Opcode::red: {
+        const bool returns = instruction.has(Modifier::cas) || instruction.has(Modifier::exch) ||
+                             std::ranges::any_of(instruction.results, [&](const ptx::Operand& result) {
+                               return result.is_register() && facts_[result.index].uses != 0;
+                             });
+        site.bypasses_l1 = true;
+        site.is_floating = !ptx::is_integer(instruction.type());
+        site.is_aggregated = !unit_.debug && is_aggregated(instruction, facts_);
+        const Traffic global = returns ? Traffic::global_atomic : Traffic::global_reduction;
+        return add(0, space, {global, Traffic::shared_atomic, Traffic::local_store});
+      }
+      case Opcode::ldmatrix:
+      case Opcode::stmatrix: {
+        site.width = 16;
+        const isa::Mask rows = instruction.has(Modifier::x4)   ? isa::all_lanes
+                               : instruction.has(Modifier::x2) ? 0xffff
+                                                               : 0xff;
+        return add(0, space, instruction.opcode == Opcode::ldmatrix ? loads : stores, rows);
+      }
+      case Opcode::cp:
+        if (instruction.has(Modifier::bulk) || instruction.sources.size() < 3) return;
+        site.width = uint32_t(instruction.sources[2].value);
+        add(1, Space::global, loads);
+        return add(0, Space::shared, stores);
+      default: return;
+    }
+  }
+
+  // What the toolkit's headers do counts for the user's line that calls them.
+  uint32_t place_of(const Instruction& instruction) {
+    std::optional<uint32_t>& known = place_by_location_[instruction.location];
+    if (known) return *known;
+    std::vector<SourceLine> chain;
+    for (auto& [file, line] : machine::source_lines(unit_, code_.body, instruction))
+      chain.push_back({std::move(file), line});
+    const auto is_system = [](const SourceLine& line) { return is_system_source(line.file); };
+    if (!std::ranges::all_of(chain, is_system)) std::erase_if(chain, is_system);
+    if (chain.empty()) chain.emplace_back();
+    const auto [entry, is_new] = places_.emplace(chain, uint32_t(map_.places.size()));
+    if (is_new) map_.places.push_back({std::move(chain)});
+    known = entry->second;
+    return *known;
+  }
+
+  KernelMap& map_;
+  std::map<std::vector<SourceLine>, uint32_t>& places_;
+  const ptx::Unit& unit_;
+  ptx::Code& code_;
+  bool is_kernel_;
+  bool polls_;
+  FunctionFacts facts_{code_};
+  std::vector<std::optional<ptx::BlockId>> predicated_ =
+      unit_.debug ? decltype(predicated_)(code_.blocks.size()) : find_predicated_blocks(code_, facts_);
+  std::vector<std::optional<unsigned>> joined_ =
+      unit_.debug ? decltype(joined_)(code_.body.instructions.size()) : join_shared_accesses(code_, facts_);
+  std::vector<std::vector<Instruction>> probes_{code_.body.instructions.size()};  // to go before each instruction
+  std::vector<std::optional<uint32_t>> place_by_location_ = decltype(place_by_location_)(code_.body.locations.size());
+};
+
+// A thread has run a line if it has run anything of it that is left in the machine code.
+void find_audiences(KernelMap& map) {
+  std::vector<std::set<uint32_t>> by_place(map.places.size());
+  std::map<SourceLine, std::set<uint32_t>> by_line;
+  for (uint32_t segment = 0; segment < map.segments.size(); ++segment) {
+    for (const Step& step : map.steps_of(map.segments[segment])) {
+      const bool is_condition =
+          map.segments[segment].ends_in_condition && &step == &map.steps_of(map.segments[segment]).back();
+      if (step.cost.instructions == 0 && !is_condition) continue;
+      by_place[step.place].insert(segment);
+      by_line[map.places[step.place].chain.front()].insert(segment);
+    }
+  }
+  std::map<std::set<uint32_t>, uint32_t> numbers;
+  const auto number_of = [&](const std::set<uint32_t>& segments) {
+    const auto [entry, is_new] = numbers.emplace(segments, uint32_t(map.audiences.size()));
+    if (is_new) map.audiences.emplace_back(segments.begin(), segments.end());
+    return entry->second;
+  };
+  for (size_t place = 0; place < map.places.size(); ++place) {
+    map.places[place].audience = number_of(by_place[place]);
+    map.places[place].line_audience = number_of(by_line[map.places[place].chain.front()]);
+  }
+}
+
+}  // namespace
+
+KernelMap map_kernel(const machine::Kernel& kernel, std::span<const machine::FunctionCode> functions) {
+  KernelMap map{.name = function_name(kernel.function().name), .symbol = std::string(kernel.function().name)};
+  std::map<std::vector<SourceLine>, uint32_t> places;
+  for (const machine::FunctionCode& function : functions) {
+    const ptx::Unit& unit = kernel.program().module().units[function.function.unit];
+    if (unit.debug) map.caveats.insert("it was built with -G, which a card runs far more slowly than this estimate");
+    Mapper(map, places, unit, function).run();
+  }
+  find_audiences(map);
+  return map;
+}
+
+}  // namespace drywarp::profile

@@ -1,0 +1,23 @@
+// The instructions that report to a cluster's Tally.
+#pragma once
+
+#include "isa/state.h"
+#include "ptx/ir/instruction.h"
+
+namespace drywarp::profile {
+
+class Tally;
+
+// To go before the instruction that ends a segment.
+ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segment, uint32_t instructions);
+
+// To go before an instruction of which `lanes` use the address. A generic address takes three
+// sites: global, shared and local.
+ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operand& address, ptx::Space space,
+                              uint32_t site, isa::Mask lanes);
+
+// The tally of the last kernel that made a call on this thread, and so of any launch from device code. It is null on
+// the program's own threads.
+const Tally* calling_tally();
+
+}  // namespace drywarp::profile
