@@ -1,7 +1,7 @@
 // Completion for bash, zsh and fish.
 #include "outline.h"
 
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 #include "support/error.h"
 
 #include <fmt/core.h>

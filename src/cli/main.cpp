@@ -4,7 +4,7 @@
 #include "launch.h"
 #include "program.h"
 
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 #include "support/file.h"
 #include "support/report.h"
 

@@ -20,14 +20,19 @@ drywarp_layer(runtime
   USES support fatbin machine jit
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   SOURCES
-    array.cpp code_faults.cpp context.cpp driver_status.cpp image_object.cpp library_run.cpp virtual_memory.cpp
-    capture.cpp device.cpp device_description.cpp device_heap.cpp device_output.cpp device_printf.cpp
-    device_properties.cpp device_runtime.cpp event.cpp executable_graph.cpp executor.cpp externals.cpp free_ranges.cpp
-    function.cpp graph.cpp graph_memory.cpp graph_picture.cpp job_thread.cpp kernel_launch.cpp managed_advice.cpp
-    memory.cpp memory_pool.cpp module.cpp occupancy.cpp registry.cpp running_grid.cpp runtime.cpp scheduler.cpp
-    shuffler.cpp status.cpp stream.cpp transfer.cpp visible_devices.cpp)
+    driver_status.cpp runtime.cpp status.cpp
+    device/context.cpp device/description.cpp device/device.cpp device/properties.cpp device/visible_devices.cpp
+    device_calls/device_runtime.cpp device_calls/externals.cpp device_calls/heap.cpp device_calls/output.cpp
+    device_calls/printf.cpp device_calls/running_grid.cpp
+    graphs/capture.cpp graphs/executable_graph.cpp graphs/graph.cpp graphs/graph_memory.cpp graphs/graph_picture.cpp
+    memory/array.cpp memory/free_ranges.cpp memory/image_object.cpp memory/managed_advice.cpp memory/memory.cpp
+    memory/pool.cpp memory/transfer.cpp memory/virtual_memory.cpp
+    modules/code_faults.cpp modules/function.cpp modules/kernel_launch.cpp modules/module.cpp modules/occupancy.cpp
+    modules/registry.cpp
+    streams/event.cpp streams/executor.cpp streams/job_thread.cpp streams/library_run.cpp streams/scheduler.cpp
+    streams/shuffler.cpp streams/stream.cpp)
 target_include_directories(drywarp_runtime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(drywarp_runtime PUBLIC drywarp::cuda_headers)
 drywarp_unite(drywarp_runtime)
 # The command links this file alone, and so no virtual GPU.
-set_source_files_properties(device_description.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(device/description.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,9 +5,9 @@
 
 #include "machine/launch.h"
 #include "machine/observer.h"
-#include "runtime/library_run.h"
-#include "runtime/scheduler.h"
 #include "runtime/status.h"
+#include "runtime/streams/library_run.h"
+#include "runtime/streams/scheduler.h"
 
 namespace drywarp::runtime {
 

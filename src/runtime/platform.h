@@ -7,8 +7,8 @@
 
 #include "jit/compiler.h"
 #include "machine/machine.h"
-#include "runtime/memory.h"
-#include "runtime/scheduler.h"
+#include "runtime/memory/memory.h"
+#include "runtime/streams/scheduler.h"
 #include "support/paths.h"
 #include "support/settings.h"
 

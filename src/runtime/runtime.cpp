@@ -4,10 +4,10 @@
 
 #include <cstdlib>
 
-#include "runtime/capture.h"
+#include "runtime/device/visible_devices.h"
+#include "runtime/graphs/capture.h"
+#include "runtime/modules/registry.h"
 #include "runtime/observer.h"
-#include "runtime/registry.h"
-#include "runtime/visible_devices.h"
 
 namespace drywarp::runtime {
 namespace {

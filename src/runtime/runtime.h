@@ -4,15 +4,15 @@
 #include <deque>
 #include <memory>
 
-#include "runtime/device.h"
-#include "runtime/event.h"
-#include "runtime/executable_graph.h"
+#include "runtime/device/device.h"
+#include "runtime/graphs/executable_graph.h"
 #include "runtime/handles.h"
-#include "runtime/image_object.h"
-#include "runtime/managed_advice.h"
-#include "runtime/memory_pool.h"
-#include "runtime/stream.h"
-#include "runtime/virtual_memory.h"
+#include "runtime/memory/image_object.h"
+#include "runtime/memory/managed_advice.h"
+#include "runtime/memory/pool.h"
+#include "runtime/memory/virtual_memory.h"
+#include "runtime/streams/event.h"
+#include "runtime/streams/stream.h"
 
 namespace drywarp::runtime {
 

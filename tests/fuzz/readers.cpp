@@ -8,7 +8,7 @@
 #include "ptx/passes/inliner.h"
 #include "ptx/passes/passes.h"
 #include "ptx/syntax/parser.h"
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 #include "support/error.h"
 #include "support/file.h"
 

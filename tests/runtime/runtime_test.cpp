@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
-#include "runtime/device_description.h"
-#include "runtime/free_ranges.h"
+#include "runtime/device/description.h"
+#include "runtime/memory/free_ranges.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/process.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/capture.h"
-#include "runtime/registry.h"
+#include "runtime/graphs/capture.h"
+#include "runtime/modules/registry.h"
 
 using namespace drywarp::api;
 

@@ -1,6 +1,6 @@
 #include "arguments.h"
 
-#include "runtime/registry.h"
+#include "runtime/modules/registry.h"
 
 namespace drywarp::api {
 namespace {

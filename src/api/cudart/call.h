@@ -11,7 +11,7 @@
 #include <span>
 #include <type_traits>
 
-#include "runtime/context.h"
+#include "runtime/device/context.h"
 #include "runtime/runtime.h"
 #include "runtime/status.h"
 

@@ -1,7 +1,7 @@
 // Entry points for capturing streams into graphs. Every edge is a full dependency, which satisfies all edge data.
 #include "graph_handles.h"
 
-#include "runtime/capture.h"
+#include "runtime/graphs/capture.h"
 
 using namespace drywarp::api;
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "runtime/device_properties.h"
+#include "runtime/device/properties.h"
 
 #pragma GCC visibility push(default)
 extern "C" {

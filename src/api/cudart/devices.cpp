@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "runtime/device_properties.h"
+#include "runtime/device/properties.h"
 
 using namespace drywarp::api;
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/function.h"
+#include "runtime/modules/function.h"
 
 using namespace drywarp::api;
 

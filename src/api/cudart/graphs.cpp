@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "runtime/capture.h"
-#include "runtime/graph_picture.h"
+#include "runtime/graphs/capture.h"
+#include "runtime/graphs/graph_picture.h"
 #include "support/error.h"
 #include "support/file.h"
 

@@ -3,8 +3,8 @@
 
 #include <array>
 
-#include "runtime/occupancy.h"
-#include "runtime/registry.h"
+#include "runtime/modules/occupancy.h"
+#include "runtime/modules/registry.h"
 
 using namespace drywarp::api;
 

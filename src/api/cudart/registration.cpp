@@ -1,7 +1,7 @@
 // Entry points that the compiler's start-up code calls, before main and when a library is opened or closed.
 #include "call.h"
 
-#include "runtime/registry.h"
+#include "runtime/modules/registry.h"
 
 using namespace drywarp::api;
 

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/device_properties.h"
+#include "runtime/device/properties.h"
 
 using namespace drywarp::api;
 using namespace drywarp::api::driver;

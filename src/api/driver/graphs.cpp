@@ -1,7 +1,7 @@
 // Functions for graphs whose structures or arguments differ from the runtime's.
 #include "call.h"
 
-#include "runtime/function.h"
+#include "runtime/modules/function.h"
 
 using namespace drywarp::api;
 using namespace drywarp::api::driver;

@@ -1,8 +1,8 @@
 // Functions for launching kernels, and for their attributes and occupancy. A CUkernel is its own CUfunction.
 #include "call.h"
 
-#include "runtime/occupancy.h"
-#include "runtime/registry.h"
+#include "runtime/modules/occupancy.h"
+#include "runtime/modules/registry.h"
 
 using namespace drywarp::api;
 using namespace drywarp::api::driver;

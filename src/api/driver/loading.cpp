@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "runtime/code_faults.h"
-#include "runtime/registry.h"
+#include "runtime/modules/code_faults.h"
+#include "runtime/modules/registry.h"
 
 namespace drywarp::api::driver {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "call.h"
 
-#include "runtime/module.h"
+#include "runtime/modules/module.h"
 
 namespace drywarp::api::driver {
 

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/registry.h"
+#include "runtime/modules/registry.h"
 #include "support/demangle.h"
 
 using namespace drywarp::api;

@@ -9,9 +9,9 @@
 #include "inspect/host_code.h"
 #include "inspect/modules.h"
 #include "machine/program/program.h"
-#include "runtime/externals.h"
-#include "runtime/function.h"
-#include "runtime/occupancy.h"
+#include "runtime/device_calls/externals.h"
+#include "runtime/modules/function.h"
+#include "runtime/modules/occupancy.h"
 #include "support/demangle.h"
 #include "support/error.h"
 

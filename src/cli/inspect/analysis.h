@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inspect/report.h"
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 #include "support/kernel_choice.h"
 
 namespace drywarp::inspect {

@@ -6,7 +6,7 @@
 #include "check/host/host_calls.h"
 #include "check/memory/transfers.h"
 #include "check/probes/instrument.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace drywarp::check {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 
 namespace drywarp::profile {
 

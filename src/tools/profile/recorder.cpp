@@ -13,8 +13,8 @@
 #include "profile/model/stream_clock.h"
 #include "profile/model/watched_grid.h"
 #include "profile/selection.h"
-#include "runtime/device.h"
-#include "runtime/function.h"
+#include "runtime/device/device.h"
+#include "runtime/modules/function.h"
 #include "support/report.h"
 
 namespace drywarp::profile {

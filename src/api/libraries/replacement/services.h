@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/library_work.h"
+#include "runtime/streams/library_work.h"
 
 namespace drywarp::api {
 struct DriverFunctions;

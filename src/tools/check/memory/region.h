@@ -8,7 +8,7 @@
 #include "check/host/host_trace.h"
 #include "check/races/clock.h"
 #include "check/races/record.h"
-#include "runtime/memory.h"
+#include "runtime/memory/memory.h"
 
 namespace drywarp::check {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "check/scene.h"
-#include "runtime/library_run.h"
-#include "runtime/transfer.h"
+#include "runtime/memory/transfer.h"
+#include "runtime/streams/library_run.h"
 
 namespace drywarp::check {
 

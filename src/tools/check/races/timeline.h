@@ -6,7 +6,7 @@
 #include <map>
 
 #include "check/races/activity.h"
-#include "runtime/scheduler.h"
+#include "runtime/streams/scheduler.h"
 
 namespace drywarp::check {
 

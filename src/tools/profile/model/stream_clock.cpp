@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace drywarp::profile {
 namespace {

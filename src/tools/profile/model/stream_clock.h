@@ -8,7 +8,7 @@
 
 #include "profile/card.h"
 #include "profile/model/timeline.h"
-#include "runtime/stream.h"
+#include "runtime/streams/stream.h"
 
 namespace drywarp::profile {
 

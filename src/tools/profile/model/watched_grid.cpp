@@ -5,9 +5,9 @@
 
 #include "machine/execution/grid.h"
 #include "profile/model/time_model.h"
-#include "runtime/device.h"
-#include "runtime/function.h"
-#include "runtime/occupancy.h"
+#include "runtime/device/device.h"
+#include "runtime/modules/function.h"
+#include "runtime/modules/occupancy.h"
 
 namespace drywarp::profile {
 namespace {

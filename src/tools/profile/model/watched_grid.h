@@ -7,7 +7,7 @@
 #include "profile/card.h"
 #include "profile/count/tally.h"
 #include "profile/model/timeline.h"
-#include "runtime/kernel_launch.h"
+#include "runtime/modules/kernel_launch.h"
 
 namespace drywarp::profile {
 

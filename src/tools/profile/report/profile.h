@@ -3,7 +3,7 @@
 
 #include "profile/messages.h"
 #include "profile/metrics.h"
-#include "runtime/device_description.h"
+#include "runtime/device/description.h"
 
 namespace drywarp::profile {
 

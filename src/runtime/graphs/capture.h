@@ -1,0 +1,65 @@
+// Turns the work that is issued to some streams into a graph, instead of running it.
+#pragma once
+
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "runtime/graphs/graph.h"
+
+namespace drywarp::runtime {
+
+class Stream;
+struct Platform;
+
+// It lives in the platform's list from `begin` to `end`. All members need the platform's issue lock.
+class Capture : public std::enable_shared_from_this<Capture> {
+ public:
+  using Nodes = std::vector<Node*>;
+
+  static void begin(Stream& origin, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph, const Nodes& after);
+  // Ends the capture even where it fails for having been invalidated, or for a stream that was not joined.
+  static std::shared_ptr<Graph> end(Stream& origin);
+
+  Capture(cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph);
+
+  uint64_t id() const { return id_; }
+  Graph& graph() const { return *graph_; }
+  bool is_valid() const { return valid_; }
+  void require_valid() const;
+  [[noreturn]] void invalidate(cudaError_t code);
+
+  bool involves(const Stream& stream) const;
+  bool involves(const Device& device) const;
+  bool blocks_legacy_stream_of(const Device& device) const;
+  // Whether the calling thread must now avoid calls, such as cudaMalloc, that the graph would not repeat.
+  bool forbids_unsafe_calls() const;
+
+  // The nodes on which a stream's next one will depend. A stream that asks becomes part of the capture.
+  Nodes& frontier(Stream& stream);
+  void depend_on(Stream& stream, const Nodes& nodes);
+  void add(Stream& stream, Operation operation);
+
+ private:
+  struct Member {
+    std::shared_ptr<Stream> stream;
+    Nodes frontier;
+  };
+
+  bool is_joined() const;
+
+  cudaStreamCaptureMode mode_;
+  std::shared_ptr<Graph> graph_;
+  uint64_t id_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  bool valid_ = true;
+  std::vector<Member> members_;  // the origin comes first
+};
+
+// Sets the calling thread's tolerance of unsafe calls, and returns the one before.
+cudaStreamCaptureMode exchange_capture_mode(cudaStreamCaptureMode mode);
+
+// For the unsafe calls. It takes the issue lock itself.
+void require_no_capture(Platform& platform);
+
+}  // namespace drywarp::runtime

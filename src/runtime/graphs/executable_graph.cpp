@@ -1,0 +1,201 @@
+#include "runtime/graphs/executable_graph.h"
+
+#include <algorithm>
+
+#include "runtime/device/device.h"
+#include "runtime/streams/event.h"
+#include "runtime/streams/stream.h"
+
+namespace drywarp::runtime {
+namespace {
+
+using Tasks = std::span<const TaskPtr>;
+
+TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after);
+
+// Keeps `object` alive until the work before it is done.
+Steps holding(std::shared_ptr<const void> object) {
+  return {[object = std::move(object)] { return TaskPtr(); }};
+}
+
+// Makes a node's task. Events and allocations change state now, in the order of issue, as they do in a stream.
+struct NodeSubmitter {
+  Device& device;
+  std::vector<TaskPtr>& after;
+
+  TaskPtr operator()(const KernelLaunch& kernel) const { return kernel.device->submit(kernel, after); }
+  TaskPtr operator()(const ChildGraph& child) const { return submit_graph(*child.graph, device, after); }
+  TaskPtr operator()(const auto& work) const { return device.submit(work, after); }
+
+  TaskPtr operator()(const RecordEvent& record) const {
+    record.event->last_record = {device.submit(Marker{}, after)};
+    return record.event->last_record.task;
+  }
+
+  TaskPtr operator()(const WaitForEvent& wait) const {
+    after.push_back(wait.event->last_record.task);
+    return device.submit(Marker{}, after);
+  }
+
+  TaskPtr operator()(const AllocateMemory& allocation) const {
+    allocation.device->graph_memory().begin_use(allocation.buffer);
+    return device.submit(Marker{}, after);
+  }
+
+  TaskPtr operator()(const FreeMemory& free) const {
+    return device.submit(holding(free.device->graph_memory().end_use(free.address)), after);
+  }
+
+  TaskPtr operator()(const Conditional& conditional) const {
+    Steps steps{[conditional, &device = device, first = true]() mutable -> TaskPtr {
+      const bool repeats = conditional.type == cudaGraphCondTypeWhile;
+      if (!(std::exchange(first, false) || repeats) || device.executor().interrupted()) return nullptr;
+      const unsigned value = conditional.condition->value;
+      const size_t body = conditional.type == cudaGraphCondTypeSwitch ? value : size_t{value == 0};
+      return body < conditional.bodies.size() ? submit_graph(*conditional.bodies[body], device, {}) : nullptr;
+    }};
+    return device.submit(std::move(steps), after);
+  }
+};
+
+TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after) {
+  std::vector<TaskPtr> tasks(graph.nodes().size());
+  std::vector<TaskPtr> leaves(after.begin(), after.end());
+  std::vector<TaskPtr> before;
+  for (const Node* node : graph.order()) {
+    before.clear();
+    if (node->dependencies().empty()) before.assign(after.begin(), after.end());
+    for (const Node* dependency : node->dependencies()) before.push_back(tasks[dependency->index()]);
+    tasks[node->index()] =
+        node->enabled ? std::visit(NodeSubmitter{device, before}, node->operation) : device.submit(Marker{}, before);
+    if (node->dependents().empty()) leaves.push_back(tasks[node->index()]);
+  }
+  return device.submit(Marker{}, leaves);
+}
+
+template <class Visit>
+void for_each_graph(const Graph& graph, const Visit& visit) {
+  visit(graph);
+  for (const auto& node : graph.nodes()) {
+    for (const auto& inner : graphs_within(node->operation)) for_each_graph(*inner, visit);
+  }
+}
+
+// The verdict on replacing the parameters of `current` by those of `wanted`. Nodes pair up in order of creation.
+cudaGraphExecUpdateResultInfo compare(const Graph& current, const Graph& wanted) {
+  if (current.nodes().size() != wanted.nodes().size()) return {cudaGraphExecUpdateErrorTopologyChanged};
+  for (const auto& node : wanted.nodes()) {
+    Node& old = *current.nodes()[node->index()];
+    const auto verdict = [&](cudaGraphExecUpdateResult result) {
+      return cudaGraphExecUpdateResultInfo{result, static_cast<cudaGraphNode_t>(node->handle())};
+    };
+    if (!std::ranges::equal(old.dependencies(), node->dependencies(), {}, &Node::index, &Node::index)) {
+      return verdict(cudaGraphExecUpdateErrorTopologyChanged);
+    }
+    if (old.type() != node->type()) return verdict(cudaGraphExecUpdateErrorNodeTypeChanged);
+    const auto old_graphs = graphs_within(old.operation);
+    const auto new_graphs = graphs_within(node->operation);
+    if (old_graphs.size() != new_graphs.size()) return verdict(cudaGraphExecUpdateErrorTopologyChanged);
+    for (size_t inner = 0; inner < old_graphs.size(); ++inner) {
+      const auto result = compare(*old_graphs[inner], *new_graphs[inner]);
+      if (result.result != cudaGraphExecUpdateSuccess) return result;
+    }
+  }
+  return {cudaGraphExecUpdateSuccess};
+}
+
+// The nodes of `current` keep their identity. Bodies of conditionals may be in use, so they are replaced whole.
+void adopt(Graph& current, Graph& sorted_copy) {
+  current.conditions = sorted_copy.conditions;
+  current.user_objects = sorted_copy.user_objects;
+  for (const auto& node : current.nodes()) {
+    Operation& wanted = sorted_copy.nodes()[node->index()]->operation;
+    if (const auto* child = std::get_if<ChildGraph>(&wanted)) {
+      adopt(*node->as<ChildGraph>().graph, *child->graph);
+    } else {
+      node->operation = std::move(wanted);
+    }
+  }
+}
+
+std::shared_ptr<Graph> sorted_clone(const Graph& graph) {
+  auto copy = graph.clone();
+  copy->sort();
+  return copy;
+}
+
+}  // namespace
+
+ExecutableGraph::ExecutableGraph(const Graph& graph, uint64_t flags) : graph_(sorted_clone(graph)), flags_(flags) {
+  constexpr uint64_t known = cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagUpload |
+                             cudaGraphInstantiateFlagDeviceLaunch | cudaGraphInstantiateFlagUseNodePriority;
+  require((flags & ~known) == 0);
+  // Bodies unfold on the machine's threads, which may not touch the order of issue.
+  for (const auto& node : graph_->nodes()) {
+    for (const auto& body : graphs_within(node->operation)) {
+      const bool restricted = node->type() == cudaGraphNodeTypeConditional;
+      require(
+          !restricted || !body->contains({cudaGraphNodeTypeEventRecord, cudaGraphNodeTypeWaitEvent,
+                                          cudaGraphNodeTypeHost, cudaGraphNodeTypeMemAlloc, cudaGraphNodeTypeMemFree}),
+          cudaErrorNotSupported);
+    }
+  }
+}
+
+void ExecutableGraph::launch(Stream& stream) {
+  stream.issue([&](Tasks after) { return submit(stream.device(), after); }, graph_->nodes().size() + 1);
+}
+
+TaskPtr ExecutableGraph::submit(Device& device, Tasks after) {
+  std::vector<std::shared_ptr<Condition>> conditions;
+  auto kept = std::make_shared<std::vector<std::shared_ptr<const void>>>();
+  for_each_graph(*graph_, [&](const Graph& graph) {
+    std::ranges::copy(graph.conditions, std::back_inserter(conditions));
+    for (const auto& [object, references] : graph.user_objects) kept->push_back(object);
+    for (const auto& node : graph.nodes()) {
+      const auto* allocation = std::get_if<AllocateMemory>(&node->operation);
+      if (allocation == nullptr) continue;
+      require((flags_ & cudaGraphInstantiateFlagAutoFreeOnLaunch) != 0 ||
+              !allocation->device->graph_memory().in_use(allocation->buffer->address()));
+      kept->push_back(allocation->buffer);
+    }
+  });
+  std::ranges::copy(conditions, std::back_inserter(*kept));
+
+  // Launches of one graph never overlap, whatever their streams.
+  std::vector<TaskPtr> before(after.begin(), after.end());
+  before.push_back(last_launch_);
+  Steps assign_defaults{[conditions = std::move(conditions)] {
+    for (const auto& condition : conditions) condition->value = condition->value_at_launch.value_or(condition->value);
+    return TaskPtr();
+  }};
+  const TaskPtr start = device.submit(std::move(assign_defaults), before);
+  const TaskPtr end = submit_graph(*graph_, device, {&start, 1});
+  last_launch_ = device.submit(holding(std::move(kept)), {&end, 1});
+  return last_launch_;
+}
+
+Node& ExecutableGraph::node_for(const Node& original) const {
+  Node* node = graph_->find_clone_of(original);
+  require(node != nullptr);
+  return *node;
+}
+
+void ExecutableGraph::set_operation(const Node& original, Operation operation) {
+  Node& node = node_for(original);
+  require(node.operation.index() == operation.index());
+  if (const auto* child = std::get_if<ChildGraph>(&operation)) {
+    Graph& current = *node.as<ChildGraph>().graph;
+    require(compare(current, *child->graph).result == cudaGraphExecUpdateSuccess);
+    return adopt(current, *sorted_clone(*child->graph));
+  }
+  node.operation = std::move(operation);
+}
+
+cudaGraphExecUpdateResultInfo ExecutableGraph::update(const Graph& graph) {
+  const cudaGraphExecUpdateResultInfo verdict = compare(*graph_, graph);
+  if (verdict.result == cudaGraphExecUpdateSuccess) adopt(*graph_, *sorted_clone(graph));
+  return verdict;
+}
+
+}  // namespace drywarp::runtime

@@ -1,0 +1,48 @@
+#include "runtime/streams/event.h"
+
+#include "runtime/device/device.h"
+#include "runtime/graphs/capture.h"
+#include "runtime/observer.h"
+#include "runtime/status.h"
+
+namespace drywarp::runtime {
+
+Event::Event(Device& device, unsigned flags) : device_(device), flags_(flags) {
+  require((flags & ~unsigned{cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess}) == 0);
+  require((flags & cudaEventInterprocess) == 0 || (flags & cudaEventDisableTiming) != 0);
+}
+
+bool Event::query() {
+  const TaskPtr task = recorded_task();
+  if (task && !device_.platform().scheduler.is_done(*task)) return false;
+  device_.deliver_results();
+  return true;
+}
+
+void Event::synchronize() {
+  if (const TaskPtr task = recorded_task()) device_.platform().scheduler.wait(*task);
+  device_.deliver_results();
+}
+
+std::optional<float> Event::milliseconds_since(Event& start) {
+  const TaskPtr first = start.recorded_task();
+  const TaskPtr second = recorded_task();
+  const bool timed = ((flags_ | start.flags_) & cudaEventDisableTiming) == 0;
+  require(first && second && timed && &device_ == &start.device_, cudaErrorInvalidResourceHandle);
+  Scheduler& scheduler = device_.platform().scheduler;
+  if (!scheduler.is_done(*first) || !scheduler.is_done(*second)) return std::nullopt;
+  if (Observer* observer = Observer::get()) {
+    if (const auto modelled = observer->milliseconds_between(*first, *second)) return modelled;
+  }
+  return std::chrono::duration<float, std::milli>(second->finish_time() - first->finish_time()).count();
+}
+
+TaskPtr Event::recorded_task() {
+  device_.require_usable();
+  const std::scoped_lock lock(device_.platform().issue_mutex);
+  if (const auto capture = last_record.capture.lock()) capture->invalidate(cudaErrorCapturedEvent);
+  require(!last_record.captured);
+  return last_record.task;
+}
+
+}  // namespace drywarp::runtime

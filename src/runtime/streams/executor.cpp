@@ -1,0 +1,173 @@
+#include "runtime/streams/executor.h"
+
+#include "runtime/device/device.h"
+#include "runtime/device_calls/running_grid.h"
+#include "runtime/modules/function.h"
+#include "runtime/observer.h"
+#include "runtime/status.h"
+#include "support/report.h"
+
+namespace drywarp::runtime {
+namespace {
+
+thread_local bool running_host_function = false;
+
+// Below this, handing a transfer to another thread costs more than doing it.
+constexpr size_t small_transfer = 64 << 10;
+
+cudaError_t code_of(isa::FaultKind kind) {
+  using enum isa::FaultKind;
+  switch (kind) {
+    case illegal_address: return cudaErrorIllegalAddress;
+    case misaligned_address: return cudaErrorMisalignedAddress;
+    case invalid_address_space: return cudaErrorInvalidAddressSpace;
+    case illegal_instruction: return cudaErrorIllegalInstruction;
+    case invalid_function_pointer: return cudaErrorInvalidPc;
+    case stack_overflow: return cudaErrorIllegalAddress;
+    case trap: return cudaErrorLaunchFailure;
+    case assertion: return cudaErrorAssert;
+    case deadlock: return cudaErrorLaunchTimeout;
+    case unsupported: return cudaErrorNotSupported;
+  }
+  return cudaErrorUnknown;
+}
+
+machine::Failure freed_memory_failure() {
+  return {isa::FaultKind::illegal_address, "memory was freed before a copy or memset that uses it could run"};
+}
+
+}  // namespace
+
+bool Executor::start(const TaskPtr& task) noexcept try {
+  Work& work = task->work;
+  if (const auto* call = std::get_if<HostCall>(&work)) {
+    if (fault_ != cudaSuccess && !call->callback) return true;
+    start_host_call(task, *call);
+    return false;
+  }
+  if (fault_ != cudaSuccess) return true;
+  if (const auto* copy = std::get_if<Copy>(&work)) return start_transfer(task, *copy);
+  if (const auto* fill = std::get_if<Fill>(&work)) return start_transfer(task, *fill);
+  if (const auto* call = std::get_if<LibraryWork>(&work)) return start_library_work(task, *call);
+  if (auto* launch = std::get_if<KernelLaunch>(&work)) {
+    start_kernel(task, *launch);
+    return false;
+  }
+  return true;
+} catch (...) {
+  shortcoming_ = current_exception_code();
+  return true;
+}
+
+TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next(); } catch (...) {
+  shortcoming_ = current_exception_code();
+  return nullptr;
+}
+
+template <class Transfer>
+void Executor::transfer(Task& task, const Transfer& work, bool host_waits) {
+  if (fault_ != cudaSuccess) return;
+  if (Observer* observer = Observer::get()) observer->transfer_starts(task, work, host_waits);
+  const Platform& platform = device_.platform();
+  if (!perform(work, platform.memory, platform.settings.threads)) record(freed_memory_failure());
+}
+
+template void Executor::transfer(Task&, const Copy&, bool);
+template void Executor::transfer(Task&, const Fill&, bool);
+
+bool Executor::in_host_function() { return running_host_function; }
+
+void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
+  const DeviceDescription& card = device_.card();
+  const auto grid = std::make_shared<RunningGrid>(device_, launch);
+  Observer* observer = Observer::get();
+  auto grid_observer = observer != nullptr ? observer->grid_starts(*task, launch) : nullptr;
+  device_.platform().machine.submit({
+      .kernel = launch.kernel,
+      .segments = launch.segments,
+      .parameters = std::move(launch.parameters),
+      .grid = launch.shape.grid,
+      .block = launch.shape.block,
+      .cluster = launch.shape.cluster,
+      .dynamic_shared = uint32_t(launch.shape.dynamic_shared),
+      .cooperative_workspace = grid->cooperative_workspace(),
+      .device = device_.index(),
+      .peers = device_.reachable_peers(),
+      .priority = launch.shape.priority.value_or(0),
+      .backlog = std::max(double(launch.function->issued) / double(++launch.function->started) - 1, 0.0),
+      .max_resident_blocks = launch.max_resident_blocks,
+      .multiprocessors = uint32_t(card[cudaDevAttrMultiProcessorCount]),
+      .warps_per_multiprocessor = card[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,
+      .clock_khz = uint32_t(card[cudaDevAttrClockRate]),
+      .observer = std::move(grid_observer),
+      .owner = grid,
+      .finished =
+          [this, task, grid, observer](const std::optional<machine::Failure>& failure) {
+            if (failure) record(*failure, observer != nullptr && observer->grid_failed(*task, *failure));
+            Scheduler& scheduler = device_.platform().scheduler;
+            if (!grid->has_children()) return scheduler.finish(task);
+            scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
+          },
+      .polled = device_.platform().scheduler.poll_listener(),
+  });
+}
+
+template <class Transfer>
+bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
+  // Under a seed, a second thread would make the order depend on timing.
+  if (work.extent.bytes() <= small_transfer || device_.platform().settings.seed) {
+    transfer(*task, work);
+    return true;
+  }
+  copy_thread_.post([this, task, &work] {
+    transfer(*task, work);
+    device_.platform().scheduler.finish(task);
+  });
+  return false;
+}
+
+void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
+  host_function_thread_.post([this, task, &call] {
+    device_.output().flush();
+    running_host_function = true;
+    call.callback ? call.callback(fault_) : call.function(call.argument);
+    running_host_function = false;
+    device_.platform().scheduler.finish(task);
+  });
+}
+
+bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) {
+  if (device_.platform().settings.seed) {
+    run(*task, work);
+    return true;
+  }
+  library_thread_.post([this, task, &work] {
+    run(*task, work);
+    device_.platform().scheduler.finish(task);
+  });
+  return false;
+}
+
+void Executor::run(Task& task, const LibraryWork& work) noexcept try {
+  if (fault_ != cudaSuccess) return;
+  Observer* observer = Observer::get();
+  const auto follower = observer != nullptr ? observer->library_work_starts(task, work) : nullptr;
+  if (const auto ending = run_library_work(work, device_, follower.get())) record(ending->failure, ending->is_reported);
+} catch (...) {
+  shortcoming_ = current_exception_code();
+}
+
+void Executor::record(const machine::Failure& failure, bool is_reported) {
+  if (failure.kind == isa::FaultKind::deadlock || failure.kind == isa::FaultKind::unsupported) {
+    if (!is_reported) report_failure_once(failure.message);
+    shortcoming_ = code_of(failure.kind);
+    return;
+  }
+  cudaError_t none = cudaSuccess;
+  if (!fault_.compare_exchange_strong(none, code_of(failure.kind))) return;
+  // A failed assertion has printed its own message, in a card's words.
+  if (!is_reported && failure.kind != isa::FaultKind::assertion) report_error(failure.message);
+  device_.platform().machine.abort(device_.index(), failure);
+}
+
+}  // namespace drywarp::runtime
