@@ -10,7 +10,7 @@ if(NOT DRYWARP_FUZZER)
 endif()
 
 # Single files of two layers, so that the virtual GPU need not be built with sanitizers.
-add_executable(fuzz_readers ../../src/cli/inspect/input.cpp ../../src/runtime/device_description.cpp)
+add_executable(fuzz_readers ../../src/cli/inspect/input.cpp ../../src/runtime/device/description.cpp)
 drywarp_configure(fuzz_readers)
 target_link_libraries(fuzz_readers PRIVATE fuzz_entry)
 target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
