@@ -5,8 +5,9 @@
 #include <cstring>
 #include <stdexcept>
 #include <string>
-#include <string_view>
 #include <utility>
+
+#include "text.h"
 
 namespace corank::cli {
 
@@ -26,13 +27,6 @@ class UsageError : public Failure {
   explicit UsageError(const std::string& cause, std::string help = "see corank --help")
       : Failure(cause, std::move(help)) {}
 };
-
-// The user's text in quotes, without what a terminal would obey.
-inline std::string in_quotes(std::string_view text) {
-  std::string shown = "'";
-  for (const char letter : text) shown += static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
-  return shown + "'";
-}
 
 [[noreturn]] inline void fail_on_file(const char* action, const std::string& path, int code = errno) {
   throw Failure(std::string("cannot ") + action + " " + in_quotes(path) + ": " + std::strerror(code));

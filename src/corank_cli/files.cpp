@@ -4,12 +4,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <list>
+#include <vector>
 
 #include "failure.h"
 
@@ -101,6 +103,34 @@ std::string with_links_followed(std::filesystem::path path) {
   return path;
 }
 
+bool write_all(int file, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    bytes = bytes.subspan(std::max<ssize_t>(written, 0));
+  }
+  return true;
+}
+
+Descriptor nameless_file(const std::string& folder) {
+  NewFile created = create_in(folder, S_IRUSR | S_IWUSR);
+  if (!created.name.empty()) unlink(created.name.c_str());
+  return std::move(created.file);
+}
+
+Mapping copy_of_stream(int stream, const std::string& path, const std::string& folder) {
+  const Descriptor copy = nameless_file(folder);
+  std::vector<std::byte> buffer(1 << 20);
+  for (std::size_t total = 0;;) {
+    const ssize_t got = read(stream, buffer.data(), buffer.size());
+    if (got == 0) return {copy, total, false, in_quotes(path)};
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) fail_on_file("read", path);
+    if (!write_all(copy.get(), std::span(buffer).first(got))) fail_on_file("write a temporary file in", folder);
+    total += got;
+  }
+}
+
 }  // namespace
 
 void guard_files_against_signals() {
@@ -135,9 +165,15 @@ Mapping::~Mapping() {
   munmap(bytes_.data(), bytes_.size());
 }
 
-InputFile::InputFile(std::string path) : path_(std::move(path)) {
-  const Descriptor file(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+InputFile::InputFile(std::string path, const std::string& folder) : path_(std::move(path)) {
+  if (path_ == standard_stream && isatty(STDIN_FILENO) != 0) throw Failure("standard input is a terminal");
+  const Descriptor file(path_ == standard_stream ? dup(STDIN_FILENO) : open(path_.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.get() < 0 || fstat(file.get(), &opened_) != 0) fail_on_file("open", path_);
+  if (path_ == standard_stream || S_ISFIFO(opened_.st_mode)) {
+    mapping_ = copy_of_stream(file.get(), path_, folder);
+    opened_ = {};
+    return;
+  }
   if (!S_ISREG(opened_.st_mode)) throw Failure(in_quotes(path_) + " is not a regular file");
   mapping_ = Mapping(file, opened_.st_size, false, in_quotes(path_));
 }
@@ -153,16 +189,25 @@ void InputFile::require_unchanged() const {
 }
 
 Mapping temporary_file(const std::string& folder, std::size_t bytes) {
-  const NewFile created = create_in(folder, S_IRUSR | S_IWUSR);
-  if (!created.name.empty()) unlink(created.name.c_str());
-  return reserve_and_map(created.file, bytes, "a temporary file in " + in_quotes(folder));
+  return reserve_and_map(nameless_file(folder), bytes, "a temporary file in " + in_quotes(folder));
+}
+
+std::string folder_of_output(const std::string& path) {
+  if (path == standard_stream) return std::filesystem::temp_directory_path();
+  const std::string folder = std::filesystem::path(with_links_followed(path)).parent_path();
+  return folder.empty() ? "." : folder;
 }
 
 OutputFile::Cleanup::~Cleanup() { remove_draft(); }
 
-OutputFile::OutputFile(const std::string& path, std::size_t bytes)
-    : path_(with_links_followed(path)), folder_(std::filesystem::path(path_).parent_path()) {
-  if (folder_.empty()) folder_ = ".";
+OutputFile::OutputFile(const std::string& path, std::size_t bytes, const std::string& temporary_folder) {
+  if (path == standard_stream) {
+    if (isatty(STDOUT_FILENO) != 0) throw Failure("standard output is a terminal", "redirect it, or name a file");
+    mapping_ = temporary_file(temporary_folder, bytes);
+    return;
+  }
+  path_ = with_links_followed(path);
+  folder_ = folder_of_output(path);
   struct stat old{};
   const bool replaces = stat(path.c_str(), &old) == 0;
   if (replaces && !S_ISREG(old.st_mode)) throw Failure(in_quotes(path) + " is not a regular file");
@@ -179,6 +224,10 @@ OutputFile::OutputFile(const std::string& path, std::size_t bytes)
 }
 
 void OutputFile::commit() {
+  if (path_.empty()) {
+    if (!write_all(STDOUT_FILENO, bytes())) fail_on_file("write", std::string(standard_stream));
+    return;
+  }
   if (msync(bytes().data(), bytes().size(), MS_SYNC) != 0 || fsync(file_.get()) != 0) fail_on_file("write", path_);
   if (!has_draft) {
     const std::string handle = "/proc/self/fd/" + std::to_string(file_.get());

@@ -6,9 +6,17 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace corank::cli {
+
+// The name of standard input or output.
+inline constexpr std::string_view standard_stream = "-";
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
 
 // From here on, a signal that ends the process first removes an unfinished output, and a mapped file that fails is
 // reported by name.
@@ -49,7 +57,8 @@ class Mapping {
 
 class InputFile {
  public:
-  explicit InputFile(std::string path);
+  // Standard input and pipes are first copied to a temporary file in that folder.
+  InputFile(std::string path, const std::string& folder);
 
   const std::string& path() const { return path_; }
   std::span<const std::byte> bytes() const { return mapping_.bytes(); }
@@ -64,12 +73,15 @@ class InputFile {
 // Disk space in that folder, which goes with the mapping or the process.
 Mapping temporary_file(const std::string& folder, std::size_t bytes);
 
-// Has all its space from the start, and its name only from commit() on. One at a time may exist.
+// Where a file of this name is, with links followed; for standard output, the system's temporary folder.
+std::string folder_of_output(const std::string& path);
+
+// Has all its space from the start, and its name only from commit() on. Standard output waits until then in a temporary
+// file. One at a time may exist.
 class OutputFile {
  public:
-  OutputFile(const std::string& path, std::size_t bytes);
+  OutputFile(const std::string& path, std::size_t bytes, const std::string& temporary_folder);
 
-  const std::string& folder() const { return folder_; }
   std::span<std::byte> bytes() const { return mapping_.bytes(); }
   void commit();
 
@@ -82,7 +94,7 @@ class OutputFile {
     ~Cleanup();
   } cleanup_;
 
-  std::string path_;  // With links followed.
+  std::string path_;  // With links followed; empty for standard output.
   std::string folder_;
   Descriptor file_;
   Mapping mapping_;

@@ -82,10 +82,8 @@ std::vector<int> find_devices(const std::vector<int>& wanted) {
 
 void run_on_devices(const Job& job) {
   const detail::call call(job.merges ? "merge" : "sort", on(nullptr));
-  const budget limits = (job.device_bytes ? within(*job.device_bytes) : within_free_memory())
-                            .on_devices(job.devices)
-                            .with_spill(job.spill)
-                            .with_progress(job.progress);
+  const budget limits =
+      within(job.device_bytes).on_devices(job.devices).with_spill(job.spill).with_progress(job.progress);
   // No card but the chosen ones should get a context.
   call.check(cudaSetDevice(detail::checked_devices(call, limits.values()).front()), "choosing a device");
   const detail::ordering order = detail::ordering_by(job.record_bytes, 1, job.key, job.key);

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <vector>
 
 #include "key.h"
@@ -25,7 +24,7 @@ struct Job {
   std::vector<Run> runs;
   std::byte* out;
   std::vector<int> devices;
-  std::optional<std::size_t> device_bytes;
+  std::size_t device_bytes;
   std::function<void*(std::size_t)> spill;
   std::function<void(double)> progress;
 };

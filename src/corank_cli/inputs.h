@@ -18,11 +18,11 @@ namespace corank::cli {
 
 class Inputs {
  public:
-  // Refuses files that are damaged, or that differ in more than byte order.
-  explicit Inputs(const Options& options);
+  // Refuses files that are damaged, of another format, or unlike each other. Pipes are copied to that folder.
+  Inputs(const Options& options, const std::string& folder);
 
-  // The first file's, which the output gets too.
-  const Layout& layout() const { return files_.front().layout; }
+  // The output's: the first file's, with each string as wide as in any.
+  const Layout& layout() const { return layout_; }
   const Key& key() const { return key_; }
   std::vector<Run> runs() const;
   std::size_t bytes() const;
@@ -30,8 +30,8 @@ class Inputs {
   // What precedes the records in an output of this name.
   std::string header_for(const std::string& output) const;
 
-  // Replaces the runs whose byte order is not the first's by converted copies in that folder.
-  void unify_byte_order(const std::string& folder);
+  // Replaces the runs of another layout, or in Fortran order, by converted copies in that folder.
+  void unify_layouts(const std::string& folder);
 
   // Names the first record that is out of order.
   void require_sorted(ProgressBar& bar) const;
@@ -39,16 +39,24 @@ class Inputs {
 
  private:
   struct File {
-    File(const std::string& path, const Options& options);
+    File(const std::string& path, const Options& options, const std::string& folder);
+
+    void read_as_raw(const Options& options);
+    void convert_to(const Layout& wanted, const std::string& folder);
 
     InputFile source;
     std::optional<NpyType> npy;
     Layout layout;
+    std::size_t stored_record_bytes = 0;  // Before any conversion.
     std::span<const std::byte> records;
+    bool by_columns = false;
+    std::size_t header_bytes = 0;
     Mapping converted;
   };
 
   std::vector<File> files_;
+  std::optional<NpyType> npy_;
+  Layout layout_;
   Key key_{};
 };
 

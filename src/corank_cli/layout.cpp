@@ -70,6 +70,11 @@ std::string numpy_code(const Field& field) {
   return (field.width == 1 ? '|' : field.big_endian ? '>' : '<') + field.type;
 }
 
+std::optional<std::size_t> string_key_bytes(std::string_view key) {
+  const std::optional<Field> field = raw_field(key.substr(0, key.find('@')));
+  return field && field->kind == Kind::Bytes ? std::optional(field->bytes()) : std::nullopt;
+}
+
 Layout raw_layout(const std::vector<std::string>& keys, std::optional<std::size_t> record_bytes) {
   Layout layout;
   for (const std::string_view key : keys) {
@@ -97,7 +102,18 @@ Layout raw_layout(const std::vector<std::string>& keys, std::optional<std::size_
 std::vector<Field> named_fields(const Layout& layout, const std::vector<std::string>& names) {
   if (names.empty()) return layout.fields;
   std::vector<Field> chosen;
-  for (const std::string& name : names) {
+  const auto is_name = [&](const std::string& text) {
+    return std::ranges::count(layout.fields, text, &Field::name) > 0;
+  };
+  for (auto next = names.begin(); next != names.end();) {
+    // The list was cut at every comma, but a name may hold some.
+    std::string name = *next++;
+    std::string longer = name;
+    for (auto more = next; more != names.end();) {
+      if (!is_name((longer += ',') += *more++)) continue;
+      name = longer;
+      next = more;
+    }
     const std::size_t before = chosen.size();
     for (const Field& field : layout.fields) {
       if (field.name == name || field.name.starts_with(name + '.')) chosen.push_back(field);
@@ -135,21 +151,40 @@ Key key_of(const std::vector<Field>& fields, bool descending) {
   return key;
 }
 
-bool same_but_for_byte_order(Layout a, Layout b) {
-  for (Layout* layout : {&a, &b}) {
-    for (Field& field : layout->fields) field.big_endian = false;
-  }
-  return a.record_bytes == b.record_bytes && a.fields == b.fields;
+bool are_alike(const Layout& a, const Layout& b) {
+  // Wider strings move all that follows them.
+  std::size_t a_strings = 0;
+  std::size_t b_strings = 0;
+  const auto match = [&](const Field& x, const Field& y) {
+    if (x.name != y.name || x.items != y.items || x.offset - a_strings != y.offset - b_strings) return false;
+    if (!x.is_string()) return x.type == y.type;
+    a_strings += x.bytes();
+    b_strings += y.bytes();
+    return x.type[0] == y.type[0];
+  };
+  return std::ranges::equal(a.fields, b.fields, match) && a.record_bytes - a_strings == b.record_bytes - b_strings;
 }
 
-void change_byte_order(std::byte* record, const Layout& from, const Layout& to) {
+void convert_record(const std::byte* record, const Layout& from, std::byte* converted, const Layout& to) {
+  std::size_t read = 0;
+  std::size_t written = 0;
   for (std::size_t i = 0; i < from.fields.size(); ++i) {
-    const Field& field = from.fields[i];
-    if (field.big_endian == to.fields[i].big_endian) continue;
-    for (std::size_t at = field.offset; at < field.offset + field.bytes(); at += field.width) {
-      std::reverse(record + at, record + at + field.width);
+    const Field& old = from.fields[i];
+    const Field& field = to.fields[i];
+    std::copy(record + read, record + old.offset, converted + written);
+    for (std::size_t item = 0; item < field.items; ++item) {
+      const std::size_t item_bytes = old.bytes() / old.items;
+      std::copy_n(record + old.offset + item * item_bytes, item_bytes,
+                  converted + field.offset + item * (field.bytes() / field.items));
+    }
+    read = old.offset + old.bytes();
+    written = field.offset + field.bytes();
+    if (old.big_endian == field.big_endian) continue;
+    for (std::size_t at = field.offset; at < written; at += field.width) {
+      std::reverse(converted + at, converted + at + field.width);
     }
   }
+  std::copy(record + read, record + from.record_bytes, converted + written);
 }
 
 }  // namespace corank::cli

@@ -9,6 +9,7 @@
 #include "failure.h"
 #include "files.h"
 #include "gpu.h"
+#include "host_memory.h"
 #include "inputs.h"
 #include "options.h"
 #include "progress_bar.h"
@@ -18,15 +19,15 @@ namespace {
 
 void run(const Options& options) {
   guard_files_against_signals();
-  Inputs inputs(options);
+  const std::string folder = options.temporary_folder ? *options.temporary_folder : folder_of_output(options.output);
+  Inputs inputs(options, folder);
   const std::vector<int> devices = find_devices(options.devices);
   const std::string header = inputs.header_for(options.output);
-  OutputFile output(options.output, header.size() + inputs.bytes());
-  const std::string folder = options.temporary_folder.value_or(output.folder());
+  OutputFile output(options.output, header.size() + inputs.bytes(), folder);
+  inputs.unify_layouts(folder);
   const bool shows_progress = options.progress.value_or(isatty(STDERR_FILENO) != 0);
   if (options.merges) {
     ProgressBar bar(shows_progress, "checking");
-    inputs.unify_byte_order(folder);
     inputs.require_sorted(bar);
   }
 
@@ -39,7 +40,7 @@ void run(const Options& options) {
                     .runs = inputs.runs(),
                     .out = output.bytes().data() + header.size(),
                     .devices = devices,
-                    .device_bytes = options.device_bytes,
+                    .device_bytes = std::min(options.device_bytes, most_device_bytes(devices.size())),
                     .spill = [&](std::size_t bytes) { return (spill = temporary_file(folder, bytes)).bytes().data(); },
                     // The last step is the disk's.
                     .progress = [&](double fraction) { bar.show(0.99 * fraction); }});

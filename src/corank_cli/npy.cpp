@@ -1,10 +1,13 @@
 #include "npy.h"
 
 #include <algorithm>
+#include <charconv>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
 #include "failure.h"
+#include "files.h"
 
 namespace corank::cli {
 namespace {
@@ -12,10 +15,6 @@ namespace {
 constexpr std::string_view npy_magic = "\x93NUMPY";
 constexpr std::string_view padding_type = "padding";
 constexpr std::size_t most_fields = 1 << 16;
-
-std::string_view as_text(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
 
 void require_intact(bool holds) {
   if (!holds) throw Failure("its .npy header is damaged");
@@ -90,17 +89,39 @@ Literal parse_literal(std::string_view& text, int depth = 0) {
   return literal;
 }
 
-std::string latin1_as_utf8(std::string_view text) {
+// The value, in UTF-8, of a string as Python's repr() wrote it.
+std::string unescaped(std::string_view text, bool is_utf8) {
+  constexpr std::string_view letters = "tnr\\'\"";
+  constexpr std::string_view meanings = "\t\n\r\\'\"";
   std::string result;
-  for (const unsigned char letter : text) {
-    if (letter >= 0x80) result += static_cast<char>(0xc0 | letter >> 6);
-    result += static_cast<char>(letter >= 0x80 ? letter & 0xbf : letter);
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (text[at] != '\\') {
+      result += is_utf8 ? std::string{text[at]} : utf8_of(static_cast<unsigned char>(text[at]));
+    } else if (const std::size_t known = letters.find(text[++at]); known != letters.npos) {
+      result += meanings[known];
+    } else {
+      const std::size_t kind = std::string_view("xuU").find(text[at]);
+      require_intact(kind != text.npos);
+      const std::string_view digits = text.substr(at + 1, 2 << kind);
+      std::uint32_t character = 0;
+      require_intact(std::from_chars(digits.data(), digits.data() + digits.size(), character, 16).ptr ==
+                     digits.data() + (2 << kind));
+      result += utf8_of(character);
+      at += digits.size();
+    }
   }
   return result;
 }
 
+// A record's fields, and for each the text of its type within the description.
+struct Fields {
+  Layout layout;
+  std::vector<std::string_view> codes;
+};
+
 // Adds `count` items of the dtype to the end of the record.
-void append_fields(Layout& layout, const Literal& dtype, const std::string& name, std::size_t count) {
+void append_fields(Fields& found, const Literal& dtype, const std::string& name, std::size_t count) {
+  Layout& layout = found.layout;
   if (!dtype.is("[")) {
     std::optional<Field> field = numpy_field(dtype.string());
     if (!field) throw Failure("its type " + in_quotes(dtype.string()) + " is not supported");
@@ -108,6 +129,8 @@ void append_fields(Layout& layout, const Literal& dtype, const std::string& name
                    layout.fields.size() < most_fields);
     field->name = name;
     field->count *= count;
+    field->items = count;
+    found.codes.push_back(dtype.string());
     field->offset = layout.record_bytes;
     layout.record_bytes += field->bytes();
     layout.fields.push_back(std::move(*field));
@@ -127,7 +150,7 @@ void append_fields(Layout& layout, const Literal& dtype, const std::string& name
         }
       }
       const std::size_t known = layout.fields.size();
-      append_fields(layout, member.items[1], name.empty() ? own : (name + '.').append(own), elements);
+      append_fields(found, member.items[1], name.empty() ? own : (name + '.').append(own), elements);
       for (std::size_t i = known; own.empty() && i < layout.fields.size(); ++i) layout.fields[i].type = padding_type;
     }
     require_intact(layout.record_bytes > start);
@@ -135,7 +158,47 @@ void append_fields(Layout& layout, const Literal& dtype, const std::string& name
   }
 }
 
+// Padding included.
+Fields fields_of(const NpyType& type) {
+  std::string_view text = type.description;
+  const Literal dtype = parse_literal(text);
+  Fields found;
+  require_modest(type.columns <= most_fields);
+  for (std::size_t column = 0; column < type.columns.value_or(1); ++column) {
+    append_fields(found, dtype, type.columns ? std::to_string(column) : "", 1);
+  }
+  return found;
+}
+
 }  // namespace
+
+Layout layout_of(const NpyType& type) {
+  Layout layout = fields_of(type).layout;
+  std::erase_if(layout.fields, [](const Field& field) { return field.type == padding_type; });
+  if (layout.fields.empty() || layout.record_bytes == 0) throw Failure("its records hold nothing");
+  for (Field& field : layout.fields) field.name = unescaped(field.name, type.is_utf8);
+  return layout;
+}
+
+NpyType widened(NpyType type, const Layout& other) {
+  const Fields own = fields_of(type);
+  std::string description;
+  const char* copied = type.description.data();
+  auto like = other.fields.begin();
+  for (std::size_t i = 0; i < own.codes.size(); ++i) {
+    Field field = own.layout.fields[i];
+    if (field.type == padding_type) continue;
+    // The columns of a matrix share one code.
+    if (like->bytes() > field.bytes() && own.codes[i].data() > copied) {
+      field.type = like->type;
+      description.append(copied, own.codes[i].data()) += numpy_code(field);
+      copied = own.codes[i].data() + own.codes[i].size();
+    }
+    ++like;
+  }
+  type.description = description + type.description.substr(copied - type.description.data());
+  return type;
+}
 
 bool is_npy(std::span<const std::byte> file) { return as_text(file).starts_with(npy_magic); }
 
@@ -163,23 +226,10 @@ NpyHeader read_npy_header(std::span<const std::byte> file) {
   }
   header.records = shape[0].number();
   header.type.description = entries["descr"].source;
-  if (shape.size() == 1) {
-    append_fields(header.layout, entries["descr"], "", 1);
-  } else {
-    if (by_columns == "True") {
-      throw Failure("its rows are not contiguous (Fortran order)", "save numpy.ascontiguousarray(array) instead");
-    }
-    header.type.columns = shape[1].number();
-    require_modest(*header.type.columns <= most_fields);
-    for (std::size_t column = 0; column < *header.type.columns; ++column) {
-      append_fields(header.layout, entries["descr"], std::to_string(column), 1);
-    }
-  }
-  std::erase_if(header.layout.fields, [](const Field& field) { return field.type == padding_type; });
-  if (header.layout.fields.empty() || header.layout.record_bytes == 0) throw Failure("its records hold nothing");
-  if (!header.type.is_utf8) {
-    for (Field& field : header.layout.fields) field.name = latin1_as_utf8(field.name);
-  }
+  require_intact(entries["descr"].is("['\""));
+  if (shape.size() == 2) header.type.columns = shape[1].number();
+  header.by_columns = shape.size() == 2 && by_columns == "True";
+  header.layout = layout_of(header.type);
   return header;
 }
 

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "failure.h"
+#include "files.h"
 #include "layout.h"
 
 namespace corank::cli {
@@ -23,6 +24,7 @@ usage: corank sort IN -o OUT [OPTIONS]
        corank merge IN... -o OUT [OPTIONS]
 
 Files are NumPy's .npy or raw binary. Records with equal keys keep their order. OUT appears whole or not at all.
+The name - stands for standard input or output.
 
   -o, --output FILE        where the result goes; it may be an input
   -t, --type TYPE          the type of a raw file's keys: u8 u16 u32 u64, i8 i16 i32 i64, f16 f32 f64, or bytesN for
@@ -30,10 +32,11 @@ Files are NumPy's .npy or raw binary. Records with equal keys keep their order. 
   -k, --key KEY[,KEY...]   in a raw file TYPE@OFFSET, in a .npy file a field's name or a column's number;
                            later keys decide ties
   -s, --record-size BYTES  the size of a raw file's records, where they hold more than the key
+      --raw                take files as raw even if they look like text, archives or another known format
   -r, --reverse            descending order
   -m, --memory SIZE        the most to use of each GPU's memory, such as 512M or 8G; default: what is free
   -d, --devices LIST       the GPUs to use, such as 0,2 or all; default: 0
-  -T, --temp FOLDER        where temporary files go; default: beside OUT
+  -T, --temp FOLDER        where temporary files go; default: beside OUT, or in $TMPDIR for -o -
       --progress           show the progress bar even if standard error is no terminal
   -q, --quiet              show none
   -h, --help
@@ -47,19 +50,13 @@ examples:
 )";
 
 constexpr option long_options[] = {
-    {"output", required_argument, nullptr, 'o'},
-    {"type", required_argument, nullptr, 't'},
-    {"key", required_argument, nullptr, 'k'},
-    {"record-size", required_argument, nullptr, 's'},
-    {"reverse", no_argument, nullptr, 'r'},
-    {"memory", required_argument, nullptr, 'm'},
-    {"devices", required_argument, nullptr, 'd'},
-    {"temp", required_argument, nullptr, 'T'},
-    {"progress", no_argument, nullptr, 'P'},
-    {"quiet", no_argument, nullptr, 'q'},
-    {"help", no_argument, nullptr, 'h'},
-    {"version", no_argument, nullptr, 'V'},
-    {},
+    {"output", required_argument, nullptr, 'o'}, {"type", required_argument, nullptr, 't'},
+    {"key", required_argument, nullptr, 'k'},    {"record-size", required_argument, nullptr, 's'},
+    {"raw", no_argument, nullptr, 'R'},          {"reverse", no_argument, nullptr, 'r'},
+    {"memory", required_argument, nullptr, 'm'}, {"devices", required_argument, nullptr, 'd'},
+    {"temp", required_argument, nullptr, 'T'},   {"progress", no_argument, nullptr, 'P'},
+    {"quiet", no_argument, nullptr, 'q'},        {"help", no_argument, nullptr, 'h'},
+    {"version", no_argument, nullptr, 'V'},      {},
 };
 
 void append_list(std::vector<std::string>& items, std::string_view list) {
@@ -114,6 +111,7 @@ void take_arguments(Options& options, std::vector<std::string> words) {
   if (!options.merges && options.inputs.size() > 1) {
     throw UsageError("sort takes one input", "sort each, and join them with corank merge");
   }
+  if (std::ranges::count(options.inputs, standard_stream) > 1) throw UsageError("standard input can be read only once");
   if (options.output.empty()) throw UsageError("no output was given", "add -o FILE");
 }
 
@@ -130,6 +128,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
       case 't':
       case 'k': append_list(options.keys, optarg); break;
       case 's': options.record_bytes = parse_record_size(optarg); break;
+      case 'R': options.raw = true; break;
       case 'r': options.descending = true; break;
       case 'm': options.device_bytes = parse_size(optarg); break;
       case 'd': options.devices = parse_devices(optarg); break;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,7 +16,8 @@ struct Options {
   std::vector<std::string> keys;
   std::optional<std::size_t> record_bytes;
   bool descending = false;
-  std::optional<std::size_t> device_bytes;
+  bool raw = false;  // Whatever format the files seem to have.
+  std::size_t device_bytes = SIZE_MAX;
   std::vector<int> devices{0};  // Empty for all.
   std::optional<std::string> temporary_folder;
   std::optional<bool> progress;

@@ -37,9 +37,12 @@ set_tests_properties(corank.streamed.device_only PROPERTIES PASS_REGULAR_EXPRESS
 
 find_package(Python3 3.10 QUIET)
 if(CORANK_COMMAND AND Python3_FOUND)
-  add_library(corank_plain_disk MODULE plain_disk.c)
-  set_target_properties(corank_plain_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
-  set(environment "CORANK_PLAIN_DISK=$<TARGET_FILE:corank_plain_disk>")
+  foreach(shim plain_disk small_host)
+    add_library(corank_${shim} MODULE ${shim}.c)
+    set_target_properties(corank_${shim} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/lib")
+  endforeach()
+  set(environment
+    "CORANK_PLAIN_DISK=$<TARGET_FILE:corank_plain_disk>" "CORANK_SMALL_HOST=$<TARGET_FILE:corank_small_host>")
   streamed_test(command BEFORE "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/command_test.py"
     DRYWARP run --gpus 4 COMMAND $<TARGET_FILE:corank_command>)
 endif()

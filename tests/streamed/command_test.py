@@ -4,6 +4,8 @@ usage: command_test.py [DRYWARP run OPTIONS] CORANK
 """
 
 import ast
+import gzip
+import io
 import math
 import os
 import pty
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -32,6 +35,8 @@ class Setting:
 
     bare: bool = False  # Without the virtual GPU.
     env: dict[str, str] | None = None
+    stdin: int | None = None
+    stdout: int | None = None
     stderr: int | None = subprocess.PIPE
     prepare: Callable[[], None] | None = None
 
@@ -83,6 +88,8 @@ class CommandTest(unittest.TestCase):
             (COMMAND[-1:] if setting.bare else COMMAND) + line.split(),
             cwd=self.folder,
             env=setting.env,
+            stdin=setting.stdin,
+            stdout=setting.stdout,
             stderr=setting.stderr,
             preexec_fn=setting.prepare,
             bufsize=0,
@@ -190,6 +197,85 @@ class CommandTest(unittest.TestCase):
         self.write("b", npy("<u4", (1,), words(1)))
         self.refused("merge a b -o out", "'b' and 'a' hold records of different types")
 
+    def test_merged_strings_may_differ_in_width(self) -> None:
+        self.write("a", npy("<U1", (2,), "ac".encode("utf-32-le")))
+        self.write("b", npy(">U2", (1,), "bb".encode("utf-32-be")))
+        self.assert_npy(self.result("merge a b"), "<U2", (3,), "a\0bbc\0".encode("utf-32-le"))
+        self.write("a", npy([("s", "|S1", (2,)), ("", "|V1"), ("t", "|S3"), ("n", "<u2")], (1,), b"yz-tuv\1\0"))
+        self.write("b", npy([("s", "|S2", (2,)), ("", "|V1"), ("t", "|S1"), ("n", ">u2")], (1,), b"abcd+e\0\2"))
+        widest = [("s", "|S2", (2,)), ("", "|V1"), ("t", "|S3"), ("n", "<u2")]
+        self.assert_npy(self.result("merge a b"), widest, (2,), b"abcd+e\0\0\2\0y\0z\0-tuv\1\0")
+        self.write("a", npy("|S4", (1,), b"abcd"))
+        self.write("b", npy("<U1", (1,), b"a\0\0\0"))
+        self.refused("merge a b -o out", "hold records of different types")
+
+    def test_matrices_in_fortran_order(self) -> None:
+        self.write("a", npy("<u4", (3, 2), words(3, 1, 2, 30, 10, 20), fortran=True))
+        self.assert_npy(self.result("sort a -k 0"), "<u4", (3, 2), words(1, 10, 2, 20, 3, 30))
+        self.write("b", npy("<u4", (2, 2), words(0, 5, 7, 8), fortran=True))
+        self.assert_npy(self.result("merge out b -k 0"), "<u4", (5, 2), words(0, 7, 1, 10, 2, 20, 3, 30, 5, 8))
+        self.refused("merge a b -k 0 -o out", "'a' is not sorted: record 1 (counting from 0) belongs")
+
+    def test_field_names_with_escapes_and_commas(self) -> None:
+        for name in ("it's\"a\\b", "zero\u200bwidth", "\xad", "\U000e0001", "a,b"):
+            descr = [("a", "|u1"), (name, "|u1")]
+            self.write("in", npy(descr, (2,), b"\1\2\2\1", 3))
+            self.assert_npy(self.result(f"sort in -k {name}"), descr, (2,), b"\2\1\1\2")
+
+    def test_other_formats_are_refused_by_name(self) -> None:
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as members:
+            members.writestr("x.npy", npy("<u4", (2,), words(2, 1)))
+        table = "größe,price\r\n30,4\r\n100,20\r\n"
+        cases = [
+            ("d.npz", archive.getvalue(), "a .npz or other ZIP archive"),
+            ("d", archive.getvalue(), "a .npz or other ZIP archive"),
+            ("d", b"PAR1" + bytes(8) + b"PAR1", "a Parquet file"),
+            ("d", gzip.compress(words(2, 1)), "compressed with gzip"),
+            ("D.CSV", b"3,1", "a CSV file"),
+        ]
+        cases += [("d", table.encode(code), "CSV or other text") for code in ("utf-8-sig", "latin-1", "utf-16")]
+        for name, data, kind in cases:
+            self.write(name, data)
+            for options in ("", "-t u8", "-k price"):
+                self.refused(f"sort {name} -o {name} {options}", f"'{name}' is {kind}", setting=BARE)
+        self.write("in", words(2, 1))
+        self.refused("sort in -t u32 -o d.npz", "corank cannot write", 2, setting=BARE)
+
+    def test_records_that_look_like_another_format(self) -> None:
+        self.write("in", b"b 1\r\na 2\r\n")
+        self.assertEqual(self.result("sort in -s 5 -k bytes1"), b"a 2\r\nb 1\r\n")
+        self.write("in", struct.pack("<f", 0.01) * 100)
+        self.assertEqual(self.result("sort in -t f32"), struct.pack("<f", 0.01) * 100)
+        self.write("in", b"PAR1")
+        self.assertEqual(self.result("sort in -t u8 --raw"), b"1APR")
+
+    def test_standard_input_and_output(self) -> None:
+        pipes = Setting(stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.write("a", words(2, 5))
+        for line, given, wanted in [
+            ("sort - -t u32 -o -", words(3, 1, 2), words(1, 2, 3)),
+            ("merge a - -t u32 -o -", words(1, 3), words(1, 2, 3, 5)),
+            ("sort /dev/stdin -t u32 -o -", b"", b""),
+        ]:
+            self.assertEqual(self.start(line, pipes).communicate(given), (wanted, b""))
+        self.assertEqual(list(self.files()), ["a"])
+        self.refused("merge - - -t u32 -o out", "only once", 2)
+        screen, terminal = pty.openpty()
+        with os.fdopen(screen, "rb"), os.fdopen(terminal, "wb"):
+            self.refused("sort a -t u32 -o -", "standard output is a terminal", setting=Setting(stdout=terminal))
+
+    def test_only_a_virtual_gpu_is_limited_by_the_hosts_memory(self) -> None:
+        self.write("meminfo", b"MemTotal: 9999999 kB\nMemAvailable: 128 kB\n")
+        self.write("in", bytes(2**17))
+        shim = {"LD_PRELOAD": os.environ["CORANK_SMALL_HOST"], "SMALL_HOST_MEMINFO": "meminfo"}
+        small = Setting(env=os.environ | shim)
+        # Only data beyond the budget needs the temporary folder.
+        line = "sort in -t u64 -T missing"
+        self.assertEqual(self.result(line, setting=small if len(COMMAND) == 1 else USUAL), bytes(2**17))
+        if len(COMMAND) > 1:
+            self.refused(line + " -o out", "cannot create a file in 'missing'", setting=small)
+
     def test_unsorted_input_is_refused_with_its_position(self) -> None:
         self.write("out", b"old")
         self.write("a", words(1, 2, 2))
@@ -226,7 +312,6 @@ class CommandTest(unittest.TestCase):
             (npy("<u4", (2**64,), b""), "header is damaged"),
             (npy("|O", (0,), b""), "type '|O' is not supported"),
             (npy("<u4", (1, 1, 1), words(1)), "3 dimensions"),
-            (npy("<u4", (2, 2), words(1, 2, 3, 4), fortran=True), "Fortran order"),
             (npy([("a", "<u8", (2**20, 2**20))], (0,), b""), "larger than 1 GiB"),
             (npy([("a", [("b", [("", "|V1")], (30000,))], (30000,))], (0,), b""), "more than 65536 fields"),
             (npy("|S3000", (0,), b""), "the key is longer than"),
@@ -251,7 +336,7 @@ class CommandTest(unittest.TestCase):
         ]:
             self.refused(line, message, 2, setting=BARE)
         self.refused("sort in -o out -t u64", "12 bytes are no whole number of 8-byte records")
-        self.refused("sort \x1b[2J -o out", "cannot open '?[2J'")
+        self.refused("sort \x1b[2J\x9b2J\udc9bé -o out", "cannot open '?[2J?2J?é'")
         self.refused("sort in -o out -t u32 -m 100", "a budget of 100 bytes of device memory is too small")
         self.refused("sort in -o out -t u32 -d 77", "there is no device 77")
 
