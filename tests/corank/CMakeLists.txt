@@ -37,6 +37,11 @@ foreach(family merge sort set reduce)
   corank_test(${family} ${family}_test.cu ${huge})
 endforeach()
 
+add_test(NAME corank.mixed_types COMMAND "${CMAKE_CUDA_COMPILER}" -std=c++17 -DCORANK_EXPECT_ERRORS --ptx
+  "-I${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}/mixed_types.cu")
+string(REPEAT "differ in type.*" 4 complaints)
+set_tests_properties(corank.mixed_types PROPERTIES LABELS corank PASS_REGULAR_EXPRESSION "${complaints}4 errors")
+
 # Few of the tests' kernels run long enough to be compiled, and optimizing them all takes minutes.
 if(TARGET drywarp)
   corank_virtual_test(corank.merge.jit run --engine jit $<TARGET_FILE:corank_merge>)

@@ -174,6 +174,14 @@ TEST(iterators_that_are_not_pointers) {
   check::equal(out.read(), sequence<int64_t>(2 * count));
 }
 
+// mixed_types.cu has the pairs of types that must not compile.
+TEST(ranges_of_different_types_give_the_standard_result) {
+  const device_array<int> a(std::vector<int>{-5, 7});
+  const device_array<int64_t> b(std::vector<int64_t>{-6, beyond_32_bits}), out(4);
+  corank::merge(now, a.begin(), a.end(), b.begin(), b.end(), out.begin());
+  check::equal(out.read(), {-6, -5, 7, beyond_32_bits});
+}
+
 MISUSE_TEST(unsorted_input_stays_in_bounds) {
   const device_array<record> a(random_items<record>(30'000, 1000)), b(random_items<record>(21'000, 1000));
   const device_array<record> out(a.size() + b.size());

@@ -29,12 +29,15 @@ struct keep_least {
 template <class T, class Op>
 void check_scans(const std::vector<T>& items, T init, Op op) {
   check::trying("count", items.size());
-  std::vector<T> inclusive, exclusive;
+  std::vector<T> inclusive, continued, exclusive;
   std::inclusive_scan(items.begin(), items.end(), std::back_inserter(inclusive), op);
+  std::inclusive_scan(items.begin(), items.end(), std::back_inserter(continued), op, init);
   std::exclusive_scan(items.begin(), items.end(), std::back_inserter(exclusive), init, op);
   const device_array<T> in(items, items.size() % 2), out(items.size());
   CHECK(corank::inclusive_scan(now, in.begin(), in.end(), out.begin(), op) == out.end());
   check::equal(out.read(), inclusive);
+  corank::inclusive_scan(now, in.begin(), in.end(), out.begin(), init, op);
+  check::equal(out.read(), continued);
   corank::exclusive_scan(now, in.begin(), in.end(), in.begin(), init, op);
   check::equal(in.read(), exclusive);
 }
@@ -43,6 +46,12 @@ TEST(scans_around_every_tile_boundary) {
   for (const int count : boundary_lengths<corank::detail::scan_shape<uint32_t>>()) {
     check_scans(random_items<uint32_t>(count, 1 << 20), 7u, corank::plus{});
   }
+}
+
+TEST(a_narrow_initial_value_does_not_narrow_an_inclusive_scan) {
+  const device_array<int64_t> items(std::vector<int64_t>{beyond_32_bits, 2});
+  corank::inclusive_scan(now, items.begin(), items.end(), items.begin(), 1, corank::plus{});
+  check::equal(items.read(), {beyond_32_bits + 1, beyond_32_bits + 3});
 }
 
 TEST(a_scan_whose_operator_does_not_commute) {

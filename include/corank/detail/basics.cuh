@@ -18,8 +18,27 @@ inline constexpr unsigned all_lanes = 0xffffffffu;
 template <class It>
 using value_t = std::remove_cv_t<typename std::iterator_traits<It>::value_type>;
 
+// Whether every `From` is a `To` of the same kind and value, and so compares and converts as it did.
+template <class From, class To>
+constexpr bool widens_exactly() {
+  if constexpr (std::is_integral_v<From> && std::is_integral_v<To>) {
+    return std::is_signed_v<To> ? sizeof(From) < sizeof(To) || std::is_signed_v<From> : !std::is_signed_v<From>;
+  } else {
+    return std::is_same_v<From, To> || (std::is_floating_point_v<From> && std::is_floating_point_v<To>);
+  }
+}
+
+// Two ranges that are merged share one array in shared memory, so their items get one type.
 template <class A, class B>
-using common_value_t = std::common_type_t<value_t<A>, value_t<B>>;
+struct common_item {
+  using type = std::common_type_t<A, B>;
+  static_assert(widens_exactly<A, type>() && widens_exactly<B, type>(),
+                "corank: the two ranges differ in type, and converting one to the other could change its items; "
+                "convert one yourself, with a transform iterator for example");
+};
+
+template <class A, class B>
+using common_value_t = typename common_item<value_t<A>, value_t<B>>::type;
 
 // A read-only range whose items are computed: function(0), function(1), ...
 template <class Function>
