@@ -1,8 +1,11 @@
 // The runtime's side of the library replacements.
 #include "call.h"
 
+#include <set>
+
 #include "../libraries/replacement/services.h"
 #include "fatbin/loaded_code.h"
+#include "runtime/graphs/capture.h"
 #include "support/report.h"
 
 namespace drywarp::api {
@@ -25,10 +28,57 @@ Outcome outcome_of(const Body& body) noexcept try {
   return {code, error_text(code)};
 }
 
+bool is_any_stream_captured(Platform& platform) {
+  const std::scoped_lock lock(platform.issue_mutex);
+  return !platform.captures.empty();
+}
+
 class RuntimeServices final : public replacement::Services {
  public:
   Outcome find_device() override {
     return outcome_of([] { usable_device(); });
+  }
+
+  int current_device() override {
+    int index = 0;
+    outcome_of([&] { index = int(usable_device().index()); });
+    return index;
+  }
+
+  int device_count() override {
+    int count = 0;
+    outcome_of([&] { count = int(Runtime::get().device_count()); });
+    return count;
+  }
+
+  int device_attribute(cudaDeviceAttr attribute) override {
+    int value = 0;
+    outcome_of([&] { value = usable_device().card()[attribute]; });
+    return value;
+  }
+
+  Outcome begin_allocating() override {
+    return outcome_of([] { require_no_capture(usable_device().platform()); });
+  }
+
+  Outcome begin_freeing() override {
+    return outcome_of([] {
+      Device& device = usable_device();
+      require_no_capture(device.platform());
+      if (!is_any_stream_captured(device.platform())) device.synchronize();
+    });
+  }
+
+  Outcome allocate(int device, size_t size, void*& address) override {
+    return outcome_of([&] {
+      require_no_capture(usable_device().platform());
+      address = pointer_to(Runtime::get().memory().allocate(
+          {.size = size, .owner = Owner::runtime, .device = Runtime::get().device(device).index()}));
+    });
+  }
+
+  void release(void* address) override {
+    outcome_of([&] { Runtime::get().memory().release(address_of(address)); });
   }
 
   Outcome enqueue(cudaStream_t handle, LibraryWork work, bool waits) override {
@@ -48,6 +98,10 @@ class RuntimeServices final : public replacement::Services {
       locate(work, rows.direction, Runtime::get().memory());
       stream_of(stream)->copy(std::move(work), waits ? Style::synchronous : Style::asynchronous);
     });
+  }
+
+  Outcome synchronize(cudaStream_t stream) override {
+    return outcome_of([&] { stream_of(stream)->synchronize(); });
   }
 
   bool is_being_captured(cudaStream_t handle) override {
@@ -85,6 +139,11 @@ class RuntimeServices final : public replacement::Services {
     });
   }
 
+  void warn(std::string_view message) override {
+    const std::scoped_lock lock(warnings_mutex_);
+    if (warnings_.emplace(message).second) report_warning(message);
+  }
+
   void report_shortcoming(std::string_view message) override { report_failure_once(message); }
 
   const DriverFunctions& driver() override { return driver_functions(); }
@@ -105,6 +164,10 @@ class RuntimeServices final : public replacement::Services {
     const CallScope scope;
     return Observer::get() != nullptr;
   }
+
+ private:
+  std::mutex warnings_mutex_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace

@@ -11,19 +11,27 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <exception>
 #include <map>
+#include <span>
 #include <vector>
 
 namespace drywarp::loader {
 namespace {
 
+// What a replacement stands in for.
+struct Original {
+  std::string file;  // the path that the loader would have opened, or else the name that it was given
+  bool is_replacement_mapped = false;
+};
+
 struct Process {
   std::string library_path;
-  std::string cxx_runtime_path;                     // Need not exist.
-  std::string replacement_prefix;                   // Of their paths.
-  std::map<std::string, std::string> replacements;  // Their paths, and the name or path that each first stood in for.
-  std::optional<Takeover> takeover;                 // From when our library is mapped.
+  std::string cxx_runtime_path;                  // Need not exist.
+  std::string replacement_prefix;                // Of their paths.
+  std::map<std::string, Original> replacements;  // By their paths.
+  std::optional<Takeover> takeover;              // From when our library is mapped.
   CallLog call_log;
   std::vector<const link_map*> first_objects;
   bool is_starting = true;
@@ -75,22 +83,43 @@ void offer_to_log(const link_map& object) try {
   refuse_to_run(program_invocation_name, error.what());
 }
 
+// The first file of that name in the seeker's run paths, LD_LIBRARY_PATH and the system's folders.
+std::string file_sought(const char* name, const link_map& seeker) {
+  void* const handle = const_cast<link_map*>(&seeker);
+  Dl_serinfo sizes{};
+  if (std::strchr(name, '/') != nullptr || dlinfo(handle, RTLD_DI_SERINFOSIZE, &sizes) != 0) return name;
+  std::vector<Dl_serinfo> list(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (dlinfo(handle, RTLD_DI_SERINFO, list.data()) != 0) return name;
+  for (const Dl_serpath& folder : std::span(+list[0].dls_serpath, sizes.dls_cnt)) {
+    std::string path = std::filesystem::absolute(folder.dls_name) / name;
+    if (access(path.c_str(), R_OK) == 0) return path;
+  }
+  return name;
+}
+
+// A request that maps nothing, as with RTLD_NOLOAD, does not decide which library a wrapper gets.
+const char* stand_in(const std::string& replacement, const char* name, const link_map& seeker) {
+  auto& [path, original] = *process().replacements.try_emplace(replacement).first;
+  if (!original.is_replacement_mapped || original.file.find('/') == std::string::npos)
+    original.file = file_sought(name, seeker);
+  return path.c_str();
+}
+
 // The name to look for instead, or null to have the search fail.
 const char* substitute(const char* name, const link_map& seeker) {
   if (is_replaced(name)) return process().library_path.c_str();
   if (std::string_view(name).starts_with(library_prefix))
-    return process().replacements.try_emplace(beside_auditor(name), name).first->first.c_str();
+    return process().replacements.try_emplace(beside_auditor(name), Original{name}).first->first.c_str();
   if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
     return process().cxx_runtime_path.c_str();
   }
   // A replacement that wraps the real library asks for that by its mark, or by a path.
   if (std::string_view(name).starts_with(real_library_mark)) {
     const auto asked = process().replacements.find(seeker.l_name);
-    return asked != process().replacements.end() ? asked->second.c_str() : name + real_library_mark.size();
+    return asked != process().replacements.end() ? asked->second.file.c_str() : name + real_library_mark.size();
   }
   if (*name == '/' && std::string_view(seeker.l_name).starts_with(process().replacement_prefix)) return name;
-  if (const auto path = find_replacement(name, process().replacement_prefix))
-    return process().replacements.try_emplace(*path, name).first->first.c_str();
+  if (const auto path = find_replacement(name, process().replacement_prefix)) return stand_in(*path, name, seeker);
   const auto reason = why_unavailable(name);
   if (!reason) return name;
   if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);
@@ -120,6 +149,8 @@ using drywarp::loader::process;
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
   drywarp::loader::offer_to_log(*object);
+  if (const auto found = process().replacements.find(object->l_name); found != process().replacements.end())
+    found->second.is_replacement_mapped = true;
   if (object->l_name == process().library_path) {
     if (!process().takeover) process().takeover.emplace(object->l_name, object->l_addr);
   } else if (process().is_starting) {

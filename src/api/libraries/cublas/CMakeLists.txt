@@ -1,16 +1,13 @@
-# cuBLAS and cuBLASLt. OpenBLAS is loaded by the first call that computes, so it is not linked.
-find_library(DRYWARP_OPENBLAS NAMES libopenblas.so.0 DOC "Where to look for OpenBLAS first when a program needs it")
-
+# cuBLAS and cuBLASLt.
 if(NOT EXISTS "${DRYWARP_CUDA_INCLUDE_DIR}/cublas_api.h")
   message(WARNING "The CUDA toolkit has no cublas_api.h, so programs that use cuBLAS will not run.")
   return()
 endif()
 
-add_library(drywarp_blas STATIC openblas.cpp product.cpp routine.cpp status.cpp)
+add_library(drywarp_blas STATIC product.cpp routine.cpp status.cpp)
 drywarp_configure(drywarp_blas)
 drywarp_unite(drywarp_blas)
-target_link_libraries(drywarp_blas PUBLIC drywarp_numeric PRIVATE ${CMAKE_DL_LIBS})
-target_compile_definitions(drywarp_blas PRIVATE DRYWARP_OPENBLAS="${DRYWARP_OPENBLAS}")
+target_link_libraries(drywarp_blas PUBLIC drywarp_numeric)
 
 drywarp_replacement(cublas VERSIONS 13 12 PATTERN cublas HEADERS cublas_v2.h cublas.h cublasXt.h LIBRARIES drywarp_blas
   SOURCES extensions.cpp gemm.cpp handle.cpp level1.cpp level2.cpp level3.cpp lu.cpp transfers.cpp)

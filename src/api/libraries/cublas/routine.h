@@ -3,7 +3,7 @@
 
 #include "status.h"
 
-#include "openblas.h"
+#include "numeric/openblas.h"
 
 namespace drywarp::cublas {
 

@@ -2,7 +2,7 @@
 set(aliases)
 set(definitions)
 foreach(function AddData AddFile Complete Create Destroy GetErrorLog GetErrorLogSize GetInfoLog GetInfoLogSize
-    GetLinkedCubin GetLinkedCubinSize GetLinkedPtx GetLinkedPtxSize)
+    GetLinkedCubin GetLinkedCubinSize GetLinkedLTOIR GetLinkedLTOIRSize GetLinkedPtx GetLinkedPtxSize)
   list(APPEND aliases nvJitLink${function})
   foreach(major 12 13)
     foreach(minor RANGE 9)

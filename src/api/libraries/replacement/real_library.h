@@ -31,3 +31,10 @@ Result call_real(Result (* /*own*/)(Parameters...), const char* name, std::type_
   drywarp::api::Signature<decltype(name)>::Result name(PARAMETERS_OF(name, count)) { \
     return REAL(name, ARGUMENTS_OF(name, count));                                    \
   }
+
+// The same for a function of later releases, whose parameters are at most three integers or pointers.
+#define PASS_ON_NEWER(name)                                                                                            \
+  extern "C" [[gnu::visibility("default")]] int drywarp_##name(void* first, void* second, void* third) __asm__(#name); \
+  int drywarp_##name(void* first, void* second, void* third) {                                                         \
+    return drywarp::replacement::call_real(drywarp_##name, #name, first, second, third);                               \
+  }

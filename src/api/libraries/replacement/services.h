@@ -36,8 +36,20 @@ class Services {
  public:
   // Fails unless the calling thread has a device that can work.
   virtual Outcome find_device() = 0;
+  virtual int current_device() = 0;
+  virtual int device_count() = 0;
+  // Those of the calling thread's device, or 0.
+  virtual int device_attribute(cudaDeviceAttr attribute) = 0;
+  // For a call that allocates on a card. Like cudaMalloc, it fails during a capture, and invalidates that.
+  virtual Outcome begin_allocating() = 0;
+  // Likewise for one that frees, which also waits for the device.
+  virtual Outcome begin_freeing() = 0;
+  // Device memory that the library owns, for a program's kernels to use.
+  virtual Outcome allocate(int device, size_t size, void*& address) = 0;
+  virtual void release(void* address) = 0;
   virtual Outcome enqueue(cudaStream_t stream, runtime::LibraryWork work, bool waits) = 0;
   virtual Outcome copy(const RowCopy& copy, cudaStream_t stream, bool waits) = 0;
+  virtual Outcome synchronize(cudaStream_t stream) = 0;
   virtual bool is_being_captured(cudaStream_t stream) = 0;
   // Whether the host would fault on it.
   virtual bool is_device_pointer(const void* pointer) = 0;
@@ -48,6 +60,8 @@ class Services {
   virtual void call_failed(std::string_view function, std::string_view status, const Outcome& outcome) = 0;
   // Tells of the program's error, unless an observer will when the call fails.
   virtual void report_misuse(std::string_view message) = 0;
+  // Once for each message.
+  virtual void warn(std::string_view message) = 0;
   // Tells of drywarp's own shortcoming, once, and marks the run as failed.
   virtual void report_shortcoming(std::string_view message) = 0;
 
