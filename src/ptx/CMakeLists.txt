@@ -22,6 +22,7 @@ drywarp_layer(ptx USES support SOURCES
   syntax/declaration.cpp
   syntax/expression.cpp
   syntax/lexer.cpp
+  syntax/operands.cpp
   syntax/parse_body.cpp
   syntax/parse_module.cpp
   syntax/scopes.cpp)

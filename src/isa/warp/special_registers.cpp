@@ -53,6 +53,7 @@ uint64_t read_for_warp(Special special, const Warp& warp) {
     case Special::envreg2: return grid.cooperative_workspace;
     case Special::reserved_smem_offset_begin:
     case Special::reserved_smem_offset_0: return 0;
+    case Special::reserved_smem_offset_end: return reserved_shared_size / 4 + 32;
     case Special::reserved_smem_offset_cap: return reserved_shared_size;
     case Special::reserved_smem_offset_1: return reserved_shared_size / 4;  // cooperative groups' scratch
     case Special::gridid: return grid.id;

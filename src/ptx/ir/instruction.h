@@ -45,13 +45,11 @@ struct Operand {
   bool is_register() const { return kind == Kind::reg; }
   bool is_immediate() const { return kind >= Kind::integer && kind <= Kind::float64; }
 
-  // An immediate where a value of `type` is wanted: floating-point literals take that type's precision.
+  // An immediate where a value of `type` is wanted. A double-precision literal is rounded to fit a word, but ptxas
+  // does not widen a `0f` literal: its bits stay as they are.
   uint64_t bits_as(Type type) const {
-    const Storage storage = storage_of(type);
-    if (kind == Kind::float64 && storage == Storage::word)
+    if (kind == Kind::float64 && storage_of(type) == Storage::word)
       return std::bit_cast<uint32_t>(float(std::bit_cast<double>(value)));
-    if (kind == Kind::float32 && storage == Storage::double_word)
-      return std::bit_cast<uint64_t>(double{std::bit_cast<float>(uint32_t(value))});
     return uint64_t(value);
   }
 

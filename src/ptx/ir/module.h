@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,7 +39,9 @@ struct Variable {
   Space space = Space::global;
   Linkage linkage = Linkage::internal;
   bool managed = false;
-  std::optional<Type> register_type;  // of a parameter that is declared with `.reg`
+  Type element = Type::b8;
+  bool is_register = false;  // a parameter that is declared with `.reg`
+  bool is_opaque = false;    // a reference to a texture, a sampler or a surface
   uint64_t size = 0;
   uint32_t alignment = 1;
   uint32_t frame_offset = 0;       // of parameters and local variables
@@ -86,6 +89,9 @@ struct Unit {
   bool debug = false;                    // compiled with -G, which the assembler does not optimize
   std::map<uint32_t, std::string> files;
   std::unordered_map<std::string_view, Operand> symbols;  // module variables and functions
+  std::deque<std::string> numbered_names;                 // that `name<count>` stands for
+  // The module variables that bodies declare, by the start of the declaration in the text.
+  std::unordered_map<const char*, std::vector<uint32_t>> statics;
 };
 
 struct Module {

@@ -7,10 +7,13 @@ namespace drywarp::ptx {
 
 bool at_constant(const Lexer& lexer);
 
-// A floating-point literal with its sign, or an integer expression with C's arithmetic and bitwise operators.
+// An immediate: an integer, or a floating-point number.
 Operand parse_constant(Lexer& lexer);
 
+// A count of bytes, or of elements of `scale` bytes, in bytes.
+int64_t parse_integer(Lexer& lexer, int64_t scale = 1);
+
 // What follows a name in `name+8` or `name-2*4`; 0 if nothing does.
-int64_t parse_offset(Lexer& lexer);
+int64_t parse_offset(Lexer& lexer, int64_t scale = 1);
 
 }  // namespace drywarp::ptx

@@ -52,7 +52,7 @@ void fail_at(const Source& source, Position position, std::string_view message) 
 }
 
 Lexer::Lexer(const Source& source, std::string_view text, Position position)
-    : source_(source), text_(text), line_(position.line), line_start_(1 - ptrdiff_t{position.column}) {
+    : source_(&source), text_(text), line_(position.line), line_start_(1 - ptrdiff_t{position.column}) {
   scan();
 }
 
@@ -109,14 +109,16 @@ TokenKind Lexer::skip_token() {
     skip_dotted_part();
     return TokenKind::directive;
   }
-  if (is_name_part(first) || first == '%') {
+  if (is_name_part(first) || (first == '%' && is_name_part(look(1)))) {
     ++at_;
     skip_name();
     while (look() == '.') skip_dotted_part();
     return TokenKind::word;
   }
   if (first < '!' || first > '~') fail(position(), fmt::format("unexpected byte {:#04x}", uint8_t(first)));
-  ++at_;
+  const bool is_doubled = look(1) == first && std::string_view("<>&|").find(first) != std::string_view::npos;
+  const bool compares = look(1) == '=' && std::string_view("<>=!").find(first) != std::string_view::npos;
+  at_ += is_doubled || compares ? 2 : 1;
   return TokenKind::punctuation;
 }
 
@@ -180,9 +182,10 @@ std::string Lexer::expect_string() {
   return value;
 }
 
-std::string_view Lexer::skip_braces() {
+Lexer::Braces Lexer::skip_braces() {
   if (!at("{")) fail_expecting("`{`");
   const size_t start = at_ - 1;
+  bool may_declare_statics = false;
   for (size_t depth = 1; depth != 0;) {
     if (at_ >= text_.size()) fail(token_.position, "this `{` is never closed");
     const char c = text_[at_];
@@ -191,12 +194,14 @@ std::string_view Lexer::skip_braces() {
     } else if (c != '/' || !skip_comment()) {
       if (c == '{') ++depth;
       if (c == '}') --depth;
+      if (c == '.' && !is_name_part(text_[at_ - 1]))
+        may_declare_statics |= text_.substr(at_).starts_with(".global") || text_.substr(at_).starts_with(".const");
       step();
     }
   }
   const std::string_view skipped = text_.substr(start, at_ - start);
   scan();
-  return skipped;
+  return {skipped, may_declare_statics};
 }
 
 void Lexer::skip_past(std::string_view text) {

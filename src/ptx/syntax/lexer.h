@@ -45,11 +45,15 @@ class Lexer {
   Operand expect_literal();
   std::string expect_string();
 
+  struct Braces {
+    std::string_view text;
+    bool may_declare_statics = false;  // variables in global or constant memory
+  };
   // From a `{` to its match, far faster than by tokens.
-  std::string_view skip_braces();
+  Braces skip_braces();
   void skip_past(std::string_view text);
 
-  [[noreturn]] void fail(Position position, std::string_view message) const { fail_at(source_, position, message); }
+  [[noreturn]] void fail(Position position, std::string_view message) const { fail_at(*source_, position, message); }
   [[noreturn]] void fail_expecting(std::string_view what) const;
 
  private:
@@ -61,7 +65,7 @@ class Lexer {
   TokenKind skip_token();
   void scan();
 
-  const Source& source_;
+  const Source* source_;
   std::string_view text_;
   size_t at_ = 0;
   uint32_t line_;

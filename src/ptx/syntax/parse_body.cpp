@@ -6,25 +6,17 @@
 
 #include "ptx/syntax/declaration.h"
 #include "ptx/syntax/expression.h"
+#include "ptx/syntax/operands.h"
 #include "ptx/syntax/parser.h"
 #include "ptx/syntax/scopes.h"
 
 namespace drywarp::ptx {
 namespace {
 
-constexpr int64_t warp_size = 32;
-
-Instruction split_words(const Token& name) {
-  Instruction instruction{.spelling = name.text, .position = name.position};
-  std::string_view rest = name.text;
-  const auto next_word = [&] {
-    const std::string_view word = rest.substr(0, rest.find('.'));
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-    return word;
-  };
-  instruction.opcode = find_opcode(next_word()).value_or(Opcode::unknown);
-  while (!rest.empty()) {
-    const std::string_view word = next_word();
+void add_words(Instruction& instruction, std::string_view dotted) {
+  while (!dotted.empty()) {
+    const std::string_view word = dotted.substr(1, dotted.find('.', 1) - 1);
+    dotted.remove_prefix(word.size() + 1);
     if (const auto type = find_type(word)) {
       instruction.types.push_back(*type);
     } else if (const auto space = find_space(word)) {
@@ -35,9 +27,24 @@ Instruction split_words(const Token& name) {
       instruction.opcode = Opcode::unknown;
     }
   }
+}
+
+// White space may come between the words.
+Instruction parse_words(Lexer& lexer, const Token& name) {
+  const std::string_view opcode = name.text.substr(0, name.text.find('.'));
+  Instruction instruction{
+      .opcode = find_opcode(opcode).value_or(Opcode::unknown), .spelling = name.text, .position = name.position};
+  add_words(instruction, name.text.substr(opcode.size()));
+  while (lexer.at(TokenKind::directive)) {
+    const std::string_view word = lexer.next().text;
+    add_words(instruction, word);
+    instruction.spelling = {name.text.begin(), word.end()};
+  }
   if (instruction.opcode == Opcode::bar && instruction.has(Modifier::warp)) instruction.opcode = Opcode::warp_sync;
   return instruction;
 }
+
+uint32_t width_of(const Variable& variable) { return uint32_t(variable.size / size_of(variable.element)); }
 
 class BodyParser {
  public:
@@ -64,37 +71,50 @@ class BodyParser {
 
  private:
   void declare_in_signature(const Variable& variable) {
-    if (variable.register_type) {
-      const auto index = uint32_t(body_.variables.size());
-      signature_registers_[index] = Register(body_.registers.size());
-      scopes_.declare_register({.text = variable.name, .position = function_.body_position}, {*variable.register_type});
+    const Token name{.text = variable.name, .position = function_.body_position};
+    if (variable.is_register) {
+      if (width_of(variable) > 4) lexer_.fail(name.position, "a `.reg` parameter cannot be an array");
+      signature_registers_[uint32_t(body_.variables.size())] = Register(body_.registers.size());
+      scopes_.declare_register(name, {variable.element, width_of(variable)});
       body_.variables.push_back(variable);
     } else {
-      scopes_.declare_variable(variable, function_.body_position);
+      scopes_.declare_variable(variable, name);
     }
     body_.frame_alignment = std::max(body_.frame_alignment, variable.alignment);
   }
 
-  // An ld.param or st.param between a value and a whole variable.
-  Instruction transfer(Opcode opcode, const Operand& value, uint32_t variable) const {
-    const uint64_t size = body_.variables[variable].size;
-    const Type type = size == 1   ? Type::b8
-                      : size == 2 ? Type::b16
-                      : size == 4 ? Type::b32
-                      : size == 8 ? Type::b64
-                                  : Type::b128;
-    const Operand address{.kind = Operand::Kind::body_variable, .is_address = true, .index = variable};
-    Instruction instruction = current_.companion(opcode, {type}, {}, {address});
-    (opcode == Opcode::ld ? instruction.results : instruction.sources).push_back(value);
-    instruction.spaces = {Space::param};
-    return instruction;
+  // Adds an ld.param or st.param between a value and the `part`-th stretch of `size` bytes in a variable. A predicate
+  // takes a byte.
+  void transfer(Opcode opcode, Operand value, uint32_t variable, uint64_t size, size_t part, Guard guard = {}) {
+    constexpr std::array types{Type::b8, Type::b16, Type::b32, Type::b64, Type::b128};
+    const Operand whole = value;
+    const bool is_predicate = value.is_register() && body_.registers[value.index] == Type::pred;
+    if (is_predicate) {
+      value = opcode == Opcode::ld ? Operand::of(body_.add_register(Type::u32))
+                                   : operands_.compute_first(Opcode::selp, {Type::u32},
+                                                             {Operand::integer(1), Operand::integer(0), whole});
+    }
+    const Operand address{
+        .kind = Operand::Kind::body_variable, .is_address = true, .index = variable, .offset = int64_t(part * size)};
+    Instruction& move = body_.instructions.emplace_back(
+        current_.companion(opcode, {types[std::min<size_t>(std::countr_zero(size), types.size() - 1)]}, {}, {address}));
+    (opcode == Opcode::ld ? move.results : move.sources).push_back(value);
+    move.spaces = {Space::param};
+    move.guard = guard;
+    if (!is_predicate || opcode != Opcode::ld) return;
+    Instruction& test = body_.instructions.emplace_back(
+        current_.companion(Opcode::setp, {Type::u32}, {whole}, {value, Operand::integer(0)}));
+    test.modifiers = {Modifier::ne};
+    test.guard = guard;
   }
 
   void copy_signature_registers(Opcode opcode, size_t first, size_t end) {
     for (auto at = signature_registers_.lower_bound(first); at != signature_registers_.end() && at->first < end; ++at) {
       if (!signature_copies_.take(1))
         lexer_.fail(current_.position, "the function takes or returns `.reg` values more than 2^18 times");
-      body_.instructions.push_back(transfer(opcode, Operand::of(at->second), at->first));
+      const Variable& variable = body_.variables[at->first];
+      for (uint32_t part = 0; part < width_of(variable); ++part)
+        transfer(opcode, Operand::of(at->second + part), at->first, size_of(variable.element), part);
     }
   }
 
@@ -105,17 +125,17 @@ class BodyParser {
       scopes_.open();
     } else if (lexer_.accept("}")) {
       scopes_.close();
-    } else if (lexer_.accept(".reg")) {
-      parse_registers();
     } else if (lexer_.accept(".loc")) {
       parse_location();
     } else if (lexer_.accept(".pragma")) {
       lexer_.skip_past(";");
-    } else if (peek_space(lexer_)) {
+    } else if (lexer_.at(".global") || lexer_.at(".const")) {
+      declare_statics();
+    } else if (lexer_.at(".reg") || peek_space(lexer_)) {
       parse_variables();
     } else if (lexer_.accept("@")) {
       const bool negated = lexer_.accept("!");
-      const Guard guard{expect_predicate(), negated};
+      const Guard guard{operands_.expect_predicate(), negated};
       parse_instruction(lexer_.expect(TokenKind::word, "an instruction"), guard);
     } else if (!lexer_.accept(";")) {
       const Token name = lexer_.expect(TokenKind::word, "an instruction");
@@ -127,38 +147,45 @@ class BodyParser {
     }
   }
 
-  void parse_registers() {
-    const uint32_t width = lexer_.accept(".v2") ? 2 : lexer_.accept(".v4") ? 4 : 1;
-    const Token word = lexer_.expect(TokenKind::directive, "a type");
-    const auto type = find_type(word.text.substr(1));
-    if (!type) lexer_.fail(word.position, fmt::format("`{}` registers are not supported", word.text));
+  // The module's parser has read them.
+  void declare_statics() {
+    const Position position = lexer_.peek().position;
+    const auto declared = unit_.statics.find(lexer_.peek().text.data());
+    if (declared == unit_.statics.end()) lexer_.fail_expecting("an instruction");
+    for (const uint32_t index : declared->second)
+      scopes_.declare_module_variable({.text = module_.variables[index].name, .position = position}, index);
+    lexer_.skip_past(";");
+  }
+
+  void parse_variables() {
+    const Declaration specifiers = parse_specifiers(lexer_);
+    const Scopes::RegisterType type{specifiers.variable.element, width_of(specifiers.variable)};
     do {
-      const Token name = lexer_.expect(TokenKind::word, "a register's name");
-      if (lexer_.accept("<")) {
-        scopes_.declare_registers(name, {*type, width}, uint32_t(lexer_.expect_count("a number of registers")));
-        lexer_.expect(">");
+      const Token name = lexer_.peek();
+      const Declaration declaration = parse_declarator(lexer_, specifiers);
+      if (!declaration.variable.is_register) {
+        for (uint32_t number = 0; number < declaration.count.value_or(1); ++number)
+          declare_variable(declaration, declaration.count ? scopes_.numbered(name, number) : name);
+      } else if (declaration.bounds != specifiers.bounds) {
+        lexer_.fail(name.position, "a register cannot be an array");
+      } else if (declaration.count) {
+        scopes_.declare_registers(name, type, *declaration.count);
       } else {
-        scopes_.declare_register(name, {*type, width});
+        scopes_.declare_register(name, type);
       }
     } while (lexer_.accept(","));
     lexer_.expect(";");
   }
 
-  void parse_variables() {
-    const Declaration specifiers = parse_specifiers(lexer_);
-    do {
-      Declaration declaration = parse_declarator(lexer_, specifiers);
-      const Space space = declaration.variable.space;
-      if (space == Space::local || space == Space::param) {
-        place_in_frame(lexer_, declaration, scopes_.frame_end());
-        body_.frame_size = std::max(body_.frame_size, scopes_.frame_end());
-        body_.frame_alignment = std::max(body_.frame_alignment, declaration.variable.alignment);
-      } else if (space != Space::shared) {
-        lexer_.fail(declaration.position, "global and constant variables are not supported inside a function");
-      }
-      scopes_.declare_variable(declaration.variable, declaration.position);
-    } while (lexer_.accept(","));
-    lexer_.expect(";");
+  void declare_variable(Declaration declaration, const Token& name) {
+    if (const Space space = declaration.variable.space; space == Space::local || space == Space::param) {
+      place_in_frame(lexer_, declaration, scopes_.frame_end());
+      body_.frame_size = std::max(body_.frame_size, scopes_.frame_end());
+      body_.frame_alignment = std::max(body_.frame_alignment, declaration.variable.alignment);
+    } else if (space != Space::shared) {
+      lexer_.fail(declaration.position, "no variable can be declared in this state space");
+    }
+    scopes_.declare_variable(declaration.variable, name);
   }
 
   using Place = std::array<uint32_t, 3>;
@@ -198,7 +225,14 @@ class BodyParser {
     } else if (lexer_.accept(".branchtargets")) {
       std::vector<Token> labels;
       do {
-        labels.push_back(lexer_.expect(TokenKind::word, "a label"));
+        const Token label = lexer_.expect(TokenKind::word, "a label");
+        if (!lexer_.accept("<")) {
+          labels.push_back(label);
+          continue;
+        }
+        const auto count = uint32_t(lexer_.expect_count("a number of labels"));
+        for (uint32_t number = 0; number < count; ++number) labels.push_back(scopes_.numbered(label, number));
+        lexer_.expect(">");
       } while (lexer_.accept(","));
       lexer_.expect(";");
       scopes_.define_branch_table(name, std::move(labels));
@@ -208,16 +242,16 @@ class BodyParser {
   }
 
   void parse_instruction(const Token& name, Guard guard) {
-    current_ = split_words(name);
+    current_ = parse_words(lexer_, name);
     current_.guard = guard;
     current_.location = location_;
+    if (current_.opcode == Opcode::call) return parse_call();
     if (current_.opcode == Opcode::unknown) {
       lexer_.skip_past(";");
     } else {
       parse_operands();
       lexer_.expect(";");
     }
-    if (current_.opcode == Opcode::call) return add_call();
     if (current_.opcode == Opcode::mov && vector_width(current_) > 1) return add_vector_move();
     if (current_.opcode == Opcode::ret) copy_results_out();
     body_.instructions.push_back(std::move(current_));
@@ -228,7 +262,7 @@ class BodyParser {
     const size_t width = vector_width(current_);
     if (current_.results.size() != width || current_.sources.size() != width)
       lexer_.fail(current_.position, fmt::format("expected two vectors of {} elements", width));
-    for (Operand& source : current_.sources) source = compute_first(Opcode::mov, current_.type(), source);
+    for (Operand& source : current_.sources) source = operands_.compute_first(Opcode::mov, {current_.type()}, {source});
     for (size_t at = 0; at < width; ++at) {
       body_.instructions.push_back(
           current_.companion(Opcode::mov, current_.types, {current_.results[at]}, {current_.sources[at]}));
@@ -236,8 +270,34 @@ class BodyParser {
     }
   }
 
+  using Values = std::vector<Operand>;  // one, or the elements of a vector
+
+  std::vector<Values> parse_list() {
+    std::vector<Values> list;
+    while (!lexer_.accept(")")) {
+      if (!list.empty()) lexer_.expect(",");
+      operands_.parse_value_or_vector(list.emplace_back());
+    }
+    return list;
+  }
+
   // Registers and immediates are passed through variables of their own.
-  void add_call() {
+  void parse_call() {
+    std::vector<Values> results, arguments;
+    if (lexer_.accept("(")) {
+      results = parse_list();
+      lexer_.expect(",");
+    }
+    const Operand callee = current_.sources.emplace_back(operands_.parse_value());
+    while (lexer_.accept(",")) {
+      if (lexer_.accept("(")) {
+        arguments = parse_list();
+      } else {
+        lexer_.expect(TokenKind::word, "a prototype");
+      }
+    }
+    lexer_.expect(";");
+
     uint32_t frame_end = scopes_.frame_end();
     const auto add_variable = [&](uint64_t size) {
       Declaration declaration{.variable = {.space = Space::param, .size = size, .alignment = 16},
@@ -247,33 +307,43 @@ class BodyParser {
       body_.variables.push_back(declaration.variable);
       return Operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size() - 1)};
     };
-    const Operand& callee = current_.sources[0];
-    const auto parameters = callee.kind == Operand::Kind::function
-                                ? std::span(module_.functions[callee.index].parameters)
-                                : std::span<const Variable>();
-    for (size_t at = 0; at + 1 < current_.sources.size(); ++at) {
-      Operand& argument = current_.sources[at + 1];
-      if (!argument.is_register() && !(argument.is_immediate() && at < parameters.size())) continue;
-      const Operand value = argument;
-      argument = add_variable(value.is_register() ? size_of(body_.registers[value.index]) : parameters[at].size);
-      body_.instructions.push_back(transfer(Opcode::st, value, argument.index));
+    for (size_t at = 0; at < arguments.size(); ++at) {
+      const Values& values = arguments[at];
+      const uint64_t size = size_of_argument(values[0], callee, at);
+      current_.sources.push_back(size == 0 ? values[0] : add_variable(size * values.size()));
+      for (size_t part = 0; size != 0 && part < values.size(); ++part)
+        transfer(Opcode::st, values[part], current_.sources.back().index, size, part);
     }
-    std::vector<Instruction> loads;
-    for (Operand& result : current_.results) {
-      if (!result.is_register()) continue;
-      const Operand value = std::exchange(result, add_variable(size_of(body_.registers[result.index])));
-      loads.push_back(transfer(Opcode::ld, value, result.index));
-      loads.back().guard = current_.guard;
+    const auto size_of_result = [&](const Operand& result) { return size_of(body_.registers[result.index]); };
+    for (const Values& values : results)
+      current_.results.push_back(values[0].is_register() ? add_variable(size_of_result(values[0]) * values.size())
+                                                         : values[0]);
+    body_.instructions.push_back(current_);
+    for (size_t at = 0; at < results.size(); ++at) {
+      for (size_t part = 0; results[at][0].is_register() && part < results[at].size(); ++part)
+        transfer(Opcode::ld, results[at][part], current_.results[at].index, size_of_result(results[at][0]), part,
+                 current_.guard);
     }
-    body_.instructions.push_back(std::move(current_));
-    std::ranges::move(loads, std::back_inserter(body_.instructions));
+  }
+
+  // 0 for what is a variable already. A callee copies no more than its parameter's size.
+  uint64_t size_of_argument(const Operand& argument, const Operand& callee, size_t at) const {
+    if (argument.is_register()) return size_of(body_.registers[argument.index]);
+    const bool is_known =
+        callee.kind == Operand::Kind::function && at < module_.functions[callee.index].parameters.size();
+    const uint64_t size = is_known ? module_.functions[callee.index].parameters[at].size : sizeof(uint64_t);
+    if (argument.kind == Operand::Kind::body_variable && size == unsized_parameter_size &&
+        body_.variables[argument.index].size > size)
+      lexer_.fail(current_.position, fmt::format("a parameter without a size takes at most {} bytes", size));
+    if (argument.kind == Operand::Kind::float64 && !is_known)
+      lexer_.fail(current_.position, "a decimal literal is not supported as the argument of an indirect call");
+    return argument.is_immediate() ? size : 0;
   }
 
   void parse_operands() {
     const Opcode opcode = current_.opcode;
-    if (opcode == Opcode::call) return parse_call();
     if (opcode == Opcode::brx) {
-      current_.sources.push_back(parse_value());
+      current_.sources.push_back(operands_.parse_value());
       lexer_.expect(",");
     }
     if (opcode == Opcode::bra || opcode == Opcode::brx)
@@ -282,8 +352,8 @@ class BodyParser {
 
     const bool reduces = current_.effect() == Effect::control && current_.has(Modifier::red);
     const bool has_result = (info(opcode).has_result || reduces) && !lexer_.at("[");
-    parse_operand(has_result ? current_.results : current_.sources);
-    while (lexer_.accept(",")) parse_operand(current_.sources);
+    operands_.parse_operand(has_result ? current_.results : current_.sources);
+    while (lexer_.accept(",")) operands_.parse_operand(current_.sources);
     if (current_.has(Modifier::cc)) current_.results.push_back(carry());
     if (opcode == Opcode::addc || opcode == Opcode::subc || opcode == Opcode::madc) current_.sources.push_back(carry());
 
@@ -291,92 +361,6 @@ class BodyParser {
       return result.is_register() || result.kind == Operand::Kind::sink;
     };
     if (!std::ranges::all_of(current_.results, writable)) lexer_.fail(current_.position, "a result must be a register");
-  }
-
-  void parse_call() {
-    if (lexer_.accept("(")) {
-      parse_list(current_.results, ")");
-      lexer_.expect(",");
-    }
-    current_.sources.push_back(parse_value());
-    while (lexer_.accept(",")) {
-      if (lexer_.accept("(")) {
-        parse_list(current_.sources, ")");
-      } else {
-        lexer_.expect(TokenKind::word, "a prototype");
-      }
-    }
-  }
-
-  void parse_list(std::vector<Operand>& list, std::string_view close) {
-    if (lexer_.accept(close)) return;
-    do {
-      list.push_back(parse_value());
-    } while (lexer_.accept(","));
-    lexer_.expect(close);
-  }
-
-  void parse_value_or_vector(std::vector<Operand>& list) {
-    if (lexer_.accept("{")) {
-      parse_list(list, "}");
-    } else if (const auto named = scopes_.find(lexer_.peek().text); named && named->width > 1) {
-      lexer_.next();
-      for (uint32_t at = 0; at < named->width; ++at) list.push_back(Operand::of(named->first.index + at));
-    } else {
-      list.push_back(parse_value());
-    }
-  }
-
-  void parse_operand(std::vector<Operand>& list) {
-    if (!lexer_.accept("[")) {
-      do {
-        parse_value_or_vector(list);
-      } while (lexer_.accept("|"));
-      return;
-    }
-    list.push_back(parse_value());
-    list.back().is_address = true;
-    if (list.back().is_register()) list.back().offset = parse_offset(lexer_);
-    while (lexer_.accept(",")) parse_value_or_vector(list);
-    lexer_.expect("]");
-  }
-
-  Operand parse_value() {
-    if (lexer_.accept("!")) return compute_first(Opcode::not_, Type::pred, Operand::of(expect_predicate()));
-    if (at_constant(lexer_)) return parse_constant(lexer_);
-    const Token name = lexer_.expect(TokenKind::word, "an operand");
-    if (name.text == "_") return {};
-    if (name.text == "WARP_SZ") return Operand::integer(warp_size);
-    const auto named = scopes_.find(name.text);
-    if (named && named->width > 1)
-      lexer_.fail(name.position, fmt::format("the vector `{}` cannot stand here", name.text));
-    std::optional<Operand> operand = named ? std::optional(named->first) : std::nullopt;
-    if (const auto symbol = unit_.symbols.find(name.text); !operand && symbol != unit_.symbols.end())
-      operand = symbol->second;
-    if (operand) {
-      if (!operand->is_register()) operand->offset = parse_offset(lexer_);
-      return *operand;
-    }
-    const auto special = find_special(name.text);
-    if (!special) lexer_.fail(name.position, fmt::format("`{}` is not declared, or is not supported", name.text));
-    return compute_first(Opcode::special, info(*special).type,
-                         {.kind = Operand::Kind::special, .index = uint32_t(*special)});
-  }
-
-  // Adds an instruction ahead of the one being parsed, and returns its result.
-  Operand compute_first(Opcode opcode, Type type, const Operand& source) {
-    const Operand result = Operand::of(body_.add_register(type));
-    body_.instructions.push_back(current_.companion(opcode, {type}, {result}, {source}));
-    return result;
-  }
-
-  Register expect_predicate() {
-    const Token name = lexer_.expect(TokenKind::word, "a predicate");
-    const auto named = scopes_.find(name.text);
-    if (!named || !named->first.is_register() || body_.registers[named->first.index] != Type::pred) {
-      lexer_.fail(name.position, fmt::format("`{}` is not a predicate register", name.text));
-    }
-    return named->first.index;
   }
 
   Operand carry() {
@@ -391,6 +375,7 @@ class BodyParser {
   Body body_;
   Scopes scopes_{lexer_, body_};
   Instruction current_;
+  OperandParser operands_{module_, unit_, lexer_, scopes_, body_, current_};
   std::map<uint32_t, Register> signature_registers_;  // by the variable through which each is passed
   Budget signature_copies_{uint64_t{1} << 18};        // each `ret` stores every result
   std::optional<Register> carry_;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "ptx/syntax/declaration.h"
 #include "ptx/syntax/expression.h"
@@ -34,8 +35,9 @@ class UnitParser {
     while (!lexer_.at(TokenKind::end)) parse_statement();
     for (const auto& [variable, names] : pending_) {
       for (size_t at = 0; at < names.size(); ++at) {
-        const Operand symbol = find_symbol(names[at]);
         Operand& target = module_.variables[variable].relocations[at].target;
+        if (target.kind == Operand::Kind::module_variable) continue;  // one of the same function's
+        const Operand symbol = find_symbol(names[at]);
         target.kind = symbol.kind;
         target.index = symbol.index;
       }
@@ -154,6 +156,7 @@ class UnitParser {
     do {
       if (!lexer_.at(".param") && !lexer_.at(".reg")) lexer_.fail_expecting("`.param`");
       list.push_back(parse_declarator(lexer_, parse_specifiers(lexer_)));
+      if (list.back().unsized) list.back().variable.size = unsized_parameter_size;
     } while (lexer_.accept(","));
     lexer_.expect(")");
     return list;
@@ -197,6 +200,7 @@ class UnitParser {
   void parse_function(Linkage linkage) {
     Function function{.linkage = linkage, .is_kernel = lexer_.next().text == ".entry"};
     function.unit = uint32_t(module_.units.size() - 1);
+    if (lexer_.accept(".attribute")) parse_attributes(lexer_);
     std::vector<Declaration> results = parse_parameters();
     const Token name = lexer_.expect(TokenKind::word, "a function's name");
     function.name = name.text;
@@ -218,11 +222,15 @@ class UnitParser {
     Function& row = module_.functions[declare(module_.functions, Operand::Kind::function, function, name.position)];
     if (lexer_.accept(";") || (linkage == Linkage::external && !lexer_.at("{"))) return;
     function.body_position = lexer_.peek().position;
-    function.body = lexer_.skip_braces();
+    const Lexer::Braces body = lexer_.skip_braces();
+    function.body = body.text;
+    if (body.may_declare_statics) parse_statics(function);
     if (wins(row.linkage, linkage, name.text, name.position)) row = std::move(function);
   }
 
-  void parse_variables(Linkage linkage) {
+  // Calls `add(variable, names, position)` for each, with the names in its initial value.
+  template <class Add>
+  void parse_variables(Linkage linkage, Add add) {
     const Declaration specifiers = parse_specifiers(lexer_);
     do {
       Declaration declaration = parse_declarator(lexer_, specifiers);
@@ -231,14 +239,53 @@ class UnitParser {
       if (variable.space == Space::local || variable.space == Space::param) {
         lexer_.fail(declaration.position, "a variable in this state space must be declared in a function");
       }
-      std::vector<Token> names = lexer_.accept("=") ? parse_initializer(declaration) : std::vector<Token>{};
-      const uint32_t index = declare(module_.variables, Operand::Kind::module_variable, variable, declaration.position);
-      Variable& row = module_.variables[index];
-      if (linkage == Linkage::external || !wins(row.linkage, linkage, variable.name, declaration.position)) continue;
-      if (!names.empty() || !row.relocations.empty()) pending_[index] = std::move(names);
-      row = std::move(variable);
+      if (!declaration.count) {
+        std::vector<Token> names = lexer_.accept("=") ? parse_initializer(declaration) : std::vector<Token>{};
+        add(std::move(variable), std::move(names), declaration.position);
+        continue;
+      }
+      imply(*declaration.count * (sizeof variable + variable.name.size()), declaration.position);
+      for (uint32_t number = 0; number < *declaration.count; ++number) {
+        Variable member = variable;
+        member.name = unit_.numbered_names.emplace_back(fmt::format("{}{}", variable.name, number));
+        add(std::move(member), {}, declaration.position);
+      }
     } while (lexer_.accept(","));
     lexer_.expect(";");
+  }
+
+  void parse_variables(Linkage linkage) {
+    parse_variables(linkage, [&](Variable variable, std::vector<Token> names, Position position) {
+      const uint32_t index = declare(module_.variables, Operand::Kind::module_variable, variable, position);
+      Variable& row = module_.variables[index];
+      if (linkage == Linkage::external || !wins(row.linkage, linkage, variable.name, position)) return;
+      if (!names.empty() || !row.relocations.empty()) pending_[index] = std::move(names);
+      row = std::move(variable);
+    });
+  }
+
+  // A body is parsed only when it is needed, but its global and constant variables must be laid out with the others.
+  void parse_statics(const Function& function) {
+    const Lexer outer = std::exchange(lexer_, Lexer(*unit_.source, function.body, function.body_position));
+    std::unordered_map<std::string_view, uint32_t> own;
+    while (!lexer_.at(TokenKind::end)) {
+      const TokenKind before = lexer_.next().kind;
+      while (before != TokenKind::word && before != TokenKind::directive &&
+             (lexer_.at(".global") || lexer_.at(".const"))) {
+        std::vector<uint32_t>& declared = unit_.statics[lexer_.peek().text.data()];
+        parse_variables(Linkage::internal, [&](Variable variable, std::vector<Token> names, Position /*position*/) {
+          const auto index = own[variable.name] = declared.emplace_back(uint32_t(module_.variables.size()));
+          for (size_t at = 0; at < names.size(); ++at) {
+            if (!own.contains(names[at].text)) continue;
+            variable.relocations[at].target.kind = Operand::Kind::module_variable;
+            variable.relocations[at].target.index = own[names[at].text];
+          }
+          pending_[index] = std::move(names);
+          module_.variables.push_back(std::move(variable));
+        });
+      }
+    }
+    lexer_ = outer;
   }
 
   // Returns the name that each of the variable's relocations refers to.
@@ -273,7 +320,7 @@ class UnitParser {
     }
     lexer_.expect("}");
     if (axis == 0) return;
-    uint64_t size = size_of(declaration.element);
+    uint64_t size = size_of(declaration.variable.element);
     for (const uint64_t bound : std::span(declaration.bounds).subspan(axis)) size *= bound;
     const uint64_t given = initial.size() - start;
     if (given > size) lexer_.fail(position, "this list has more values than its row has elements");
@@ -284,18 +331,22 @@ class UnitParser {
   void parse_element(Declaration& declaration, std::vector<Token>& names) {
     Variable& variable = declaration.variable;
     const size_t at = variable.initial.size();
-    variable.initial.resize(at + size_of(declaration.element));
-    Relocation relocation{.at = at, .size = uint8_t(std::min(size_of(declaration.element), 8U))};
+    variable.initial.resize(at + size_of(declaration.variable.element));
+    Relocation relocation{.at = at, .size = uint8_t(std::min(size_of(declaration.variable.element), 8U))};
 
-    const bool is_literal = !lexer_.at(TokenKind::word);
+    const bool is_literal = !lexer_.at(TokenKind::word) || at_constant(lexer_);
     if (is_literal) {
-      const Operand literal = parse_constant(lexer_);
-      if (!lexer_.accept("(")) {
-        const uint64_t bits = literal.bits_as(declaration.element);
+      uint64_t bits = parse_constant(lexer_).bits_as(variable.element);
+      const bool is_mask = lexer_.accept("(");  // which picks a byte of a number or an address
+      relocation.shift = uint8_t(std::countr_zero(bits) % 64);
+      if (!is_mask || at_constant(lexer_)) {
+        if (is_mask) {
+          bits = (uint64_t(parse_constant(lexer_).value) & bits) >> relocation.shift;
+          lexer_.expect(")");
+        }
         std::memcpy(&variable.initial[at], &bits, relocation.size);
         return;
       }
-      relocation.shift = uint8_t(std::countr_zero(uint64_t(literal.value)) % 64);  // the literal is a byte's mask
     }
     relocation.generic = lexer_.accept("generic");
     if (relocation.generic) lexer_.expect("(");

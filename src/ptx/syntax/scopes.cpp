@@ -60,11 +60,22 @@ void Scopes::declare_registers(const Token& name, RegisterType type, uint32_t co
   require_new(open_.back().ranges.emplace(name.text, RegisterRange{type, count}).second, name);
 }
 
-void Scopes::declare_variable(const Variable& variable, Position position) {
+void Scopes::declare_variable(const Variable& variable, const Token& name) {
   const Operand operand{.kind = Operand::Kind::body_variable, .index = uint32_t(body_.variables.size())};
-  require_new(open_.back().names.emplace(variable.name, Binding{operand}).second,
-              {.text = variable.name, .position = position});
+  require_new(open_.back().names.emplace(name.text, Binding{operand}).second, name);
   body_.variables.push_back(variable);
+}
+
+void Scopes::declare_module_variable(const Token& name, uint32_t index) {
+  const Operand operand{.kind = Operand::Kind::module_variable, .index = index};
+  require_new(open_.back().names.emplace(name.text, Binding{operand}).second, name);
+}
+
+Token Scopes::numbered(const Token& name, uint32_t number) {
+  constexpr size_t max_names = size_t{1} << 16, max_length = 1024;
+  if (numbered_names_.size() == max_names || name.text.size() > max_length)
+    lexer_.fail(name.position, "a function may have 65,536 numbered variables and labels, with names of 1,024 bytes");
+  return {name.kind, numbered_names_.emplace_back(fmt::format("{}{}", name.text, number)), name.position};
 }
 
 std::optional<Scopes::Binding> Scopes::find_in(Scope& scope, std::string_view name) {
@@ -74,18 +85,12 @@ std::optional<Scopes::Binding> Scopes::find_in(Scope& scope, std::string_view na
   uint32_t number = UINT32_MAX;
   std::from_chars(name.data() + digits, name.data() + name.size(), number);
   if (range == scope.ranges.end() || number >= range->second.count) return std::nullopt;
-  return scope.names[name] = add_registers(range->second.type);
+  const auto [member, is_new] = range->second.used.try_emplace(number);
+  if (is_new) member->second = add_registers(range->second.type);
+  return member->second;
 }
 
 std::optional<Scopes::Binding> Scopes::find(std::string_view name) {
-  if (const size_t dot = name.find('.'); dot != std::string_view::npos) {
-    const size_t letter =
-        name.size() == dot + 2 ? std::string_view("xyzwrgba").find(name.back()) : std::string_view::npos;
-    const auto vector = find(name.substr(0, dot));
-    if (letter == std::string_view::npos || !vector || vector->width == 1 || letter % 4 >= vector->width)
-      return std::nullopt;
-    return Binding{Operand::of(vector->first.index + Register(letter % 4))};
-  }
   for (size_t depth = open_.size(); depth-- > 0;) {
     if (const auto found = find_in(open_[depth], name)) return found;
   }

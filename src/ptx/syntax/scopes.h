@@ -43,8 +43,10 @@ class Scopes {
   void declare_register(const Token& name, RegisterType type);
   // `name<count>`. Each member becomes one of the body's registers only when it is used.
   void declare_registers(const Token& name, RegisterType type, uint32_t count);
-  void declare_variable(const Variable& variable, Position position);
-  // Also finds the parts of a vector, as in `v.x`.
+  void declare_variable(const Variable& variable, const Token& name);
+  void declare_module_variable(const Token& name, uint32_t index);
+  // The name with a number after it.
+  Token numbered(const Token& name, uint32_t number);
   std::optional<Binding> find(std::string_view name);
 
   // Marks the place of the next instruction.
@@ -56,6 +58,7 @@ class Scopes {
   struct RegisterRange {
     RegisterType type;
     uint32_t count;
+    std::unordered_map<uint32_t, Binding> used;
   };
 
   struct Scope {
@@ -74,6 +77,7 @@ class Scopes {
   const Lexer& lexer_;
   Body& body_;
   std::vector<Scope> open_;
+  std::deque<std::string> numbered_names_;
   Budget table_entries_{uint64_t{1} << 24};  // each brx has its own copy of its table
 };
 
