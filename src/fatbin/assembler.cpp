@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 namespace drywarp::fatbin {
 namespace {
@@ -32,20 +33,22 @@ bool names_a_file(const Image* image) {
   });
 }
 
-// Empty where a tool refuses.
-std::string run_tools(const fs::path& ptxas, std::span<const Image* const> images, unsigned arch) {
+// Empty where a tool refuses. What ptxas says of each function goes to `log`.
+std::string run_tools(const fs::path& ptxas, std::span<const Image* const> images, unsigned arch, std::string& log) {
   const TemporaryFolder scratch;
   const bool is_specific = std::ranges::any_of(images, &Image::is_arch_specific);
   const std::string target = fmt::format("-arch=sm_{}{}", arch, is_specific ? "a" : "");
   const auto succeeds = [&](const std::vector<std::string>& command, const std::string& product) {
-    return run_process(command, {.folder = scratch.path()}).status == 0 && fs::exists(scratch.path() / product);
+    const ProcessResult result = run_process(command, {.folder = scratch.path()});
+    log += result.errors;
+    return result.status == 0 && fs::exists(scratch.path() / product);
   };
 
   std::vector<std::string> link = {ptxas.parent_path() / "nvlink", target, "-o", "linked.cubin"};
   for (const Image* image : images) {
     link.push_back(fmt::format("{}.cubin", link.size()));
     write_file(scratch.path() / "input.ptx", image->contents());
-    std::vector<std::string> command = {ptxas, target, "input.ptx", "-o", link.back()};
+    std::vector<std::string> command = {ptxas, target, "-v", "input.ptx", "-o", link.back()};
     append_words(image->assembler_options, command);
     if (!succeeds(command, link.back())) return {};
   }
@@ -56,9 +59,9 @@ std::string run_tools(const fs::path& ptxas, std::span<const Image* const> image
   return fs::exists(link.front()) && succeeds(link, "linked.cubin") ? read_file(scratch.path() / "linked.cubin") : "";
 }
 
-}  // namespace
+enum class Product : uint8_t { cubin, log };
 
-std::optional<std::string> assemble(std::span<const Image* const> ptx_images, unsigned arch) {
+std::optional<std::string> make(Product product, std::span<const Image* const> ptx_images, unsigned arch) {
   const auto ptxas = find_cuda_tool("ptxas");
   if (!ptxas || ptx_images.empty() || std::ranges::any_of(ptx_images, names_a_file)) return std::nullopt;
   Hasher key;
@@ -66,11 +69,38 @@ std::optional<std::string> assemble(std::span<const Image* const> ptx_images, un
   for (const Image* image : ptx_images) key.add(image->stored).add(image->assembler_options);
 
   const Cache cache("cubins");
-  if (auto cubin = cache.load(key.hex())) return cubin;
-  std::string cubin = run_tools(fs::absolute(*ptxas), ptx_images, arch);
+  if (auto stored = cache.load(key.hex() + (product == Product::log ? ".log" : ""))) return stored;
+  std::string log;
+  std::string cubin = run_tools(fs::absolute(*ptxas), ptx_images, arch, log);
   if (cubin.empty()) return std::nullopt;
   cache.store(key.hex(), cubin);
-  return cubin;
+  cache.store(key.hex() + ".log", log);
+  return product == Product::log ? log : cubin;
+}
+
+}  // namespace
+
+std::optional<std::string> assemble(std::span<const Image* const> ptx_images, unsigned arch) {
+  return make(Product::cubin, ptx_images, arch);
+}
+
+// A cubin will not do: without -rdc=true or -G, it gives each function the frame of its kernel.
+std::optional<FrameSizes> find_frame_sizes(std::span<const Image* const> ptx_images, unsigned arch,
+                                           std::string_view kernel) {
+  const auto log = make(Product::log, ptx_images, arch);
+  if (!log) return std::nullopt;
+  const bool has_own_copies = std::ranges::none_of(ptx_images, is_relocatable);
+  FrameSizes sizes;
+  bool is_kernels = false;
+  std::istringstream words(*log);
+  for (std::string earlier, word, name; words >> word; earlier = word) {
+    uint32_t size = 0;
+    if (earlier == "entry" && word == "function" && words >> name)
+      is_kernels = has_own_copies && name == fmt::format("'{}'", kernel);
+    if (earlier == "properties" && word == "for" && words >> name >> size && (is_kernels || !sizes.contains(name)))
+      sizes[name] = size;
+  }
+  return sizes;
 }
 
 }  // namespace drywarp::fatbin

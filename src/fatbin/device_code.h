@@ -19,6 +19,8 @@ class DeviceCode {
   explicit DeviceCode(Container whole, std::vector<Container> objects = {})
       : whole_(std::move(whole)), objects_(std::move(objects)) {}
 
+  bool is_relocatable() const { return !objects_.empty(); }
+
   // The texts to link: one, or under -rdc=true one for each object. NVIDIA's device runtime is left out.
   // Where there is only machine code, the Error names the compiler flag to add.
   std::vector<std::string> ptx(unsigned card_arch) const;

@@ -15,6 +15,7 @@ enum class FaultKind : uint8_t {
   illegal_instruction,
   invalid_function_pointer,
   stack_overflow,
+  checked_stack_overflow,  // code built with -G tests its stack, and a card reports that as another error
   trap,
   assertion,
   deadlock,     // a card would hang

@@ -40,7 +40,7 @@ struct Dim3 {
 class FarMemory {
  public:
   // Null where the grid's device cannot reach the address.
-  virtual std::byte* find(uint64_t address, size_t size) const = 0;
+  virtual std::byte* find(uint64_t address, size_t size, bool writes) const = 0;
 
  protected:
   ~FarMemory() = default;
@@ -75,6 +75,8 @@ struct Grid {
   uint64_t cooperative_workspace = 0;
 };
 
+class PendingSums;
+
 struct AddressRange {
   uint64_t first = 0;
   uint64_t size = 0;
@@ -88,7 +90,11 @@ struct Block {
   uint32_t cluster_rank = 0;
   std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
   void* observer = nullptr;                    // the machine's, for its probes
+  PendingSums* sums = nullptr;                 // of the host thread that runs it
   mutable AddressRange pending_sums;           // holds every global address at which the block has left one
+
+  // For wherever threads meet. Those that have exited count as there, with all that they did.
+  void flush_sums() const;
 };
 
 // All blocks of a cluster run on one host thread at a time, so shared memory needs no host atomics.

@@ -12,6 +12,8 @@
 
 namespace drywarp::machine {
 
+inline constexpr uint32_t max_stack_size = 512 * 1024;  // a card's limit for each thread
+
 struct Failure {
   isa::FaultKind kind;
   std::string message;  // for the user: what happened, in which kernel and thread, and where in the source
@@ -27,7 +29,8 @@ struct Launch {
   isa::Dim3 block;
   std::optional<isa::Dim3> cluster;
   uint32_t dynamic_shared = 0;
-  Address cooperative_workspace = 0;  // zeroed device memory for the grid's barrier, in a cooperative launch
+  uint32_t stack_size = max_stack_size;  // for the frames as a card has them; see Kernel::set_card_frames
+  Address cooperative_workspace = 0;     // zeroed device memory for the grid's barrier, in a cooperative launch
 
   unsigned device = 0;
   DeviceSet peers = 0;

@@ -164,9 +164,7 @@ std::shared_ptr<MemoryPool> Runtime::pool_of(const Allocation& allocation) {
 void Runtime::wait_for_users_of(const Allocation& allocation) {
   require_no_capture(platform_);
   for (Device& device : devices_) {
-    const bool is_home = device.index() == allocation.device;
-    const bool is_peer = (device.reachable_peers() >> allocation.device & 1) != 0;
-    if (is_home || is_peer || allocation.kind != MemoryKind::device) device.drain();
+    if (allocation.kind != MemoryKind::device || device.can_reach(allocation.address)) device.drain();
   }
   devices_[allocation.device].deliver_results();
 }

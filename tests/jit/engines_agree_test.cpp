@@ -222,6 +222,37 @@ NEXT:
                       0);
 }
 
+// LLVM may fold a pair of steps that changes no number, though it changes a NaN.
+TEST(Engines, AgreeOnNansThroughPairsOfSteps) {
+  const std::vector<std::string> steps{
+      "cvt.f64.f32 %fd0, %f1;  cvt.rn.f32.f64 %f1, %fd0;",
+      "cvt.f64.f32 %fd0, %f1;  selp.f64 %fd1, %fd0, 1.0, %p0;  cvt.rn.f32.f64 %f1, %fd1;",
+      "cvt.f64.f32 %fd0, %f1;  copysign.f64 %fd1, 1.0, %fd0;  cvt.rn.f32.f64 %f1, %fd1;",
+      "mov.b64 %fd0, {%f1, %f1};  cvt.rn.f32.f64 %f1, %fd0;",
+      "mov.b64 %fd0, {%f1, %f1};  mul.rn.f64 %fd1, %fd0, 1.0;  mov.b64 {_, %f1}, %fd1;",
+      "mov.b64 %fd0, {%f1, %f1};  neg.f64 %fd1, %fd0;  neg.f64 %fd2, %fd1;  mov.b64 {_, %f1}, %fd2;",
+      "mov.b64 %fd0, {%f1, %f1};  min.f64 %fd1, %fd0, %fd0;  mov.b64 {_, %f1}, %fd1;",
+      "cvt.rn.f16.f32 %h0, %f1;  cvt.f32.f16 %f1, %h0;",
+      "mov.b32 {_, %h0}, %f1;  cvt.f32.bf16 %f2, %h0;  cvt.rn.bf16.f32 %h1, %f2;  mov.b32 %f1, {%h1, %h1};",
+      "mul.rn.f16x2 %f1, %f1, %r9;",
+      "mul.rn.f32 %f1, %f1, 1.0;",
+      "add.rn.f32 %f1, %f1, -0.0;",
+      "neg.f32 %f2, %f1;  neg.f32 %f1, %f2;",
+      "abs.f32 %f1, %f1;",
+      "max.f32 %f1, %f1, %f1;",
+      "cvt.rzi.f32.f32 %f1, %f1;"};
+  // Each lane's own NaN, one for the warp, and a constant.
+  for (const std::string start : {"shl.b32 %r0, %t, 18;  or.b32 %f0, %r0, 0x7F000001;",
+                                  "or.b32 %f0, %ctaid.x, 0xFFF10000;", "mov.b32 %f0, 0x7F810000;"}) {
+    std::string body = start + "setp.ne.u32 %p0, %t, 5;  mov.u32 %r5, 0;  mov.b32 %r9, 0x3C003C00;";
+    for (size_t first = 0; first < steps.size(); ++first) {
+      for (const std::string& second : {std::string(), steps[0], steps[(first * 5 + 3) % steps.size()]})
+        body += "mov.b32 %f1, %f0;" + steps[first] + second + "mad.lo.u32 %r5, %r5, 31, %f1;";
+    }
+    expect_agreement_on(kernel_with(body + "st.global.u32 [%mine], %r5;"), 0);
+  }
+}
+
 class CompiledProbes : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(CompiledProbes, GiveTheCardsAnswers) {

@@ -174,6 +174,32 @@ TEST_P(EngineTest, LateAtomicSumsAllArrive) {
   failure_of(FaultKind::misaligned_address, kernel_with("red.global.add.u32 [%out+2], 1;"));
 }
 
+// ptxas accepts these only without its calling convention, and a card's driver cannot load the result.
+TEST_P(EngineTest, PredicatesAndBytesPassThroughRegisterParameters) {
+  const auto out = rig.words(kernel_with(
+      R"(
+    setp.lt.u32 %p0, %t, 8;  setp.lt.u32 %p1, %t, 20;  .reg .u8 byte;
+    call (%p2, byte), f, (%p0, %p1);  cvt.u32.u8 %r0, byte;  selp.u32 %r1, %r0, 6, %p2;  st.global.u32 [%mine], %r1;)",
+      ".func (.reg .pred r, .reg .u8 s) f(.reg .pred a, .reg .pred b) { xor.pred r, a, b;  cvt.u8.u32 s, 3; }"));
+  EXPECT_EQ(out, table(32, [](uint32_t i) { return i >= 8 && i < 20 ? 3 : 6; }));
+}
+
+// Threads that exit count as being at the barrier, whether they are whole warps or lanes of a waiting one.
+TEST_P(EngineTest, AtomicsOfThreadsThatExitComeBeforeABarrier) {
+  for (const auto& [waiters, meeting] : {std::pair(32U, "barrier.sync 0;"),
+                                         {40, "barrier.sync 0;"},
+                                         {32, "barrier.sync 1;"},
+                                         {32, "barrier.cluster.arrive; barrier.cluster.wait;"}}) {
+    const auto seen = rig.words(kernel_with(fmt::format(R"(
+      setp.ge.u32 %p0, %t, {};  @%p0 bra ADD;
+      {}  ld.global.u32 %r0, [%in];  st.global.u32 [%mine], %r0;  ret;
+    ADD: red.global.add.u32 [%in], 1;)",
+                                                        waiters, meeting)),
+                                {.block = {256}}, rig.allocate<uint32_t>(1).address);
+    EXPECT_EQ(seen, table(256, [&, count = waiters](uint32_t i) { return i < count ? 256 - count : 0; })) << meeting;
+  }
+}
+
 TEST_P(EngineTest, AFaultNamesItsBlockAfterOthersHaveRunWell) {
   const std::string message = failure_of(FaultKind::misaligned_address, kernel_with(R"(
     bar.sync 0;  setp.eq.u32 %p0, %i, 3671;  selp.u64 %rd0, 1, 0, %p0;  add.u64 %rd0, %rd0, %out;

@@ -192,8 +192,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
     if (!allocation) {
       at(attributes) = {cudaMemoryTypeUnregistered, cudaInvalidDeviceId, nullptr, same};
     } else if (allocation->kind == MemoryKind::device) {
-      const bool reachable =
-          allocation->device == current.index() || (current.reachable_peers() >> allocation->device & 1) != 0;
+      const bool reachable = current.can_reach(address_of(pointer));
       at(attributes) = {cudaMemoryTypeDevice, int(allocation->device), reachable ? same : nullptr, nullptr};
     } else {
       at(attributes) = {allocation->on_host() ? cudaMemoryTypeHost : cudaMemoryTypeManaged, int(allocation->device),

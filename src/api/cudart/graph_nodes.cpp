@@ -37,10 +37,11 @@ Operation allocate_operation(Parameters& given) {
   require(given.poolProps.allocType == cudaMemAllocationTypePinned &&
           given.poolProps.location.type == cudaMemLocationTypeDevice);
   Device& device = Runtime::get().device(given.poolProps.location.id);
-  for (const cudaMemAccessDesc& grant : array_at(given.accessDescs, given.accessDescCount)) {
-    Runtime::get().device(grant.location.id).grant_access_to(device);
-  }
+  drywarp::machine::DeviceSet users = 0;
+  for (const cudaMemAccessDesc& grant : array_at(given.accessDescs, given.accessDescCount))
+    users |= drywarp::machine::DeviceSet{1} << Runtime::get().device(grant.location.id).index();
   const auto buffer = device.graph_memory().reserve(given.bytesize);
+  Runtime::get().memory().space().grant(buffer->address(), buffer->size(), {users, users});
   given.dptr = pointer_to(buffer->address());
   return AllocateMemory{&device, buffer};
 }

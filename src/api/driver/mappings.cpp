@@ -146,9 +146,6 @@ CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc*
       require(grant.flags <= CU_MEM_ACCESS_FLAGS_PROT_READ || grant.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
       if (grant.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE) wait_for_all_devices();
       Runtime::get().virtual_memory().set_access(address, size, device.index(), uint8_t(grant.flags));
-      // The addresses lie among those of the device that was current when they were reserved.
-      const Device& home = device_of(int(*Runtime::get().memory().space().device_of(address)));
-      if (&home != &device && grant.flags != CU_MEM_ACCESS_FLAGS_PROT_NONE) device.grant_access_to(home);
     }
   });
 }

@@ -77,7 +77,7 @@ void copy_bulk(const Operation& operation, Warp& warp, Mask active) {
     if (size == 0) return;
     const std::byte* from = resolve_source(operation, warp, lane, 1, spaces[1], size, bulk_alignment);
     const auto send = [&](SpaceAddress target) {
-      transfer(operation, resolve(operation, warp, lane, target, size, bulk_alignment), from, size, to_global);
+      transfer(operation, resolve(operation, warp, lane, target, size, bulk_alignment, true), from, size, to_global);
     };
     if (to_global) return send(to);
     const SpaceAddress barrier{spaces[0], lane_address(operation, warp, 3, spaces[0], lane)};

@@ -42,8 +42,8 @@ void transfer(const Operation& operation, Warp& warp, Mask active) {
   std::array<Element*, Fragment::max_lines> runs;
   for (unsigned run = 0; run < (by_lines ? fragment.lines() : fragment.line_length()); ++run) {
     const SpaceAddress where{space, start + run * stride * sizeof(Element)};
-    runs[run] =
-        reinterpret_cast<Element*>(resolve(operation, warp, leader, where, length * sizeof(Element), sizeof(Element)));
+    runs[run] = reinterpret_cast<Element*>(
+        resolve(operation, warp, leader, where, length * sizeof(Element), sizeof(Element), Stores));
   }
 
   const auto copy = [](void* held, void* memory, size_t size) {

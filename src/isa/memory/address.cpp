@@ -5,10 +5,10 @@ namespace {
 
 using ptx::Space;
 
-std::byte* find_global(const Grid& grid, uint64_t address, size_t size) {
+std::byte* find_global(const Grid& grid, uint64_t address, size_t size, bool writes) {
   if (address - grid.window_start < grid.window_size)
     return reinterpret_cast<std::byte*>(address + grid.backing_offset);
-  return grid.far_memory != nullptr ? grid.far_memory->find(address, size) : nullptr;
+  return grid.far_memory != nullptr ? grid.far_memory->find(address, size, writes) : nullptr;
 }
 
 std::byte* find_in_cluster(const Block& block, uint32_t address) {
@@ -20,7 +20,7 @@ std::byte* find_in_cluster(const Block& block, uint32_t address) {
 
 }  // namespace
 
-std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size) {
+std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size, bool writes) {
   const Grid& grid = warp.grid();
   const auto [space, address] = where.space == Space::generic ? classify(where.address) : where;
   switch (space) {
@@ -30,20 +30,21 @@ std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size
       if (address + size > warp.local_size) return nullptr;
       return reinterpret_cast<std::byte*>(warp.local + address / 4 * warp_size + lane) + address % 4;
     case Space::constant:
-      return address + size <= grid.constant_size ? find_global(grid, grid.constant_base + address, size) : nullptr;
+      return address + size <= grid.constant_size ? find_global(grid, grid.constant_base + address, size, writes)
+                                                  : nullptr;
     case Space::param:
       return address + size <= grid.parameter_size ? const_cast<std::byte*>(grid.parameters) + address : nullptr;
-    default: return find_global(grid, address, size);
+    default: return find_global(grid, address, size, writes);
   }
 }
 
 std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,
-                   size_t alignment) {
+                   size_t alignment, bool writes) {
   if (where.space == Space::generic) where = classify(where.address);
   if (where.space == Space::local) raise({FaultKind::invalid_address_space, &operation, lane, where.address});
   if ((where.address & (alignment - 1)) != 0) raise({FaultKind::misaligned_address, &operation, lane, where.address});
-  std::byte* memory = find_memory(warp, lane, where, size);
-  if (memory == nullptr) raise({FaultKind::illegal_address, &operation, lane, where.address});
+  std::byte* memory = find_memory(warp, lane, where, size, writes);
+  if (memory == nullptr) raise({fault_at(where), &operation, lane, where.address});
   return memory;
 }
 

@@ -34,6 +34,12 @@ constexpr SpaceAddress classify(uint64_t generic) {
   return {ptx::Space::global, generic};
 }
 
+// For an access that find_memory refuses. A card tells a generic address that was taken for a global one.
+constexpr FaultKind fault_at(SpaceAddress where) {
+  const bool is_in_window = where.space == ptx::Space::global && classify(where.address).space != ptx::Space::global;
+  return is_in_window ? FaultKind::invalid_address_space : FaultKind::illegal_address;
+}
+
 // One lane's address in source `index`, with its offset. It is a word for ptx::is_window(space), else a double word.
 inline uint64_t lane_address(const Operation& operation, const Warp& warp, size_t index, ptx::Space space,
                              unsigned lane) {
@@ -43,10 +49,10 @@ inline uint64_t lane_address(const Operation& operation, const Warp& warp, size_
 
 // The host memory behind `size` bytes, or null. Pages that it returns may still be unmapped, and fault when touched.
 // Local memory is interleaved: there only the addressed word follows, and each next one is 32 words on.
-std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size);
+std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size, bool writes = false);
 
 // As find_memory, for instructions that cannot reach local memory; faults where that would fail.
 std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,
-                   size_t alignment);
+                   size_t alignment, bool writes = false);
 
 }  // namespace drywarp::isa

@@ -121,7 +121,7 @@ void find_targets(const Operation& operation, const Warp& warp, Mask active, Spa
     }
     const SpaceAddress where = space == Space::generic ? classify(address) : SpaceAddress{space, address};
     if (where.space == Space::param) raise({FaultKind::invalid_address_space, &operation, lane, address});
-    targets.memory[lane] = resolve(operation, warp, lane, where, size, size);
+    targets.memory[lane] = resolve(operation, warp, lane, where, size, size, true);
     if (where.space == Space::global) targets.global |= lane_bit(lane);
   });
 }
@@ -250,7 +250,7 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   Lanes<uintptr_t> targets;
   const uint64_t bias = uint64_t(operation.offset(0)) + grid.backing_offset;
   for (unsigned lane = 0; lane < warp_size; ++lane) targets[lane] = addresses[lane] + bias;
-  PendingSums& sums = PendingSums::of_this_thread();
+  PendingSums& sums = *warp.block->sums;
   Mask others = 0;
   if (active != all_lanes || !sums.has_room_for_all<T>(targets)) {
     const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
@@ -272,7 +272,7 @@ void access_after_sums(const Operation& operation, Warp& warp, Mask active) {
   const auto& access = *reinterpret_cast<const Operation*>(operation.options);
   const auto& addresses = access.source<uint64_t>(warp, 0);
   const uint64_t bias = uint64_t(access.offset(0)) + warp.grid().backing_offset;
-  PendingSums& sums = PendingSums::of_this_thread();
+  PendingSums& sums = *warp.block->sums;
   for_each_lane(active, [&](unsigned lane) {
     if (sums.holds(addresses[lane] + bias)) sums.flush();
   });

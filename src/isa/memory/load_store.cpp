@@ -57,8 +57,8 @@ class Transfer {
     if (IsStore && (where.space == Space::param || where.space == Space::constant))
       fail(FaultKind::invalid_address_space, lane, where);
     if (where.address % size != 0) fail(FaultKind::misaligned_address, lane, where);
-    std::byte* memory = find_memory(warp_, lane, where, size);
-    if (memory == nullptr) fail(FaultKind::illegal_address, lane, where);
+    std::byte* memory = find_memory(warp_, lane, where, size, IsStore);
+    if (memory == nullptr) fail(fault_at(where), lane, where);
     if (where.space == Space::local) {
       move_local(lane, memory);
     } else if (where.space == Space::param && !IsStore) {

@@ -6,8 +6,6 @@
 namespace drywarp::isa {
 namespace {
 
-[[gnu::tls_model("initial-exec")]] thread_local PendingSums* threads_sums = nullptr;
-
 template <class T>
 void add_all(uintptr_t address, void* sums, size_t size) {
   for (size_t i = 0; i < size / sizeof(T); ++i) {
@@ -18,9 +16,9 @@ void add_all(uintptr_t address, void* sums, size_t size) {
 
 }  // namespace
 
-PendingSums::PendingSums() { threads_sums = this; }
-PendingSums::~PendingSums() { threads_sums = nullptr; }
-PendingSums& PendingSums::of_this_thread() { return *threads_sums; }
+void Block::flush_sums() const {
+  if (std::exchange(pending_sums, {}).size != 0) sums->flush();
+}
 
 bool PendingSums::claim(uintptr_t tag) {
   const size_t place = place_of(tag);

@@ -19,14 +19,6 @@ class PendingSums {
   // Adds reals of one type to one counter, in order and atomically.
   using Adder = void (*)(void* target, std::span<const uint64_t> addends);
 
-  // Makes this the calling thread's.
-  PendingSums();
-  PendingSums(const PendingSums&) = delete;
-  PendingSums& operator=(const PendingSums&) = delete;
-  ~PendingSums();
-
-  static PendingSums& of_this_thread();
-
   // Addresses are the host's from here on.
 
   // Whether additions of T can be gathered at all lanes' addresses without more ado. Those may be anything.

@@ -193,6 +193,8 @@ class FloatingLowering {
     }
     if (!is_real(from)) return nullptr;
     llvm::Value* value = source(0);
+    // LLVM drops a widening and the narrowing after it, though they would make a signalling NaN quiet.
+    if (to == Type::f64 && from == Type::f32) doubt(may_be_nan(value));
     if (is_real(to) && to != from) return to_nearest || has_only({}) ? ir_.CreateFPCast(value, type_for(to)) : nullptr;
     if (to == Type::f32 && has_only({Modifier::sat})) {
       llvm::Value* at_most_one = ir_.CreateSelect(ir_.CreateFCmpOLT(value, like(value, 1)), value, like(value, 1));

@@ -12,13 +12,16 @@ unsigned pick(uint32_t set, std::mt19937_64& random) {
   return unsigned(std::countr_zero(set));
 }
 
-// A card may order static variables differently, so where one of several comes last, overrunning it is forgiven
-// further.
+// A linker orders static variables in its own way. It may put the last one first, and overrunning that is then
+// harmless.
 size_t reachable_shared_size(const Grid& grid) {
-  constexpr uint32_t leeway = 4096;
-  const std::vector<SharedVariable>& variables = grid.kernel().shared_variables();
-  const bool has_known_end = variables.size() <= 1 || variables.back().is_dynamic;
-  return ptx::align_up(grid.shared_size(), isa::shared_granule) + (has_known_end ? 0 : leeway);
+  constexpr uint32_t most_leeway = 4096;
+  const Kernel& kernel = grid.kernel();
+  const std::vector<SharedVariable>& variables = kernel.shared_variables();
+  const bool is_linked = kernel.program().options().is_relocatable || kernel.entry().unit().debug;
+  const bool has_known_end = !is_linked || variables.empty() || variables.back().is_dynamic;
+  const uint32_t leeway = has_known_end ? 0 : std::min(variables.back().address - variables[0].address, most_leeway);
+  return ptx::align_up(grid.shared_size() + leeway, isa::shared_granule);
 }
 
 }  // namespace
@@ -34,7 +37,8 @@ void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cl
             .shared = shared_.start(),
             .cluster_rank = cluster_rank,
             .cluster_shared = cluster_shared,
-            .observer = observer};
+            .observer = observer,
+            .sums = state_.sums};
   warp_count_ = uint32_t((grid.grouping().block.volume() + isa::warp_size - 1) / isa::warp_size);
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
@@ -132,6 +136,7 @@ Progress Block::take_turns(std::mt19937_64* random) {
     live_ &= ~finished;
     ready_ &= ~finished;
     if (live_ == 0) break;
+    if (synchronizing != 0) state_.flush_sums();
     if (synchronizing == live_ && barriers_[0].arrived == 0) {  // the usual round needs no bookkeeping
       if (observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
       if (random != nullptr || !can_sweep()) continue;
@@ -179,6 +184,7 @@ void Block::release_if_complete(Barrier& barrier) {
   // Exited warps leave even a count that the instruction names.
   const bool only_exited_missing = barrier.waiting == live_ && expected <= warp_count_;
   if (barrier.arrived < expected && !only_exited_missing) return;
+  state_.flush_sums();
   isa::for_each_lane(barrier.parked, [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.ayes); });
   if (observer_ != nullptr)
     observer_->barrier_passed(state_, uint32_t(&barrier - barriers_.data()), barrier.waiting, barrier.waiting == live_);

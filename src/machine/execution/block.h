@@ -33,6 +33,7 @@ class Block {
   // `random`, if given, orders the warps.
   Progress run(std::mt19937_64* random);
 
+  void set_sums(isa::PendingSums& sums) { state_.sums = &sums; }
   // Lets warps that were blocked look again.
   void wake();
 

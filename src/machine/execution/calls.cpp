@@ -38,13 +38,13 @@ class LaneCall final : public ExternalCall {
 
   bool read(uint64_t address, std::span<std::byte> bytes) const override {
     observe(address, bytes.size(), false);
-    return for_each_piece(address, bytes.size(),
+    return for_each_piece(address, bytes.size(), false,
                           [&](std::byte* memory, size_t at, size_t size) { std::memcpy(&bytes[at], memory, size); });
   }
 
   bool write(uint64_t address, std::span<const std::byte> bytes) override {
     observe(address, bytes.size(), true);
-    return for_each_piece(address, bytes.size(),
+    return for_each_piece(address, bytes.size(), true,
                           [&](std::byte* memory, size_t at, size_t size) { std::memcpy(memory, &bytes[at], size); });
   }
 
@@ -72,12 +72,12 @@ class LaneCall final : public ExternalCall {
   }
 
   template <class Visit>
-  bool for_each_piece(uint64_t address, size_t size, Visit visit) const {
+  bool for_each_piece(uint64_t address, size_t size, bool writes, Visit visit) const {
     const isa::SpaceAddress where = isa::classify(address);
     if (!is_mapped(where, size)) return false;
     for (size_t at = 0; at < size;) {
       const size_t piece = where.space == ptx::Space::local ? std::min(size - at, 4 - (address + at) % 4) : size;
-      std::byte* memory = isa::find_memory(warp_, lane_, {where.space, where.address + at}, piece);
+      std::byte* memory = isa::find_memory(warp_, lane_, {where.space, where.address + at}, piece, writes);
       if (memory == nullptr) return false;
       visit(memory, at, piece);
       at += piece;
@@ -133,14 +133,16 @@ void Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Ma
   const auto base = uint32_t(ptx::align_up(caller.end(lanes), body.frame_alignment));
   // Registers lie outside the stack here. A card would have to save so many on it, and would overflow it sooner.
   const bool hoards_registers = uint64_t{caller.depth} * target->registers().size > max_saved_registers;
-  if (base + body.frame_size > max_stack_size || hoards_registers)
-    isa::raise({isa::FaultKind::stack_overflow, &step.operation, isa::first_lane(lanes)});
+  const auto card_base = uint32_t(caller.card_end(caller.end(lanes)));
+  if (base + body.frame_size > max_stack_size || hoards_registers ||
+      card_base + target->card_frame_size() > grid_->launch().stack_size)
+    overflow_stack(path, isa::first_lane(lanes));
   reserve_local(base + body.frame_size);
 
   if (spare_frames_.empty()) spare_frames_.push_back(frames_.emplace_back(std::make_unique<Frame>()).get());
   Frame& frame = *spare_frames_.back();
   spare_frames_.pop_back();
-  frame = {target, path.frame, path.step, caller.depth + 1, base, lanes, std::move(frame.registers)};
+  frame = {target, path.frame, path.step, caller.depth + 1, base, lanes, card_base, std::move(frame.registers)};
   frame.registers.reserve(target->registers().size);
 
   const CallSite& site = caller.routine->call_site(step);

@@ -15,6 +15,7 @@ void Cluster::assign(const Grid& grid) {
   for (uint32_t rank = 0; rank < count; ++rank) {
     const uint32_t first = grid.has_gangs() ? rank : 0;  // of the cluster that the block sees
     blocks_[rank]->assign(grid, rank - first, &shared_[first], sampler_, observer_.get());
+    blocks_[rank]->set_sums(*sums_);
     shared_[rank] = blocks_[rank]->shared().start();
   }
   grid_id_ = grid.state().id;
@@ -36,6 +37,11 @@ void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
   sampler_.cluster_order = order;
   start_blocks();
   if (observer_) observer_->started(*this);
+}
+
+void Cluster::set_sums(isa::PendingSums& sums) {
+  sums_ = &sums;
+  for (const auto& block : blocks()) block->set_sums(sums);
 }
 
 void Cluster::start_blocks() {
@@ -86,6 +92,7 @@ bool Cluster::pass_barrier() {
     }
   }
   for (const auto& block : blocks()) {
+    block->state().flush_sums();
     for (Warp& warp : block->warps()) warp.pass_cluster_barrier();
     block->wake();
   }

@@ -29,6 +29,9 @@ class Cluster {
     return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
   }
 
+  // Before it runs on another host thread than before.
+  void set_sums(isa::PendingSums& sums);
+
   // Has its warps watched, unless they are already under this watch.
   void join_watch(uint64_t watch);
   // It says `stuck` only once in each watch.
@@ -55,6 +58,7 @@ class Cluster {
   uint32_t quick_row_length_ = 0;  // the grid's, or 0 where start_next is of no use
   uint64_t watch_ = 0;
   bool was_found_stuck_ = false;
+  isa::PendingSums* sums_ = nullptr;
   Sampler sampler_;
   std::shared_ptr<ClusterObserver> observer_;
 };

@@ -16,7 +16,8 @@ std::string describe(const isa::Fault& fault, bool in_shared) {
     case isa::FaultKind::invalid_address_space: return "an address in the wrong state space";
     case isa::FaultKind::illegal_instruction: return "an illegal instruction";
     case isa::FaultKind::invalid_function_pointer: return "a call through an invalid function pointer";
-    case isa::FaultKind::stack_overflow: return "stack overflow";
+    case isa::FaultKind::stack_overflow:
+    case isa::FaultKind::checked_stack_overflow: return "stack overflow";
     case isa::FaultKind::trap: return "a trap";
     case isa::FaultKind::assertion: return "a failed assertion";
     case isa::FaultKind::deadlock: return "deadlock";
@@ -82,7 +83,16 @@ Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault
   message +=
       operation != nullptr ? fmt::format("  --> {}   ", place_of(warp.routine(), *operation->instruction)) : "  ";
   const std::string culprit = fault.operation != nullptr ? thread_name(grid, warp, fault.lane) : warp_name(grid, warp);
-  return {fault.kind, fmt::format("{}by {}", message, culprit)};
+  message += "by " + culprit;
+  if (fault.kind == isa::FaultKind::stack_overflow || fault.kind == isa::FaultKind::checked_stack_overflow)
+    message += "\n  help: " + advice_on_stack(grid.launch());
+  return {fault.kind, std::move(message)};
+}
+
+std::string advice_on_stack(const Launch& launch) {
+  return fmt::format(
+      "each thread has {} bytes; look for a recursion without end, or raise cudaLimitStackSize with cudaDeviceSetLimit",
+      launch.stack_size);
 }
 
 Failure explain_deadlock(const Grid& grid, const Cluster& cluster) {

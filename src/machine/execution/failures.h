@@ -10,6 +10,9 @@ namespace drywarp::machine {
 // For a fault of the cluster's running warp.
 Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault& fault);
 
+// For a stack overflow.
+std::string advice_on_stack(const Launch& launch);
+
 // For a cluster in which nothing can move.
 Failure explain_deadlock(const Grid& grid, const Cluster& cluster);
 

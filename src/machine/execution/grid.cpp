@@ -61,8 +61,8 @@ uint32_t Grid::choose_gang(const Settings& settings) const {
   return std::max(greatest_divisor(grouping_.grid.x, uint32_t(blocks), 1), 1U);
 }
 
-std::byte* Grid::find(uint64_t address, size_t size) const {
-  return memory_.find(address, size, launch_.peers | DeviceSet{1} << launch_.device);
+std::byte* Grid::find(uint64_t address, size_t size, bool writes) const {
+  return memory_.find(address, size, {launch_.device, launch_.peers}, writes);
 }
 
 void Grid::sample(Routine& routine, uint64_t order, Stage stage) const {

@@ -41,7 +41,7 @@ class Grid final : private isa::FarMemory {
 
  private:
   uint32_t choose_gang(const Settings& settings) const;
-  std::byte* find(uint64_t address, size_t size) const override;
+  std::byte* find(uint64_t address, size_t size, bool writes) const override;
 
   Launch launch_;
   const AddressSpace& memory_;

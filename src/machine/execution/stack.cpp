@@ -5,9 +5,15 @@ namespace drywarp::machine {
 
 uint32_t Frame::end(isa::Mask of_lanes) const {
   constexpr uint32_t min_frame_size = 32;  // so that endless recursion reaches the limit
-  uint32_t highest = base + std::max(routine->code().body.frame_size, min_frame_size);
+  auto highest = uint32_t(ptx::align_up(base + std::max(routine->code().body.frame_size, min_frame_size), 16));
   if (!tops.empty()) isa::for_each_lane(of_lanes, [&](unsigned lane) { highest = std::max(highest, tops[lane]); });
   return highest;
+}
+
+void Warp::overflow_stack(const Path& path, unsigned lane) const {
+  const bool is_checked = path.frame->routine->unit().debug;
+  isa::raise({is_checked ? isa::FaultKind::checked_stack_overflow : isa::FaultKind::stack_overflow,
+              &path.next_step().operation, lane});
 }
 
 void Warp::move_stack_top(const Path& path) {
@@ -30,7 +36,8 @@ void Warp::move_stack_top(const Path& path) {
       start = ptx::align_up(start, std::bit_ceil(uint64_t{std::max(alignment, 8U)}));
       top = start + std::min<uint64_t>(source(), UINT32_MAX);
     }
-    if (top > max_stack_size) isa::raise({isa::FaultKind::stack_overflow, &operation, lane});
+    if (top > max_stack_size || (top > start && frame.card_end(top) > grid_->launch().stack_size))
+      overflow_stack(path, lane);
     frame.tops[lane] = uint32_t(top);
     if (instruction.results.empty()) return;
     if (is_wide) {

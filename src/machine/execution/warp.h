@@ -8,8 +8,6 @@
 
 namespace drywarp::machine {
 
-inline constexpr uint32_t max_stack_size = 512 * 1024;  // a card's limit for each thread
-
 // One call of a function, by the lanes that made it together. Frames form a tree, since the other lanes may go on to
 // make calls of their own.
 struct Frame {
@@ -17,13 +15,16 @@ struct Frame {
   Frame* caller = nullptr;
   uint32_t call_step = 0;  // in the caller
   uint32_t depth = 0;
-  uint32_t base = 0;    // in local memory
-  isa::Mask lanes = 0;  // those that have neither returned nor exited; not kept for the kernel's own frame
+  uint32_t base = 0;       // in local memory
+  isa::Mask lanes = 0;     // those that have neither returned nor exited; not kept for the kernel's own frame
+  uint32_t card_base = 0;  // what its callers take of a card's stack
   LaneBuffer registers;
   std::vector<uint32_t> tops;  // of each lane's stack, once the function has used alloca
 
   // Where the local memory that these lanes use ends.
   uint32_t end(isa::Mask of_lanes) const;
+  // The same on a card, where it ends at `top` here.
+  uint64_t card_end(uint64_t top) const { return card_base + routine->card_frame_size() + (top - end(0)); }
 };
 
 // Lanes that are at the same step of the same frame.
@@ -125,6 +126,7 @@ class Warp {
   void begin_watch() { watch_ = Watch{}; }
   Verdict verdict() const;
 
+  const Grid& grid() const { return *grid_; }
   const WarpContext& context() const { return context_; }
   const Routine& routine() const { return *frame_->routine; }
   bool is_compiled() const { return resume_.code != nullptr; }
@@ -184,6 +186,7 @@ class Warp {
 
   // stack.cpp
   void move_stack_top(const Path& path);
+  [[noreturn]] void overflow_stack(const Path& path, unsigned lane) const;
 
   // The view of an instruction that runs in `frame`.
   isa::Warp view_of(Frame& frame) const;

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <fstream>
 #include <mutex>
 
 #include "ptx/ir/module.h"
@@ -108,10 +109,11 @@ void AddressSpace::unmap(Address address) {
   if (covers(taken_, address, 1)) taken_.erase(std::prev(taken_.upper_bound(address)));
 }
 
-bool AddressSpace::attach(Address address, size_t size, int file) {
+bool AddressSpace::attach(Address address, size_t size, int file, bool is_shared_with_processes) {
   if (!map_at(address + span_, size, PROT_READ | PROT_WRITE, MAP_SHARED, file)) return false;
   const std::unique_lock lock(mutex_);
   mapped_.emplace(address, size);
+  if (is_shared_with_processes) shared_files_.insert(address);
   return true;
 }
 
@@ -122,6 +124,8 @@ void AddressSpace::detach(Address address) {
   map_at(address + span_, range->second, PROT_NONE, private_flags);
   if (!device_of(address)) map_at(address, range->second, PROT_NONE, private_flags);
   mapped_.erase(range);
+  shared_files_.erase(address);
+  grants_.erase(address);
 }
 
 void AddressSpace::discard(Address address, size_t size) const {
@@ -136,6 +140,34 @@ void AddressSpace::register_host(std::span<std::byte> memory) {
 void AddressSpace::unregister_host(const std::byte* start) {
   const std::unique_lock lock(mutex_);
   registered_.erase(reinterpret_cast<Address>(start));
+}
+
+void AddressSpace::grant(Address address, size_t size, Grant grant) {
+  if (devices_ == 1 && device_of(address)) return;
+  const std::unique_lock lock(mutex_);
+  grants_[address] = {size, grant};
+  has_grants_ = true;
+}
+
+void AddressSpace::revoke(Address address) {
+  if (!has_grants_) return;
+  const std::unique_lock lock(mutex_);
+  grants_.erase(address);
+}
+
+bool AddressSpace::is_shared_with_processes() const {
+  const std::shared_lock lock(mutex_);
+  if (!shared_files_.empty()) return true;
+  std::ifstream maps(registered_.empty() ? "" : "/proc/self/maps");
+  Address first = 0, end = 0;
+  char dash = 0;
+  for (std::string permissions, rest; std::getline(maps >> std::hex >> first >> dash >> end >> permissions, rest);) {
+    const auto next = registered_.lower_bound(end);
+    if (permissions.ends_with('s') && next != registered_.begin() &&
+        std::prev(next)->first + std::prev(next)->second > first)
+      return true;
+  }
+  return false;
 }
 
 std::byte* AddressSpace::backing(Address address, size_t size) const {
@@ -164,10 +196,19 @@ void AddressSpace::open_window(isa::Grid& grid, unsigned device) const {
   grid.backing_offset = span_;
 }
 
-std::byte* AddressSpace::find(Address address, size_t size, DeviceSet reachable) const {
-  if (address - start_ >= span_) return backing(address, size);
-  const auto device = device_of(address);
-  return device && (reachable >> *device & 1) == 0 ? nullptr : static_cast<std::byte*>(pointer(address + span_));
+std::byte* AddressSpace::find(Address address, size_t size, Reach reach, bool writes) const {
+  const auto home = device_of(address);
+  bool is_allowed = !home || home == reach.device || (reach.peers >> *home & 1) != 0;
+  if (has_grants_ && home != reach.device) {
+    const std::shared_lock lock(mutex_);
+    if (const auto next = grants_.upper_bound(address); next != grants_.begin()) {
+      const auto& [length, grant] = std::prev(next)->second;
+      if (address - std::prev(next)->first < length)
+        is_allowed = ((writes ? grant.writers : grant.readers) >> reach.device & 1) != 0;
+    }
+  }
+  if (!is_allowed) return nullptr;
+  return address - start_ < span_ ? static_cast<std::byte*>(pointer(address + span_)) : backing(address, size);
 }
 
 }  // namespace drywarp::machine

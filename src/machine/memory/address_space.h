@@ -1,10 +1,12 @@
 // The process's range of device addresses, handed out in whole pages.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <shared_mutex>
 #include <span>
 
@@ -14,6 +16,18 @@ namespace drywarp::machine {
 
 using Address = uint64_t;
 using DeviceSet = uint32_t;  // one bit a device
+
+// Who may use a range from outside its own device, whatever peers are enabled.
+struct Grant {
+  DeviceSet readers = 0;
+  DeviceSet writers = 0;
+};
+
+// A device, and the peers that it has enabled.
+struct Reach {
+  unsigned device = 0;
+  DeviceSet peers = 0;
+};
 
 // Each device has a region of its own, which the host cannot touch, and all share one more for pinned and managed
 // memory, which it can. Every region is backed at one fixed offset, where kernels and copies reach it. Pages cost
@@ -38,7 +52,7 @@ class AddressSpace {
   // Gives back the whole of what one of the three returned.
   void unmap(Address address);
   // Puts the start of a file behind reserved addresses, and takes it away again, if it is there.
-  bool attach(Address address, size_t size, int file);
+  bool attach(Address address, size_t size, int file, bool is_shared_with_processes = false);
   void detach(Address address);
   // Gives back the memory behind whole pages of the host, which stay mapped.
   void discard(Address address, size_t size) const;
@@ -46,6 +60,13 @@ class AddressSpace {
   // Lets kernels reach memory of the host's own, at its host address.
   void register_host(std::span<std::byte> memory);
   void unregister_host(const std::byte* start);
+
+  // Sets or replaces the grant of a range, and takes it away again, if it is there.
+  void grant(Address address, size_t size, Grant grant);
+  void revoke(Address address);
+
+  // Whether kernels can reach memory that another process can write.
+  bool is_shared_with_processes() const;
 
   // Where the host can read and write `size` bytes at a device address; null unless all are mapped or registered.
   std::byte* backing(Address address, size_t size) const;
@@ -58,7 +79,7 @@ class AddressSpace {
   // Sets the addresses that a grid on `device` reaches without a look-up.
   void open_window(isa::Grid& grid, unsigned device) const;
   // The look-up for all other addresses.
-  std::byte* find(Address address, size_t size, DeviceSet reachable) const;
+  std::byte* find(Address address, size_t size, Reach reach, bool writes) const;
 
  private:
   using Ranges = std::map<Address, size_t>;
@@ -72,6 +93,9 @@ class AddressSpace {
   Ranges taken_;  // mapped or reserved
   Ranges mapped_;
   Ranges registered_;
+  std::map<Address, std::pair<size_t, Grant>> grants_;
+  std::atomic<bool> has_grants_ = false;
+  std::set<Address> shared_files_;
 };
 
 }  // namespace drywarp::machine

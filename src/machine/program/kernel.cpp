@@ -40,7 +40,7 @@ Codes parse_reachable(const Program& program, const Function& kernel) {
     work.pop_back();
     if (codes.contains(&function)) continue;
     ptx::Body body = inliner.body_of(function);
-    if (program.sleeps() == Program::Sleeps::timed) time_sleeps(body);
+    if (program.options().times_sleeps) time_sleeps(body);
     const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode == ptx::Opcode::call)
@@ -70,23 +70,60 @@ std::set<const Function*> find_polling_functions(const Program& program, const C
   return polling;
 }
 
+// Functions are struck out once all their callers are, which those in a recursion never are.
+std::optional<uint64_t> find_stack_bound(const Program& program, const Codes& codes, const Function& kernel) {
+  std::map<const Function*, std::vector<const Function*>> callees;
+  std::map<const Function*, size_t> calls;
+  for (const auto& [function, code] : codes) {
+    for (const Instruction& instruction : code.body.instructions) {
+      if (instruction.opcode == ptx::Opcode::alloca) return std::nullopt;
+      if (instruction.opcode != ptx::Opcode::call) continue;
+      for (const Function* callee : callees_of(program, instruction)) ++calls[callees[function].emplace_back(callee)];
+    }
+  }
+  uint64_t sum = 0;
+  size_t left = codes.size();
+  for (std::vector work{&kernel}; !work.empty(); --left) {
+    const Function* function = work.back();
+    work.pop_back();
+    sum += codes.at(function).body.frame_size;
+    std::ranges::copy_if(callees[function], std::back_inserter(work),
+                         [&](const Function* callee) { return --calls[callee] == 0; });
+  }
+  return left == 0 ? std::optional(sum) : std::nullopt;
+}
+
 const Variable* variable_of(const ptx::Module& module, const ptx::Body& body, const Operand& operand) {
   if (operand.kind == Operand::Kind::module_variable) return &module.variables[operand.index];
   return operand.kind == Operand::Kind::body_variable ? &body.variables[operand.index] : nullptr;
 }
 
-// Static variables in the order of first use, then the dynamic memory, with which all `extern` ones start.
+// Static variables as ptxas orders them: the kernel's own, then all others, each in the order of their declarations.
+// Then comes the dynamic memory, with which all `extern` ones start.
 class SharedLayout {
  public:
-  SharedLayout(const Program& program, const Codes& codes) : program_(program) {
+  SharedLayout(const Program& program, const Codes& codes, const Function& kernel) : program_(program) {
+    std::vector<const Variable*> used;
     for (const auto& [function, code] : codes) {
       for (const Instruction& instruction : code.body.instructions) {
         for (const Operand& source : instruction.sources) {
           const Variable* variable = variable_of(program.module(), code.body, source);
-          if (variable != nullptr && variable->space == Space::shared) add(*variable);
+          if (variable != nullptr && variable->space == Space::shared) used.push_back(variable);
         }
       }
     }
+    // Names point into the text, which does not tell the order of units.
+    const auto rank = [&](const Variable* variable) {
+      const auto is_within = [&](std::string_view text) {
+        return uintptr_t(variable->name.data()) - uintptr_t(text.data()) < text.size();
+      };
+      const std::vector<ptx::Unit>& units = program.module().units;
+      const auto unit =
+          std::ranges::find_if(units, [&](const ptx::Unit& each) { return is_within(each.source->text); });
+      return std::tuple(!is_within(kernel.body), unit, unit != units.end() ? uintptr_t(variable->name.data()) : 0);
+    };
+    std::ranges::stable_sort(used, {}, rank);
+    for (const Variable* variable : used) add(*variable);
   }
 
   uint32_t static_size() const { return uint32_t(packed_end_) - isa::reserved_shared_size; }
@@ -151,8 +188,9 @@ ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared
 Kernel::Kernel(const Program& program, const Function& function) : program_(program), function_(function) {
   try {
     Codes codes = parse_reachable(program, function);
-    const SharedLayout shared(program, codes);
+    const SharedLayout shared(program, codes, function);
     resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
+    stack_bound_ = find_stack_bound(program, codes, function);
     shared_variables_ = shared.variables();
     dynamic_shared_start_ = shared.dynamic_start();
 
@@ -205,6 +243,20 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
   } catch (const Error& error) {
     throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
   }
+}
+
+void Kernel::set_card_frames(const std::function<std::optional<FrameSizes>()>& find_sizes) {
+  std::call_once(card_frames_once_, [&] {
+    const std::optional<FrameSizes> sizes = find_sizes();
+    for (const auto& [function, routine] : routines_) {
+      uint32_t size = 0;
+      for (const Variable& variable : routine->code().body.variables) {
+        if (!sizes && variable.space == Space::local) size = std::max(size, uint32_t(variable.size));
+      }
+      if (sizes && sizes->contains(function->name)) size = sizes->find(function->name)->second;
+      routine->set_card_frame_size(size);
+    }
+  });
 }
 
 Routine* Kernel::routine_of(const Function* function) const {

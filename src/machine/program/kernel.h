@@ -34,6 +34,13 @@ class Kernel {
   // In the order of their addresses.
   const std::vector<SharedVariable>& shared_variables() const { return shared_variables_; }
   uint32_t dynamic_shared_start() const { return dynamic_shared_start_; }
+  // The sum of its functions' frames as the PTX declares them. Nothing where recursion or alloca leave that open.
+  std::optional<uint64_t> stack_bound() const { return stack_bound_; }
+  // Makes an unbounded stack overflow where a card's would. Only the first call counts; it must precede any launch.
+  // Where the assembler's figures are not to be had, the functions' local arrays stand for their frames.
+  using FrameSizes = std::map<std::string, uint32_t, std::less<>>;
+  void set_card_frames(const std::function<std::optional<FrameSizes>()>& find_sizes);
+
   // Whether any of its loops may wait for another block.
   bool polls() const { return polls_; }
   // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
@@ -50,6 +57,8 @@ class Kernel {
   KernelResources resources_;
   std::vector<SharedVariable> shared_variables_;
   uint32_t dynamic_shared_start_ = 0;
+  std::optional<uint64_t> stack_bound_;
+  std::once_flag card_frames_once_;
   bool polls_ = false;
   bool gains_from_gangs_ = false;
   Regrouping regrouping_;

@@ -18,7 +18,7 @@ std::vector<SourceLine> source_lines(const ptx::Unit& unit, const ptx::Body& bod
 }
 
 std::string place_of(const Routine& routine, const ptx::Instruction& instruction) {
-  const ptx::Unit& unit = routine.kernel().program().module().units[routine.function().unit];
+  const ptx::Unit& unit = routine.unit();
   const std::vector<SourceLine> lines = source_lines(unit, routine.code().body, instruction);
   if (lines.empty())
     return fmt::format("{}:{}:{}", unit.source->name, instruction.position.line, instruction.position.column);

@@ -20,12 +20,10 @@ bool has_storage(const ptx::Variable& variable) {
 
 }  // namespace
 
-Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer,
-                 Sleeps sleeps)
+Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, ProgramOptions options)
     : module_(ptx::parse_module(std::move(sources))),
       externals_(externals),
-      observer_(observer),
-      sleeps_(sleeps),
+      options_(options),
       placements_(module_.variables.size()) {
   for (size_t index = 0; index < placements_.size(); ++index) {
     const ptx::Variable& variable = module_.variables[index];
@@ -48,7 +46,7 @@ Program::Program(std::vector<ptx::Source> sources, const ExternalFunctions& exte
 Program::~Program() = default;
 
 uint64_t Program::gap_around(uint64_t size) const {
-  return observer_ != nullptr && observer_->wants_gaps() ? std::clamp<uint64_t>(size, 1 << 10, 16 << 10) : 0;
+  return observer() != nullptr && observer()->wants_gaps() ? std::clamp<uint64_t>(size, 1 << 10, 16 << 10) : 0;
 }
 
 void Program::initialize(Segment segment, std::span<std::byte> memory, const SegmentAddresses& addresses) const {
@@ -104,8 +102,8 @@ const std::string& Program::fingerprint() const {
   std::call_once(fingerprint_once_, [this] {
     Hasher hasher;
     for (const ptx::Unit& unit : module_.units) hasher.add(unit.source->text);
-    if (observer_ != nullptr) hasher.add(observer_->identity());
-    if (sleeps_ == Sleeps::timed) hasher.add("timed sleeps");
+    if (observer() != nullptr) hasher.add(observer()->identity());
+    if (options_.times_sleeps) hasher.add("timed sleeps");
     fingerprint_ = hasher.hex();
   });
   return fingerprint_;

@@ -35,24 +35,26 @@ struct SegmentAddresses {
   }
 };
 
+struct ProgramOptions {
+  Observer* observer = nullptr;
+  bool times_sleeps = false;    // which makes the order of warps depend on the clock
+  bool is_relocatable = false;  // built with -rdc=true
+};
+
 // All members may be called from any thread.
 class Program {
  public:
-  // Whether nanosleep takes its time, which makes the order of warps depend on the clock.
-  enum class Sleeps : uint8_t { skipped, timed };
-
-  // Segments must be aligned to this.
+  // Segments must be aligned to this. Like a card, they do not honour a variable that asks for more.
   static constexpr size_t segment_alignment = 4096;
 
-  // Throws an Error if the PTX is malformed. `externals` and `observer` must outlive the program.
-  Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, Observer* observer = nullptr,
-          Sleeps sleeps = Sleeps::skipped);
+  // Throws an Error if the PTX is malformed. `externals` and the observer must outlive the program.
+  Program(std::vector<ptx::Source> sources, const ExternalFunctions& externals, ProgramOptions options = {});
   ~Program();
 
   const ptx::Module& module() const { return module_; }
   const ExternalFunctions& externals() const { return externals_; }
-  Observer* observer() const { return observer_; }
-  Sleeps sleeps() const { return sleeps_; }
+  Observer* observer() const { return options_.observer; }
+  const ProgramOptions& options() const { return options_; }
   // What is left unused around a variable of this size: nothing, unless the observer wants gaps.
   uint64_t gap_around(uint64_t size) const;
   // Gaps must not spoil an alignment that a variable has on a card by luck.
@@ -85,8 +87,7 @@ class Program {
  private:
   ptx::Module module_;
   const ExternalFunctions& externals_;
-  Observer* observer_;
-  Sleeps sleeps_;
+  ProgramOptions options_;
   std::vector<Placement> placements_;  // by variable
   std::array<size_t, 3> segment_sizes_{};
   std::unordered_map<std::string_view, const ptx::Function*> kernels_by_name_;

@@ -118,6 +118,8 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
   if (function.is_kernel && is_unobserved) defer_late_sums(steps_, accesses_after_sums_);
 }
 
+const ptx::Unit& Routine::unit() const { return kernel_.program().module().units[function_.unit]; }
+
 void Routine::note_reached(uint32_t step) {
   if (!reached_[step].exchange(true)) reached_size_ += uint32_t(code_.instructions(code_.block_of(step)).size());
 }

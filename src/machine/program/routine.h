@@ -92,6 +92,7 @@ class Routine {
 
   const Kernel& kernel() const { return kernel_; }
   const ptx::Function& function() const { return function_; }
+  const ptx::Unit& unit() const;
   const ptx::Code& code() const { return code_; }
   const ptx::Liveness& liveness() const { return liveness_; }
   const RegisterLayout& registers() const { return registers_; }
@@ -112,6 +113,10 @@ class Routine {
   bool has_reached(uint32_t step) const { return reached_[step].load(std::memory_order_relaxed); }
   void note_reached(uint32_t step);
   uint32_t reached_size() const { return reached_size_.load(std::memory_order_relaxed); }  // in steps
+
+  // In bytes; 0 unless it is known and may matter.
+  uint32_t card_frame_size() const { return card_frame_size_; }
+  void set_card_frame_size(uint32_t size) { card_frame_size_ = size; }
 
   Tier& tier(Geometry geometry) { return tiers_[geometry.index()]; }
 
@@ -137,6 +142,7 @@ class Routine {
   std::map<uint64_t, Constant> constants_;  // by the 8 bytes that repeat
   std::vector<CallSite> calls_;
   std::deque<isa::Operation> accesses_after_sums_;
+  uint32_t card_frame_size_ = 0;
   std::vector<std::atomic<bool>> reached_;
   std::atomic<uint32_t> reached_size_ = 0;
   std::array<Tier, Geometry::count> tiers_;

@@ -28,7 +28,7 @@ bool Watchdog::finds_deadlock(const std::list<Job>& jobs, size_t workers) {
     stalled_since_.reset();
     host_ = Sleeper::all_asleep(workers);
     is_second_watch_ = false;
-    if (host_) begin_watch();
+    if (host_ && !jobs.front().grid().memory().is_shared_with_processes()) begin_watch();
     return false;
   }
   size_t resident = 0;

@@ -8,9 +8,10 @@
 
 namespace drywarp::machine {
 
-// When no cluster has finished for a while and the host sleeps, each cluster is watched until all its lanes have gone
-// round a wait loop in vain. That is done twice, since a cluster may have written just before the first watch reached
-// it. Any movement calls the watch off. The scheduler's lock guards all members.
+// When no cluster has finished for a while and the host sleeps, and shares no memory with other processes, each cluster
+// is watched until all its lanes have gone round a wait loop in vain. That is done twice, since a cluster may have
+// written just before the first watch reached it. Any movement calls the watch off. The scheduler's lock guards all
+// members.
 class Watchdog {
  public:
   explicit Watchdog(std::chrono::seconds patience) : patience_(patience) {}

@@ -34,6 +34,7 @@ void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
     if (task.suspended) spare_ = std::exchange(cluster_, std::move(task.suspended));
     if (!cluster_) cluster_ = spare_ ? std::move(spare_) : std::make_unique<Cluster>();
 
+    cluster_->set_sums(sums_);
     const KernelFaultScope scope(grid.memory(), *cluster_);
     isa::FaultCatcher catcher;
     if (sigsetjmp(catcher.target, 0) != 0) {

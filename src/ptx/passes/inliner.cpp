@@ -13,6 +13,8 @@ namespace {
 constexpr size_t max_callee_size = 200;
 constexpr size_t max_caller_size = 20'000;
 constexpr int max_depth = 64;
+// In bytes. Larger frames, and those of a recursion, stay apart so that they count towards a card's stack.
+constexpr uint32_t max_callee_frame = 256;
 
 bool passes(const Body& body, std::span<const Operand> operands, std::span<const Variable> parameters) {
   return std::ranges::equal(operands, parameters, [&](const Operand& operand, const Variable& parameter) {
@@ -106,16 +108,20 @@ const Body* Inliner::inlinable(const Function& caller, const Body& body, const I
       !passes(body, call.results, callee.results))
     return nullptr;
 
+  if (open_.contains(&callee)) recursive_.insert(open_.begin(), open_.end());
   const auto [entry, is_new] = callees_.try_emplace(&callee);
   if (is_new) {
     Body expanded = expand(callee, depth + 1);
-    if (expanded.instructions.size() <= max_callee_size && can_move(expanded)) entry->second = std::move(expanded);
+    if (expanded.instructions.size() <= max_callee_size && expanded.frame_size <= max_callee_frame &&
+        !recursive_.contains(&callee) && can_move(expanded))
+      entry->second = std::move(expanded);
   }
   return entry->second ? &*entry->second : nullptr;
 }
 
 Body Inliner::expand(const Function& function, int depth) {
   Body body = parse_body(module_, function);
+  open_.insert(&function);
   const uint32_t frame_end = body.frame_size;
   const size_t own_labels = body.labels.size();
   std::vector<uint32_t> moved_to;
@@ -132,6 +138,7 @@ Body Inliner::expand(const Function& function, int depth) {
   }
   moved_to.push_back(uint32_t(body.instructions.size()));
   for (uint32_t& label : std::span(body.labels).first(own_labels)) label = moved_to[label];
+  open_.erase(&function);
   return body;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ptx/ir/module.h"
 #include "support/budget.h"
@@ -20,8 +21,10 @@ class Inliner {
   const Body* inlinable(const Function& caller, const Body& body, const Instruction& call, int depth);
 
   const Module& module_;
-  // Nothing for a function that is not to be inlined, or is being expanded, as a recursive one is when it meets itself.
+  // Nothing for a function that is not to be inlined, or is being expanded.
   std::map<const Function*, std::optional<Body>> callees_;
+  std::set<const Function*> open_;       // being expanded
+  std::set<const Function*> recursive_;  // or leading to a recursion
   // Of the parts that are copied. Functions without instructions could otherwise multiply their labels without end.
   Budget copies_{uint64_t{1} << 22};
 };

@@ -73,7 +73,6 @@ void Device::reset() {
   // As on a card, only a new process recovers from a fault.
   if (executor_.fault() != cudaSuccess) known_fault_ = cudaErrorDevicesUnavailable;
   enabled_peers_ = 0;
-  granted_peers_ = 0;
   flags = 0;
   cache_preference = cudaFuncCachePreferNone;
 }
@@ -117,6 +116,14 @@ void Device::set_limit(cudaLimit which, size_t value) {
     default: break;
   }
   limits_[which] = value;
+}
+
+void Device::grow_stack(size_t size) {
+  if (size > limit(cudaLimitStackSize)) set_limit(cudaLimitStackSize, std::min<size_t>(size, machine::max_stack_size));
+}
+
+bool Device::can_reach(Address address) const {
+  return platform().memory.space().find(address, 1, reach(), false) != nullptr;
 }
 
 void Device::enable_peer(const Device& peer) {

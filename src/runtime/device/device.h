@@ -45,14 +45,16 @@ class Device {
   void reset();
 
   size_t limit(cudaLimit which) const;
+  // A launch raises the limit to what its kernel is known to need, and it stays there.
+  void grow_stack(size_t size);
   void set_limit(cudaLimit which, size_t value);
 
   bool can_access(const Device& peer) const { return &peer != this && card().peer_access; }
   void enable_peer(const Device& peer);
   void disable_peer(const Device& peer);
-  // Pools and graphs grant access allocation by allocation; here that opens all of the peer's memory.
-  void grant_access_to(const Device& peer) { granted_peers_ |= machine::DeviceSet{1} << peer.index(); }
-  machine::DeviceSet reachable_peers() const { return enabled_peers_ | granted_peers_; }
+  machine::Reach reach() const { return {index(), enabled_peers_}; }
+  // Pools, graphs and mappings grant access allocation by allocation.
+  bool can_reach(Address address) const;
 
   Stream& legacy_stream() { return *legacy_stream_; }
   const std::shared_ptr<MemoryPool>& default_pool() const { return default_pool_; }
@@ -83,7 +85,6 @@ class Device {
   std::atomic<cudaError_t> known_fault_ = cudaSuccess;
   std::array<std::atomic<size_t>, cudaLimitPersistingL2CacheSize + 1> limits_;
   std::atomic<machine::DeviceSet> enabled_peers_ = 0;
-  std::atomic<machine::DeviceSet> granted_peers_ = 0;
 
   std::shared_ptr<Stream> legacy_stream_;
   std::vector<std::shared_ptr<Stream>> busy_streams_;

@@ -75,6 +75,8 @@ void Memory::register_host(const Allocation& range) {
   }
   require(!space_.device_of(range.address));
   space_.register_host({static_cast<std::byte*>(pointer_to(range.address)), range.size});
+  if ((range.flags & cudaHostRegisterReadOnly) != 0)
+    space_.grant(range.address, range.size, {~machine::DeviceSet{0}, 0});
   allocations_.emplace(range.address, range).first->second.serial = ++last_serial_;
   if (Observer* observer = Observer::get()) observer->allocated(range);
 }
@@ -89,6 +91,7 @@ bool Memory::release(Address address) {
     observer->released(allocation);
     lock.lock();
   }
+  space_.revoke(address);
   if (allocation.kind == MemoryKind::registered) {
     space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
   } else if (allocation.owner == Owner::mapping) {

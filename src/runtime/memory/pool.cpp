@@ -25,6 +25,8 @@ Address MemoryPool::allocate(size_t size, Stream& stream) {
       [&] {
         const auto buffer = device_.graph_memory().reserve(size);
         address = buffer->address();
+        const std::scoped_lock lock(mutex_);
+        grant(*buffer);
         return AllocateMemory{&device_, buffer};
       });
   return address;
@@ -107,7 +109,12 @@ void MemoryPool::set_access(Device& from, cudaMemAccessFlags flags) {
   const std::scoped_lock lock(mutex_);
   const auto bit = machine::DeviceSet{1} << from.index();
   accessors_ = allowed ? accessors_ | bit : accessors_ & ~bit;
-  if (allowed) from.grant_access_to(device_);
+  for (const auto& [address, block] : used_blocks_) grant(block.buffer);
+}
+
+void MemoryPool::grant(const Buffer& buffer) const {
+  device_.platform().memory.space().grant(buffer.address(), round_up(buffer.size(), Memory::granule),
+                                          {accessors_, accessors_});
 }
 
 Address MemoryPool::take(size_t size, uint64_t stream) {
@@ -115,6 +122,7 @@ Address MemoryPool::take(size_t size, uint64_t stream) {
   require(max_size_ == 0 || (size <= max_size_ && used_.current <= max_size_ - size), cudaErrorMemoryAllocation);
   Buffer buffer = find_or_make(size, stream);
   const Address address = buffer.address();
+  grant(buffer);
   used_blocks_.emplace(address, UsedBlock{std::move(buffer), size, shared_from_this()});
   used_.add(size);
   return address;

@@ -51,6 +51,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   };
 
   Address take(size_t size, uint64_t stream);
+  void grant(const Buffer& buffer) const;
   Buffer find_or_make(size_t size, uint64_t stream);
   void put_back(Address address, uint64_t stream, TaskPtr freed);
   void release_idle_blocks(uint64_t bytes_to_keep);

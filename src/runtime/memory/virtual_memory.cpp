@@ -76,10 +76,17 @@ void VirtualMemory::set_access(Address address, size_t size, unsigned device, ui
   for (auto [entry, end] = mappings_that_fill(address, size); entry != end; ++entry) {
     Mapping& mapping = entry->second;
     if (!is_open(mapping) && access != 0) {
-      require(memory_.space().attach(mapping.address, mapping.size, mapping.memory->descriptor()),
+      require(memory_.space().attach(mapping.address, mapping.size, mapping.memory->descriptor(),
+                                     mapping.memory->is_shareable),
               cudaErrorMemoryAllocation);
     }
     mapping.access[device] = access;
+    machine::Grant grant;
+    for (unsigned each = 0; each < mapping.access.size(); ++each) {
+      grant.readers |= (mapping.access[each] & 1U) << each;
+      grant.writers |= (mapping.access[each] >> 1 & 1U) << each;
+    }
+    memory_.space().grant(mapping.address, mapping.size, grant);
     if (!is_open(mapping)) memory_.space().detach(mapping.address);
   }
 }

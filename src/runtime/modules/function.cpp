@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "machine/program/kernel.h"
 #include "runtime/device/device.h"
 #include "runtime/modules/module.h"
 #include "runtime/status.h"
@@ -151,6 +152,15 @@ bool Function::registers_suffice(const Device& device, uint64_t threads) {
   if (embedded && fit(int(embedded->registers + embedded->registers / 2))) return true;
   const auto assembled = module_.resources(name_, device);
   return !assembled || fit(int(assembled->registers));
+}
+
+// Most kernels are spared the assembler.
+void Function::provide_stack(Device& device) {
+  machine::Kernel& kernel = *prepare(device).kernel;
+  if (kernel.stack_bound() && *kernel.stack_bound() <= device.limit(cudaLimitStackSize)) return;
+  const auto assembled = module_.resources(name_, device);
+  device.grow_stack(assembled ? assembled->local_bytes : kernel.stack_bound().value_or(0));
+  if (!kernel.stack_bound()) kernel.set_card_frames([&] { return module_.frame_sizes(name_, device); });
 }
 
 int Function::max_dynamic_shared(const Device& device) {

@@ -56,6 +56,8 @@ class Function {
   // Whether the card has registers for a block. It runs the assembler only when the answer could be no.
   bool registers_suffice(const Device& device, uint64_t threads);
 
+  // Raises the device's limit as a launch does, and tells the machine how large a card's frames are.
+  void provide_stack(Device& device);
   int max_dynamic_shared(const Device& device);
   // From the source's __cluster_dims__, or else from the attributes.
   std::optional<isa::Dim3> required_cluster(const Device& device);

@@ -69,6 +69,7 @@ KernelLaunch plan_blocks(Function& function, Device& device, LaunchShape shape) 
   check_block(function, device, bounds, shape.block);
   require_within(shape.dynamic_shared, function.max_dynamic_shared(device), "the dynamic shared memory in bytes");
   settle_cluster(function, device, bounds, shape);
+  function.provide_stack(device);
 
   const auto threads = int(shape.block.volume());
   const uint32_t multiprocessors = card[cudaDevAttrMultiProcessorCount];

@@ -74,10 +74,11 @@ std::unique_ptr<machine::Program> Module::link(const Device& device) const {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
   // A seed must repeat its run, and an observer should see the program's own instructions only.
-  using enum machine::Program::Sleeps;
-  const auto sleeps = device.platform().settings.seed || Observer::get() != nullptr ? skipped : timed;
+  const machine::ProgramOptions options{.observer = Observer::get(),
+                                        .times_sleeps = !device.platform().settings.seed && Observer::get() == nullptr,
+                                        .is_relocatable = sources.size() > 1 || code().is_relocatable()};
   try {
-    return std::make_unique<machine::Program>(std::move(sources), external_functions(), Observer::get(), sleeps);
+    return std::make_unique<machine::Program>(std::move(sources), external_functions(), options);
   } catch (const Error& error) {
     refuse(error.what(), cudaErrorInvalidPtx);
   }
@@ -137,6 +138,11 @@ std::optional<fatbin::KernelResources> Module::embedded_resources(std::string_vi
   std::call_once(embedded_resources_once_,
                  [&] { embedded_resources_ = code().embedded_resources(device.card().architecture()); });
   return look_up(embedded_resources_, kernel);
+}
+
+std::optional<fatbin::FrameSizes> Module::frame_sizes(std::string_view kernel, const Device& device) const {
+  const unsigned architecture = device.card().architecture();
+  return fatbin::find_frame_sizes(code().ptx_images(architecture), architecture, kernel);
 }
 
 Buffer Module::allocate(Segment segment, Device& device) const {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "fatbin/assembler.h"
 #include "fatbin/loaded_code.h"
 #include "machine/program/program.h"
 #include "runtime/memory/memory.h"
@@ -49,6 +50,7 @@ class Module : public std::enable_shared_from_this<Module> {
   std::optional<fatbin::KernelResources> resources(std::string_view kernel, const Device& device);
   // The same from whichever machine code the binary holds, which is cheap.
   std::optional<fatbin::KernelResources> embedded_resources(std::string_view kernel, const Device& device);
+  std::optional<fatbin::FrameSizes> frame_sizes(std::string_view kernel, const Device& device) const;
 
  private:
   struct Instance {

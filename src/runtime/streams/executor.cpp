@@ -24,6 +24,7 @@ cudaError_t code_of(isa::FaultKind kind) {
     case illegal_instruction: return cudaErrorIllegalInstruction;
     case invalid_function_pointer: return cudaErrorInvalidPc;
     case stack_overflow: return cudaErrorIllegalAddress;
+    case checked_stack_overflow:
     case trap: return cudaErrorLaunchFailure;
     case assertion: return cudaErrorAssert;
     case deadlock: return cudaErrorLaunchTimeout;
@@ -90,9 +91,10 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .block = launch.shape.block,
       .cluster = launch.shape.cluster,
       .dynamic_shared = uint32_t(launch.shape.dynamic_shared),
+      .stack_size = uint32_t(device_.limit(cudaLimitStackSize)),
       .cooperative_workspace = grid->cooperative_workspace(),
       .device = device_.index(),
-      .peers = device_.reachable_peers(),
+      .peers = device_.reach().peers,
       .priority = launch.shape.priority.value_or(0),
       .backlog = std::max(double(launch.function->issued) / double(++launch.function->started) - 1, 0.0),
       .max_resident_blocks = launch.max_resident_blocks,

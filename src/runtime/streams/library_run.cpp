@@ -45,8 +45,8 @@ class LibraryRun final : public DeviceAccess {
     const auto [begin, end] = bounds_of(operand);
     if (begin == end) return nullptr;
     const Memory& memory = device_.platform().memory;
-    const machine::DeviceSet reachable = device_.reachable_peers() | machine::DeviceSet{1} << device_.index();
-    const bool may_reach = memory.space().find(begin, end - begin, reachable) != nullptr;
+    const bool may_reach =
+        memory.space().find(begin, end - begin, device_.reach(), operand.use != Use::read) != nullptr;
     std::byte* const backing = may_reach ? memory.space().backing(begin, end - begin) : nullptr;
     const bool is_reported = observer_ != nullptr && observer_->uses(operand, begin, end, backing != nullptr);
     const char* const verb = operand.use == Use::read ? "reads" : "writes";

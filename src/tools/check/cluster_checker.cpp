@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "isa/memory/address.h"
+#include "machine/execution/failures.h"
 
 namespace drywarp::check {
 
@@ -191,7 +192,8 @@ std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, 
           "take a device function's address on the device, and construct objects with virtual functions there");
       break;
     case isa::FaultKind::stack_overflow:
-      finding = scene.finding("stack overflow", "look for a recursion without end");
+    case isa::FaultKind::checked_stack_overflow:
+      finding = scene.finding("stack overflow", machine::advice_on_stack(warp.grid().launch()));
       break;
     default: return std::nullopt;
   }

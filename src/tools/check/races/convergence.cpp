@@ -5,7 +5,7 @@
 namespace drywarp::check {
 
 Place place_of(const machine::Routine& routine, const ptx::Instruction& instruction, std::string role) {
-  const ptx::Unit& unit = routine.kernel().program().module().units[routine.function().unit];
+  const ptx::Unit& unit = routine.unit();
   return place_of(unit, routine.code().body, instruction, std::move(role));
 }
 
