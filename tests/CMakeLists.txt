@@ -18,7 +18,7 @@ function(drywarp_unit_test name)
   target_link_libraries(${name}_test PRIVATE ${test_USES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name}_test)
   set_tests_properties(${name} PROPERTIES
-    TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+    TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;DRYWARP_VERIFY=1")
 endfunction()
 
 add_subdirectory(support)

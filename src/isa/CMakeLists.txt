@@ -1,14 +1,18 @@
 # Families of different kinds use the same names, such as `add`, so only those of one kind share a unit.
-set(memory memory/address.cpp memory/address_conversion.cpp async/async_copy.cpp memory/atomic.cpp definition.cpp
-  fault.cpp host.cpp memory/load_store.cpp async/mbarrier.cpp memory/ordering.cpp memory/pending_sums.cpp)
-set(integers arithmetic/bits.cpp arithmetic/carry.cpp warp/collective.cpp arithmetic/comparison.cpp
+set(memory memory/address.cpp memory/address_conversion.cpp async/async_copy.cpp async/in_flight.cpp memory/atomic.cpp
+  definition.cpp fault.cpp host.cpp memory/load_store.cpp async/mbarrier.cpp memory/ordering.cpp
+  memory/pending_sums.cpp)
+set(integers arithmetic/bits.cpp arithmetic/carry.cpp warp/collective.cpp warp/control.cpp arithmetic/comparison.cpp
   arithmetic/integer.cpp arithmetic/move.cpp warp/special_registers.cpp arithmetic/video.cpp)
 set(reals arithmetic/approximate.cpp arithmetic/conversion.cpp arithmetic/floating.cpp arithmetic/small_float.cpp)
 set(graphics matrix/fragment.cpp arithmetic/half.cpp matrix/matrix_product.cpp matrix/quad_product.cpp
   texture/surface.cpp texture/texel.cpp texture/texture.cpp)
 
-drywarp_layer(isa USES ptx SOURCES ${memory} ${integers} ${reals} ${graphics})
-drywarp_unite(drywarp_isa GROUPS memory integers reals graphics)
+set(analyses analysis/dependent_launch.cpp analysis/polling.cpp analysis/positions.cpp analysis/striding_loops.cpp
+  analysis/wait_loops.cpp)
+
+drywarp_layer(isa USES ptx SOURCES ${memory} ${analyses} ${integers} ${reals} ${graphics})
+drywarp_unite(drywarp_isa GROUPS analyses memory integers reals graphics)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.
 target_compile_options(drywarp_isa PRIVATE

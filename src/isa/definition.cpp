@@ -8,7 +8,6 @@ namespace drywarp::isa {
 namespace {
 
 using ptx::Modifier;
-using ptx::Opcode;
 using ptx::Type;
 
 // These opcodes have a family for each kind of type.
@@ -29,67 +28,14 @@ Choice define_arithmetic(Form& form) {
   }
 }
 
-Choice define_in_family(Form& form) {
-  using enum Opcode;
-  if ((form.opcode() == st || form.opcode() == red) && form.instruction().has(Modifier::async_)) {
-    return define_async_store(form);
-  }
-  // clang-format off
-  switch (form.opcode()) {
-    case abs: case add: case copysign: case cos: case div: case dp2a: case dp4a: case ex2: case fma: case lg2:
-    case mad: case mad24: case max: case min: case mul: case mul24: case neg: case rcp: case rem: case rsqrt:
-    case sad: case sin: case sqrt: case sub: case tanh: case testp:
-      return define_arithmetic(form);
-    case addc: case madc: case subc:
-      return define_carry(form);
-    case and_: case bfe: case bfi: case bfind: case bmsk: case brev: case clz: case cnot: case fns: case lop3:
-    case not_: case or_: case popc: case prmt: case shf: case shl: case shr: case szext: case xor_:
-      return define_bits(form);
-    case set: case setp:
-      return define_comparison(form);
-    case mov: case selp: case slct:
-      return define_move(form);
-    case cvt:
-      return define_conversion(form);
-    case cvta: case getctarank: case isspacep: case mapa:
-      return define_address_conversion(form);
-    case atom: case red:
-      return define_atomic(form);
-    case cp:
-      return define_async_copy(form);
-    case mbarrier:
-      return define_mbarrier(form);
-    case ldmatrix: case mma: case movmatrix: case stmatrix: case wmma:
-      return define_matrix(form);
-    case vabsdiff: case vabsdiff2: case vabsdiff4: case vadd: case vadd2: case vadd4: case vavrg2: case vavrg4:
-    case vmax: case vmax2: case vmax4: case vmin: case vmin2: case vmin4: case vset: case vset2: case vset4:
-    case vshl: case vshr: case vsub: case vsub2: case vsub4:
-      return define_video(form);
-    case tex: case tld4:
-      return define_texture(form);
-    case suld: case sust:
-      return define_surface(form);
-    case suq: case txq:
-      return define_image_query(form);
-    case activemask: case elect: case match: case redux: case shfl: case vote:
-      return define_collective(form);
-    case brkpt: case fence: case membar: case nanosleep: case trap:
-      return define_ordering(form);
-    case applypriority: case createpolicy: case discard: case griddepcontrol: case pmevent: case prefetch:
-    case prefetchu: case setmaxnreg:
-      return define_hint(form);
-    case ld: case ldu: case st:
-      return define_load_store(form);
-    case warp_sync:
-      form.ignore({Modifier::warp, Modifier::sync});
-      return Definition{.run = do_nothing, .sources = {ptx::Storage::word}, .convergence = Convergence::member_mask};
-    case special:
-      return define_special(form);
-    default:
-      return std::nullopt;
-  }
-  // clang-format on
-}
+Choice define_nothing(Form& /*form*/) { return std::nullopt; }
+
+constexpr std::array families{
+#define OPCODE(name, spelling, has_result, effect, family) &define_##family,
+#include "ptx/ir/tables/opcodes.def"
+};
+
+Description pure() { return {.unit = Unit::arithmetic, .flow = Flow::own_lane, .repeat = Repeat::nothing}; }
 
 }  // namespace
 
@@ -99,9 +45,44 @@ Definition lifting::make_definition(Handler run, std::span<const ptx::Storage> r
 }
 
 std::optional<Definition> define(const ptx::Instruction& instruction) {
+  if (instruction.attachment) return static_cast<const OwnDefinition&>(*instruction.attachment).definition;
   Form form(instruction);
-  Choice definition = define_in_family(form);
-  return form.all_taken() ? std::move(definition) : std::nullopt;
+  Choice definition = families[size_t(instruction.opcode)](form);
+  if (!definition || !form.all_taken()) return std::nullopt;
+  if (instruction.effect() == ptx::Effect::none) definition->description = pure();
+  if (definition->convergence != Convergence::none) definition->description.action = Action::converge;
+  return definition;
+}
+
+Description describe(const ptx::Instruction& instruction) {
+  if (instruction.effect() == ptx::Effect::none) return pure();
+  Choice definition = define(instruction);
+  const bool fits = definition && (definition->description.action == Action::call ||
+                                   (definition->sources.size() == instruction.sources.size() &&
+                                    definition->results.size() == instruction.results.size()));
+  return fits ? std::move(definition->description) : Description{};
+}
+
+Ordering take_ordering(Form& form, Ordering ordering) {
+  using enum Modifier;
+  constexpr auto orders = std::to_array<std::pair<Modifier, Order>>({{weak, Order::weak},
+                                                                     {cg, Order::uncached},
+                                                                     {cv, Order::uncached},
+                                                                     {volatile_, Order::volatile_},
+                                                                     {mmio, Order::relaxed},
+                                                                     {relaxed, Order::relaxed},
+                                                                     {acquire, Order::acquire},
+                                                                     {release, Order::release},
+                                                                     {acq_rel, Order::acq_rel},
+                                                                     {sc, Order::sequential}});
+  constexpr auto scopes = std::to_array<std::pair<Modifier, Scope>>({{cta, Scope::block},
+                                                                     {cluster, Scope::cluster},
+                                                                     {gpu, Scope::device},
+                                                                     {gl, Scope::device},
+                                                                     {sys, Scope::system}});
+  for (const auto& [modifier, order] : orders) ordering.order = form.take(modifier) ? order : ordering.order;
+  for (const auto& [modifier, scope] : scopes) ordering.scope = form.take(modifier) ? scope : ordering.scope;
+  return ordering;
 }
 
 }  // namespace drywarp::isa

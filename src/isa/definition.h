@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "isa/operation.h"
+#include "isa/description.h"
 
 namespace drywarp::isa {
 
@@ -16,6 +16,9 @@ enum class Convergence : uint8_t {
   whole_warp,
 };
 
+// Compiled code leaves out an instruction that has this handler.
+void do_nothing(const Operation& operation, Warp& warp, Mask active);
+
 struct Definition {
   Handler run = nullptr;
   // The machine refuses an instruction whose operands are not these, and encodes immediates by them. A decimal
@@ -24,10 +27,20 @@ struct Definition {
   std::vector<ptx::Storage> sources;
   uint64_t options = 0;
   Convergence convergence = Convergence::none;
+  Description description;     // every family gives one, unless its opcodes have no effects
+  Handler body = nullptr;      // where `run` only decides when, or between which fences, this one runs
+  Handler deferred = nullptr;  // may take the place of `run`; see PendingSums
 };
 
-// Nothing where the instruction, or any one of its modifiers, is not supported. Control instructions have no
-// definition: the machine carries them out.
+// An instruction that a layer above has made brings its own definition.
+struct OwnDefinition : ptx::Attachment {
+  Definition definition;
+};
+
+// Nothing where the instruction, or any one of its modifiers, is not supported.
 std::optional<Definition> define(const ptx::Instruction& instruction);
+
+// Unit::undescribed where the instruction is malformed or not supported.
+Description describe(const ptx::Instruction& instruction);
 
 }  // namespace drywarp::isa

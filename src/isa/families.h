@@ -16,8 +16,10 @@ Choice define_bits(Form& form);
 Choice define_carry(Form& form);
 Choice define_collective(Form& form);
 Choice define_comparison(Form& form);
+Choice define_control(Form& form);
 Choice define_conversion(Form& form);
 Choice define_floating(Form& form);
+Choice define_grid_dependency(Form& form);
 Choice define_half(Form& form);
 Choice define_hint(Form& form);
 Choice define_image_query(Form& form);
@@ -33,13 +35,8 @@ Choice define_surface(Form& form);
 Choice define_texture(Form& form);
 Choice define_video(Form& form);
 
-void do_nothing(const Operation& operation, Warp& warp, Mask active);
-
-// Takes the memory order and scope, where the machine gives the strongest anyway.
-inline void ignore_memory_order(Form& form) {
-  using enum ptx::Modifier;
-  form.ignore({weak, relaxed, acquire, release, acq_rel, cta, cluster, gpu, sys});
-}
+// Takes the modifiers that change these defaults.
+Ordering take_ordering(Form& form, Ordering ordering = {});
 
 inline unsigned take_vector_size(Form& form) {
   return form.take(ptx::Modifier::v2) ? 2 : form.take(ptx::Modifier::v4) ? 4 : form.take(ptx::Modifier::v8) ? 8 : 1;

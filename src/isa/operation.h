@@ -9,6 +9,7 @@
 
 namespace drywarp::isa {
 
+struct Definition;
 struct Operation;
 
 // Runs an operation for the `active` lanes, which are never none, and leaves the other lanes' registers alone.
@@ -66,6 +67,7 @@ struct Operation {
   const Slot* sources = nullptr;
   uint64_t options = 0;  // the definition's own
   const ptx::Instruction* instruction = nullptr;
+  const Definition* definition = nullptr;  // null for an instruction without effects
 
   template <class T>
   const Lanes<Stored<T>>& source(const Warp& warp, size_t index) const {

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 namespace drywarp::isa {
 
@@ -36,14 +37,21 @@ struct Dim3 {
   friend constexpr bool operator==(Dim3, Dim3) = default;
 };
 
-// Finds global memory that lies outside a grid's window: that of peers, and host memory that the program registered.
-class FarMemory {
+// What only the machine can do for a grid's instructions.
+class GridServices {
  public:
-  // Null where the grid's device cannot reach the address.
+  // For global memory outside the grid's window: that of peers, and host memory that the program registered. Null where
+  // the grid's device may not make the access.
   virtual std::byte* find(uint64_t address, size_t size, bool writes) const = 0;
+  // In nanoseconds; nothing where the host's clock is to be used.
+  virtual std::optional<uint64_t> virtual_time() const = 0;
+  // One more block lets the dependent launch start.
+  virtual void count_trigger() const = 0;
+  // Whether the launch that this one depends on has ended.
+  virtual bool has_primary_ended() const = 0;
 
  protected:
-  ~FarMemory() = default;
+  ~GridServices() = default;
 };
 
 struct Grid {
@@ -52,7 +60,7 @@ struct Grid {
   uint64_t window_start = 0;
   uint64_t window_size = 0;
   uint64_t backing_offset = 0;
-  const FarMemory* far_memory = nullptr;
+  const GridServices* services = nullptr;
 
   Dim3 size;
   Dim3 block_size;
@@ -75,6 +83,7 @@ struct Grid {
   uint64_t cooperative_workspace = 0;
 };
 
+class InFlight;
 class PendingSums;
 
 struct AddressRange {
@@ -90,6 +99,8 @@ struct Block {
   uint32_t cluster_rank = 0;
   std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
   void* observer = nullptr;                    // the machine's, for its probes
+  InFlight* in_flight = nullptr;               // the cluster's
+  mutable std::optional<Dim3> triggered;       // the latest `index` that has let the dependent launch start
   PendingSums* sums = nullptr;                 // of the host thread that runs it
   mutable AddressRange pending_sums;           // holds every global address at which the block has left one
 

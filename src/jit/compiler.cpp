@@ -10,6 +10,7 @@
 #include "jit/generator.h"
 #include "jit/native_routine.h"
 #include "machine/program/kernel.h"
+#include "ptx/ir/printer.h"
 #include "support/cache.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -87,7 +88,9 @@ class TieredCompiler final : public machine::Compiler {
 
   std::string next_dump_prefix(const machine::Routine& routine) {
     constexpr size_t max_name = 150;
-    return fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
+    std::string prefix = fmt::format("{}/{}-{}", dump_folder_, routine.function().name.substr(0, max_name), dumps_++);
+    write_file(prefix + ".ir", ptx::print(routine.code()));
+    return prefix;
   }
 
   void load_generator() {
@@ -96,10 +99,11 @@ class TieredCompiler final : public machine::Compiler {
     if (generate_ == nullptr) load_error_ = fmt::format("cannot load the JIT: {}", dlerror());
   }
 
-  // The generator is linked with all the code that shapes a routine, so it changes whenever that does.
+  // A routine is shaped by the code in this library, the observers' included, and by the generator.
   std::string key_of(const machine::Routine& routine, machine::Geometry geometry, std::string_view what) {
     std::call_once(identity_once_, [this] {
-      identity_ = fmt::format("{}\n{}\n{}", file_identity(generator_path_), host_identity(), processor_);
+      identity_ = fmt::format("{}\n{}\n{}\n{}", file_identity(own_file()), file_identity(generator_path_),
+                              host_identity(), processor_);
     });
     const machine::Kernel& kernel = routine.kernel();
     const auto index = [&](const ptx::Function& function) {

@@ -13,6 +13,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   memory/shared_window.cpp
   memory/signals.cpp
   observer.cpp
+  policy.cpp
   program/kernel.cpp
   program/late_sums.cpp
   program/places.cpp

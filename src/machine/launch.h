@@ -51,6 +51,10 @@ struct Launch {
   std::function<void(std::optional<Failure>)> finished;
   // If set, called in the same way whenever blocks have given up their thread because they poll.
   std::function<void()> polled;
+  // If set, called in the same way once every block has run griddepcontrol.launch_dependents.
+  std::function<void()> triggered;
+  // For a launch that has started early, which only a kernel that may_start_early can. Called from any thread.
+  std::function<bool()> has_primary_ended;
 };
 
 }  // namespace drywarp::machine

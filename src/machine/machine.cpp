@@ -47,10 +47,11 @@ class SignalsBlocked {
 
 class Machine::Scheduler {
  public:
-  Scheduler(const Settings& settings, std::unique_ptr<Compiler> compiler)
+  Scheduler(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler)
       : settings_(settings),
+        policy_(policy),
         memory_(settings.gpus),
-        tiering_(settings, std::move(compiler), [this] { announce([] {}); }) {}
+        tiering_(settings, policy, std::move(compiler), [this] { announce([] {}); }) {}
 
   ~Scheduler() {
     announce([this] { stopping_ = true; });
@@ -64,7 +65,7 @@ class Machine::Scheduler {
   void submit(Launch launch) {
     MemoryFaultHandler::reinstall();
     std::list<Job> fresh;
-    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_);
+    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_.threads);
     const uint64_t clusters = job.grid().clusters().volume();
     const std::scoped_lock lock(mutex_);
     jobs_.splice(jobs_.begin(), fresh);
@@ -138,7 +139,7 @@ class Machine::Scheduler {
   void work(size_t number) {
     pthread_setname_np(pthread_self(), "drywarp-worker");
     std::fesetenv(FE_DFL_ENV);  // a program built with -ffast-math flushes denormals
-    Worker worker(news_, settings_.seed ? std::optional(*settings_.seed + number) : std::nullopt);
+    Worker worker(news_, policy_.seed ? std::optional(*policy_.seed + number) : std::nullopt);
     bool stalled = false;
     std::unique_lock lock(mutex_);
     workers_.push_back(&worker);
@@ -229,6 +230,7 @@ class Machine::Scheduler {
   }
 
   const Settings settings_;
+  const Policy policy_;
   AddressSpace memory_;
   MemoryFaultHandler fault_handler_{memory_};
   std::atomic<uint64_t> launches_ = 0;
@@ -238,8 +240,8 @@ class Machine::Scheduler {
   std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
   Tiering tiering_;
   std::list<Job> jobs_;
-  // A watch can change the order of warps, so it is kept out of nearly all seeded runs.
-  Watchdog watchdog_{std::chrono::seconds(settings_.seed ? 15 : 1)};
+  // A watch can change the order of warps, so it is kept out of nearly all runs that must repeat.
+  Watchdog watchdog_{std::chrono::seconds(policy_.repeats ? 15 : 1)};
   std::vector<std::thread> threads_;
   std::vector<const Worker*> workers_;
   bool attends_to_user_ = false;
@@ -249,8 +251,8 @@ class Machine::Scheduler {
   bool stopping_ = false;
 };
 
-Machine::Machine(const Settings& settings, std::unique_ptr<Compiler> compiler)
-    : scheduler_(std::make_unique<Scheduler>(settings, std::move(compiler))) {}
+Machine::Machine(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler)
+    : scheduler_(std::make_unique<Scheduler>(settings, policy, std::move(compiler))) {}
 Machine::~Machine() = default;
 
 AddressSpace& Machine::memory() { return scheduler_->memory(); }

@@ -14,8 +14,8 @@ namespace drywarp::machine {
 // Threads start with the first launch. All members may be called from any thread.
 class Machine {
  public:
-  // Uses the settings' number of devices and threads, engine and seed. Without a compiler it can only interpret.
-  explicit Machine(const Settings& settings, std::unique_ptr<Compiler> compiler = nullptr);
+  // Uses the settings' engine and numbers of devices and threads. Without a compiler it can only interpret.
+  Machine(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler = nullptr);
   // Abandons what is still running. A machine that is never destroyed needs no care at exit.
   ~Machine();
 

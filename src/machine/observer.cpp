@@ -18,18 +18,17 @@ ptx::Instruction Probe::make(const std::shared_ptr<Probe>& probe, const ptx::Ins
   instruction.guard = subject.guard;
   instruction.attachment = probe;
   isa::Definition& definition =
-      probe->definition_ = {.run = run_probe, .options = reinterpret_cast<uintptr_t>(probe.get())};
+      probe->definition = {.run = run_probe, .options = reinterpret_cast<uintptr_t>(probe.get())};
 
   if (role != Role::beside) {
-    const isa::Definition original = Routine::define(subject).value();
-    probe->subject_handler_ = original.run;
-    probe->subject_options_ = original.options;
+    const isa::Definition& original = probe->subject_definition_ = isa::define(subject).value();
     instruction.sources = subject.sources;
     definition.sources = original.sources;
     if (role == Role::instead) {
       instruction.results = subject.results;
       definition.results = original.results;
       definition.convergence = original.convergence;
+      definition.description.action = original.description.action;
       // Lanes meet at different instructions only where these agree.
       instruction.modifiers = subject.modifiers;
       instruction.types = subject.types;

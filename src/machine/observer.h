@@ -20,7 +20,7 @@ class Grid;
 class Kernel;
 
 // What an instruction with Opcode::probe runs. It is shared by all threads, and may leave by a fault.
-class Probe : public ptx::Attachment {
+class Probe : public isa::OwnDefinition {
  public:
   // How a probe relates to the instruction that is its subject, whose guard and place in the source it takes.
   enum class Role : uint8_t {
@@ -41,21 +41,22 @@ class Probe : public ptx::Attachment {
 
   virtual void run(const isa::Operation& operation, isa::Warp& warp, isa::Mask active) const = 0;
 
-  const isa::Definition& definition() const { return definition_; }
   const ptx::Instruction& subject() const { return subject_; }
+  // Not for Role::beside.
+  const isa::Definition& subject_definition() const { return subject_definition_; }
   // The subject, on the operands of the probe's own operation. A fault points to it, so it must outlive one.
   isa::Operation subject_of(const isa::Operation& operation) const {
-    return {subject_handler_, operation.results, operation.sources, subject_options_, &subject_};
+    return {subject_definition_.run,     operation.results, operation.sources,
+            subject_definition_.options, &subject_,         &subject_definition_};
   }
 
  private:
-  isa::Definition definition_;
   ptx::Instruction subject_;
-  isa::Handler subject_handler_ = nullptr;
-  uint64_t subject_options_ = 0;
+  isa::Definition subject_definition_;
 };
 
-// One function of a kernel, after all passes but zero_unwritten_registers. Every instruction in it is supported.
+// One function of a kernel, after all passes but zero_unwritten_registers. Every instruction in it is supported, and
+// has a description.
 struct FunctionCode {
   const ptx::Function& function;
   ptx::Code& code;
@@ -88,6 +89,8 @@ class ClusterObserver {
   virtual void barrier_passed(const isa::Block& /*block*/, uint32_t /*barrier*/, uint32_t /*waiters*/,
                               bool /*is_whole*/) {}
   virtual void cluster_barrier_passed() {}
+  // An operation in flight has taken effect. Its id was InFlight::next_id when its instruction ran.
+  virtual void operation_completed(uint64_t /*id*/, isa::Mask /*lanes*/) {}
 
   // A call's argument or result moves from one frame to the other.
   virtual void local_copied(const isa::Warp& /*warp*/, isa::Mask /*lanes*/, uint32_t /*from*/, uint32_t /*to*/,

@@ -1,12 +1,11 @@
 drywarp_layer(ptx USES support SOURCES
   analysis/block_order.cpp
   analysis/liveness.cpp
-  analysis/polling.cpp
-  analysis/positions.cpp
-  analysis/striding_loops.cpp
-  analysis/wait_loops.cpp
   ir/control_flow.cpp
+  ir/printer.cpp
+  ir/verifier.cpp
   ir/vocabulary.cpp
+  passes/add_wait_loops.cpp
   passes/drop_repeated_copies.cpp
   passes/drop_unread_results.cpp
   passes/fuse_multiply_add.cpp
@@ -17,7 +16,6 @@ drywarp_layer(ptx USES support SOURCES
   passes/resolve_symbols.cpp
   passes/split_long_blocks.cpp
   passes/spread_local_variables.cpp
-  passes/time_sleeps.cpp
   passes/zero_unwritten_registers.cpp
   syntax/declaration.cpp
   syntax/expression.cpp

@@ -17,13 +17,15 @@ namespace drywarp::runtime {
 class Capture;
 
 struct Platform {
-  Platform(const Settings& chosen, uint64_t device_memory)
+  Platform(const Settings& chosen, uint64_t device_memory, bool is_observed)
       : settings(chosen),
-        machine(chosen, jit::make_compiler(own_folder())),
+        policy(machine::Policy::choose(chosen, is_observed)),
+        machine(chosen, policy, jit::make_compiler(own_folder())),
         memory(machine.memory(), chosen.gpus, device_memory),
-        scheduler(chosen.seed) {}
+        scheduler(policy.seed) {}
 
   const Settings settings;
+  const machine::Policy policy;
   machine::Machine machine;
   Memory memory;
   Scheduler scheduler;

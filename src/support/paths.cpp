@@ -31,10 +31,12 @@ const char* own_library() {
 
 }  // namespace
 
-fs::path own_folder() {
+fs::path own_file() {
   const char* library = own_library();
-  return fs::weakly_canonical(library != nullptr ? library : "/proc/self/exe").parent_path();
+  return fs::weakly_canonical(library != nullptr ? library : "/proc/self/exe");
 }
+
+fs::path own_folder() { return own_file().parent_path(); }
 
 fs::path library_folder() {
   if (own_library() != nullptr) return own_folder();

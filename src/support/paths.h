@@ -7,7 +7,8 @@
 
 namespace drywarp {
 
-// The folder of the executable or shared library that this code is linked into.
+// The executable or shared library that this code is linked into, and its folder.
+std::filesystem::path own_file();
 std::filesystem::path own_folder();
 
 // The folder of drywarp's shared libraries, in the build folder or under a prefix.

@@ -3,8 +3,7 @@
 #include "fatbin/loaded_code.h"
 #include "inspect/input.h"
 #include "ptx/analysis/liveness.h"
-#include "ptx/analysis/polling.h"
-#include "ptx/analysis/wait_loops.h"
+#include "ptx/ir/verifier.h"
 #include "ptx/passes/inliner.h"
 #include "ptx/passes/passes.h"
 #include "ptx/syntax/parser.h"
@@ -50,7 +49,7 @@ void prepare(const ptx::Module& module, const ptx::Function& function) {
   time_sleeps(body);
   ptx::Code code = build_control_flow(std::move(body), function.is_kernel);
   promote_parameters(code, function);
-  spread_local_variables(code.body, function, 64);
+  spread_local_variables(code, function, 64);
   resolve_symbols(code, function.is_kernel, [](const ptx::Operand& symbol) {
     const bool is_local = symbol.kind == ptx::Operand::Kind::body_variable;
     return is_local ? ptx::SymbolAddress{ptx::Space::local, ptx::Special::frame_base, 16} : ptx::SymbolAddress{};
@@ -59,10 +58,9 @@ void prepare(const ptx::Module& module, const ptx::Function& function) {
   match_widths(code);
   fuse_multiply_add(code);
   split_long_blocks(code);
-  find_polling_loops(code, [](const ptx::Instruction&) { return true; });
   drop_repeated_copies(code);
   zero_unwritten_registers(code);
-  find_wait_loops(code);
+  verify(code, "the passes");
 }
 
 void read_ptx(std::string_view bytes) {

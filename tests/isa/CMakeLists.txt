@@ -7,11 +7,13 @@ target_compile_definitions(drywarp_probes PUBLIC DRYWARP_PROBES_FOLDER="${CMAKE_
 drywarp_unit_test(isa USES probes rig SOURCES instructions_test.cpp replay_test.cpp)
 
 # These programs must print what they printed on a card.
+set(limits_flags -std=c++20 -arch=compute_90)
+set(syntax_arguments "${CMAKE_CURRENT_SOURCE_DIR}/syntax.txt")
 foreach(program array_calls limits syntax textures)
-  drywarp_nvcc(${program} INPUTS ${program}.cu FLAGS -Wno-deprecated-declarations -Xcompiler=-ffp-contract=off)
+  drywarp_nvcc(${program} INPUTS ${program}.cu FLAGS ${${program}_flags} -Wno-deprecated-declarations -Xcompiler=-ffp-contract=off)
   add_test(NAME isa.${program} COMMAND "${CMAKE_COMMAND}"
     "-DDRYWARP=$<TARGET_FILE:drywarp>" "-DPROGRAM=${CMAKE_CURRENT_BINARY_DIR}/${program}"
-    "-DARGUMENTS=${CMAKE_CURRENT_SOURCE_DIR}/${program}.txt"
+    "-DARGUMENTS=${${program}_arguments}"
     "-DEXPECTED=${CMAKE_CURRENT_SOURCE_DIR}/answers/${program}.txt" -P "${CMAKE_CURRENT_SOURCE_DIR}/ExpectOutput.cmake")
   set_tests_properties(isa.${program} PROPERTIES
     TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")

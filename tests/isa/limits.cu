@@ -46,6 +46,16 @@ __global__ void lay_out(int* distances) {
 __global__ void store(int* target) { *target = 7; }
 __global__ void add(int* target) { atomicAdd(target, 7); }
 __global__ void load(const int* source) { sink = *source; }
+__global__ void produce(int* value) {
+  asm volatile("griddepcontrol.launch_dependents;");
+  for (int round = 0; round < 200; ++round) __nanosleep(1'000'000);
+  value[0] = 42;
+}
+__global__ void consume(volatile int* value, bool waits) {
+  value[1] = 1;
+  if (waits) asm volatile("griddepcontrol.wait;" ::: "memory");
+  value[1] = value[0];
+}
 __global__ void await(const volatile int* flag) {
   while (*flag == 0) {
   }
@@ -75,6 +85,20 @@ int* registered(int* page, unsigned flags = 0) {
 }
 
 int* read_only() { return registered(new_page(MAP_PRIVATE), cudaHostRegisterReadOnly); }
+
+void launch_dependent(bool waits) {
+  int* value = nullptr;
+  cudaMallocManaged(&value, 2 * sizeof(int));
+  cudaMemset(value, 0, 2 * sizeof(int));
+  cudaLaunchAttribute attribute{.id = cudaLaunchAttributeProgrammaticStreamSerialization};
+  attribute.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t configuration{.gridDim = 1, .blockDim = 1, .attrs = &attribute, .numAttrs = 1};
+  cudaLaunchKernelEx(&configuration, consume, value, waits);  // a card would load it only after the first has ended
+  produce<<<1, 1>>>(value);
+  cudaLaunchKernelEx(&configuration, consume, value, waits);
+  cudaStreamSynchronize(nullptr);
+  std::printf("%d %d ", value[0], value[1]);
+}
 
 // Device 1 stores to memory of device 0, whose pool has been given each of the grants in turn.
 void store_to_peer(bool in_pool, std::initializer_list<cudaMemAccessFlags> grants) {
@@ -129,6 +153,8 @@ int main() {
     }
     await<<<1, 1>>>(registered(flag));
   });
+  ask("a dependent launch that waits", [] { launch_dependent(true); });
+  ask("a dependent launch that does not", [] { launch_dependent(false); });
   constexpr cudaMemAccessFlags open = cudaMemAccessFlagsProtReadWrite, shut = cudaMemAccessFlagsProtNone;
   ask("a peer's pool, with a grant", [=] { store_to_peer(true, {open}); });
   ask("a peer's pool, with a grant withdrawn", [=] { store_to_peer(true, {open, shut}); });

@@ -13,7 +13,7 @@ namespace {
 // The shape of the address of the body's last load.
 jit::Shape address_shape(std::string_view body, isa::Dim3 block = {256}) {
   const machine::ExternalFunctions externals;
-  machine::Program program({{"test.ptx", kernel_with(body)}}, externals);
+  machine::Program program({{"test.ptx", kernel_with(body)}}, externals, {.policy = usual_policy()});
   const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
   const std::vector<ptx::Instruction>& instructions = routine.code().body.instructions;
   const auto load =
@@ -100,7 +100,8 @@ TEST(Copies, OneIsKeptIfAnyWayToItChangesAnOperand) {
 TEST(Twins, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
   const auto store_has_twin = [](const std::string& body) {
     const machine::ExternalFunctions externals;
-    machine::Program program({{"test.ptx", kernel_with(body + "st.global.u32 [%mine], %r0;")}}, externals);
+    machine::Program program({{"test.ptx", kernel_with(body + "st.global.u32 [%mine], %r0;")}}, externals,
+                             {.policy = usual_policy()});
     const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
     const std::vector<ptx::Instruction>& instructions = routine.code().body.instructions;
     const auto store = std::ranges::find(instructions, ptx::Opcode::st, &ptx::Instruction::opcode);
@@ -124,7 +125,7 @@ TEST(Tiers, ALoopKeepsItsStateWhenCompiledCodeTakesOver) {
 
 TEST(Tiers, AMissingGeneratorIsNamed) {
   const machine::ExternalFunctions externals;
-  machine::Program program({{"test.ptx", kernel_with("")}}, externals);
+  machine::Program program({{"test.ptx", kernel_with("")}}, externals, {.policy = usual_policy()});
   const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
   const auto compiler = jit::make_compiler("/no/such/folder");
   EXPECT_EQ(compiler->find_cached(routine, {}, machine::Compiler::Extent::whole), nullptr);

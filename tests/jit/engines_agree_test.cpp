@@ -1,4 +1,4 @@
-// Both compilers give the interpreter's bits, and the card's.
+// Both compilers give the plain interpreter's bits, and the card's.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -20,6 +20,12 @@ struct Outcome {
 
   bool operator==(const Outcome&) const = default;
 };
+
+// These kernels race, so their threads must run in the same order. liberties_test.cpp has those that do not.
+machine::Policy in_plain_order() {
+  using enum machine::Liberty;
+  return usual_policy().without({regrouping, block_batches, pauses, deferred_atomics});
+}
 
 // Leaves random blocks to the interpreter.
 class PatchyCompiler : public ForwardingCompiler {
@@ -51,18 +57,14 @@ Outcome run(Rig&& rig, const std::string& ptx, uint64_t seed) {
   return {out.values(), in.values(), failure ? failure->message : ""};
 }
 
-// For a longer hunt, set DRYWARP_TEST_SEEDS to a multiple of the usual number of kernels.
-uint64_t effort() {
-  const char* factor = std::getenv("DRYWARP_TEST_SEEDS");
-  return factor != nullptr ? std::stoull(factor) : 1;
-}
-
 void expect_agreement_on(const std::string& ptx, uint64_t seed,
                          std::initializer_list<Engine> engines = {Engine::baseline, Engine::jit}) {
-  const Outcome expected = run(Rig(Engine::interpreter), ptx, seed);
+  const Outcome expected = run(Rig(Engine::interpreter, machine::Policy::plain()), ptx, seed);
   ASSERT_EQ(expected.failure, "") << "seed " << seed << '\n' << ptx;
   for (const Engine engine : engines)
-    ASSERT_TRUE(run(Rig(engine), ptx, seed) == expected) << name_of(engine) << ", seed " << seed << '\n' << ptx;
+    ASSERT_TRUE(run(Rig(engine, in_plain_order()), ptx, seed) == expected)
+        << name_of(engine) << ", seed " << seed << '\n'
+        << ptx;
 }
 
 void expect_agreement(uint64_t first_seed, uint64_t count, int statements) {
@@ -94,9 +96,10 @@ TEST_F(RandomKernels, InBaselineCode) {
 TEST_F(RandomKernels, CompiledInPart) {
   for (uint64_t seed = 4'000'000, end = seed + 14 * effort(); seed < end; ++seed) {
     const std::string ptx = random_kernel(seed, 40);
-    const Outcome expected = run(Rig(Engine::interpreter), ptx, seed);
+    const Outcome expected = run(Rig(Engine::interpreter, machine::Policy::plain()), ptx, seed);
     for (const Engine engine : {Engine::baseline, Engine::jit}) {
-      ASSERT_TRUE(run(Rig(engine, std::make_unique<PatchyCompiler>(seed, engine)), ptx, seed) == expected)
+      ASSERT_TRUE(run(Rig(engine, std::make_unique<PatchyCompiler>(seed, engine), in_plain_order()), ptx, seed) ==
+                  expected)
           << name_of(engine) << ", seed " << seed;
     }
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdlib>
 #include <random>
 #include <vector>
 
@@ -317,6 +318,11 @@ class Writer {
 };
 
 }  // namespace
+
+uint64_t effort() {
+  const char* factor = std::getenv("DRYWARP_TEST_SEEDS");
+  return factor != nullptr ? std::stoull(factor) : 1;
+}
 
 std::string random_kernel(uint64_t seed, int statements) { return Writer(seed, statements).write(); }
 

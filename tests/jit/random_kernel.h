@@ -10,6 +10,9 @@ namespace drywarp::testing {
 // on one host thread both engines run them in the same order.
 inline constexpr uint32_t random_kernel_words = 4096;
 
+// For a longer hunt, set DRYWARP_TEST_SEEDS to a multiple of the usual number of kernels.
+uint64_t effort();
+
 std::string random_kernel(uint64_t seed, int statements);
 
 }  // namespace drywarp::testing

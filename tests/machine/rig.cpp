@@ -57,11 +57,20 @@ std::string kernel_with(std::string_view body, std::string_view declarations) {
 
 ForwardingCompiler::ForwardingCompiler() : jit_(jit::make_compiler(DRYWARP_LIBRARY_FOLDER)) {}
 
-Rig::Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler)
-    : machine_(Settings{.threads = 1, .engine = setting_for(engine)}, std::move(compiler)) {}
+machine::Policy usual_policy(std::optional<uint64_t> seed) {
+  return machine::Policy::choose({.seed = seed}).without({machine::Liberty::timed_sleeps});
+}
 
-Rig::Rig(Engine engine, unsigned threads, std::optional<uint64_t> seed)
-    : machine_(Settings{.threads = threads, .engine = setting_for(engine), .seed = seed}, compiler_for(engine)) {}
+Rig::Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler, const machine::Policy& policy, unsigned threads)
+    : policy_(policy),
+      machine_(Settings{.threads = threads, .engine = setting_for(engine)}, policy, std::move(compiler)) {
+  policy_.verifies = true;
+}
+
+Rig::Rig(Engine engine, const machine::Policy& policy, unsigned threads)
+    : Rig(engine, compiler_for(engine), policy, threads) {}
+
+Rig::Rig(Engine engine, unsigned threads, std::optional<uint64_t> seed) : Rig(engine, usual_policy(seed), threads) {}
 
 machine::Address Rig::allocate_bytes(size_t size) {
   size = ptx::align_up(std::max<size_t>(size, 1), machine::Program::segment_alignment);
@@ -74,8 +83,8 @@ machine::Address Rig::allocate_bytes(size_t size) {
 
 std::future<Rig::Result> Rig::submit(std::string ptx, const Shape& shape, const std::vector<uint64_t>& arguments) {
   using machine::Segment;
-  machine::Program& program = *programs_.emplace_back(
-      std::make_unique<machine::Program>(std::vector<ptx::Source>{{"test.ptx", std::move(ptx)}}, externals_));
+  machine::Program& program = *programs_.emplace_back(std::make_unique<machine::Program>(
+      std::vector<ptx::Source>{{"test.ptx", std::move(ptx)}}, externals_, machine::ProgramOptions{.policy = policy_}));
   const auto place = [&](Segment segment) {
     return program.size_of(segment) == 0 ? 0 : allocate_bytes(program.size_of(segment));
   };

@@ -60,12 +60,17 @@ class ForwardingCompiler : public machine::Compiler {
   std::unique_ptr<machine::Compiler> jit_;
 };
 
+// That of `drywarp run`, but that sleeps take no time.
+machine::Policy usual_policy(std::optional<uint64_t> seed = std::nullopt);
+
 class Rig {
  public:
   using Result = std::optional<machine::Failure>;
 
   explicit Rig(Engine engine, unsigned threads = 1, std::optional<uint64_t> seed = std::nullopt);
-  Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler);
+  Rig(Engine engine, const machine::Policy& policy, unsigned threads = 1);
+  Rig(Engine engine, std::unique_ptr<machine::Compiler> compiler, const machine::Policy& policy = usual_policy(),
+      unsigned threads = 1);
 
   template <class T>
   Buffer<T> allocate(size_t count) {
@@ -95,6 +100,7 @@ class Rig {
  private:
   machine::Address allocate_bytes(size_t size);
 
+  machine::Policy policy_;
   machine::ExternalFunctions externals_;
   std::vector<std::shared_ptr<machine::Program>> programs_;
   machine::Machine machine_;

@@ -23,6 +23,12 @@ std::map<std::string, double> printed_times(const ProcessResult& result) {
   return times;
 }
 
+TEST_F(Profiling, CountsTexelsAndFragments) {
+  const Json launch = report_of({program("kernels"), "footprints"})["launches"][0];
+  EXPECT_EQ(metric(launch, "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum"), 32);
+  EXPECT_EQ(metric(launch, "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum"), 16 * 2);
+}
+
 TEST_F(Profiling, CountsEachKindOfMemoryByLine) {
   const Json report = report_of({program("kernels"), "count"});
   EXPECT_EQ(report["version"], 1);

@@ -1,6 +1,7 @@
 // Small kernels whose counts are known, and scenes for the timeline. The argument names what to run.
 // The tests find a line by the word in brackets at its end.
 #include <cuda_pipeline.h>
+#include <mma.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,6 +25,12 @@ __global__ void call_sites(int* items, int rounds) {
     sum += fetch(items, sum % 1 + threadIdx.x + 64 * round);  // [in-loop]
   }
   items[4096 + index_in_grid()] = sum;
+}
+
+__global__ void footprints(float* items, cudaTextureObject_t texture) {
+  nvcuda::wmma::fragment<nvcuda::wmma::accumulator, 16, 16, 16, float> tile;
+  nvcuda::wmma::fill_fragment(tile, tex1Dfetch<float>(texture, int(threadIdx.x) * 8));
+  nvcuda::wmma::store_matrix_sync(items + 1024, tile, 32, nvcuda::wmma::mem_row_major);
 }
 
 template <class T>
@@ -80,6 +87,15 @@ struct Scene {
     memories<<<1, 32>>>(items, 3);
     generic<<<1, 32>>>(items, 8);
     busy<<<1, 32>>>(floats(), 10);
+  }
+
+  void use_footprints() const {
+    cudaResourceDesc resource{cudaResourceTypeLinear};
+    resource.res.linear = {items, cudaCreateChannelDesc<float>(), 4096};
+    const cudaTextureDesc sampler{};
+    cudaTextureObject_t texture = 0;
+    cudaCreateTextureObject(&texture, &resource, &sampler, nullptr);
+    footprints<<<1, 32>>>(floats(), texture);
   }
 
   // Prints the microseconds between two events.
@@ -145,6 +161,7 @@ int main(int argc, char** argv) {
   if (int status = 0; name == "forked" && fork() != 0) return wait(&status) < 0 || status != 0;
   const Scene scene;
   if (name == "count" || name == "forked") scene.count();
+  if (name == "footprints") scene.use_footprints();
   if (name == "overlap") scene.overlap();
   if (name == "fault") strided<<<1, 32>>>(static_cast<int*>(nullptr), 1);
   if (name == "many") {

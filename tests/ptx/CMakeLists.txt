@@ -1,1 +1,1 @@
-drywarp_unit_test(ptx USES ptx SOURCES limits_test.cpp parser_test.cpp)
+drywarp_unit_test(ptx USES isa SOURCES limits_test.cpp parser_test.cpp)

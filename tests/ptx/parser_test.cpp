@@ -5,9 +5,11 @@
 
 #include <random>
 
+#include "isa/analysis/wait_loops.h"
 #include "ptx/analysis/block_order.h"
-#include "ptx/analysis/wait_loops.h"
 #include "ptx/ir/control_flow.h"
+#include "ptx/ir/printer.h"
+#include "ptx/ir/verifier.h"
 #include "support/error.h"
 
 namespace drywarp::ptx {
@@ -138,7 +140,7 @@ bool is_wait_loop(const std::string& loop) {
   const Module module =
       parse(".entry k() { .reg .pred %p<3>; .reg .b32 %r<4>; .reg .b64 %a; AGAIN: " + loop + " OUT: ret; }");
   const Code code = build_control_flow(parse_body(module, module.functions[0]), true);
-  return std::ranges::count(find_wait_loops(code), WaitPart::latch) == 1;
+  return std::ranges::count(isa::find_wait_loops(code), isa::WaitPart::latch) == 1;
 }
 
 TEST(WaitLoops, EndOnlyWhenMemoryChangesAndChangeNoneThemselves) {
@@ -156,6 +158,28 @@ TEST(WaitLoops, EndOnlyWhenMemoryChangesAndChangeNoneThemselves) {
   EXPECT_FALSE(is_wait_loop(test + "st.u32 [%a], 1; bra AGAIN;"));
   EXPECT_FALSE(is_wait_loop(test + "atom.add.u32 %r3, [%a], 1; bra AGAIN;"));
   EXPECT_FALSE(is_wait_loop(test + "bar.sync 0; bra AGAIN;"));
+}
+
+TEST(Verifier, NamesThePassAndPrintsTheCode) {
+  const Module module = parse(".entry k() { .reg .pred %p; .reg .b32 %r; L: ld.global.u32 %r, [8]; @!%p bra L; }");
+  const Code sound = build_control_flow(parse_body(module, module.functions[0]), true);
+  verify(sound, "nothing");
+  const std::pair<void (*)(Code&), const char*> damages[] = {
+      {[](Code& code) { code.body.instructions[1].results[0].index = 9; }, "no such register"},
+      {[](Code& code) { code.body.instructions[1].opcode = Opcode::exit; }, "its only control instruction"},
+      {[](Code& code) { code.body.instructions[2].guard.predicate = 1; }, "a guard is no predicate"},
+      {[](Code& code) { code.body.instructions[2].targets = {1}; }, "does not go forward"},
+      {[](Code& code) { code.blocks[1].is_header = false; }, "not nested"},
+      {[](Code& code) { --code.blocks[1].first; }, "does not follow"}};
+  for (const auto& [damage, message] : damages) {
+    Code code = sound;
+    damage(code);
+    EXPECT_THAT(
+        [&] { verify(code, "damage"); },
+        ::testing::ThrowsMessage<std::logic_error>(::testing::AllOf(
+            ::testing::StartsWith("after damage"), ::testing::HasSubstr(message), ::testing::HasSubstr("B2: latch"))));
+  }
+  EXPECT_EQ(print(sound.body.instructions[1]), "%1 = ld.global.u32 [8]");
 }
 
 TEST(Linker, JoinsVisibleNamesAndKeepsInternalOnesApart) {

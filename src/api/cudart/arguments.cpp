@@ -91,6 +91,9 @@ bool apply_attribute(LaunchShape& shape, cudaLaunchAttributeID attribute, const 
   switch (attribute) {
     case cudaLaunchAttributeCooperative: shape.cooperative = value.cooperative != 0; return true;
     case cudaLaunchAttributePriority: shape.priority = value.priority; return true;
+    case cudaLaunchAttributeProgrammaticStreamSerialization:
+      shape.is_dependent = value.programmaticStreamSerializationAllowed != 0;
+      return false;
     case cudaLaunchAttributeClusterDimension:
       shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
       if (shape.cluster == isa::Dim3{0, 0, 0}) shape.cluster.reset();
@@ -126,7 +129,7 @@ void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* ex
   std::ranges::copy(array_at(buffer, size), launch.parameters.begin());
 }
 
-// A card may let dependent work start before the kernel ends, but need not, and here it never does.
+// A card may record these before the kernel ends, but need not, and here it never does.
 void record_launch_events(Stream& stream, const cudaLaunchConfig_t& configuration) {
   for (const auto& [id, padding, value] : std::span(configuration.attrs, configuration.numAttrs)) {
     if (id == cudaLaunchAttributeProgrammaticEvent) stream.record(event_of(value.programmaticEvent.event));

@@ -1,6 +1,7 @@
 // The mbarrier instructions. None of them waits: try_wait only tests, and the machine yields in the loop around it.
 #include "isa/async/mbarrier.h"
 
+#include "isa/async/in_flight.h"
 #include "isa/families.h"
 #include "isa/lanewise.h"
 
@@ -42,6 +43,7 @@ void count_bytes(const Operation& operation, Warp& warp, Mask active) {
 void arrive(const Operation& operation, Warp& warp, Mask active) {
   const auto options = options_of<Options>(operation);
   for_each_barrier(operation, warp, active, [&](Mbarrier& barrier, unsigned lane) {
+    if (barrier.pending() == 0) warp.block->in_flight->advance(barrier);  // only bytes keep it from the next phase
     uint32_t count = options.has_count ? operation.source<uint32_t>(warp, 1)[lane] : 1;
     operation.result<uint64_t>(warp, 0)[lane] = std::bit_cast<uint64_t>(barrier);
     if (options.expects_bytes) barrier.expect_bytes(std::exchange(count, 1));
@@ -56,6 +58,7 @@ void test(const Operation& operation, Warp& warp, Mask active) {
   for_each_barrier(operation, warp, active, [&](const Mbarrier& barrier, unsigned lane) {
     const bool awaited = by_parity ? operation.source<uint32_t>(warp, 1)[lane] % 2 != 0
                                    : std::bit_cast<Mbarrier>(operation.source<uint64_t>(warp, 1)[lane]).phase();
+    if (barrier.phase() == awaited) warp.block->in_flight->advance(barrier);
     if (barrier.phase() != awaited) complete |= lane_bit(lane);
   });
   operation.set_predicate(warp, 0, active, complete);
@@ -78,11 +81,26 @@ Mbarrier& Mbarrier::find(const Operation& operation, const Warp& warp, unsigned 
 }
 
 Choice define_mbarrier(Form& form) {
-  if (form.take(Modifier::pending_count)) return lanewise<pending_count>();
-  ignore_memory_order(form);
+  if (form.take(Modifier::pending_count)) {
+    Definition definition = lanewise<pending_count>();
+    definition.description = {.unit = Unit::arithmetic, .flow = Flow::own_lane};
+    return definition;
+  }
+  const ptx::Instruction& instruction = form.instruction();
+  const bool tests = instruction.has(Modifier::test_wait) || instruction.has(Modifier::try_wait);
+  const bool is_weak = instruction.has(Modifier::init) || instruction.has(Modifier::inval);
+  const Ordering ordering = take_ordering(form, {is_weak ? Order::weak
+                                                 : tests ? Order::acquire
+                                                         : Order::release,
+                                                 Scope::block});
   const size_t sources = form.instruction().sources.size();
   Options options{.space = form.instruction().space()};
-  Definition definition{.sources = {address_storage(options.space)}};
+  Definition definition{.sources = {address_storage(options.space)},
+                        .description = {.unit = Unit::memory,
+                                        .is_collective = true,
+                                        .polls = tests,
+                                        .repeat = tests ? Repeat::nothing : Repeat::matters,
+                                        .accesses = {signal_of(0, options.space, ordering, !tests)}}};
   if (const auto name = form.take_one_of({Modifier::arrive, Modifier::arrive_drop})) {
     form.take(Modifier::no_complete);
     options = {options.space, sources > 1, form.take(Modifier::expect_tx), name == Modifier::arrive_drop};

@@ -16,6 +16,7 @@ class Mbarrier {
   bool phase() const { return phase_; }
   uint32_t pending() const { return pending_; }
 
+  void add_pending(uint32_t count) { pending_ += count; }
   void arrive(uint32_t count) {
     pending_ -= count;
     complete_phase_if_due();
@@ -39,5 +40,17 @@ class Mbarrier {
   uint64_t bytes_ : 21 = 0;  // wraps, since bytes may complete before they are expected
   uint64_t phase_ : 1 = 0;
 };
+
+// For the description of an instruction whose source `address` names one.
+inline Access signal_of(uint8_t address, ptx::Space space, Ordering ordering, bool writes = true) {
+  return {.address = address,
+          .space = space,
+          .data = Access::Data::signal,
+          .reads = !writes,
+          .writes = writes,
+          .ordering = ordering,
+          .size = sizeof(Mbarrier),
+          .element_size = sizeof(Mbarrier)};
+}
 
 }  // namespace drywarp::isa

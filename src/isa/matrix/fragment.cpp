@@ -23,28 +23,39 @@ struct Transfer {
   uint8_t registers = 0;
 };
 
+// Memory holds the fragment's lines, or else runs across them.
+bool is_by_lines(const Transfer& options, const Fragment& fragment) {
+  return options.column_major == fragment.is_transposed();
+}
+
 // All lanes give the same address and stride. The sources are [address], what is stored, and the stride.
+void list_runs(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
+  const auto options = options_of<Transfer>(operation);
+  const Fragment fragment(options.shape, options.role, options.type);
+  const Space space = operation.instruction->space();
+  const unsigned leader = first_lane(active), size = fragment.element_bits() / 8;
+  const bool by_lines = is_by_lines(options, fragment);
+  const unsigned length = by_lines ? fragment.line_length() : fragment.lines();
+  const uint64_t stride =
+      options.has_stride ? operation.source<uint32_t>(warp, operation.definition->sources.size() - 1)[leader] : length;
+  const uint64_t start = lane_address(operation, warp, 0, space, leader);
+  for (unsigned run = 0; run < (by_lines ? fragment.lines() : fragment.line_length()); ++run)
+    visit({leader, to_generic({space, start + run * stride * size}, warp.grid()), length * size});
+}
+
 template <class Element, bool Stores>
 void transfer(const Operation& operation, Warp& warp, Mask active) {
   using Register = Stored<Element>;
   constexpr unsigned per_register = bits_of<Register> / bits_of<Element>;
   const auto options = options_of<Transfer>(operation);
   const Fragment fragment(options.shape, options.role, options.type);
-  const Space space = operation.instruction->space();
-  const unsigned leader = first_lane(active);
-
-  // Memory holds the fragment's lines, or else runs across them.
-  const bool by_lines = options.column_major == fragment.is_transposed();
-  const unsigned length = by_lines ? fragment.line_length() : fragment.lines();
-  const uint64_t stride =
-      options.has_stride ? operation.source<uint32_t>(warp, Stores ? 1 + options.registers : 1)[leader] : length;
-  const uint64_t start = lane_address(operation, warp, 0, space, leader);
-  std::array<Element*, Fragment::max_lines> runs;
-  for (unsigned run = 0; run < (by_lines ? fragment.lines() : fragment.line_length()); ++run) {
-    const SpaceAddress where{space, start + run * stride * sizeof(Element)};
-    runs[run] = reinterpret_cast<Element*>(
-        resolve(operation, warp, leader, where, length * sizeof(Element), sizeof(Element), Stores));
-  }
+  const bool by_lines = is_by_lines(options, fragment);
+  std::array<Element*, Fragment::max_lines> runs{};
+  size_t count = 0;
+  list_runs(operation, warp, active, [&](Stretch run) {
+    runs[count++] = reinterpret_cast<Element*>(
+        resolve(operation, warp, run.lane, {Space::generic, run.address}, run.size, sizeof(Element), Stores));
+  });
 
   const auto copy = [](void* held, void* memory, size_t size) {
     std::memcpy(Stores ? memory : held, Stores ? held : memory, size);
@@ -94,10 +105,12 @@ struct Tiles {
 constexpr size_t row_size = 16;
 
 // Lane 8i + r gives the address of row r of matrix i.
+Mask row_lanes(unsigned matrices) { return all_lanes >> (warp_size - 8 * matrices); }
+
 template <class Visit>
 void for_each_row(const Operation& operation, const Warp& warp, Mask active, unsigned matrices, Visit visit) {
   const Space space = operation.instruction->space();
-  for_each_lane(active & (all_lanes >> (warp_size - 8 * matrices)), [&](unsigned lane) {
+  for_each_lane(active & row_lanes(matrices), [&](unsigned lane) {
     const SpaceAddress where{space, lane_address(operation, warp, 0, space, lane)};
     visit(lane / 8, lane % 8 * 4, resolve(operation, warp, lane, where, row_size, row_size));
   });
@@ -134,12 +147,24 @@ Choice define_tiles(Form& form) {
   if (!form.take(Modifier::m8n8) || form.type() != Type::b16) return std::nullopt;
   const auto count = form.take_one_of({Modifier::x1, Modifier::x2, Modifier::x4});
   const Tiles tiles{uint8_t(count == Modifier::x4 ? 4 : count == Modifier::x2 ? 2 : 1), form.take(Modifier::trans)};
-  if (form.opcode() == Opcode::movmatrix) return Definition{move_matrix, {Storage::word}, {Storage::word}};
+  if (form.opcode() == Opcode::movmatrix)
+    return Definition{.run = move_matrix,
+                      .results = {Storage::word},
+                      .sources = {Storage::word},
+                      .description = {.unit = Unit::tensor}};
   const bool stores = form.opcode() == Opcode::stmatrix;
   Definition definition{
       stores ? store_matrices : load_matrices, {}, {address_storage(form.instruction().space())}, pack_options(tiles)};
   auto& operands = stores ? definition.sources : definition.results;
   operands.insert(operands.end(), tiles.count, Storage::word);
+  definition.description = {.unit = Unit::memory,
+                            .accesses = {{.space = form.instruction().space(),
+                                          .data = Access::Data::other,
+                                          .reads = !stores,
+                                          .writes = stores,
+                                          .size = row_size,
+                                          .element_size = row_size,
+                                          .lanes = row_lanes(tiles.count)}}};
   return definition;
 }
 
@@ -164,6 +189,14 @@ Choice define_transfer(Form& form) {
   if (has_stride) definition.sources.push_back(Storage::word);
   definition.options =
       pack_options(Transfer{*shape, role, type, layout == Modifier::col, has_stride, uint8_t(registers)});
+  definition.description = {.unit = Unit::memory,
+                            .accesses = {{.space = form.instruction().space(),
+                                          .data = Access::Data::other,
+                                          .reads = !stores,
+                                          .writes = stores,
+                                          .size = row_size,
+                                          .element_size = fragment.element_bits() / 8,
+                                          .footprint = list_runs}}};
   switch (fragment.element_bits()) {
     case 8: definition.run = transferrer<uint8_t>(stores); break;
     case 16: definition.run = transferrer<uint16_t>(stores); break;
@@ -214,7 +247,9 @@ Choice define_matrix(Form& form) {
   Choice definition = opcode == Opcode::mma || form.take(Modifier::mma) ? define_matrix_product(form)
                       : opcode == Opcode::wmma                          ? define_transfer(form)
                                                                         : define_tiles(form);
-  if (definition) definition->convergence = Convergence::whole_warp;
+  if (!definition) return std::nullopt;
+  definition->convergence = Convergence::whole_warp;
+  definition->description.is_collective = true;
   return definition;
 }
 

@@ -282,7 +282,12 @@ Choice define_matrix_product(Form& form) {
   if (types.size() == 2) types.insert(types.begin() + 1, 2, Type::f16);
   const auto shape = take_shape(form);
   if (!shape || types.size() != 4) return std::nullopt;
-  if (shape->k == 4 && shape->m == 8 && types[1] == Type::f16) return define_quad_product(form);
+  const Description description{.unit = Unit::tensor, .multiply_adds = uint32_t{shape->m} * shape->n * shape->k};
+  if (shape->k == 4 && shape->m == 8 && types[1] == Type::f16) {
+    Choice quads = define_quad_product(form);
+    if (quads) quads->description = description;
+    return quads;
+  }
   form.ignore({Modifier::row, Modifier::col});  // a fragment is the same whichever way it was loaded
   const Product product{*shape,
                         types[0],
@@ -292,7 +297,8 @@ Choice define_matrix_product(Form& form) {
                         take_rounding(form),
                         form.take(Modifier::satfinite),
                         form.opcode() == ptx::Opcode::wmma && types[1] == Type::tf32};
-  Definition definition{.run = choose_multiplier(product), .options = pack_options(product)};
+  Definition definition{
+      .run = choose_multiplier(product), .options = pack_options(product), .description = description};
   if (definition.run == nullptr) return std::nullopt;
   const auto add = [&](std::vector<ptx::Storage>& operands, Role role, Type type) {
     const Fragment fragment(*shape, role, type);

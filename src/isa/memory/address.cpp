@@ -8,7 +8,7 @@ using ptx::Space;
 std::byte* find_global(const Grid& grid, uint64_t address, size_t size, bool writes) {
   if (address - grid.window_start < grid.window_size)
     return reinterpret_cast<std::byte*>(address + grid.backing_offset);
-  return grid.far_memory != nullptr ? grid.far_memory->find(address, size, writes) : nullptr;
+  return grid.services->find(address, size, writes);
 }
 
 std::byte* find_in_cluster(const Block& block, uint32_t address) {
@@ -36,6 +36,15 @@ std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size
       return address + size <= grid.parameter_size ? const_cast<std::byte*>(grid.parameters) + address : nullptr;
     default: return find_global(grid, address, size, writes);
   }
+}
+
+void for_each_stretch(const Access& access, const Operation& operation, const Warp& warp, Mask active,
+                      StretchVisitor visit) {
+  if (access.footprint != nullptr) return access.footprint(operation, warp, active, visit);
+  for_each_lane(active & access.lanes, [&](unsigned lane) {
+    const SpaceAddress where{access.space, lane_address(operation, warp, access.address, access.space, lane)};
+    visit({lane, to_generic(where, warp.grid()), access.size});
+  });
 }
 
 std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,

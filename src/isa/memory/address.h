@@ -1,8 +1,8 @@
 // How addresses of each state space lead to host memory.
 #pragma once
 
+#include "isa/description.h"
 #include "isa/fault.h"
-#include "isa/operation.h"
 
 namespace drywarp::isa {
 
@@ -34,6 +34,11 @@ constexpr SpaceAddress classify(uint64_t generic) {
   return {ptx::Space::global, generic};
 }
 
+constexpr uint64_t to_generic(SpaceAddress where, const Grid& grid) {
+  if (where.space == ptx::Space::constant) return grid.constant_base + uint64_t(int64_t{int32_t(where.address)});
+  return ptx::is_window(where.space) ? generic_window(where.space) | uint32_t(where.address) : where.address;
+}
+
 // For an access that find_memory refuses. A card tells a generic address that was taken for a global one.
 constexpr FaultKind fault_at(SpaceAddress where) {
   const bool is_in_window = where.space == ptx::Space::global && classify(where.address).space != ptx::Space::global;
@@ -47,9 +52,18 @@ inline uint64_t lane_address(const Operation& operation, const Warp& warp, size_
   return operation.source<uint64_t>(warp, index)[lane] + uint64_t(operation.offset(index));
 }
 
+// The bytes that the active lanes reach by one of an operation's accesses.
+void for_each_stretch(const Access& access, const Operation& operation, const Warp& warp, Mask active,
+                      StretchVisitor visit);
+
 // The host memory behind `size` bytes, or null. Pages that it returns may still be unmapped, and fault when touched.
 // Local memory is interleaved: there only the addressed word follows, and each next one is 32 words on.
 std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size, bool writes = false);
+
+// Has the processor fault now if the byte is not mapped.
+inline void touch(const std::byte* memory) {
+  __atomic_load_n(reinterpret_cast<const volatile char*>(memory), __ATOMIC_RELAXED);
+}
 
 // As find_memory, for instructions that cannot reach local memory; faults where that would fail.
 std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,

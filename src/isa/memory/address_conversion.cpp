@@ -85,16 +85,17 @@ Choice define_cvta(Form& form) {
 }  // namespace
 
 Choice define_address_conversion(Form& form) {
-  switch (form.opcode()) {
-    case Opcode::cvta: return define_cvta(form);
-    case Opcode::isspacep: return mapping<bool, uint64_t, is_in_space>(uint64_t(form.instruction().space()));
-    case Opcode::getctarank:
-      return by_storage(form.type(), []<class T> { return mapping<uint32_t, T, owner_rank<T>>(); });
-    default:
-      return by_storage(form.type(), []<class T> {
-        return Definition{map_to_rank<T>, {storage_for<T>}, {storage_for<T>, Storage::word}};
-      });
-  }
+  if (form.opcode() == Opcode::cvta) return define_cvta(form);
+  if (form.opcode() == Opcode::isspacep)
+    return mapping<bool, uint64_t, is_in_space>(uint64_t(form.instruction().space()));
+  return by_storage(form.type(), [&]<class T> {
+    Definition definition = form.opcode() == Opcode::getctarank
+                                ? mapping<uint32_t, T, owner_rank<T>>()
+                                : Definition{map_to_rank<T>, {storage_for<T>}, {storage_for<T>, Storage::word}};
+    definition.description = {
+        .unit = Unit::arithmetic, .flow = Flow::own_lane, .is_collective = true, .repeat = Repeat::nothing};
+    return definition;
+  });
 }
 
 }  // namespace drywarp::isa

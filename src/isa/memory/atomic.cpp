@@ -97,7 +97,7 @@ void update_atomically(T* target, Change change) {
   }
 }
 
-struct Access {
+struct AtomicForm {
   Space space = Space::generic;
   uint8_t elements = 1;  // each is atomic by itself
   bool returns = false;
@@ -159,7 +159,7 @@ struct Atomic {
   }
 
   static void run(const Operation& operation, Warp& warp, Mask active) {
-    const auto access = options_of<Access>(operation);
+    const auto access = options_of<AtomicForm>(operation);
     Targets targets;
     find_targets(operation, warp, active, access.space, access.elements * sizeof(T), targets);
     std::array<Values, max_elements> olds;
@@ -185,7 +185,7 @@ struct Atomic {
 
   // One element in the block's own shared memory: what histograms spend their time in.
   static void run_shared(const Operation& operation, Warp& warp, Mask active) {
-    const auto access = options_of<Access>(operation);
+    const auto access = options_of<AtomicForm>(operation);
     const auto& addresses = operation.source<uint32_t>(warp, 0);
     const auto offset = uint32_t(operation.offset(0));
     uint32_t any_bits = offset;
@@ -268,17 +268,6 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   if (others != 0) Atomic<T, InShared, InGlobal>::run(operation, warp, others);
 }
 
-void access_after_sums(const Operation& operation, Warp& warp, Mask active) {
-  const auto& access = *reinterpret_cast<const Operation*>(operation.options);
-  const auto& addresses = access.source<uint64_t>(warp, 0);
-  const uint64_t bias = uint64_t(access.offset(0)) + warp.grid().backing_offset;
-  PendingSums& sums = *warp.block->sums;
-  for_each_lane(active, [&](unsigned lane) {
-    if (sums.holds(addresses[lane] + bias)) sums.flush();
-  });
-  access.run(access, warp, active);
-}
-
 bool returns_values(const ptx::Instruction& instruction) {
   return std::ranges::any_of(instruction.results, &ptx::Operand::is_register);
 }
@@ -352,6 +341,21 @@ const Operator* take_operator(Form& form) {
   }
 }
 
+Handler find_deferred_addition(Type type) {
+  if (type == Type::f32) return add_later<uint32_t, add_float<float, false>, add_float<float, true>>;
+  if (type == Type::f64) return add_later<uint64_t, add_float<double, false>, add_global_double>;
+  if (!is_integer(type)) return nullptr;
+  return size_of(type) == sizeof(uint32_t) ? add_later<uint32_t> : add_later<uint64_t>;
+}
+
+// An exchange writes too, but with the same operands it writes the same thing every time.
+Repeat repeat_of(const ptx::Instruction& atomic, Access::Update update) {
+  const bool by_zero = atomic.sources.size() > 1 && atomic.sources[1].is_immediate() && atomic.sources[1].value == 0;
+  const bool is_idle =
+      update != Access::Update::combine || (by_zero && (atomic.has(Modifier::add) || atomic.has(Modifier::or_)));
+  return is_idle ? Repeat::same_with_same_sources : Repeat::matters;
+}
+
 }  // namespace
 
 const Reduction* take_reduction(Form& form) {
@@ -359,37 +363,15 @@ const Reduction* take_reduction(Form& form) {
   return found != nullptr ? &found->reduction : nullptr;
 }
 
-Handler find_deferred_addition(const ptx::Instruction& instruction) {
-  const auto is_plain = [](Modifier modifier) {
-    return modifier == Modifier::add || modifier == Modifier::relaxed || modifier == Modifier::gpu ||
-           modifier == Modifier::cta;
-  };
-  if ((instruction.opcode != ptx::Opcode::atom && instruction.opcode != ptx::Opcode::red) ||
-      returns_values(instruction) || instruction.space() != Space::global || !instruction.has(Modifier::add) ||
-      !std::ranges::all_of(instruction.modifiers, is_plain))
-    return nullptr;
-  const Type type = instruction.type();
-  if (type == Type::f32) return add_later<uint32_t, add_float<float, false>, add_float<float, true>>;
-  if (type == Type::f64) return add_later<uint64_t, add_float<double, false>, add_global_double>;
-  if (!is_integer(type)) return nullptr;
-  return size_of(type) == sizeof(uint32_t) ? add_later<uint32_t> : add_later<uint64_t>;
-}
-
-Operation after_pending_sums(const Operation& access) {
-  Operation operation = access;
-  operation.run = access_after_sums;
-  operation.options = reinterpret_cast<uintptr_t>(&access);
-  return operation;
-}
-
 Choice define_atomic(Form& form) {
   const ptx::Instruction& instruction = form.instruction();
-  const Access access{instruction.space(), uint8_t(take_vector_size(form)), returns_values(instruction),
-                      instruction.has(Modifier::cas)};
+  if (instruction.has(Modifier::async_)) return define_async_store(form);
+  const AtomicForm access{instruction.space(), uint8_t(take_vector_size(form)), returns_values(instruction),
+                          instruction.has(Modifier::cas)};
   const Operator* found = take_operator(form);
   if (found == nullptr || access.elements * found->reduction.size > 16) return std::nullopt;
   if (access.space == Space::constant || access.space == Space::param) return std::nullopt;
-  ignore_memory_order(form);
+  const Ordering ordering = take_ordering(form, {Order::relaxed, Scope::device});
 
   const ptx::Storage value = ptx::storage_of(form.type());
   Definition definition{.run = access.space == Space::shared && access.elements == 1 ? found->run_shared : found->run,
@@ -398,6 +380,25 @@ Choice define_atomic(Form& form) {
   definition.results.assign(form.opcode() == ptx::Opcode::atom ? access.elements : 0, value);
   definition.sources.insert(definition.sources.end(), access.elements + access.compares, value);
   if (form.take(Modifier::l2_cache_hint)) definition.sources.push_back(ptx::Storage::double_word);
+
+  using Update = Access::Update;
+  const Update update = access.compares                   ? Update::compare
+                        : instruction.has(Modifier::exch) ? Update::exchange
+                                                          : Update::combine;
+  definition.description = {.unit = Unit::memory,
+                            .flow = Flow::memory,
+                            .polls = !definition.results.empty(),
+                            .repeat = repeat_of(instruction, update),
+                            .accesses = {{.space = access.space,
+                                          .reads = true,
+                                          .writes = true,
+                                          .update = update,
+                                          .ordering = ordering,
+                                          .size = access.elements * found->reduction.size,
+                                          .element_size = found->reduction.size}}};
+  if (instruction.has(Modifier::add) && !access.returns && access.space == Space::global && access.elements == 1 &&
+      ordering.order == Order::relaxed && ordering.scope != Scope::system)
+    definition.deferred = find_deferred_addition(form.type());
   return definition;
 }
 

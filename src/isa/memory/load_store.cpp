@@ -1,4 +1,5 @@
 // ld, ldu and st.
+#include <atomic>
 #include "isa/memory/address.h"
 #include "isa/types.h"
 
@@ -11,12 +12,12 @@ using ptx::Type;
 
 // One access of the host, whatever the size: libraries publish a value and its flag together in a 16-byte vector.
 template <size_t Size>
-struct Unit {
+struct HostAccess {
   using Bits [[gnu::vector_size(Size)]] = uint8_t;
 };
 template <size_t Size>
   requires(Size <= 8)
-struct Unit<Size> {
+struct HostAccess<Size> {
   using Bits = std::conditional_t<Size <= 2, std::conditional_t<Size == 1, uint8_t, uint16_t>,
                                   std::conditional_t<Size == 4, uint32_t, uint64_t>>;
 };
@@ -37,15 +38,23 @@ class Transfer {
   }
 
   void move(unsigned lane, std::byte* memory) const {
-    using Bits = typename Unit<size>::Bits;
+    using Bits = typename HostAccess<size>::Bits;
     std::array<T, Count> values;
     Bits bits;
     if constexpr (IsStore) {
       for (size_t i = 0; i < Count; ++i) values[i] = from_stored<T>(registers_[i][lane]);
       std::memcpy(&bits, &values, size);
-      *reinterpret_cast<volatile Bits*>(memory) = bits;
+      if constexpr (size <= 8) {
+        __atomic_store_n(reinterpret_cast<Bits*>(memory), bits, __ATOMIC_RELAXED);
+      } else {
+        *reinterpret_cast<volatile Bits*>(memory) = bits;
+      }
     } else {
-      bits = *reinterpret_cast<const volatile Bits*>(memory);
+      if constexpr (size <= 8) {
+        bits = __atomic_load_n(reinterpret_cast<const Bits*>(memory), __ATOMIC_RELAXED);
+      } else {
+        bits = *reinterpret_cast<const volatile Bits*>(memory);
+      }
       std::memcpy(&values, &bits, size);
       for (size_t i = 0; i < Count; ++i) registers_[i][lane] = to_stored(values[i]);
     }
@@ -233,6 +242,17 @@ void access_pointer(const Operation& operation, Warp& warp, Mask active) {
   });
 }
 
+// Lane by lane, since only then is each access one atomic access of the host's, which a fence can order.
+void load_with_acquire(const Operation& operation, Warp& warp, Mask active) {
+  for_each_lane(active, [&](unsigned lane) { operation.definition->body(operation, warp, lane_bit(lane)); });
+  std::atomic_thread_fence(std::memory_order_acquire);
+}
+
+void store_with_release(const Operation& operation, Warp& warp, Mask active) {
+  std::atomic_thread_fence(std::memory_order_release);
+  for_each_lane(active, [&](unsigned lane) { operation.definition->body(operation, warp, lane_bit(lane)); });
+}
+
 template <class T, size_t Count, bool IsStore>
 Handler choose_by_space(Space space) {
   if constexpr (sizeof(T) * Count > 32) {
@@ -270,28 +290,10 @@ Handler choose(Type type, unsigned count, Space space) {
 
 Choice define_load_store(Form& form) {
   using enum Modifier;
-  ignore_memory_order(form);
-  form.ignore({volatile_,
-               mmio,
-               nc,
-               ca,
-               cg,
-               cs,
-               lu,
-               cv,
-               wb,
-               wt,
-               l1_evict_normal,
-               l1_evict_unchanged,
-               l1_evict_first,
-               l1_evict_last,
-               l1_no_allocate,
-               l2_evict_normal,
-               l2_evict_first,
-               l2_evict_last,
-               l2_64b,
-               l2_128b,
-               l2_256b});
+  if (form.instruction().has(async_)) return define_async_store(form);
+  const Ordering ordering = take_ordering(form, {.proxy = form.take(nc) ? Proxy::texture : Proxy::generic});
+  form.ignore({ca, cs, lu, wb, wt, l1_evict_normal, l1_evict_unchanged, l1_evict_first, l1_evict_last, l1_no_allocate});
+  form.ignore({l2_evict_normal, l2_evict_first, l2_evict_last, l2_64b, l2_128b, l2_256b});
   const bool is_store = form.opcode() == ptx::Opcode::st;
   const unsigned count = take_vector_size(form);
   const Space space = form.instruction().space();
@@ -302,6 +304,21 @@ Choice define_load_store(Form& form) {
   if (definition.run == nullptr || form.instruction().types.size() != 1) return std::nullopt;
   std::fill_n(std::back_inserter(is_store ? definition.sources : definition.results), count, storage_of(form.type()));
   if (form.take(l2_cache_hint)) definition.sources.push_back(ptx::Storage::double_word);
+  if (ordering.acquires() || ordering.releases())
+    definition.body = std::exchange(definition.run, is_store ? store_with_release : load_with_acquire);
+
+  const uint32_t element_size = ptx::size_of(form.type());
+  const Access access{.space = space,
+                      .reads = !is_store,
+                      .writes = is_store,
+                      .ordering = ordering,
+                      .size = count * element_size,
+                      .element_size = element_size};
+  definition.description = {.unit = Unit::memory,
+                            .flow = Flow::memory,
+                            .polls = !is_store && access.is_ordered(),
+                            .repeat = is_store ? Repeat::matters : Repeat::nothing,
+                            .accesses = {access}};
   return definition;
 }
 

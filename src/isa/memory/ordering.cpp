@@ -1,5 +1,6 @@
-// Fences, sleeps and traps, and the hints that make no difference on this machine.
+// Fences, dependent launches, sleeps and traps, and the hints that make no difference on this machine.
 #include <atomic>
+#include <utility>
 
 #include "isa/families.h"
 #include "isa/fault.h"
@@ -25,15 +26,28 @@ void create_policy(const Operation& operation, Warp& warp, Mask active) {
   for_each_lane(active, [&](unsigned lane) { operation.result<uint64_t>(warp, 0)[lane] = 0; });
 }
 
-// A cluster runs on one host thread at a time, and nothing is asynchronous, so only wider scopes need the host's fence.
+// A cluster runs on one host thread at a time, with its operations in flight, so only wider scopes need the host's
+// fence.
 Definition define_fence(Form& form) {
   using enum Modifier;
-  const bool local = form.take_one_of({cta, cluster, proxy}).has_value();
-  const bool sequential = form.take(sc) || form.opcode() == Opcode::membar;
-  ignore_memory_order(form);
-  form.ignore({gl, alias, async_, mbarrier_init, sync_restrict_cta, sync_restrict_cluster});
-  if (local) return {do_nothing};
-  return {sequential ? fence<std::memory_order_seq_cst> : fence<std::memory_order_acq_rel>};
+  const Proxy path = !form.take(proxy) ? Proxy::generic : form.take(async_) ? Proxy::async : Proxy::alias;
+  const Ordering ordering = take_ordering(
+      form, {.order = form.opcode() == Opcode::membar ? Order::sequential : Order::acq_rel, .proxy = path});
+  form.ignore({alias, mbarrier_init, sync_restrict_cta, sync_restrict_cluster});
+  const Handler run = ordering.scope < Scope::device || path != Proxy::generic ? do_nothing
+                      : ordering.order == Order::sequential                    ? fence<std::memory_order_seq_cst>
+                                                                               : fence<std::memory_order_acq_rel>;
+  return {.run = run,
+          .description = {.unit = Unit::fence, .polls = true, .repeat = Repeat::nothing, .fence = ordering}};
+}
+
+void trigger_dependents(const Operation& /*operation*/, Warp& warp, Mask /*active*/) {
+  if (std::exchange(warp.block->triggered, warp.block->index) != warp.block->index)
+    warp.grid().services->count_trigger();
+}
+
+void test_primary(const Operation& operation, Warp& warp, Mask active) {
+  operation.set_predicate(warp, 0, active, warp.grid().services->has_primary_ended() ? all_lanes : 0);
 }
 
 }  // namespace
@@ -45,17 +59,32 @@ Choice define_ordering(Form& form) {
     case Opcode::fence:
     case Opcode::membar: return define_fence(form);
     // The shortest sleep allowed is none; the machine yields in the loop around it.
-    case Opcode::nanosleep: return Definition{do_nothing, {}, {Storage::word}};
-    default: return Definition{trap};
+    case Opcode::nanosleep:
+      return Definition{.run = do_nothing,
+                        .sources = {Storage::word},
+                        .description = {.unit = Unit::none, .polls = true, .repeat = Repeat::nothing}};
+    default: return Definition{.run = trap, .description = {.unit = Unit::none}};
   }
+}
+
+// A wait that is left as it was written has nothing to wait for; see ptx::await_primary.
+Choice define_grid_dependency(Form& form) {
+  const auto which = form.take_one_of({Modifier::launch_dependents, Modifier::wait, Modifier::test_wait});
+  if (!which) return std::nullopt;
+  if (which != Modifier::test_wait) {
+    return Definition{.run = which == Modifier::wait ? do_nothing : trigger_dependents,
+                      .description = {.unit = Unit::none, .is_collective = true}};
+  }
+  return Definition{.run = test_primary,
+                    .results = {Storage::predicate},
+                    .description = {.unit = Unit::special, .polls = true, .repeat = Repeat::nothing}};
 }
 
 Choice define_hint(Form& form) {
   using enum Modifier;
-  // A dependent launch starts only after the grid before it has ended, so griddepcontrol has nothing to wait for.
-  form.ignore({l1, l2, l2_evict_normal, l2_evict_unchanged, l2_evict_first, l2_evict_last, fractional, range,
-               launch_dependents, wait, inc, dec, sync, aligned});
-  Definition definition{do_nothing};
+  form.ignore(
+      {l1, l2, l2_evict_normal, l2_evict_unchanged, l2_evict_first, l2_evict_last, fractional, range, inc, dec, sync});
+  Definition definition{.run = do_nothing, .description = {.unit = Unit::none, .is_collective = form.take(aligned)}};
   for (const ptx::Operand& source : form.instruction().sources) {
     definition.sources.push_back(source.is_address ? address_storage(form.instruction().space()) : Storage::word);
   }

@@ -1,4 +1,5 @@
 #include "isa/memory/pending_sums.h"
+#include "isa/definition.h"
 
 #include <algorithm>
 #include <utility>
@@ -18,6 +19,16 @@ void add_all(uintptr_t address, void* sums, size_t size) {
 
 void Block::flush_sums() const {
   if (std::exchange(pending_sums, {}).size != 0) sums->flush();
+}
+
+void access_after_sums(const Operation& operation, Warp& warp, Mask active) {
+  const auto& addresses = operation.source<uint64_t>(warp, 0);
+  const uint64_t bias = uint64_t(operation.offset(0)) + warp.grid().backing_offset;
+  PendingSums& sums = *warp.block->sums;
+  for_each_lane(active, [&](unsigned lane) {
+    if (sums.holds(addresses[lane] + bias)) sums.flush();
+  });
+  operation.definition->run(operation, warp, active);
 }
 
 bool PendingSums::claim(uintptr_t tag) {

@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "isa/state.h"
+#include "isa/operation.h"
 
 namespace drywarp::isa {
 
@@ -120,5 +120,8 @@ class PendingSums {
   std::vector<uint16_t> positions_;  // by counter, while sorting, and otherwise 0
   Adder adder_ = nullptr;
 };
+
+// The handler of a load or a store that must first make any pending additions to its addresses.
+void access_after_sums(const Operation& operation, Warp& warp, Mask active);
 
 }  // namespace drywarp::isa

@@ -9,7 +9,7 @@ using ptx::Modifier;
 using ptx::Storage;
 
 // The sources are [surface], the layer, the coordinates padded to a vector, and then what is stored.
-struct Access {
+struct SurfaceForm {
   Modifier boundary = Modifier::trap;
   uint8_t coordinates = 1;
   bool layered = false;
@@ -19,8 +19,8 @@ struct Access {
   size_t first_value() const { return 1 + std::bit_ceil(size_t{coordinates} + layered); }
 };
 
-// Null for a place outside that the instruction ignores. x is in bytes.
-std::byte* find_place(const Operation& operation, const Warp& warp, unsigned lane, Access access) {
+// Nothing for a place outside that the instruction ignores. x is in bytes.
+std::optional<Stretch> locate_place(const Operation& operation, const Warp& warp, unsigned lane, SurfaceForm access) {
   const Image& image = Image::find(operation, warp, lane);
   const Level& level = image.levels[0];
   const int64_t size = access.elements * access.element_size;
@@ -37,15 +37,26 @@ std::byte* find_place(const Operation& operation, const Warp& warp, unsigned lan
     if (at[axis] >= 0 && at[axis] <= last[axis]) continue;
     if (access.boundary == Modifier::trap)
       raise({FaultKind::illegal_address, &operation, lane, level.row(at[1], at[2]) + at[0]});
-    if (access.boundary == Modifier::zero || last[axis] < 0) return nullptr;
+    if (access.boundary == Modifier::zero || last[axis] < 0) return std::nullopt;
     at[axis] = at[axis] < 0 ? 0 : last[axis];
   }
-  return resolve(operation, warp, lane, {ptx::Space::global, level.row(at[1], at[2]) + at[0]}, size, 1);
+  return Stretch{lane, level.row(at[1], at[2]) + at[0], uint32_t(size)};
+}
+
+std::byte* find_place(const Operation& operation, const Warp& warp, unsigned lane, SurfaceForm access) {
+  const auto place = locate_place(operation, warp, lane, access);
+  return place ? resolve(operation, warp, lane, {ptx::Space::global, place->address}, place->size, 1) : nullptr;
+}
+
+void list_places(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
+  for_each_lane(active, [&](unsigned lane) {
+    if (const auto place = locate_place(operation, warp, lane, options_of<SurfaceForm>(operation))) visit(*place);
+  });
 }
 
 template <class T>
 void load_bytes(const Operation& operation, Warp& warp, Mask active) {
-  const auto access = options_of<Access>(operation);
+  const auto access = options_of<SurfaceForm>(operation);
   for_each_lane(active, [&](unsigned lane) {
     const auto* place = reinterpret_cast<const T*>(find_place(operation, warp, lane, access));
     for (size_t index = 0; index < access.elements; ++index)
@@ -55,7 +66,7 @@ void load_bytes(const Operation& operation, Warp& warp, Mask active) {
 
 template <class T>
 void store_bytes(const Operation& operation, Warp& warp, Mask active) {
-  const auto access = options_of<Access>(operation);
+  const auto access = options_of<SurfaceForm>(operation);
   for_each_lane(active, [&](unsigned lane) {
     auto* place = reinterpret_cast<T*>(find_place(operation, warp, lane, access));
     for (size_t index = 0; place != nullptr && index < access.elements; ++index) {
@@ -77,7 +88,9 @@ Choice define_image_query(Form& form) {
   const auto query = form.take_one_of({Modifier::width, Modifier::height, Modifier::depth});
   if (!query) return std::nullopt;
   const uint64_t axis = query == Modifier::width ? 0 : query == Modifier::height ? 1 : 2;
-  return Definition{query_size, {Storage::word}, {Storage::double_word}, axis};
+  Definition definition{query_size, {Storage::word}, {Storage::double_word}, axis};
+  definition.description.unit = Unit::special;
+  return definition;
 }
 
 Choice define_surface(Form& form) {
@@ -86,12 +99,12 @@ Choice define_surface(Form& form) {
   const auto boundary = form.take_one_of({trap, clamp, zero});
   if (!geometry || !boundary || !form.take(b)) return std::nullopt;
   form.ignore({ca, cg, cs, cv, wb, wt});
-  const Access access{*boundary,
-                      uint8_t(geometry == dim_3d                      ? 3
-                              : geometry == dim_2d || geometry == a2d ? 2
-                                                                      : 1),
-                      geometry == a1d || geometry == a2d, uint8_t(take_vector_size(form)),
-                      uint8_t(ptx::size_of(form.type()))};
+  const SurfaceForm access{*boundary,
+                           uint8_t(geometry == dim_3d                      ? 3
+                                   : geometry == dim_2d || geometry == a2d ? 2
+                                                                           : 1),
+                           geometry == a1d || geometry == a2d, uint8_t(take_vector_size(form)),
+                           uint8_t(ptx::size_of(form.type()))};
   const bool stores = form.opcode() == ptx::Opcode::sust;
   return by_type(List<uint8_t, uint16_t, uint32_t, uint64_t>{}, form.type(), [&]<class T> {
     Definition definition{stores ? store_bytes<T> : load_bytes<T>,
@@ -101,6 +114,14 @@ Choice define_surface(Form& form) {
     definition.sources[0] = Storage::double_word;
     auto& values = stores ? definition.sources : definition.results;
     values.insert(values.end(), access.elements, storage_for<T>);
+    definition.description = {.unit = Unit::memory,
+                              .accesses = {{.space = ptx::Space::global,
+                                            .data = Access::Data::other,
+                                            .reads = !stores,
+                                            .writes = stores,
+                                            .size = uint32_t{access.elements} * access.element_size,
+                                            .element_size = 1,
+                                            .footprint = list_places}}};
     return definition;
   });
 }

@@ -65,11 +65,17 @@ struct Neighbours {
   uint32_t fraction = 0;
 };
 
-// One lane's lookup.
+// One lane's lookup. With a visitor it only tells that of the texels, and reads none.
 class Lookup {
  public:
-  Lookup(const Operation& operation, const Warp& warp, unsigned lane, const Image& image)
-      : operation_(operation), warp_(warp), lane_(lane), image_(image), fetch_(options_of<Fetch>(operation)) {
+  Lookup(const Operation& operation, const Warp& warp, unsigned lane, const Image& image,
+         const StretchVisitor* visitor = nullptr)
+      : operation_(operation),
+        warp_(warp),
+        lane_(lane),
+        image_(image),
+        visitor_(visitor),
+        fetch_(options_of<Fetch>(operation)) {
     const uint32_t faces = fetch_.cube ? 6 : 1;
     if (fetch_.layered) slice_ = std::min(word(1) & 0xffff, std::max(image.levels[0].size.z / faces, 1U) - 1) * faces;
     for (unsigned axis = 0; axis < fetch_.coordinates; ++axis) point_[axis] = number(1 + fetch_.layered + axis);
@@ -163,6 +169,10 @@ class Lookup {
     if (x == outside || y == outside || z == outside) return image_.sampler.border;
     const TexelFormat format = image_.format;
     const SpaceAddress where{ptx::Space::global, level.row(y, z) + x * format.size()};
+    if (visitor_ != nullptr) {
+      (*visitor_)({lane_, where.address, uint32_t(format.size())});
+      return {};
+    }
     const std::byte* memory = resolve(operation_, warp_, lane_, where, format.size(), 1);
     const unsigned channels = std::min<unsigned>(format.channels, 4);
     if (format.channel_size == 4) return widen<uint32_t>(memory, channels);
@@ -215,6 +225,7 @@ class Lookup {
   const Warp& warp_;
   unsigned lane_;
   const Image& image_;
+  const StretchVisitor* visitor_;
   Fetch fetch_;
   Point point_{};
   uint32_t slice_ = 0;
@@ -367,6 +378,11 @@ class PlaneLookup {
   });
 }
 
+void list_texels(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
+  for_each_lane(
+      active, [&](unsigned lane) { Lookup(operation, warp, lane, Image::find(operation, warp, lane), &visit).run(); });
+}
+
 void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
   if (!PlaneLookup(operation, warp, active).run()) fetch_lane_by_lane(operation, warp, active);
   // There are no sparse textures.
@@ -404,6 +420,14 @@ Choice define_texture(Form& form) {
                         pack_options(fetch)};
   definition.sources[0] = Storage::double_word;
   if (fetch.tells_residency) definition.results.push_back(Storage::predicate);
+  definition.description = {.unit = Unit::memory,
+                            .accesses = {{.space = ptx::Space::global,
+                                          .data = Access::Data::other,
+                                          .reads = true,
+                                          .ordering = {.proxy = Proxy::texture},
+                                          .size = sizeof(uint32_t),
+                                          .element_size = 1,
+                                          .footprint = list_texels}}};
   return definition;
 }
 

@@ -192,6 +192,7 @@ Choice define_without_mask(Form& form) {
     case Opcode::match: return define_match(form);
     case Opcode::elect: return Definition{elect, {Storage::word, Storage::predicate}};
     case Opcode::activemask: return Definition{read_active_mask, {Storage::word}};
+    case Opcode::warp_sync: return form.take(Modifier::warp) ? Choice(Definition{do_nothing}) : std::nullopt;
     default: {
       const Handler run = take_reducer(form);
       if (run == nullptr || !ptx::is_integer(form.type())) return std::nullopt;
@@ -200,11 +201,25 @@ Choice define_without_mask(Form& form) {
   }
 }
 
+Description describe_collective(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::shfl: return {Unit::crossbar, Flow::permutation, true};
+    case Opcode::match:
+    case Opcode::redux: return {Unit::crossbar, Flow::own_lane, true};
+    case Opcode::vote: return {Unit::vote, Flow::own_lane, true};
+    case Opcode::elect: return {Unit::vote, Flow::opaque, true};
+    case Opcode::warp_sync: return {Unit::warp_barrier, Flow::opaque, true};
+    default: return {Unit::special, Flow::opaque, true};
+  }
+}
+
 }  // namespace
 
 Choice define_collective(Form& form) {
   Choice definition = define_without_mask(form);
-  if (definition && form.take(Modifier::sync)) {
+  if (!definition) return std::nullopt;
+  definition->description = describe_collective(form.opcode());
+  if (form.take(Modifier::sync)) {
     definition->sources.push_back(Storage::word);
     definition->convergence = Convergence::member_mask;
   }

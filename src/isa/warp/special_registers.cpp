@@ -11,12 +11,14 @@ namespace {
 
 using ptx::Special;
 
-uint64_t nanoseconds() {
+uint64_t nanoseconds(const Grid& grid) {
+  if (const auto time = grid.services->virtual_time()) return *time;
   return uint64_t(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
 }
 
 // Cycles pass at the card's rate in real time, so that a kernel that waits by the clock takes as long as on the card.
 uint64_t cycles(const Grid& grid) {
+  if (const auto time = grid.services->virtual_time()) return uint64_t(__uint128_t{*time} * grid.clock_khz / 1'000'000);
   const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now().time_since_epoch();
   return uint64_t(time.count() * grid.clock_khz);
 }
@@ -60,11 +62,11 @@ uint64_t read_for_warp(Special special, const Warp& warp) {
     case Special::clock:
     case Special::clock64: return cycles(grid);
     case Special::clock_hi: return cycles(grid) >> 32;
-    case Special::globaltimer_hi: return nanoseconds() >> 32;
+    case Special::globaltimer_hi: return nanoseconds(grid) >> 32;
     case Special::frame_base: return warp.frame_base;
     case Special::global_base: return grid.global_base;
     case Special::managed_base: return grid.managed_base;
-    default: return nanoseconds();
+    default: return nanoseconds(grid);
   }
 }
 
@@ -109,7 +111,12 @@ Choice define_special(Form& form) {
                                                      : broadcast<uint64_t>;
   if (info(special).variation == ptx::Variation::by_lane)
     run = special <= Special::tid_z ? read_thread_index : read_lane_index;
-  return Definition{run, {storage}, {storage}, uint64_t(special)};
+  Definition definition{run, {storage}, {storage}, uint64_t(special)};
+  definition.description = {.unit = Unit::special,
+                            .is_collective = special > Special::nctaid_z && special < Special::frame_base,
+                            .polls = info(special).variation == ptx::Variation::by_time,
+                            .repeat = Repeat::nothing};
+  return definition;
 }
 
 }  // namespace drywarp::isa

@@ -4,7 +4,6 @@
 
 #include "isa/memory/address.h"
 #include "jit/baseline/step_emitter.h"
-#include "ptx/analysis/polling.h"
 
 namespace drywarp::jit::baseline {
 namespace {
@@ -42,14 +41,15 @@ class Access {
         a_(step.assembler()),
         operands_(step.operands()),
         instruction_(step.instruction()),
+        access_(step.definition().description.accesses[0]),
         address_(instruction_.sources[0]),
         is_generic_(instruction_.space() == Space::generic),
         space_(is_generic_ && address_.is_register() ? step.plan().likely_space(address_.index) : instruction_.space()),
         shape_(operands_.shape(address_)),
-        is_store_(instruction_.opcode == ptx::Opcode::st),
-        count_(unsigned(vector_width(instruction_))),
-        element_(size_of(instruction_.type())),
-        size_(element_ * count_),
+        is_store_(access_.writes),
+        count_(access_.size / access_.element_size),
+        element_(access_.element_size),
+        size_(access_.size),
         // Local memory is interleaved by words.
         is_run_(space_ == Space::local || shape_.total_stride() != 0),
         rows_(shape_.total_stride() != 0 || shape_.by_row ? step.plan().geometry().row_count() : 1) {}
@@ -72,8 +72,7 @@ class Access {
     switch (space_) {
       case Space::generic:
       case Space::global:
-        return is_known && !ptx::is_ordered(instruction_) &&
-               !step_.plan().routine().steps()[step_.step()].tests_for_sums;
+        return is_known && !access_.is_ordered() && !step_.plan().routine().steps()[step_.step()].tests_for_sums;
       case Space::shared: return is_known;
       case Space::local: return shape_.is_uniform() && size_ == 4 && count_ == 1;
       case Space::constant:
@@ -199,6 +198,7 @@ class Access {
   Assembler& a_;
   Operands& operands_;
   const ptx::Instruction& instruction_;
+  const isa::Access& access_;
   const ptx::Operand& address_;
   const bool is_generic_;
   const Space space_;  // a guess for a generic address

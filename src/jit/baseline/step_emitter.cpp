@@ -26,7 +26,7 @@ StepEmitter::StepEmitter(Assembler& assembler, Operands& operands, const Plan& p
       block_(block),
       step_(step),
       instruction_(plan.routine().code().body.instructions[step]),
-      definition_(*machine::Routine::define(instruction_)) {}
+      definition_(*isa::define(instruction_)) {}
 
 void StepEmitter::emit() {
   if (instruction_.guard) {
@@ -68,17 +68,13 @@ bool StepEmitter::lower() {
   if (instruction_.attachment || has_quads(definition_.sources) || has_quads(definition_.results) ||
       !std::ranges::all_of(instruction_.results, &ptx::Operand::is_register))
     return false;
+  if (definition_.description.load_or_store() != nullptr) return lower_access(*this);
+  if (definition_.run == isa::do_nothing) return true;
   switch (instruction_.opcode) {
-    case Opcode::ld:
-    case Opcode::ldu:
-    case Opcode::st: return lower_access(*this);
     case Opcode::special: return lower_special(*this);
     case Opcode::shfl: return lower_shuffle(*this);
     case Opcode::activemask:
     case Opcode::vote: return lower_vote(*this);
-    case Opcode::warp_sync:
-    case Opcode::prefetch:
-    case Opcode::prefetchu: return true;
     default:
       if (instruction_.effect() != ptx::Effect::none || instruction_.results.empty()) return false;
       return instruction_.type() == ptx::Type::pred ? lower_predicate_logic(*this) : lower_arithmetic(*this);

@@ -6,7 +6,6 @@
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
 #include "machine/memory/shared_window.h"
-#include "ptx/analysis/polling.h"
 
 namespace drywarp::jit {
 namespace {
@@ -29,13 +28,14 @@ class Access {
         ir_(step.ir()),
         registers_(step.registers()),
         instruction_(step.instruction()),
-        space_(instruction_.space()),
+        access_(step.plan().routine().steps()[step.step()].description().accesses[0]),
+        space_(access_.space),
         address_(step.source(0)),
         offset_(instruction_.sources[0].offset),
-        is_store_(instruction_.opcode == ptx::Opcode::st),
-        count_(unsigned(vector_width(instruction_))),
-        element_(ir_.getIntNTy(info(instruction_.type()).bits)),
-        size_(size_of(instruction_.type()) * count_) {}
+        is_store_(access_.writes),
+        count_(access_.size / access_.element_size),
+        element_(ir_.getIntNTy(8 * access_.element_size)),
+        size_(access_.size) {}
 
   std::optional<Results> lower() {
     if (!is_near(offset_) || offset_ % size_ != 0) return std::nullopt;
@@ -44,7 +44,7 @@ class Access {
     switch (space_) {
       case Space::generic:
       case Space::global:  // a call keeps the order
-        return is_ordered(instruction_) ? std::nullopt : std::optional(global_by_any_pattern());
+        return access_.is_ordered() ? std::nullopt : std::optional(global_by_any_pattern());
       case Space::shared: return shared();
       case Space::local: return local();
       case Space::constant:
@@ -243,7 +243,9 @@ class Access {
     for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
     // Moving lane by lane is too many instructions for any processor to look past.
     const bool is_sparse = Transfer::is_sparse(size_, address_.shape.total_stride());
-    if (!is_window(space_) && (ir_.host().needs_prefetches || is_sparse)) prefetch_after(pointers);
+    if (!is_window(space_) && (ir_.host().needs_prefetches || is_sparse) &&
+        step_.plan().allows(machine::Liberty::prefetches))
+      prefetch_after(pointers);
     if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
 
@@ -262,8 +264,8 @@ class Access {
     const std::span before = std::span(step_.plan().routine().code().body.instructions).first(step_.step());
     return own.is_register() &&
            std::ranges::any_of(before.last(std::min(lookback, step_.step())), [&](const auto& other) {
-             return (other.opcode == ptx::Opcode::ld || other.opcode == ptx::Opcode::st) &&
-                    other.sources[0].is_register() && other.sources[0].index == own.index &&
+             return isa::describe(other).load_or_store() != nullptr && other.sources[0].is_register() &&
+                    other.sources[0].index == own.index &&
                     std::abs(other.sources[0].offset - own.offset) < distance / 2;
            });
   }
@@ -382,6 +384,7 @@ class Access {
   WarpBuilder& ir_;
   Registers& registers_;
   const ptx::Instruction& instruction_;
+  const isa::Access& access_;
   Space space_;
   Value address_;
   int64_t offset_;

@@ -16,10 +16,10 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
+#include "isa/analysis/positions.h"
 #include "jit/llvm/records.h"
 #include "jit/llvm/region_builder.h"
 #include "jit/plan/raw_nans.h"
-#include "ptx/analysis/positions.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -94,7 +94,7 @@ void tidy(llvm::Module& module, llvm::TargetMachine& target) {
 bool needs_prefetches(const Plan& plan, const llvm::TargetMachine& target) {
   const ptx::Code& code = plan.routine().code();
   return !target.getTargetCPU().starts_with("znver") ||
-         (ptx::knows_rows(code) && !(ptx::threads_work_alone(code) && ptx::accesses_follow_x(code)));
+         (isa::knows_rows(code) && !(isa::threads_work_alone(code) && isa::accesses_follow_x(code)));
 }
 
 std::string generate(const Plan& plan, const GeneratorOptions& options) {

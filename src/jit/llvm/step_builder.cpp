@@ -45,7 +45,7 @@ StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan&
       plan_(plan),
       step_(step),
       instruction_(plan.routine().code().body.instructions[step]),
-      definition_(*machine::Routine::define(instruction_)),
+      definition_(*isa::define(instruction_)),
       shape_(plan.divergence().result_shape(instruction_)),
       lanes_(lanes),
       retry_(retry) {}
@@ -107,10 +107,9 @@ std::optional<Results> StepBuilder::lower() {
   const auto or_else_compute = [this](std::optional<Results> results) {
     return results ? std::move(results) : compute();
   };
+  if (definition_.description.load_or_store() != nullptr) return lower_access(*this);
+  if (definition_.run == isa::do_nothing) return Results{};
   switch (instruction_.opcode) {
-    case Opcode::ld:
-    case Opcode::ldu:
-    case Opcode::st: return lower_access(*this);
     case Opcode::special: return lower_special(*this);
     case Opcode::shfl: return lower_shuffle(*this);
     case Opcode::redux: return lower_reduction(*this);
@@ -124,9 +123,6 @@ std::optional<Results> StepBuilder::lower() {
     case Opcode::xor_:
     case Opcode::not_:
     case Opcode::mov: return or_else_compute(lower_predicate_logic(*this));
-    case Opcode::warp_sync:
-    case Opcode::prefetch:
-    case Opcode::prefetchu: return Results{};
     default: return instruction_.effect() == ptx::Effect::none && !sources_.empty() ? compute() : std::nullopt;
   }
 }

@@ -2,6 +2,7 @@
 
 #include "jit/plan/likely_runs.h"
 #include "jit/plan/likely_spaces.h"
+#include "machine/program/kernel.h"
 
 namespace drywarp::jit {
 namespace {
@@ -12,11 +13,6 @@ using Kind = machine::CompiledRoutine::Stop::Kind;
 // In instructions. A region ends at the first chance after the usual size, but keeps a loop whole up to the greatest.
 constexpr uint32_t usual_region_size = 400;
 constexpr uint32_t max_region_size = 1600;
-
-bool is_syncthreads(const ptx::Instruction& barrier) {
-  return !barrier.has(ptx::Modifier::arrive) && barrier.sources.size() == 1 + barrier.results.size() &&
-         barrier.sources[0].is_immediate() && barrier.sources[0].value == 0;
-}
 
 bool names_whole_warp(const machine::Step& step) {
   if (step.guarded) return false;
@@ -50,6 +46,8 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
   assign_homes();
   find_registers_that_stay_at_home();
 }
+
+bool Plan::allows(machine::Liberty liberty) const { return routine_.kernel().program().policy().allows(liberty); }
 
 void Plan::choose_regions() {
   const auto size = [&](BlockId first, BlockId last) { return code_.blocks[last].end - code_.blocks[first].first; };
@@ -142,7 +140,7 @@ void Plan::add_stops(BlockId block) {
     may_miss = !names_whole_warp(step);
   }
 
-  if (action == Action::barrier && is_syncthreads(terminator)) {
+  if (action == Action::barrier && routine_.steps()[last].description().barrier.is_syncthreads) {
     const Kind kind = terminator.results.empty() ? Kind::barrier : Kind::vote;
     barriers_[block] = add_stop({kind, last, terminator.targets[0], add_entry(terminator.targets[0])});
     if (may_miss) add_interpreter_stop(block, last);

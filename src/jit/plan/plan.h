@@ -7,6 +7,7 @@
 #include <map>
 
 #include "jit/plan/divergence.h"
+#include "machine/policy.h"
 
 namespace drywarp::jit {
 
@@ -40,6 +41,7 @@ class Plan {
   Plan(const machine::Routine& routine, machine::Geometry geometry, machine::BlockChoice blocks = {});
 
   const machine::Routine& routine() const { return routine_; }
+  bool allows(machine::Liberty liberty) const;
   machine::Geometry geometry() const { return geometry_; }
   const Divergence& divergence() const { return divergence_; }
   bool is_whole() const { return blocks_.empty(); }
@@ -47,8 +49,10 @@ class Plan {
   bool rewinds_warps() const { return routine_.function().is_kernel && divergence_.has_all_lanes(0); }
   // Lanes that come to such a block stop at its first step.
   bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
-  ptx::Space likely_space(Register reg) const { return likely_spaces_[reg]; }
-  bool is_likely_run(Register reg) const { return likely_runs_[reg]; }
+  ptx::Space likely_space(Register reg) const {
+    return allows(machine::Liberty::likely_spaces) ? likely_spaces_[reg] : ptx::Space::generic;
+  }
+  bool is_likely_run(Register reg) const { return allows(machine::Liberty::likely_runs) && likely_runs_[reg]; }
   const std::vector<Region>& regions() const { return regions_; }
   size_t region_of(BlockId block) const;
   static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }

@@ -1,4 +1,5 @@
 #include "jit/plan/shape.h"
+#include "isa/definition.h"
 
 #include <optional>
 
@@ -77,13 +78,11 @@ class Inference {
 
   Shape effectful() const {
     const bool one_group = !instruction_.has(Modifier::sync) || sources_.empty() || sources_.back().is_uniform();
+    // One local address is a different place for each lane, and a generic one may be local.
+    const isa::Description description = isa::describe(instruction_);
+    if (const isa::Access* load = description.load_or_store())
+      return load->space != Space::local && load->space != Space::generic ? any_function(0) : Shape::varying();
     switch (instruction_.opcode) {
-      case Opcode::ld:
-      case Opcode::ldu: {
-        // One local address is a different place for each lane, and a generic one may be local.
-        const bool shared_by_lanes = instruction_.space() != Space::local && instruction_.space() != Space::generic;
-        return shared_by_lanes ? any_function(0) : Shape::varying();
-      }
       case Opcode::shfl: {
         const bool broadcasts =
             instruction_.has(Modifier::idx) && sources_[1].is_uniform() && constant(2) == isa::warp_size - 1;

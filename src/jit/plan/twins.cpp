@@ -1,7 +1,5 @@
 #include "jit/plan/twins.h"
 
-#include "machine/program/kernel.h"
-
 namespace drywarp::jit {
 namespace {
 
@@ -14,7 +12,7 @@ constexpr size_t work_per_mask = 5;
 
 // Scattered lanes cost too much for their mask to matter.
 bool is_regular_access(const Plan& plan, const ptx::Instruction& instruction) {
-  if (instruction.opcode != ptx::Opcode::ld && instruction.opcode != ptx::Opcode::st) return false;
+  if (isa::describe(instruction).load_or_store() == nullptr) return false;
   const ptx::Operand& address = instruction.sources[0];
   return address.is_register() && plan.divergence().shape(address.index).is_linear();
 }
@@ -26,8 +24,8 @@ bool has_twin(const Plan& plan, BlockId block) {
   const Divergence& divergence = plan.divergence();
   if (code.body.instructions.size() > max_twinned_routine || divergence.has_all_lanes(block) || plan.leaves_out(block))
     return false;
-  if (plan.routine().kernel().program().observer() != nullptr) return false;  // its probes take the time
-  size_t masks = 1;                                                           // the block's own
+  if (!plan.allows(machine::Liberty::unmasked_clones)) return false;
+  size_t masks = 1;  // the block's own
   size_t work = 0;
   for (const ptx::Instruction& instruction : code.instructions(block)) {
     if (is_regular_access(plan, instruction)) ++masks;

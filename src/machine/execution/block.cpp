@@ -26,19 +26,15 @@ size_t reachable_shared_size(const Grid& grid) {
 
 }  // namespace
 
-void Block::assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
-                   ClusterObserver* observer) {
+void Block::assign(const Grid& grid, const isa::Block& place, Sampler& sampler) {
   grid_ = &grid;
-  observer_ = observer;
+  observer_ = static_cast<ClusterObserver*>(place.observer);
+  may_sweep_ = grid.policy().allows(Liberty::sweeps);
   sweep_ = {};
   swept_code_ = nullptr;
   shared_.resize(reachable_shared_size(grid));
-  state_ = {.grid = &grid.state(),
-            .shared = shared_.start(),
-            .cluster_rank = cluster_rank,
-            .cluster_shared = cluster_shared,
-            .observer = observer,
-            .sums = state_.sums};
+  state_ = place;
+  state_.shared = shared_.start();
   warp_count_ = uint32_t((grid.grouping().block.volume() + isa::warp_size - 1) / isa::warp_size);
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
@@ -63,7 +59,7 @@ void Block::start(isa::Dim3 index) {
 }
 
 Progress Block::run(std::mt19937_64* random) {
-  if (together_.code != nullptr && random == nullptr) {
+  if (together_.code != nullptr && may_sweep_) {
     if (const auto progress = sweep()) return *progress;
   }
   return take_turns(random);
@@ -139,7 +135,7 @@ Progress Block::take_turns(std::mt19937_64* random) {
     if (synchronizing != 0) state_.flush_sums();
     if (synchronizing == live_ && barriers_[0].arrived == 0) {  // the usual round needs no bookkeeping
       if (observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
-      if (random != nullptr || !can_sweep()) continue;
+      if (!may_sweep_ || !can_sweep()) continue;
       together_ = warps_[0].entry();
       if (const auto end = sweep()) return *end;
       together_ = {};

@@ -16,8 +16,8 @@ enum class Progress : uint8_t { finished, blocked, polling, gave_way, paused };
 // Plain data between runs, so any number can be resident, and any thread can take one up.
 class Block {
  public:
-  void assign(const Grid& grid, uint32_t cluster_rank, std::byte* const* cluster_shared, Sampler& sampler,
-              ClusterObserver* observer);
+  // `place` has what the block's cluster gives it.
+  void assign(const Grid& grid, const isa::Block& place, Sampler& sampler);
   void start(isa::Dim3 index);
   // Starts over as the next block in x, if that is quick because this one has been nothing but sweeps.
   bool start_next() {
@@ -84,6 +84,7 @@ class Block {
   WarpSet live_ = 0;
   WarpSet ready_ = 0;
   WarpSet blocked_ = 0;
+  bool may_sweep_ = false;
   bool uses_named_barriers_ = true;
   std::array<Barrier, 16> barriers_;
 };

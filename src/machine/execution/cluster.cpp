@@ -14,10 +14,20 @@ void Cluster::assign(const Grid& grid) {
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
   for (uint32_t rank = 0; rank < count; ++rank) {
     const uint32_t first = grid.has_gangs() ? rank : 0;  // of the cluster that the block sees
-    blocks_[rank]->assign(grid, rank - first, &shared_[first], sampler_, observer_.get());
-    blocks_[rank]->set_sums(*sums_);
+    blocks_[rank]->assign(grid,
+                          {.grid = &grid.state(),
+                           .cluster_rank = rank - first,
+                           .cluster_shared = &shared_[first],
+                           .observer = observer_.get(),
+                           .in_flight = &in_flight_,
+                           .sums = sums_},
+                          sampler_);
     shared_[rank] = blocks_[rank]->shared().start();
   }
+  in_flight_.clear(observer_ ? std::bind_front(&ClusterObserver::operation_completed, observer_.get())
+                             : isa::InFlight::Listener());
+  completes_at_random_ = grid.policy().completes_at_random;
+  in_flight_.set_random(completes_at_random_ ? random_ : nullptr);
   grid_id_ = grid.state().id;
   quick_row_length_ = count == 1 && !observer_ ? grid.clusters().x : 0;
   running_ = 0;
@@ -39,7 +49,9 @@ void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
   if (observer_) observer_->started(*this);
 }
 
-void Cluster::set_sums(isa::PendingSums& sums) {
+void Cluster::move_to(isa::PendingSums& sums, std::mt19937_64* random) {
+  random_ = random;
+  in_flight_.set_random(completes_at_random_ ? random : nullptr);
   sums_ = &sums;
   for (const auto& block : blocks()) block->set_sums(sums);
 }
@@ -53,12 +65,12 @@ void Cluster::start_blocks() {
   }
 }
 
-Progress Cluster::run_blocks(std::mt19937_64* random) {
+Progress Cluster::run_blocks() {
   Progress progress = Progress::finished;
   for (uint64_t due = (uint64_t{1} << block_count_) - 1; due != 0;) {
     for (uint64_t round = std::exchange(due, 0); round != 0; round &= round - 1) {
       running_ = size_t(std::countr_zero(round));
-      const Progress made = blocks_[running_]->run(random);
+      const Progress made = blocks_[running_]->run(random_);
       if (made == Progress::paused) {
         due |= uint64_t{1} << running_;
       } else {
@@ -72,13 +84,14 @@ Progress Cluster::run_blocks(std::mt19937_64* random) {
 void Cluster::join_watch(uint64_t watch) {
   if (std::exchange(watch_, watch) == watch) return;
   was_found_stuck_ = false;
+  had_operations_in_flight_ = !in_flight_.empty();
   for (const auto& block : blocks()) {
     for (Warp& warp : block->warps()) warp.begin_watch();
   }
 }
 
 Verdict Cluster::take_verdict() {
-  Verdict verdict = Verdict::stuck;
+  Verdict verdict = had_operations_in_flight_ ? Verdict::moves : Verdict::stuck;
   for (const auto& block : blocks()) {
     for (const Warp& warp : block->warps()) verdict = std::min(verdict, warp.verdict());
   }

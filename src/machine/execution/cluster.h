@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "isa/async/in_flight.h"
 #include "machine/execution/block.h"
 
 namespace drywarp::machine {
@@ -23,14 +24,15 @@ class Cluster {
   }
 
   // Progress::blocked means that nothing can ever move again.
-  Progress run(std::mt19937_64* random) {
-    const Progress progress = block_count_ == 1 ? blocks_[0]->run(random) : run_blocks(random);
+  Progress run() {
+    const Progress progress = block_count_ == 1 ? blocks_[0]->run(random_) : run_blocks();
+    if (!in_flight_.empty()) progress == Progress::finished ? in_flight_.complete_all() : in_flight_.let_time_pass();
     if (progress == Progress::finished && observer_) observer_->finished();
     return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
   }
 
-  // Before it runs on another host thread than before.
-  void set_sums(isa::PendingSums& sums);
+  // Gives it the host thread's own things. `random`, if given, orders the warps.
+  void move_to(isa::PendingSums& sums, std::mt19937_64* random);
 
   // Has its warps watched, unless they are already under this watch.
   void join_watch(uint64_t watch);
@@ -44,7 +46,7 @@ class Cluster {
  private:
   void assign(const Grid& grid);
   void start_blocks();
-  Progress run_blocks(std::mt19937_64* random);
+  Progress run_blocks();
   bool pass_barrier();
 
   std::optional<uint64_t> grid_id_;
@@ -58,7 +60,11 @@ class Cluster {
   uint32_t quick_row_length_ = 0;  // the grid's, or 0 where start_next is of no use
   uint64_t watch_ = 0;
   bool was_found_stuck_ = false;
+  bool had_operations_in_flight_ = false;  // when it joined the watch
   isa::PendingSums* sums_ = nullptr;
+  std::mt19937_64* random_ = nullptr;
+  bool completes_at_random_ = false;
+  isa::InFlight in_flight_;
   Sampler sampler_;
   std::shared_ptr<ClusterObserver> observer_;
 };

@@ -66,9 +66,8 @@ void Warp::run_together(std::span<const Path> parts) {
   switch_to(*parts[0].frame);
   context_.latest_access = parts[0].step;
   isa::Operation& operation = meeting_operation_ = parts[0].next_step().operation;
-  meeting_definition_ = Routine::define(*operation.instruction);
-  const std::span results = meeting_definition_->results;
-  const std::span sources = meeting_definition_->sources;
+  const std::span results = operation.definition->results;
+  const std::span sources = operation.definition->sources;
 
   constexpr size_t slot_size = isa::size_of(ptx::Storage::quad_word);
   meeting_slots_.clear();

@@ -11,27 +11,27 @@ namespace {
 // So that the host's threads end together.
 constexpr uint64_t least_clusters_per_thread = 8;
 
-Grouping choose_grouping(const Launch& launch, const Settings& settings) {
+Grouping choose_grouping(const Launch& launch, unsigned threads) {
   const Grouping launched{launch.grid, launch.block};
-  if (settings.seed || launch.cluster) return launched;
-  return launch.kernel->regrouping().choose(launched, least_clusters_per_thread * settings.threads);
+  if (launch.cluster) return launched;
+  return launch.kernel->regrouping().choose(launched, least_clusters_per_thread * threads);
 }
 
 }  // namespace
 
-Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
+Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads)
     : launch_(std::move(launch)),
       memory_(memory),
       tiering_(tiering),
-      grouping_(choose_grouping(launch_, settings)),
+      grouping_(choose_grouping(launch_, threads)),
       geometry_(Geometry::of(grouping_.block)) {
   launch_.parameters.resize(kernel().function().signature_size);
   const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
-  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(settings)});
+  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(threads)});
   clusters_ = {grouping_.grid.x / cluster_extent_.x, grouping_.grid.y / cluster.y, grouping_.grid.z / cluster.z};
   // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
   const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
-  state_ = {.far_memory = this,
+  state_ = {.services = this,
             .size = grouping_.grid,
             .block_size = grouping_.block,
             .cluster_size = cluster,
@@ -53,16 +53,27 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
 }
 
 // Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
-uint32_t Grid::choose_gang(const Settings& settings) const {
+uint32_t Grid::choose_gang(unsigned threads) const {
   constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10;
-  if (!kernel().gains_from_gangs() || settings.seed) return 1;
+  if (!kernel().gains_from_gangs()) return 1;
   const uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
-                                    grouping_.grid.volume() / (least_clusters_per_thread * settings.threads)});
+                                    grouping_.grid.volume() / (least_clusters_per_thread * threads)});
   return std::max(greatest_divisor(grouping_.grid.x, uint32_t(blocks), 1), 1U);
 }
 
 std::byte* Grid::find(uint64_t address, size_t size, bool writes) const {
   return memory_.find(address, size, {launch_.device, launch_.peers}, writes);
+}
+
+// Each launch has a minute of its own, so its times do not depend on how others ran.
+std::optional<uint64_t> Grid::virtual_time() const {
+  constexpr uint64_t launch_time = uint64_t{1} << 36, step = 256;
+  if (policy().allows(Liberty::host_clock)) return std::nullopt;
+  return state_.id * launch_time + step * clock_reads_++;
+}
+
+void Grid::count_trigger() const {
+  if (launch_.triggered && ++triggers_ == launch_.grid.volume()) launch_.triggered();
 }
 
 void Grid::sample(Routine& routine, uint64_t order, Stage stage) const {

@@ -7,14 +7,15 @@
 
 namespace drywarp::machine {
 
-class Grid final : private isa::FarMemory {
+class Grid final : private isa::GridServices {
  public:
-  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
+  Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads);
   Grid(const Grid&) = delete;
   Grid& operator=(const Grid&) = delete;
 
   const Launch& launch() const { return launch_; }
   const Kernel& kernel() const { return *launch_.kernel; }
+  const Policy& policy() const { return kernel().program().policy(); }
   const isa::Grid& state() const { return state_; }
   const AddressSpace& memory() const { return memory_; }
   // The blocks that run, which need not be those that were launched.
@@ -40,8 +41,11 @@ class Grid final : private isa::FarMemory {
   std::string describe() const;
 
  private:
-  uint32_t choose_gang(const Settings& settings) const;
+  uint32_t choose_gang(unsigned threads) const;
   std::byte* find(uint64_t address, size_t size, bool writes) const override;
+  std::optional<uint64_t> virtual_time() const override;
+  void count_trigger() const override;
+  bool has_primary_ended() const override { return !launch_.has_primary_ended || launch_.has_primary_ended(); }
 
   Launch launch_;
   const AddressSpace& memory_;
@@ -51,6 +55,9 @@ class Grid final : private isa::FarMemory {
   isa::Grid state_;
   isa::Dim3 cluster_extent_;
   isa::Dim3 clusters_;
+  // Away from the members that every warp reads.
+  alignas(64) mutable std::atomic<uint64_t> triggers_ = 0;
+  mutable std::atomic<uint64_t> clock_reads_ = 0;
 };
 
 }  // namespace drywarp::machine

@@ -149,9 +149,9 @@ std::optional<Outcome> Warp::give_way(Path path, const Step& latch) {
 }
 
 void Warp::keep_watch(const Path& path) {
-  const ptx::WaitPart part = path.frame->routine->wait_part(path.step);
-  if (part == ptx::WaitPart::none) return watch_.reset();
-  if (part != ptx::WaitPart::latch) return;
+  const isa::WaitPart part = path.frame->routine->wait_part(path.step);
+  if (part == isa::WaitPart::none) return watch_.reset();
+  if (part != isa::WaitPart::latch) return;
   watch_->twice |= watch_->once & path.lanes;
   watch_->once |= path.lanes;
 }

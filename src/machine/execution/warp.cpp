@@ -175,11 +175,12 @@ Arrival Warp::arrival() const {
     const isa::Operation& operation = path.next_step().operation;
     const isa::Warp view = view_of(*path.frame);
     const unsigned lane = isa::first_lane(path.lanes);
+    const isa::Barrier barrier = operation.definition->description.barrier;
     const bool reduces = !operation.instruction->results.empty();
     const size_t sources = operation.instruction->sources.size();
     arrival.barrier = operation.source<uint32_t>(view, 0)[lane];
-    arrival.threads = sources > (reduces ? 2 : 1) ? operation.source<uint32_t>(view, 1)[lane] : 0;
-    arrival.waits = !operation.instruction->has(ptx::Modifier::arrive);
+    arrival.threads = barrier.has_count ? operation.source<uint32_t>(view, 1)[lane] : 0;
+    arrival.waits = barrier.waits;
     if (!reduces) continue;
     arrival.votes += uint32_t(std::popcount(path.lanes));
     arrival.ayes += uint32_t(std::popcount(operation.predicate(view, sources - 1) & path.lanes));

@@ -214,7 +214,6 @@ class Warp {
   std::vector<LaneGroup> groups_;
   std::vector<Path> meeting_;
   std::vector<isa::Slot> meeting_slots_;
-  std::optional<isa::Definition> meeting_definition_;
   isa::Operation meeting_operation_;
   LaneBuffer meeting_registers_;
 };

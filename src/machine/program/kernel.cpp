@@ -4,8 +4,10 @@
 
 #include <set>
 
+#include "isa/analysis/dependent_launch.h"
+#include "isa/analysis/polling.h"
 #include "isa/memory/address.h"
-#include "ptx/analysis/polling.h"
+#include "ptx/ir/verifier.h"
 #include "ptx/passes/inliner.h"
 #include "ptx/passes/passes.h"
 #include "support/demangle.h"
@@ -32,7 +34,15 @@ std::vector<const Function*> callees_of(const Program& program, const Instructio
   return callee.is_defined() && !callee.is_kernel ? std::vector{&callee} : std::vector<const Function*>{};
 }
 
-Codes parse_reachable(const Program& program, const Function& kernel) {
+// Runs a pass, and then the verifier where the policy has that.
+template <class Pass, class... Arguments>
+void run_pass(const Program& program, std::string_view name, Pass pass, ptx::Code& code,
+              const Arguments&... arguments) {
+  pass(code, arguments...);
+  if (program.policy().verifies) ptx::verify(code, name);
+}
+
+Codes parse_reachable(const Program& program, const Function& kernel, bool awaits_primary) {
   Codes codes;
   ptx::Inliner inliner(program.module());
   for (std::vector work{&kernel}; !work.empty();) {
@@ -40,8 +50,10 @@ Codes parse_reachable(const Program& program, const Function& kernel) {
     work.pop_back();
     if (codes.contains(&function)) continue;
     ptx::Body body = inliner.body_of(function);
-    if (program.options().times_sleeps) time_sleeps(body);
+    if (program.policy().allows(Liberty::timed_sleeps)) time_sleeps(body);
+    if (awaits_primary) await_primary(body);
     const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
+    if (program.policy().verifies) ptx::verify(code, "build_control_flow");
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode == ptx::Opcode::call)
         std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));
@@ -50,12 +62,20 @@ Codes parse_reachable(const Program& program, const Function& kernel) {
   return codes;
 }
 
+template <class Test>
+bool has_instruction(const Codes& codes, Test holds) {
+  return std::ranges::any_of(
+      codes, [&](const auto& each) { return std::ranges::any_of(each.second.body.instructions, holds); });
+}
+
+bool is_poll(const Instruction& instruction) { return isa::describe(instruction).polls; }
+
 // The functions that poll, themselves or through a call.
 std::set<const Function*> find_polling_functions(const Program& program, const Codes& codes) {
   std::map<const Function*, std::vector<const Function*>> callers;
   std::vector<const Function*> work;
   for (const auto& [function, code] : codes) {
-    if (std::ranges::any_of(code.body.instructions, ptx::polls)) work.push_back(function);
+    if (std::ranges::any_of(code.body.instructions, is_poll)) work.push_back(function);
     for (const Instruction& instruction : code.body.instructions) {
       if (instruction.opcode != ptx::Opcode::call) continue;
       for (const Function* callee : callees_of(program, instruction)) callers[callee].push_back(function);
@@ -187,7 +207,16 @@ ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared
 
 Kernel::Kernel(const Program& program, const Function& function) : program_(program), function_(function) {
   try {
-    Codes codes = parse_reachable(program, function);
+    const Policy& policy = program.policy();
+    Codes codes = parse_reachable(program, function, false);
+    if (policy.allows(Liberty::early_dependents)) {
+      // One that begins by waiting may as well start late, and then needs no loop to wait in.
+      const bool waits = has_instruction(codes, ptx::is_grid_wait);
+      may_start_early_ = !waits || isa::acts_before_grid_wait(codes.at(&function));
+      if (waits && may_start_early_) codes = parse_reachable(program, function, true);
+      triggers_dependents_ =
+          has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::launch_dependents); });
+    }
     const SharedLayout shared(program, codes, function);
     resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
     stack_bound_ = find_stack_bound(program, codes, function);
@@ -204,30 +233,33 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
     for (auto& entry : codes) {
       const Function& member = *entry.first;
       ptx::Code& code = entry.second;
-      promote_parameters(code, member);
-      if (program.gap_around(0) != 0) spread_local_variables(code.body, member, local_gap);
-      resolve_symbols(code, member.is_kernel,
-                      [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
-      propagate_constants(code);
-      match_widths(code);
-      if (!program.module().units[member.unit].debug) fuse_multiply_add(code);
-      split_long_blocks(code);
-      functions.push_back({member, code, polling_loops[&member] = find_polling_loops(code, call_polls)});
+      run_pass(program, "promote_parameters", ptx::promote_parameters, code, member);
+      if (program.gap_around(0) != 0)
+        run_pass(program, "spread_local_variables", ptx::spread_local_variables, code, member, local_gap);
+      run_pass(program, "resolve_symbols", ptx::resolve_symbols, code, member.is_kernel,
+               [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
+      run_pass(program, "propagate_constants", ptx::propagate_constants, code);
+      run_pass(program, "match_widths", ptx::match_widths, code);
+      if (!program.module().units[member.unit].debug)
+        run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
+      run_pass(program, "split_long_blocks", ptx::split_long_blocks, code);
+      functions.push_back({member, code, polling_loops[&member] = isa::find_polling_loops(code, call_polls)});
       polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
     }
-    std::map<const Function*, std::vector<ptx::WaitPart>> wait_parts;
+    std::map<const Function*, std::vector<isa::WaitPart>> wait_parts;
     if (program.observer() != nullptr) {
       // Decoding refuses what is malformed or not supported.
       for (const FunctionCode& each : functions) {
         const Routine trial(*this, each.function, each.code, each.polling_loops);
-        wait_parts[&each.function] = ptx::find_wait_loops(each.code);
+        wait_parts[&each.function] = isa::find_wait_loops(each.code);
       }
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
-      drop_repeated_copies(each.code);
-      drop_unread_results(each.code);
-      zero_unwritten_registers(each.code);
+      if (policy.verifies) ptx::verify(each.code, "the observer");
+      run_pass(program, "drop_repeated_copies", ptx::drop_repeated_copies, each.code);
+      run_pass(program, "drop_unread_results", ptx::drop_unread_results, each.code);
+      run_pass(program, "zero_unwritten_registers", ptx::zero_unwritten_registers, each.code);
       routines_[&each.function] =
           std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
       if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
@@ -237,9 +269,11 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       return std::ranges::any_of(routines_,
                                  [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
     };
-    gains_from_gangs_ = !polls_ && has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
+    gains_from_gangs_ = policy.allows(Liberty::block_batches) && !polls_ &&
+                        has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
                         !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
-    if (program.observer() == nullptr && !polls_ && shared_variables_.empty()) regrouping_ = Regrouping(entry_->code());
+    if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())
+      regrouping_ = Regrouping(entry_->code());
   } catch (const Error& error) {
     throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
   }

@@ -43,6 +43,9 @@ class Kernel {
 
   // Whether any of its loops may wait for another block.
   bool polls() const { return polls_; }
+  // Whether it can let a dependent launch start early, and whether it can be such a one.
+  bool triggers_dependents() const { return triggers_dependents_; }
+  bool may_start_early() const { return may_start_early_; }
   // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
   bool gains_from_gangs() const { return gains_from_gangs_; }
   const Regrouping& regrouping() const { return regrouping_; }
@@ -60,6 +63,8 @@ class Kernel {
   std::optional<uint64_t> stack_bound_;
   std::once_flag card_frames_once_;
   bool polls_ = false;
+  bool triggers_dependents_ = false;
+  bool may_start_early_ = false;
   bool gains_from_gangs_ = false;
   Regrouping regrouping_;
 };

@@ -1,45 +1,36 @@
 #include "machine/program/late_sums.h"
 
-#include "isa/memory/atomic.h"
+#include "isa/memory/pending_sums.h"
 
 namespace drywarp::machine {
 namespace {
 
-bool is_load_or_store(const Step& step) {
-  const ptx::Opcode opcode = step.operation.instruction->opcode;
-  return opcode == ptx::Opcode::ld || opcode == ptx::Opcode::st;
-}
+bool has_effects(const Step& step) { return step.operation.definition != nullptr; }
 
+// The texture path is for what no thread writes.
 bool may_reach_counters(const Step& step) {
-  const ptx::Instruction& instruction = *step.operation.instruction;
-  const ptx::Space space = instruction.space();
-  return is_load_or_store(step) && (space == ptx::Space::global || space == ptx::Space::generic) &&
-         !instruction.has(ptx::Modifier::nc);  // which is for what no thread writes
+  const isa::Access* access = has_effects(step) ? step.description().load_or_store() : nullptr;
+  return access != nullptr && access->may_be_global() && access->ordering.proxy == isa::Proxy::generic;
 }
 
-bool is_deferrable(const Step& step) { return isa::find_deferred_addition(*step.operation.instruction) != nullptr; }
+bool is_deferrable(const Step& step) { return has_effects(step) && step.operation.definition->deferred != nullptr; }
 
 bool fits_in_tail(const Step& step) {
-  using enum ptx::Modifier;
-  const ptx::Instruction& instruction = *step.operation.instruction;
-  if (step.action != Action::compute && step.action != Action::converge) {
-    return step.action == Action::branch || step.action == Action::repeat || step.action == Action::exit ||
-           step.action == Action::barrier;
+  if (!has_effects(step) || is_deferrable(step)) return true;
+  const isa::Description& description = step.description();
+  if (const isa::Access* access = description.load_or_store()) {
+    const isa::Order strongest = may_reach_counters(step) ? isa::Order::uncached : isa::Order::relaxed;
+    return access->space != ptx::Space::shared_cluster && access->ordering.order <= strongest;
   }
-  if (!is_load_or_store(step)) {
-    return instruction.effect() == ptx::Effect::none || is_deferrable(step) ||
-           std::ranges::count(std::array{ptx::Opcode::special, ptx::Opcode::shfl, ptx::Opcode::vote,
-                                         ptx::Opcode::activemask, ptx::Opcode::redux, ptx::Opcode::warp_sync},
-                              instruction.opcode) != 0;
-  }
-  if (instruction.space() == ptx::Space::shared_cluster) return false;
-  if (instruction.has(acquire) || instruction.has(release)) return false;
-  return !may_reach_counters(step) || !(instruction.has(volatile_) || instruction.has(relaxed));
+  using enum isa::Unit;
+  return std::ranges::count(std::array{special, vote, crossbar, warp_barrier}, description.unit) != 0 ||
+         std::ranges::count(std::array{Action::branch, Action::repeat, Action::exit, Action::barrier}, step.action) !=
+             0;
 }
 
 }  // namespace
 
-void defer_late_sums(std::span<Step> steps, std::deque<isa::Operation>& accesses) {
+void defer_late_sums(std::span<Step> steps) {
   auto tail = uint32_t(steps.size());
   while (tail > 0 && fits_in_tail(steps[tail - 1])) --tail;
   for (uint32_t at = tail; at < steps.size(); ++at) {
@@ -59,9 +50,9 @@ void defer_late_sums(std::span<Step> steps, std::deque<isa::Operation>& accesses
     first = 0;
   }
   for (Step& step : steps.subspan(first)) {
-    if (is_deferrable(step)) step.operation.run = isa::find_deferred_addition(*step.operation.instruction);
+    if (is_deferrable(step)) step.operation.run = step.operation.definition->deferred;
     if (!may_reach_counters(step)) continue;
-    step.operation = isa::after_pending_sums(accesses.emplace_back(step.operation));
+    step.operation.run = isa::access_after_sums;
     step.tests_for_sums = true;
   }
 }

@@ -103,7 +103,7 @@ const std::string& Program::fingerprint() const {
     Hasher hasher;
     for (const ptx::Unit& unit : module_.units) hasher.add(unit.source->text);
     if (observer() != nullptr) hasher.add(observer()->identity());
-    if (options_.times_sleeps) hasher.add("timed sleeps");
+    hasher.add(policy().liberties.to_string());
     fingerprint_ = hasher.hex();
   });
   return fingerprint_;

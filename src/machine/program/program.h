@@ -12,6 +12,7 @@
 #include "machine/external_call.h"
 #include "machine/memory/address_space.h"
 #include "machine/observer.h"
+#include "machine/policy.h"
 #include "ptx/ir/module.h"
 
 namespace drywarp::machine {
@@ -37,7 +38,7 @@ struct SegmentAddresses {
 
 struct ProgramOptions {
   Observer* observer = nullptr;
-  bool times_sleeps = false;    // which makes the order of warps depend on the clock
+  Policy policy;                // the machine's
   bool is_relocatable = false;  // built with -rdc=true
 };
 
@@ -54,6 +55,7 @@ class Program {
   const ptx::Module& module() const { return module_; }
   const ExternalFunctions& externals() const { return externals_; }
   Observer* observer() const { return options_.observer; }
+  const Policy& policy() const { return options_.policy; }
   const ProgramOptions& options() const { return options_; }
   // What is left unused around a variable of this size: nothing, unless the observer wants gaps.
   uint64_t gap_around(uint64_t size) const;
@@ -81,7 +83,7 @@ class Program {
   // The device functions whose address the program takes anywhere.
   const std::vector<const ptx::Function*>& indirect_targets() const;
 
-  // A hash of all the PTX, and of what the observer makes of it.
+  // A hash of all the PTX, and of what the observer and the policy make of it.
   const std::string& fingerprint() const;
 
  private:

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "isa/analysis/striding_loops.h"
 #include "isa/form.h"
 #include "machine/program/kernel.h"
 #include "machine/program/late_sums.h"
 #include "machine/program/places.h"
-#include "ptx/analysis/striding_loops.h"
 #include "support/demangle.h"
 #include "support/error.h"
 
@@ -14,60 +14,8 @@ namespace drywarp::machine {
 namespace {
 
 using ptx::Instruction;
-using ptx::Modifier;
-using ptx::Opcode;
 using ptx::Operand;
 using ptx::Storage;
-
-Action action_of(const Instruction& instruction) {
-  switch (instruction.opcode) {
-    case Opcode::bra: return Action::branch;
-    case Opcode::brx: return Action::branch_by_table;
-    case Opcode::exit: return Action::exit;
-    case Opcode::call: return Action::call;
-    case Opcode::ret: return Action::return_to_caller;
-    case Opcode::alloca:
-    case Opcode::stacksave:
-    case Opcode::stackrestore: return Action::move_stack_top;
-    case Opcode::bar:
-    case Opcode::barrier:
-      if (!instruction.has(Modifier::cluster)) return Action::barrier;
-      return instruction.has(Modifier::arrive) ? Action::cluster_arrive : Action::cluster_wait;
-    default: return Action::compute;
-  }
-}
-
-// The sources are the barrier's number, its count of threads if one is given, and what a reduction combines.
-std::optional<isa::Definition> define_barrier(isa::Form& form) {
-  isa::Definition definition;
-  form.ignore({Modifier::cta, Modifier::aligned});
-  if (form.take(Modifier::cluster)) {
-    form.ignore({Modifier::release, Modifier::relaxed, Modifier::acquire});
-    return form.take_one_of({Modifier::arrive, Modifier::wait}) ? std::optional(definition) : std::nullopt;
-  }
-  const bool reduces = form.take(Modifier::red);
-  const auto kind = reduces ? form.take_one_of({Modifier::popc, Modifier::and_, Modifier::or_})
-                            : form.take_one_of({Modifier::sync, Modifier::arrive});
-  if (!kind) return std::nullopt;
-  const bool has_count = form.instruction().sources.size() > (reduces ? 2 : 1);
-  definition.sources.assign(has_count ? 2 : 1, Storage::word);
-  if (reduces) {
-    definition.sources.push_back(Storage::predicate);
-    definition.results = {kind == Modifier::popc ? Storage::word : Storage::predicate};
-  }
-  return definition;
-}
-
-// An alloca's sources are the size and perhaps an alignment.
-isa::Definition define_stack_use(const Instruction& instruction) {
-  isa::Definition definition;
-  const Storage storage = ptx::storage_of(instruction.type());
-  if (instruction.opcode != Opcode::stackrestore) definition.results = {storage};
-  if (instruction.opcode != Opcode::stacksave) definition.sources = {storage};
-  if (instruction.opcode == Opcode::alloca && instruction.sources.size() > 1)
-    definition.sources.push_back(Storage::word);
-  return definition;
-}
 
 // A warp that strode through memory alone would use a few bytes of each page, and fight itself for the caches' sets.
 // Its neighbours read on where it stops, so they should follow closely.
@@ -78,21 +26,6 @@ int32_t rounds_in_turn(uint32_t accesses) {
 
 }  // namespace
 
-std::optional<isa::Definition> Routine::define(const Instruction& instruction) {
-  if (instruction.attachment) return static_cast<const Probe&>(*instruction.attachment).definition();
-  if (instruction.effect() != ptx::Effect::control) return isa::define(instruction);
-  isa::Form form(instruction);
-  std::optional<isa::Definition> definition = isa::Definition{};
-  form.ignore({Modifier::uni});
-  if (instruction.opcode == Opcode::bar || instruction.opcode == Opcode::barrier) definition = define_barrier(form);
-  if (uses_stack_top(instruction.opcode)) definition = define_stack_use(instruction);
-  if (instruction.opcode == Opcode::brx) {
-    form.ignore({Modifier::idx});
-    definition->sources = {Storage::word};
-  }
-  return form.all_taken() ? definition : std::nullopt;
-}
-
 Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code code,
                  const std::vector<bool>& polling_loops)
     : kernel_(kernel),
@@ -101,7 +34,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
       liveness_(code_),
       registers_(lay_out_registers(code_, liveness_)),
       reached_(code_.body.instructions.size()) {
-  const bool is_unobserved = kernel.program().observer() == nullptr;
+  const Policy& policy = kernel.program().policy();
   size_t operands = 0;
   for (const Instruction& instruction : code_.body.instructions)
     operands += instruction.results.size() + instruction.sources.size();
@@ -112,10 +45,10 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     if (!code_.blocks[block].is_latch) continue;
     steps_.back().action = Action::repeat;
     steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
-    if (!polling_loops[block] && is_unobserved)
-      steps_.back().rounds_in_turn = rounds_in_turn(count_striding_accesses(code_, liveness_, block));
+    if (!polling_loops[block] && policy.allows(Liberty::pauses))
+      steps_.back().rounds_in_turn = rounds_in_turn(isa::count_striding_accesses(code_, liveness_, block));
   }
-  if (function.is_kernel && is_unobserved) defer_late_sums(steps_, accesses_after_sums_);
+  if (function.is_kernel && policy.allows(Liberty::deferred_atomics)) defer_late_sums(steps_);
 }
 
 const ptx::Unit& Routine::unit() const { return kernel_.program().module().units[function_.unit]; }
@@ -124,8 +57,8 @@ void Routine::note_reached(uint32_t step) {
   if (!reached_[step].exchange(true)) reached_size_ += uint32_t(code_.instructions(code_.block_of(step)).size());
 }
 
-ptx::WaitPart Routine::wait_part(uint32_t step) const {
-  std::call_once(wait_parts_once_, [this] { wait_parts_ = ptx::find_wait_loops(code_); });
+isa::WaitPart Routine::wait_part(uint32_t step) const {
+  std::call_once(wait_parts_once_, [this] { wait_parts_ = isa::find_wait_loops(code_); });
   return wait_parts_[code_.block_of(step)];
 }
 
@@ -135,11 +68,15 @@ void Routine::refuse(const Instruction& instruction, std::string_view reason) co
 }
 
 Step Routine::decode(const Instruction& instruction) {
-  const auto definition = define(instruction);
+  const auto definition = isa::define(instruction);
   if (!definition) refuse(instruction, "is not supported");
   Step step{.operation = {.run = definition->run, .options = definition->options, .instruction = &instruction},
-            .action = definition->convergence == isa::Convergence::none ? action_of(instruction) : Action::converge,
+            .action = definition->description.action,
             .convergence = definition->convergence};
+  if (instruction.effect() != ptx::Effect::none) step.operation.definition = &definitions_.emplace_back(*definition);
+  const bool is_described = definition->description.unit != isa::Unit::undescribed || instruction.attachment;
+  if (!is_described && kernel_.program().observer() != nullptr)
+    refuse(instruction, "does not say what memory it uses, so it can only be run, and not checked or counted");
   if (instruction.guard) {
     step.guarded = true;
     step.guard = registers_.offsets[instruction.guard.predicate];

@@ -9,30 +9,17 @@
 #include <optional>
 #include <vector>
 
+#include "isa/analysis/wait_loops.h"
 #include "isa/definition.h"
 #include "machine/external_call.h"
 #include "machine/program/compiled_routine.h"
 #include "machine/program/register_file.h"
-#include "ptx/analysis/wait_loops.h"
 
 namespace drywarp::machine {
 
 class Kernel;
 
-enum class Action : uint8_t {
-  compute,
-  converge,  // compute, once the lanes that the instruction names have arrived
-  branch,
-  branch_by_table,
-  repeat,  // a latch
-  exit,
-  call,
-  return_to_caller,
-  move_stack_top,
-  barrier,
-  cluster_arrive,
-  cluster_wait,
-};
+using isa::Action;
 
 // What a warp may spend on going round loops before it gives way, and the price of a round.
 inline constexpr int32_t loop_budget = 1 << 16;
@@ -51,6 +38,9 @@ struct Step {
   // Of a latch: a power of two, or 0. The block's other warps get a turn whenever the budget is a multiple of it.
   int32_t rounds_in_turn = 0;
   std::array<uint32_t, 2> next{};  // the first steps of a control instruction's first targets
+
+  // Only of an instruction that has effects.
+  const isa::Description& description() const { return operation.definition->description; }
 };
 
 struct CallSite {
@@ -100,14 +90,11 @@ class Routine {
   const CallSite& call_site(const Step& step) const { return calls_[step.operation.options]; }
   ptx::Storage storage_of(ptx::Register reg) const { return ptx::storage_of(code_.body.registers[reg]); }
 
-  ptx::WaitPart wait_part(uint32_t step) const;
+  isa::WaitPart wait_part(uint32_t step) const;
   // Those of the code before an observer put its probes in, which hide what a loop does.
-  void set_wait_parts(std::vector<ptx::WaitPart> parts) {
+  void set_wait_parts(std::vector<isa::WaitPart> parts) {
     std::call_once(wait_parts_once_, [&] { wait_parts_ = std::move(parts); });
   }
-
-  // The storage of each operand, as the instruction's definition wants it.
-  static std::optional<isa::Definition> define(const ptx::Instruction& instruction);
 
   // The interpreter notes the last step of each block that it runs.
   bool has_reached(uint32_t step) const { return reached_[step].load(std::memory_order_relaxed); }
@@ -141,13 +128,13 @@ class Routine {
   std::vector<isa::Slot> slots_;
   std::map<uint64_t, Constant> constants_;  // by the 8 bytes that repeat
   std::vector<CallSite> calls_;
-  std::deque<isa::Operation> accesses_after_sums_;
+  std::deque<isa::Definition> definitions_;
   uint32_t card_frame_size_ = 0;
   std::vector<std::atomic<bool>> reached_;
   std::atomic<uint32_t> reached_size_ = 0;
   std::array<Tier, Geometry::count> tiers_;
   mutable std::once_flag wait_parts_once_;
-  mutable std::vector<ptx::WaitPart> wait_parts_;  // by block
+  mutable std::vector<isa::WaitPart> wait_parts_;  // by block
 };
 
 }  // namespace drywarp::machine

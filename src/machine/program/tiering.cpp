@@ -84,10 +84,11 @@ void publish(Tier& tier, std::unique_ptr<CompiledRoutine> code) {
 
 }  // namespace
 
-Tiering::Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> cores_changed)
+Tiering::Tiering(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler,
+                 std::function<void()> cores_changed)
     : engine_(settings.engine),
       threads_(settings.threads),
-      must_repeat_(settings.seed.has_value()),
+      must_repeat_(policy.repeats),
       compiler_(std::move(compiler)),
       cores_changed_(std::move(cores_changed)) {}
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 
+#include "machine/policy.h"
 #include "machine/program/routine.h"
 #include "support/settings.h"
 
@@ -27,7 +28,8 @@ class Tiering {
   };
 
   // `cores_changed` is called when a thread begins or ends compiling.
-  Tiering(const Settings& settings, std::unique_ptr<Compiler> compiler, std::function<void()> cores_changed);
+  Tiering(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler,
+          std::function<void()> cores_changed);
   ~Tiering();
 
   // How many threads should run kernels now. One that had to share its core would keep all the others waiting.
@@ -57,7 +59,7 @@ class Tiering {
   const Settings::Engine engine_;
   const unsigned threads_;
   const unsigned cores_ = usable_cores();
-  const bool must_repeat_;  // the run is seeded, and must not depend on the clock
+  const bool must_repeat_;  // so no thread of its own may compile
   std::unique_ptr<Compiler> compiler_;
   std::function<void()> cores_changed_;
   std::atomic<bool> has_compiled_ = false;

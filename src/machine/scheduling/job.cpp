@@ -30,18 +30,19 @@ std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
 
 }  // namespace
 
-Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings)
-    : grid_(std::move(launch), id, memory, tiering, settings),
+Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads)
+    : grid_(std::move(launch), id, memory, tiering, threads),
       count_(grid_.clusters().volume()),
       max_resident_(std::max<uint64_t>(
           1, grid_.launch().max_resident_blocks * grid_.launch().block.volume() / grid_.cluster_threads())),
-      keeps_window_(grid_.kernel().polls() || grid_.launch().observer || settings.seed),
-      shares_(shares_per_thread * settings.threads),
+      keeps_window_(grid_.kernel().polls() || grid_.policy().starts_in_order),
+      shares_(shares_per_thread * threads),
       greatest_share_(grid_.kernel().polls() ? 1 : max_task_threads / grid_.cluster_threads()) {
   if (keeps_window_) greatest_share_ = std::clamp<uint64_t>(max_resident_ / shares_, 1, greatest_share_);
-  if (!settings.seed) return;
+  const std::optional<uint64_t> seed = grid_.policy().seed;
+  if (!seed) return;
   // Only among clusters that can be resident together: a block may wait for any that comes before it in the grid.
-  std::mt19937_64 random(*settings.seed + id);
+  std::mt19937_64 random(*seed + id);
   if (count_ >= max_resident_) shuffle_ = random_order(max_resident_, random);
   last_shuffle_ = random_order(count_ % max_resident_, random);
 }

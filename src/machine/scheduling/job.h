@@ -28,7 +28,7 @@ struct Task {
 // The scheduler's lock guards all but `fresh_` and the constant members.
 class Job {
  public:
-  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, const Settings& settings);
+  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads);
 
   const Grid& grid() const { return grid_; }
   // The rank in the grid of the cluster that is `order`-th to start.

@@ -1,6 +1,6 @@
 #include "machine/scheduling/regrouping.h"
 
-#include "ptx/analysis/positions.h"
+#include "isa/analysis/positions.h"
 
 namespace drywarp::machine {
 namespace {
@@ -18,9 +18,9 @@ uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step) {
 }
 
 Regrouping::Regrouping(const ptx::Code& code) {
-  if (!ptx::threads_work_alone(code)) return;
-  for (unsigned axis = 0; axis < is_free_.size(); ++axis) is_free_[axis] = ptx::knows_only_position(code, axis);
-  accesses_follow_x_ = ptx::accesses_follow_x(code);
+  if (!isa::threads_work_alone(code)) return;
+  for (unsigned axis = 0; axis < is_free_.size(); ++axis) is_free_[axis] = isa::knows_only_position(code, axis);
+  accesses_follow_x_ = isa::accesses_follow_x(code);
   has_loops_ = std::ranges::any_of(code.blocks, &ptx::BasicBlock::is_latch);
 }
 

@@ -22,7 +22,7 @@ uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step);
 class Regrouping {
  public:
   Regrouping() = default;
-  // For a kernel that has no observer and no shared variables, and does not poll.
+  // For a kernel that has no shared variables, and does not poll.
   explicit Regrouping(const ptx::Code& code);
 
   // The same threads at the same positions. Blocks grow only as far as `least_blocks` of them are left.

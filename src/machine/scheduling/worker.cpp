@@ -34,7 +34,7 @@ void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
     if (task.suspended) spare_ = std::exchange(cluster_, std::move(task.suspended));
     if (!cluster_) cluster_ = spare_ ? std::move(spare_) : std::make_unique<Cluster>();
 
-    cluster_->set_sums(sums_);
+    cluster_->move_to(sums_, random_ ? &*random_ : nullptr);
     const KernelFaultScope scope(grid.memory(), *cluster_);
     isa::FaultCatcher catcher;
     if (sigsetjmp(catcher.target, 0) != 0) {
@@ -85,7 +85,7 @@ void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
 
 inline Progress Worker::run_patiently(uint64_t news_seen) {
   for (int impatience = 0;;) {
-    const Progress progress = cluster_->run(random_ ? &*random_ : nullptr);
+    const Progress progress = cluster_->run();
     if (progress == Progress::finished || progress == Progress::blocked) return progress;
     impatience += progress == Progress::polling ? polling_impatience : 1;
     if (impatience >= patience || news_.load(std::memory_order_relaxed) != news_seen) return progress;

@@ -12,7 +12,7 @@ constexpr std::array type_table{
 };
 
 constexpr std::array opcodes{
-#define OPCODE(name, spelling, has_result, effect) OpcodeInfo{spelling, has_result, Effect::effect},
+#define OPCODE(name, spelling, has_result, effect, family) OpcodeInfo{spelling, has_result, Effect::effect},
 #include "ptx/ir/tables/opcodes.def"
 };
 

@@ -20,17 +20,16 @@ enum class Storage : uint8_t { predicate, word, double_word, quad_word };
 
 enum class Space : uint8_t { generic, global, shared, shared_cluster, local, constant, param };
 
-// What an instruction depends on and affects besides its operands.
+// The most that any form of an opcode depends on and affects besides its operands. isa::Description says exactly what.
 enum class Effect : uint8_t {
   none,     // each lane's results are a function of that lane's sources
   reads,    // reads memory or the state of the warp
   writes,   // may also change memory
-  polls,    // may see what others have just done, so a loop around it may be waiting for them
   control,  // decides what runs next; the machine carries it out
 };
 
 enum class Opcode : uint8_t {
-#define OPCODE(name, spelling, has_result, effect) name,
+#define OPCODE(name, spelling, has_result, effect, family) name,
 #include "ptx/ir/tables/opcodes.def"
 };
 

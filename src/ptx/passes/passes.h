@@ -18,11 +18,17 @@ struct SymbolAddress {
 // Makes each sleep of a microsecond or more take its time.
 void time_sleeps(Body& body);
 
+// Makes each griddepcontrol.wait a loop that tests whether the primary launch has ended.
+void await_primary(Body& body);
+inline bool is_grid_wait(const Instruction& instruction) {
+  return instruction.opcode == Opcode::griddepcontrol && instruction.has(Modifier::wait);
+}
+
 // Turns the `.param` variables that inlining has left without a call into registers.
 void promote_parameters(Code& code, const Function& function);
 
 // Leaves unused bytes around each variable in local memory. For a checker, and not in an ordinary run.
-void spread_local_variables(Body& body, const Function& function, uint32_t least_gap);
+void spread_local_variables(Code& code, const Function& function, uint32_t least_gap);
 
 // Replaces each symbol, except in calls, by an immediate or a register. The parameters of calls and of device functions
 // become local memory, which leaves Space::param to the kernel's own.

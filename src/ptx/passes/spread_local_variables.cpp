@@ -4,7 +4,8 @@
 
 namespace drywarp::ptx {
 
-void spread_local_variables(Body& body, const Function& function, uint32_t least_gap) {
+void spread_local_variables(Code& code, const Function& function, uint32_t least_gap) {
+  Body& body = code.body;
   const std::span variables = std::span(body.variables).subspan(function.parameters.size() + function.results.size());
   std::set<uint64_t> cuts;
   for (const Variable& variable : variables) {

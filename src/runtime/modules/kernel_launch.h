@@ -12,6 +12,8 @@ namespace drywarp::runtime {
 
 class Device;
 class Function;
+class Task;
+class Trigger;
 
 struct LaunchShape {
   isa::Dim3 grid;
@@ -20,6 +22,7 @@ struct LaunchShape {
   std::optional<isa::Dim3> cluster;
   bool cooperative = false;
   std::optional<int> priority;  // the stream's unless set
+  bool is_dependent = false;    // it may start when the kernel before it in its stream has triggered that
 };
 
 struct KernelLaunch {
@@ -31,6 +34,8 @@ struct KernelLaunch {
   machine::Kernel* kernel = nullptr;
   machine::SegmentAddresses segments;
   uint32_t max_resident_blocks = 0;
+  std::shared_ptr<Trigger> trigger;  // these two are set by a stream, for launches that may overlap
+  std::shared_ptr<Task> primary;
 };
 
 // Fails with the card's code for a launch that it would not start. The parameters are zero.

@@ -73,9 +73,8 @@ std::unique_ptr<machine::Program> Module::link(const Device& device) const {
   } catch (const Error& error) {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
-  // A seed must repeat its run, and an observer should see the program's own instructions only.
   const machine::ProgramOptions options{.observer = Observer::get(),
-                                        .times_sleeps = !device.platform().settings.seed && Observer::get() == nullptr,
+                                        .policy = device.platform().policy,
                                         .is_relocatable = sources.size() > 1 || code().is_relocatable()};
   try {
     return std::make_unique<machine::Program>(std::move(sources), external_functions(), options);

@@ -111,13 +111,17 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
             scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
           },
       .polled = device_.platform().scheduler.poll_listener(),
+      .triggered =
+          launch.trigger ? std::function<void()>(std::bind_front(&Trigger::fire, std::move(launch.trigger))) : nullptr,
+      .has_primary_ended =
+          launch.primary ? std::function<bool()>(std::bind_front(&Task::done, launch.primary)) : nullptr,
   });
 }
 
 template <class Transfer>
 bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
-  // Under a seed, a second thread would make the order depend on timing.
-  if (work.extent.bytes() <= small_transfer || device_.platform().settings.seed) {
+  // A second thread would make the order depend on timing.
+  if (work.extent.bytes() <= small_transfer || device_.platform().policy.repeats) {
     transfer(*task, work);
     return true;
   }
@@ -139,7 +143,7 @@ void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
 }
 
 bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) {
-  if (device_.platform().settings.seed) {
+  if (device_.platform().policy.repeats) {
     run(*task, work);
     return true;
   }

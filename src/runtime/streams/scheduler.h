@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "runtime/streams/work.h"
@@ -95,6 +96,23 @@ class Scheduler {
   uint32_t waiting_threads_ = 0;
   uint64_t submitted_ = 0;
   std::unique_ptr<Shuffler> shuffler_;
+};
+
+// Finishes a CallerTurn when it is fired, or else when it is dropped.
+class Trigger {
+ public:
+  Trigger(Scheduler& scheduler, TaskPtr turn) : scheduler_(scheduler), turn_(std::move(turn)) {}
+  Trigger(const Trigger&) = delete;
+  Trigger& operator=(const Trigger&) = delete;
+  ~Trigger() { fire(); }
+
+  void fire() {
+    if (turn_) scheduler_.finish(std::exchange(turn_, nullptr));
+  }
+
+ private:
+  Scheduler& scheduler_;
+  TaskPtr turn_;
 };
 
 }  // namespace drywarp::runtime

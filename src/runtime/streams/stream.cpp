@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "machine/program/kernel.h"
 #include "runtime/device/device.h"
 #include "runtime/graphs/capture.h"
 #include "runtime/modules/function.h"
@@ -34,7 +35,24 @@ void Stream::launch(KernelLaunch kernel) {
   require(kernel.device == &device_, cudaErrorInvalidResourceHandle);
   if (!kernel.shape.priority) kernel.shape.priority = priority_;
   ++kernel.function->issued;
-  enqueue(std::move(kernel));
+  if (!kernel.shape.is_dependent && !kernel.kernel->triggers_dependents()) return enqueue(std::move(kernel));
+  issue([&](auto after) { return submit_with_overlap(std::move(kernel), {after.begin(), after.end()}); }, 1,
+        [&] { return std::move(kernel); });
+}
+
+// A dependent launch waits for its primary's trigger in place of its end. What comes after it waits for both.
+TaskPtr Stream::submit_with_overlap(KernelLaunch kernel, std::vector<TaskPtr> after) {
+  if (kernel.shape.is_dependent && kernel.kernel->may_start_early() && last_ && last_ == triggering_.lock()) {
+    kernel.primary = last_;
+    std::ranges::replace(after, last_, trigger_);
+  }
+  trigger_ = kernel.kernel->triggers_dependents() ? device_.submit(CallerTurn{}) : nullptr;
+  if (trigger_) kernel.trigger = std::make_shared<Trigger>(device_.platform().scheduler, trigger_);
+  const TaskPtr primary = kernel.primary;
+  TaskPtr task = device_.submit(std::move(kernel), after);
+  if (primary) task = device_.submit(Marker{}, std::array{task, primary});
+  triggering_ = trigger_ ? task : nullptr;
+  return task;
 }
 
 void Stream::call(HostCall call) {

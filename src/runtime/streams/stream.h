@@ -76,6 +76,7 @@ class Stream : public std::enable_shared_from_this<Stream> {
   std::vector<TaskPtr> prepare_to_issue();
   std::vector<TaskPtr> predecessors();
   std::vector<TaskPtr> outstanding();
+  TaskPtr submit_with_overlap(KernelLaunch kernel, std::vector<TaskPtr> after);
   void append(TaskPtr task);
   void throttle(Lock& held, size_t issued);
 
@@ -85,6 +86,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
   uint64_t id_;
   TaskPtr last_;  // null exactly when the device does not list the stream as busy
   TaskPtr milestone_;
+  std::weak_ptr<Task> triggering_;  // the latest kernel that can let a dependent launch start, and its trigger
+  TaskPtr trigger_;
   size_t issued_since_milestone_ = 0;
 };
 

@@ -14,7 +14,7 @@ ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activ
       races(scene, ordering),
       local(scene),
       unwritten(scene, local),
-      async_copies(scene, unwritten),
+      async_copies(unwritten),
       convergence(scene),
       finds_races_(process.options.wants(Kind::race)) {}
 
@@ -32,7 +32,6 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
   bounds.start_cluster();
   ordering.start_cluster();
   local.start_cluster();
-  async_copies.start_cluster();
   convergence.start_cluster(cluster);
 }
 
@@ -43,8 +42,7 @@ void ClusterChecker::barrier_passed(const isa::Block& block, uint32_t barrier, u
 
 void ClusterChecker::run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
                                  isa::Mask active) {
-  subject_ = probe.subject_of(operation);
-  subject_.run(subject_, warp, active);
+  subject_of(probe, operation).run(subject_, warp, active);
 }
 
 void ClusterChecker::prepare_strong_access(const Access& access, const Group& group) {
@@ -110,13 +108,13 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   });
 }
 
-void ClusterChecker::touch(const Access& access, unsigned lane, bool copies, bool needs_wait) {
+void ClusterChecker::touch(const Access& access, unsigned lane, bool copies, bool is_in_flight) {
   if (!access.writes || !copies) copied_words_.clear();
   if (access.size == 0) return;
   for (const Group& group : bounds.locate(access, isa::lane_bit(lane))) {
     if (group.region == nullptr) continue;  // the machine faults
     if (finds_races_) races.check(access, group);
-    if (needs_wait) {
+    if (is_in_flight && access.writes && group.region->is_shared()) {
       async_copies.issue(access, group, lane, copied_words_);
     } else if (access.writes) {
       unwritten.store_words(access, group, lane, copied_words_);

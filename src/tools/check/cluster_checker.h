@@ -28,8 +28,12 @@ class ClusterChecker final : public machine::ClusterObserver {
   void transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active,
                 const Access& access, TaintOperands operands);
   // For an instruction that moves a stretch of memory in one lane. A write takes the taints of the read before it, if
-  // `copies`, and with `needs_wait` only once the lane has waited.
-  void touch(const Access& access, unsigned lane, bool copies = false, bool needs_wait = false);
+  // `copies`. In shared memory, one that `is_in_flight` does so only when it completes.
+  void touch(const Access& access, unsigned lane, bool copies, bool is_in_flight);
+  // Valid until the next probe, and after a fault.
+  const isa::Operation& subject_of(const machine::Probe& probe, const isa::Operation& operation) {
+    return subject_ = probe.subject_of(operation);
+  }
   void run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active);
 
   // The thread whose call of an external function is running on this host thread, if any.
@@ -46,6 +50,7 @@ class ClusterChecker final : public machine::ClusterObserver {
   void deadlocked(const machine::Cluster& cluster) override;
   void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) override;
   void cluster_barrier_passed() override { ordering.cluster_barrier_passed(); }
+  void operation_completed(uint64_t id, isa::Mask lanes) override { async_copies.complete(id, lanes); }
   void local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) override;
   void external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) override;
 

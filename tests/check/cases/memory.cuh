@@ -9,6 +9,27 @@ __global__ void store_at(int* out, long index) {
   out[index + threadIdx.x] = 1;
 }
 
+#define FETCH_TEXEL "{.reg .b32 g, b, a; tex.1d.v4.s32.s32 {%0, g, b, a}, [%1, {%2}];}"
+
+__global__ void fetch_texel(cudaTextureObject_t texture, int* out) {
+  int texel = 0;
+  // v texel_past_the_end
+  asm volatile(FETCH_TEXEL : "=r"(texel) : "l"(texture), "r"(threadIdx.x));
+  out[threadIdx.x] = texel;
+}
+
+CASE(texel_past_the_end, "out-of-bounds") {
+  const Array texels(bad ? 31 : 32), out(32);
+  cudaResourceDesc resource{cudaResourceTypeLinear};
+  resource.res.linear = {texels, {32, 0, 0, 0, cudaChannelFormatKindSigned}, 32 * sizeof(int)};
+  const cudaTextureDesc sampler{};
+  cudaTextureObject_t texture = 0;
+  cudaCreateTextureObject(&texture, &resource, &sampler, nullptr);
+  fetch_texel<<<1, 32>>>(texture, out);
+  cudaDeviceSynchronize();
+  cudaDestroyTextureObject(texture);
+}
+
 CASE(past_the_end, "out-of-bounds") { store_at<<<1, 32>>>(Array(33), 1 + bad); }
 CASE(before_the_start, "out-of-bounds") { store_at<<<1, 32>>>(Array(32), bad ? -1 : 0); }
 

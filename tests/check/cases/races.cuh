@@ -251,6 +251,23 @@ __global__ void copy_in_stages(const int* in, int* out, bool waits_for_both) {
 
 CASE(unfinished_copy, "race") { copy_in_stages<<<1, 32>>>(Array(32), Array(64), !bad); }
 
+#define COPY_IN_BULK "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];"
+
+__global__ void copy_in_bulk(const int* in, int* out, bool waits) {
+  __shared__ alignas(16) int tile[32];
+  __shared__ unsigned long long barrier;
+  const auto address = unsigned(__cvta_generic_to_shared(&barrier)), target = unsigned(__cvta_generic_to_shared(tile));
+  asm volatile("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], 128;" ::"r"(address));
+  // v unfinished_bulk_copy
+  asm volatile(COPY_IN_BULK ::"r"(target), "l"(in), "r"(address) : "memory");
+  if (waits)
+    asm volatile("{.reg .pred p; L: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra L;}" ::"r"(address)
+                 : "memory");
+  *out = tile[5];  // <- unfinished_bulk_copy
+}
+
+CASE(unfinished_bulk_copy, "race") { copy_in_bulk<<<1, 1>>>(Array(32), Array(1), !bad); }
+
 __global__ void store_fragments(float* out, int apart) {
   namespace wmma = nvcuda::wmma;
   wmma::fragment<wmma::accumulator, 16, 16, 16, float> tile;

@@ -1,33 +1,30 @@
 #include "check/memory/async_copies.h"
 
+#include "isa/async/in_flight.h"
+
 namespace drywarp::check {
 
-void AsyncCopies::start_cluster() {
-  for (std::vector<Copy>& copies : warps_) copies.clear();
-}
-
 void AsyncCopies::issue(const Access& access, const Group& group, unsigned lane, std::span<const Taint> taints) {
-  Copy& copy =
-      warps_[scene_.index_of(*access.warp)].emplace_back(Copy{group, access.addresses[lane], access.size, lane});
-  std::ranges::copy(taints.first(std::min(taints.size(), copy.taints.size())), copy.taints.begin());
-  std::array<Taint, 4> early{};
-  early.fill(unwritten_.from_unfinished_copy(access.site));
-  unwritten_.store_words(access, group, lane, early);
+  Copy& copy = operations_[access.warp->block->in_flight->next_id()].emplace_back(
+      Copy{access.warp, group, access.addresses[lane], access.size, lane});
+  if (std::ranges::any_of(taints, std::identity{})) copy.taints.assign(taints.begin(), taints.end());
+  unfinished_.assign((access.size + 3) / 4, unwritten_.from_unfinished_copy(access.site));
+  unwritten_.store_words(access, group, lane, unfinished_);
 }
 
-void AsyncCopies::commit(const isa::Warp& warp, isa::Mask lanes) {
-  for (Copy& copy : warps_[scene_.index_of(warp)]) copy.age += lanes >> copy.lane & 1;
-}
-
-void AsyncCopies::wait(const isa::Warp& warp, isa::Mask lanes, std::optional<uint32_t> kept) {
-  Access access{.warp = &warp, .writes = true};
-  std::erase_if(warps_[scene_.index_of(warp)], [&](const Copy& copy) {
-    if ((lanes >> copy.lane & 1) == 0 || (kept && copy.age <= *kept)) return false;
+void AsyncCopies::complete(uint64_t id, isa::Mask lanes) {
+  const auto operation = operations_.find(id);
+  if (operation == operations_.end()) return;
+  Access access{.writes = true};
+  std::erase_if(operation->second, [&](const Copy& copy) {
+    if ((lanes & isa::lane_bit(copy.lane)) == 0) return false;
+    access.warp = copy.warp;
     access.size = copy.size;
     access.addresses[copy.lane] = copy.address;
     unwritten_.store_words(access, copy.group, copy.lane, copy.taints);
     return true;
   });
+  if (operation->second.empty()) operations_.erase(operation);
 }
 
 }  // namespace drywarp::check

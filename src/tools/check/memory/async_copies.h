@@ -1,6 +1,7 @@
-// The machine completes a cp.async at once, but a card need not before its thread has waited. Until then the target
-// holds a taint, so that a use of it is a finding.
+// What an operation in flight is going to write in shared memory holds a taint, so that a use of it is a finding.
 #pragma once
+
+#include <unordered_map>
 
 #include "check/memory/unwritten.h"
 
@@ -8,28 +9,25 @@ namespace drywarp::check {
 
 class AsyncCopies {
  public:
-  AsyncCopies(Scene& scene, Unwritten& unwritten) : scene_(scene), unwritten_(unwritten), warps_(scene.warp_count()) {}
+  explicit AsyncCopies(Unwritten& unwritten) : unwritten_(unwritten) {}
 
-  void start_cluster();
-  // For one lane's write to shared memory, whose words are going to have `taints`.
+  // For one lane's write by the operation that is about to be issued, whose words are going to have `taints`.
   void issue(const Access& access, const Group& group, unsigned lane, std::span<const Taint> taints);
-  void commit(const isa::Warp& warp, isa::Mask lanes);
-  // Completes all but each lane's latest `kept` groups and its open one; with none, all.
-  void wait(const isa::Warp& warp, isa::Mask lanes, std::optional<uint32_t> kept);
+  void complete(uint64_t id, isa::Mask lanes);
 
  private:
   struct Copy {
+    const isa::Warp* warp = nullptr;
     Group group;
     uint64_t address = 0;
     uint32_t size = 0;
     unsigned lane = 0;
-    uint32_t age = 0;  // commits since it was issued
-    std::array<Taint, 4> taints{};
+    std::vector<Taint> taints;  // empty if all are written
   };
 
-  Scene& scene_;
   Unwritten& unwritten_;
-  std::vector<std::vector<Copy>> warps_;
+  std::unordered_map<uint64_t, std::vector<Copy>> operations_;
+  std::vector<Taint> unfinished_;
 };
 
 }  // namespace drywarp::check

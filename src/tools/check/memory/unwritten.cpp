@@ -221,7 +221,9 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
     } else if (origin.type == Origin::Type::unfinished_copy) {
       subject = "race on shared memory: a value that an asynchronous copy may not have delivered";
       role = "the copy, which its thread had not waited for";
-      help = "commit the copy and wait for it, and only then synchronize with the threads that read it";
+      help =
+          "commit the copy and wait for it, and only then synchronize with the threads that read it; if it signals an "
+          "mbarrier, wait there";
     } else if (origin.type != Origin::Type::unset_register) {
       const std::string memory = origin.region ? origin.region->name() : "local memory";
       subject = "an uninitialized value from " + memory;

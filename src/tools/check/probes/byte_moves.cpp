@@ -67,7 +67,7 @@ class ByteMove {
       result_slots[index] = slot_of(results[index]);
     }
     for (size_t index = 0; index < sources_; ++index) {
-      const bool is_word = call.probe.definition().sources[index] == ptx::Storage::word;
+      const bool is_word = call.probe.definition.sources[index] == ptx::Storage::word;
       isa::for_each_lane(call.active, [&](unsigned lane) {
         const uint64_t bits =
             bits_of_bytes(taint::unwritten_bytes(call.words(sources_ + index)[lane], sizeof(uint64_t)));

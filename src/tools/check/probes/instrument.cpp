@@ -10,7 +10,6 @@ namespace {
 
 using ptx::Instruction;
 using ptx::Modifier;
-using ptx::Opcode;
 using ptx::Operand;
 
 const isa::Lanes<isa::Mask>& masks_of(const ProbeCall& call) {
@@ -102,51 +101,48 @@ class Instrumenter {
   void add(Instruction instruction) {
     if (instruction.guard)
       shadows_.require_written(Operand::of(instruction.guard.predicate), instruction, block_, Use::branch);
-    if (is_bulk_access(instruction)) {
-      shadows_.propagate(instruction);
-      return out_.push_back(make_bulk_probe(instruction, site_of(instruction)));
-    }
-    switch (instruction.opcode) {
-      case Opcode::ld:
-      case Opcode::ldu:
-      case Opcode::st:
-      case Opcode::atom:
-      case Opcode::red:
+    const isa::Description description = isa::describe(instruction);
+    switch (description.unit) {
+      case isa::Unit::memory:
         if (instruction.space() == ptx::Space::param) break;
-        return add_transfer(instruction);
-      case Opcode::shfl: return add_shuffle(instruction);
-      case Opcode::vote:
-      case Opcode::match:
-      case Opcode::redux:
-      case Opcode::elect:
+        if (description.transfer() != nullptr) return add_transfer(instruction, *description.transfer());
+        shadows_.propagate(instruction);
+        return out_.push_back(make_footprint_probe(instruction, site_of(instruction)));
+      case isa::Unit::vote:
+      case isa::Unit::crossbar:
+        if (description.flow == isa::Flow::permutation) return add_shuffle(instruction);
         shadows_.propagate(instruction);
         return add_probe(instruction, Role::instead, [site = site_of(instruction)](const ProbeCall& call) {
           check_exchange(call, site);
           call.run_subject();
         });
-      case Opcode::warp_sync:
+      case isa::Unit::warp_barrier:
         return add_probe(instruction, Role::instead,
                          [site = site_of(instruction)](const ProbeCall& call) { synchronize_lanes(call, site); });
-      case Opcode::fence:
-      case Opcode::membar: watch_fence(instruction); break;
-      case Opcode::bar:
-      case Opcode::barrier: watch_barrier(instruction); break;
-      case Opcode::brx: shadows_.require_written(instruction.sources[0], instruction, block_, Use::branch); break;
-      case Opcode::call: watch_call(instruction); break;
-      case Opcode::ret:
-        if (frame_->empty()) break;
-        add_probe(instruction, Role::beside, [frame = frame_](const ProbeCall& call) {
-          call.checker.local.leave(call.warp, call.active, *frame);
-        });
-        break;
-      default: break;
+      case isa::Unit::fence: watch_fence(instruction, description.fence); break;
+      case isa::Unit::control: watch_control(instruction, description); break;
+      case isa::Unit::undescribed:  // the machine has refused it
+      case isa::Unit::none:
+      case isa::Unit::arithmetic:
+      case isa::Unit::special:
+      case isa::Unit::tensor: break;
     }
     shadows_.add(std::move(instruction));
   }
 
-  void add_transfer(const Instruction& instruction) {
+  void watch_control(const Instruction& instruction, const isa::Description& description) {
+    if (description.action == isa::Action::barrier) return watch_barrier(instruction, description.barrier);
+    if (description.action == isa::Action::call) return watch_call(instruction);
+    if (description.action == isa::Action::branch_by_table)
+      return shadows_.require_written(instruction.sources[0], instruction, block_, Use::branch);
+    if (description.action != isa::Action::return_to_caller || frame_->empty()) return;
+    add_probe(instruction, Role::beside,
+              [frame = frame_](const ProbeCall& call) { call.checker.local.leave(call.warp, call.active, *frame); });
+  }
+
+  void add_transfer(const Instruction& instruction, const isa::Access& access) {
     const SiteId site = site_of(instruction);
-    out_.push_back(make_transfer_probe(instruction, site, sites_[site], shadows_));
+    out_.push_back(make_transfer_probe(instruction, access, site, sites_[site], shadows_));
   }
 
   // Always with the same extras, since lanes may meet at different shuffles.
@@ -161,28 +157,26 @@ class Instrumenter {
               {{shadows_.of_source(instruction.sources[0])}}, {{shadows_.of_result(instruction.results[0])}});
   }
 
-  void watch_fence(const Instruction& instruction) {
-    if (instruction.has(Modifier::proxy)) return;
-    add_probe(instruction, Role::beside, [scope = sites_[site_of(instruction)].scope](const ProbeCall& call) {
-      call.checker.ordering.fence(call.warp, scope);
-    });
+  void watch_fence(const Instruction& instruction, isa::Ordering fence) {
+    if (fence.proxy != isa::Proxy::generic) return;
+    sites_.add_fence(fence.scope);
+    add_probe(instruction, Role::beside,
+              [scope = fence.scope](const ProbeCall& call) { call.checker.ordering.fence(call.warp, scope); });
   }
 
-  void watch_barrier(const Instruction& instruction) {
-    if (instruction.has(Modifier::cluster)) return;
-    if (instruction.has(Modifier::arrive)) {
+  void watch_barrier(const Instruction& instruction, isa::Barrier barrier) {
+    if (!barrier.waits) {
       return add_probe(instruction, Role::before, [](const ProbeCall& call) {
         call.checker.ordering.arrives_without_waiting(call.warp, call.words(0)[isa::first_lane(call.active)]);
       });
     }
-    const bool reduces = instruction.has(Modifier::red);
-    if (reduces) shadows_.require_written(instruction.sources.back(), instruction, block_, Use::branch);
-    const Operand& number = instruction.sources[0];
-    if (instruction.sources.size() > (reduces ? 2 : 1) || !number.is_immediate() || number.value != 0) return;
-    const bool is_aligned = instruction.opcode == Opcode::bar || instruction.has(Modifier::aligned);
-    add_probe(instruction, Role::beside, [site = site_of(instruction), is_aligned](const ProbeCall& call) {
-      call.checker.convergence.arrive(call.warp, call.active, site, is_aligned);
-    });
+    if (!instruction.results.empty())
+      shadows_.require_written(instruction.sources.back(), instruction, block_, Use::branch);
+    if (!barrier.is_syncthreads) return;
+    add_probe(instruction, Role::beside,
+              [site = site_of(instruction), is_aligned = barrier.is_aligned](const ProbeCall& call) {
+                call.checker.convergence.arrive(call.warp, call.active, site, is_aligned);
+              });
   }
 
   void watch_call(const Instruction& instruction) {

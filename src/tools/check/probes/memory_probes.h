@@ -5,12 +5,11 @@
 
 namespace drywarp::check {
 
-// For ld, ldu, st, atom and red.
-ptx::Instruction make_transfer_probe(const ptx::Instruction& instruction, SiteId site, const Site& info,
-                                     const ShadowRegisters& shadows);
+// For an instruction whose description has a transfer.
+ptx::Instruction make_transfer_probe(const ptx::Instruction& instruction, const isa::Access& transfer, SiteId site,
+                                     const Site& info, const ShadowRegisters& shadows);
 
-// Asynchronous copies and stores, matrix loads and stores, and mbarriers. Their results have no taints.
-bool is_bulk_access(const ptx::Instruction& instruction);
-ptx::Instruction make_bulk_probe(const ptx::Instruction& instruction, SiteId site);
+// For all others. Their results have no taints.
+ptx::Instruction make_footprint_probe(const ptx::Instruction& instruction, SiteId site);
 
 }  // namespace drywarp::check

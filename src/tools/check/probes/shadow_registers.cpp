@@ -13,18 +13,13 @@ using ptx::Register;
 using ptx::Type;
 
 bool brings_taints(const Instruction& instruction) {
-  const bool loads = instruction.opcode == Opcode::ld || instruction.opcode == Opcode::ldu;
-  if (loads) return instruction.space() != ptx::Space::param && instruction.space() != ptx::Space::constant;
-  return instruction.opcode == Opcode::atom || instruction.opcode == Opcode::shfl;
+  const isa::Description description = isa::describe(instruction);
+  if (description.flow != isa::Flow::memory) return description.flow == isa::Flow::permutation;
+  return description.accesses[0].space != ptx::Space::param && description.accesses[0].space != ptx::Space::constant;
 }
 
-// A vote passes on only the lane's own taint, since the other lanes' bits are often masked away. Matrix instructions
-// pass on none: a tile's unused rows do no harm.
-bool passes_taints(const Instruction& instruction) {
-  const Opcode opcode = instruction.opcode;
-  return instruction.effect() == ptx::Effect::none || opcode == Opcode::vote || opcode == Opcode::match ||
-         opcode == Opcode::redux;
-}
+// Matrix instructions pass on none: a tile's unused rows do no harm.
+bool passes_taints(const Instruction& instruction) { return isa::describe(instruction).flow == isa::Flow::own_lane; }
 
 }  // namespace
 
@@ -39,8 +34,9 @@ ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Inst
   };
   for (const Instruction& instruction : code.body.instructions) {
     if (brings_taints(instruction)) add_results(instruction);
+    if (!passes_taints(instruction)) continue;
     for (const Operand& source : instruction.sources) {
-      if (source.is_register() && passes_taints(instruction)) readers[source.index].push_back(&instruction);
+      if (source.is_register()) readers[source.index].push_back(&instruction);
     }
   }
   while (!work.empty()) {

@@ -10,9 +10,6 @@
 namespace drywarp::check {
 namespace {
 
-using ptx::Modifier;
-using ptx::Opcode;
-
 std::atomic<uint64_t> next_kernel_serial = 1;
 
 // An instruction's spelling points into the text. Only for one that a pass made must lines be counted.
@@ -25,14 +22,6 @@ std::string ptx_line(std::string_view text, const ptx::Instruction& instruction)
   const size_t start = std::min(text.find_first_not_of(" \t", text.rfind('\n', at) + 1), text.size());
   constexpr size_t longest = 120;
   return std::string(text.substr(start, std::min(text.find('\n', at) - start, longest)));
-}
-
-Scope scope_of(const ptx::Instruction& instruction) {
-  if (instruction.has(Modifier::cta)) return Scope::block;
-  if (instruction.has(Modifier::cluster)) return Scope::cluster;
-  const bool is_atomic = instruction.opcode == Opcode::atom || instruction.opcode == Opcode::red;
-  const bool names_device = instruction.has(Modifier::gpu) || instruction.has(Modifier::gl);
-  return names_device || (is_atomic && !instruction.has(Modifier::sys)) ? Scope::device : Scope::system;
 }
 
 }  // namespace
@@ -62,7 +51,9 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
   for (ptx::BlockId block = 0; block < blocks.size(); ++block) {
     blocks[block] = {code.terminator(block).targets, block};
     for (const ptx::Instruction& instruction : code.instructions(block)) {
-      if (instruction.opcode == Opcode::st && instruction.space() != ptx::Space::local) latest_store = block;
+      const isa::Description description = isa::describe(instruction);
+      const isa::Access* store = description.load_or_store();
+      if (store != nullptr && store->writes && store->space != ptx::Space::local) latest_store = block;
     }
     if (!code.blocks[block].is_latch) continue;
     // A loop is a run of blocks, and inner loops end first.
@@ -94,30 +85,25 @@ void Sites::add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx
 }
 
 void Sites::classify(Site& site, const ptx::Instruction& instruction) {
-  const Opcode opcode = instruction.opcode;
-  const auto has_any = [&](std::initializer_list<Modifier> modifiers) {
-    return std::ranges::any_of(modifiers, [&](Modifier modifier) { return instruction.has(modifier); });
-  };
-  site.scope = scope_of(instruction);
-  if (opcode == Opcode::fence || opcode == Opcode::membar) {
-    has_system_fence_ = has_system_fence_ || instruction.has(Modifier::sys);
-    return;
-  }
-  waits_for_memory_ = waits_for_memory_ || opcode == Opcode::mbarrier;
-  const bool is_atomic = opcode == Opcode::atom || opcode == Opcode::red;
-  site.reads = is_atomic || opcode == Opcode::ld || opcode == Opcode::ldu;
-  site.writes = is_atomic || opcode == Opcode::st;
-  if (!site.reads && !site.writes) return;
+  const isa::Description description = isa::describe(instruction);
+  waits_for_memory_ |= std::ranges::count(description.accesses, isa::Access::Data::signal, &isa::Access::data) != 0;
+  const auto access = std::ranges::find(description.accesses, isa::Access::Data::registers, &isa::Access::data);
+  if (access == description.accesses.end()) return;
 
+  using Update = isa::Access::Update;
   const Block& block = functions_.back()[site.block];
-  site.compares = instruction.has(Modifier::cas);
-  site.exchanges = instruction.has(Modifier::exch);
-  site.releases = has_any({Modifier::release, Modifier::acq_rel});
+  const isa::Ordering ordering = access->ordering;
+  site.scope = ordering.scope;
+  site.reads = access->reads || access->update != Update::none;
+  site.writes = access->writes;
+  site.compares = access->update == Update::compare;
+  site.exchanges = access->update == Update::exchange;
+  site.releases = ordering.releases();
   // NVIDIA's own last-block reduction has no fence after the atomic with which a block learns that it is the last.
-  site.acquires = has_any({Modifier::acquire, Modifier::acq_rel}) || (opcode == Opcode::atom && !block.may_wait);
-  if (is_atomic || site.acquires || site.releases || has_any({Modifier::relaxed, Modifier::mmio})) {
+  site.acquires = ordering.acquires() || (site.is_atomic() && !instruction.results.empty() && !block.may_wait);
+  if (ordering.order >= isa::Order::relaxed) {
     site.strength = Strength::strong;
-  } else if (has_any({Modifier::volatile_, Modifier::cg, Modifier::cv})) {
+  } else if (ordering.order != isa::Order::weak) {
     site.strength = site.reads && block.only_waits ? Strength::strong : Strength::volatile_;
   }
   site.waits = site.reads && site.strength != Strength::plain && block.may_wait;

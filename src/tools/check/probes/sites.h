@@ -10,7 +10,7 @@ namespace drywarp::check {
 
 using SiteId = uint32_t;
 
-enum class Scope : uint8_t { block, cluster, device, system };
+using isa::Scope;
 
 // A volatile access is strong in global memory, and in shared memory only against one that is strong itself.
 enum class Strength : uint8_t { plain, volatile_, strong };
@@ -45,6 +45,7 @@ class Sites {
   void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
   SiteId add(const ptx::Instruction& instruction, ptx::BlockId block);
 
+  void add_fence(Scope scope) { has_system_fence_ = has_system_fence_ || scope == Scope::system; }
   // For a direct call of a function that is not inlined.
   void add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee);
 

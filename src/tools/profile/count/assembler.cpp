@@ -1,6 +1,6 @@
 #include "profile/count/assembler.h"
+#include "isa/definition.h"
 
-#include <charconv>
 #include <map>
 #include <utility>
 
@@ -116,26 +116,17 @@ MachineCost cost_of_conversion(const Instruction& instruction) {
   return all_in(is_simple ? Pipe::logic : Pipe::special, 1);
 }
 
-MachineCost cost_of_product(const Instruction& instruction) {
-  float products = 1;
-  for (const Modifier modifier : instruction.modifiers) {
-    const std::string_view word = spelling(modifier);  // such as m16n8k16
-    if (!word.starts_with('m') || word.find('k') == word.npos) continue;
-    for (const char* at = word.data(); at < word.data() + word.size();) {
-      unsigned side = 1;
-      at = std::from_chars(at + 1, word.data() + word.size(), side).ptr;
-      products *= float(side);
-    }
-  }
+MachineCost cost_of_product(const Instruction& instruction, float products) {
   const float bits = float(info(instruction.types[instruction.types.size() > 2 ? 1 : 0]).bits);
   const float steps = products / (16 * 8 * 16) * (instruction.types.size() > 2 ? bits / 16 : 1);
   return {std::max(steps, 1.0F), Pipe::tensor, steps, 2 * products / 32};
 }
 
 bool is_plain_shared_access(const Instruction& instruction) {
-  return (instruction.opcode == Opcode::ld || instruction.opcode == Opcode::st) && !instruction.guard &&
-         instruction.space() == Space::shared && !instruction.has(Modifier::volatile_) &&
-         !instruction.has(Modifier::relaxed) && access_width(instruction) >= 4;
+  const isa::Description description = isa::describe(instruction);
+  const isa::Access* access = description.load_or_store();
+  return access != nullptr && !instruction.guard && access->space == Space::shared &&
+         access->ordering.order == isa::Order::weak && access->size >= 4;
 }
 
 // Accesses of one kind, by their base register and then their offset, with nothing between that could alias them.
@@ -193,6 +184,9 @@ class Joiner {
 }  // namespace
 
 MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& facts) {
+  const isa::Description description = isa::describe(instruction);
+  if (description.unit == isa::Unit::crossbar) return all_in(Pipe::shuffle, 1);
+  if (description.multiply_adds != 0) return cost_of_product(instruction, float(description.multiply_adds));
   switch (instruction.opcode) {
     case Opcode::mov: {
       const RegisterFacts* result = result_facts(instruction, facts);
@@ -205,11 +199,7 @@ MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& fa
       // A constant at a fixed address is an operand, or shares a load with its neighbour.
       return instruction.space() == Space::constant && instruction.sources[0].is_immediate() ? all_in(Pipe::any, 0.5F)
                                                                                              : MachineCost{};
-    case Opcode::shfl:
-    case Opcode::match:
-    case Opcode::redux: return all_in(Pipe::shuffle, 1);
-    case Opcode::mma: return cost_of_product(instruction);
-    case Opcode::wmma: return instruction.has(Modifier::mma) ? cost_of_product(instruction) : all_in(Pipe::any, 4);
+    case Opcode::wmma: return all_in(Pipe::any, 4);
     case Opcode::bra:
       // Lanes that may part are told where to meet again.
       if (instruction.guard) return all_in(Pipe::any, facts[instruction.guard.predicate].is_uniform ? 1 : 2);
@@ -261,9 +251,7 @@ std::vector<std::optional<BlockId>> find_predicated_blocks(const ptx::Code& code
   return owners;
 }
 
-unsigned access_width(const Instruction& instruction) {
-  return ptx::size_of(instruction.type()) * unsigned(ptx::vector_width(instruction));
-}
+unsigned access_width(const Instruction& instruction) { return isa::describe(instruction).accesses[0].size; }
 
 std::vector<std::optional<unsigned>> join_shared_accesses(const ptx::Code& code, const FunctionFacts& facts) {
   return Joiner(code, facts).run();

@@ -15,31 +15,12 @@ namespace drywarp::profile {
 namespace {
 
 using ptx::Instruction;
-using ptx::Modifier;
+using Update = isa::Access::Update;
 using ptx::Opcode;
 using ptx::Space;
 
 // A kernel sets up its stack pointer, and the descriptor through which it reaches global memory.
 constexpr float prologue_instructions = 2;
-
-bool bypasses_l1(const Instruction& instruction) {
-  return std::ranges::any_of(
-      std::array{Modifier::volatile_, Modifier::relaxed, Modifier::acquire, Modifier::cg, Modifier::cv, Modifier::mmio},
-      [&](Modifier modifier) { return instruction.has(modifier); });
-}
-
-bool has_uncounted_traffic(const Instruction& instruction) {
-  switch (instruction.opcode) {
-    case Opcode::tex:
-    case Opcode::tld4:
-    case Opcode::suld:
-    case Opcode::sust:
-    case Opcode::sured: return true;
-    case Opcode::wmma: return !instruction.has(Modifier::mma);
-    case Opcode::cp: return instruction.has(Modifier::bulk) && instruction.spaces.size() == 2;
-    default: return false;
-  }
-}
 
 class Mapper {
  public:
@@ -104,95 +85,73 @@ class Mapper {
     instruction.for_each_definition(note);
     step.end_result = uint32_t(map_.registers.size());
 
+    const isa::Description description = isa::describe(instruction);
     step.first_site = uint32_t(map_.sites.size());
     if (joined_[at] == 0U) {
       step.cost = {0, Pipe::any, 0};
     } else {
-      add_sites(at, step.place);
+      for (size_t index = 0; index < description.accesses.size(); ++index)
+        add_sites(at, description, index, step.place);
     }
     step.end_site = uint32_t(map_.sites.size());
-    step.is_barrier = instruction.opcode == Opcode::bar || instruction.opcode == Opcode::barrier;
+    step.is_barrier = description.action >= isa::Action::barrier;
     step.reads_bank = instruction.opcode == Opcode::special || instruction.space() == Space::param;
-    step.follows_stores = step.end_site != step.first_site && !instruction.has(Modifier::nc) &&
+    step.follows_stores = step.end_site != step.first_site &&
+                          description.accesses[0].ordering.proxy != isa::Proxy::texture &&
                           instruction.space() != Space::constant && instruction.space() != Space::param;
-    if (polls_ && instruction.has(Modifier::cas)) {
+    if (polls_ && description.transfer() != nullptr && description.transfer()->update == Update::compare) {
       map_.caveats.insert(
           "it retries compare-and-swap, for which a card's threads compete far more: the counts and the time may be "
           "much too low");
     }
-    if (has_uncounted_traffic(instruction)) {
-      const std::string_view name =
-          instruction.opcode == Opcode::cp ? "cp.async.bulk" : info(instruction.opcode).spelling;
-      map_.caveats.insert(fmt::format("the memory traffic of `{}` is not counted, so the time may be too short", name));
-    }
     return step;
   }
 
-  void add_sites(uint32_t at, uint32_t place) {
+  void add_sites(uint32_t at, const isa::Description& description, size_t index, uint32_t place) {
     const Instruction& instruction = code_.body.instructions[at];
-    Site site{.width = joined_[at].value_or(access_width(instruction)), .place = place};
-    site.bypasses_l1 = bypasses_l1(instruction);
-    unsigned offset = 0;
-    const auto add = [&](size_t source, Space space, std::array<Traffic, 3> kinds, isa::Mask lanes = isa::all_lanes) {
-      ptx::Operand address = instruction.sources[source];
-      address.offset += offset;
-      probes_[at].push_back(probe_access(instruction, address, space, uint32_t(map_.sites.size()), lanes));
-      const auto add_one = [&](Traffic kind) { map_.sites.emplace_back(site).kind = kind; };
+    const isa::Access& access = description.accesses[index];
+    // A card does not count an mbarrier as a request. Arguments of calls travel in registers there, and a kernel's own
+    // are mostly operands.
+    if (access.data == isa::Access::Data::signal ||
+        (access.space == Space::param ? facts_.is_uniform(instruction.sources[0])
+                                      : instruction.spelling.find(".param") != std::string_view::npos))
+      return;
+    Site site{.place = place,
+              .bypasses_l1 = access.ordering.order != isa::Order::weak || access.ordering.proxy == isa::Proxy::async};
+    std::array kinds = access.writes ? std::array{Traffic::global_store, Traffic::shared_store, Traffic::local_store}
+                                     : std::array{Traffic::global_load, Traffic::shared_load, Traffic::local_load};
+    if (access.update != Update::none) {
+      const bool returns =
+          access.update != Update::combine || std::ranges::any_of(instruction.results, [&](const ptx::Operand& result) {
+            return result.is_register() && facts_[result.index].uses != 0;
+          });
+      kinds = {returns ? Traffic::global_atomic : Traffic::global_reduction, Traffic::shared_atomic,
+               Traffic::local_store};
+      site.is_floating = !ptx::is_integer(instruction.type());
+      site.is_aggregated = !unit_.debug && description.transfer() != nullptr && is_aggregated(instruction, facts_);
+    }
+    const bool is_plain = description.load_or_store() != nullptr;
+    site.may_pair = is_plain && access.reads;
+    const Space space = access.footprint != nullptr ? Space::generic : access.space;
+    const bool stays_whole = !is_plain || joined_[at] || unit_.debug;
+    for (const Piece& piece :
+         stays_whole ? std::vector{Piece{0, joined_[at].value_or(access.size)}} : pieces_of(instruction, facts_)) {
+      const auto first_site = uint32_t(map_.sites.size());
+      ptx::Operand address = instruction.sources[access.address];
+      address.offset += piece.offset;
+      probes_[at].push_back(access.footprint != nullptr
+                                ? probe_footprint(instruction, access, first_site)
+                                : probe_access(instruction, address, space, first_site, access.lanes));
+      site.width = piece.width;
+      const auto add = [&](Traffic kind) { map_.sites.emplace_back(site).kind = kind; };
       switch (space) {
-        case Space::generic: std::ranges::for_each(kinds, add_one); return;
-        case Space::global: return add_one(kinds[0]);
+        case Space::generic: std::ranges::for_each(kinds, add); break;
+        case Space::global: add(kinds[0]); break;
         case Space::shared:
-        case Space::shared_cluster: return add_one(kinds[1]);
-        case Space::local: return add_one(kinds[2]);
-        default: return add_one(Traffic::constant_load);
+        case Space::shared_cluster: add(kinds[1]); break;
+        case Space::local: add(kinds[2]); break;
+        default: add(Traffic::constant_load);
       }
-    };
-    constexpr std::array loads{Traffic::global_load, Traffic::shared_load, Traffic::local_load};
-    constexpr std::array stores{Traffic::global_store, Traffic::shared_store, Traffic::local_store};
-    const Space space = instruction.space();
-    switch (instruction.opcode) {
-      case Opcode::ld:
-      case Opcode::ldu:
-      case Opcode::st:
-        // Arguments of calls travel in registers on a card, and a kernel's own are mostly operands.
-        if (space == Space::param ? facts_.is_uniform(instruction.sources[0])
-                                  : instruction.spelling.find(".param") != std::string_view::npos) {
-          return;
-        }
-        site.may_pair = instruction.opcode != Opcode::st;
-        for (const Piece& piece :
-             joined_[at] || unit_.debug ? std::vector{Piece{0, site.width}} : pieces_of(instruction, facts_)) {
-          offset = piece.offset;
-          site.width = piece.width;
-          add(0, space, instruction.opcode == Opcode::st ? stores : loads);
-        }
-        return;
-      case Opcode::atom:
-      case Opcode::red: {
-        const bool returns = instruction.has(Modifier::cas) || instruction.has(Modifier::exch) ||
-                             std::ranges::any_of(instruction.results, [&](const ptx::Operand& result) {
-                               return result.is_register() && facts_[result.index].uses != 0;
-                             });
-        site.bypasses_l1 = true;
-        site.is_floating = !ptx::is_integer(instruction.type());
-        site.is_aggregated = !unit_.debug && is_aggregated(instruction, facts_);
-        const Traffic global = returns ? Traffic::global_atomic : Traffic::global_reduction;
-        return add(0, space, {global, Traffic::shared_atomic, Traffic::local_store});
-      }
-      case Opcode::ldmatrix:
-      case Opcode::stmatrix: {
-        site.width = 16;
-        const isa::Mask rows = instruction.has(Modifier::x4)   ? isa::all_lanes
-                               : instruction.has(Modifier::x2) ? 0xffff
-                                                               : 0xff;
-        return add(0, space, instruction.opcode == Opcode::ldmatrix ? loads : stores, rows);
-      }
-      case Opcode::cp:
-        if (instruction.has(Modifier::bulk) || instruction.sources.size() < 3) return;
-        site.width = uint32_t(instruction.sources[2].value);
-        add(1, Space::global, loads);
-        return add(0, Space::shared, stores);
-      default: return;
     }
   }
 

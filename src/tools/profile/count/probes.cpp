@@ -50,7 +50,10 @@ struct AccessProbe {
 
 struct GenericProbe : AccessProbe<uint64_t> {
   void operator()(const Operation& operation, const isa::Warp& warp, Mask active) const {
-    const auto& addresses = operation.source<uint64_t>(warp, 0);
+    count(operation.source<uint64_t>(warp, 0), warp, active);
+  }
+
+  void count(const Addresses& addresses, const isa::Warp& warp, Mask active) const {
     std::array<Mask, 3> by_space{};
     isa::Lanes<uint32_t> within;
     for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
@@ -70,6 +73,30 @@ struct GenericProbe : AccessProbe<uint64_t> {
       if (const Mask some = active & by_space[space]) tally_of(warp).accessed(site + space, warp, some, within, 0U);
     }
   }
+};
+
+class FootprintProbe final : public Probe {
+ public:
+  FootprintProbe(const isa::Access& access, uint32_t site) : access_(access), requests_{{site, 0, isa::all_lanes}} {}
+
+  void run(const Operation& operation, isa::Warp& warp, Mask active) const override {
+    Addresses pieces{};
+    unsigned count = 0;
+    const uint64_t width = access_.size;
+    const Operation& subject = tally_of(warp).subject = subject_of(operation);
+    isa::for_each_stretch(access_, subject, warp, active, [&](isa::Stretch stretch) {
+      for (uint64_t at = stretch.address / width * width; at < stretch.address + stretch.size; at += width) {
+        pieces[count++] = at;
+        if (count == isa::warp_size) requests_.count(pieces, warp, isa::all_lanes);
+        count %= isa::warp_size;
+      }
+    });
+    if (count != 0) requests_.count(pieces, warp, isa::lane_bit(count) - 1);
+  }
+
+ private:
+  isa::Access access_;
+  GenericProbe requests_;
 };
 
 template <class Body>
@@ -126,6 +153,10 @@ ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operan
   const Probe::Extra pointer{address, ptx::Storage::double_word};
   return space == ptx::Space::global ? make_probe(body, subject, pointer)
                                      : make_probe(GenericProbe{body}, subject, pointer);
+}
+
+ptx::Instruction probe_footprint(const ptx::Instruction& subject, const isa::Access& access, uint32_t site) {
+  return Probe::make(std::make_shared<FootprintProbe>(access, site), subject, Probe::Role::before);
 }
 
 const Tally* calling_tally() { return caller; }

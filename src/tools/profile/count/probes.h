@@ -1,7 +1,7 @@
 // The instructions that report to a cluster's Tally.
 #pragma once
 
-#include "isa/state.h"
+#include "isa/description.h"
 #include "ptx/ir/instruction.h"
 
 namespace drywarp::profile {
@@ -15,6 +15,9 @@ ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segm
 // sites: global, shared and local.
 ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operand& address, ptx::Space space,
                               uint32_t site, isa::Mask lanes);
+
+// The same for an access with a footprint, which takes three sites too. Its pieces make up requests of 32, in order.
+ptx::Instruction probe_footprint(const ptx::Instruction& subject, const isa::Access& access, uint32_t site);
 
 // The tally of the last kernel that made a call on this thread, and so of any launch from device code. It is null on
 // the program's own threads.

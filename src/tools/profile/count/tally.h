@@ -115,6 +115,8 @@ class Tally final : public machine::ClusterObserver {
   void finished() override;
   void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) override;
 
+  isa::Operation subject;  // of the running probe, which a fault may point to
+
   void ran(uint32_t segment, uint32_t instructions, const isa::Warp& warp, isa::Mask active, bool splits) {
     SegmentCount& count = counts_.segments[segment];
     ++count.runs;

@@ -1,8 +1,17 @@
-#include "ptx/analysis/striding_loops.h"
+#include "isa/analysis/striding_loops.h"
+#include "isa/definition.h"
 
 #include <set>
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
+
+using ptx::BlockId;
+using ptx::Code;
+using ptx::Instruction;
+using ptx::Liveness;
+using ptx::Opcode;
+using ptx::Operand;
+using ptx::Register;
 
 uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, BlockId latch) {
   const BlockId header = code.terminator(latch).targets[0];
@@ -14,10 +23,9 @@ uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, Blo
   uint32_t accesses = 0;
   std::set<Register> written;
   for (const Instruction& instruction : loop) {
-    const Opcode opcode = instruction.opcode;
-    if (opcode == Opcode::bar || opcode == Opcode::barrier) return 0;
-    if (opcode == Opcode::ld || opcode == Opcode::st)
-      accesses += instruction.space() == Space::global || instruction.space() == Space::generic ? 1 : 0;
+    const Description description = describe(instruction);
+    if (description.action >= Action::barrier) return 0;
+    if (const Access* access = description.load_or_store()) accesses += access->may_be_global() ? 1 : 0;
     instruction.for_each_definition([&](Register reg) { written.insert(reg); });
   }
   const auto is_fixed = [&](const Operand& source) { return source.is_register() && !written.contains(source.index); };
@@ -29,4 +37,4 @@ uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, Blo
   return std::ranges::any_of(loop, advances) ? accesses : 0;
 }
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa

@@ -1,21 +1,29 @@
-#include "ptx/analysis/positions.h"
+#include "isa/analysis/positions.h"
+#include "isa/definition.h"
 
 #include <array>
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
+
+using ptx::Code;
+using ptx::Instruction;
+using ptx::Modifier;
+using ptx::Opcode;
+using ptx::Operand;
+using ptx::Register;
+using ptx::Space;
+using ptx::Special;
+using ptx::Type;
+
 namespace {
 
 Special special_of(const Instruction& instruction) { return Special(instruction.sources[0].index); }
 
 bool works_alone(const Instruction& instruction) {
-  using enum Opcode;
+  const Description description = describe(instruction);
   const auto is_shared = [](Space space) { return space == Space::shared || space == Space::shared_cluster; };
-  if (std::ranges::any_of(instruction.spaces, is_shared)) return false;
-  if (instruction.opcode == special)
-    return special_of(instruction) <= Special::nctaid_z || special_of(instruction) >= Special::frame_base;
-  if (instruction.opcode == mapa || instruction.opcode == getctarank) return false;
-  constexpr std::array others{ld, ldu, st, red, atom, prefetch, tex, tld4, txq, suld, sust, suq, bra, brx, exit, trap};
-  return instruction.effect() == Effect::none || std::ranges::count(others, instruction.opcode) != 0;
+  return description.unit != Unit::undescribed && description.unit != Unit::fence && !description.is_collective &&
+         std::ranges::none_of(instruction.spaces, is_shared);
 }
 
 // What a value holds of the grouping along one axis. An exact one is the same number in any type of 32 bits or more.
@@ -155,9 +163,9 @@ bool knows_rows(const Code& code) {
 bool accesses_follow_x(const Code& code) {
   std::vector<Spacing> spacings(code.body.registers.size());
   for (const Instruction& instruction : code.body.instructions) {
-    const bool is_access = instruction.effect() != Effect::none && !is_window(instruction.space());
-    for (const Operand& source : instruction.sources) {
-      if (is_access && source.is_address && source.is_register() && spacings[source.index] == far) return false;
+    for (const Access& access : describe(instruction).accesses) {
+      const Operand& address = instruction.sources[access.address];
+      if (access.may_be_global() && address.is_register() && spacings[address.index] == far) return false;
     }
     const Spacing spacing = std::min(spacing_of(instruction, spacings), far);
     instruction.for_each_definition([&](Register reg) { spacings[reg] = std::max(spacings[reg], spacing); });
@@ -165,4 +173,4 @@ bool accesses_follow_x(const Code& code) {
   return true;
 }
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa

@@ -1,33 +1,20 @@
-#include "ptx/analysis/wait_loops.h"
+#include "isa/analysis/wait_loops.h"
+#include "isa/definition.h"
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
+
+using ptx::BlockId;
+using ptx::Code;
+using ptx::Instruction;
+using ptx::Opcode;
+using ptx::Register;
+using ptx::Special;
+
 namespace {
-
-// An exchange writes too, but with the same operands it writes the same thing in every round.
-bool is_idle_atomic(const Instruction& atomic) {
-  if (atomic.has(Modifier::cas) || atomic.has(Modifier::exch)) return true;
-  const bool by_zero = atomic.sources.size() > 1 && atomic.sources[1].is_immediate() && atomic.sources[1].value == 0;
-  return by_zero && (atomic.has(Modifier::add) || atomic.has(Modifier::or_));
-}
-
-bool leaves_no_trace(const Instruction& instruction, bool has_steady_sources) {
-  switch (instruction.opcode) {
-    case Opcode::ld:
-    case Opcode::special:
-    case Opcode::nanosleep:
-    case Opcode::fence:
-    case Opcode::membar:
-    case Opcode::bra:
-    case Opcode::exit: return true;
-    case Opcode::mbarrier: return instruction.has(Modifier::test_wait) || instruction.has(Modifier::try_wait);
-    case Opcode::atom: return has_steady_sources && is_idle_atomic(instruction);
-    default: return instruction.effect() == Effect::none;
-  }
-}
 
 bool reads_clock(const Instruction& instruction) {
   return instruction.opcode == Opcode::special &&
-         info(Special(instruction.sources[0].index)).variation == Variation::by_time;
+         info(Special(instruction.sources[0].index)).variation == ptx::Variation::by_time;
 }
 
 // A value is steady if it is the same in every round while memory stays the same. Within the loop, that is followed
@@ -46,7 +33,8 @@ bool only_waits(const Code& code, BlockId header, BlockId latch) {
     for (const Instruction& instruction : code.instructions(block)) {
       is_steady = !reads_clock(instruction);
       instruction.for_each_use([&](Register reg) { is_steady = is_steady && steady[reg]; });
-      if (!leaves_no_trace(instruction, is_steady)) return false;
+      const Repeat repeat = describe(instruction).repeat;
+      if (repeat == Repeat::matters || (repeat == Repeat::same_with_same_sources && !is_steady)) return false;
       instruction.for_each_definition([&](Register reg) { steady[reg] = is_steady && !instruction.guard; });
     }
     const Instruction& branch = code.terminator(block);
@@ -76,4 +64,4 @@ std::vector<WaitPart> find_wait_loops(const Code& code) {
   return parts;
 }
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa

@@ -3,19 +3,19 @@
 
 #include "ptx/ir/control_flow.h"
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
 
 // Whether no instruction involves other threads of the warp or the block, or their shared memory.
-bool threads_work_alone(const Code& code);
+bool threads_work_alone(const ptx::Code& code);
 
 // Whether all that the code learns about an axis (0 for x) is a thread's position, blockIdx * blockDim + threadIdx, and
 // the extent, gridDim * blockDim. It holds for extents below 2^31.
-bool knows_only_position(const Code& code, unsigned axis);
+bool knows_only_position(const ptx::Code& code, unsigned axis);
 
 // Whether the code reads threadIdx.y.
-bool knows_rows(const Code& code);
+bool knows_rows(const ptx::Code& code);
 
 // A guess at whether threads that are neighbours in x always access global memory close to each other.
-bool accesses_follow_x(const Code& code);
+bool accesses_follow_x(const ptx::Code& code);
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa

@@ -5,12 +5,12 @@
 
 #include "ptx/ir/control_flow.h"
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
 
 enum class WaitPart : uint8_t { none, body, latch };
 
 // For each block, what it is to the outermost such loop around it. The loop writes nothing, and whether it ends depends
 // on memory alone, not on a clock or a count: a lane that has gone all the way round will do so until memory changes.
-std::vector<WaitPart> find_wait_loops(const Code& code);
+std::vector<WaitPart> find_wait_loops(const ptx::Code& code);
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa

@@ -1,6 +1,16 @@
-#include "ptx/analysis/polling.h"
+#include "isa/analysis/polling.h"
+#include "isa/definition.h"
 
-namespace drywarp::ptx {
+namespace drywarp::isa {
+
+using ptx::BlockId;
+using ptx::Body;
+using ptx::Code;
+using ptx::Instruction;
+using ptx::Opcode;
+using ptx::Register;
+using ptx::Space;
+
 namespace {
 
 // The registers whose values derive from a poll.
@@ -9,7 +19,7 @@ std::vector<bool> find_polled_values(const Body& body) {
   std::vector<const Instruction*> work;
   for (const Instruction& instruction : body.instructions) {
     instruction.for_each_use([&](Register reg) { readers[reg].push_back(&instruction); });
-    if (polls(instruction)) work.push_back(&instruction);
+    if (describe(instruction).polls) work.push_back(&instruction);
   }
   std::vector<bool> polled(body.registers.size());
   while (!work.empty()) {
@@ -26,28 +36,16 @@ std::vector<bool> find_polled_values(const Body& body) {
 
 // A value that goes into the thread's own memory may come back to decide a branch.
 bool may_decide(const Instruction& instruction, const std::vector<bool>& polled) {
-  const bool spills = instruction.opcode == Opcode::st &&
-                      (instruction.space() == Space::local || instruction.space() == Space::generic);
   bool reads_polled = false;
   instruction.for_each_use([&](Register reg) { reads_polled = reads_polled || polled[reg]; });
-  return reads_polled && (spills || instruction.effect() == Effect::control);
+  if (!reads_polled) return false;
+  const Description description = describe(instruction);
+  const Access* store = description.load_or_store();
+  return description.unit == Unit::control ||
+         (store != nullptr && store->writes && (store->space == Space::local || store->space == Space::generic));
 }
 
 }  // namespace
-
-bool polls(const Instruction& instruction) {
-  if (instruction.opcode == Opcode::special)
-    return info(Special(instruction.sources[0].index)).variation == Variation::by_time;
-  if (instruction.opcode != Opcode::ld) return instruction.effect() == Effect::polls;
-  return std::ranges::any_of(
-      std::array{Modifier::volatile_, Modifier::relaxed, Modifier::acquire, Modifier::cg, Modifier::cv},
-      [&](Modifier modifier) { return instruction.has(modifier); });
-}
-
-bool is_ordered(const Instruction& access) {
-  return polls(access) || access.has(Modifier::volatile_) || access.has(Modifier::relaxed) ||
-         access.has(Modifier::release);
-}
 
 std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(const Instruction&)>& call_polls) {
   const std::vector<bool> polled = find_polled_values(code.body);
@@ -57,7 +55,7 @@ std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(
   int64_t latest_decision = -1;
   for (BlockId block = 0; block < code.blocks.size(); ++block) {
     for (const Instruction& instruction : code.instructions(block)) {
-      const bool is_poll = instruction.opcode == Opcode::call ? call_polls(instruction) : polls(instruction);
+      const bool is_poll = instruction.opcode == Opcode::call ? call_polls(instruction) : describe(instruction).polls;
       // Fences, sleeps and calls have no value to follow.
       const bool is_opaque = is_poll && (instruction.results.empty() || instruction.opcode == Opcode::call);
       if (is_poll) latest_poll = block;
@@ -69,4 +67,4 @@ std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(
   return latches;
 }
 
-}  // namespace drywarp::ptx
+}  // namespace drywarp::isa
