@@ -1,7 +1,10 @@
 // What instructions use of the host's processor: its wide vectors and its rounding modes.
 #pragma once
 
+#include <cfenv>
+
 #include "isa/operation.h"
+#include "support/host/processor.h"
 
 namespace drywarp::isa {
 
@@ -12,16 +15,10 @@ alignas(32) inline constexpr Lanes<Mask> lane_bits = [] {
   return bits;
 }();
 
-// Whether definitions use the handlers that were compiled for wide vectors: AVX2 and FMA on x86. Both kinds give the
+// Whether definitions use the handlers that were compiled for wide vectors. Both kinds give the
 // same bits; tests turn the wide ones off to show it.
 bool uses_wide_vectors();
 void allow_wide_vectors(bool allowed);
-
-#if defined(__x86_64__)
-#define DRYWARP_WIDE_VECTORS [[gnu::target("avx2,fma,bmi,bmi2,lzcnt,popcnt"), gnu::flatten]]
-#else
-#define DRYWARP_WIDE_VECTORS [[gnu::flatten]]
-#endif
 
 template <Handler Run>
 DRYWARP_WIDE_VECTORS void with_wide_vectors(const Operation& operation, Warp& warp, Mask active) {
@@ -53,7 +50,9 @@ class RoundingScope {
   }
 
  private:
-  static void set(Rounding rounding);
+  static void set(Rounding rounding) {
+    host::set_rounding(std::array{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD}[size_t(rounding)]);
+  }
 
   bool changed_;
 };

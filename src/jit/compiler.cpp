@@ -1,6 +1,5 @@
 #include "jit/compiler.h"
 
-#include <cpuid.h>
 #include <dlfcn.h>
 #include <fmt/core.h>
 
@@ -22,16 +21,6 @@ namespace {
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
-}
-
-// The model and the features, without what differs from core to core.
-std::string host_identity() {
-  std::array<unsigned, 4> basic{};
-  std::array<unsigned, 4> extended{};
-  __get_cpuid(1, &basic[0], &basic[1], &basic[2], &basic[3]);
-  __get_cpuid_count(7, 0, &extended[0], &extended[1], &extended[2], &extended[3]);
-  return fmt::format("{:x} {:x} {:x} {:x} {}", basic[0], basic[2], extended[1], extended[2],
-                     __builtin_cpu_supports("avx512f") != 0);
 }
 
 class TieredCompiler final : public machine::Compiler {
@@ -103,7 +92,7 @@ class TieredCompiler final : public machine::Compiler {
   std::string key_of(const machine::Routine& routine, machine::Geometry geometry, std::string_view what) {
     std::call_once(identity_once_, [this] {
       identity_ = fmt::format("{}\n{}\n{}\n{}", file_identity(own_file()), file_identity(generator_path_),
-                              host_identity(), processor_);
+                              host::processor_identity(), processor_);
     });
     const machine::Kernel& kernel = routine.kernel();
     const auto index = [&](const ptx::Function& function) {

@@ -11,6 +11,7 @@
 #include "machine/scheduling/idle_threads.h"
 #include "machine/scheduling/watchdog.h"
 #include "machine/scheduling/worker.h"
+#include "support/host/processor.h"
 
 namespace drywarp::machine {
 namespace {
@@ -23,7 +24,7 @@ void relock(std::unique_lock<std::mutex>& lock) {
   constexpr int attempts = 100, pauses = 4;
   for (int attempt = 0; attempt < attempts; ++attempt) {
     if (lock.try_lock()) return;
-    for (int pause = 0; pause < pauses; ++pause) __builtin_ia32_pause();
+    for (int pause = 0; pause < pauses; ++pause) host::pause();
   }
   lock.lock();
 }

@@ -1,5 +1,6 @@
 #include "isa/memory/pending_sums.h"
 #include "isa/definition.h"
+#include "support/host/processor.h"
 
 #include <algorithm>
 #include <utility>
@@ -115,7 +116,7 @@ void PendingSums::work_off_list() {
 void PendingSums::fetch_claimed(size_t index) const {
   constexpr size_t line_size = 64;
   for (size_t at = 0; index < claimed_.size() && at < piece_size; at += line_size)
-    asm volatile("prefetchw (%0)" : : "r"(start_of(claimed_[index]) + at));
+    host::prefetch_for_writing(start_of(claimed_[index]) + at);
 }
 
 void PendingSums::flush_claimed() {

@@ -4,21 +4,17 @@
 #include <elf.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <cstring>
 #include <vector>
 
 #include "ptx/ir/module.h"
 #include "support/error.h"
+#include "support/host/relocation.h"
 
 namespace drywarp::jit {
 namespace {
 
-// Leads to a function that may be out of a 32-bit offset's reach: `jmp *2(%rip)`, two bytes of padding, the address.
-struct Stub {
-  std::array<uint8_t, 8> jump{0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc};
-  const void* target = nullptr;
-};
+using host::Stub;
 
 [[noreturn]] void refuse(std::string_view what) { throw Error(fmt::format("cannot load compiled code: {}", what)); }
 
@@ -42,7 +38,7 @@ bool is_loaded(const Elf64_Shdr& section) {
 
 LoadedObject::LoadedObject(std::string_view object) {
   const Elf64_Ehdr header = table<Elf64_Ehdr>(object, 0, sizeof(Elf64_Ehdr))[0];
-  if (header.e_machine != EM_X86_64 || header.e_type != ET_REL) refuse("only x86-64 is supported");
+  if (header.e_machine != host::elf_machine || header.e_type != ET_REL) refuse("it is no object file for this host");
   auto sections = table<Elf64_Shdr>(object, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
   const auto symbol_table = std::ranges::find(sections, SHT_SYMTAB, &Elf64_Shdr::sh_type);
   if (symbol_table == sections.end()) refuse("it has no symbols");
@@ -85,11 +81,11 @@ LoadedObject::LoadedObject(std::string_view object) {
     const Elf64_Shdr& patched = sections[section.sh_info];
     for (const Elf64_Rela& relocation : table<Elf64_Rela>(object, section.sh_offset, section.sh_size)) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_PC32 && type != R_X86_64_PLT32) refuse(fmt::format("it has a relocation of type {}", type));
-      if (relocation.r_offset + sizeof(int32_t) > patched.sh_size) refuse("a relocation is out of bounds");
-      std::byte* place = memory_.data() + patched.sh_addr + relocation.r_offset;
-      const auto distance = int32_t(addresses.at(ELF64_R_SYM(relocation.r_info)) - place + relocation.r_addend);
-      std::memcpy(place, &distance, sizeof distance);
+      const std::byte* target = addresses.at(ELF64_R_SYM(relocation.r_info)) + relocation.r_addend;
+      if (relocation.r_offset > patched.sh_size ||
+          !host::relocate(type, memory_.data() + patched.sh_addr + relocation.r_offset,
+                          patched.sh_size - relocation.r_offset, target))
+        refuse(fmt::format("it has a bad relocation of type {}", type));
     }
   }
   memory_.seal();

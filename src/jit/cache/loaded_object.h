@@ -9,7 +9,7 @@
 
 namespace drywarp::jit {
 
-// Takes x86-64 ELF with code and constants only, that refers to nothing but the C library.
+// Takes ELF with code and constants only, that refers to nothing but the C library.
 class LoadedObject {
  public:
   // Throws an Error on anything else.

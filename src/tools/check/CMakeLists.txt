@@ -12,7 +12,7 @@ set(accesses memory/bounds.cpp cluster_checker.cpp races/convergence.cpp memory/
   memory/unwritten.cpp)
 set(rest races/activity.cpp memory/async_copies.cpp probes/byte_moves.cpp checker.cpp races/clock.cpp
   host/host_accesses.cpp host/host_calls.cpp host/host_trace.cpp probes/instrument.cpp memory/region.cpp reporter.cpp
-  probes/shadow_registers.cpp host/single_step_x86_64.cpp probes/sites.cpp races/timeline.cpp)
+  probes/shadow_registers.cpp  probes/sites.cpp races/timeline.cpp)
 drywarp_layer(check USES support machine runtime check_findings LIBRARIES ${CMAKE_DL_LIBS} SOURCES ${accesses} ${rest})
 drywarp_unite(drywarp_check GROUPS accesses rest)
 target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

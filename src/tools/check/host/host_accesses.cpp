@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "check/host/single_step.h"
 #include "check/host/system_calls.h"
 #include "check/races/races.h"
 #include "machine/memory/signals.h"
 #include "ptx/ir/module.h"
+#include "support/host/single_step.h"
 
 namespace drywarp::check {
 namespace {
@@ -201,7 +201,7 @@ bool HostAccesses::on_fault(const siginfo_t& info, ucontext_t& context) {
   HostAccesses& self = *host_accesses;
   const auto address = reinterpret_cast<uint64_t>(info.si_addr);
   const Pages page = Pages::around(address, 1);
-  const FaultingAccess access = faulting_access(context);
+  const host::FaultingAccess access = host::faulting_access(context);
   const std::scoped_lock lock(self.mutex_);
   if (self.check_freed(address, access.writes, access.instruction)) return true;
   // Another thread may have lifted the watch since.
@@ -220,7 +220,7 @@ bool HostAccesses::on_fault(const siginfo_t& info, ucontext_t& context) {
     --self.steps_left_;
     first_stepped = std::min(first_stepped, page.begin);
     last_stepped = std::max(last_stepped, page.begin);
-    step_once(context, after_step);
+    host::step_once(context, after_step);
   }
   return true;
 }

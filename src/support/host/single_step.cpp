@@ -1,8 +1,8 @@
+#include "support/host/single_step.h"
+
 #include <csignal>
 
-#include "check/host/single_step.h"
-
-namespace drywarp::check {
+namespace drywarp::host {
 namespace {
 
 constexpr greg_t trap_flag = 0x100;
@@ -44,4 +44,4 @@ void step_once(ucontext_t& context, void (*then)()) {
   context.uc_mcontext.gregs[REG_EFL] |= trap_flag;
 }
 
-}  // namespace drywarp::check
+}  // namespace drywarp::host

@@ -3,7 +3,7 @@
 
 #include <ucontext.h>
 
-namespace drywarp::check {
+namespace drywarp::host {
 
 struct FaultingAccess {
   const void* instruction = nullptr;
@@ -17,4 +17,4 @@ FaultingAccess faulting_access(const ucontext_t& context);
 // Has `then` called, in a handler of SIGTRAP, as soon as the instruction has run. It must always be the same function.
 void step_once(ucontext_t& context, void (*then)());
 
-}  // namespace drywarp::check
+}  // namespace drywarp::host
