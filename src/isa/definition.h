@@ -29,7 +29,7 @@ struct Definition {
   Convergence convergence = Convergence::none;
   Description description;     // every family gives one, unless its opcodes have no effects
   Handler body = nullptr;      // where `run` only decides when, or between which fences, this one runs
-  Handler deferred = nullptr;  // may take the place of `run`; see PendingSums
+  Handler deferred = nullptr;  // may take the place of `run`; see DeferredAtomics
 };
 
 // An instruction that a layer above has made brings its own definition.

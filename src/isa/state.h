@@ -84,7 +84,7 @@ struct Grid {
 };
 
 class InFlight;
-class PendingSums;
+class DeferredAtomics;
 
 struct AddressRange {
   uint64_t first = 0;
@@ -101,11 +101,11 @@ struct Block {
   void* observer = nullptr;                    // the machine's, for its probes
   InFlight* in_flight = nullptr;               // the cluster's
   mutable std::optional<Dim3> triggered;       // the latest `index` that has let the dependent launch start
-  PendingSums* sums = nullptr;                 // of the host thread that runs it
-  mutable AddressRange pending_sums;           // holds every global address at which the block has left one
+  DeferredAtomics* deferred = nullptr;         // of the host thread that runs it
+  mutable AddressRange deferred_range;         // holds every global address at which the block has left one
 
   // For wherever threads meet. Those that have exited count as there, with all that they did.
-  void flush_sums() const;
+  void flush_deferred() const;
 };
 
 // All blocks of a cluster run on one host thread at a time, so shared memory needs no host atomics.

@@ -26,13 +26,13 @@ bool has_zeros(const T* values, Mask lanes, uint64_t zeros) {
 
 // Finds the bases that give `lanes` their values, if there are any. Indices become 0 or more, and so cannot wrap.
 template <class T>
-bool fit(const Shape& shape, const T* values, Mask lanes, unsigned row_length, std::span<uint64_t> home) {
-  const size_t bases = home.size() / (shape.is_extended() ? 2 : 1);
+bool fit(const LaneShape& shape, const T* values, Mask lanes, unsigned row_length, std::span<uint64_t> spill_slot) {
+  const size_t bases = spill_slot.size() / (shape.is_extended() ? 2 : 1);
   const int64_t index =
       shape.extension.index_stride < 0 ? -int64_t{shape.extension.index_stride} * (row_length - 1) : 0;
   if (std::max(index, int64_t{shape.extension.index_stride} * (row_length - 1)) > INT32_MAX) return false;
-  std::ranges::fill(home.first(bases), 0);
-  std::ranges::fill(home.subspan(bases), index);
+  std::ranges::fill(spill_slot.first(bases), 0);
+  std::ranges::fill(spill_slot.subspan(bases), index);
   const uint64_t bias = uint64_t(shape.extension.scale) * uint64_t(index);
   const auto stride = T(shape.total_stride());
   const unsigned lanes_of_base = isa::warp_size / unsigned(bases);
@@ -47,17 +47,17 @@ bool fit(const Shape& shape, const T* values, Mask lanes, unsigned row_length, s
     } else {
       isa::for_each_lane(in_row, [&](unsigned lane) { differences |= base_of(lane) ^ base; });
     }
-    home[row] = T(base - bias);
-    if (differences != 0 || (home[row] & shape.zeros) != 0) return false;
+    spill_slot[row] = T(base - bias);
+    if (differences != 0 || (spill_slot[row] & shape.zeros) != 0) return false;
   }
   return true;
 }
 
 template <class T>
-void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned row_length, T* values) {
-  if (shape.is_uniform()) return void(std::fill_n(values, isa::warp_size, T(home[0])));
+void broadcast(const LaneShape& shape, const uint64_t* spill_slot, unsigned bases, unsigned row_length, T* values) {
+  if (shape.is_uniform()) return void(std::fill_n(values, isa::warp_size, T(spill_slot[0])));
   if (bases == 1 && !shape.is_extended()) {
-    const auto base = T(home[0]), stride = T(shape.stride);
+    const auto base = T(spill_slot[0]), stride = T(shape.stride);
     for (unsigned lane = 0; lane < isa::warp_size; ++lane) values[lane] = base + stride * (lane & (row_length - 1));
     return;
   }
@@ -65,9 +65,9 @@ void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned r
     const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
     const unsigned column = lane & (row_length - 1);
     const uint32_t index =
-        shape.is_extended() ? uint32_t(home[bases + row]) + uint32_t(shape.extension.index_stride) * column : 0;
+        shape.is_extended() ? uint32_t(spill_slot[bases + row]) + uint32_t(shape.extension.index_stride) * column : 0;
     const uint64_t extended = shape.extension.is_signed ? uint64_t(int64_t{int32_t(index)}) : index;
-    values[lane] = T(home[row] + uint64_t(shape.stride) * column + uint64_t(shape.extension.scale) * extended);
+    values[lane] = T(spill_slot[row] + uint64_t(shape.stride) * column + uint64_t(shape.extension.scale) * extended);
   }
 }
 
@@ -76,7 +76,7 @@ void spread(const Shape& shape, const uint64_t* home, unsigned bases, unsigned r
 NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view object) : plan_(std::move(plan)) {
   LoadedObject loaded(object);
   for (size_t region = 0; region < plan_->regions().size(); ++region)
-    regions_.push_back(reinterpret_cast<decltype(Entry::code)>(loaded.find(Plan::symbol_of(region))));
+    regions_.push_back(reinterpret_cast<decltype(OsrEntry::code)>(loaded.find(Plan::symbol_of(region))));
   memory_ = std::move(loaded).take_memory();
   register_size = plan_->register_size();
   describe_to_machine();
@@ -85,7 +85,7 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view 
 NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, const baseline::Code& code)
     : plan_(std::move(plan)),
       memory_(code.bytes.size()),
-      regions_(plan_->regions().size(), reinterpret_cast<decltype(Entry::code)>(memory_.data())) {
+      regions_(plan_->regions().size(), reinterpret_cast<decltype(OsrEntry::code)>(memory_.data())) {
   std::memcpy(memory_.data(), code.bytes.data(), code.bytes.size());
   memory_.seal();
   register_size = code.register_size;
@@ -93,29 +93,31 @@ NativeRoutine::NativeRoutine(std::unique_ptr<const Plan> plan, const baseline::C
 }
 
 void NativeRoutine::describe_to_machine() {
-  for (const PlannedStop& stop : plan_->stops()) {
-    const bool goes_on = stop.kind != Stop::Kind::finished && stop.kind != Stop::Kind::interpret;
-    stops.push_back({stop.kind, stop.step, goes_on ? entry_at(stop.next) : Entry{}});
+  for (const PlannedSideExit& side_exit : plan_->side_exits()) {
+    const bool goes_on = side_exit.kind != SideExit::Kind::finished && side_exit.kind != SideExit::Kind::interpret;
+    side_exits.push_back({side_exit.kind, side_exit.step, goes_on ? entry_at(side_exit.next) : OsrEntry{}});
   }
   start = entry_at(0);
   is_whole = plan_->is_whole();
   rewinds_warps = plan_->rewinds_warps();
 }
 
-std::optional<NativeRoutine::Entry> NativeRoutine::enter(machine::WarpContext& context,
-                                                         std::span<const machine::LaneGroup> groups) const {
+std::optional<NativeRoutine::OsrEntry> NativeRoutine::enter(machine::WarpContext& context,
+                                                            std::span<const machine::LaneGroup> groups) const {
   const ptx::Code& code = plan_->routine().code();
-  const BlockId block = code.block_of(groups[0].step);
+  const BasicBlockId block = code.block_of(groups[0].step);
   const auto entry = plan_->entries().find(block);
   if (entry == plan_->entries().end() || code.blocks[block].first != groups[0].step) return std::nullopt;
   const Boundary& boundary = entry->second;
 
   std::byte* const registers = context.warp.registers;
-  const auto mask_of = [&](BlockId other) -> Mask& { return *at<Mask>(registers, plan_->home_of_mask(other)); };
-  for (const BlockId other : boundary.waiting) mask_of(other) = 0;
+  const auto mask_of = [&](BasicBlockId other) -> Mask& {
+    return *at<Mask>(registers, plan_->spill_slot_of_mask(other));
+  };
+  for (const BasicBlockId other : boundary.waiting) mask_of(other) = 0;
   Mask all = groups[0].lanes;
   for (const machine::LaneGroup& group : groups.subspan(1)) {
-    const BlockId other = code.block_of(group.step);
+    const BasicBlockId other = code.block_of(group.step);
     if (code.blocks[other].first != group.step || !std::ranges::binary_search(boundary.waiting, other))
       return std::nullopt;
     mask_of(other) |= group.lanes;
@@ -126,7 +128,7 @@ std::optional<NativeRoutine::Entry> NativeRoutine::enter(machine::WarpContext& c
   const ptx::Liveness& liveness = plan_->routine().liveness();
   for (const Register reg : boundary.live) {
     Mask lanes = liveness.is_live_into(block, reg) ? groups[0].lanes : 0;
-    for (const BlockId other : boundary.waiting)
+    for (const BasicBlockId other : boundary.waiting)
       lanes |= mask_of(other) != 0 && liveness.is_live_into(other, reg) ? mask_of(other) : 0;
     if (!compress(registers, reg, lanes)) return std::nullopt;
   }
@@ -134,21 +136,22 @@ std::optional<NativeRoutine::Entry> NativeRoutine::enter(machine::WarpContext& c
   return entry_at(block);
 }
 
-void NativeRoutine::leave(machine::WarpContext& context, const Stop& stop,
+void NativeRoutine::leave(machine::WarpContext& context, const SideExit& side_exit,
                           std::vector<machine::LaneGroup>& groups) const {
-  const Boundary& boundary = plan_->stops()[size_t(&stop - stops.data())].boundary;
+  const Boundary& boundary = plan_->side_exits()[size_t(&side_exit - side_exits.data())].boundary;
   std::byte* const registers = context.warp.registers;
   for (const Register reg : boundary.live) expand(registers, reg);
-  groups.push_back({stop.step, context.active});
-  for (const BlockId other : boundary.waiting) {
-    groups.push_back({plan_->routine().code().blocks[other].first, *at<Mask>(registers, plan_->home_of_mask(other))});
+  groups.push_back({side_exit.step, context.active});
+  for (const BasicBlockId other : boundary.waiting) {
+    groups.push_back(
+        {plan_->routine().code().blocks[other].first, *at<Mask>(registers, plan_->spill_slot_of_mask(other))});
   }
 }
 
-void NativeRoutine::deliver(machine::WarpContext& context, const Stop& stop, uint32_t result) const {
+void NativeRoutine::deliver(machine::WarpContext& context, const SideExit& side_exit, uint32_t result) const {
   const machine::Routine& routine = plan_->routine();
-  const ptx::Operand& target = routine.steps()[stop.step].operation.instruction->results[0];
-  if (!target.is_register() || !routine.liveness().is_live_into(stop.next.index, target.index)) return;
+  const ptx::Operand& target = routine.steps()[side_exit.step].operation.instruction->results[0];
+  if (!target.is_register() || !routine.liveness().is_live_into(side_exit.next.index, target.index)) return;
   std::byte* const registers = context.warp.registers;
   std::fill_n(at<uint32_t>(registers, routine.registers().offsets[target.index]),
               routine.storage_of(target.index) == Storage::predicate ? 1 : isa::warp_size, result);
@@ -156,34 +159,35 @@ void NativeRoutine::deliver(machine::WarpContext& context, const Stop& stop, uin
 }
 
 bool NativeRoutine::compress(std::byte* registers, Register reg, Mask lanes) const {
-  const Shape& shape = plan_->divergence().shape(reg);
+  const LaneShape& shape = plan_->divergence().shape(reg);
   const Storage storage = plan_->routine().storage_of(reg);
   const uint32_t slot = plan_->routine().registers().offsets[reg];
   if (!shape.is_linear()) {
     if (storage == Storage::word) return has_zeros(at<uint32_t>(registers, slot), lanes, shape.zeros);
     return storage != Storage::double_word || has_zeros(at<uint64_t>(registers, slot), lanes, shape.zeros);
   }
-  const std::span home(at<uint64_t>(registers, plan_->home_of_register(reg)),
-                       size_t{plan_->bases_of(shape)} * (shape.is_extended() ? 2 : 1));
+  const std::span spill_slot(at<uint64_t>(registers, plan_->spill_slot_of(reg)),
+                             size_t{plan_->bases_of(shape)} * (shape.is_extended() ? 2 : 1));
   const unsigned row_length = plan_->geometry().row_length();
-  if (storage == Storage::word) return fit(shape, at<uint32_t>(registers, slot), lanes, row_length, home);
-  if (storage == Storage::double_word) return fit(shape, at<uint64_t>(registers, slot), lanes, row_length, home);
+  if (storage == Storage::word) return fit(shape, at<uint32_t>(registers, slot), lanes, row_length, spill_slot);
+  if (storage == Storage::double_word) return fit(shape, at<uint64_t>(registers, slot), lanes, row_length, spill_slot);
   const Mask set = *at<Mask>(registers, slot) & lanes;
-  home[0] = set != 0 ? isa::all_lanes : 0;
+  spill_slot[0] = set != 0 ? isa::all_lanes : 0;
   return set == 0 || set == lanes;
 }
 
 void NativeRoutine::expand(std::byte* registers, Register reg) const {
-  const Shape& shape = plan_->divergence().shape(reg);
+  const LaneShape& shape = plan_->divergence().shape(reg);
   if (!shape.is_linear()) return;
   const uint32_t slot = plan_->routine().registers().offsets[reg];
-  const uint64_t* home = at<uint64_t>(registers, plan_->home_of_register(reg));
+  const uint64_t* spill_slot = at<uint64_t>(registers, plan_->spill_slot_of(reg));
   const unsigned row_length = plan_->geometry().row_length();
   switch (plan_->routine().storage_of(reg)) {
-    case Storage::word: return spread(shape, home, plan_->bases_of(shape), row_length, at<uint32_t>(registers, slot));
+    case Storage::word:
+      return broadcast(shape, spill_slot, plan_->bases_of(shape), row_length, at<uint32_t>(registers, slot));
     case Storage::double_word:
-      return spread(shape, home, plan_->bases_of(shape), row_length, at<uint64_t>(registers, slot));
-    default: *at<Mask>(registers, slot) = (home[0] & 1) != 0 ? isa::all_lanes : 0;
+      return broadcast(shape, spill_slot, plan_->bases_of(shape), row_length, at<uint64_t>(registers, slot));
+    default: *at<Mask>(registers, slot) = (spill_slot[0] & 1) != 0 ? isa::all_lanes : 0;
   }
 }
 

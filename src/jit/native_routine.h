@@ -15,19 +15,21 @@ class NativeRoutine final : public machine::CompiledRoutine {
   NativeRoutine(std::unique_ptr<const Plan> plan, std::string_view object);
   NativeRoutine(std::unique_ptr<const Plan> plan, const baseline::Code& code);
 
-  std::optional<Entry> enter(machine::WarpContext& context, std::span<const machine::LaneGroup> groups) const override;
-  void leave(machine::WarpContext& context, const Stop& stop, std::vector<machine::LaneGroup>& groups) const override;
-  void deliver(machine::WarpContext& context, const Stop& stop, uint32_t result) const override;
+  std::optional<OsrEntry> enter(machine::WarpContext& context,
+                                std::span<const machine::LaneGroup> groups) const override;
+  void leave(machine::WarpContext& context, const SideExit& side_exit,
+             std::vector<machine::LaneGroup>& groups) const override;
+  void deliver(machine::WarpContext& context, const SideExit& side_exit, uint32_t result) const override;
 
  private:
   void describe_to_machine();
-  Entry entry_at(BlockId block) const { return {regions_[plan_->region_of(block)], block}; }
+  OsrEntry entry_at(BasicBlockId block) const { return {regions_[plan_->region_of(block)], block}; }
   bool compress(std::byte* registers, Register reg, isa::Mask lanes) const;
   void expand(std::byte* registers, Register reg) const;
 
   std::unique_ptr<const Plan> plan_;
   ExecutableMemory memory_;
-  std::vector<decltype(Entry::code)> regions_;
+  std::vector<decltype(OsrEntry::code)> regions_;
 };
 
 }  // namespace drywarp::jit

@@ -15,13 +15,13 @@ drywarp_layer(machine USES support ptx isa SOURCES
   observer.cpp
   policy.cpp
   program/kernel.cpp
-  program/late_sums.cpp
+  program/deferred_atomics.cpp
   program/places.cpp
   program/program.cpp
   program/register_file.cpp
   program/routine.cpp
   program/tiering.cpp
-  scheduling/attendant.cpp
+  scheduling/progress_reporter.cpp
   scheduling/idle_threads.cpp
   scheduling/job.cpp
   scheduling/regrouping.cpp

@@ -7,8 +7,8 @@
 
 #include "machine/execution/failures.h"
 #include "machine/memory/signals.h"
-#include "machine/scheduling/attendant.h"
 #include "machine/scheduling/idle_threads.h"
+#include "machine/scheduling/progress_reporter.h"
 #include "machine/scheduling/watchdog.h"
 #include "machine/scheduling/worker.h"
 #include "support/host/processor.h"
@@ -46,40 +46,40 @@ class SignalsBlocked {
 
 }  // namespace
 
-class Machine::Scheduler {
+class Machine::Dispatcher {
  public:
-  Scheduler(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler)
+  Dispatcher(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler)
       : settings_(settings),
         policy_(policy),
         memory_(settings.gpus),
         tiering_(settings, policy, std::move(compiler), [this] { announce([] {}); }) {}
 
-  ~Scheduler() {
+  ~Dispatcher() {
     announce([this] { stopping_ = true; });
     for (std::thread& thread : threads_) thread.join();
   }
 
   AddressSpace& memory() { return memory_; }
 
-  void attend_to_user() { attends_to_user_ = true; }
+  void report_progress() { reports_progress_ = true; }
 
   void submit(Launch launch) {
     MemoryFaultHandler::reinstall();
-    std::list<Job> fresh;
-    const Job& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_.threads);
+    std::list<GridJob> fresh;
+    const GridJob& job = fresh.emplace_back(std::move(launch), ++launches_, memory_, tiering_, settings_.threads);
     const uint64_t clusters = job.grid().clusters().volume();
     const std::scoped_lock lock(mutex_);
     jobs_.splice(jobs_.begin(), fresh);
     watchdog_.call_off();
-    ++news_;
+    ++changes_;
     for (const size_t wanted = std::min<uint64_t>(settings_.threads, clusters + jobs_.size() - 1);
          threads_.size() < wanted;) {
       const SignalsBlocked blocked;
       threads_.emplace_back([this, number = threads_.size()] { work(number); });
     }
-    if (attends_to_user_ && !attendant_) {
+    if (reports_progress_ && !reporter_) {
       const SignalsBlocked blocked;
-      attendant_.emplace(mutex_, [this](bool with_place) { return activity(with_place); });
+      reporter_.emplace(mutex_, [this](bool with_place) { return activity(with_place); });
     }
     // Each thread that finds more than it can take wakes two more.
     if (IdleThreads::Thread* first = alert_threads_ == 0 ? idle_.take() : nullptr) first->wake();
@@ -87,7 +87,7 @@ class Machine::Scheduler {
 
   void abort(unsigned device, const Failure& failure) {
     announce([&] {
-      for (Job& job : jobs_) {
+      for (GridJob& job : jobs_) {
         if (job.grid().launch().device == device) job.fail(failure);
       }
     });
@@ -95,7 +95,7 @@ class Machine::Scheduler {
 
  private:
   using Clock = std::chrono::steady_clock;
-  using JobHandle = std::list<Job>::iterator;
+  using JobHandle = std::list<GridJob>::iterator;
 
   static constexpr Clock::time_point undecided = Clock::time_point::max();
 
@@ -103,7 +103,7 @@ class Machine::Scheduler {
   void announce(Change change) {
     const std::scoped_lock lock(mutex_);
     change();
-    ++news_;
+    ++changes_;
     while (IdleThreads::Thread* thread = idle_.take()) thread->wake();
   }
 
@@ -123,14 +123,14 @@ class Machine::Scheduler {
   std::optional<Activity> activity(bool with_place) const {
     // Launches that wait for a thread are of no interest while others run.
     const auto oldest = std::ranges::min_element(
-        jobs_, {}, [](const Job& job) { return std::pair(job.resident() == 0, job.grid().state().id); });
+        jobs_, {}, [](const GridJob& job) { return std::pair(job.resident() == 0, job.grid().state().id); });
     if (oldest == jobs_.end()) return std::nullopt;
     const Grid& grid = oldest->grid();
     Activity activity{grid.state().id, grid.describe(), grid.launch().grid.volume(), oldest->finished()};
     for (const Worker* worker : workers_) {
-      if (worker->showing.job != &*oldest) continue;
-      activity.finished_blocks += worker->showing.finished;
-      const Cluster* cluster = worker->showing.cluster;
+      if (worker->status.job != &*oldest) continue;
+      activity.finished_blocks += worker->status.finished;
+      const Cluster* cluster = worker->status.cluster;
       if (with_place && cluster != nullptr) activity.place = glimpse(grid, *cluster);
     }
     activity.finished_blocks *= grid.cluster_extent().volume();
@@ -140,19 +140,19 @@ class Machine::Scheduler {
   void work(size_t number) {
     pthread_setname_np(pthread_self(), "drywarp-worker");
     std::fesetenv(FE_DFL_ENV);  // a program built with -ffast-math flushes denormals
-    Worker worker(news_, policy_.seed ? std::optional(*policy_.seed + number) : std::nullopt);
+    Worker worker(changes_, policy_.seed ? std::optional(*policy_.seed + number) : std::nullopt);
     bool stalled = false;
     std::unique_lock lock(mutex_);
     workers_.push_back(&worker);
     IdleThreads::Thread& self = idle_.enrol();
-    Clock::time_point bedtime = undecided;
+    Clock::time_point sleep_time = undecided;
     while (!stopping_) {
       const auto job = choose(!stalled);
       if (job == jobs_.end()) {
-        wait_for_work(self, lock, bedtime);
+        wait_for_work(self, lock, sleep_time);
         continue;
       }
-      bedtime = undecided;
+      sleep_time = undecided;
       if (job->is_over()) {
         finish(job, lock);
       } else {
@@ -162,29 +162,29 @@ class Machine::Scheduler {
   }
 
   bool run_task(Worker& worker, JobHandle job, std::unique_lock<std::mutex>& lock) {
-    std::optional<Task> taken = job->take();
+    std::optional<ClusterTask> taken = job->take();
     if (!taken) return false;
-    Task& task = *taken;
+    ClusterTask& task = *taken;
     task.watch = watchdog_.watch();
     jobs_.splice(jobs_.end(), jobs_, job);
     ++busy_threads_;
-    const uint64_t news_seen = news_;
-    worker.showing.job = &*job;
-    worker.showing.finished.store(0, std::memory_order_relaxed);
-    worker.showing.core = sched_getcpu();
+    const uint64_t changes_seen = changes_;
+    worker.status.job = &*job;
+    worker.status.finished.store(0, std::memory_order_relaxed);
+    worker.status.core = sched_getcpu();
     unlock_and_fetch_help(lock);
-    worker.run(*job, task, news_seen);
+    worker.run(*job, task, changes_seen);
     if (const auto& polled = job->grid().launch().polled; polled && task.was_polling) polled();
     if (task.was_polling) std::this_thread::yield();  // perhaps to the host thread that it waits for
     relock(lock);
-    worker.showing.job = nullptr;
+    worker.status.job = nullptr;
     --busy_threads_;
     const bool stalled = task.suspended != nullptr;
-    if (task.failure) ++news_;
+    if (task.failure) ++changes_;
     watchdog_.note(task);
     job->hand_back(std::move(task));
-    if (watchdog_.finds_deadlock(jobs_, threads_.size() + (attendant_ ? 1 : 0)))
-      std::ranges::for_each(jobs_, &Job::condemn);
+    if (watchdog_.finds_deadlock(jobs_, threads_.size() + (reporter_ ? 1 : 0)))
+      std::ranges::for_each(jobs_, &GridJob::report_deadlock);
     return stalled;
   }
 
@@ -193,7 +193,7 @@ class Machine::Scheduler {
     const std::array helpers{idle_.take(), idle_.take()};
     cpu_set_t busy_cores{};
     for (const Worker* worker : workers_) {
-      if (worker->showing.job != nullptr && worker->showing.core >= 0) CPU_SET(worker->showing.core, &busy_cores);
+      if (worker->status.job != nullptr && worker->status.core >= 0) CPU_SET(worker->status.core, &busy_cores);
     }
     lock.unlock();
     for (IdleThreads::Thread* helper : helpers) {
@@ -202,9 +202,9 @@ class Machine::Scheduler {
   }
 
   void finish(JobHandle job, std::unique_lock<std::mutex>& lock) {
-    std::list<Job> over;
+    std::list<GridJob> over;
     over.splice(over.end(), jobs_, job);
-    if (attendant_) attendant_->launch_ends();
+    if (reporter_) reporter_->launch_ends();
     ++alert_threads_;  // the callback often submits the stream's next launch, and this thread is about to look
     lock.unlock();
     if (const auto& finished = job->grid().launch().finished) finished(job->failure());
@@ -213,19 +213,19 @@ class Machine::Scheduler {
     --alert_threads_;
   }
 
-  // News does not put off the bedtime, so threads that others keep beating to the work go to sleep.
-  void wait_for_work(IdleThreads::Thread& self, std::unique_lock<std::mutex>& lock, Clock::time_point& bedtime) {
+  // An idle worker sleeps after a fixed time, even if it saw work that another took.
+  void wait_for_work(IdleThreads::Thread& self, std::unique_lock<std::mutex>& lock, Clock::time_point& sleep_time) {
     const Clock::time_point now = Clock::now();
-    bedtime = std::min(bedtime, now + alertness);
-    if (now >= bedtime || alert_threads_ >= std::max(settings_.threads / 2, 1U)) {
-      bedtime = undecided;
+    sleep_time = std::min(sleep_time, now + alertness);
+    if (now >= sleep_time || alert_threads_ >= std::max(settings_.threads / 2, 1U)) {
+      sleep_time = undecided;
       idle_.sleep(self, lock);
       return relock(lock);
     }
-    const uint64_t news_seen = news_;
+    const uint64_t changes_seen = changes_;
     ++alert_threads_;
     lock.unlock();
-    while (news_ == news_seen && Clock::now() < bedtime) std::this_thread::yield();
+    while (changes_ == changes_seen && Clock::now() < sleep_time) std::this_thread::yield();
     relock(lock);
     --alert_threads_;
   }
@@ -238,27 +238,27 @@ class Machine::Scheduler {
 
   std::mutex mutex_;
   IdleThreads idle_;
-  std::atomic<uint64_t> news_ = 0;  // counts the changes that running threads should look up for
+  std::atomic<uint64_t> changes_ = 0;  // counts the changes that running threads should look up for
   Tiering tiering_;
-  std::list<Job> jobs_;
+  std::list<GridJob> jobs_;
   // A watch can change the order of warps, so it is kept out of nearly all runs that must repeat.
   Watchdog watchdog_{std::chrono::seconds(policy_.repeats ? 15 : 1)};
   std::vector<std::thread> threads_;
   std::vector<const Worker*> workers_;
-  bool attends_to_user_ = false;
-  std::optional<Attendant> attendant_;
+  bool reports_progress_ = false;
+  std::optional<ProgressReporter> reporter_;
   unsigned busy_threads_ = 0;
   unsigned alert_threads_ = 0;  // those that will look for work without being woken
   bool stopping_ = false;
 };
 
 Machine::Machine(const Settings& settings, const Policy& policy, std::unique_ptr<Compiler> compiler)
-    : scheduler_(std::make_unique<Scheduler>(settings, policy, std::move(compiler))) {}
+    : dispatcher_(std::make_unique<Dispatcher>(settings, policy, std::move(compiler))) {}
 Machine::~Machine() = default;
 
-AddressSpace& Machine::memory() { return scheduler_->memory(); }
-void Machine::attend_to_user() { scheduler_->attend_to_user(); }
-void Machine::submit(Launch launch) { scheduler_->submit(std::move(launch)); }
-void Machine::abort(unsigned device, const Failure& failure) { scheduler_->abort(device, failure); }
+AddressSpace& Machine::memory() { return dispatcher_->memory(); }
+void Machine::report_progress() { dispatcher_->report_progress(); }
+void Machine::submit(Launch launch) { dispatcher_->submit(std::move(launch)); }
+void Machine::abort(unsigned device, const Failure& failure) { dispatcher_->abort(device, failure); }
 
 }  // namespace drywarp::machine

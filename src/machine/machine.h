@@ -21,8 +21,8 @@ class Machine {
 
   AddressSpace& memory();
 
-  // Gives the process its Attendant at the first launch. The machine must then never be destroyed.
-  void attend_to_user();
+  // Gives the process its ProgressReporter at the first launch. The machine must then never be destroyed.
+  void report_progress();
 
   // Returns at once.
   void submit(Launch launch);
@@ -31,8 +31,8 @@ class Machine {
   void abort(unsigned device, const Failure& failure);
 
  private:
-  class Scheduler;
-  std::unique_ptr<Scheduler> scheduler_;
+  class Dispatcher;
+  std::unique_ptr<Dispatcher> dispatcher_;
 };
 
 }  // namespace drywarp::machine

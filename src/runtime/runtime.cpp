@@ -59,7 +59,7 @@ Runtime& Runtime::get() {
 
 Runtime::Runtime(const Settings& settings, std::vector<DeviceDescription> cards)
     : platform_(settings, cards.front().memory, Observer::get() != nullptr) {
-  platform_.machine.attend_to_user();
+  platform_.machine.report_progress();
   for (DeviceDescription& card : cards) {
     pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).default_pool());
   }

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "jit/compiler.h"
-#include "jit/plan/twins.h"
+#include "jit/plan/unmasked_clones.h"
 #include "machine/program/kernel.h"
 #include "rig.h"
 #include "support/error.h"
@@ -11,7 +11,7 @@ namespace drywarp::testing {
 namespace {
 
 // The shape of the address of the body's last load.
-jit::Shape address_shape(std::string_view body, isa::Dim3 block = {256}) {
+jit::LaneShape address_shape(std::string_view body, isa::Dim3 block = {256}) {
   const machine::ExternalFunctions externals;
   machine::Program program({{"test.ptx", kernel_with(body)}}, externals, {.policy = usual_policy()});
   const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
@@ -22,7 +22,7 @@ jit::Shape address_shape(std::string_view body, isa::Dim3 block = {256}) {
 }
 
 TEST(Shapes, AGridStrideLoopStaysContiguous) {
-  const jit::Shape shape = address_shape(R"(
+  const jit::LaneShape shape = address_shape(R"(
     mov.u32 %r0, %i;
   LOOP:
     mul.wide.s32 %rd0, %r0, 4;  add.u64 %rd1, %in, %rd0;  ld.global.u32 %r1, [%rd1];
@@ -98,21 +98,21 @@ TEST(Copies, OneIsKeptIfAnyWayToItChangesAnOperand) {
 }
 
 TEST(Twins, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
-  const auto store_has_twin = [](const std::string& body) {
+  const auto store_has_clone = [](const std::string& body) {
     const machine::ExternalFunctions externals;
     machine::Program program({{"test.ptx", kernel_with(body + "st.global.u32 [%mine], %r0;")}}, externals,
                              {.policy = usual_policy()});
     const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
     const std::vector<ptx::Instruction>& instructions = routine.code().body.instructions;
     const auto store = std::ranges::find(instructions, ptx::Opcode::st, &ptx::Instruction::opcode);
-    return has_twin(jit::Plan(routine, {}), routine.code().block_of(uint32_t(store - instructions.begin())));
+    return has_unmasked_clone(jit::Plan(routine, {}), routine.code().block_of(uint32_t(store - instructions.begin())));
   };
   const std::string bound = "setp.ge.u32 %p0, %i, 100;  @%p0 ret;";
   std::string work = "ld.global.u32 %r0, [%mine];";
-  EXPECT_FALSE(store_has_twin(work));
-  EXPECT_TRUE(store_has_twin(bound + work));
+  EXPECT_FALSE(store_has_clone(work));
+  EXPECT_TRUE(store_has_clone(bound + work));
   for (int i = 0; i < 50; ++i) work += "mul.lo.u32 %r0, %r0, %r0;";
-  EXPECT_FALSE(store_has_twin(bound + work));
+  EXPECT_FALSE(store_has_clone(bound + work));
 }
 
 TEST(Tiers, ALoopKeepsItsStateWhenCompiledCodeTakesOver) {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "grid_kernel.h"
-#include "jit/plan/twins.h"
+#include "jit/plan/unmasked_clones.h"
 #include "machine/execution/grid.h"
 #include "random_kernel.h"
 #include "support/process.h"
@@ -61,16 +61,16 @@ TEST(Liberties, AreAllTakenByTheRandomKernels) {
     const std::vector<machine::Step>& steps = routine.steps();
     const size_t blocks = routine.code().blocks.size();
     takers["regrouping"] += grid.grouping().block != shape.block ? 1 : 0;
-    takers["block batches"] += grid.has_gangs() ? 1 : 0;
+    takers["block batches"] += grid.has_batches() ? 1 : 0;
     count("pauses", steps.size(), [&](uint32_t at) { return steps[at].rounds_in_turn != 0; });
     count("deferred atomics", steps.size(), [&](uint32_t at) {
       const isa::Operation& operation = steps[at].operation;
       return operation.definition != nullptr && operation.run != nullptr &&
              operation.run == operation.definition->deferred;
     });
-    count("accesses after deferred atomics", steps.size(), [&](uint32_t at) { return steps[at].tests_for_sums; });
-    count("sweeps", blocks, [&](uint32_t block) { return plan.stop_at_barrier(block).has_value(); });
-    count("unmasked clones", blocks, [&](uint32_t block) { return has_twin(plan, block); });
+    count("accesses after deferred atomics", steps.size(), [&](uint32_t at) { return steps[at].tests_for_deferred; });
+    count("sweeps", blocks, [&](uint32_t block) { return plan.exit_at_barrier(block).has_value(); });
+    count("unmasked clones", blocks, [&](uint32_t block) { return has_unmasked_clone(plan, block); });
     count("likely spaces", routine.code().body.registers.size(),
           [&](uint32_t reg) { return plan.likely_space(reg) == ptx::Space::local; });
   }

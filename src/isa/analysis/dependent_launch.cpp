@@ -9,14 +9,14 @@ namespace drywarp::isa {
 bool acts_before_grid_wait(const ptx::Code& code) {
   std::vector<bool> is_reached(code.blocks.size());
   is_reached[0] = true;
-  for (ptx::BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     if (!is_reached[block]) continue;
     for (const ptx::Instruction& instruction : code.instructions(block)) {
       if (ptx::is_grid_wait(instruction) && !instruction.guard) break;
       const Description description = describe(instruction);
       if (description.action == Action::call || std::ranges::any_of(description.accesses, &Access::may_be_global))
         return true;
-      for (const ptx::BlockId target : instruction.targets) is_reached[target] = true;
+      for (const ptx::BasicBlockId target : instruction.targets) is_reached[target] = true;
     }
   }
   return false;

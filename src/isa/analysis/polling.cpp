@@ -3,7 +3,7 @@
 
 namespace drywarp::isa {
 
-using ptx::BlockId;
+using ptx::BasicBlockId;
 using ptx::Body;
 using ptx::Code;
 using ptx::Instruction;
@@ -53,7 +53,7 @@ std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(
   // A loop is a run of blocks, so it holds an instruction of some kind if the latest one is at its header or beyond.
   int64_t latest_poll = -1;
   int64_t latest_decision = -1;
-  for (BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     for (const Instruction& instruction : code.instructions(block)) {
       const bool is_poll = instruction.opcode == Opcode::call ? call_polls(instruction) : describe(instruction).polls;
       // Fences, sleeps and calls have no value to follow.

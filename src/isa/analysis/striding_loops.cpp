@@ -5,7 +5,7 @@
 
 namespace drywarp::isa {
 
-using ptx::BlockId;
+using ptx::BasicBlockId;
 using ptx::Code;
 using ptx::Instruction;
 using ptx::Liveness;
@@ -13,9 +13,9 @@ using ptx::Opcode;
 using ptx::Operand;
 using ptx::Register;
 
-uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, BlockId latch) {
-  const BlockId header = code.terminator(latch).targets[0];
-  for (BlockId block = latch; block > header; --block) {
+uint32_t count_striding_accesses(const Code& code, const Liveness& liveness, BasicBlockId latch) {
+  const BasicBlockId header = code.terminator(latch).targets[0];
+  for (BasicBlockId block = latch; block > header; --block) {
     if (code.blocks[block - 1].is_latch) return 0;
   }
   const uint32_t first = code.blocks[header].first;

@@ -8,6 +8,6 @@ namespace drywarp::isa {
 
 // The accesses to global memory in a round of the loop that `latch` ends, or 0 unless it is an innermost loop without
 // barriers that advances by a distance which only the launch knows.
-uint32_t count_striding_accesses(const ptx::Code& code, const ptx::Liveness& liveness, ptx::BlockId latch);
+uint32_t count_striding_accesses(const ptx::Code& code, const ptx::Liveness& liveness, ptx::BasicBlockId latch);
 
 }  // namespace drywarp::isa

@@ -3,7 +3,7 @@
 
 namespace drywarp::isa {
 
-using ptx::BlockId;
+using ptx::BasicBlockId;
 using ptx::Code;
 using ptx::Instruction;
 using ptx::Opcode;
@@ -19,15 +19,15 @@ bool reads_clock(const Instruction& instruction) {
 
 // A value is steady if it is the same in every round while memory stays the same. Within the loop, that is followed
 // only from one instruction of a block to the next.
-bool only_waits(const Code& code, BlockId header, BlockId latch) {
+bool only_waits(const Code& code, BasicBlockId header, BasicBlockId latch) {
   std::vector<bool> invariant(code.body.registers.size(), true);
-  for (BlockId block = header; block <= latch; ++block) {
+  for (BasicBlockId block = header; block <= latch; ++block) {
     for (const Instruction& instruction : code.instructions(block))
       instruction.for_each_definition([&](Register reg) { invariant[reg] = false; });
   }
-  bool wanders = false;  // a branch so far may go another way in another round
-  BlockId furthest = 0;  // that the branches from there on reach
-  for (BlockId block = header; block < latch; ++block) {
+  bool wanders = false;       // a branch so far may go another way in another round
+  BasicBlockId furthest = 0;  // that the branches from there on reach
+  for (BasicBlockId block = header; block < latch; ++block) {
     std::vector<bool> steady = invariant;
     bool is_steady = true;
     for (const Instruction& instruction : code.instructions(block)) {
@@ -38,11 +38,11 @@ bool only_waits(const Code& code, BlockId header, BlockId latch) {
       instruction.for_each_definition([&](Register reg) { steady[reg] = is_steady && !instruction.guard; });
     }
     const Instruction& branch = code.terminator(block);
-    const auto is_outside = [&](BlockId target) { return target > latch; };
+    const auto is_outside = [&](BasicBlockId target) { return target > latch; };
     const bool may_leave = branch.opcode == Opcode::exit || std::ranges::any_of(branch.targets, is_outside);
     if (may_leave && (!is_steady || furthest > block)) return false;
     wanders = wanders || !is_steady;
-    for (const BlockId target : branch.targets) {
+    for (const BasicBlockId target : branch.targets) {
       if (wanders && !is_outside(target)) furthest = std::max(furthest, target);
     }
   }
@@ -54,9 +54,9 @@ bool only_waits(const Code& code, BlockId header, BlockId latch) {
 std::vector<WaitPart> find_wait_loops(const Code& code) {
   std::vector<WaitPart> parts(code.blocks.size());
   // An outer loop's latch comes after those of the loops in it.
-  for (BlockId latch = 0; latch < code.blocks.size(); ++latch) {
+  for (BasicBlockId latch = 0; latch < code.blocks.size(); ++latch) {
     if (!code.blocks[latch].is_latch) continue;
-    const BlockId header = code.terminator(latch).targets[0];
+    const BasicBlockId header = code.terminator(latch).targets[0];
     if (!only_waits(code, header, latch)) continue;
     std::fill(parts.begin() + header, parts.begin() + latch, WaitPart::body);
     parts[latch] = WaitPart::latch;

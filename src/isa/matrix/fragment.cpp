@@ -15,7 +15,7 @@ using ptx::Storage;
 using ptx::Type;
 
 struct Transfer {
-  Shape shape;
+  MatrixShape shape;
   Role role = Role::a;
   Type type = Type::f16;
   bool column_major = false;
@@ -208,9 +208,9 @@ Choice define_transfer(Form& form) {
 
 }  // namespace
 
-std::optional<Shape> take_shape(Form& form) {
+std::optional<MatrixShape> take_shape(Form& form) {
   using enum Modifier;
-  constexpr std::array<std::pair<Modifier, Shape>, 12> shapes{{
+  constexpr std::array<std::pair<Modifier, MatrixShape>, 12> shapes{{
       {m8n8k4, {8, 8, 4}},
       {m8n8k16, {8, 8, 16}},
       {m8n8k32, {8, 8, 32}},
@@ -231,7 +231,7 @@ std::optional<Shape> take_shape(Form& form) {
 }
 
 // A card computes the m8n32 shape as the transpose of m32n8.
-Fragment::Fragment(Shape shape, Role role, Type type)
+Fragment::Fragment(MatrixShape shape, Role role, Type type)
     : bits_(info(type).bits),
       run_(role == Role::accumulator ? 2 : per_register()),
       transposed_(role == Role::b || (role == Role::accumulator && shape.n == 32)),

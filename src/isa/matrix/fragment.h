@@ -6,11 +6,11 @@
 namespace drywarp::isa {
 
 // D (m by n) = A (m by k) times B (k by n) plus C.
-struct Shape {
+struct MatrixShape {
   uint8_t m = 0, n = 0, k = 0;
 };
 
-std::optional<Shape> take_shape(Form& form);
+std::optional<MatrixShape> take_shape(Form& form);
 
 // For a form whose shape has been taken: mma.m8n8k4 for f16, which has a layout of its own.
 std::optional<Definition> define_quad_product(Form& form);
@@ -25,7 +25,7 @@ class Fragment {
   static constexpr unsigned max_lines = 32;
   static constexpr unsigned max_elements = 1024;
 
-  Fragment(Shape shape, Role role, ptx::Type type);
+  Fragment(MatrixShape shape, Role role, ptx::Type type);
 
   // Whether the matrix is made of whole tiles; other members need it to be.
   bool is_whole() const { return line_length_ % (4 * run_) == 0 && run_ % per_register() == 0; }

@@ -9,7 +9,7 @@ using ptx::Modifier;
 using ptx::Type;
 
 struct Product {
-  Shape shape;
+  MatrixShape shape;
   Type d = Type::f32, a = Type::f16, b = Type::f16, c = Type::f32;
   Rounding rounding : 4 = Rounding::nearest_even;
   bool saturated : 1 = false;
@@ -180,7 +180,7 @@ struct Steps {
 
 // The products are exact. With c they are aligned to the largest exponent, truncated, and summed exactly.
 template <size_t Count>
-void sum_products(const Split& a, const Split& b, const Split& c, Shape shape, size_t first_step,
+void sum_products(const Split& a, const Split& b, const Split& c, MatrixShape shape, size_t first_step,
                   double* __restrict sums) {
   const size_t n = shape.n;
   for (size_t row = 0; row < shape.m; ++row) {

@@ -3,7 +3,7 @@
 
 #include "isa/arithmetic/small_float.h"
 #include "isa/memory/address.h"
-#include "isa/memory/pending_sums.h"
+#include "isa/memory/deferred_atomics.h"
 
 namespace drywarp::isa {
 namespace {
@@ -250,7 +250,7 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   Lanes<uintptr_t> targets;
   const uint64_t bias = uint64_t(operation.offset(0)) + grid.backing_offset;
   for (unsigned lane = 0; lane < warp_size; ++lane) targets[lane] = addresses[lane] + bias;
-  PendingSums& sums = *warp.block->sums;
+  DeferredAtomics& sums = *warp.block->deferred;
   Mask others = 0;
   if (active != all_lanes || !sums.has_room_for_all<T>(targets)) {
     const uint64_t limit = grid.window_size / sizeof(T), window = grid.window_start + grid.backing_offset;
@@ -264,7 +264,7 @@ void add_later(const Operation& operation, Warp& warp, Mask active) {
   } else {
     sums.list(add_in_order<T, InGlobal>, active & ~others, targets, values);
   }
-  warp.block->pending_sums = {sums.range().first - grid.backing_offset, sums.range().size};
+  warp.block->deferred_range = {sums.range().first - grid.backing_offset, sums.range().size};
   if (others != 0) Atomic<T, InShared, InGlobal>::run(operation, warp, others);
 }
 

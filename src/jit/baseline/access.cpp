@@ -56,7 +56,7 @@ class Access {
 
   bool lower() {
     if (!has_known_pattern() || address_.offset != int32_t(address_.offset)) return false;
-    if (is_store_ && !operands_.shape(instruction_.sources[1]).is_flat()) operands_.spread(instruction_.sources[1]);
+    if (is_store_ && !operands_.shape(instruction_.sources[1]).is_flat()) operands_.broadcast(instruction_.sources[1]);
     if (is_run_ ? element_ < 4 : rows_ > 1) step_.require_all_lanes();
     for (unsigned row = 0; row < rows_; ++row) point_at(row);
     if (!is_window(space_)) a_.mov(dword[context + offsetof(WarpContext, latest_access)], step_.step());
@@ -72,7 +72,7 @@ class Access {
     switch (space_) {
       case Space::generic:
       case Space::global:
-        return is_known && !access_.is_ordered() && !step_.plan().routine().steps()[step_.step()].tests_for_sums;
+        return is_known && !access_.is_ordered() && !step_.plan().routine().steps()[step_.step()].tests_for_deferred;
       case Space::shared: return is_known;
       case Space::local: return shape_.is_uniform() && size_ == 4 && count_ == 1;
       case Space::constant:
@@ -82,7 +82,7 @@ class Access {
   }
 
   void require_no_wrap(unsigned row) {
-    const Shape::Extension& extension = shape_.extension;
+    const LaneShape::Extension& extension = shape_.extension;
     const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
     if (span != int32_t(span)) return a_.jmp(step_.by_definition());
     a_.mov(eax, ptr[operands_.index(address_, row)]);
@@ -178,7 +178,7 @@ class Access {
   }
 
   void load_one(const Ymm& target, const RegExp& place) {
-    if (element_ >= 4) return broadcast(a_, element_, target, ptr[place]);
+    if (element_ >= 4) return broadcast_element(a_, element_, target, ptr[place]);
     const Xbyak::Address narrow = element_ == 1 ? byte[place] : word[place];
     is_signed(instruction_.type()) ? a_.movsx(eax, narrow) : a_.movzx(eax, narrow);
     a_.vmovd(lower_half(target), eax);
@@ -202,7 +202,7 @@ class Access {
   const ptx::Operand& address_;
   const bool is_generic_;
   const Space space_;  // a guess for a generic address
-  const Shape& shape_;
+  const LaneShape& shape_;
   const bool is_store_;
   const unsigned count_;
   const unsigned element_;  // in bytes

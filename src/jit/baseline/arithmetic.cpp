@@ -55,7 +55,7 @@ class Arithmetic {
 
   bool lower() {
     for (const ptx::Operand& source : instruction_.sources) {
-      if (!cut_.into_bases && !operands_.shape(source).is_flat()) operands_.spread(source);
+      if (!cut_.into_bases && !operands_.shape(source).is_flat()) operands_.broadcast(source);
     }
     for (piece_ = 0; piece_ < cut_.pieces; ++piece_) {
       result_ = result_register(piece_);
@@ -66,7 +66,7 @@ class Arithmetic {
       const ptx::Operand& source = instruction_.sources[*indexed_];
       const unsigned own_row = operands_.row_of(source, cut_.first_lane(row));
       const bool has_index = operands_.shape(source).is_extended();
-      a_.mov(eax, ptr[has_index ? operands_.index(source, own_row) : operands_.home(source, own_row)]);
+      a_.mov(eax, ptr[has_index ? operands_.index(source, own_row) : operands_.spill_slot(source, own_row)]);
       a_.mov(ptr[operands_.index(target_, row)], eax);
     }
     operands_.store_pieces(target_, cut_, step_.mask_for(target_));
@@ -100,7 +100,7 @@ class Arithmetic {
     if (index != indexed_) {
       operands_.load_piece(target, operand, storage, cut_, piece_);
     } else if (operands_.shape(operand).is_extended()) {
-      a_.vpbroadcastq(target, ptr[operands_.home(operand, part)]);
+      a_.vpbroadcastq(target, ptr[operands_.spill_slot(operand, part)]);
     } else {
       a_.vpxor(target, target, target);
     }

@@ -27,7 +27,7 @@ constexpr Reg64 constants = rbp;
 constexpr Reg64 context = r12;
 constexpr Reg32 lanes = r13d;          // of the running block
 constexpr Reg32 guarded_lanes = r14d;  // of a guarded instruction
-constexpr Reg64 tally = r15;           // see WarpContext
+constexpr Reg64 hotness = r15;         // see WarpContext
 
 inline constexpr unsigned vector_size = 32;  // in bytes
 

@@ -75,7 +75,7 @@ bool lower_special(StepEmitter& step) {
       const auto value = [&](unsigned i) { return isa::lane_special(special, cut.first_lane(piece) + i); };
       a.vmovdqa(result_register(piece), a.table(cut.element, value));
     } else if (const auto found = place(piece)) {
-      broadcast(a, cut.element, result_register(piece), ptr[*found]);
+      broadcast_element(a, cut.element, result_register(piece), ptr[*found]);
     } else {
       return false;
     }
@@ -105,7 +105,7 @@ bool lower_shuffle(StepEmitter& step) {
     in_range |= origin.is_in_range ? isa::lane_bit(lane) : 0;
   }
 
-  operands.spread(sources[0]);
+  operands.broadcast(sources[0]);
   step.require_all_lanes();
   const Cut cut = operands.cut_into_lanes(4);
   constexpr unsigned width = vector_size / 4;

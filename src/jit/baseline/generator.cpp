@@ -1,5 +1,5 @@
-// The running block's lanes are in a host register, and those that wait are in masks at home. A mask means something
-// only while its block is in the running one's waiting set, so it is cleared on the way into that set.
+// The running block's lanes are in a host register, and those that wait are in masks in spill slots. A mask means
+// something only while its block is in the running one's waiting set, so it is cleared on the way into that set.
 #include "jit/baseline/generator.h"
 
 #include "jit/baseline/step_emitter.h"
@@ -11,7 +11,7 @@ using machine::Action;
 using machine::WarpContext;
 using Route = Divergence::Route;
 
-// For the tally: this much inline code takes as long as an interpreted step.
+// For the hotness counter: this much inline code takes as long as an interpreted step.
 constexpr size_t bytes_per_step = 500;
 
 class Generator {
@@ -25,7 +25,7 @@ class Generator {
 
   Code generate() {
     emit_frame();
-    for (BlockId block = 0; block < code_.blocks.size(); ++block) emit_block(block);
+    for (BasicBlockId block = 0; block < code_.blocks.size(); ++block) emit_block(block);
     emit_entries();
     return {std::string(a_.finish()), operands_.register_size()};
   }
@@ -33,12 +33,12 @@ class Generator {
  private:
   // Lanes on their way to a block.
   struct Way {
-    BlockId target;
+    BasicBlockId target;
     Reg32 lanes;
   };
 
   static Xbyak::Address of_warp(size_t member) { return dword[context + member]; }
-  Xbyak::Address mask_of(BlockId block) const { return dword[frame + plan_.home_of_mask(block)]; }
+  Xbyak::Address mask_of(BasicBlockId block) const { return dword[frame + plan_.spill_slot_of_mask(block)]; }
 
   // The function's start and end, and between them the loop over the warps of a machine::Sweep.
   void emit_frame() {
@@ -49,7 +49,7 @@ class Generator {
     a_.sub(rsp, locals);
     a_.point_at_constants();
     a_.mov(context, rdi);
-    a_.mov(tally, ptr[context + offsetof(WarpContext, tally)]);
+    a_.mov(hotness, ptr[context + offsetof(WarpContext, hotness)]);
     a_.mov(sweep, rdx);
     a_.mov(esi, esi);
     a_.lea(rax, ptr[rip + entries_]);
@@ -63,7 +63,7 @@ class Generator {
     a_.jmp(entry);
 
     a_.L(finished_);
-    a_.mov(stop_index, Plan::finished);
+    a_.mov(exit_index, Plan::finished);
     a_.L(turn_end_);
     a_.mov(rdx, sweep);
     a_.test(rdx, rdx);
@@ -72,12 +72,12 @@ class Generator {
     a_.test(rcx, rcx);
     a_.jz(leave_);
     const Xbyak::Address warp = dword[rdx + offsetof(machine::Sweep, warp)];
-    const Xbyak::Address earlier_stop = dword[rdx + offsetof(machine::Sweep, earlier_stop)];
-    a_.cmp(earlier_stop, stop_index);
+    const Xbyak::Address earlier_side_exit = dword[rdx + offsetof(machine::Sweep, earlier_side_exit)];
+    a_.cmp(earlier_side_exit, exit_index);
     a_.je(agreed);
     a_.cmp(warp, 0);
     a_.jne(leave_);
-    a_.mov(earlier_stop, stop_index);
+    a_.mov(earlier_side_exit, exit_index);
     a_.L(agreed);
     a_.add(warp, 1);
     a_.mov(context, rcx);
@@ -85,7 +85,7 @@ class Generator {
 
     a_.L(leave_);
     report_if_due(nullptr);
-    a_.mov(eax, stop_index);
+    a_.mov(eax, exit_index);
     a_.add(rsp, locals);
     for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) a_.pop(*reg);
     a_.vzeroupper();
@@ -96,7 +96,7 @@ class Generator {
   void emit_entries() {
     a_.L(entries_);
     const bool rewinds = plan_.rewinds_warps();
-    for (BlockId block = 0; block < code_.blocks.size(); ++block)
+    for (BasicBlockId block = 0; block < code_.blocks.size(); ++block)
       a_.jmp(block != 0 || !rewinds ? starts_[block] : a_.aside([this] { rewind(); }), Assembler::T_NEAR);
   }
 
@@ -109,10 +109,10 @@ class Generator {
   // Goes on to `if_outdated`, unless that is null, once there is better code.
   void report_if_due(Label* if_outdated) {
     Label& back = a_.add_label();
-    a_.cmp(dword[tally], 0);
+    a_.cmp(dword[hotness], 0);
     a_.js(a_.aside([this, &back, if_outdated] {
       a_.mov(rdi, context);
-      a_.mov(rax, reinterpret_cast<uintptr_t>(&machine::report_tally));
+      a_.mov(rax, reinterpret_cast<uintptr_t>(&machine::report_hotness));
       a_.vzeroupper();
       a_.call(rax);
       if (if_outdated != nullptr) {
@@ -124,18 +124,18 @@ class Generator {
     a_.L(back);
   }
 
-  void stop(uint32_t index) {
+  void side_exit(uint32_t index) {
     a_.mov(of_warp(offsetof(WarpContext, active)), lanes);
-    a_.mov(stop_index, index);
-    a_.jmp(machine::CompiledRoutine::Stop::ends_turn(plan_.stops()[index].kind) ? turn_end_ : leave_);
+    a_.mov(exit_index, index);
+    a_.jmp(machine::CompiledRoutine::SideExit::ends_turn(plan_.side_exits()[index].kind) ? turn_end_ : leave_);
   }
-  Label& stop_aside(uint32_t index) {
-    return a_.aside([this, index] { stop(index); });
+  Label& exit_aside(uint32_t index) {
+    return a_.aside([this, index] { side_exit(index); });
   }
-  Label& interpret(uint32_t step) { return stop_aside(*plan_.stop_to_interpret(step)); }
+  Label& interpret(uint32_t step) { return exit_aside(*plan_.exit_to_interpret(step)); }
 
   // Sends lanes on their ways, and takes up those of block `next`. It changes no other host register.
-  void pass(const std::set<BlockId>& waiting, std::span<const Way> ways, BlockId next) {
+  void pass(const std::set<BasicBlockId>& waiting, std::span<const Way> ways, BasicBlockId next) {
     bool has_lanes = false;
     for (const Way& way : ways) {
       if (way.target == next) continue;
@@ -146,18 +146,18 @@ class Generator {
       has_lanes = true;
     }
     if (waiting.contains(next)) has_lanes ? a_.or_(lanes, mask_of(next)) : a_.mov(lanes, mask_of(next));
-    for (const BlockId other : divergence_.facts(next).waiting) {
+    for (const BasicBlockId other : divergence_.facts(next).waiting) {
       if (!waiting.contains(other) && std::ranges::count(ways, other, &Way::target) == 0) a_.mov(mask_of(other), 0);
     }
   }
 
-  void go(BlockId from, std::span<const Way> ways, const Route& route, bool may_fall_through) {
+  void go(BasicBlockId from, std::span<const Way> ways, const Route& route, bool may_fall_through) {
     if (!route.next) return a_.jmp(finished_);
     pass(divergence_.facts(from).waiting, ways, *route.next);
     if (!may_fall_through || *route.next != from + 1) a_.jmp(starts_[*route.next]);
   }
 
-  void emit_block(BlockId block) {
+  void emit_block(BasicBlockId block) {
     a_.L(starts_[block]);
     if (divergence_.has_all_lanes(block)) {
       a_.mov(lanes, isa::all_lanes);
@@ -166,15 +166,15 @@ class Generator {
       a_.jz(a_.aside([this, block] { go(block, {}, divergence_.route_past(block), false); }));
     }
     const ptx::BasicBlock& range = code_.blocks[block];
-    if (plan_.leaves_out(block)) return stop(*plan_.stop_to_interpret(range.first));
+    if (plan_.leaves_out(block)) return side_exit(*plan_.exit_to_interpret(range.first));
 
-    operands_.forget_spreads();
+    operands_.forget_broadcasts();
     const size_t start = a_.getSize();
     for (uint32_t at = range.first; at + 1 < range.end; ++at) {
-      if (plan_.stop_to_interpret(at)) test_assumptions(at);
+      if (plan_.exit_to_interpret(at)) test_assumptions(at);
       StepEmitter(a_, operands_, plan_, block, at).emit();
     }
-    a_.sub(dword[tally], uint32_t(1 + (a_.getSize() - start) / bytes_per_step));
+    a_.sub(dword[hotness], uint32_t(1 + (a_.getSize() - start) / bytes_per_step));
     emit_end(block);
   }
 
@@ -185,7 +185,7 @@ class Generator {
     if (step.action != Action::converge) {
       Label& negative = interpret(at);
       for (unsigned row = 0; row < plan_.bases_of(operands_.shape(sources[0])); ++row) {
-        a_.cmp(dword[operands_.home(sources[0], row)], 0);
+        a_.cmp(dword[operands_.spill_slot(sources[0], row)], 0);
         a_.js(negative);
       }
       return;
@@ -198,34 +198,34 @@ class Generator {
     a_.jnz(interpret(at));
   }
 
-  void emit_end(BlockId block) {
+  void emit_end(BasicBlockId block) {
     const uint32_t last = code_.blocks[block].end - 1;
     const ptx::Instruction& instruction = code_.terminator(block);
-    if (const auto barrier = plan_.stop_at_barrier(block)) {
-      if (plan_.stop_to_interpret(last)) {
+    if (const auto barrier = plan_.exit_at_barrier(block)) {
+      if (plan_.exit_to_interpret(last)) {
         a_.cmp(lanes, of_warp(offsetof(WarpContext, warp.live)));
         a_.jne(interpret(last));
       }
       if (!instruction.results.empty()) {
         operands_.load_mask(eax, instruction.sources.back());
         a_.and_(eax, lanes);
-        a_.mov(of_warp(offsetof(WarpContext, ayes)), eax);
+        a_.mov(of_warp(offsetof(WarpContext, ballot)), eax);
       }
       pass({}, std::array{Way{instruction.targets[0], lanes}}, instruction.targets[0]);
-      stop(*barrier);
+      side_exit(*barrier);
     } else if (plan_.routine().steps()[last].action == Action::repeat) {
       emit_latch(block);
-    } else if (plan_.stop_to_interpret(last)) {
-      stop(*plan_.stop_to_interpret(last));
+    } else if (plan_.exit_to_interpret(last)) {
+      side_exit(*plan_.exit_to_interpret(last));
     } else {
       emit_branch(block);
     }
   }
 
-  void emit_latch(BlockId block) {
+  void emit_latch(BasicBlockId block) {
     const uint32_t last = code_.blocks[block].end - 1;
     const machine::Step& step = plan_.routine().steps()[last];
-    const BlockId header = code_.terminator(block).targets[0];
+    const BasicBlockId header = code_.terminator(block).targets[0];
     Label& hand_back = interpret(last);
     report_if_due(&hand_back);
     a_.mov(eax, of_warp(offsetof(WarpContext, budget)));
@@ -237,18 +237,18 @@ class Generator {
     if (step.rounds_in_turn == 0) return a_.jmp(starts_[header]);
     a_.test(eax, step.rounds_in_turn - 1);
     a_.jnz(starts_[header]);
-    stop(plan_.stop_to_pause(block));
+    side_exit(plan_.exit_to_pause(block));
   }
 
   // An exit is a branch whose first way leads nowhere.
-  void emit_branch(BlockId block) {
+  void emit_branch(BasicBlockId block) {
     const ptx::Instruction& last = code_.terminator(block);
     const bool exits = last.opcode == ptx::Opcode::exit;
     const auto retire = [&](const Reg32& some) {
       a_.andn(edx, some, of_warp(offsetof(WarpContext, warp.live)));
       a_.mov(of_warp(offsetof(WarpContext, warp.live)), edx);
     };
-    const auto all_go_to = [&](const BlockId& target, bool is_last) {
+    const auto all_go_to = [&](const BasicBlockId& target, bool is_last) {
       go(block, std::array{Way{target, lanes}}, divergence_.route(block, {&target, 1}, true), is_last);
     };
     const auto all_go_first_way = [&](bool is_last) {
@@ -273,7 +273,7 @@ class Generator {
     go(block, ways, divergence_.route(block, last.targets, false), true);
   }
 
-  static constexpr Reg32 stop_index = guarded_lanes;  // on the way out
+  static constexpr Reg32 exit_index = guarded_lanes;  // on the way out
   static constexpr int entry_size = 5;
 
   const Plan& plan_;

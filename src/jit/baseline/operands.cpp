@@ -8,7 +8,7 @@ namespace {
 using ptx::Operand;
 using ptx::Storage;
 
-constexpr uint32_t part_size = sizeof(uint64_t);  // of a base or an index at home
+constexpr uint32_t part_size = sizeof(uint64_t);  // of a base or an index in spill slots
 
 unsigned lane_size(Storage storage) { return unsigned(isa::size_of(storage)) / isa::warp_size; }
 
@@ -23,7 +23,7 @@ void add_elements(Assembler& a, unsigned size, const Ymm& result, const Ymm& x, 
   size == 4 ? a.vpaddd(result, x, y) : a.vpaddq(result, x, y);
 }
 
-void broadcast(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value) {
+void broadcast_element(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value) {
   size == 4 ? a.vpbroadcastd(result, value) : a.vpbroadcastq(result, value);
 }
 
@@ -45,27 +45,28 @@ void signs_from_mask(Assembler& a, const Ymm& target, const Ymm& masks, const Cu
   cut.element == 4 ? a.vpsllvd(target, masks, shifts) : a.vpsllvq(target, masks, shifts);
 }
 
-// The plan has homes for the registers that are alive at a stop. The others share homes as they share slots.
+// The plan has spill slots for the registers that are alive at a side exit. The others share spill slots as they share
+// slots.
 Operands::Operands(Assembler& assembler, const Plan& plan)
     : a_(assembler),
       plan_(plan),
-      homes_(plan.routine().registers().offsets),
+      spill_slots_(plan.routine().registers().offsets),
       size_(uint32_t(ptx::align_up(plan.register_size(), part_size))) {
   std::map<uint32_t, uint32_t> by_slot;
-  for (Register reg = 0; reg < homes_.size(); ++reg) {
+  for (Register reg = 0; reg < spill_slots_.size(); ++reg) {
     if (!plan.divergence().shape(reg).is_linear()) continue;
-    if (plan.home_of_register(reg) != homes_[reg]) {
-      homes_[reg] = plan.home_of_register(reg);
+    if (plan.spill_slot_of(reg) != spill_slots_[reg]) {
+      spill_slots_[reg] = plan.spill_slot_of(reg);
       continue;
     }
-    const auto [home, is_new] = by_slot.try_emplace(homes_[reg], size_);
+    const auto [spill_slot, is_new] = by_slot.try_emplace(spill_slots_[reg], size_);
     if (is_new) size_ += 2 * part_size * plan.geometry().row_count();
-    homes_[reg] = home->second;
+    spill_slots_[reg] = spill_slot->second;
   }
 }
 
-const Shape& Operands::shape(const Operand& operand) const {
-  static const Shape of_immediate = Shape::uniform();
+const LaneShape& Operands::shape(const Operand& operand) const {
+  static const LaneShape of_immediate = LaneShape::uniform();
   return operand.is_register() ? plan_.divergence().shape(operand.index) : of_immediate;
 }
 
@@ -73,12 +74,12 @@ RegExp Operands::slot(const Operand& operand) const {
   return frame + plan_.routine().registers().offsets[operand.index];
 }
 
-RegExp Operands::home(const Operand& operand, unsigned row) const {
-  return frame + (homes_[operand.index] + row * part_size);
+RegExp Operands::spill_slot(const Operand& operand, unsigned row) const {
+  return frame + (spill_slots_[operand.index] + row * part_size);
 }
 
 RegExp Operands::index(const Operand& operand, unsigned row) const {
-  return home(operand, plan_.bases_of(shape(operand)) + row);
+  return spill_slot(operand, plan_.bases_of(shape(operand)) + row);
 }
 
 unsigned Operands::row_of(const Operand& operand, unsigned lane) const {
@@ -90,15 +91,15 @@ Cut Operands::cut_for(const Operand& result, unsigned element) const {
 }
 
 void Operands::load_mask(const Reg32& target, const Operand& predicate) {
-  if (predicate.is_register()) return a_.mov(target, ptr[home(predicate)]);
+  if (predicate.is_register()) return a_.mov(target, ptr[spill_slot(predicate)]);
   a_.mov(target, uint32_t(bits_of(predicate, Storage::predicate)));
 }
 
 void Operands::load_first_in_row(const Reg64& target, const Operand& operand, Storage storage, unsigned row) {
   if (!operand.is_register()) return a_.mov(target, bits_of(operand, storage));
-  if (storage == Storage::word) return a_.mov(target.cvt32(), ptr[home(operand, row)]);
-  a_.mov(target, ptr[home(operand, row)]);
-  const Shape::Extension& extension = shape(operand).extension;
+  if (storage == Storage::word) return a_.mov(target.cvt32(), ptr[spill_slot(operand, row)]);
+  a_.mov(target, ptr[spill_slot(operand, row)]);
+  const LaneShape::Extension& extension = shape(operand).extension;
   if (extension.scale == 0) return;
   extension.is_signed ? a_.movsxd(rcx, dword[index(operand, row)]) : a_.mov(ecx, ptr[index(operand, row)]);
   if (extension.scale > 0 && extension.scale <= 8 && std::has_single_bit(uint64_t(extension.scale)))
@@ -111,7 +112,7 @@ void Operands::load_first_in_row(const Reg64& target, const Operand& operand, St
 void Operands::load_piece(const Ymm& target, const Operand& operand, Storage storage, const Cut& cut, unsigned piece) {
   if (!operand.is_register()) return a_.vmovdqa(target, a_.splat(cut.element, bits_of(operand, storage)));
   if (storage == Storage::predicate) {
-    a_.vpbroadcastd(target, ptr[home(operand)]);
+    a_.vpbroadcastd(target, ptr[spill_slot(operand)]);
     if (!shape(operand).is_linear()) signs_from_mask(a_, target, target, cut, piece);
     return;
   }
@@ -125,24 +126,24 @@ void Operands::load_piece(const Ymm& target, const Operand& operand, Storage sto
     load_first_in_row(rax, operand, storage, row);
     a_.vmovq(lower_half(target), rax);
   } else if (widens) {
-    a_.vmovd(lower_half(target), ptr[home(operand, row)]);
+    a_.vmovd(lower_half(target), ptr[spill_slot(operand, row)]);
   } else {
-    return broadcast(a_, cut.element, target, ptr[home(operand, row)]);
+    return broadcast_element(a_, cut.element, target, ptr[spill_slot(operand, row)]);
   }
   a_.vpbroadcastq(target, lower_half(target));
 }
 
-// From the home at rsi to the slot at rdi.
-void Operands::emit_spreading(const Shape& shape, const Cut& cut) {
+// From the spill slot at rsi to the slot at rdi.
+void Operands::emit_broadcast(const LaneShape& shape, const Cut& cut) {
   const unsigned row_length = plan_.geometry().row_length();
-  const Shape::Extension& extension = shape.extension;
+  const LaneShape::Extension& extension = shape.extension;
   for (unsigned piece = 0; piece < cut.pieces; ++piece) {
     const unsigned row = shape.by_row ? cut.first_lane(piece) / row_length : 0;
     const auto add_columns = [&](const Ymm& bases, int64_t stride) {
       const auto offset = [&](unsigned i) { return uint64_t(stride) * ((cut.first_lane(piece) + i) % row_length); };
       if (stride != 0) add_elements(a_, cut.element, bases, bases, a_.table(cut.element, offset));
     };
-    broadcast(a_, cut.element, ymm0, ptr[rsi + row * part_size]);
+    broadcast_element(a_, cut.element, ymm0, ptr[rsi + row * part_size]);
     add_columns(ymm0, shape.stride);
     if (shape.is_extended()) {
       a_.vpbroadcastd(ymm1, ptr[rsi + (plan_.bases_of(shape) + row) * part_size]);
@@ -157,24 +158,24 @@ void Operands::emit_spreading(const Shape& shape, const Cut& cut) {
   }
 }
 
-void Operands::spread(const Operand& operand) {
-  if (!operand.is_register() || !shape(operand).is_linear() || !spread_.insert(operand.index).second) return;
+void Operands::broadcast(const Operand& operand) {
+  if (!operand.is_register() || !shape(operand).is_linear() || !broadcast_.insert(operand.index).second) return;
   if (storage_of(operand) == Storage::predicate) {
     load_mask(esi, operand);
     return a_.mov(ptr[slot(operand)], esi);
   }
-  const Shape& linear = shape(operand);
+  const LaneShape& linear = shape(operand);
   const Cut cut = cut_into_lanes(lane_size(storage_of(operand)));
-  const Shape::Extension& extension = linear.extension;
+  const LaneShape::Extension& extension = linear.extension;
   const std::string name = fmt::format("spread {} {} {} {} {} {}", cut.element, linear.by_row, linear.stride,
                                        extension.scale, extension.index_stride, extension.is_signed);
-  a_.lea(rsi, ptr[home(operand)]);
+  a_.lea(rsi, ptr[spill_slot(operand)]);
   a_.lea(rdi, ptr[slot(operand)]);
-  a_.call(a_.subroutine(name, [this, &linear, cut] { emit_spreading(linear, cut); }));
+  a_.call(a_.subroutine(name, [this, &linear, cut] { emit_broadcast(linear, cut); }));
 }
 
 void Operands::note_write(const Operand& result) {
-  if (result.is_register()) spread_.erase(result.index);
+  if (result.is_register()) broadcast_.erase(result.index);
 }
 
 void Operands::keep_idle_lanes(const Operand& result, const Cut& cut, const Reg32& active) {
@@ -202,7 +203,8 @@ void Operands::store_pieces(const Operand& result, const Cut& cut, const Reg32* 
   if (cut.into_bases) {
     for (unsigned row = 0; row < cut.pieces; ++row) {
       const Xmm base = lower_half(result_register(row));
-      storage == Storage::double_word ? a_.vmovq(ptr[home(result, row)], base) : a_.vmovd(ptr[home(result, row)], base);
+      storage == Storage::double_word ? a_.vmovq(ptr[spill_slot(result, row)], base)
+                                      : a_.vmovd(ptr[spill_slot(result, row)], base);
     }
     return;
   }
@@ -228,7 +230,7 @@ void Operands::store_pieces(const Operand& result, const Cut& cut, const Reg32* 
 }
 
 void Operands::store_mask(const Operand& result, const Reg32* active) {
-  const Xbyak::Address mask = ptr[home(result)];
+  const Xbyak::Address mask = ptr[spill_slot(result)];
   if (active == nullptr) return a_.mov(mask, eax);
   a_.xor_(eax, mask);
   a_.and_(eax, *active);
@@ -238,7 +240,7 @@ void Operands::store_mask(const Operand& result, const Reg32* active) {
 void Operands::store_uniform(const Operand& result, const Reg32* active) {
   const Cut cut = cut_for(result, 4);
   if (cut.into_bases) {
-    for (unsigned row = 0; row < cut.pieces; ++row) a_.mov(ptr[home(result, row)], eax);
+    for (unsigned row = 0; row < cut.pieces; ++row) a_.mov(ptr[spill_slot(result, row)], eax);
     return;
   }
   a_.vmovd(xmm0, eax);

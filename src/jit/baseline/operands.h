@@ -1,5 +1,5 @@
 // Moves a warp's registers between their places in memory and the host's. A varying register is in its slot, and a
-// linear one at its home. A predicate is always a mask.
+// linear one in its spill slot. A predicate is always a mask.
 #pragma once
 
 #include "jit/baseline/assembler.h"
@@ -27,10 +27,10 @@ class Operands {
   Operands(Assembler& assembler, const Plan& plan);
 
   uint32_t register_size() const { return size_; }
-  const Shape& shape(const ptx::Operand& operand) const;
+  const LaneShape& shape(const ptx::Operand& operand) const;
   RegExp slot(const ptx::Operand& operand) const;
   // Where a predicate's mask is, or the base of a row.
-  RegExp home(const ptx::Operand& operand, unsigned row = 0) const;
+  RegExp spill_slot(const ptx::Operand& operand, unsigned row = 0) const;
   RegExp index(const ptx::Operand& operand, unsigned row) const;
   // The row of `operand` in which a lane is.
   unsigned row_of(const ptx::Operand& operand, unsigned lane) const;
@@ -45,9 +45,9 @@ class Operands {
   void load_piece(const Ymm& target, const ptx::Operand& operand, ptx::Storage storage, const Cut& cut, unsigned piece);
 
   // Puts all lanes of a register into its slot, unless they are known to be there. Changes rsi, rdi and ymm0 to ymm3.
-  void spread(const ptx::Operand& operand);
-  // What it spreads from here on may be skipped, and what it has spread may not be there.
-  void forget_spreads() { spread_.clear(); }
+  void broadcast(const ptx::Operand& operand);
+  // What it broadcasts from here on may be skipped, and what it has broadcast may not be there.
+  void forget_broadcasts() { broadcast_.clear(); }
   void note_write(const ptx::Operand& result);
 
   // Takes a result from the result registers. If `active` is not null, other lanes keep their values.
@@ -58,19 +58,19 @@ class Operands {
 
  private:
   ptx::Storage storage_of(const ptx::Operand& operand) const { return plan_.routine().storage_of(operand.index); }
-  void emit_spreading(const Shape& shape, const Cut& cut);
+  void emit_broadcast(const LaneShape& shape, const Cut& cut);
   void keep_idle_lanes(const ptx::Operand& result, const Cut& cut, const Reg32& active);
 
   Assembler& a_;
   const Plan& plan_;
-  std::vector<uint32_t> homes_;
+  std::vector<uint32_t> spill_slots_;
   uint32_t size_;
-  std::set<Register> spread_;
+  std::set<Register> broadcast_;
 };
 
 // These work on elements of `size` bytes.
 void add_elements(Assembler& a, unsigned size, const Ymm& result, const Ymm& x, const Xbyak::Operand& y);
-void broadcast(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value);
+void broadcast_element(Assembler& a, unsigned size, const Ymm& result, const Xbyak::Operand& value);
 // The low half of a product of double words. `result` may be `x`; `scratch` and the register after it change.
 void multiply_double_words(Assembler& a, const Ymm& result, const Ymm& x, const Xbyak::Operand& y, const Ymm& scratch);
 // Gives each element of a piece its lane's bit as its sign. Every word of `masks` is the mask.

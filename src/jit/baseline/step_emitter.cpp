@@ -5,8 +5,8 @@
 namespace drywarp::jit::baseline {
 namespace {
 
-// For the tally, which is to tell what optimized code would save. That calls most definitions with effects too, but not
-// those of accesses and shuffles, which go lane by lane.
+// For the hotness counter, which is to tell what optimized code would save. That calls most definitions with effects
+// too, but not those of accesses and shuffles, which go lane by lane.
 uint32_t price_of_call(const ptx::Instruction& instruction) {
   using enum ptx::Opcode;
   return std::ranges::count(std::array{ld, ldu, st, shfl}, instruction.opcode) != 0 ? 3 : 1;
@@ -19,7 +19,7 @@ void load_guarded_lanes(Assembler& a, Operands& operands, const Reg32& target, c
   guard.negated ? a.andn(target, target, lanes) : a.and_(target, lanes);
 }
 
-StepEmitter::StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BlockId block, uint32_t step)
+StepEmitter::StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BasicBlockId block, uint32_t step)
     : a_(assembler),
       operands_(operands),
       plan_(plan),
@@ -35,7 +35,7 @@ void StepEmitter::emit() {
   }
   if (!lower()) call_definition();
   if (end_ != nullptr) a_.L(*end_);
-  if (instruction_.guard) operands_.forget_spreads();
+  if (instruction_.guard) operands_.forget_broadcasts();
   for (const ptx::Operand& result : instruction_.results) operands_.note_write(result);
 }
 
@@ -47,7 +47,7 @@ Label& StepEmitter::by_definition() {
   if (by_definition_ != nullptr) return *by_definition_;
   if (end_ == nullptr) end_ = &a_.add_label();
   by_definition_ = &a_.aside([rare = *this]() mutable {
-    rare.operands_.forget_spreads();
+    rare.operands_.forget_broadcasts();
     rare.call_definition();
     rare.a_.jmp(*rare.end_);
   });
@@ -82,7 +82,7 @@ bool StepEmitter::lower() {
 }
 
 void StepEmitter::call_definition() {
-  for (const ptx::Operand& source : instruction_.sources) operands_.spread(source);
+  for (const ptx::Operand& source : instruction_.sources) operands_.broadcast(source);
   const auto is_uniform = [&](const ptx::Operand& result) {
     return result.is_register() && operands_.shape(result).is_uniform();
   };
@@ -90,20 +90,20 @@ void StepEmitter::call_definition() {
                               std::ranges::all_of(instruction_.results, is_uniform);
   needs_one_lane ? a_.blsi(edx, active()) : a_.mov(edx, active());
   a_.mov(dword[context + offsetof(machine::WarpContext, latest_access)], step_);
-  a_.sub(dword[tally], price_of_call(instruction_));
+  a_.sub(dword[hotness], price_of_call(instruction_));
   a_.mov(rdi, reinterpret_cast<uintptr_t>(&plan_.routine().steps()[step_].operation));
   a_.lea(rsi, ptr[context + offsetof(machine::WarpContext, warp)]);
   a_.vzeroupper();
   a_.call(ptr[rdi + offsetof(isa::Operation, run)]);
   for (size_t i = 0; i < instruction_.results.size(); ++i) {
     const ptx::Operand& result = instruction_.results[i];
-    if (result.is_register() && operands_.shape(result).is_linear()) bring_home(result, definition_.results[i]);
+    if (result.is_register() && operands_.shape(result).is_linear()) spill(result, definition_.results[i]);
   }
 }
 
 // From the first active lane of each row. A row that has none may take any value.
-void StepEmitter::bring_home(const ptx::Operand& result, ptx::Storage storage) {
-  const Shape& shape = operands_.shape(result);
+void StepEmitter::spill(const ptx::Operand& result, ptx::Storage storage) {
+  const LaneShape& shape = operands_.shape(result);
   if (!shape.is_flat()) throw Error("the baseline compiler lacks a linear instruction, which is a bug in drywarp");
   if (storage == ptx::Storage::predicate) {
     a_.blsi(eax, active());
@@ -121,7 +121,7 @@ void StepEmitter::bring_home(const ptx::Operand& result, ptx::Storage storage) {
     }
     a_.tzcnt(eax, eax);
     a_.mov(value, ptr[operands_.slot(result) + rax * int(value.getBit() / 8)]);
-    a_.mov(ptr[operands_.home(result, row)], value);
+    a_.mov(ptr[operands_.spill_slot(result, row)], value);
   }
 }
 

@@ -8,7 +8,7 @@ namespace drywarp::jit::baseline {
 
 class StepEmitter {
  public:
-  StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BlockId block, uint32_t step);
+  StepEmitter(Assembler& assembler, Operands& operands, const Plan& plan, BasicBlockId block, uint32_t step);
 
   void emit();
 
@@ -30,12 +30,12 @@ class StepEmitter {
  private:
   bool lower();
   void call_definition();
-  void bring_home(const ptx::Operand& result, ptx::Storage storage);
+  void spill(const ptx::Operand& result, ptx::Storage storage);
 
   Assembler& a_;
   Operands& operands_;
   const Plan& plan_;
-  BlockId block_;
+  BasicBlockId block_;
   uint32_t step_;
   const ptx::Instruction& instruction_;
   isa::Definition definition_;

@@ -93,7 +93,7 @@ class Access {
   }
 
   void require_no_wrap(unsigned row) {
-    const Shape::Extension& extension = address_.shape.extension;
+    const LaneShape::Extension& extension = address_.shape.extension;
     if (!address_.shape.is_extended()) return;
     llvm::Value* first = ir_.CreateIntCast(address_.index(row), ir_.getInt64Ty(), extension.is_signed);
     const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
@@ -118,8 +118,8 @@ class Access {
       require_no_wrap(row);
       starts.push_back(registers_.first_in_row(address_, row));
     }
-    if (starts.empty()) starts.push_back(registers_.spread(address_));
-    const Shape shape = is_strided() ? truncated(address_.shape) : Shape::varying(address_.shape.lane_zeros());
+    if (starts.empty()) starts.push_back(registers_.broadcast(address_));
+    const LaneShape shape = is_strided() ? truncated(address_.shape) : LaneShape::varying(address_.shape.lane_zeros());
     address_ = {shape};
     for (llvm::Value* start : starts) {
       forbid(ir_.CreateICmpUGE(ir_.CreateAdd(start, like(start, offset_ - isa::generic_window(space))),
@@ -140,7 +140,7 @@ class Access {
     llvm::BasicBlock* scattered = ir_.add_block("scattered");
     ir_.continue_if(ir_.CreateIsNull(ir_.CreateOrReduce(ir_.CreateXor(indexed->indices, run))), scattered);
     Access contiguous = *this;
-    contiguous.address_ = {{.kind = Shape::Kind::linear, .extension = {size_, 1, indexed->is_signed}},
+    contiguous.address_ = {{.kind = LaneShape::Kind::linear, .extension = {size_, 1, indexed->is_signed}},
                            {indexed->base, first}};
     return step_.merge(contiguous.global(), scattered, [&] { return global(); });
   }
@@ -160,7 +160,7 @@ class Access {
       starts.push_back(offsets_within_reach(*indexed));
     } else {
       // Around the first lane's address, since vectors of words are much quicker to test and to use.
-      llvm::Value* addresses = registers_.spread(address_);
+      llvm::Value* addresses = registers_.broadcast(address_);
       llvm::Value* leader = ir_.CreateExtractElement(addresses, ir_.first_lane(step_.lanes()));
       require_in_window(leader);
       llvm::Value* lowest = ir_.CreateSub(leader, ir_.getInt64(reach));
@@ -173,18 +173,19 @@ class Access {
       starts.push_back(words(0));
       forbid(ir_.CreateIsNotNull(ir_.CreateOr(words(1), ir_.CreateAnd(starts.back(), 2 * reach | (size_ - 1)))));
     }
-    if (step_.plan().routine().steps()[step_.step()].tests_for_sums) {
-      for (llvm::Value* start : is_strided() ? starts : Values{registers_.spread(address_)}) require_no_sums(start);
+    if (step_.plan().routine().steps()[step_.step()].tests_for_deferred) {
+      for (llvm::Value* start : is_strided() ? starts : Values{registers_.broadcast(address_)})
+        require_none_deferred(start);
     }
     test_conditions();
     ir_.CreateStore(ir_.getInt32(step_.step()), ir_.context_member(offsetof(WarpContext, latest_access)), true);
     return transfer(backing, starts);
   }
 
-  void require_no_sums(llvm::Value* start) {
+  void require_none_deferred(llvm::Value* start) {
     const uint64_t margin = size_ + (is_strided() ? std::abs(address_.shape.total_stride()) * isa::warp_size : 0);
     llvm::Value* range = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.block)),
-                                    offsetof(isa::Block, pending_sums));
+                                    offsetof(isa::Block, deferred_range));
     const auto member = [&](size_t at, uint64_t more) {
       return widen_to(start,
                       ir_.CreateAdd(ir_.CreateLoad(ir_.getInt64Ty(), ir_.offset(range, at)), ir_.getInt64(more)));
@@ -211,7 +212,7 @@ class Access {
     const bool strided = is_strided();
     Values starts;
     for (unsigned row = 0; row < (strided ? address_.rows() : 1); ++row) {
-      starts.push_back(strided ? address_.base(row) : registers_.spread(address_));
+      starts.push_back(strided ? address_.base(row) : registers_.broadcast(address_));
       require_alignment(starts.back());
     }
     return transfer(ir_.block_value(ir_.getPtrTy(), offsetof(isa::Block, shared)), starts);
@@ -223,7 +224,7 @@ class Access {
     Values starts;
     const bool is_flat = address_.shape.is_flat();
     for (unsigned row = 0; row < (is_flat ? address_.rows() : 1); ++row) {
-      starts.push_back(is_flat ? address_.base(row) : registers_.spread(address_));
+      starts.push_back(is_flat ? address_.base(row) : registers_.broadcast(address_));
       require_below(starts.back(), is_parameter ? ir_.getInt32(kernel.signature_size)
                                                 : ir_.grid_value(ir_.getInt32Ty(), offsetof(isa::Grid, constant_size)));
     }
@@ -325,7 +326,7 @@ class Access {
   llvm::Value* interleaved() {
     Values vectors;
     for (unsigned i = 0; i < count_; ++i)
-      vectors.push_back(ir_.CreateTrunc(registers_.spread(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
+      vectors.push_back(ir_.CreateTrunc(registers_.broadcast(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
     return interleave_later(ir_, vectors);
   }
 
@@ -339,7 +340,7 @@ class Access {
   // Local memory is interleaved by words, so each word of a wider access is an access of its own.
   Results local() {
     const bool uniform = address_.shape.is_uniform();
-    llvm::Value* address = uniform ? address_.base(0) : registers_.spread(address_);
+    llvm::Value* address = uniform ? address_.base(0) : registers_.broadcast(address_);
     const machine::Routine& routine = step_.plan().routine();
     const bool in_own_frame = routine.function().is_kernel && llvm::isa<llvm::Constant>(address);
     require_below(address, in_own_frame ? ir_.getInt32(routine.code().body.frame_size)

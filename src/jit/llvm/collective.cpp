@@ -88,7 +88,7 @@ std::optional<Results> lower_shuffle(StepBuilder& step) {
   WarpBuilder& ir = step.ir();
   Registers& registers = step.registers();
   const ptx::Instruction& instruction = step.instruction();
-  llvm::Value* values = registers.spread(step.source(0));
+  llvm::Value* values = registers.broadcast(step.source(0));
   llvm::Value* offered = ir.blend(step.lanes(), values, llvm::Constant::getNullValue(values->getType()));
   Results results;
   if (step.result_shape().is_uniform()) {
@@ -97,8 +97,8 @@ std::optional<Results> lower_shuffle(StepBuilder& step) {
                {step.result_shape(), {ir.getTrue()}}};
   } else {
     llvm::Value* lane = ir.table(ir.getInt32Ty(), std::identity{});
-    llvm::Value* distance = ir.CreateAnd(registers.spread(step.source(1)), isa::warp_size - 1);
-    llvm::Value* bounds = registers.spread(step.source(2));
+    llvm::Value* distance = ir.CreateAnd(registers.broadcast(step.source(1)), isa::warp_size - 1);
+    llvm::Value* bounds = registers.broadcast(step.source(2));
     llvm::Value* segment = ir.CreateAnd(ir.CreateLShr(bounds, 8), isa::warp_size - 1);
     const auto in_segment = [&](llvm::Value* place) {
       return ir.CreateOr(ir.CreateAnd(lane, segment), ir.CreateAnd(place, ir.CreateNot(segment)));
@@ -123,7 +123,7 @@ std::optional<Results> lower_reduction(StepBuilder& step) {
   const ptx::Instruction& instruction = step.instruction();
   if (!step.result_shape().is_uniform() || !is_integer(instruction.type())) return std::nullopt;
   step.require(ir.CreateICmpEQ(ir.CreateAnd(step.lanes(), step.source(1).base(0)), ir.getInt32(isa::all_lanes)));
-  llvm::Value* values = step.registers().spread(step.source(0));
+  llvm::Value* values = step.registers().broadcast(step.source(0));
   const bool has_sign = is_signed(instruction.type());
   llvm::Value* total = instruction.has(Modifier::add)    ? ir.CreateAddReduce(values)
                        : instruction.has(Modifier::min)  ? ir.CreateIntMinReduce(values, has_sign)
@@ -142,11 +142,11 @@ std::optional<Results> lower_vote(StepBuilder& step) {
   if (instruction.opcode == ptx::Opcode::activemask) return uniform(step.lanes());
   llvm::Value* members =
       instruction.has(Modifier::sync) ? ir.CreateAnd(step.lanes(), step.source(1).base(0)) : step.lanes();
-  llvm::Value* ayes = ir.CreateAnd(step.registers().mask_of(step.source(0)), members);
-  if (instruction.has(Modifier::ballot)) return uniform(ayes);
-  if (instruction.has(Modifier::any)) return uniform(ir.CreateIsNotNull(ayes));
-  llvm::Value* all = ir.CreateICmpEQ(ayes, members);
-  return uniform(instruction.has(Modifier::all) ? all : ir.CreateOr(all, ir.CreateIsNull(ayes)));
+  llvm::Value* ballot = ir.CreateAnd(step.registers().mask_of(step.source(0)), members);
+  if (instruction.has(Modifier::ballot)) return uniform(ballot);
+  if (instruction.has(Modifier::any)) return uniform(ir.CreateIsNotNull(ballot));
+  llvm::Value* all = ir.CreateICmpEQ(ballot, members);
+  return uniform(instruction.has(Modifier::all) ? all : ir.CreateOr(all, ir.CreateIsNull(ballot)));
 }
 
 }  // namespace drywarp::jit

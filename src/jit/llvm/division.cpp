@@ -33,18 +33,18 @@ std::optional<Results> lower_division(StepBuilder& step) {
         ir.CreateBinaryIntrinsic(llvm::Intrinsic::umin, value, WarpBuilder::number(type, isa::warp_size)),
         ir.getInt32Ty());
   };
-  const auto spread = [&](llvm::Value* scalar) { return ir.CreateVectorSplat(isa::warp_size, scalar); };
+  const auto broadcast = [&](llvm::Value* scalar) { return ir.CreateVectorSplat(isa::warp_size, scalar); };
   llvm::Value* length = capped(divisor);
   llvm::Value* start = ir.CreateSub(length, capped(ir.CreateSub(divisor, remainder)));
   llvm::Value* reciprocal = ir.CreateAdd(ir.CreateUDiv(ir.getInt32(1U << precision), length), ir.getInt32(1));
-  llvm::Value* columns = ir.CreateAdd(spread(start), ir.table(ir.getInt32Ty(), std::identity{}));
-  llvm::Value* rows_ended =
-      ir.CreateZExt(ir.CreateLShr(ir.CreateMul(columns, spread(reciprocal)), precision), WarpBuilder::vector_of(type));
+  llvm::Value* columns = ir.CreateAdd(broadcast(start), ir.table(ir.getInt32Ty(), std::identity{}));
+  llvm::Value* rows_ended = ir.CreateZExt(ir.CreateLShr(ir.CreateMul(columns, broadcast(reciprocal)), precision),
+                                          WarpBuilder::vector_of(type));
 
   llvm::Value* result = instruction.opcode == ptx::Opcode::div
-                            ? ir.CreateAdd(spread(quotient), rows_ended)
-                            : ir.CreateSub(ir.CreateAdd(spread(remainder), ir.table(type, std::identity{})),
-                                           ir.CreateMul(rows_ended, spread(divisor)));
+                            ? ir.CreateAdd(broadcast(quotient), rows_ended)
+                            : ir.CreateSub(ir.CreateAdd(broadcast(remainder), ir.table(type, std::identity{})),
+                                           ir.CreateMul(rows_ended, broadcast(divisor)));
   return Results{step.registers().gather(result)};
 }
 

@@ -1,4 +1,4 @@
-// Builds a plan's regions, tidies them, and has LLVM make an object file for the host.
+// Builds a plan's regions, cleans them up, and has LLVM make an object file for the host.
 #include "jit/generator.h"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
@@ -74,7 +74,7 @@ void require_validity(const llvm::Module& module) {
 }
 
 // The device compiler has done the real optimizing; these passes only clear up after the lowering.
-void tidy(llvm::Module& module, llvm::TargetMachine& target) {
+void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
   const auto run = [&](std::initializer_list<llvm::Pass*> list) {
     llvm::legacy::PassManager passes;
     passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
@@ -122,8 +122,8 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
   }
   dump(module, options, ".lowered.ll");
   require_validity(module);
-  tidy(module, *target);
-  dump(module, options, ".tidied.ll");
+  clean_up(module, *target);
+  dump(module, options, ".cleaned.ll");
 
   llvm::SmallVector<char, 0> object;
   llvm::raw_svector_ostream stream(object);

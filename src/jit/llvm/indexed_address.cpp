@@ -42,7 +42,7 @@ std::optional<IndexedAddress> match_indexed_address(WarpBuilder& ir, llvm::Value
   return match_sum(ir, addresses, 0);
 }
 
-llvm::Value* spread_addresses(WarpBuilder& ir, const IndexedAddress& address) {
+llvm::Value* broadcast_addresses(WarpBuilder& ir, const IndexedAddress& address) {
   llvm::Value* wide = ir.CreateIntCast(address.indices, WarpBuilder::vector_of(ir.getInt64Ty()), address.is_signed);
   return ir.CreateAdd(ir.CreateVectorSplat(isa::warp_size, address.base),
                       ir.CreateMul(wide, WarpBuilder::number(wide->getType(), address.scale)));

@@ -19,6 +19,6 @@ struct IndexedAddress {
 // From the instructions that made `addresses`, as they stand before any tidying.
 std::optional<IndexedAddress> match_indexed_address(WarpBuilder& ir, llvm::Value* addresses);
 
-llvm::Value* spread_addresses(WarpBuilder& ir, const IndexedAddress& address);
+llvm::Value* broadcast_addresses(WarpBuilder& ir, const IndexedAddress& address);
 
 }  // namespace drywarp::jit

@@ -11,10 +11,10 @@ namespace {
 
 using ptx::Modifier;
 
-Results mask(llvm::Value* lanes) { return {{Shape::varying(), {lanes}}}; }
+Results mask(llvm::Value* lanes) { return {{LaneShape::varying(), {lanes}}}; }
 
 // Its rows start at multiples of their length, so none wraps around.
-bool counts_up(const Shape& shape, unsigned row_length) {
+bool counts_up(const LaneShape& shape, unsigned row_length) {
   return shape.is_linear() && !shape.is_extended() && shape.stride == 1 && (~shape.zeros & (row_length - 1)) == 0;
 }
 

@@ -1,7 +1,7 @@
 // Each block has a mask of the lanes that wait for it. A block adds its lanes to its targets' masks, and control goes
 // to the earliest block that may have any. Where no lanes can be waiting, that is a plain jump and the masks fold away.
-// A warp whose lanes are all together passes straight from twin to twin (jit/plan/twins.h), and all masks are then
-// empty.
+// A warp whose lanes are all together passes straight from clone to clone (jit/plan/unmasked_clones.h), and all masks
+// are then empty.
 #include "jit/llvm/region_builder.h"
 
 #include <llvm/IR/Module.h>
@@ -10,7 +10,7 @@
 #include "jit/llvm/masks.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/sweep_loop.h"
-#include "jit/plan/twins.h"
+#include "jit/plan/unmasked_clones.h"
 
 namespace drywarp::jit {
 namespace {
@@ -34,15 +34,15 @@ class RegionBuilder {
 
   void build() {
     find_histories();
-    for (BlockId block = region_.first; block < region_.end; ++block) {
-      if (has_twin(plan_, block)) twins_[block] = ir_.add_block("twin" + llvm::Twine(block));
+    for (BasicBlockId block = region_.first; block < region_.end; ++block) {
+      if (has_unmasked_clone(plan_, block)) clones_[block] = ir_.add_block("clone" + llvm::Twine(block));
       bodies_.push_back(ir_.add_block("block" + llvm::Twine(block)));
     }
-    for (BlockId block = region_.first; block < region_.end; ++block) {
-      if (twins_.contains(block)) build_twin(block);
+    for (BasicBlockId block = region_.first; block < region_.end; ++block) {
+      if (clones_.contains(block)) build_clone(block);
       build_body(block);
     }
-    std::vector<std::pair<BlockId, llvm::BasicBlock*>> entries;
+    std::vector<std::pair<BasicBlockId, llvm::BasicBlock*>> entries;
     for (auto entry = plan_.entries().lower_bound(region_.first); entry != plan_.entries().lower_bound(region_.end);
          ++entry) {
       entries.emplace_back(entry->first, build_entry(entry->first, entry->second));
@@ -54,7 +54,7 @@ class RegionBuilder {
         build_test(block);
       } else {
         registers_.begin_block(ran_before_[block]);
-        stop(plan_.stop_to_jump(block), waiting_at(block));
+        side_exit(plan_.exit_to_jump(block), waiting_at(block));
       }
     }
 
@@ -76,9 +76,9 @@ class RegionBuilder {
   void find_histories() {
     for (bool changed = true; changed;) {
       changed = false;
-      for (BlockId block = region_.first; block < region_.end; ++block) {
+      for (BasicBlockId block = region_.first; block < region_.end; ++block) {
         const BlockSet after = BlockSet(ran_before_[block]).set(block - region_.first);
-        for (const BlockId next : plan_.successors(block)) {
+        for (const BasicBlockId next : plan_.successors(block)) {
           changed |= (after & ~ran_before_[next]).any();
           ran_before_[next] |= after;
         }
@@ -86,15 +86,15 @@ class RegionBuilder {
     }
   }
 
-  llvm::AllocaInst* mask_variable(BlockId block) {
+  llvm::AllocaInst* mask_variable(BasicBlockId block) {
     llvm::AllocaInst*& variable = masks_[block];
     if (variable == nullptr) variable = ir_.add_variable(ir_.getInt32Ty(), "mask" + llvm::Twine(block));
     return variable;
   }
-  llvm::Value* waiting_at(BlockId block) { return ir_.CreateLoad(ir_.getInt32Ty(), mask_variable(block)); }
+  llvm::Value* waiting_at(BasicBlockId block) { return ir_.CreateLoad(ir_.getInt32Ty(), mask_variable(block)); }
 
   // Only a block in the running one's waiting set can have lanes already.
-  void send(BlockId from, llvm::Value* lanes, BlockId to) {
+  void send(BasicBlockId from, llvm::Value* lanes, BasicBlockId to) {
     ir_.CreateStore(divergence_.facts(from).waiting.contains(to) ? ir_.CreateOr(waiting_at(to), lanes) : lanes,
                     mask_variable(to));
   }
@@ -112,7 +112,7 @@ class RegionBuilder {
     return arrival;
   }
 
-  llvm::BasicBlock* build_entry(BlockId block, const Boundary& boundary) {
+  llvm::BasicBlock* build_entry(BasicBlockId block, const Boundary& boundary) {
     llvm::BasicBlock* start = ir_.add_block("enter" + llvm::Twine(block));
     ir_.SetInsertPoint(start);
     if (block == 0 && plan_.rewinds_warps()) {
@@ -121,18 +121,18 @@ class RegionBuilder {
     }
     ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.context_member(offsetof(WarpContext, active))),
                     mask_variable(block));
-    for (const BlockId other : boundary.waiting)
-      ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.frame_member(plan_.home_of_mask(other))),
+    for (const BasicBlockId other : boundary.waiting)
+      ir_.CreateStore(ir_.CreateLoad(ir_.getInt32Ty(), ir_.frame_member(plan_.spill_slot_of_mask(other))),
                       mask_variable(other));
     registers_.restore(boundary.live);
-    ir_.CreateBr(destination({block, !divergence_.facts(block).may_be_empty && !twins_.contains(block)}));
+    ir_.CreateBr(destination({block, !divergence_.facts(block).may_be_empty && !clones_.contains(block)}));
     return start;
   }
 
-  void build_test(BlockId block) {
+  void build_test(BasicBlockId block) {
     llvm::BasicBlock* body = bodies_[block - region_.first];
-    if (twins_.contains(block))
-      ir_.leave_if(ir_.CreateICmpEQ(waiting_at(block), ir_.getInt32(isa::all_lanes)), twins_[block], Odds::even);
+    if (clones_.contains(block))
+      ir_.leave_if(ir_.CreateICmpEQ(waiting_at(block), ir_.getInt32(isa::all_lanes)), clones_[block], Odds::even);
     if (divergence_.has_all_lanes(block)) {
       ir_.CreateBr(body);
     } else {
@@ -140,13 +140,13 @@ class RegionBuilder {
     }
   }
 
-  void stop(uint32_t index, llvm::Value* lanes) {
-    const Boundary& boundary = plan_.stops()[index].boundary;
+  void side_exit(uint32_t index, llvm::Value* lanes) {
+    const Boundary& boundary = plan_.side_exits()[index].boundary;
     registers_.save(boundary.live);
-    for (const BlockId other : boundary.waiting)
-      ir_.CreateStore(waiting_at(other), ir_.frame_member(plan_.home_of_mask(other)));
+    for (const BasicBlockId other : boundary.waiting)
+      ir_.CreateStore(waiting_at(other), ir_.frame_member(plan_.spill_slot_of_mask(other)));
     ir_.CreateStore(lanes, ir_.context_member(offsetof(WarpContext, active)));
-    if (machine::CompiledRoutine::Stop::ends_turn(plan_.stops()[index].kind))
+    if (machine::CompiledRoutine::SideExit::ends_turn(plan_.side_exits()[index].kind))
       return sweep_.end_turn(ir_.GetInsertBlock(), index);
     ir_.clear_upper_halves();
     ir_.CreateRet(ir_.getInt32(index));
@@ -157,7 +157,7 @@ class RegionBuilder {
     ir_.continue_if(condition, otherwise);
     const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
     ir_.SetInsertPoint(otherwise);
-    stop(*plan_.stop_to_interpret(step), lanes);
+    side_exit(*plan_.exit_to_interpret(step), lanes);
   }
 
   Value guard_of(const ptx::Instruction& instruction) {
@@ -174,43 +174,44 @@ class RegionBuilder {
     if (step.convergence == isa::Convergence::whole_warp) return ir_.getInt32(isa::all_lanes);
     const Value members = registers_.read(step.operation.instruction->sources.back(), ptx::Storage::word);
     if (members.shape.is_uniform()) return members.base(0);
-    llvm::Value* masks = registers_.spread(members);
+    llvm::Value* masks = registers_.broadcast(members);
     return ir_.CreateOrReduce(ir_.blend(active, masks, llvm::Constant::getNullValue(masks->getType())));
   }
 
-  void build_body(BlockId block) {
+  void build_body(BasicBlockId block) {
     ir_.SetInsertPoint(bodies_[block - region_.first]);
     build_block(block, divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block), nullptr);
   }
 
-  // For as long as it can, a twin leaves its hard cases to the block's other body, which starts over.
-  void build_twin(BlockId block) {
+  // For as long as it can, a clone leaves its hard cases to the block's other body, which starts over.
+  void build_clone(BasicBlockId block) {
     llvm::BasicBlock* retry = ir_.add_block("retry" + llvm::Twine(block));
     ir_.SetInsertPoint(retry);
     ir_.CreateStore(ir_.getInt32(isa::all_lanes), mask_variable(block));
     ir_.CreateBr(bodies_[block - region_.first]);
-    ir_.SetInsertPoint(twins_[block]);
-    for (const BlockId other : divergence_.facts(block).waiting) ir_.CreateStore(ir_.getInt32(0), mask_variable(other));
+    ir_.SetInsertPoint(clones_[block]);
+    for (const BasicBlockId other : divergence_.facts(block).waiting)
+      ir_.CreateStore(ir_.getInt32(0), mask_variable(other));
     build_block(block, ir_.getInt32(isa::all_lanes), retry);
   }
 
   // The block's code that has no masks, or null.
-  llvm::BasicBlock* unmasked(BlockId block) const {
-    if (const auto twin = twins_.find(block); twin != twins_.end()) return twin->second;
+  llvm::BasicBlock* unmasked(BasicBlockId block) const {
+    if (const auto clone = clones_.find(block); clone != clones_.end()) return clone->second;
     return region_.contains(block) && divergence_.has_all_lanes(block) ? bodies_[block - region_.first] : nullptr;
   }
 
-  void build_block(BlockId block, llvm::Value* lanes, llvm::BasicBlock* retry) {
+  void build_block(BasicBlockId block, llvm::Value* lanes, llvm::BasicBlock* retry) {
     registers_.begin_block(ran_before_[block]);
     ir_.CreateStore(ir_.getInt32(0), mask_variable(block));
-    if (plan_.leaves_out(block)) return stop(*plan_.stop_to_interpret(code_.blocks[block].first), lanes);
+    if (plan_.leaves_out(block)) return side_exit(*plan_.exit_to_interpret(code_.blocks[block].first), lanes);
     const uint32_t last = code_.blocks[block].end - 1;
     for (uint32_t at = code_.blocks[block].first; at < last; ++at) {
       llvm::Value* active = guarded(code_.body.instructions[at], lanes);
       if (divergence_.assumes_no_sign(code_.body.instructions[at])) {
         const Value dividend = registers_.read(code_.body.instructions[at].sources[0], ptx::Storage::word);
         interpret_unless(ir_.CreateIsNotNeg(ir_.CreateOr(dividend.parts)), at, lanes);
-      } else if (plan_.stop_to_interpret(at)) {
+      } else if (plan_.exit_to_interpret(at)) {
         llvm::Value* absent = ir_.CreateAnd(ir_.live_lanes(), ir_.CreateNot(lanes));
         interpret_unless(ir_.CreateIsNull(ir_.CreateAnd(named_lanes(plan_.routine().steps()[at], active), absent)), at,
                          lanes);
@@ -220,14 +221,14 @@ class RegionBuilder {
     }
 
     const machine::Step& step = plan_.routine().steps()[last];
-    if (const auto barrier = plan_.stop_at_barrier(block)) {
-      if (plan_.stop_to_interpret(last)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
+    if (const auto barrier = plan_.exit_at_barrier(block)) {
+      if (plan_.exit_to_interpret(last)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
       if (const ptx::Instruction& instruction = code_.terminator(block); !instruction.results.empty()) {
-        const Value ayes = registers_.read(instruction.sources.back(), ptx::Storage::predicate);
-        ir_.CreateStore(ir_.CreateAnd(registers_.mask_of(ayes), lanes),
-                        ir_.context_member(offsetof(WarpContext, ayes)));
+        const Value ballot = registers_.read(instruction.sources.back(), ptx::Storage::predicate);
+        ir_.CreateStore(ir_.CreateAnd(registers_.mask_of(ballot), lanes),
+                        ir_.context_member(offsetof(WarpContext, ballot)));
       }
-      stop(*barrier, lanes);
+      side_exit(*barrier, lanes);
     } else if (step.action == Action::repeat) {
       llvm::Value* budget = ir_.context_member(offsetof(WarpContext, budget));
       llvm::Value* left = ir_.CreateSub(ir_.CreateLoad(ir_.getInt32Ty(), budget), ir_.getInt32(step.round_price));
@@ -239,19 +240,19 @@ class RegionBuilder {
         llvm::BasicBlock* go_on = ir_.add_block("");
         ir_.CreateCondBr(ir_.CreateIsNull(ir_.CreateAnd(left, step.rounds_in_turn - 1)), pause, go_on);
         ir_.SetInsertPoint(pause);
-        stop(plan_.stop_to_pause(block), lanes);
+        side_exit(plan_.exit_to_pause(block), lanes);
         ir_.SetInsertPoint(go_on);
       }
       branch(block, lanes);
-    } else if (plan_.stop_to_interpret(last)) {
-      stop(*plan_.stop_to_interpret(last), lanes);
+    } else if (plan_.exit_to_interpret(last)) {
+      side_exit(*plan_.exit_to_interpret(last), lanes);
     } else {
       branch(block, lanes);
     }
   }
 
   // An exit is a branch whose first way leads nowhere.
-  void branch(BlockId block, llvm::Value* lanes) {
+  void branch(BasicBlockId block, llvm::Value* lanes) {
     const ptx::Instruction& last = code_.terminator(block);
     const bool exits = last.opcode == ptx::Opcode::exit;
     const auto send_way = [&](size_t way, llvm::Value* some) {
@@ -279,7 +280,7 @@ class RegionBuilder {
       return;
     }
     llvm::Value* taken = guarded(last, lanes);
-    if (std::ranges::any_of(last.targets, [&](BlockId target) { return twins_.contains(target); })) {
+    if (std::ranges::any_of(last.targets, [&](BasicBlockId target) { return clones_.contains(target); })) {
       if (shortcut(1) != nullptr)
         ir_.leave_if(is_surely(ir_, taken, false), shortcut(1), shortcut(0) != nullptr ? Odds::even : Odds::high);
       if (shortcut(0) != nullptr) ir_.leave_if(is_surely(ir_, taken, true), shortcut(0));
@@ -301,11 +302,11 @@ class RegionBuilder {
   const ptx::Code& code_;
   const Region& region_;
   Registers registers_;
-  std::map<BlockId, BlockSet> ran_before_;
-  std::map<BlockId, llvm::AllocaInst*> masks_;
+  std::map<BasicBlockId, BlockSet> ran_before_;
+  std::map<BasicBlockId, llvm::AllocaInst*> masks_;
   std::vector<llvm::BasicBlock*> bodies_;
-  std::map<BlockId, llvm::BasicBlock*> twins_;
-  std::map<BlockId, llvm::BasicBlock*> arrivals_;  // which test a block's mask, or leave for its region
+  std::map<BasicBlockId, llvm::BasicBlock*> clones_;
+  std::map<BasicBlockId, llvm::BasicBlock*> arrivals_;  // which test a block's mask, or leave for its region
   llvm::BasicBlock* finished_ = nullptr;
 };
 

@@ -14,8 +14,8 @@ llvm::Align alignment_of(llvm::Type* part) {
   return llvm::Align(part->isVectorTy() ? machine::LaneBuffer::alignment : 4);
 }
 
-llvm::Value* spread_linear(WarpBuilder& ir, const Value& value, unsigned row_length) {
-  const auto spread_rows = [&](llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
+llvm::Value* broadcast_linear(WarpBuilder& ir, const Value& value, unsigned row_length) {
+  const auto broadcast_rows = [&](llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
     Values runs;
     for (llvm::Value* row : rows) runs.push_back(ir.CreateVectorSplat(isa::warp_size / unsigned(rows.size()), row));
     llvm::Value* bases = ir.concatenate(runs);
@@ -24,10 +24,10 @@ llvm::Value* spread_linear(WarpBuilder& ir, const Value& value, unsigned row_len
         bases, ir.table(rows[0]->getType(), [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); }));
   };
   const llvm::ArrayRef parts(value.parts);
-  llvm::Value* linear = spread_rows(parts.take_front(value.rows()), value.shape.stride);
+  llvm::Value* linear = broadcast_rows(parts.take_front(value.rows()), value.shape.stride);
   if (!value.shape.is_extended()) return linear;
-  const Shape::Extension& extension = value.shape.extension;
-  llvm::Value* indices = ir.CreateIntCast(spread_rows(parts.drop_front(value.rows()), extension.index_stride),
+  const LaneShape::Extension& extension = value.shape.extension;
+  llvm::Value* indices = ir.CreateIntCast(broadcast_rows(parts.drop_front(value.rows()), extension.index_stride),
                                           linear->getType(), extension.is_signed);
   return ir.CreateAdd(linear, ir.CreateMul(indices, WarpBuilder::number(linear->getType(), uint64_t(extension.scale))));
 }
@@ -35,7 +35,7 @@ llvm::Value* spread_linear(WarpBuilder& ir, const Value& value, unsigned row_len
 // Most accesses need one of these two on the way to their definition, which few take, and wide vectors are slow to
 // compile.
 void store_linear(WarpBuilder& ir, const Value& value, unsigned row_length, llvm::Value* slot) {
-  const Shape::Extension& extension = value.shape.extension;
+  const LaneShape::Extension& extension = value.shape.extension;
   Values arguments = value.parts;
   arguments.push_back(slot);
   const std::string name =
@@ -43,7 +43,7 @@ void store_linear(WarpBuilder& ir, const Value& value, unsigned row_length, llvm
                   value.shape.stride, extension.scale, extension.index_stride, extension.is_signed);
   ir.call_helper(name, ir.getVoidTy(), arguments, [&](WarpBuilder& inside, const Values& parameters) {
     llvm::Value* lanes =
-        spread_linear(inside, {value.shape, Values(llvm::ArrayRef(parameters).drop_back())}, row_length);
+        broadcast_linear(inside, {value.shape, Values(llvm::ArrayRef(parameters).drop_back())}, row_length);
     inside.CreateAlignedStore(lanes, parameters.back(), alignment_of(lanes->getType()));
     inside.CreateRetVoid();
   });
@@ -53,7 +53,7 @@ void store_indexed(WarpBuilder& ir, const IndexedAddress& address, llvm::Value* 
   ir.call_helper(fmt::format("spread.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
                  {address.base, address.indices, slot}, [&](WarpBuilder& inside, const Values& parameters) {
                    llvm::Value* lanes =
-                       spread_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
+                       broadcast_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
                    inside.CreateAlignedStore(lanes, parameters[2], alignment_of(lanes->getType()));
                    inside.CreateRetVoid();
                  });
@@ -80,17 +80,17 @@ llvm::Value* keep_idle_lanes(WarpBuilder& ir, llvm::Value* lanes, llvm::Value* f
 Registers::Registers(WarpBuilder& builder, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans)
     : ir_(builder), plan_(plan), raw_nans_(raw_nans) {
   const ptx::Code& code = plan.routine().code();
-  for (BlockId block = region.first; block < region.end; ++block) {
+  for (BasicBlockId block = region.first; block < region.end; ++block) {
     for (const ptx::Instruction& instruction : code.instructions(block)) {
       instruction.for_each_definition([&](Register reg) {
-        if (storage_of(reg) != Storage::quad_word && !plan.stays_at_home(reg)) writers_[reg].set(block - region.first);
+        if (storage_of(reg) != Storage::quad_word && !plan.spills_at_once(reg)) writers_[reg].set(block - region.first);
       });
     }
-    for (const BlockId target : code.terminator(block).targets) {
+    for (const BasicBlockId target : code.terminator(block).targets) {
       const ptx::RegisterSet& live = plan.routine().liveness().into(target);
       outlive_their_block_.insert(live.begin(), live.end());
     }
-    for (const BlockId other : plan.divergence().facts(block).waiting) {
+    for (const BasicBlockId other : plan.divergence().facts(block).waiting) {
       const ptx::RegisterSet& live = plan.routine().liveness().into(other);
       outlive_their_block_.insert(live.begin(), live.end());
     }
@@ -107,7 +107,7 @@ llvm::Type* Registers::lane_type(Storage storage) {
 }
 
 llvm::SmallVector<llvm::Type*, 4> Registers::part_types(Register reg) {
-  const Shape& shape = plan_.divergence().shape(reg);
+  const LaneShape& shape = plan_.divergence().shape(reg);
   const Storage storage = storage_of(reg);
   if (!shape.is_linear())
     return {storage == Storage::predicate ? static_cast<llvm::Type*>(ir_.getInt32Ty())
@@ -130,22 +130,23 @@ const llvm::SmallVector<llvm::AllocaInst*, 4>& Registers::variables_of(Register 
   return variables;
 }
 
-Value Registers::load_from_home(Register reg) {
+Value Registers::load_from_spill_slot(Register reg) {
   Value value{plan_.divergence().shape(reg)};
   for (llvm::Type* type : part_types(reg)) {
-    llvm::Value* home = ir_.frame_member(plan_.home_of_register(reg) + uint32_t(value.parts.size() * sizeof(uint64_t)));
+    llvm::Value* spill_slot =
+        ir_.frame_member(plan_.spill_slot_of(reg) + uint32_t(value.parts.size() * sizeof(uint64_t)));
     llvm::Type* stored = type->isIntegerTy(1) ? ir_.getInt32Ty() : type;
-    value.parts.push_back(ir_.CreateTrunc(ir_.CreateAlignedLoad(stored, home, alignment_of(type)), type));
+    value.parts.push_back(ir_.CreateTrunc(ir_.CreateAlignedLoad(stored, spill_slot, alignment_of(type)), type));
   }
   return value;
 }
 
-void Registers::store_at_home(Register reg, const Value& value) {
-  uint32_t home = plan_.home_of_register(reg);
+void Registers::store_to_spill_slot(Register reg, const Value& value) {
+  uint32_t spill_slot = plan_.spill_slot_of(reg);
   for (llvm::Value* part : value.parts) {
     if (part->getType()->isIntegerTy(1)) part = ir_.CreateZExt(part, ir_.getInt32Ty());
-    ir_.CreateAlignedStore(part, ir_.frame_member(home), alignment_of(part->getType()));
-    home += sizeof(uint64_t);
+    ir_.CreateAlignedStore(part, ir_.frame_member(spill_slot), alignment_of(part->getType()));
+    spill_slot += sizeof(uint64_t);
   }
 }
 
@@ -158,7 +159,7 @@ Value Registers::read(Register reg, bool exact) {
     for (llvm::AllocaInst* variable : variables_of(reg))
       value.parts.push_back(ir_.CreateLoad(variable->getAllocatedType(), variable));
   } else {
-    value = load_from_home(reg);
+    value = load_from_spill_slot(reg);
   }
   if (detours_ == 0) known_[reg] = {value, is_written};
   return exact && is_written && raw_nans_[reg] ? with_card_nans(value) : value;
@@ -167,7 +168,7 @@ Value Registers::read(Register reg, bool exact) {
 Value Registers::read(const ptx::Operand& operand, Storage storage, bool exact) {
   if (operand.is_register()) return read(operand.index, exact);
   const uint64_t bits = operand.bits_as(storage == Storage::word ? ptx::Type::b32 : ptx::Type::b64);
-  return {Shape::uniform(~bits),
+  return {LaneShape::uniform(~bits),
           {WarpBuilder::number(lane_type(storage), storage == Storage::predicate ? bits != 0 : bits)}};
 }
 
@@ -180,8 +181,9 @@ Value Registers::with_card_nans(Value value) {
   return value;
 }
 
-Value Registers::reshape(const Value& value, const Shape& shape) {
-  if (!shape.is_linear()) return {shape, {value.shape.is_linear() ? gather(spread(value)).parts[0] : value.parts[0]}};
+Value Registers::reshape(const Value& value, const LaneShape& shape) {
+  if (!shape.is_linear())
+    return {shape, {value.shape.is_linear() ? gather(broadcast(value)).parts[0] : value.parts[0]}};
   Value reshaped{shape};
   for (unsigned row = 0; row < plan_.bases_of(shape); ++row) reshaped.parts.push_back(value.base(row));
   for (unsigned row = 0; shape.is_extended() && row < plan_.bases_of(shape); ++row)
@@ -199,9 +201,9 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
                ? ir_.CreateOr(ir_.CreateAnd(part, lanes), ir_.CreateAnd(old, ir_.CreateNot(lanes)))
                : keep_idle_lanes(ir_, lanes, part, old);
   }
-  if (plan_.stays_at_home(reg)) {
+  if (plan_.spills_at_once(reg)) {
     if (raw_nans_[reg]) value = with_card_nans(value);
-    store_at_home(reg, value);
+    store_to_spill_slot(reg, value);
     known_[reg] = {std::move(value), false};
     return;
   }
@@ -210,8 +212,8 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
   known_[reg] = {std::move(value), true};
 }
 
-llvm::Value* Registers::spread(const Value& value) {
-  if (value.shape.is_linear()) return spread_linear(ir_, value, plan_.geometry().row_length());
+llvm::Value* Registers::broadcast(const Value& value) {
+  if (value.shape.is_linear()) return broadcast_linear(ir_, value, plan_.geometry().row_length());
   return value.parts[0]->getType()->isVectorTy() ? value.parts[0] : ir_.lanes_of(value.parts[0]);
 }
 
@@ -220,7 +222,7 @@ llvm::Value* Registers::mask_of(const Value& predicate) {
 }
 
 Value Registers::gather(llvm::Value* vector) {
-  return {Shape::varying(), {vector->getType()->isIntOrIntVectorTy(1) ? ir_.mask_of(vector) : vector}};
+  return {LaneShape::varying(), {vector->getType()->isIntOrIntVectorTy(1) ? ir_.mask_of(vector) : vector}};
 }
 
 llvm::Value* Registers::first_in_row(const Value& value, unsigned row) {
@@ -240,7 +242,8 @@ void Registers::store_to_slot(Register reg) {
   ir_.CreateAlignedStore(stored, slot, alignment_of(stored->getType()));
 }
 
-Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, const Shape& shape, llvm::Value* lanes) {
+Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, const LaneShape& shape,
+                                llvm::Value* lanes) {
   llvm::Value* slot = ir_.frame_member(result.is_register() ? plan_.routine().registers().offsets[result.index]
                                                             : machine::RegisterLayout::sink);
   if (storage == Storage::predicate) {
@@ -265,14 +268,14 @@ Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, con
 void Registers::save(const ptx::RegisterSet& live) {
   const Detour detour(*this);
   for (const Register reg : live) {
-    if (may_be_written(reg)) store_at_home(reg, read(reg, true));
+    if (may_be_written(reg)) store_to_spill_slot(reg, read(reg, true));
   }
 }
 
 void Registers::restore(const ptx::RegisterSet& live) {
   for (const Register reg : live) {
     if (!writers_.contains(reg)) continue;
-    const Value value = load_from_home(reg);
+    const Value value = load_from_spill_slot(reg);
     for (size_t i = 0; i < value.parts.size(); ++i) ir_.CreateStore(value.parts[i], variables_of(reg)[i]);
   }
 }

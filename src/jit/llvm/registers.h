@@ -1,4 +1,4 @@
-// The registers of a region: as LLVM values while it runs, and at home in the frame when it does not.
+// The registers of a region: as LLVM values while it runs, and spilled to the frame when it does not.
 #pragma once
 
 #include <bitset>
@@ -11,7 +11,7 @@ namespace drywarp::jit {
 
 // A warp's worth of one operand. Numbers are i32 or i64, whatever their type in PTX.
 struct Value {
-  Shape shape;
+  LaneShape shape;
   // Linear: the bases, then the indices; a predicate is an i1. Varying: one vector; a predicate is a mask.
   Values parts;
 
@@ -23,8 +23,8 @@ struct Value {
 // The blocks of a region that may have run since it was entered, counted from its first.
 using BlockSet = std::bitset<Region::max_blocks>;
 
-// A register that none of those blocks writes is read from its home when it is needed, and never written back. Code
-// between two barriers therefore touches only what it uses.
+// A register that none of those blocks writes is read from its spill slot when it is needed, and never written back.
+// Code between two barriers therefore touches only what it uses.
 class Registers {
  public:
   Registers(WarpBuilder& builder, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans);
@@ -38,7 +38,7 @@ class Registers {
   void write(Register reg, Value value, llvm::Value* lanes, bool is_raw);
 
   // A vector of 32; flags for a predicate.
-  llvm::Value* spread(const Value& value);
+  llvm::Value* broadcast(const Value& value);
   llvm::Value* mask_of(const Value& predicate);
   Value gather(llvm::Value* vector);
   // Of a linear value: that of a row's first lane.
@@ -46,7 +46,7 @@ class Registers {
 
   // The slots in which the instructions' definitions find their operands.
   void store_to_slot(Register reg);
-  Value load_from_slot(const ptx::Operand& result, ptx::Storage storage, const Shape& shape, llvm::Value* lanes);
+  Value load_from_slot(const ptx::Operand& result, ptx::Storage storage, const LaneShape& shape, llvm::Value* lanes);
 
   void save(const ptx::RegisterSet& live);
   void restore(const ptx::RegisterSet& live);
@@ -73,10 +73,10 @@ class Registers {
   bool may_be_written(Register reg) const;
   const llvm::SmallVector<llvm::AllocaInst*, 4>& variables_of(Register reg);
   Value read(Register reg, bool exact);
-  Value load_from_home(Register reg);
-  void store_at_home(Register reg, const Value& value);
+  Value load_from_spill_slot(Register reg);
+  void store_to_spill_slot(Register reg, const Value& value);
   Value with_card_nans(Value value);
-  Value reshape(const Value& value, const Shape& shape);
+  Value reshape(const Value& value, const LaneShape& shape);
 
   WarpBuilder& ir_;
   const Plan& plan_;

@@ -50,7 +50,7 @@ StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan&
       lanes_(lanes),
       retry_(retry) {}
 
-void StepBuilder::emit(BlockId block) {
+void StepBuilder::emit(BasicBlockId block) {
   const bool accepts_raw = accepts_raw_nans(instruction_, registers_.raw_nans());
   const auto is_quad = [](Storage storage) { return storage == Storage::quad_word; };
   const bool has_quads =
@@ -131,7 +131,7 @@ std::optional<Results> StepBuilder::lower() {
 std::optional<Results> StepBuilder::compute() {
   const Value* indexed = shape_.is_extended() ? &sources_[plan_.divergence().indexed_source(instruction_)] : nullptr;
   const auto operand = [&](const Value& source, unsigned row) -> llvm::Value* {
-    if (!shape_.is_linear()) return registers_.spread(source);
+    if (!shape_.is_linear()) return registers_.broadcast(source);
     if (&source != indexed) return registers_.first_in_row(source, row);
     return source.shape.is_extended() ? source.base(row) : ir_.getInt32(0);
   };

@@ -16,7 +16,7 @@ class StepBuilder {
               llvm::BasicBlock* retry);
 
   // Emits the instruction, and writes its results. `block` is the one that holds it.
-  void emit(BlockId block);
+  void emit(BasicBlockId block);
 
   WarpBuilder& ir() const { return ir_; }
   Registers& registers() const { return registers_; }
@@ -24,7 +24,7 @@ class StepBuilder {
   const ptx::Instruction& instruction() const { return instruction_; }
   uint32_t step() const { return step_; }
   llvm::Value* lanes() const { return lanes_; }
-  const Shape& result_shape() const { return shape_; }
+  const LaneShape& result_shape() const { return shape_; }
   const Value& source(size_t index) const { return sources_[index]; }
 
   void require(llvm::Value* condition);
@@ -44,7 +44,7 @@ class StepBuilder {
   uint32_t step_;
   const ptx::Instruction& instruction_;
   isa::Definition definition_;
-  Shape shape_;
+  LaneShape shape_;
   llvm::Value* lanes_;
   llvm::BasicBlock* retry_;
   llvm::SmallVector<Value, 4> sources_;

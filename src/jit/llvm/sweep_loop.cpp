@@ -14,7 +14,7 @@ SweepLoop::SweepLoop(WarpBuilder& builder) : turn_start_(builder.add_block("turn
   ir.set_context(context);
 
   ir.SetInsertPoint(turn_end);
-  stop_ = ir.CreatePHI(ir.getInt32Ty(), 2, "stop");
+  side_exit_ = ir.CreatePHI(ir.getInt32Ty(), 2, "stop");
   const auto leave_unless = [&](llvm::Value* condition) {
     llvm::BasicBlock* next = ir.add_block("");
     ir.CreateCondBr(condition, next, leave);
@@ -25,12 +25,12 @@ SweepLoop::SweepLoop(WarpBuilder& builder) : turn_start_(builder.add_block("turn
   llvm::Value* next = ir.CreateLoad(ir.getPtrTy(), ir.context_member(offsetof(machine::WarpContext, next)));
   leave_unless(ir.CreateIsNotNull(next));
   llvm::Value* running = ir.offset(sweep, offsetof(machine::Sweep, warp));
-  llvm::Value* earlier_stop = ir.offset(sweep, offsetof(machine::Sweep, earlier_stop));
+  llvm::Value* earlier_side_exit = ir.offset(sweep, offsetof(machine::Sweep, earlier_side_exit));
   llvm::Value* warp = ir.CreateLoad(ir.getInt32Ty(), running);
   llvm::BasicBlock* agreed = ir.add_block("agreed");
-  ir.leave_if(ir.CreateICmpEQ(ir.CreateLoad(ir.getInt32Ty(), earlier_stop), stop_), agreed);
+  ir.leave_if(ir.CreateICmpEQ(ir.CreateLoad(ir.getInt32Ty(), earlier_side_exit), side_exit_), agreed);
   leave_unless(ir.CreateIsNull(warp));
-  ir.CreateStore(stop_, earlier_stop);
+  ir.CreateStore(side_exit_, earlier_side_exit);
   ir.CreateBr(agreed);
   ir.SetInsertPoint(agreed);
   // Volatile, since a fault is blamed on it.
@@ -40,13 +40,13 @@ SweepLoop::SweepLoop(WarpBuilder& builder) : turn_start_(builder.add_block("turn
 
   ir.SetInsertPoint(leave);
   ir.clear_upper_halves();
-  ir.CreateRet(stop_);
+  ir.CreateRet(side_exit_);
 }
 
-void SweepLoop::end_turn(llvm::BasicBlock* from, uint32_t stop) {
+void SweepLoop::end_turn(llvm::BasicBlock* from, uint32_t side_exit) {
   llvm::IRBuilder<> ir(from);
-  stop_->addIncoming(ir.getInt32(stop), from);
-  ir.CreateBr(stop_->getParent());
+  side_exit_->addIncoming(ir.getInt32(side_exit), from);
+  ir.CreateBr(side_exit_->getParent());
 }
 
 }  // namespace drywarp::jit

@@ -12,13 +12,13 @@ class SweepLoop {
 
   // Where each turn starts. The block is the caller's to fill.
   llvm::BasicBlock* turn_start() const { return turn_start_; }
-  // Ends the block with the end of a turn, at the stop of that index.
-  void end_turn(llvm::BasicBlock* from, uint32_t stop);
-  bool has_turn_ends() const { return stop_->getNumIncomingValues() != 0; }
+  // Ends the block with the end of a turn, at the side exit of that index.
+  void end_turn(llvm::BasicBlock* from, uint32_t side_exit);
+  bool has_turn_ends() const { return side_exit_->getNumIncomingValues() != 0; }
 
  private:
   llvm::BasicBlock* turn_start_;
-  llvm::PHINode* stop_ = nullptr;
+  llvm::PHINode* side_exit_ = nullptr;
 };
 
 }  // namespace drywarp::jit

@@ -19,20 +19,20 @@ Divergence::Divergence(const machine::Routine& routine, machine::Geometry geomet
   blocks_[0].may_lack_lanes = !routine.function().is_kernel || !geometry.whole_warps;
   for (bool changed = true; changed;) {
     changed = false;
-    for (BlockId block = 0; block < blocks_.size(); ++block) {
+    for (BasicBlockId block = 0; block < blocks_.size(); ++block) {
       changed |= update_shapes(block);
       changed |= update_successors(block);
     }
   }
 }
 
-Shape Divergence::shape(const ptx::Operand& operand, ptx::Type type) const {
+LaneShape Divergence::shape(const ptx::Operand& operand, ptx::Type type) const {
   if (operand.is_register()) return shapes_[operand.index];
-  return Shape::uniform(operand.is_immediate() ? ~operand.bits_as(type) : 0);
+  return LaneShape::uniform(operand.is_immediate() ? ~operand.bits_as(type) : 0);
 }
 
-std::vector<Shape> Divergence::source_shapes(const ptx::Instruction& instruction) const {
-  std::vector<Shape> sources;
+std::vector<LaneShape> Divergence::source_shapes(const ptx::Instruction& instruction) const {
+  std::vector<LaneShape> sources;
   sources.reserve(instruction.sources.size());
   for (const ptx::Operand& source : instruction.sources) sources.push_back(shape(source, instruction.type()));
   return sources;
@@ -43,70 +43,71 @@ bool Divergence::assumes_no_sign(const ptx::Instruction& instruction) const {
 }
 
 size_t Divergence::indexed_source(const ptx::Instruction& instruction) const {
-  const std::vector<Shape> sources = source_shapes(instruction);
-  auto indexed = std::ranges::find_if(sources, &Shape::is_extended);
-  if (indexed == sources.end()) indexed = std::ranges::find_if(sources, &Shape::stride);
+  const std::vector<LaneShape> sources = source_shapes(instruction);
+  auto indexed = std::ranges::find_if(sources, &LaneShape::is_extended);
+  if (indexed == sources.end()) indexed = std::ranges::find_if(sources, &LaneShape::stride);
   return size_t(indexed - sources.begin());
 }
 
-Shape Divergence::result_shape(const ptx::Instruction& instruction) const {
-  const std::vector<Shape> sources = source_shapes(instruction);
-  if (std::ranges::count(sources, Shape::Kind::unknown, &Shape::kind) != 0) return {};
-  const Shape result = infer_shape(instruction, sources, geometry_);
+LaneShape Divergence::result_shape(const ptx::Instruction& instruction) const {
+  const std::vector<LaneShape> sources = source_shapes(instruction);
+  if (std::ranges::count(sources, LaneShape::Kind::unknown, &LaneShape::kind) != 0) return {};
+  const LaneShape result = infer_shape(instruction, sources, geometry_);
   // A predicate is one bit or a mask, and 128-bit registers stay in memory.
   const auto cannot_hold = [&](const ptx::Operand& operand) {
     const auto storage = operand.is_register() ? routine_.storage_of(operand.index) : ptx::Storage::word;
     return storage == ptx::Storage::quad_word || (storage == ptx::Storage::predicate && !result.is_uniform());
   };
-  return std::ranges::any_of(instruction.results, cannot_hold) ? Shape::varying() : result;
+  return std::ranges::any_of(instruction.results, cannot_hold) ? LaneShape::varying() : result;
 }
 
-bool Divergence::must_keep_idle_lanes(BlockId block, Register reg) const {
+bool Divergence::must_keep_idle_lanes(BasicBlockId block, Register reg) const {
   return std::ranges::any_of(facts(block).waiting,
-                             [&](BlockId other) { return routine_.liveness().is_live_into(other, reg); });
+                             [&](BasicBlockId other) { return routine_.liveness().is_live_into(other, reg); });
 }
 
-bool Divergence::update_shapes(BlockId block) {
+bool Divergence::update_shapes(BasicBlockId block) {
   bool changed = false;
   for (const ptx::Instruction& instruction : code_.instructions(block)) {
     if (instruction.results.empty()) continue;
-    const Shape result = result_shape(instruction);
-    if (result.kind == Shape::Kind::unknown) continue;
+    const LaneShape result = result_shape(instruction);
+    if (result.kind == LaneShape::Kind::unknown) continue;
     instruction.for_each_definition([&](Register reg) {
       const bool blends = instruction.guard || must_keep_idle_lanes(block, reg);
-      const Shape written = blends ? Shape::varying(result.lane_zeros()) : result;
+      const LaneShape written = blends ? LaneShape::varying(result.lane_zeros()) : result;
       // Only registers with several definitions can close a cycle, so the others need not remember a hopeful guess.
-      const Shape joined = definitions_[reg] == 1 && !blends ? written : join(shapes_[reg], written);
+      const LaneShape joined = definitions_[reg] == 1 && !blends ? written : join(shapes_[reg], written);
       changed |= std::exchange(shapes_[reg], joined) != joined;
     });
   }
   return changed;
 }
 
-Divergence::Route Divergence::route(BlockId from, std::span<const BlockId> targets, bool all_to_one) const {
-  const std::set<BlockId>& waiting = facts(from).waiting;
-  std::optional<BlockId> next = waiting.empty() ? std::nullopt : std::optional(*waiting.begin());
-  for (const BlockId target : targets) next = std::min(next.value_or(target), target);
+Divergence::Route Divergence::route(BasicBlockId from, std::span<const BasicBlockId> targets, bool all_to_one) const {
+  const std::set<BasicBlockId>& waiting = facts(from).waiting;
+  std::optional<BasicBlockId> next = waiting.empty() ? std::nullopt : std::optional(*waiting.begin());
+  for (const BasicBlockId target : targets) next = std::min(next.value_or(target), target);
   return {next, all_to_one && !targets.empty() && next == targets[0]};
 }
 
-std::vector<Divergence::Route> Divergence::routes(BlockId block) const {
+std::vector<Divergence::Route> Divergence::routes(BasicBlockId block) const {
   const ptx::Instruction& last = code_.terminator(block);
   const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
   if (action == Action::barrier) return {{last.targets[0], true}};
   if (action == Action::branch_by_table || !is_uniform(last.guard)) return {route(block, last.targets, false)};
   std::vector<Route> all;
   all.reserve(last.targets.size() + 1);
-  for (const BlockId& target : last.targets) all.push_back(route(block, {&target, 1}, true));
+  for (const BasicBlockId& target : last.targets) all.push_back(route(block, {&target, 1}, true));
   if (action == Action::exit) all.push_back(route_past(block));
   return all;
 }
 
-bool Divergence::update_successors(BlockId block) {
+bool Divergence::update_successors(BasicBlockId block) {
   const ptx::Instruction& last = code_.terminator(block);
   const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
   bool changed = false;
-  const auto follow = [&](const Route& route, std::span<const BlockId> targets, bool keeps_waiting, bool loses_lanes) {
+  const auto follow = [&](const Route& route, std::span<const BasicBlockId> targets, bool keeps_waiting,
+                          bool loses_lanes) {
     if (!route.next) return;
     BlockFacts& next = blocks_[*route.next];
     const auto before = std::tuple(next.waiting.size(), next.may_be_empty, next.may_lack_lanes);

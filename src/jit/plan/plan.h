@@ -15,28 +15,28 @@ namespace drywarp::jit {
 struct Region {
   static constexpr size_t max_blocks = 256;
 
-  BlockId first = 0;
-  BlockId end = 0;
+  BasicBlockId first = 0;
+  BasicBlockId end = 0;
 
-  bool contains(BlockId block) const { return block >= first && block < end; }
+  bool contains(BasicBlockId block) const { return block >= first && block < end; }
 };
 
 // What crosses a boundary: WarpContext::active, a mask for each of the blocks in `waiting`, and the live registers.
 struct Boundary {
-  std::vector<BlockId> waiting;
+  std::vector<BasicBlockId> waiting;
   ptx::RegisterSet live;
 };
 
-struct PlannedStop {
-  machine::CompiledRoutine::Stop::Kind kind;
+struct PlannedSideExit {
+  machine::CompiledRoutine::SideExit::Kind kind;
   uint32_t step = 0;
-  BlockId next = 0;  // the entry at which a barrier, a jump or a pause goes on
+  BasicBlockId next = 0;  // the entry at which a barrier, a jump or a pause goes on
   Boundary boundary;
 };
 
 class Plan {
  public:
-  static constexpr uint32_t finished = 0;  // the index of that stop
+  static constexpr uint32_t finished = 0;  // the index of that side exit
 
   Plan(const machine::Routine& routine, machine::Geometry geometry, machine::BlockChoice blocks = {});
 
@@ -47,50 +47,51 @@ class Plan {
   bool is_whole() const { return blocks_.empty(); }
   // See machine::CompiledRoutine.
   bool rewinds_warps() const { return routine_.function().is_kernel && divergence_.has_all_lanes(0); }
-  // Lanes that come to such a block stop at its first step.
-  bool leaves_out(BlockId block) const { return !is_whole() && !blocks_[block]; }
+  // Lanes that come to such a block leave the code at its first step.
+  bool leaves_out(BasicBlockId block) const { return !is_whole() && !blocks_[block]; }
   ptx::Space likely_space(Register reg) const {
     return allows(machine::Liberty::likely_spaces) ? likely_spaces_[reg] : ptx::Space::generic;
   }
   bool is_likely_run(Register reg) const { return allows(machine::Liberty::likely_runs) && likely_runs_[reg]; }
   const std::vector<Region>& regions() const { return regions_; }
-  size_t region_of(BlockId block) const;
+  size_t region_of(BasicBlockId block) const;
   static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }
 
   // An entry's index is its block.
-  const std::map<BlockId, Boundary>& entries() const { return entries_; }
-  const std::vector<PlannedStop>& stops() const { return stops_; }
-  // The index of the stop that hands `step` to the interpreter, if the code may have to.
-  std::optional<uint32_t> stop_to_interpret(uint32_t step) const;
+  const std::map<BasicBlockId, Boundary>& entries() const { return entries_; }
+  const std::vector<PlannedSideExit>& side_exits() const { return side_exits_; }
+  // The index of the side exit that hands `step` to the interpreter, if the code may have to.
+  std::optional<uint32_t> exit_to_interpret(uint32_t step) const;
   // That of the barrier that ends `block`, if the code passes it by itself.
-  std::optional<uint32_t> stop_at_barrier(BlockId block) const;
-  uint32_t stop_to_pause(BlockId latch) const { return pauses_.at(latch); }
-  uint32_t stop_to_jump(BlockId target) const { return jumps_.at(target); }
+  std::optional<uint32_t> exit_at_barrier(BasicBlockId block) const;
+  uint32_t exit_to_pause(BasicBlockId latch) const { return pauses_.at(latch); }
+  uint32_t exit_to_jump(BasicBlockId target) const { return jumps_.at(target); }
 
-  // The blocks to which control can pass from one without a stop, were they in its region.
-  std::vector<BlockId> successors(BlockId block) const;
+  // The blocks to which control can pass from one without a side exit, were they in its region.
+  std::vector<BasicBlockId> successors(BasicBlockId block) const;
 
-  // Offsets from the frame's registers. A varying register is at home in its slot; a linear one has 8 bytes for each
-  // base, then 8 for each index.
-  uint32_t home_of_register(Register reg) const { return homes_[reg]; }
-  uint32_t home_of_mask(BlockId block) const { return masks_ + block * uint32_t(sizeof(isa::Mask)); }
-  // Whether it goes home as soon as it is written. A loop that stops in every round would else save it again each time.
-  bool stays_at_home(Register reg) const { return stay_at_home_[reg]; }
+  // Offsets from the frame's registers. A varying register is spilled to the interpreter's slot; a linear one has 8
+  // bytes for each base, then 8 for each index.
+  uint32_t spill_slot_of(Register reg) const { return spill_slots_[reg]; }
+  uint32_t spill_slot_of_mask(BasicBlockId block) const { return masks_ + block * uint32_t(sizeof(isa::Mask)); }
+  // Whether it is spilled as soon as it is written. A loop that exits in every round would else save it again each
+  // time.
+  bool spills_at_once(Register reg) const { return spill_at_once_[reg]; }
   uint32_t register_size() const { return size_; }
-  unsigned bases_of(const Shape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
+  unsigned bases_of(const LaneShape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
 
  private:
   // Whether lanes that have not exited may be elsewhere while the block runs.
-  bool may_miss_lanes(BlockId block) const;
+  bool may_miss_lanes(BasicBlockId block) const;
   void choose_regions();
-  void add_stops(BlockId block);
-  void add_jumps(BlockId block);
-  Boundary boundary(BlockId block, ptx::RegisterSet live) const;
-  const Boundary& add_entry(BlockId block);
-  uint32_t add_stop(PlannedStop stop);
-  void add_interpreter_stop(BlockId block, uint32_t step);
-  void assign_homes();
-  void find_registers_that_stay_at_home();
+  void add_side_exits(BasicBlockId block);
+  void add_jumps(BasicBlockId block);
+  Boundary boundary(BasicBlockId block, ptx::RegisterSet live) const;
+  const Boundary& add_entry(BasicBlockId block);
+  uint32_t add_side_exit(PlannedSideExit side_exit);
+  void add_interpreter_exit(BasicBlockId block, uint32_t step);
+  void assign_spill_slots();
+  void find_registers_that_spill_at_once();
 
   const machine::Routine& routine_;
   const ptx::Code& code_;
@@ -100,14 +101,14 @@ class Plan {
   std::vector<ptx::Space> likely_spaces_;
   std::vector<bool> likely_runs_;
   std::vector<Region> regions_;
-  std::map<BlockId, Boundary> entries_;
-  std::vector<PlannedStop> stops_;
+  std::map<BasicBlockId, Boundary> entries_;
+  std::vector<PlannedSideExit> side_exits_;
   std::map<uint32_t, uint32_t> interpreted_;
-  std::map<BlockId, uint32_t> barriers_;
-  std::map<BlockId, uint32_t> jumps_;
-  std::map<BlockId, uint32_t> pauses_;
-  std::vector<uint32_t> homes_;
-  std::vector<bool> stay_at_home_;
+  std::map<BasicBlockId, uint32_t> barriers_;
+  std::map<BasicBlockId, uint32_t> jumps_;
+  std::map<BasicBlockId, uint32_t> pauses_;
+  std::vector<uint32_t> spill_slots_;
+  std::vector<bool> spill_at_once_;
   uint32_t masks_ = 0;
   uint32_t size_ = 0;
 };

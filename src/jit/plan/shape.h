@@ -14,7 +14,7 @@ namespace drywarp::jit {
 //
 // where base and index are known only at run time. The last term is a 32-bit index on its way into a 64-bit address: it
 // is linear too unless the index wraps around within the row, which the access then tests with one comparison.
-struct Shape {
+struct LaneShape {
   enum class Kind : uint8_t { unknown, linear, varying };
 
   struct Extension {
@@ -31,8 +31,8 @@ struct Shape {
   Extension extension;
   uint64_t zeros = 0;  // bits known to be clear: of the base, or of a varying value
 
-  static Shape uniform(uint64_t zeros = 0) { return {.kind = Kind::linear, .zeros = zeros}; }
-  static Shape varying(uint64_t zeros = 0) { return {.kind = Kind::varying, .zeros = zeros}; }
+  static LaneShape uniform(uint64_t zeros = 0) { return {.kind = Kind::linear, .zeros = zeros}; }
+  static LaneShape varying(uint64_t zeros = 0) { return {.kind = Kind::varying, .zeros = zeros}; }
 
   bool is_linear() const { return kind == Kind::linear; }
   bool is_extended() const { return extension.scale != 0; }
@@ -45,23 +45,25 @@ struct Shape {
   // The bits known to be clear in every lane.
   uint64_t lane_zeros() const;
 
-  bool operator==(const Shape&) const = default;
+  bool operator==(const LaneShape&) const = default;
 };
 
 // That of a value's lower word.
-Shape truncated(const Shape& shape);
+LaneShape truncated(const LaneShape& shape);
 
 // The most precise shape that both have.
-Shape join(const Shape& a, const Shape& b);
+LaneShape join(const LaneShape& a, const LaneShape& b);
 
 // The shape of each of an unguarded instruction's results, given those of its sources, none of which is unknown.
 //
 // A linear result's base is what the instruction makes of its sources' bases. If the result is extended, so is one
 // source, whose index it takes over; or else a source with a stride becomes the index, and counts as 0 in the base.
-Shape infer_shape(const ptx::Instruction& instruction, std::span<const Shape> sources, machine::Geometry geometry);
+LaneShape infer_shape(const ptx::Instruction& instruction, std::span<const LaneShape> sources,
+                      machine::Geometry geometry);
 
 // Whether that shape holds only if the first source is not negative, which the code must then test. It is so where a
 // thread's index is divided as an `int`.
-bool assumes_no_sign(const ptx::Instruction& instruction, std::span<const Shape> sources, machine::Geometry geometry);
+bool assumes_no_sign(const ptx::Instruction& instruction, std::span<const LaneShape> sources,
+                     machine::Geometry geometry);
 
 }  // namespace drywarp::jit

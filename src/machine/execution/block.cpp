@@ -26,7 +26,7 @@ size_t reachable_shared_size(const Grid& grid) {
 
 }  // namespace
 
-void Block::assign(const Grid& grid, const isa::Block& place, Sampler& sampler) {
+void Block::assign(const Grid& grid, const isa::Block& place, HotnessCounter& hotness) {
   grid_ = &grid;
   observer_ = static_cast<ClusterObserver*>(place.observer);
   may_sweep_ = grid.policy().allows(Liberty::sweeps);
@@ -39,7 +39,7 @@ void Block::assign(const Grid& grid, const isa::Block& place, Sampler& sampler) 
   all_ = WarpSet((uint64_t{1} << warp_count_) - 1);
   if (warps_.size() < warp_count_) warps_.resize(warp_count_);
   for (uint32_t index = 0; index < warp_count_; ++index)
-    warps_[index].assign(grid, state_, index, sampler, index + 1 < warp_count_ ? &warps_[index + 1] : nullptr);
+    warps_[index].assign(grid, state_, index, hotness, index + 1 < warp_count_ ? &warps_[index + 1] : nullptr);
 }
 
 void Block::start(isa::Dim3 index) {
@@ -49,7 +49,7 @@ void Block::start(isa::Dim3 index) {
   barriers_[0] = {};
   if (std::exchange(uses_named_barriers_, false)) barriers_.fill({});
   const CompiledRoutine* code = grid_->code_for(grid_->kernel().entry());
-  together_ = code != nullptr ? code->start : CompiledRoutine::Entry{};
+  together_ = code != nullptr ? code->start : CompiledRoutine::OsrEntry{};
   if (code != nullptr && code == swept_code_) {
     rewind_warps();
   } else {
@@ -67,31 +67,32 @@ Progress Block::run(std::mt19937_64* random) {
 
 // Does what take_turns would, without its bookkeeping for each warp. Nothing once the warps have parted.
 inline std::optional<Progress> Block::sweep() {
-  using Stop = CompiledRoutine::Stop;
+  using SideExit = CompiledRoutine::SideExit;
   Warp& first = warps_[0];
   while (true) {
     sweep_.warp = 0;
     const uint32_t index = first.sweep(together_, sweep_);
-    const Stop& stop = first.code().stops[index];
-    const bool all_agree = sweep_.warp + 1 == warp_count_ && (warp_count_ == 1 || sweep_.earlier_stop == index);
-    if (!all_agree || !Stop::ends_turn(stop.kind)) {
+    const SideExit& side_exit = first.code().side_exits[index];
+    const bool all_agree = sweep_.warp + 1 == warp_count_ && (warp_count_ == 1 || sweep_.earlier_side_exit == index);
+    if (!all_agree || !SideExit::ends_turn(side_exit.kind)) {
       swept_warps_ = sweep_.warp + 1;
-      last_stop_ = index;
+      last_side_exit_ = index;
       for (Warp& warp : warps()) warp.set_entry(together_);
       return std::nullopt;
     }
-    together_ = stop.next;
-    if (stop.kind == Stop::Kind::finished) {
+    together_ = side_exit.next;
+    if (side_exit.kind == SideExit::Kind::finished) {
       live_ = ready_ = 0;
       return Progress::finished;
     }
-    if (stop.kind == Stop::Kind::barrier && observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
-    if (stop.kind == Stop::Kind::pause && grid_->has_gangs()) return Progress::paused;
+    if (side_exit.kind == SideExit::Kind::barrier && observer_ != nullptr)
+      observer_->barrier_passed(state_, 0, live_, true);
+    if (side_exit.kind == SideExit::Kind::pause && grid_->has_batches()) return Progress::paused;
   }
 }
 
 bool Block::can_sweep() const {
-  const CompiledRoutine::Entry entry = warps_[0].entry();
+  const CompiledRoutine::OsrEntry entry = warps_[0].entry();
   return ready_ == all_ && barriers_[0].arrived == 0 && entry.code != nullptr &&
          std::ranges::all_of(warps(), [&](const Warp& warp) { return warp.entry() == entry; });
 }
@@ -110,9 +111,9 @@ Progress Block::take_turns(std::mt19937_64* random) {
       const unsigned index = sweep_.warp = random == nullptr ? unsigned(std::countr_zero(round)) : pick(round, *random);
       const WarpSet warp = WarpSet{1} << index;
       round &= ~warp;
-      const Outcome outcome = index >= swept
-                                  ? warps_[index].run()
-                                  : warps_[index].go_on_from(index + 1 < swept ? sweep_.earlier_stop : last_stop_);
+      const Outcome outcome =
+          index >= swept ? warps_[index].run()
+                         : warps_[index].go_on_from(index + 1 < swept ? sweep_.earlier_side_exit : last_side_exit_);
       if (outcome == Outcome::at_syncthreads) {
         synchronizing |= warp;
       } else if (outcome == Outcome::finished) {
@@ -132,7 +133,7 @@ Progress Block::take_turns(std::mt19937_64* random) {
     live_ &= ~finished;
     ready_ &= ~finished;
     if (live_ == 0) break;
-    if (synchronizing != 0) state_.flush_sums();
+    if (synchronizing != 0) state_.flush_deferred();
     if (synchronizing == live_ && barriers_[0].arrived == 0) {  // the usual round needs no bookkeeping
       if (observer_ != nullptr) observer_->barrier_passed(state_, 0, live_, true);
       if (!may_sweep_ || !can_sweep()) continue;
@@ -147,7 +148,7 @@ Progress Block::take_turns(std::mt19937_64* random) {
     barriers_[0].arrived += uint32_t(std::popcount(synchronizing));
     for (Barrier& barrier : std::span(barriers_).first(uses_named_barriers_ ? barriers_.size() : 1))
       release_if_complete(barrier);
-    if (paused && rested == 0 && grid_->has_gangs()) return Progress::paused;
+    if (paused && rested == 0 && grid_->has_batches()) return Progress::paused;
   }
   return live_ == 0 ? Progress::finished : progress;
 }
@@ -164,7 +165,7 @@ void Block::arrive(unsigned index) {
   ++barrier.arrived;
   barrier.expected = arrival.threads / isa::warp_size;
   barrier.votes += arrival.votes;
-  barrier.ayes += arrival.ayes;
+  barrier.true_votes += arrival.true_votes;
   if (arrival.waits) {
     barrier.waiting |= WarpSet{1} << index;
     barrier.parked |= WarpSet{1} << index;
@@ -180,8 +181,9 @@ void Block::release_if_complete(Barrier& barrier) {
   // Exited warps leave even a count that the instruction names.
   const bool only_exited_missing = barrier.waiting == live_ && expected <= warp_count_;
   if (barrier.arrived < expected && !only_exited_missing) return;
-  state_.flush_sums();
-  isa::for_each_lane(barrier.parked, [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.ayes); });
+  state_.flush_deferred();
+  isa::for_each_lane(barrier.parked,
+                     [&](unsigned index) { warps_[index].pass_barrier(barrier.votes, barrier.true_votes); });
   if (observer_ != nullptr)
     observer_->barrier_passed(state_, uint32_t(&barrier - barriers_.data()), barrier.waiting, barrier.waiting == live_);
   ready_ |= barrier.waiting;

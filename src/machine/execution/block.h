@@ -17,7 +17,7 @@ enum class Progress : uint8_t { finished, blocked, polling, gave_way, paused };
 class Block {
  public:
   // `place` has what the block's cluster gives it.
-  void assign(const Grid& grid, const isa::Block& place, Sampler& sampler);
+  void assign(const Grid& grid, const isa::Block& place, HotnessCounter& hotness);
   void start(isa::Dim3 index);
   // Starts over as the next block in x, if that is quick because this one has been nothing but sweeps.
   bool start_next() {
@@ -29,11 +29,11 @@ class Block {
     return true;
   }
 
-  // Runs until each warp has finished, is blocked, or has given way once; in a gang also until they have paused.
+  // Runs until each warp has finished, is blocked, or has given way once; in a batch also until they have paused.
   // `random`, if given, orders the warps.
   Progress run(std::mt19937_64* random);
 
-  void set_sums(isa::PendingSums& sums) { state_.sums = &sums; }
+  void set_deferred(isa::DeferredAtomics& deferred) { state_.deferred = &deferred; }
   // Lets warps that were blocked look again.
   void wake();
 
@@ -53,7 +53,7 @@ class Block {
     WarpSet waiting = 0;
     WarpSet parked = 0;  // those waiting ones that Warp::pass_barrier must move on
     uint32_t votes = 0;
-    uint32_t ayes = 0;
+    uint32_t true_votes = 0;
   };
 
   // An observer may look at warps that have not begun.
@@ -75,11 +75,11 @@ class Block {
   uint32_t warp_count_ = 0;
   Sweep sweep_;  // its warp is the running one outside of sweeps too
   // While it has code, all warps go on from here, and their own entries are stale.
-  CompiledRoutine::Entry together_;
+  CompiledRoutine::OsrEntry together_;
   const CompiledRoutine* swept_code_ = nullptr;  // if the warps have only been part of sweeps since they began it
-  // A sweep that has ended early has run this many warps, of which the last came to this stop.
+  // A sweep that has ended early has run this many warps, of which the last came to this side exit.
   uint32_t swept_warps_ = 0;
-  uint32_t last_stop_ = 0;
+  uint32_t last_side_exit_ = 0;
   WarpSet all_ = 0;
   WarpSet live_ = 0;
   WarpSet ready_ = 0;

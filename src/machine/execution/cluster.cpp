@@ -13,15 +13,15 @@ void Cluster::assign(const Grid& grid) {
   observer_.reset();  // first, so that a grid's observer can tell which of its own are free
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
   for (uint32_t rank = 0; rank < count; ++rank) {
-    const uint32_t first = grid.has_gangs() ? rank : 0;  // of the cluster that the block sees
+    const uint32_t first = grid.has_batches() ? rank : 0;  // of the cluster that the block sees
     blocks_[rank]->assign(grid,
                           {.grid = &grid.state(),
                            .cluster_rank = rank - first,
                            .cluster_shared = &shared_[first],
                            .observer = observer_.get(),
                            .in_flight = &in_flight_,
-                           .sums = sums_},
-                          sampler_);
+                           .deferred = deferred_},
+                          hotness_);
     shared_[rank] = blocks_[rank]->shared().start();
   }
   in_flight_.clear(observer_ ? std::bind_front(&ClusterObserver::operation_completed, observer_.get())
@@ -44,16 +44,16 @@ void Cluster::start(const Grid& grid, uint64_t rank, uint64_t order) {
     index_ = grid.clusters().point(rank);
   }
   rank_ = rank;
-  sampler_.cluster_order = order;
+  hotness_.cluster_order = order;
   start_blocks();
   if (observer_) observer_->started(*this);
 }
 
-void Cluster::move_to(isa::PendingSums& sums, std::mt19937_64* random) {
+void Cluster::move_to(isa::DeferredAtomics& deferred, std::mt19937_64* random) {
   random_ = random;
   in_flight_.set_random(completes_at_random_ ? random : nullptr);
-  sums_ = &sums;
-  for (const auto& block : blocks()) block->set_sums(sums);
+  deferred_ = &deferred;
+  for (const auto& block : blocks()) block->set_deferred(deferred);
 }
 
 void Cluster::start_blocks() {
@@ -105,7 +105,7 @@ bool Cluster::pass_barrier() {
     }
   }
   for (const auto& block : blocks()) {
-    block->state().flush_sums();
+    block->state().flush_deferred();
     for (Warp& warp : block->warps()) warp.pass_cluster_barrier();
     block->wake();
   }

@@ -1,4 +1,4 @@
-// The blocks that one host thread runs together: a cluster, a gang, or in most launches a single block.
+// The blocks that one host thread runs together: a cluster, a batch, or in most launches a single block.
 #pragma once
 
 #include <memory>
@@ -19,7 +19,7 @@ class Cluster {
     if (index_.x + 1 >= quick_row_length_ || !blocks_[0]->start_next()) return false;
     ++index_.x;
     ++rank_;
-    ++sampler_.cluster_order;
+    ++hotness_.cluster_order;
     return true;
   }
 
@@ -32,7 +32,7 @@ class Cluster {
   }
 
   // Gives it the host thread's own things. `random`, if given, orders the warps.
-  void move_to(isa::PendingSums& sums, std::mt19937_64* random);
+  void move_to(isa::DeferredAtomics& deferred, std::mt19937_64* random);
 
   // Has its warps watched, unless they are already under this watch.
   void join_watch(uint64_t watch);
@@ -61,11 +61,11 @@ class Cluster {
   uint64_t watch_ = 0;
   bool was_found_stuck_ = false;
   bool had_operations_in_flight_ = false;  // when it joined the watch
-  isa::PendingSums* sums_ = nullptr;
+  isa::DeferredAtomics* deferred_ = nullptr;
   std::mt19937_64* random_ = nullptr;
   bool completes_at_random_ = false;
   isa::InFlight in_flight_;
-  Sampler sampler_;
+  HotnessCounter hotness_;
   std::shared_ptr<ClusterObserver> observer_;
 };
 

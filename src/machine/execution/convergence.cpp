@@ -53,7 +53,7 @@ bool Warp::meet() {
     if (meeting_.empty()) continue;
 
     std::erase_if(paths_, [](const Path& path) { return path.lanes == 0; });
-    context_.warp.block->flush_sums();
+    context_.warp.block->flush_deferred();
     run_together(meeting_);
     for (const Path& path : meeting_) add_path({path.frame, path.step + 1, path.lanes});
     return true;

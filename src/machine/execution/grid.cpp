@@ -27,7 +27,7 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
       geometry_(Geometry::of(grouping_.block)) {
   launch_.parameters.resize(kernel().function().signature_size);
   const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
-  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_gang(threads)});
+  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_batch_size(threads)});
   clusters_ = {grouping_.grid.x / cluster_extent_.x, grouping_.grid.y / cluster.y, grouping_.grid.z / cluster.z};
   // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
   const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);
@@ -52,10 +52,10 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
   memory.open_window(state_, launch_.device);
 }
 
-// Enough blocks to read a few pages in a row, as long as every host thread still gets several gangs.
-uint32_t Grid::choose_gang(unsigned threads) const {
+// Enough blocks to read a few pages in a row, as long as every host thread still gets several batches.
+uint32_t Grid::choose_batch_size(unsigned threads) const {
   constexpr uint64_t wanted_threads = 4096, most_blocks = 32, most_shared = 48 << 10;
-  if (!kernel().gains_from_gangs()) return 1;
+  if (!kernel().gains_from_batches()) return 1;
   const uint64_t blocks = std::min({wanted_threads / grouping_.block.volume(), most_blocks, most_shared / shared_size(),
                                     grouping_.grid.volume() / (least_clusters_per_thread * threads)});
   return std::max(greatest_divisor(grouping_.grid.x, uint32_t(blocks), 1), 1U);

@@ -22,12 +22,12 @@ class Grid final : private isa::GridServices {
   const Grouping& grouping() const { return grouping_; }
   Geometry geometry() const { return geometry_; }
 
-  // Blocks run in clusters: the launch's own, single blocks, or gangs. A gang is a few neighbours that take turns as
+  // Blocks run in clusters: the launch's own, single blocks, or batches. A batch is a few neighbours that take turns as
   // their warps do, and know nothing of each other.
   isa::Dim3 clusters() const { return clusters_; }
   isa::Dim3 cluster_extent() const { return cluster_extent_; }
   uint64_t cluster_threads() const { return cluster_extent_.volume() * grouping_.block.volume(); }
-  bool has_gangs() const { return cluster_extent_ != state_.cluster_size; }
+  bool has_batches() const { return cluster_extent_ != state_.cluster_size; }
   uint32_t shared_size() const {
     return kernel().dynamic_shared_start() + launch_.dynamic_shared +
            uint32_t(kernel().program().gap_around(UINT32_MAX));
@@ -41,7 +41,7 @@ class Grid final : private isa::GridServices {
   std::string describe() const;
 
  private:
-  uint32_t choose_gang(unsigned threads) const;
+  uint32_t choose_batch_size(unsigned threads) const;
   std::byte* find(uint64_t address, size_t size, bool writes) const override;
   std::optional<uint64_t> virtual_time() const override;
   void count_trigger() const override;

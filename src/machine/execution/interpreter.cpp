@@ -16,12 +16,12 @@ Outcome Warp::run_slowly(bool handed_back) {
   has_interpreted_ = true;
   while (true) {
     if (is_compiled()) {
-      const Stop::Kind kind = come_to(run_compiled_code());
-      if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
-      if (kind == Stop::Kind::finished) return Outcome::finished;
-      if (kind == Stop::Kind::pause) return Outcome::paused;
-      if (kind == Stop::Kind::vote) return Outcome::at_barrier;
-      handed_back = kind == Stop::Kind::interpret;
+      const SideExit::Kind kind = come_to(run_compiled_code());
+      if (kind == SideExit::Kind::barrier) return Outcome::at_syncthreads;
+      if (kind == SideExit::Kind::finished) return Outcome::finished;
+      if (kind == SideExit::Kind::pause) return Outcome::paused;
+      if (kind == SideExit::Kind::vote) return Outcome::at_barrier;
+      handed_back = kind == SideExit::Kind::interpret;
       continue;
     }
     if (handed_back) leave_compiled_code();
@@ -60,7 +60,7 @@ isa::Mask Warp::guarded_lanes(const Path& path, const Step& step) const {
          (*reinterpret_cast<const isa::Mask*>(path.frame->registers.data() + step.guard) ^ step.guard_flip);
 }
 
-// Runs a path until another may be earlier. Returns an outcome if the whole warp must stop.
+// Runs a path until another may be earlier. Returns an outcome if the whole warp must side_exit.
 std::optional<Outcome> Warp::follow(Path path) {
   switch_to(*path.frame);
   Routine& routine = *path.frame->routine;
@@ -85,8 +85,8 @@ std::optional<Outcome> Warp::follow(Path path) {
 
     if (!routine.has_reached(path.step)) [[unlikely]]
       routine.note_reached(path.step);
-    sampler_->steps_left -= int32_t(path.step - first + 1);
-    if (sampler_->steps_left < 0) sample(Stage::interpreter);
+    hotness_->steps_left -= int32_t(path.step - first + 1);
+    if (hotness_->steps_left < 0) sample(Stage::interpreter);
 
     const Step& step = steps[path.step];
     const isa::Mask active = guarded_lanes(path, step);

@@ -22,9 +22,9 @@ bool is_earlier(const Path& a, const Path& b) {
 
 }  // namespace
 
-void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler, Warp* next) {
+void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, HotnessCounter& hotness, Warp* next) {
   grid_ = &grid;
-  sampler_ = &sampler;
+  hotness_ = &hotness;
   has_interpreted_ = true;
   const isa::Dim3 size = grid.grouping().block;
   const uint32_t first = index * isa::warp_size;
@@ -34,7 +34,7 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Sam
   for (unsigned row = 0; row < geometry.row_count(); ++row)
     context_.row_starts[row] = size.point(first + row * geometry.row_length());
   context_.warp = {.block = &block, .index = index, .first_thread = context_.row_starts[0]};
-  context_.tally = &sampler.steps_left;
+  context_.hotness = &hotness.steps_left;
   context_.owner = this;
   context_.next = next != nullptr ? &next->context_ : nullptr;
   if (frames_.empty()) frames_.push_back(std::make_unique<Frame>());
@@ -58,7 +58,7 @@ void Warp::reset(const CompiledRoutine* code) {
   paths_.clear();
   code_ = code;
   has_interpreted_ = code == nullptr;
-  resume_ = code != nullptr ? code->start : CompiledRoutine::Entry{};
+  resume_ = code != nullptr ? code->start : CompiledRoutine::OsrEntry{};
   if (code == nullptr) paths_.push_back({&frame, 0, all_threads_});
 }
 
@@ -118,15 +118,15 @@ uint32_t Warp::next_waiting_step(const Frame& frame) const {
 }
 
 void Warp::sample(Stage stage) {
-  sampler_->steps_left = Tiering::sample_period;
-  grid_->sample(*frame_->routine, sampler_->cluster_order, stage);
+  hotness_->steps_left = Tiering::sample_period;
+  grid_->sample(*frame_->routine, hotness_->cluster_order, stage);
 }
 
-bool report_tally(WarpContext& context) {
+bool report_hotness(WarpContext& context) {
   Warp& warp = *context.owner;
   warp.sample(Stage::baseline);
   const bool is_outdated = warp.grid_->code_for(*warp.frame_->routine) != warp.code_;
-  if (is_outdated) warp.sampler_->steps_left = 0;  // so that the next warp asks too
+  if (is_outdated) warp.hotness_->steps_left = 0;  // so that the next warp asks too
   return is_outdated;
 }
 
@@ -158,18 +158,18 @@ bool Warp::enter_compiled_code(const Path& path) {
 
 void Warp::leave_compiled_code() {
   groups_.clear();
-  code_->leave(context_, *stop_, groups_);
+  code_->leave(context_, *side_exit_, groups_);
   for (const LaneGroup& group : groups_) add_path({frame_, group.step, group.lanes});
 }
 
 std::vector<Path> Warp::whereabouts() const {
-  if (is_compiled() && stop_ != nullptr) return {{frame_, stop_->step, context_.active, Path::Wait::barrier}};
+  if (is_compiled() && side_exit_ != nullptr) return {{frame_, side_exit_->step, context_.active, Path::Wait::barrier}};
   return paths_;
 }
 
 Arrival Warp::arrival() const {
   if (is_compiled())
-    return {.votes = uint32_t(std::popcount(context_.active)), .ayes = uint32_t(std::popcount(context_.ayes))};
+    return {.votes = uint32_t(std::popcount(context_.active)), .true_votes = uint32_t(std::popcount(context_.ballot))};
   Arrival arrival;
   for (const Path& path : paths_) {
     const isa::Operation& operation = path.next_step().operation;
@@ -183,18 +183,18 @@ Arrival Warp::arrival() const {
     arrival.waits = barrier.waits;
     if (!reduces) continue;
     arrival.votes += uint32_t(std::popcount(path.lanes));
-    arrival.ayes += uint32_t(std::popcount(operation.predicate(view, sources - 1) & path.lanes));
+    arrival.true_votes += uint32_t(std::popcount(operation.predicate(view, sources - 1) & path.lanes));
   }
   return arrival;
 }
 
-void Warp::pass_barrier(uint32_t votes, uint32_t ayes) {
+void Warp::pass_barrier(uint32_t votes, uint32_t true_votes) {
   const auto result_of = [&](const ptx::Instruction& instruction) {
-    if (instruction.has(ptx::Modifier::popc)) return ayes;
-    return (instruction.has(ptx::Modifier::and_) ? ayes == votes : ayes != 0) ? isa::all_lanes : 0;
+    if (instruction.has(ptx::Modifier::popc)) return true_votes;
+    return (instruction.has(ptx::Modifier::and_) ? true_votes == votes : true_votes != 0) ? isa::all_lanes : 0;
   };
   if (is_compiled())
-    return code_->deliver(context_, *stop_, result_of(*context_.steps[stop_->step].operation.instruction));
+    return code_->deliver(context_, *side_exit_, result_of(*context_.steps[side_exit_->step].operation.instruction));
   meeting_.swap(paths_);
   paths_.clear();
   for (const Path& path : meeting_) {
@@ -202,7 +202,8 @@ void Warp::pass_barrier(uint32_t votes, uint32_t ayes) {
     const ptx::Instruction& instruction = *step.operation.instruction;
     const isa::Warp view = view_of(*path.frame);
     if (instruction.has(ptx::Modifier::popc)) {
-      isa::for_each_lane(path.lanes, [&](unsigned lane) { step.operation.result<uint32_t>(view, 0)[lane] = ayes; });
+      isa::for_each_lane(path.lanes,
+                         [&](unsigned lane) { step.operation.result<uint32_t>(view, 0)[lane] = true_votes; });
     } else if (!instruction.results.empty()) {
       step.operation.set_predicate(view, 0, path.lanes, result_of(instruction));
     }

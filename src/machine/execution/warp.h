@@ -51,7 +51,7 @@ struct Arrival {
   uint32_t threads = 0;  // 0 for all
   bool waits = true;
   uint32_t votes = 0;  // lanes that take part in a reduction
-  uint32_t ayes = 0;
+  uint32_t true_votes = 0;
 };
 
 // Why a warp stopped running.
@@ -68,8 +68,8 @@ enum class Outcome : uint8_t {
 // What watching has shown of lanes that seem to wait, from the most hopeful on.
 enum class Verdict : uint8_t { moves, open, stuck };
 
-// The tally of the interpreter and of baseline code, which the blocks that one host thread runs share.
-struct Sampler {
+// The hotness counter of the interpreter and of baseline code, which the blocks that one host thread runs share.
+struct HotnessCounter {
   int32_t steps_left = Tiering::sample_period;
   uint64_t cluster_order = 0;
 };
@@ -77,7 +77,7 @@ struct Sampler {
 class Warp {
  public:
   // Makes this the `index`-th warp of the blocks that `block` is going to hold.
-  void assign(const Grid& grid, const isa::Block& block, uint32_t index, Sampler& sampler, Warp* next);
+  void assign(const Grid& grid, const isa::Block& block, uint32_t index, HotnessCounter& hotness, Warp* next);
 
   // Starts over at the kernel's first step. `code` is the kernel's, or null.
   void start(const CompiledRoutine* code) {
@@ -98,25 +98,25 @@ class Warp {
   // What a warp does most is go from one __syncthreads() to the next in compiled code; that much is inline.
   Outcome run() { return is_compiled() ? go_on_from(run_compiled_code()) : run_slowly(false); }
 
-  // Completes a turn in which compiled code has come to this stop.
-  Outcome go_on_from(uint32_t stop) {
-    const auto kind = come_to(stop);
-    if (kind == Stop::Kind::barrier) return Outcome::at_syncthreads;
-    if (kind == Stop::Kind::finished) return Outcome::finished;
-    if (kind == Stop::Kind::pause) return Outcome::paused;
-    if (kind == Stop::Kind::vote) return Outcome::at_barrier;
-    return run_slowly(kind == Stop::Kind::interpret);
+  // Completes a turn in which compiled code has come to this side exit.
+  Outcome go_on_from(uint32_t side_exit) {
+    const auto kind = come_to(side_exit);
+    if (kind == SideExit::Kind::barrier) return Outcome::at_syncthreads;
+    if (kind == SideExit::Kind::finished) return Outcome::finished;
+    if (kind == SideExit::Kind::pause) return Outcome::paused;
+    if (kind == SideExit::Kind::vote) return Outcome::at_barrier;
+    return run_slowly(kind == SideExit::Kind::interpret);
   }
 
   // For the block's first warp. A sweep leaves it to the block to know where the warps go on.
-  uint32_t sweep(CompiledRoutine::Entry from, Sweep& sweep) { return from.code(&context_, from.index, &sweep); }
+  uint32_t sweep(CompiledRoutine::OsrEntry from, Sweep& sweep) { return from.code(&context_, from.index, &sweep); }
   const CompiledRoutine& code() const { return *code_; }
-  CompiledRoutine::Entry entry() const { return resume_; }
-  void set_entry(CompiledRoutine::Entry entry) { resume_ = entry; }
+  CompiledRoutine::OsrEntry entry() const { return resume_; }
+  void set_entry(CompiledRoutine::OsrEntry entry) { resume_ = entry; }
 
   Arrival arrival() const;
   // Lets the lanes that wait at a barrier go on, with the totals of its reduction.
-  void pass_barrier(uint32_t votes, uint32_t ayes);
+  void pass_barrier(uint32_t votes, uint32_t true_votes);
 
   bool has_arrived_in_cluster() const { return (context_.warp.live & ~cluster_arrivals_) == 0; }
   void pass_cluster_barrier();
@@ -134,7 +134,7 @@ class Warp {
   std::vector<Path> whereabouts() const;
 
  private:
-  using Stop = CompiledRoutine::Stop;
+  using SideExit = CompiledRoutine::SideExit;
 
   // The lanes that have passed a wait loop's latch. The first round may have read memory before the watch began.
   struct Watch {
@@ -144,10 +144,10 @@ class Warp {
 
   uint32_t run_compiled_code() { return resume_.code(&context_, resume_.index, nullptr); }
 
-  Stop::Kind come_to(uint32_t stop) {
-    stop_ = &code_->stops[stop];
-    resume_ = stop_->next;
-    return stop_->kind;
+  SideExit::Kind come_to(uint32_t side_exit) {
+    side_exit_ = &code_->side_exits[side_exit];
+    resume_ = side_exit_->next;
+    return side_exit_->kind;
   }
 
   // warp.cpp: paths and frames
@@ -158,7 +158,7 @@ class Warp {
   uint32_t next_waiting_step(const Frame& frame) const;
   void reserve_local(uint32_t size);
   void sample(Stage stage);
-  friend bool report_tally(WarpContext& context);
+  friend bool report_hotness(WarpContext& context);
   bool enter_compiled_code(const Path& path);
   void leave_compiled_code();
 
@@ -193,14 +193,14 @@ class Warp {
 
   WarpContext context_;
   // While there is code to resume, it has the lanes of frame_, and paths_ only the others.
-  CompiledRoutine::Entry resume_;
+  CompiledRoutine::OsrEntry resume_;
   const CompiledRoutine* code_ = nullptr;
-  const Stop* stop_ = nullptr;
+  const SideExit* side_exit_ = nullptr;
   isa::Mask all_threads_ = 0;
   bool has_interpreted_ = true;  // since the last reset
 
   const Grid* grid_ = nullptr;
-  Sampler* sampler_ = nullptr;
+  HotnessCounter* hotness_ = nullptr;
   Frame* frame_ = nullptr;
   std::vector<Path> paths_;
   std::vector<std::unique_ptr<Frame>> frames_;  // the kernel's first

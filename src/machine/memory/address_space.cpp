@@ -197,9 +197,9 @@ void AddressSpace::open_window(isa::Grid& grid, unsigned device) const {
 }
 
 std::byte* AddressSpace::find(Address address, size_t size, Reach reach, bool writes) const {
-  const auto home = device_of(address);
-  bool is_allowed = !home || home == reach.device || (reach.peers >> *home & 1) != 0;
-  if (has_grants_ && home != reach.device) {
+  const auto spill_slot = device_of(address);
+  bool is_allowed = !spill_slot || spill_slot == reach.device || (reach.peers >> *spill_slot & 1) != 0;
+  if (has_grants_ && spill_slot != reach.device) {
     const std::shared_lock lock(mutex_);
     if (const auto next = grants_.upper_bound(address); next != grants_.begin()) {
       const auto& [length, grant] = std::prev(next)->second;

@@ -41,25 +41,26 @@ struct Geometry {
 // The part of a warp that compiled code reads and writes. What every turn needs is in its first cache line.
 struct alignas(64) WarpContext {
   WarpContext* next = nullptr;  // in the block
-  isa::Mask active = 0;         // the lanes that go on from an entry, or came to a stop
+  isa::Mask active = 0;         // the lanes that go on from an entry, or came to a side exit
   int32_t budget = 0;
   uint32_t latest_access = 0;  // the step to blame if the processor faults, or the user interrupts
-  isa::Mask ayes = 0;          // at a vote
+  isa::Mask ballot = 0;        // at a vote
   isa::Warp warp;
   const Step* steps = nullptr;
   std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
-  int32_t* tally = nullptr;  // baseline code counts it down by the steps that could be interpreted in its time
+  int32_t* hotness = nullptr;  // baseline code counts it down by the steps that could be interpreted in its time
   Warp* owner = nullptr;
 };
 
-// For baseline code whose tally is below zero. Returns whether there is newer code, which a loop should make way for.
-bool report_tally(WarpContext& context);
+// For baseline code whose hotness counter is below zero. Returns whether there is newer code, which a loop should make
+// way for.
+bool report_hotness(WarpContext& context);
 
-// One call that runs a block's warps in order, all from the same entry. It goes on while they come to the same stop,
-// and that stop ends a warp's turn.
+// One call that runs a block's warps in order, all from the same entry. It goes on while they come to the same side
+// exit, and that side exit ends a warp's turn.
 struct Sweep {
-  uint32_t warp = 0;          // that runs, or came to the stop that was returned
-  uint32_t earlier_stop = 0;  // of all before that one
+  uint32_t warp = 0;               // that runs, or came to the side exit that was returned
+  uint32_t earlier_side_exit = 0;  // of all before that one
 };
 
 // Lanes that are about to run the same step.
@@ -70,15 +71,15 @@ struct LaneGroup {
 
 class CompiledRoutine {
  public:
-  struct Entry {
-    // Returns the index of a stop. Without a sweep, it runs the one warp.
+  struct OsrEntry {
+    // Returns the index of a side exit. Without a sweep, it runs the one warp.
     uint32_t (*code)(WarpContext* context, uint32_t index, Sweep* sweep) = nullptr;
     uint32_t index = 0;
 
-    bool operator==(const Entry&) const = default;
+    bool operator==(const OsrEntry&) const = default;
   };
 
-  struct Stop {
+  struct SideExit {
     enum class Kind : uint8_t {
       finished,   // all lanes have exited
       barrier,    // all live lanes are at __syncthreads(), and go on at `next`
@@ -92,28 +93,28 @@ class CompiledRoutine {
 
     Kind kind = Kind::finished;
     uint32_t step = 0;
-    Entry next;
+    OsrEntry next;
   };
 
   virtual ~CompiledRoutine() = default;
 
   // Takes over all of a frame's lanes, the earliest group first. Nothing if the code has no entry there, or if the
   // registers are not as it assumes.
-  virtual std::optional<Entry> enter(WarpContext& context, std::span<const LaneGroup> groups) const = 0;
-  // Puts the registers back as the interpreter keeps them, and lists the frame's lanes, the stopped ones first.
-  virtual void leave(WarpContext& context, const Stop& stop, std::vector<LaneGroup>& groups) const = 0;
+  virtual std::optional<OsrEntry> enter(WarpContext& context, std::span<const LaneGroup> groups) const = 0;
+  // Puts the registers back as the interpreter keeps them, and lists the frame's lanes, the exiting ones first.
+  virtual void leave(WarpContext& context, const SideExit& side_exit, std::vector<LaneGroup>& groups) const = 0;
 
   // Gives all lanes the result of a vote: a count, or a mask for a predicate.
-  virtual void deliver(WarpContext& context, const Stop& stop, uint32_t result) const = 0;
+  virtual void deliver(WarpContext& context, const SideExit& side_exit, uint32_t result) const = 0;
 
-  std::vector<Stop> stops;
-  Entry start;                 // at step 0, where nothing is assumed
+  std::vector<SideExit> side_exits;
+  OsrEntry start;              // at step 0, where nothing is assumed
   uint32_t register_size = 0;  // the interpreter's registers, and what the code keeps after them
   bool is_whole = true;        // no block is left to the interpreter
   bool rewinds_warps = false;  // at its start it does what Warp::rewind would
 };
 
-// By block, whether to compile it; the code stops at the others. Empty for all.
+// By block, whether to compile it; the code exits at the others. Empty for all.
 using BlockChoice = std::vector<bool>;
 
 // Called from several threads at once.

@@ -269,9 +269,9 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       return std::ranges::any_of(routines_,
                                  [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
     };
-    gains_from_gangs_ = policy.allows(Liberty::block_batches) && !polls_ &&
-                        has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
-                        !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
+    gains_from_batches_ = policy.allows(Liberty::block_batches) && !polls_ &&
+                          has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
+                          !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
     if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())
       regrouping_ = Regrouping(entry_->code());
   } catch (const Error& error) {

@@ -22,7 +22,7 @@ std::vector<Life> find_lives(const ptx::Code& code, const ptx::Liveness& livenes
     lives[reg] = {std::min(lives[reg].first, at), std::max(lives[reg].last, at)};
   };
   // Every backward branch is a latch's, into which its header's registers are live: the heads of blocks are enough.
-  for (ptx::BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     for (const ptx::Register reg : liveness.into(block)) extend(reg, code.blocks[block].first);
   }
   for (uint32_t at = 0; at < code.body.instructions.size(); ++at) {
@@ -30,9 +30,9 @@ std::vector<Life> find_lives(const ptx::Code& code, const ptx::Liveness& livenes
     code.body.instructions[at].for_each_definition([&](ptx::Register reg) { extend(reg, at); });
   }
   // Lanes that have left a loop keep what it gave them while the others go round again.
-  for (ptx::BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     if (!code.blocks[block].is_latch) continue;
-    const ptx::BlockId header = code.terminator(block).targets[0];
+    const ptx::BasicBlockId header = code.terminator(block).targets[0];
     for (uint32_t at = code.blocks[header].first; at < code.blocks[block].end; ++at) {
       code.body.instructions[at].for_each_definition([&](ptx::Register reg) {
         if (lives[reg].last >= code.blocks[block].end) extend(reg, code.blocks[header].first);

@@ -4,8 +4,8 @@
 
 #include "isa/analysis/striding_loops.h"
 #include "isa/form.h"
+#include "machine/program/deferred_atomics.h"
 #include "machine/program/kernel.h"
-#include "machine/program/late_sums.h"
 #include "machine/program/places.h"
 #include "support/demangle.h"
 #include "support/error.h"
@@ -18,7 +18,7 @@ using ptx::Operand;
 using ptx::Storage;
 
 // A warp that strode through memory alone would use a few bytes of each page, and fight itself for the caches' sets.
-// Its neighbours read on where it stops, so they should follow closely.
+// Its neighbours read on where it side_exits, so they should follow closely.
 int32_t rounds_in_turn(uint32_t accesses) {
   constexpr uint32_t accesses_in_turn = 3;
   return accesses == 0 ? 0 : int32_t(std::bit_floor(std::max(accesses_in_turn / accesses, 1U)));
@@ -40,7 +40,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     operands += instruction.results.size() + instruction.sources.size();
   slots_.reserve(operands);  // steps point into it
   steps_.reserve(code_.body.instructions.size());
-  for (ptx::BlockId block = 0; block < code_.blocks.size(); ++block) {
+  for (ptx::BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
     for (const Instruction& instruction : code_.instructions(block)) steps_.push_back(decode(instruction));
     if (!code_.blocks[block].is_latch) continue;
     steps_.back().action = Action::repeat;
@@ -48,7 +48,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     if (!polling_loops[block] && policy.allows(Liberty::pauses))
       steps_.back().rounds_in_turn = rounds_in_turn(isa::count_striding_accesses(code_, liveness_, block));
   }
-  if (function.is_kernel && policy.allows(Liberty::deferred_atomics)) defer_late_sums(steps_);
+  if (function.is_kernel && policy.allows(Liberty::deferred_atomics)) defer_atomics(steps_);
 }
 
 const ptx::Unit& Routine::unit() const { return kernel_.program().module().units[function_.unit]; }

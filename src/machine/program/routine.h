@@ -31,10 +31,10 @@ struct Step {
   Action action = Action::compute;
   isa::Convergence convergence = isa::Convergence::none;
   bool guarded = false;
-  bool tests_for_sums = false;  // see defer_late_sums
-  uint32_t guard = 0;           // the offset of the predicate
-  isa::Mask guard_flip = 0;     // all ones where it is negated
-  int32_t round_price = 0;      // of a latch
+  bool tests_for_deferred = false;  // see defer_atomics
+  uint32_t guard = 0;               // the offset of the predicate
+  isa::Mask guard_flip = 0;         // all ones where it is negated
+  int32_t round_price = 0;          // of a latch
   // Of a latch: a power of two, or 0. The block's other warps get a turn whenever the budget is a multiple of it.
   int32_t rounds_in_turn = 0;
   std::array<uint32_t, 2> next{};  // the first steps of a control instruction's first targets

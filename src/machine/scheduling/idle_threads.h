@@ -1,4 +1,4 @@
-// The scheduler's threads while they sleep, and the choice of where they wake.
+// The dispatcher's threads while they sleep, and the choice of where they wake.
 #pragma once
 
 #include <pthread.h>
@@ -11,7 +11,7 @@
 
 namespace drywarp::machine {
 
-// All members need the scheduler's lock.
+// All members need the dispatcher's lock.
 class IdleThreads {
  public:
   // A sleeping thread. Whoever has taken it wakes it once, with or without the lock.

@@ -13,7 +13,7 @@ namespace {
 // Enough to make the lock's cost vanish, and to let the processor's prefetcher get into its stride.
 constexpr uint64_t max_task_threads = uint64_t{1} << 17;
 
-// A task whose threads are short goes on for this long, since its end also empties the thread's PendingSums.
+// A task whose threads are short goes on for this long, since its end also empties the thread's DeferredAtomics.
 constexpr std::chrono::milliseconds least_task_time{4};
 
 // What is left goes into this many pieces for each thread, so that they end together.
@@ -30,7 +30,7 @@ std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
 
 }  // namespace
 
-Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads)
+GridJob::GridJob(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads)
     : grid_(std::move(launch), id, memory, tiering, threads),
       count_(grid_.clusters().volume()),
       max_resident_(std::max<uint64_t>(
@@ -47,25 +47,25 @@ Job::Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tierin
   last_shuffle_ = random_order(count_ % max_resident_, random);
 }
 
-uint64_t Job::rank_of(uint64_t order) const {
+uint64_t GridJob::rank_of(uint64_t order) const {
   if (!is_shuffled()) return order;
   const uint64_t within = order % max_resident_;
   return order - within + (order < count_ - last_shuffle_.size() ? shuffle_ : last_shuffle_)[within];
 }
 
-uint64_t Job::window_end() const { return keeps_window_ ? std::min(finished_ + max_resident_, count_) : count_; }
+uint64_t GridJob::window_end() const { return keeps_window_ ? std::min(finished_ + max_resident_, count_) : count_; }
 
-bool Job::can_start() const {
+bool GridJob::can_start() const {
   const uint64_t next = returned_.empty() ? fresh_.load(std::memory_order_relaxed) : returned_.begin()->first;
   return next < window_end() && (keeps_window_ || resident() < max_resident_);
 }
 
-uint64_t Job::share_from(uint64_t first) const {
+uint64_t GridJob::share_from(uint64_t first) const {
   return std::clamp<uint64_t>((count_ - first) / shares_, 1, greatest_share_);
 }
 
-std::optional<Task> Job::take() {
-  Task task{.is_condemned = is_condemned_};
+std::optional<ClusterTask> GridJob::take() {
+  ClusterTask task{.is_deadlocked = is_deadlocked_};
   // Old and new take turns, since either may be what the other waits for.
   if (!suspended_.empty() && (resume_next_ || !can_start())) {
     task.suspended = std::move(suspended_.front());
@@ -86,7 +86,7 @@ std::optional<Task> Job::take() {
   return task;
 }
 
-bool Job::claim(Task& task) {
+bool GridJob::claim(ClusterTask& task) {
   if (task.finished * grid_.cluster_threads() >= max_task_threads &&
       std::chrono::steady_clock::now() - task.began >= least_task_time)
     return false;
@@ -100,13 +100,13 @@ bool Job::claim(Task& task) {
   return false;
 }
 
-void Job::hand_back(Task task) {
+void GridJob::hand_back(ClusterTask task) {
   --tasks_out_;
   finished_ += task.finished;
   if (task.failure) fail(*task.failure);
   if (task.first < task.end) returned_.emplace(task.first, task.end);
   if (task.finished > 0) resume_next_ = true;
-  if (task.is_condemned && task.suspended) {
+  if (task.is_deadlocked && task.suspended) {
     fail({isa::FaultKind::deadlock,
           fmt::format("deadlock in {}: its threads wait for what nothing is left to do, and a card would hang{}",
                       grid_.describe(), describe_wait(*task.suspended))});
@@ -115,12 +115,12 @@ void Job::hand_back(Task task) {
   if (task.suspended) suspended_.push_back(std::move(task.suspended));
 }
 
-void Job::fail(const Failure& failure) {
+void GridJob::fail(const Failure& failure) {
   if (!failure_) failure_ = failure;
 }
 
 // The host, or a later launch, may yet end such a wait, so this cannot be an error.
-void Job::warn_if_stalled(const Task& task) {
+void GridJob::warn_if_stalled(const ClusterTask& task) {
   if (task.finished > 0 || !task.was_polling) return polling_since_.reset();
   const auto now = std::chrono::steady_clock::now();
   if (!polling_since_) polling_since_ = now;
@@ -130,7 +130,7 @@ void Job::warn_if_stalled(const Task& task) {
                              warning_delay.count(), describe_wait(*task.suspended)));
 }
 
-std::string Job::describe_wait(const Cluster& cluster) const {
+std::string GridJob::describe_wait(const Cluster& cluster) const {
   std::string text = list_whereabouts(grid_, cluster);
   if (resident() > 0 || finished_ > 0) {
     const uint64_t blocks = grid_.cluster_extent().volume();

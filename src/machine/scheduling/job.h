@@ -11,7 +11,7 @@
 namespace drywarp::machine {
 
 // A thread's share of a job. What it has not done when it hands the task back goes to the next thread.
-struct Task {
+struct ClusterTask {
   uint64_t first = 0;  // places in the order of starting
   uint64_t end = 0;
   std::unique_ptr<Cluster> suspended;  // comes before them
@@ -21,14 +21,14 @@ struct Task {
   bool was_polling = false;
   uint64_t watch = 0;  // the watchdog's, or 0
   Verdict verdict = Verdict::open;
-  bool is_condemned = false;  // see Job::condemn
+  bool is_deadlocked = false;  // see GridJob::condemn
   std::optional<Failure> failure;
 };
 
-// The scheduler's lock guards all but `fresh_` and the constant members.
-class Job {
+// The dispatcher's lock guards all but `fresh_` and the constant members.
+class GridJob {
  public:
-  Job(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads);
+  GridJob(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads);
 
   const Grid& grid() const { return grid_; }
   // The rank in the grid of the cluster that is `order`-th to start.
@@ -36,10 +36,10 @@ class Job {
 
   bool has_task() const { return !failure_ && (!suspended_.empty() || can_start()); }
   // Nothing if running threads have just claimed the rest.
-  std::optional<Task> take();
+  std::optional<ClusterTask> take();
   // Gives a task that has run out another share, if it may have one. It needs no lock.
-  bool claim(Task& task);
-  void hand_back(Task task);
+  bool claim(ClusterTask& task);
+  void hand_back(ClusterTask task);
 
   void fail(const Failure& failure);
   const std::optional<Failure>& failure() const { return failure_; }
@@ -49,14 +49,14 @@ class Job {
   uint64_t finished() const { return finished_; }
   size_t resident() const { return suspended_.size() + tasks_out_; }
   // Makes the next cluster that is handed back the subject of a report, and ends the job with it.
-  void condemn() { is_condemned_ = true; }
+  void report_deadlock() { is_deadlocked_ = true; }
 
  private:
   bool is_shuffled() const { return !shuffle_.empty() || !last_shuffle_.empty(); }
   uint64_t window_end() const;
   uint64_t share_from(uint64_t first) const;
   std::string describe_wait(const Cluster& cluster) const;
-  void warn_if_stalled(const Task& task);
+  void warn_if_stalled(const ClusterTask& task);
 
   Grid grid_;
   uint64_t count_;
@@ -77,7 +77,7 @@ class Job {
   std::optional<Failure> failure_;
   std::optional<std::chrono::steady_clock::time_point> polling_since_;
   bool warned_ = false;
-  bool is_condemned_ = false;
+  bool is_deadlocked_ = false;
 };
 
 }  // namespace drywarp::machine

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "machine/scheduling/attendant.h"
+#include "machine/scheduling/progress_reporter.h"
 
 namespace drywarp::machine {
 namespace {
@@ -24,7 +24,7 @@ size_t count_threads() {
 }
 
 bool has_handler(int signal) {
-  if (signal == SIGINT && Attendant::handles_interrupts()) return false;
+  if (signal == SIGINT && ProgressReporter::handles_interrupts()) return false;
   struct sigaction action = {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
 }

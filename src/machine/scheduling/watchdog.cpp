@@ -16,13 +16,13 @@ void Watchdog::begin_watch() {
   stuck_ = 0;
 }
 
-void Watchdog::note(const Task& task) {
+void Watchdog::note(const ClusterTask& task) {
   if (task.finished > 0 || !task.suspended || task.verdict == Verdict::moves) return call_off();
   if (!stalled_since_) stalled_since_ = Clock::now();
   if (task.watch == watch_ && task.verdict == Verdict::stuck) ++stuck_;
 }
 
-bool Watchdog::finds_deadlock(const std::list<Job>& jobs, size_t workers) {
+bool Watchdog::finds_deadlock(const std::list<GridJob>& jobs, size_t workers) {
   if (watch_ == 0) {
     if (!stalled_since_ || Clock::now() - *stalled_since_ < patience_) return false;
     stalled_since_.reset();
@@ -32,7 +32,7 @@ bool Watchdog::finds_deadlock(const std::list<Job>& jobs, size_t workers) {
     return false;
   }
   size_t resident = 0;
-  for (const Job& job : jobs) {
+  for (const GridJob& job : jobs) {
     if (job.failure() || job.is_over() || job.can_start()) return false;
     resident += job.resident();
   }

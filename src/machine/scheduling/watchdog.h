@@ -10,20 +10,20 @@ namespace drywarp::machine {
 
 // When no cluster has finished for a while and the host sleeps, and shares no memory with other processes, each cluster
 // is watched until all its lanes have gone round a wait loop in vain. That is done twice, since a cluster may have
-// written just before the first watch reached it. Any movement calls the watch off. The scheduler's lock guards all
+// written just before the first watch reached it. Any movement calls the watch off. The dispatcher's lock guards all
 // members.
 class Watchdog {
  public:
   explicit Watchdog(std::chrono::seconds patience) : patience_(patience) {}
 
-  // For Task::watch.
+  // For ClusterTask::watch.
   uint64_t watch() const { return watch_; }
   void call_off();
 
   // Takes note of a task before it is handed back.
-  void note(const Task& task);
+  void note(const ClusterTask& task);
   // Afterwards: whether none of the jobs can ever move again.
-  bool finds_deadlock(const std::list<Job>& jobs, size_t workers);
+  bool finds_deadlock(const std::list<GridJob>& jobs, size_t workers);
 
  private:
   using Clock = std::chrono::steady_clock;

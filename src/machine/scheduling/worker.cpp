@@ -17,24 +17,24 @@ constexpr int polling_impatience = 32;
 
 }  // namespace
 
-Worker::Worker(const std::atomic<uint64_t>& news, std::optional<uint64_t> seed) : news_(news) {
+Worker::Worker(const std::atomic<uint64_t>& changes, std::optional<uint64_t> seed) : changes_(changes) {
   if (seed) random_.emplace(*seed);
 }
 
-void Worker::run(Job& job, Task& task, uint64_t news_seen) {
-  run_catching_faults(job, task, news_seen);
-  showing.cluster = nullptr;
-  sums_.flush();
+void Worker::run(GridJob& job, ClusterTask& task, uint64_t changes_seen) {
+  run_catching_faults(job, task, changes_seen);
+  status.cluster = nullptr;
+  deferred_.flush();
 }
 
-void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
+void Worker::run_catching_faults(GridJob& job, ClusterTask& task, uint64_t changes_seen) {
   const Grid& grid = job.grid();
   try {
     progress_ = task.suspended ? Progress::gave_way : Progress::finished;
     if (task.suspended) spare_ = std::exchange(cluster_, std::move(task.suspended));
     if (!cluster_) cluster_ = spare_ ? std::move(spare_) : std::make_unique<Cluster>();
 
-    cluster_->move_to(sums_, random_ ? &*random_ : nullptr);
+    cluster_->move_to(deferred_, random_ ? &*random_ : nullptr);
     const KernelFaultScope scope(grid.memory(), *cluster_);
     isa::FaultCatcher catcher;
     if (sigsetjmp(catcher.target, 0) != 0) {
@@ -44,26 +44,26 @@ void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
     }
     const bool is_watched = task.watch != 0 && progress_ != Progress::finished;
     if (is_watched) cluster_->join_watch(task.watch);
-    run_clusters(job, task, news_seen);
+    run_clusters(job, task, changes_seen);
     if (is_watched) task.verdict = cluster_->take_verdict();
     if (progress_ == Progress::blocked) {
       task.failure = explain_deadlock(grid, *cluster_);
       if (cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
     } else if (progress_ != Progress::finished) {
-      if (task.is_condemned && cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
+      if (task.is_deadlocked && cluster_->observer() != nullptr) cluster_->observer()->deadlocked(*cluster_);
       task.suspended = std::move(cluster_);
       task.was_polling = progress_ == Progress::polling;
       if (task.was_polling && grid.launch().observer) grid.launch().observer->polled();
     }
   } catch (const std::exception& error) {
     task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), error.what())};
-    showing.cluster = nullptr;
+    status.cluster = nullptr;
     cluster_.reset();
   }
 }
 
 // Not inlined, so that nothing it changes lives in the frame to which a fault jumps.
-[[gnu::noinline]] void Worker::run_clusters(Job& job, Task& task, uint64_t news_seen) {
+[[gnu::noinline]] void Worker::run_clusters(GridJob& job, ClusterTask& task, uint64_t changes_seen) {
   bool follows = false;  // the cluster's rank is the one before the next
   const auto has_more = [&] {
     if (task.first < task.end) return true;
@@ -76,19 +76,19 @@ void Worker::run_catching_faults(Job& job, Task& task, uint64_t news_seen) {
       follows = !random_;
       ++task.first;
     }
-    showing.cluster.store(cluster_.get(), std::memory_order_release);
-    progress_ = run_patiently(news_seen);
+    status.cluster.store(cluster_.get(), std::memory_order_release);
+    progress_ = run_patiently(changes_seen);
     if (progress_ != Progress::finished) return;
-    showing.finished.store(++task.finished, std::memory_order_relaxed);
-  } while (news_.load(std::memory_order_relaxed) == news_seen && has_more());
+    status.finished.store(++task.finished, std::memory_order_relaxed);
+  } while (changes_.load(std::memory_order_relaxed) == changes_seen && has_more());
 }
 
-inline Progress Worker::run_patiently(uint64_t news_seen) {
+inline Progress Worker::run_patiently(uint64_t changes_seen) {
   for (int impatience = 0;;) {
     const Progress progress = cluster_->run();
     if (progress == Progress::finished || progress == Progress::blocked) return progress;
     impatience += progress == Progress::polling ? polling_impatience : 1;
-    if (impatience >= patience || news_.load(std::memory_order_relaxed) != news_seen) return progress;
+    if (impatience >= patience || changes_.load(std::memory_order_relaxed) != changes_seen) return progress;
   }
 }
 

@@ -15,8 +15,8 @@ class Liveness {
  public:
   explicit Liveness(const Code& code);
 
-  const RegisterSet& into(BlockId block) const { return live_in_[block]; }
-  bool is_live_into(BlockId block, Register reg) const { return std::ranges::binary_search(live_in_[block], reg); }
+  const RegisterSet& into(BasicBlockId block) const { return live_in_[block]; }
+  bool is_live_into(BasicBlockId block, Register reg) const { return std::ranges::binary_search(live_in_[block], reg); }
   RegisterSet before(const Code& code, uint32_t instruction) const;
 
  private:

@@ -139,16 +139,16 @@ Code build_control_flow(Body body, bool is_kernel) {
   join_straight_lines(drafts);
   const std::vector<OrderedNode> order = order_blocks(successors_of(drafts));
 
-  std::vector<BlockId> places(drafts.size());
-  std::vector<BlockId> latches(drafts.size());
-  for (BlockId place = 0; place < order.size(); ++place)
+  std::vector<BasicBlockId> places(drafts.size());
+  std::vector<BasicBlockId> latches(drafts.size());
+  for (BasicBlockId place = 0; place < order.size(); ++place)
     (order[place].closes_loop ? latches : places)[order[place].node] = place;
 
   Code code{.body = std::move(body)};
   code.body.labels.clear();
   std::vector<Instruction>& instructions = code.body.instructions;
   instructions.clear();
-  for (BlockId place = 0; place < order.size(); ++place) {
+  for (BasicBlockId place = 0; place < order.size(); ++place) {
     const auto [draft, closes_loop] = order[place];
     const auto first = uint32_t(instructions.size());
     if (closes_loop) {

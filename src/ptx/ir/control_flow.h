@@ -8,7 +8,7 @@
 
 namespace drywarp::ptx {
 
-using BlockId = uint32_t;
+using BasicBlockId = uint32_t;
 
 struct BasicBlock {
   uint32_t first = 0;  // instruction
@@ -31,12 +31,12 @@ struct Code {
   Body body;
   std::vector<BasicBlock> blocks;
 
-  std::span<const Instruction> instructions(BlockId block) const {
+  std::span<const Instruction> instructions(BasicBlockId block) const {
     return std::span(body.instructions).subspan(blocks[block].first, blocks[block].end - blocks[block].first);
   }
-  const Instruction& terminator(BlockId block) const { return body.instructions[blocks[block].end - 1]; }
-  BlockId block_of(uint32_t instruction) const {
-    return BlockId(std::ranges::upper_bound(blocks, instruction, {}, &BasicBlock::first) - blocks.begin() - 1);
+  const Instruction& terminator(BasicBlockId block) const { return body.instructions[blocks[block].end - 1]; }
+  BasicBlockId block_of(uint32_t instruction) const {
+    return BasicBlockId(std::ranges::upper_bound(blocks, instruction, {}, &BasicBlock::first) - blocks.begin() - 1);
   }
 };
 

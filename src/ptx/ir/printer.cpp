@@ -42,13 +42,13 @@ std::string print(const Instruction& instruction) {
   for (const Space space : instruction.spaces) text += fmt::format(".{}", spaces[size_t(space)]);
   for (const Type type : instruction.types) text += fmt::format(".{}", info(type).spelling);
   if (!instruction.sources.empty()) text += " " + print_operands(instruction.sources);
-  for (const BlockId target : instruction.targets) text += fmt::format(" -> B{}", target);
+  for (const BasicBlockId target : instruction.targets) text += fmt::format(" -> B{}", target);
   return text;
 }
 
 std::string print(const Code& code) {
   std::string text;
-  for (BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     const BasicBlock& range = code.blocks[block];
     text += fmt::format("B{}:{}\n", block, range.is_header ? " header" : range.is_latch ? " latch" : "");
     for (uint32_t at = range.first; at < std::min<size_t>(range.end, code.body.instructions.size()); ++at)

@@ -16,7 +16,7 @@ class Verifier {
   void run() {
     require(!code_.blocks.empty() && code_.blocks.back().end == body_.instructions.size(),
             "blocks do not cover the code");
-    for (BlockId block = 0; block < code_.blocks.size(); ++block) {
+    for (BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
       const BasicBlock& range = code_.blocks[block];
       require(range.first == at_ && range.first < range.end && range.end <= body_.instructions.size(),
               "a block is empty, or does not follow the one before");
@@ -59,7 +59,7 @@ class Verifier {
     }
   }
 
-  void verify_edges(BlockId block) {
+  void verify_edges(BasicBlockId block) {
     const BasicBlock& range = code_.blocks[block];
     const Instruction& last = code_.terminator(block);
     const size_t ways = last.targets.size(), guards = last.guard ? 1 : 0;
@@ -80,7 +80,7 @@ class Verifier {
               "loops are not nested");
       return open_loops_.pop_back();
     }
-    for (const BlockId target : last.targets)
+    for (const BasicBlockId target : last.targets)
       require(target > block && target < code_.blocks.size(), "a branch does not go forward");
   }
 
@@ -88,7 +88,7 @@ class Verifier {
   const Body& body_;
   std::string_view pass_;
   uint32_t at_ = 0;
-  std::vector<BlockId> open_loops_;  // by header
+  std::vector<BasicBlockId> open_loops_;  // by header
 };
 
 }  // namespace

@@ -18,14 +18,15 @@ bool writes(const Instruction& instruction, const Operand& operand) {
 }
 
 // Whether every way to the copy at `at` passes an equal one, after which neither operand is written.
-bool is_repeated(const Code& code, const std::vector<std::vector<BlockId>>& predecessors, uint32_t at) {
+bool is_repeated(const Code& code, const std::vector<std::vector<BasicBlockId>>& predecessors, uint32_t at) {
   const Instruction& copy = code.body.instructions[at];
   const auto is_equal = [&](const Instruction& other) {
     return is_copy(other) && other.types == copy.types && other.results == copy.results &&
            other.sources == copy.sources;
   };
-  std::set<BlockId> seen;
-  std::vector<std::pair<BlockId, uint32_t>> work{{code.block_of(at), at}};  // each is searched backwards from there
+  std::set<BasicBlockId> seen;
+  std::vector<std::pair<BasicBlockId, uint32_t>> work{
+      {code.block_of(at), at}};  // each is searched backwards from there
   for (uint32_t left = max_search; !work.empty();) {
     auto [block, end] = work.back();
     work.pop_back();
@@ -35,7 +36,7 @@ bool is_repeated(const Code& code, const std::vector<std::vector<BlockId>>& pred
     }
     if (end > code.blocks[block].first) continue;
     if (predecessors[block].empty() || predecessors[block].size() > left) return false;
-    for (const BlockId earlier : predecessors[block]) {
+    for (const BasicBlockId earlier : predecessors[block]) {
       if (seen.insert(earlier).second) work.emplace_back(earlier, code.blocks[earlier].end);
     }
   }
@@ -46,9 +47,9 @@ bool is_repeated(const Code& code, const std::vector<std::vector<BlockId>>& pred
 
 void drop_repeated_copies(Code& code) {
   const std::vector<Instruction>& instructions = code.body.instructions;
-  std::vector<std::vector<BlockId>> predecessors(code.blocks.size());
-  for (BlockId block = 0; block < code.blocks.size(); ++block) {
-    for (const BlockId target : code.terminator(block).targets) predecessors[target].push_back(block);
+  std::vector<std::vector<BasicBlockId>> predecessors(code.blocks.size());
+  for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
+    for (const BasicBlockId target : code.terminator(block).targets) predecessors[target].push_back(block);
   }
   std::vector<bool> is_copied_to(code.body.registers.size());
   std::vector<bool> is_dropped(instructions.size());

@@ -80,16 +80,16 @@ class Fuser {
   void find_products_and_sums() {
     const Liveness liveness(code_);
     std::vector<uint32_t> ways_in(code_.blocks.size());
-    for (BlockId block = 0; block < code_.blocks.size(); ++block) {
-      for (const BlockId target : code_.terminator(block).targets) ++ways_in[target];
+    for (BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
+      for (const BasicBlockId target : code_.terminator(block).targets) ++ways_in[target];
     }
-    for (BlockId block = 0; block < code_.blocks.size(); ++block) {
+    for (BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
       for (uint32_t at = code_.blocks[block].first; at < code_.blocks[block].end; ++at) visit(at);
       const Instruction& last = code_.terminator(block);
       const bool is_barrier = last.opcode == Opcode::bar || last.opcode == Opcode::barrier;
       if (is_barrier && last.targets[0] == block + 1 && ways_in[block + 1] == 1) continue;
       for (const auto& [reg, term] : std::exchange(held_, {})) {
-        for (const BlockId target : last.targets)
+        for (const BasicBlockId target : last.targets)
           products_[term.product].needs_rounding |= liveness.is_live_into(target, reg);
       }
     }

@@ -5,7 +5,7 @@ namespace drywarp::ptx {
 void split_long_blocks(Code& code) {
   constexpr uint32_t max_length = 256;
   const auto pieces = [](const BasicBlock& block) { return (block.end - block.first + max_length - 1) / max_length; };
-  std::vector<BlockId> renumbered{0};
+  std::vector<BasicBlockId> renumbered{0};
   for (const BasicBlock& block : code.blocks) renumbered.push_back(renumbered.back() + pieces(block));
   if (renumbered.back() == code.blocks.size()) return;
 
@@ -20,7 +20,7 @@ void split_long_blocks(Code& code) {
                 std::back_inserter(instructions));
       if (end < block.end) {
         instructions.push_back(instructions.back().companion(Opcode::bra, {}, {}, {}));
-        instructions.back().targets = {BlockId(blocks.size() + 1)};
+        instructions.back().targets = {BasicBlockId(blocks.size() + 1)};
       }
       blocks.push_back({start, uint32_t(instructions.size()), block.is_header && first == block.first, block.is_latch});
     }

@@ -8,7 +8,7 @@ add_subdirectory(report)
 
 # What each access of a kernel runs through is one unit, so that it can be inlined.
 set(accesses memory/bounds.cpp cluster_checker.cpp races/convergence.cpp memory/local_memory.cpp
-  probes/memory_probes.cpp races/ordering.cpp races/quiet_accesses.cpp races/races.cpp memory/transfers.cpp
+  probes/memory_probes.cpp races/ordering.cpp races/fast_path.cpp races/races.cpp memory/transfers.cpp
   memory/unwritten.cpp)
 set(rest races/activity.cpp memory/async_copies.cpp probes/byte_moves.cpp checker.cpp races/clock.cpp
   host/host_accesses.cpp host/host_calls.cpp host/host_trace.cpp probes/instrument.cpp memory/region.cpp reporter.cpp

@@ -57,9 +57,9 @@ class GridChecker final : public machine::GridObserver {
 Author author_of(const Allocation& allocation) {
   const ClusterChecker::Caller& caller = ClusterChecker::caller();
   if (allocation.owner != Owner::heap || caller.checker == nullptr) return {HostTrace::capture()};
-  const Scene& scene = caller.checker->scene;
-  const std::string thread = scene.activity->thread_name(scene.who(*caller.warp, caller.lane, caller.site));
-  return {{}, scene.sites.place(caller.site, ", by " + thread), scene.sites.kernel_name()};
+  const Context& context = caller.checker->context;
+  const std::string thread = context.activity->thread_name(context.who(*caller.warp, caller.lane, caller.site));
+  return {{}, context.sites.place(caller.site, ", by " + thread), context.sites.kernel_name()};
 }
 
 RegionInfo region_of(const Allocation& allocation) {
@@ -93,8 +93,8 @@ class Checker final : public runtime::Observer {
     const ClusterChecker::Caller& caller = ClusterChecker::caller();
     if (parent != nullptr) return process_.timeline.submit(task, predecessors, parent, std::nullopt, {});
     if (caller.checker != nullptr) {
-      const Activity& activity = *caller.checker->scene.activity;
-      const Knowledge inherited{caller.checker->ordering.snapshot(*caller.warp), activity.horizon};
+      const Activity& activity = *caller.checker->context.activity;
+      const Knowledge inherited{caller.checker->ordering.snapshot(*caller.warp), activity.watermark};
       return process_.timeline.submit(task, predecessors, nullptr, inherited, activity.issued_at);
     }
     const bool is_marker = std::holds_alternative<runtime::Marker>(task.work);

@@ -8,14 +8,14 @@
 namespace drywarp::check {
 
 ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid)
-    : scene(process, std::move(activity)),
-      bounds(scene, grid),
-      ordering(scene),
-      races(scene, ordering),
-      local(scene),
-      unwritten(scene, local),
+    : context(process, std::move(activity)),
+      bounds(context, grid),
+      ordering(context),
+      races(context, ordering),
+      local(context),
+      unwritten(context, local),
       async_copies(unwritten),
-      convergence(scene),
+      convergence(context),
       finds_races_(process.options.wants(Kind::race)) {}
 
 ClusterChecker::Caller& ClusterChecker::caller() {
@@ -24,10 +24,10 @@ ClusterChecker::Caller& ClusterChecker::caller() {
 }
 
 void ClusterChecker::started(const machine::Cluster& cluster) {
-  const isa::Dim3 size = scene.activity->grid;
-  for (size_t rank = 0; rank < scene.block_ranks.size(); ++rank) {
+  const isa::Dim3 size = context.activity->grid;
+  for (size_t rank = 0; rank < context.block_ranks.size(); ++rank) {
     const isa::Dim3 index = cluster.blocks()[rank]->state().index;
-    scene.block_ranks[rank] = (uint64_t{index.z} * size.y + index.y) * size.x + index.x;
+    context.block_ranks[rank] = (uint64_t{index.z} * size.y + index.y) * size.x + index.x;
   }
   bounds.start_cluster();
   ordering.start_cluster();
@@ -51,10 +51,11 @@ void ClusterChecker::prepare_strong_access(const Access& access, const Group& gr
       group.region->type > RegionInfo::Type::registered)
     return;
   // The host polls unseen. An ordinary atomic, such as one on a managed counter, is not meant for it.
-  const Site& site = scene.sites[access.site];
+  const Site& site = context.sites[access.site];
   const bool is_signal =
-      !site.is_atomic() || site.exchanges || site.scope == Scope::system || scene.sites.has_system_fence();
-  if (is_signal && !scene.activity->signals_host.exchange(true)) scene.process.timeline.host_learns(*scene.activity);
+      !site.is_atomic() || site.exchanges || site.scope == Scope::system || context.sites.has_system_fence();
+  if (is_signal && !context.activity->signals_host.exchange(true))
+    context.process.timeline.host_learns(*context.activity);
 }
 
 void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
@@ -148,7 +149,7 @@ void ClusterChecker::external_access(const isa::Warp& warp, unsigned lane, uint6
 
 void ClusterChecker::deadlocked(const machine::Cluster& /*cluster*/) {
   convergence.report_deadlock();
-  scene.activity->failure_is_reported = scene.process.options.wants(Kind::sync);
+  context.activity->failure_is_reported = context.process.options.wants(Kind::sync);
 }
 
 // For faults that no probe has foreseen. Nothing for a trap or a failed assertion, which the program has asked for.
@@ -169,35 +170,35 @@ std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, 
     case isa::FaultKind::illegal_address:
       kind = callee == "free" ? Kind::api_error : kind;
       finding = callee == "free"
-                    ? scene.finding("free of a pointer that malloc has not returned, or that is freed already,",
-                                    "free each block once")
+                    ? context.finding("free of a pointer that malloc has not returned, or that is freed already,",
+                                      "free each block once")
                 : callee.empty()
-                    ? scene.finding("illegal address", "")
-                    : scene.finding(
+                    ? context.finding("illegal address", "")
+                    : context.finding(
                           fmt::format("illegal address passed to `{}`", callee == "vprintf" ? "printf" : callee), "");
       break;
     case isa::FaultKind::misaligned_address:
       kind = Kind::misaligned;
-      finding = scene.finding("misaligned address", "");
+      finding = context.finding("misaligned address", "");
       break;
     case isa::FaultKind::invalid_address_space:
-      finding = scene.finding("an address in a kind of memory that the instruction cannot use",
-                              "atomics work on global and shared memory, and not on a thread's own variables");
+      finding = context.finding("an address in a kind of memory that the instruction cannot use",
+                                "atomics work on global and shared memory, and not on a thread's own variables");
       break;
     case isa::FaultKind::invalid_function_pointer:
-      finding = scene.finding(
+      finding = context.finding(
           "call through an invalid function pointer",
           "take a device function's address on the device, and construct objects with virtual functions there");
       break;
     case isa::FaultKind::stack_overflow:
     case isa::FaultKind::checked_stack_overflow:
-      finding = scene.finding("stack overflow", machine::advice_on_stack(warp.grid().launch()));
+      finding = context.finding("stack overflow", machine::advice_on_stack(warp.grid().launch()));
       break;
     default: return std::nullopt;
   }
   finding.kind = kind;
   finding.places = {place_of(warp.routine(), instruction,
-                             "by " + scene.activity->thread_name(scene.who(warp.context().warp, fault.lane, 0)))};
+                             "by " + context.activity->thread_name(context.who(warp.context().warp, fault.lane, 0)))};
   return finding;
 }
 
@@ -206,11 +207,11 @@ void ClusterChecker::faulted(const machine::Cluster& cluster, const isa::Fault& 
   const std::optional<Finding> finding = explain(cluster, fault);
   if (!finding) return;
   // A fault that nobody asked to hear of as a finding is still told as under `run`.
-  if (scene.process.options.wants(finding->kind)) scene.activity->failure_is_reported = true;
+  if (context.process.options.wants(finding->kind)) context.activity->failure_is_reported = true;
   const bool is_of_access =
       fault.kind == isa::FaultKind::illegal_address || fault.kind == isa::FaultKind::misaligned_address;
   if (is_of_access && (bounds.has_just_reported() || has_left_frame_)) return;
-  scene.reporter.report({finding->kind, scene.sites.key(0), UINT64_MAX}, [&] { return *finding; });
+  context.reporter.report({finding->kind, context.sites.key(0), UINT64_MAX}, [&] { return *finding; });
 }
 
 }  // namespace drywarp::check

@@ -54,7 +54,7 @@ class ClusterChecker final : public machine::ClusterObserver {
   void local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) override;
   void external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) override;
 
-  Scene scene;
+  Context context;
   Bounds bounds;
   Ordering ordering;
   Races races;

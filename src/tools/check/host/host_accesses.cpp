@@ -142,7 +142,7 @@ bool HostAccesses::check(uint64_t address, uint64_t size, bool writes, const voi
     for (const Record record :
          {peek(region->writes[word]), first, (first & record::crowded) != 0 ? peek(region->second_reads[word]) : 0}) {
       // A strong read may be of a flag that the host is meant to set.
-      if (record < host.horizon || !record::clash(record, mine) ||
+      if (record < host.watermark || !record::clash(record, mine) ||
           (record & (record::strong | record::writes)) == record::strong)
         continue;
       if (!era.holds(record)) era = process_.timeline.find(record).value_or(Era{});
@@ -172,16 +172,16 @@ bool HostAccesses::check(uint64_t address, uint64_t size, bool writes, const voi
 
 // All pages of the host-visible range are open unless this class has closed them.
 bool HostAccesses::check_freed(uint64_t address, bool writes, const void* instruction) {
-  const RegionMap::Pointer husk = process_.regions.find(Pages::around(address, 1).begin);
-  if (!husk || husk->is_live || !husk->is_host_visible() || husk->has_been_opened.exchange(true)) return false;
+  const RegionMap::Pointer freed = process_.regions.find(Pages::around(address, 1).begin);
+  if (!freed || freed->is_live || !freed->is_host_visible() || freed->has_been_opened.exchange(true)) return false;
   process_.reporter.report({Kind::use_after_free, reinterpret_cast<uintptr_t>(instruction)}, [&] {
-    Finding finding{.message = fmt::format("the host {} freed {}", writes ? "writes" : "reads", husk->name()),
+    Finding finding{.message = fmt::format("the host {} freed {}", writes ? "writes" : "reads", freed->name()),
                     .help = "free the memory only after its last use",
                     .places = {host_place(instruction, writes ? "written here" : "read here")}};
-    husk->add_places(finding);
+    freed->add_places(finding);
     return finding;
   });
-  Pages::around(husk->start, husk->size).protect(PROT_READ | PROT_WRITE);
+  Pages::around(freed->start, freed->size).protect(PROT_READ | PROT_WRITE);
   return true;
 }
 

@@ -6,7 +6,7 @@
 
 #include <csignal>
 
-#include "check/scene.h"
+#include "check/context.h"
 
 namespace drywarp::check {
 

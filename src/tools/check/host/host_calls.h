@@ -1,7 +1,7 @@
 // Findings about the program's calls of the runtime: those that fail, and allocations that none frees.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 #include "runtime/status.h"
 
 namespace drywarp::check {

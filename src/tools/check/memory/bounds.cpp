@@ -24,8 +24,8 @@ std::string where_outside(const RegionInfo& region, uint64_t address) {
   return address == end ? "just past the end of" : bytes_text(address - end) + " past the end of";
 }
 
-Bounds::Bounds(Scene& scene, const machine::Grid& grid)
-    : scene_(scene), shared_(scene.block_ranks.size()), cache_(scene.sites.size()) {
+Bounds::Bounds(Context& context, const machine::Grid& grid)
+    : context_(context), shared_(context.block_ranks.size()), cache_(context.sites.size()) {
   for (auto& regions : shared_) {
     regions.push_back(std::make_unique<Region>(
         RegionInfo{.type = RegionInfo::Type::reserved_shared, .size = isa::reserved_shared_size}));
@@ -47,7 +47,7 @@ void Bounds::start_cluster() {
 }
 
 void Bounds::retire() {
-  for (const Touch& touch : std::exchange(touches_, {})) scene_.activity->add_touch(touch);
+  for (const Touch& touch : std::exchange(touches_, {})) context_.activity->add_touch(touch);
   cache_ = {};
   evicted_ = {};
 }
@@ -68,7 +68,7 @@ Group Bounds::find_global(const Access& access, unsigned lane) {
   const uint64_t address = access.addresses[lane];
   Cached& cached = cache_[access.site];
   if (!cached.region || address - cached.region->start >= cached.region->size || !cached.region->is_live) [[unlikely]] {
-    RegionMap::Pointer region = scene_.process.regions.find(address);
+    RegionMap::Pointer region = context_.process.regions.find(address);
     if (!region || !region->is_live) return {};
     std::byte* memory = isa::find_memory(*access.warp, lane, {ptx::Space::global, region->start}, 1);
     if (memory == nullptr) return {};
@@ -139,14 +139,14 @@ void Bounds::note_touch(const Access& access, const Group& group) {
 }
 
 Finding Bounds::finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const {
-  Finding finding = scene_.finding(message, std::move(help));
-  finding.places.push_back(scene_.activity->place(scene_.who(*access.warp, lane, access.site), access.verb()));
+  Finding finding = context_.finding(message, std::move(help));
+  finding.places.push_back(context_.activity->place(context_.who(*access.warp, lane, access.site), access.verb()));
   return finding;
 }
 
 void Bounds::report_misaligned(const Access& access, unsigned lane) {
   has_just_reported_ = true;
-  scene_.reporter.report({Kind::misaligned, scene_.sites.key(access.site)}, [&] {
+  context_.reporter.report({Kind::misaligned, context_.sites.key(access.site)}, [&] {
     const uint64_t address = access.addresses[lane];
     const Group group = find(access, lane);
     const std::string memory = group.region != nullptr ? " in " + group.region->name() : "";
@@ -161,7 +161,7 @@ void Bounds::report_misaligned(const Access& access, unsigned lane) {
 
 void Bounds::report_shared(const Access& access, unsigned lane) {
   has_just_reported_ = true;
-  scene_.reporter.report({Kind::out_of_bounds, scene_.sites.key(access.site)}, [&] {
+  context_.reporter.report({Kind::out_of_bounds, context_.sites.key(access.site)}, [&] {
     const auto address = uint32_t(access.addresses[lane]);
     const bool is_remote = (address >> isa::cluster_rank_shift) - 1 < shared_.size();
     const int64_t offset = is_remote ? int64_t{address % (1U << isa::cluster_rank_shift)} : int64_t{int32_t(address)};
@@ -186,10 +186,10 @@ void Bounds::report_shared(const Access& access, unsigned lane) {
 void Bounds::report_global(const Access& access, unsigned lane) {
   has_just_reported_ = true;
   const uint64_t address = access.addresses[lane];
-  const RegionMap::Pointer nearest = scene_.process.regions.find_nearest(address);
+  const RegionMap::Pointer nearest = context_.process.regions.find_nearest(address);
   const bool is_inside = nearest && address - nearest->start < nearest->size;
   const Kind kind = is_inside && nearest->freed_by ? Kind::use_after_free : Kind::out_of_bounds;
-  scene_.reporter.report({kind, scene_.sites.key(access.site)}, [&] {
+  context_.reporter.report({kind, context_.sites.key(access.site)}, [&] {
     const std::string what = access.noun();
     if (!nearest) {
       constexpr uint64_t near_null = 1 << 24;
@@ -208,7 +208,7 @@ void Bounds::report_global(const Access& access, unsigned lane) {
     } else if (is_inside && address + access.size <= nearest->start + nearest->size) {
       finding = finding_at(
           access, lane,
-          fmt::format("{} on device {} to the memory of device {}", what, scene_.activity->device, nearest->device),
+          fmt::format("{} on device {} to the memory of device {}", what, context_.activity->device, nearest->device),
           "launch on the device that holds the memory, or call cudaDeviceEnablePeerAccess");
     } else {
       const std::string name = nearest->variable.empty() ? "an allocation of " + nearest->name() : nearest->name();

@@ -1,14 +1,14 @@
 // Finds the region that each lane of an access lies in, and reports the lanes that lie in none.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 #include "machine/execution/grid.h"
 
 namespace drywarp::check {
 
 class Bounds {
  public:
-  Bounds(Scene& scene, const machine::Grid& grid);
+  Bounds(Context& context, const machine::Grid& grid);
 
   void start_cluster();
   // Valid until the next call. A lane that is reported is in no group; the machine lets it go on as a card would.
@@ -35,7 +35,7 @@ class Bounds {
   void report_global(const Access& access, unsigned lane);
   Finding finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const;
 
-  Scene& scene_;
+  Context& context_;
   std::vector<std::vector<std::unique_ptr<Region>>> shared_;  // by block, in the order of their addresses
   std::vector<Cached> cache_;                                 // by site
   std::vector<RegionMap::Pointer> evicted_;                   // while groups still point to them

@@ -41,7 +41,7 @@ void LocalMemory::grow(Shadow& shadow, size_t words) {
 }
 
 void LocalMemory::enter(const isa::Warp& warp, isa::Mask lanes, const FrameLayout& frame) {
-  Shadow& shadow = warps_[scene_.index_of(warp)];
+  Shadow& shadow = warps_[context_.index_of(warp)];
   shadow.is_bounded = shadow.is_bounded && !frame.grows_;
   const size_t first = warp.frame_base / 4;
   grow(shadow, first + frame.words_.size());
@@ -62,7 +62,7 @@ void LocalMemory::enter(const isa::Warp& warp, isa::Mask lanes, const FrameLayou
 }
 
 void LocalMemory::leave(const isa::Warp& warp, isa::Mask lanes, const FrameLayout& frame) {
-  Shadow& shadow = warps_[scene_.index_of(warp)];
+  Shadow& shadow = warps_[context_.index_of(warp)];
   for (size_t word = 0; word < frame.words_.size(); ++word) {
     if (frame.words_[word] != FrameLayout::Word::variable) continue;
     const size_t row = (warp.frame_base / 4 + word) * isa::warp_size;
@@ -71,7 +71,7 @@ void LocalMemory::leave(const isa::Warp& warp, isa::Mask lanes, const FrameLayou
 }
 
 void LocalMemory::claim(const isa::Warp& warp, isa::Mask lanes, uint32_t address, uint32_t size) {
-  Shadow& shadow = warps_[scene_.index_of(warp)];
+  Shadow& shadow = warps_[context_.index_of(warp)];
   const size_t end = (size_t{address} + size + 3) / 4;
   grow(shadow, end);
   for (size_t word = address / 4; word < end; ++word) {
@@ -83,7 +83,7 @@ void LocalMemory::claim(const isa::Warp& warp, isa::Mask lanes, uint32_t address
 }
 
 bool LocalMemory::is_valid(const isa::Warp& warp, unsigned lane, uint64_t address, uint32_t size) {
-  Shadow& shadow = warps_[scene_.index_of(warp)];
+  Shadow& shadow = warps_[context_.index_of(warp)];
   if (!shadow.is_bounded && address + size <= warp.local_size)
     claim(warp, isa::lane_bit(lane), uint32_t(address), size);
   if (address + size > shadow.states.size() / isa::warp_size * 4) return false;
@@ -97,11 +97,11 @@ isa::Mask LocalMemory::check_bounds(const Access& access, isa::Mask lanes) {
   isa::for_each_lane(lanes, [&](unsigned lane) {
     if (is_valid(*access.warp, lane, uint32_t(access.addresses[lane]), access.size)) return;
     lanes &= ~isa::lane_bit(lane);
-    scene_.reporter.report({Kind::out_of_bounds, scene_.sites.key(access.site)}, [&] {
-      Finding finding = scene_.finding(
+    context_.reporter.report({Kind::out_of_bounds, context_.sites.key(access.site)}, [&] {
+      Finding finding = context_.finding(
           fmt::format("out-of-bounds {} in local memory", access.noun()),
           "an index lies outside an array of the thread's own, or a pointer outlives the function that declared it");
-      finding.places.push_back(scene_.activity->place(scene_.who(*access.warp, lane, access.site), access.verb()));
+      finding.places.push_back(context_.activity->place(context_.who(*access.warp, lane, access.site), access.verb()));
       return finding;
     });
   });
@@ -109,7 +109,7 @@ isa::Mask LocalMemory::check_bounds(const Access& access, isa::Mask lanes) {
 }
 
 Planes LocalMemory::planes(const isa::Warp& warp, unsigned lane) {
-  Shadow& shadow = warps_[scene_.index_of(warp)];
+  Shadow& shadow = warps_[context_.index_of(warp)];
   return {shadow.states.data() + lane, shadow.origins.data() + lane, isa::warp_size};
 }
 

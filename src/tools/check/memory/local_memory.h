@@ -2,7 +2,7 @@
 // written.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 
 namespace drywarp::check {
 
@@ -30,7 +30,7 @@ struct Planes {
 
 class LocalMemory {
  public:
-  explicit LocalMemory(Scene& scene) : scene_(scene), warps_(scene.warp_count()) {}
+  explicit LocalMemory(Context& context) : context_(context), warps_(context.warp_count()) {}
 
   void start_cluster();
   void enter(const isa::Warp& warp, isa::Mask lanes, const FrameLayout& frame);
@@ -53,7 +53,7 @@ class LocalMemory {
 
   static void grow(Shadow& shadow, size_t words);
 
-  Scene& scene_;
+  Context& context_;
   std::vector<Shadow> warps_;
 };
 

@@ -40,15 +40,15 @@ ZeroedMemory::~ZeroedMemory() {
   }
 }
 
-void Releases::publish(uint64_t address, const Clock& clock, Record now, Record horizon) {
+void Releases::publish(uint64_t address, const Clock& clock, Record now, Record watermark) {
   constexpr size_t most_entries = size_t{1} << 16;
   if (entries_.size() == most_entries) {
     for (const auto& [word, entry] : std::exchange(entries_, {})) {
-      if (entry.latest >= horizon) everywhere_.join(entry.clock);
+      if (entry.latest >= watermark) everywhere_.join(entry.clock);
     }
   }
   Entry& entry = entries_[address / 4];
-  if (entry.latest < horizon) entry.clock = {};
+  if (entry.latest < watermark) entry.clock = {};
   entry.clock.join(clock);
   entry.latest = std::max(entry.latest, now);
 }
@@ -129,9 +129,9 @@ std::vector<RegionMap::Pointer> RegionMap::release(uint64_t start, uint64_t size
     if (region->is_live.exchange(false)) {
       released.push_back(region);
       if (region->is_host_visible()) --host_visible_;
-      RegionInfo husk = *region;
-      husk.freed_by = by;
-      region = by ? std::make_shared<Region>(std::move(husk)) : nullptr;
+      RegionInfo freed = *region;
+      freed.freed_by = by;
+      region = by ? std::make_shared<Region>(std::move(freed)) : nullptr;
     }
     entry = region ? std::next(entry) : regions_.erase(entry);
   }

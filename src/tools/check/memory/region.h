@@ -31,8 +31,8 @@ class ZeroedMemory {
 class Releases {
  public:
   bool empty() const { return entries_.empty(); }
-  // What is older than `horizon` is dropped: whoever acquires `clock` knows it anyway.
-  void publish(uint64_t address, const Clock& clock, Record now, Record horizon);
+  // What is older than `watermark` is dropped: whoever acquires `clock` knows it anyway.
+  void publish(uint64_t address, const Clock& clock, Record now, Record watermark);
   void acquire(uint64_t address, Clock& into) const;
   void clear() { *this = {}; }
 
@@ -102,7 +102,7 @@ class Region : public RegionInfo {
   uint32_t* origins = nullptr;  // in shared memory: the Taint that was stored to a word, without its bytes
 
   std::atomic<bool> is_live = true;
-  std::atomic<bool> has_been_opened = false;  // a husk, to the host
+  std::atomic<bool> has_been_opened = false;  // a freed region, to the host
   std::atomic<bool> has_second_reads = false;
   std::mutex strong_access;  // makes an atomic and its bookkeeping one step
   std::mutex releases_mutex;
@@ -122,10 +122,11 @@ class RegionMap {
   using Pointer = std::shared_ptr<Region>;
 
   void add(RegionInfo info);
-  // Frees the regions that start in a range, and returns them. A husk of each stays until its addresses are reused.
+  // Frees the regions that start in a range, and returns them. Each stays as a freed region until its addresses are
+  // reused.
   std::vector<Pointer> release(uint64_t start, uint64_t size, const std::optional<Author>& by);
 
-  // The region or husk that holds an address.
+  // The live or freed region that holds an address.
   Pointer find(uint64_t address) const;
   // Or else the one that the address has most likely strayed from.
   Pointer find_nearest(uint64_t address) const;

@@ -133,12 +133,12 @@ class TransferCheck {
 
   // In vector code, if all the records plainly come before.
   bool record_batch(Region& region, uint64_t first, bool writes) const {
-    return vectorized([&, horizon = int64_t(activity_->horizon)] {
+    return vectorized([&, watermark = int64_t(activity_->watermark)] {
       const std::span last_writes(region.writes + first, batch), reads(region.reads + first, batch);
-      int64_t distances = -1;  // negative while all are below the horizon
+      int64_t distances = -1;  // negative while all are below the watermark
       Record any_read = 0;
       for (uint64_t word = 0; word < batch; ++word) {
-        distances &= (int64_t(last_writes[word]) - horizon) & (int64_t(reads[word]) - horizon);
+        distances &= (int64_t(last_writes[word]) - watermark) & (int64_t(reads[word]) - watermark);
         any_read |= reads[word];
       }
       if (distances >= 0 || (any_read & record::writes) != 0 ||
@@ -167,9 +167,9 @@ class TransferCheck {
 
   // Null if the record's access comes before this transfer.
   const Era* unordered_era(Record record) {
-    if (record < activity_->horizon || record::ticket_of(record) == record::ticket_of(record_)) return nullptr;
+    if (record < activity_->watermark || record::access_id_of(record) == record::access_id_of(record_)) return nullptr;
     if (!latest_era_.holds(record)) {
-      latest_era_ = process_.timeline.find(record).value_or(Era{record::ticket_of(record), 1, nullptr});
+      latest_era_ = process_.timeline.find(record).value_or(Era{record::access_id_of(record), 1, nullptr});
       latest_came_before_ = !latest_era_.activity || latest_era_.activity->is_known_to(activity_->before);
     }
     if (latest_came_before_) return nullptr;
@@ -178,7 +178,7 @@ class TransferCheck {
   }
 
   void test(const Region& region, uint64_t word, Record mine, Record earlier_record) {
-    if (earlier_record < activity_->horizon || !record::clash(earlier_record, mine)) [[likely]]
+    if (earlier_record < activity_->watermark || !record::clash(earlier_record, mine)) [[likely]]
       return;
     const Era* era = unordered_era(earlier_record);
     if (era == nullptr) return;

@@ -1,7 +1,7 @@
 // Checks copies, memsets, frees and libraries' calls in stream order, as the probes check a kernel's accesses.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 #include "runtime/memory/transfer.h"
 #include "runtime/streams/library_run.h"
 

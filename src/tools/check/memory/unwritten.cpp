@@ -48,7 +48,7 @@ Taint Unwritten::intern(Origin::Type type, SiteId site, const Region* region) {
   // A kernel may allocate without end, so its blocks share an origin.
   const uint64_t start = region != nullptr && region->type != RegionInfo::Type::heap ? region->start : 0;
   const auto [entry, is_new] =
-      taints_.try_emplace({type, site, start}, taint::fresh(uint32_t(scene_.sites.size() + origins_.size())));
+      taints_.try_emplace({type, site, start}, taint::fresh(uint32_t(context_.sites.size() + origins_.size())));
   if (is_new) origins_.push_back({type, site, region != nullptr ? std::optional<RegionInfo>(*region) : std::nullopt});
   return entry->second;
 }
@@ -77,7 +77,7 @@ void Unwritten::write(const Access& access, const Group& group, unsigned lane, u
                       Taint taint) {
   uint32_t unwritten = taint::unwritten_bytes(taint, size);
   const bool is_reported =
-      unwritten != 0 && is_global(group) && ((taint & taint::copied) == 0 || scene_.process.options.all_copies);
+      unwritten != 0 && is_global(group) && ((taint & taint::copied) == 0 || context_.process.options.all_copies);
   if (is_reported) {
     report(*access.warp, lane, access.site, taint, Use::store);
     unwritten = 0;
@@ -146,7 +146,7 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
 }
 
 void Unwritten::update(const Access& access, const Group& group, const Taints& operands, std::span<Taints> results) {
-  const bool exchanges = scene_.sites[access.site].exchanges;
+  const bool exchanges = context_.sites[access.site].exchanges;
   const uint32_t size = access.element_size;
   if (size > sizeof(uint64_t))
     return isa::for_each_lane(group.lanes, [&](unsigned lane) { store_words(access, group, lane); });
@@ -199,12 +199,12 @@ void Unwritten::copy_local(const isa::Warp& warp, isa::Mask lanes, uint32_t from
 void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint taint, Use use) {
   const uint32_t index = taint::origin_of(taint);
   const Origin unset{.site = index};
-  const Origin& origin = index < scene_.sites.size() ? unset : origins_[index - scene_.sites.size()];
+  const Origin& origin = index < context_.sites.size() ? unset : origins_[index - context_.sites.size()];
   const Kind kind = origin.type == Origin::Type::absent_lane       ? Kind::sync
                     : origin.type == Origin::Type::unfinished_copy ? Kind::race
                                                                    : Kind::uninitialized;
   // All uses of one value are one mistake.
-  scene_.reporter.report({kind, scene_.sites.key(origin.site), 0, uint64_t(origin.type)}, [&] {
+  context_.reporter.report({kind, context_.sites.key(origin.site), 0, uint64_t(origin.type)}, [&] {
     constexpr std::array<std::pair<const char*, const char*>, 5> uses{{{"decides a branch", "tested"},
                                                                        {"is used in an address", "used"},
                                                                        {"is stored to global memory", "stored"},
@@ -233,10 +233,10 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
                  ? "shared memory starts with no value: write each element, and then synchronize, before it is read"
                  : "an allocation starts with no value: fill all of it first, and remember that sizes count bytes";
     }
-    Finding finding = scene_.finding(fmt::format("{} {}", subject, predicate), std::move(help));
-    const std::string thread = scene_.activity->thread_name(scene_.who(warp, lane, site));
-    finding.places = {scene_.sites.place(site, fmt::format("{} by {}", verb, thread)),
-                      scene_.sites.place(origin.site, std::move(role))};
+    Finding finding = context_.finding(fmt::format("{} {}", subject, predicate), std::move(help));
+    const std::string thread = context_.activity->thread_name(context_.who(warp, lane, site));
+    finding.places = {context_.sites.place(site, fmt::format("{} by {}", verb, thread)),
+                      context_.sites.place(origin.site, std::move(role))};
     if (origin.region) origin.region->add_places(finding);
     return finding;
   });

@@ -14,7 +14,7 @@ inline isa::Mask tainted_lanes(const Taints& taints) {
 
 class Unwritten {
  public:
-  Unwritten(Scene& scene, LocalMemory& local) : scene_(scene), local_(local) {}
+  Unwritten(Context& context, LocalMemory& local) : context_(context), local_(local) {}
 
   // There is a row of taints for each element of the access. A load sets only those of unwritten values.
   void load(const Access& access, const Group& group, std::span<Taints> taints);
@@ -51,7 +51,7 @@ class Unwritten {
   void write(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size, Taint taint);
   Taint intern(Origin::Type type, SiteId site, const Region* region);
 
-  Scene& scene_;
+  Context& context_;
   LocalMemory& local_;
   std::vector<Origin> origins_;
   std::map<std::tuple<Origin::Type, SiteId, uint64_t>, Taint> taints_;

@@ -196,7 +196,7 @@ class Instrumenter {
   std::shared_ptr<const FrameLayout> frame_;
   std::vector<Instruction> out_;
   ShadowRegisters shadows_;
-  ptx::BlockId block_ = 0;
+  ptx::BasicBlockId block_ = 0;
 };
 
 }  // namespace

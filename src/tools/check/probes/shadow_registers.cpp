@@ -75,7 +75,8 @@ void ShadowRegisters::begin_function() {
   }
 }
 
-void ShadowRegisters::require_written(const Operand& source, const Instruction& user, ptx::BlockId block, Use use) {
+void ShadowRegisters::require_written(const Operand& source, const Instruction& user, ptx::BasicBlockId block,
+                                      Use use) {
   const Operand shadow = of_source(source);
   if (!shadow.is_register()) return;
   const auto report = [site = sites_.add(user, block), use](const ProbeCall& call) {

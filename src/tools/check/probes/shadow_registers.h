@@ -17,7 +17,7 @@ class ShadowRegisters {
   // Taints the registers that the function may read before it writes them.
   void begin_function();
   // Reports the lanes in which `source` is tainted when they come to `user`, whatever its guard.
-  void require_written(const ptx::Operand& source, const ptx::Instruction& user, ptx::BlockId block, Use use);
+  void require_written(const ptx::Operand& source, const ptx::Instruction& user, ptx::BasicBlockId block, Use use);
   // Writes an instruction that takes nothing from memory or from other lanes, with the code for its results' taints.
   void add(ptx::Instruction instruction);
   // Writes only that code.

@@ -48,7 +48,7 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
   std::vector<Block>& blocks = functions_.emplace_back(code.blocks.size());
   std::vector<bool> is_in_loop(blocks.size());
   int64_t latest_store = -1;
-  for (ptx::BlockId block = 0; block < blocks.size(); ++block) {
+  for (ptx::BasicBlockId block = 0; block < blocks.size(); ++block) {
     blocks[block] = {code.terminator(block).targets, block};
     for (const ptx::Instruction& instruction : code.instructions(block)) {
       const isa::Description description = isa::describe(instruction);
@@ -57,8 +57,8 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
     }
     if (!code.blocks[block].is_latch) continue;
     // A loop is a run of blocks, and inner loops end first.
-    const ptx::BlockId header = code.terminator(block).targets[0];
-    for (ptx::BlockId member = header; member <= block; ++member) {
+    const ptx::BasicBlockId header = code.terminator(block).targets[0];
+    for (ptx::BasicBlockId member = header; member <= block; ++member) {
       blocks[member].loops_end = block;
       if (is_in_loop[member]) continue;
       is_in_loop[member] = true;
@@ -68,7 +68,7 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
   }
 }
 
-SiteId Sites::add(const ptx::Instruction& instruction, ptx::BlockId block) {
+SiteId Sites::add(const ptx::Instruction& instruction, ptx::BasicBlockId block) {
   Site site{.function = uint32_t(functions_.size() - 1), .block = block};
   Place place = place_of(*unit_, *body_, instruction, {});
   for (const auto& [file, line] : place.lines) site.lines.emplace_back(file_index(file), line);
@@ -78,7 +78,7 @@ SiteId Sites::add(const ptx::Instruction& instruction, ptx::BlockId block) {
   return SiteId(sites_.size() - 1);
 }
 
-void Sites::add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee) {
+void Sites::add_call(const ptx::Instruction& call, ptx::BasicBlockId block, const ptx::Function& callee) {
   const SiteId site = add(call, block);
   std::optional<SiteId>& only = only_callers_.try_emplace(&callee, site).first->second;
   if (only && sites_[*only].lines != sites_[site].lines) only.reset();
@@ -140,7 +140,7 @@ bool Sites::leads_on_to(SiteId site, SiteId later) const {
   if (from.function != to.function || to.block <= blocks[from.block].loops_end) return false;
   std::vector<bool> reached(blocks.size());
   for (std::vector work{from.block}; !work.empty();) {
-    const ptx::BlockId block = work.back();
+    const ptx::BasicBlockId block = work.back();
     work.pop_back();
     if (reached[block]) continue;
     reached[block] = true;

@@ -29,7 +29,7 @@ struct Site {
 
   // Where it is.
   uint32_t function = 0;
-  ptx::BlockId block = 0;
+  ptx::BasicBlockId block = 0;
   std::vector<std::pair<uint32_t, uint32_t>> lines;  // file and line, with those of the calls that inlined it
   std::string ptx;
 
@@ -43,11 +43,11 @@ class Sites {
 
   // Those that `add` adds are in the function that was begun last. `code` is not instrumented yet.
   void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
-  SiteId add(const ptx::Instruction& instruction, ptx::BlockId block);
+  SiteId add(const ptx::Instruction& instruction, ptx::BasicBlockId block);
 
   void add_fence(Scope scope) { has_system_fence_ = has_system_fence_ || scope == Scope::system; }
   // For a direct call of a function that is not inlined.
-  void add_call(const ptx::Instruction& call, ptx::BlockId block, const ptx::Function& callee);
+  void add_call(const ptx::Instruction& call, ptx::BasicBlockId block, const ptx::Function& callee);
 
   const Site& operator[](SiteId site) const { return sites_[site]; }
   size_t size() const { return sites_.size(); }
@@ -70,10 +70,10 @@ class Sites {
 
  private:
   struct Block {
-    std::vector<ptx::BlockId> successors;
-    ptx::BlockId loops_end = 0;  // the last block of the outermost loop around it, or itself
-    bool may_wait = false;       // the innermost loop around it may be waiting for another thread
-    bool only_waits = false;     // and stores nothing
+    std::vector<ptx::BasicBlockId> successors;
+    ptx::BasicBlockId loops_end = 0;  // the last block of the outermost loop around it, or itself
+    bool may_wait = false;            // the innermost loop around it may be waiting for another thread
+    bool only_waits = false;          // and stores nothing
   };
 
   uint32_t file_index(const std::string& file);

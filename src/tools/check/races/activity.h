@@ -41,10 +41,10 @@ struct Activity {
   // Set by the timeline.
   Clock before;  // what is known when it starts
   Agent chain = 0;
-  uint64_t tick = 0;   // a clock that has reached this on `chain` knows of the whole activity
-  Record horizon = 0;  // every lower record is of an activity that came before
+  uint64_t tick = 0;     // a clock that has reached this on `chain` knows of the whole activity
+  Record watermark = 0;  // every lower record is of an activity that came before
   Agent first_agent = 0;
-  Ticket latest_first = 0;  // its latest run of tickets
+  AccessId latest_first = 0;  // its latest run of access ids
   uint64_t latest_size = 0;
 
   // Of a kernel.
@@ -73,7 +73,7 @@ struct Activity {
   Agent warp_agent(uint64_t rank, uint32_t warp) const { return block_agent(rank) + 1 + warp; }
 
   unsigned epoch_shift() const { return site_bits + thread_bits + block_bits; }
-  // These two go between an accessor and the offset of its ticket in a run.
+  // These two go between an accessor and the offset of its access id in a run.
   uint64_t encode(const Accessor& who) const {
     return ((who.epoch << block_bits | who.block) << thread_bits | who.thread) << site_bits | who.site;
   }
@@ -96,15 +96,15 @@ struct Activity {
   Place place(const Accessor& who, std::string_view verb, bool names_kernel = false) const;
 };
 
-// A run of tickets, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow the
-// last.
+// A run of access ids, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow
+// the last.
 struct Era {
-  Ticket first = 0;
+  AccessId first = 0;
   uint64_t size = 0;
   std::shared_ptr<Activity> activity;
 
-  bool holds(Record record) const { return record::ticket_of(record) - first < size; }
-  Accessor accessor(Record record) const { return activity->decode(record::ticket_of(record) - first); }
+  bool holds(Record record) const { return record::access_id_of(record) - first < size; }
+  Accessor accessor(Record record) const { return activity->decode(record::access_id_of(record) - first); }
 };
 
 }  // namespace drywarp::check

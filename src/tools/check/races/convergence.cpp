@@ -16,20 +16,20 @@ void Convergence::start_cluster(const machine::Cluster& cluster) {
 }
 
 void Convergence::note_store(const isa::Warp& warp, isa::Mask lanes, SiteId site) {
-  WarpState& state = warps_[scene_.index_of(warp)];
+  WarpState& state = warps_[context_.index_of(warp)];
   state.stored |= lanes;
   if (lanes == isa::all_lanes) return state.latest_stores.fill(site);
   isa::for_each_lane(lanes, [&](unsigned lane) { state.latest_stores[lane] = site; });
 }
 
 std::optional<Accessor> Convergence::find_bypass(const isa::Warp& warp, isa::Mask exited, SiteId site) {
-  const WarpState& state = warps_[scene_.index_of(warp)];
+  const WarpState& state = warps_[context_.index_of(warp)];
   for (exited &= state.stored; exited != 0;) {
     const unsigned lane = isa::first_lane(exited);
     const SiteId store = state.latest_stores[lane];
     const auto [entry, is_new] = leads_on_.try_emplace({site, store});
-    if (is_new) entry->second = scene_.sites.leads_on_to(site, store);
-    if (entry->second) return scene_.who(warp, lane, store);
+    if (is_new) entry->second = context_.sites.leads_on_to(site, store);
+    if (entry->second) return context_.who(warp, lane, store);
     exited &= ~lanes_where([&](unsigned other) { return state.latest_stores[other] == store; });
   }
   return std::nullopt;
@@ -37,19 +37,19 @@ std::optional<Accessor> Convergence::find_bypass(const isa::Warp& warp, isa::Mas
 
 void Convergence::arrive(const isa::Warp& warp, isa::Mask lanes, SiteId site, bool is_aligned) {
   BlockState& block = blocks_[warp.block->cluster_rank];
-  const Accessor who = scene_.who(warp, isa::first_lane(lanes), site);
+  const Accessor who = context_.who(warp, isa::first_lane(lanes), site);
   block.arrivals += uint32_t(std::popcount(lanes));
   if (!block.first_arrival) block.first_arrival = who;
   if (!is_aligned) return;
   if (!block.first_aligned_arrival) block.first_aligned_arrival = who;
   const Accessor& first = *block.first_aligned_arrival;
   // The compiler may have copied one barrier of the source.
-  if (first.site == site || scene_.sites[first.site].lines == scene_.sites[site].lines) return;
-  scene_.reporter.report({Kind::sync, scene_.sites.key(site), scene_.sites.key(first.site)}, [&] {
-    Finding finding = scene_.finding("threads of one block wait at different barriers",
-                                     "all threads of a block must reach the same __syncthreads(): move it out of the "
-                                     "branch or loop on which they differ");
-    finding.places = {scene_.activity->place(first, "reached"), scene_.activity->place(who, "reached")};
+  if (first.site == site || context_.sites[first.site].lines == context_.sites[site].lines) return;
+  context_.reporter.report({Kind::sync, context_.sites.key(site), context_.sites.key(first.site)}, [&] {
+    Finding finding = context_.finding("threads of one block wait at different barriers",
+                                       "all threads of a block must reach the same __syncthreads(): move it out of the "
+                                       "branch or loop on which they differ");
+    finding.places = {context_.activity->place(first, "reached"), context_.activity->place(who, "reached")};
     return finding;
   });
 }
@@ -59,7 +59,7 @@ void Convergence::barrier_passed(const isa::Block& block) {
   const std::optional<Accessor> first = std::exchange(state.first_arrival, std::nullopt);
   const uint32_t arrivals = std::exchange(state.arrivals, 0);
   state.first_aligned_arrival.reset();
-  if (!first || arrivals == scene_.activity->block.volume()) return;
+  if (!first || arrivals == context_.activity->block.volume()) return;
   if (const std::pair now{first->site, arrivals}; now == std::exchange(state.examined, now)) return;
 
   const machine::Block& machine_block = *cluster_->blocks()[block.cluster_rank];
@@ -68,11 +68,11 @@ void Convergence::barrier_passed(const isa::Block& block) {
     const std::optional<Accessor> bypass =
         find_bypass(view, machine_block.is_live(warp) ? ~view.live : isa::all_lanes, first->site);
     if (!bypass) continue;
-    return scene_.reporter.report({Kind::sync, scene_.sites.key(first->site)}, [&] {
-      Finding finding = scene_.finding(
-          fmt::format("only {} of a block's {} threads reach a barrier", arrivals, scene_.activity->block.volume()),
+    return context_.reporter.report({Kind::sync, context_.sites.key(first->site)}, [&] {
+      Finding finding = context_.finding(
+          fmt::format("only {} of a block's {} threads reach a barrier", arrivals, context_.activity->block.volume()),
           "all threads that go on must reach the same __syncthreads(): move it out of the branch");
-      finding.places = {scene_.activity->place(*first, "reached"), scene_.activity->place(*bypass, "written")};
+      finding.places = {context_.activity->place(*first, "reached"), context_.activity->place(*bypass, "written")};
       finding.places[1].role += ", which went round the barrier";
       return finding;
     });
@@ -81,12 +81,12 @@ void Convergence::barrier_passed(const isa::Block& block) {
 
 void Convergence::report_mask(const isa::Warp& warp, unsigned lane, SiteId site, uint64_t variant,
                               const std::function<std::string()>& reason) {
-  scene_.reporter.report({Kind::sync, scene_.sites.key(site), 0, variant << 8}, [&] {
+  context_.reporter.report({Kind::sync, context_.sites.key(site), 0, variant << 8}, [&] {
     Finding finding =
-        scene_.finding("wrong member mask: " + reason(),
-                       "the mask must name exactly the lanes that make the call, and be the same in all of "
-                       "them; take it from __ballot_sync before the branch");
-    finding.places = {scene_.activity->place(scene_.who(warp, lane, site), "called")};
+        context_.finding("wrong member mask: " + reason(),
+                         "the mask must name exactly the lanes that make the call, and be the same in all of "
+                         "them; take it from __ballot_sync before the branch");
+    finding.places = {context_.activity->place(context_.who(warp, lane, site), "called")};
     return finding;
   });
 }
@@ -129,13 +129,13 @@ void Convergence::report_deadlock() {
         auto group =
             std::ranges::find(groups, &path.next_step(), [](const Waiters& each) { return &each.path.next_step(); });
         if (group == groups.end())
-          group = groups.insert(group, {path, scene_.who(warp.context().warp, isa::first_lane(path.lanes), 0)});
+          group = groups.insert(group, {path, context_.who(warp.context().warp, isa::first_lane(path.lanes), 0)});
         group->threads += std::popcount(path.lanes);
       }
     }
   }
-  scene_.reporter.report({Kind::sync, scene_.sites.key(0), UINT64_MAX}, [&] {
-    Finding finding = scene_.finding(
+  context_.reporter.report({Kind::sync, context_.sites.key(0), UINT64_MAX}, [&] {
+    Finding finding = context_.finding(
         "deadlock", "no thread can move, and a card would hang: each waits for threads that wait somewhere else");
     for (const auto& [path, first, threads] : groups) {
       const std::string others = threads > 1 ? fmt::format(" and {} more", threads - 1) : "";
@@ -144,7 +144,7 @@ void Convergence::report_deadlock() {
                                                                   : "in a loop";
       finding.places.push_back(
           place_of(*path.frame->routine, *path.next_step().operation.instruction,
-                   fmt::format("{}{}: waiting {}", scene_.activity->thread_name(first), others, what)));
+                   fmt::format("{}{}: waiting {}", context_.activity->thread_name(first), others, what)));
     }
     return finding;
   });

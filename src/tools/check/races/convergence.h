@@ -1,14 +1,15 @@
 // Checks that the threads which a barrier or a member mask names really meet there.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 #include "machine/execution/cluster.h"
 
 namespace drywarp::check {
 
 class Convergence {
  public:
-  explicit Convergence(Scene& scene) : scene_(scene), warps_(scene.warp_count()), blocks_(scene.block_ranks.size()) {}
+  explicit Convergence(Context& context)
+      : context_(context), warps_(context.warp_count()), blocks_(context.block_ranks.size()) {}
 
   void start_cluster(const machine::Cluster& cluster);
   void note_store(const isa::Warp& warp, isa::Mask lanes, SiteId site);
@@ -38,7 +39,7 @@ class Convergence {
   void report_mask(const isa::Warp& warp, unsigned lane, SiteId site, uint64_t variant,
                    const std::function<std::string()>& reason);
 
-  Scene& scene_;
+  Context& context_;
   const machine::Cluster* cluster_ = nullptr;
   std::vector<WarpState> warps_;
   std::vector<BlockState> blocks_;

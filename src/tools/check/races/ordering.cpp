@@ -21,15 +21,15 @@ void Ordering::for_each_address(const Access& access, const Group& group, Visit 
 
 Ordering::View::View(Ordering& ordering, const Access& access)
     : ordering_(ordering),
-      warp_(ordering.warps_[ordering.scene_.index_of(*access.warp)]),
+      warp_(ordering.warps_[ordering.context_.index_of(*access.warp)]),
       first_(ordering.era_.first),
       size_(ordering.era_.size),
       block_floor_(ordering.blocks_[access.warp->block->cluster_rank].floor),
       is_strong_(access.strength != Strength::plain) {
-  const Activity& activity = *ordering.scene_.activity;
-  Accessor who = ordering.scene_.who(*access.warp, 0, access.site);
+  const Activity& activity = *ordering.context_.activity;
+  Accessor who = ordering.context_.who(*access.warp, 0, access.site);
   who.epoch = warp_.epoch;
-  horizon_ = activity.horizon;
+  watermark_ = activity.watermark;
   site_bits_ = activity.site_bits;
   thread_bits_ = activity.thread_bits;
   epoch_shift_ = activity.epoch_shift();
@@ -42,47 +42,48 @@ Ordering::View::View(Ordering& ordering, const Access& access)
 bool Ordering::View::follows_in_other_era(Record record, unsigned lane) const {
   const KnownEra* known = ordering_.look_up(record);
   if (known == nullptr || known->came_before) return true;
-  const uint64_t offset = record::ticket_of(record) - known->era.first;
-  if (known->era.activity == ordering_.scene_.activity) return follows_in_launch(offset, record, lane);
+  const uint64_t offset = record::access_id_of(record) - known->era.first;
+  if (known->era.activity == ordering_.context_.activity) return follows_in_launch(offset, record, lane);
   return is_in_clocks(*known->era.activity, offset);
 }
 
 bool Ordering::View::is_finished_read(uint64_t offset) const {
-  const Activity& activity = *ordering_.scene_.activity;
+  const Activity& activity = *ordering_.context_.activity;
   return activity.knows_thread(warp_.finished_reads, activity.decode(offset));
 }
 
 bool Ordering::View::is_in_clocks(const Activity& activity, uint64_t offset) const {
-  const Scene& scene = ordering_.scene_;
+  const Context& context = ordering_.context_;
   const Accessor who = activity.decode(offset);
-  const bool is_own = &activity == scene.activity.get();
-  if (is_own && who.epoch < ordering_.cluster_floor_ && std::ranges::count(scene.block_ranks, who.block) != 0)
+  const bool is_own = &activity == context.activity.get();
+  if (is_own && who.epoch < ordering_.cluster_floor_ && std::ranges::count(context.block_ranks, who.block) != 0)
     return true;
   const auto holds = [&](const Clock& clock) {
     return !clock.empty() && (is_own ? activity.knows_thread(clock, who) : activity.is_known_to(clock, who));
   };
   // A strong access needs no fence to pass a stale cache. A child grid knows its parent's threads from its start.
   return holds(warp_.known) || (is_strong_ && std::ranges::any_of(warp_.pending, holds)) ||
-         (!is_own && holds(scene.activity->before));
+         (!is_own && holds(context.activity->before));
 }
 
-Ordering::Ordering(Scene& scene) : scene_(scene), warps_(scene.warp_count()), blocks_(scene.block_ranks.size()) {
+Ordering::Ordering(Context& context)
+    : context_(context), warps_(context.warp_count()), blocks_(context.block_ranks.size()) {
   make_room_for(0);
 }
 
 Ordering::Shortcuts Ordering::shortcuts(const Access& access, bool is_shared) const {
-  const Activity& activity = *scene_.activity;
-  const WarpOrder& warp = warps_[scene_.index_of(*access.warp)];
+  const Activity& activity = *context_.activity;
+  const WarpOrder& warp = warps_[context_.index_of(*access.warp)];
   const BlockOrder& block = blocks_[access.warp->block->cluster_rank];
-  Accessor who = scene_.who(*access.warp, 0, access.site);
+  Accessor who = context_.who(*access.warp, 0, access.site);
   who.epoch = warp.epoch;
   const unsigned lane_shift = activity.site_bits + record::flag_bits;
   const Record era_bits = -record::from(era_.size);
   const auto from_bit = [&](unsigned bit) {
-    return era_bits | (record::from(Ticket{1} << activity.epoch_shift()) - (Record{1} << bit));
+    return era_bits | (record::from(AccessId{1} << activity.epoch_shift()) - (Record{1} << bit));
   };
   const bool is_private = is_shared && blocks_.size() == 1;
-  return {.horizon = is_private ? std::max(block.floor_record, activity.horizon) : activity.horizon,
+  return {.watermark = is_private ? std::max(block.floor_record, activity.watermark) : activity.watermark,
           .kept_crowding = is_private ? 0 : record::crowded,
           .first_lane = record::from(era_.first + activity.encode(who)),
           .lane_shift = lane_shift,
@@ -99,11 +100,12 @@ void Ordering::make_room_for(uint64_t epoch) {
   if (epoch < epoch_limit_) [[likely]]
     return;
   constexpr unsigned spare_bits = 4;
-  const unsigned shift = scene_.activity->epoch_shift();
+  const unsigned shift = context_.activity->epoch_shift();
   const auto era =
-      scene_.process.timeline.era_for(scene_.activity, shift + unsigned(std::bit_width(epoch)) + spare_bits);
+      context_.process.timeline.era_for(context_.activity, shift + unsigned(std::bit_width(epoch)) + spare_bits);
   if (!era)
-    runtime::report_failure_once("check cannot look for races in " + scene_.activity->name() + ": the run is too long");
+    runtime::report_failure_once("check cannot look for races in " + context_.activity->name() +
+                                 ": the run is too long");
   era_ = era.value_or(Era{});
   epoch_limit_ = era ? era->size >> shift : UINT64_MAX;
 }
@@ -112,9 +114,9 @@ const Ordering::KnownEra* Ordering::look_up(Record record) {
   for (const KnownEra& known : known_eras_) {
     if (known.era.holds(record)) return &known;
   }
-  std::optional<Era> era = scene_.process.timeline.find(record);
+  std::optional<Era> era = context_.process.timeline.find(record);
   if (!era) return nullptr;
-  const bool came_before = era->activity->is_known_to(scene_.activity->before);
+  const bool came_before = era->activity->is_known_to(context_.activity->before);
   return &(known_eras_[oldest_known_era_++ % known_eras_.size()] = {std::move(*era), came_before});
 }
 
@@ -166,7 +168,7 @@ uint64_t Ordering::pool(std::span<WarpOrder> warps) {
 
 void Ordering::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) {
   const std::span warps =
-      std::span(warps_).subspan(size_t{block.cluster_rank} * scene_.warps_per_block, scene_.warps_per_block);
+      std::span(warps_).subspan(size_t{block.cluster_rank} * context_.warps_per_block, context_.warps_per_block);
   BlockOrder& order = blocks_[block.cluster_rank];
   Clock arrived = std::exchange(order.arrivals[barrier], {});
   if (is_whole) {
@@ -190,7 +192,7 @@ void Ordering::cluster_barrier_passed() {
 }
 
 void Ordering::lanes_meet(const isa::Warp& warp, isa::Mask lanes) {
-  WarpOrder& order = warps_[scene_.index_of(warp)];
+  WarpOrder& order = warps_[context_.index_of(warp)];
   const uint64_t epoch = next_epoch(order);
   if ((warp.live & ~lanes) == 0) {
     order.floor = order.read_floor = epoch;
@@ -207,28 +209,28 @@ void Ordering::lanes_meet(const isa::Warp& warp, isa::Mask lanes) {
 }
 
 void Ordering::lanes_exchange(const isa::Warp& warp) {
-  WarpOrder& order = warps_[scene_.index_of(warp)];
+  WarpOrder& order = warps_[context_.index_of(warp)];
   order.read_floor = next_epoch(order);
 }
 
 void Ordering::add_own_past(uint32_t block, uint32_t warp, Clock& clock) {
-  const Activity& activity = *scene_.activity;
-  for (const uint64_t rank : scene_.block_ranks) clock.raise(activity.block_agent(rank), cluster_floor_);
-  clock.raise(activity.block_agent(scene_.block_ranks[block]), blocks_[block].floor);
-  clock.raise(activity.warp_agent(scene_.block_ranks[block], warp),
-              next_epoch(warps_[size_t{block} * scene_.warps_per_block + warp]));
+  const Activity& activity = *context_.activity;
+  for (const uint64_t rank : context_.block_ranks) clock.raise(activity.block_agent(rank), cluster_floor_);
+  clock.raise(activity.block_agent(context_.block_ranks[block]), blocks_[block].floor);
+  clock.raise(activity.warp_agent(context_.block_ranks[block], warp),
+              next_epoch(warps_[size_t{block} * context_.warps_per_block + warp]));
 }
 
 Clock Ordering::snapshot(uint32_t block, uint32_t warp) {
   has_clocks_ = true;
-  Clock clock = scene_.activity->before;
-  clock.join(warps_[size_t{block} * scene_.warps_per_block + warp].known);
+  Clock clock = context_.activity->before;
+  clock.join(warps_[size_t{block} * context_.warps_per_block + warp].known);
   add_own_past(block, warp, clock);
   return clock;
 }
 
 void Ordering::fence(const isa::Warp& warp, Scope scope) {
-  WarpOrder& order = warps_[scene_.index_of(warp)];
+  WarpOrder& order = warps_[context_.index_of(warp)];
   order.known.join(std::exchange(order.pending[narrow], {}));
   if (scope >= Scope::device) order.known.join(std::exchange(order.pending[wide], {}));
   const Clock clock = snapshot(warp);
@@ -237,9 +239,9 @@ void Ordering::fence(const isa::Warp& warp, Scope scope) {
 }
 
 void Ordering::acquire(const Access& access, const Group& group) {
-  const Site& site = scene_.sites[access.site];
+  const Site& site = context_.sites[access.site];
   Region& region = *group.region;
-  WarpOrder& order = warps_[scene_.index_of(*access.warp)];
+  WarpOrder& order = warps_[context_.index_of(*access.warp)];
   // Cooperative groups build their barriers in the reserved bytes, without fences.
   const bool acquires = site.acquires || region.type == RegionInfo::Type::reserved_shared;
   if (!releases_.empty()) {
@@ -250,7 +252,7 @@ void Ordering::acquire(const Access& access, const Group& group) {
   if (region.is_shared()) return;
   Clock seen;
   if (region.type != RegionInfo::Type::device && site.waits)
-    order.known.join(seen = scene_.process.timeline.host().clock);
+    order.known.join(seen = context_.process.timeline.host().clock);
   const std::scoped_lock lock(region.releases_mutex);
   if (!region.releases.empty())
     for_each_address(access, group, [&](uint64_t address) { region.releases.acquire(address, seen); });
@@ -263,24 +265,24 @@ void Ordering::acquire(const Access& access, const Group& group) {
 }
 
 void Ordering::pass_on_reads(const Access& access, const Group& group) {
-  Clock reads = warps_[scene_.index_of(*access.warp)].finished_reads;
+  Clock reads = warps_[context_.index_of(*access.warp)].finished_reads;
   add_own_past(access.warp->block->cluster_rank, access.warp->index, reads);
   const std::scoped_lock lock(group.region->releases_mutex);
   for_each_address(access, group, [&](uint64_t address) {
-    group.region->finished_reads.publish(address, reads, record::from(era_.first), scene_.activity->horizon);
+    group.region->finished_reads.publish(address, reads, record::from(era_.first), context_.activity->watermark);
   });
 }
 
 void Ordering::release(const Access& access, const Group& group) {
-  const Site& site = scene_.sites[access.site];
+  const Site& site = context_.sites[access.site];
   Region& region = *group.region;
   const bool releases = site.releases || region.type == RegionInfo::Type::reserved_shared;
   if (is_grid_barrier(access, group)) ++blocks_[access.warp->block->cluster_rank].grid_barriers;
   // One lane's store in a kernel that waits is taken for a flag.
-  if (!access.reads && !region.is_shared() && std::has_single_bit(group.lanes) && scene_.sites.waits_for_memory())
+  if (!access.reads && !region.is_shared() && std::has_single_bit(group.lanes) && context_.sites.waits_for_memory())
     pass_on_reads(access, group);
   if (!releases && !has_clocks_) return;
-  std::array clocks = warps_[scene_.index_of(*access.warp)].flushed;
+  std::array clocks = warps_[context_.index_of(*access.warp)].flushed;
   if (releases) clocks[narrow].join(snapshot(*access.warp));
   if (releases && site.scope >= Scope::device) clocks[wide] = clocks[narrow];
   if (clocks[narrow].empty()) return;
@@ -288,19 +290,19 @@ void Ordering::release(const Access& access, const Group& group) {
   if (region.is_shared() || clocks[wide].empty()) return;
   const std::scoped_lock lock(region.releases_mutex);
   for_each_address(access, group, [&](uint64_t address) {
-    region.releases.publish(address, clocks[wide], record::from(era_.first), scene_.activity->horizon);
+    region.releases.publish(address, clocks[wide], record::from(era_.first), context_.activity->watermark);
   });
 }
 
 void Ordering::learn(const Access& access, const Group& group, unsigned lane, const Clock& clock) {
   has_clocks_ = true;
-  warps_[scene_.index_of(*access.warp)].known.join(clock);
+  warps_[context_.index_of(*access.warp)].known.join(clock);
   const std::scoped_lock lock(group.region->releases_mutex);
   group.region->releases.publish(access.addresses[lane], clock, record::from(era_.first), 0);
 }
 
 void Ordering::acquire_in_cluster(const isa::Warp& warp, uint32_t address) {
-  releases_.acquire(address % (1U << isa::cluster_rank_shift), warps_[scene_.index_of(warp)].known);
+  releases_.acquire(address % (1U << isa::cluster_rank_shift), warps_[context_.index_of(warp)].known);
 }
 
 void Ordering::release_in_cluster(const isa::Warp& warp, uint32_t address) {

@@ -4,7 +4,7 @@
 // what a barrier has ordered. What fences and atomics carry is kept in clocks, for a whole warp at once.
 #pragma once
 
-#include "check/scene.h"
+#include "check/context.h"
 
 namespace drywarp::check {
 
@@ -33,19 +33,19 @@ class Ordering {
    public:
     View(Ordering& ordering, const Access& access);
 
-    Record horizon() const { return horizon_; }
+    Record watermark() const { return watermark_; }
     // Without flags.
     Record record_of(unsigned lane) const { return record_ + (Record{lane} << (site_bits_ + record::flag_bits)); }
-    bool is_of_this_era(Record record) const { return record::ticket_of(record) - first_ < size_; }
+    bool is_of_this_era(Record record) const { return record::access_id_of(record) - first_ < size_; }
     // For a record of this era.
     bool is_of_this_block(Record record) const {
-      return thread_of(record::ticket_of(record) - first_) >> thread_bits_ == block_;
+      return thread_of(record::access_id_of(record) - first_) >> thread_bits_ == block_;
     }
 
     // Whether the access behind a record happens before this lane's.
     [[gnu::always_inline]] bool follows(Record record, unsigned lane) const {
-      if (record < horizon_) return true;
-      const uint64_t offset = record::ticket_of(record) - first_;
+      if (record < watermark_) return true;
+      const uint64_t offset = record::access_id_of(record) - first_;
       return offset < size_ ? follows_in_launch(offset, record, lane) : follows_in_other_era(record, lane);
     }
 
@@ -62,7 +62,7 @@ class Ordering {
         }
       }
       if (!warp_.finished_reads.empty() && (record & record::writes) == 0 && is_finished_read(offset)) return true;
-      return ordering_.has_clocks_ && is_in_clocks(*ordering_.scene_.activity, offset);
+      return ordering_.has_clocks_ && is_in_clocks(*ordering_.context_.activity, offset);
     }
     bool follows_in_other_era(Record record, unsigned lane) const;
     bool is_finished_read(uint64_t offset) const;
@@ -70,8 +70,8 @@ class Ordering {
 
     Ordering& ordering_;
     const WarpOrder& warp_;
-    Record horizon_;
-    Ticket first_;
+    Record watermark_;
+    AccessId first_;
     uint64_t size_;
     unsigned site_bits_, thread_bits_, epoch_shift_;
     uint64_t thread_mask_;
@@ -82,8 +82,8 @@ class Ordering {
 
   // The part of a View that takes only a few instructions. Where it says no, a View may still say yes.
   struct Shortcuts {
-    Record horizon = 0;        // in shared memory, the block's latest barrier
-    Record kept_crowding = 0;  // record::crowded, unless a second reader is below the horizon whenever the first is
+    Record watermark = 0;      // in shared memory, the block's latest barrier
+    Record kept_crowding = 0;  // record::crowded, unless a second reader is below the watermark whenever the first is
     Record first_lane = 0;
     unsigned lane_shift = 0;
     // The bits in which two records agree if they are of the same era, and also of the same block, warp or thread.
@@ -93,23 +93,23 @@ class Ordering {
 
     Record record_of(uint64_t lane) const { return first_lane + (lane << lane_shift); }
     bool follows(Record record, Record mine) const {
-      if (record < horizon) return true;
+      if (record < watermark) return true;
       const Record differences = record ^ mine;
       return (differences & block_bits) == 0 && (record < block_floor || (differences & thread_bits) == 0 ||
                                                  (record < warp_floor && (differences & warp_bits) == 0));
     }
   };
 
-  explicit Ordering(Scene& scene);
+  explicit Ordering(Context& context);
 
   Shortcuts shortcuts(const Access& access, bool is_shared) const;
 
-  // False once tickets have run out, which has been reported. Nothing may then make a View.
-  bool has_tickets() const { return era_.size != 0; }
+  // False once access ids have run out, which has been reported. Nothing may then make a View.
+  bool has_access_ids() const { return era_.size != 0; }
   // Null for a record that is known to all. Valid until the next call.
   const Era* era_of(Record record);
 
-  uint64_t epoch_of(const isa::Warp& warp) const { return warps_[scene_.index_of(warp)].epoch; }
+  uint64_t epoch_of(const isa::Warp& warp) const { return warps_[context_.index_of(warp)].epoch; }
 
   void start_cluster();
   void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole);
@@ -152,7 +152,7 @@ class Ordering {
   void add_own_past(uint32_t block, uint32_t warp, Clock& clock);
   void pass_on_reads(const Access& access, const Group& group);
   Record first_record_of(uint64_t epoch) const {
-    return record::from(era_.first + (epoch << scene_.activity->epoch_shift()));
+    return record::from(era_.first + (epoch << context_.activity->epoch_shift()));
   }
   uint64_t next_epoch(WarpOrder& warp);
   // Lets each of the warps know what any does, and returns the epoch that they all begin.
@@ -160,7 +160,7 @@ class Ordering {
   void make_room_for(uint64_t epoch);
   const KnownEra* look_up(Record record);
 
-  Scene& scene_;
+  Context& context_;
   Era era_;
   uint64_t epoch_limit_ = 0;
   std::vector<WarpOrder> warps_;

@@ -100,7 +100,7 @@ class Races::Pass {
   [[gnu::always_inline]] void read(unsigned lane, uint64_t word, Record mine) {
     test(lane, word, mine, peek(writes_[word]));
     const Record first = peek(reads_[word]);
-    if (first < view_.horizon() && (first & record::writes) == 0 && (mine & record::writes) == 0)
+    if (first < view_.watermark() && (first & record::writes) == 0 && (mine & record::writes) == 0)
       return poke(reads_[word], mine | (first & record::crowded));
     join_readers(lane, word, mine, first);
   }
@@ -109,14 +109,14 @@ class Races::Pass {
     const bool follows = view_.follows(first, lane);
     const bool both_strong = (first & mine & record::strong) != 0;
     if (!follows && record::clash(first, mine) &&
-        !(both_strong && view_.is_of_this_era(first) && !races_.scene_.sites.has_narrow_atomics())) [[unlikely]] {
+        !(both_strong && view_.is_of_this_era(first) && !races_.context_.sites.has_narrow_atomics())) [[unlikely]] {
       report(lane, word, first);
     }
     if ((first & record::crowded) != 0 && (mine & record::writes) != 0) test_second_readers(lane, word, mine);
     // A strong access comes after the strong one whose value it meets, and so can stand for it.
     if (follows || both_strong) {
       if ((first & ~mine & record::writes) != 0 && follows) poke(writes_[word], first & ~record::crowded);
-      const Record kept = record::ticket_of(first) == record::ticket_of(mine) ? record::bytes : 0;
+      const Record kept = record::access_id_of(first) == record::access_id_of(mine) ? record::bytes : 0;
       return poke(reads_[word], mine | (first & (record::crowded | kept)));
     }
     add_second_reader(lane, word, mine, first);
@@ -150,7 +150,7 @@ class Races::Pass {
     const bool is_unordered = !view_.follows(last, lane);
     const bool clashes = is_unordered && record::clash(last, mine);
     const bool is_unchanged = access_.values[0] != nullptr && store(lane, word, mine, clashes);
-    if (clashes && is_unchanged && !races_.scene_.process.options.same_value && is_of_kernel(last))
+    if (clashes && is_unchanged && !races_.context_.process.options.same_value && is_of_kernel(last))
       return poke(writes_[word], mine | record::repeated);
     if (clashes) report(lane, word, last);
 
@@ -160,15 +160,15 @@ class Races::Pass {
       if ((first & record::crowded) != 0) test_second_readers(lane, word, mine);
       if ((mine & record::bytes) == record::bytes) poke(reads_[word], first = 0);
     }
-    const bool is_same_ticket = record::ticket_of(last) == record::ticket_of(mine);
-    poke(writes_[word], mine | (is_same_ticket ? last & record::bytes : 0));
+    const bool is_same_access_id = record::access_id_of(last) == record::access_id_of(mine);
+    poke(writes_[word], mine | (is_same_access_id ? last & record::bytes : 0));
     // Another thread's bytes of the word are still of interest.
     if (is_unordered && (last & ~mine & record::bytes) != 0)
       keep_as_reader(word, last & ~(mine & record::bytes), first);
   }
 
   void keep_as_reader(uint64_t word, Record write, Record first) {
-    if ((first & record::writes) == 0 || first < view_.horizon())
+    if ((first & record::writes) == 0 || first < view_.watermark())
       return poke(reads_[word], write | (first & record::crowded));
     if (!is_shared_) return;
     poke(reads_[word], first | record::crowded);
@@ -206,7 +206,7 @@ class Races::Pass {
   }
 
   [[gnu::always_inline]] void test(unsigned lane, uint64_t word, Record mine, Record earlier) {
-    if (earlier >= view_.horizon() && record::clash(earlier, mine) && !view_.follows(earlier, lane)) [[unlikely]]
+    if (earlier >= view_.watermark() && record::clash(earlier, mine) && !view_.follows(earlier, lane)) [[unlikely]]
       report(lane, word, earlier);
   }
 
@@ -227,13 +227,13 @@ class Races::Pass {
 };
 
 void Races::check(const Access& access, const Group& group) {
-  if (!ordering_.has_tickets()) return;
+  if (!ordering_.has_access_ids()) return;
   const bool synchronizes = access.strength != Strength::plain;
   if (synchronizes && access.reads) ordering_.acquire(access, group);
   // Only registered memory can start within a word.
   if (group.region->type != RegionInfo::Type::reserved_shared && group.base % 4 == 0) {
     Group rest = group;
-    rest.lanes = record_quiet_lanes(access, group);
+    rest.lanes = record_on_fast_path(access, group);
     if (rest.lanes != 0) Pass(*this, access, rest).run();
   }
   if (synchronizes && access.writes) ordering_.release(access, group);
@@ -243,9 +243,9 @@ bool Races::judge(const Access& access, const Group& group, unsigned lane, uint6
   const Era* era = ordering_.era_of(earlier_record);
   if (era == nullptr) return false;
   const Region& region = *group.region;
-  const Site& site = scene_.sites[access.site];
+  const Site& site = context_.sites[access.site];
   const Party earlier{*era->activity, era->accessor(earlier_record), (earlier_record & record::writes) != 0};
-  Party later{*scene_.activity, scene_.who(*access.warp, lane, access.site), access.writes};
+  Party later{*context_.activity, context_.who(*access.warp, lane, access.site), access.writes};
   later.who.epoch = ordering_.epoch_of(*access.warp);
   const bool is_same_launch = &earlier.activity == &later.activity;
 
@@ -282,13 +282,13 @@ bool Races::judge(const Access& access, const Group& group, unsigned lane, uint6
     if ((earlier_record & record::repeated) != 0 && !later.writes && is_same_warp) return false;
   }
 
-  scene_.reporter.report(
+  context_.reporter.report(
       {Kind::race, later.activity.key(later.who), earlier.activity.key(earlier.who), is_same_launch}, [&] {
         const uint64_t offset = std::max(access.addresses[lane] - group.base, 4 * word);
         if (!is_same_launch && !scope_is_too_narrow) return describe_race_of_activities(earlier, later, region, offset);
         const Advice advice = advise(earlier, later, scope_is_too_narrow);
-        Finding finding = scene_.finding("race on " + region.name(offset, std::max(access.element_size, 1U)),
-                                         std::string(advice.help));
+        Finding finding = context_.finding("race on " + region.name(offset, std::max(access.element_size, 1U)),
+                                           std::string(advice.help));
         finding.places = {earlier.activity.place(earlier.who, earlier.verb(), !is_same_launch),
                           later.activity.place(later.who, later.verb())};
         finding.places[1].role.append(", ").append(advice.missing);

@@ -9,7 +9,7 @@ namespace drywarp::check {
 // writes count as readers, since they do not race with each other.
 class Races {
  public:
-  Races(Scene& scene, Ordering& ordering) : scene_(scene), ordering_(ordering) {}
+  Races(Context& context, Ordering& ordering) : context_(context), ordering_(ordering) {}
 
   // A store that has `values` is also carried out, lane by lane, so that each lane can compare its value with the last.
   void check(const Access& access, const Group& group);
@@ -35,18 +35,18 @@ class Races {
   }
 
   // quiet_accesses.cpp: these give the lanes that they have left alone.
-  isa::Mask record_quiet_lanes(const Access& access, const Group& group);
+  isa::Mask record_on_fast_path(const Access& access, const Group& group);
   template <bool IsShared>
   isa::Mask record_reads(const Access& access, const Group& group, const Ordering::Shortcuts& shortcuts);
 
   bool counts_as_strong(const Access& access, const Region& region) const {
-    const bool is_strict = region.is_shared() || scene_.process.options.strict_volatile;
+    const bool is_strict = region.is_shared() || context_.process.options.strict_volatile;
     return access.strength >= (is_strict ? Strength::strong : Strength::volatile_);
   }
   // For two accesses that nothing orders. Returns whether they are a race.
   bool judge(const Access& access, const Group& group, unsigned lane, uint64_t word, Record earlier);
 
-  Scene& scene_;
+  Context& context_;
   Ordering& ordering_;
   std::array<SecondReader, second_reader_count> second_readers_;
 };

@@ -6,11 +6,12 @@
 
 namespace drywarp::check {
 
-// Numbers the accesses of the whole run. A launch owns runs of tickets, within which a ticket spells out the epoch,
-// block, thread and site, each in as few bits as the launch needs. Later runs have higher tickets, and 0 is none.
-using Ticket = uint64_t;
+// Numbers the accesses of the whole run. A launch owns runs of access ids, within which an access id spells out the
+// epoch, block, thread and site, each in as few bits as the launch needs. Later runs have higher access ids, and 0 is
+// none.
+using AccessId = uint64_t;
 
-// A ticket above 8 bits of flags.
+// An access id above 8 bits of flags.
 using Record = uint64_t;
 
 namespace record {
@@ -21,10 +22,10 @@ inline constexpr Record strong = 0x20;    // in the sense of the PTX memory mode
 inline constexpr Record repeated = 0x40;  // other threads have stored the same value
 inline constexpr Record crowded = 0x80;   // there is a second reader
 inline constexpr unsigned flag_bits = 8;
-inline constexpr unsigned ticket_bits = 63 - flag_bits;  // vector units compare signed numbers
+inline constexpr unsigned access_id_bits = 63 - flag_bits;  // vector units compare signed numbers
 
-constexpr Record from(Ticket ticket) { return ticket << flag_bits; }
-constexpr Ticket ticket_of(Record record) { return record >> flag_bits; }
+constexpr Record from(AccessId access_id) { return access_id << flag_bits; }
+constexpr AccessId access_id_of(Record record) { return record >> flag_bits; }
 
 // Whether two accesses to a word would be a race if nothing ordered them, and they were not both strong.
 constexpr bool clash(Record a, Record b) { return (a & b & bytes) != 0 && ((a | b) & writes) != 0; }

@@ -5,7 +5,7 @@ namespace drywarp::check {
 struct Timeline::Note final : runtime::TaskNote {
   uint64_t serial = 0;
   Knowledge knowledge;  // grows as the task goes on, by its own activity and by its steps
-  Record first_horizon = 0;
+  Record first_watermark = 0;
   std::vector<std::shared_ptr<Note>> awaited;
   std::optional<size_t> chain;  // its own, or else one that a predecessor ended
   HostTrace issued_at;
@@ -22,7 +22,7 @@ void Timeline::submit(runtime::Task& task, std::span<const runtime::TaskPtr> pre
   const std::scoped_lock lock(mutex_);
   note->serial = next_serial_++;
   note->knowledge = parent != nullptr ? note_of(*parent).knowledge : inherited.value_or(host_);
-  note->first_horizon = note->knowledge.horizon;
+  note->first_watermark = note->knowledge.watermark;
   note->issued_at = parent != nullptr ? note_of(*parent).issued_at : issued_at;
   for (const runtime::TaskPtr& predecessor : predecessors) {
     if (predecessor) note->awaited.push_back(std::static_pointer_cast<Note>(predecessor->note));
@@ -81,7 +81,7 @@ void Timeline::begin(runtime::Task& task, const std::shared_ptr<Activity>& activ
   Chain& chain = chains_[*note.chain];
   activity->issued_at = note.issued_at;
   activity->before = note.knowledge.clock;
-  activity->horizon = note.knowledge.horizon;
+  activity->watermark = note.knowledge.watermark;
   activity->chain = chain.agent;
   activity->tick = ++chain.tip;
   activity->first_agent = std::exchange(next_agent_, next_agent_ + blocks * Activity::agents_per_block);
@@ -99,22 +99,22 @@ bool Timeline::has_unordered_work(const runtime::Task& task) const {
   const std::scoped_lock lock(mutex_);
   Knowledge knowledge = note_of(task).knowledge;
   advance(knowledge);
-  return knowledge.horizon != record::from(next_ticket_);
+  return knowledge.watermark != record::from(next_access_id_);
 }
 
 bool Timeline::is_alone(const Activity& activity) const {
   const std::scoped_lock lock(mutex_);
-  return unfinished_.size() == 1 && activity.horizon == record::from(next_ticket_);
+  return unfinished_.size() == 1 && activity.watermark == record::from(next_access_id_);
 }
 
 std::optional<Era> Timeline::era_for(const std::shared_ptr<Activity>& activity, unsigned bits) {
   const std::scoped_lock lock(mutex_);
-  if (bits >= record::ticket_bits) return std::nullopt;
+  if (bits >= record::access_id_bits) return std::nullopt;
   const uint64_t size = uint64_t{1} << bits;
   if (activity->latest_size < size) {
-    const Ticket first = ptx::align_up(next_ticket_, size);
-    if ((first + size) >> record::ticket_bits != 0) return std::nullopt;
-    next_ticket_ = first + size;
+    const AccessId first = ptx::align_up(next_access_id_, size);
+    if ((first + size) >> record::access_id_bits != 0) return std::nullopt;
+    next_access_id_ = first + size;
     activity->latest_first = first;
     activity->latest_size = size;
     eras_.push_back({activity->latest_first, size, activity});
@@ -123,7 +123,7 @@ std::optional<Era> Timeline::era_for(const std::shared_ptr<Activity>& activity, 
 }
 
 std::deque<Era>::const_iterator Timeline::era_at(Record record) const {
-  return std::ranges::upper_bound(eras_, record::ticket_of(record), {},
+  return std::ranges::upper_bound(eras_, record::access_id_of(record), {},
                                   [](const Era& era) { return era.first + era.size; });
 }
 
@@ -134,16 +134,16 @@ std::optional<Era> Timeline::find(Record record) const {
 }
 
 void Timeline::advance(Knowledge& knowledge) const {
-  auto era = era_at(knowledge.horizon);
+  auto era = era_at(knowledge.watermark);
   while (era != eras_.end() && era->activity->is_known_to(knowledge.clock)) ++era;
-  knowledge.horizon = record::from(era == eras_.end() ? next_ticket_ : era->first);
+  knowledge.watermark = record::from(era == eras_.end() ? next_access_id_ : era->first);
 }
 
 // Every task to come knows what the host does, and none knows less than the oldest unfinished one did at first.
 void Timeline::forget_known_eras() {
   advance(host_);
-  const Record horizon = unfinished_.empty() ? host_.horizon : unfinished_.begin()->second->first_horizon;
-  eras_.erase(eras_.begin(), era_at(std::min(horizon, host_.horizon)));
+  const Record watermark = unfinished_.empty() ? host_.watermark : unfinished_.begin()->second->first_watermark;
+  eras_.erase(eras_.begin(), era_at(std::min(watermark, host_.watermark)));
 }
 
 void Timeline::host_saw(const runtime::Task& task) {

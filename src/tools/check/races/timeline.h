@@ -12,11 +12,11 @@ namespace drywarp::check {
 
 struct Knowledge {
   Clock clock;
-  Record horizon = record::from(1);  // it includes every lower record
+  Record watermark = record::from(1);  // it includes every lower record
 
   void join(const Knowledge& other) {
     clock.join(other.clock);
-    horizon = std::max(horizon, other.horizon);
+    watermark = std::max(watermark, other.watermark);
   }
 };
 
@@ -39,8 +39,8 @@ class Timeline {
   // Whether no other task is unfinished, and all that have finished come before this activity.
   bool is_alone(const Activity& activity) const;
 
-  // At least 2^bits tickets for an activity, which keeps its latest run if that is long enough. None if they have run
-  // out.
+  // At least 2^bits access ids for an activity, which keeps its latest run if that is long enough. None if they have
+  // run out.
   std::optional<Era> era_for(const std::shared_ptr<Activity>& activity, unsigned bits);
   // None for a record that is known to everybody.
   std::optional<Era> find(Record record) const;
@@ -78,7 +78,7 @@ class Timeline {
   std::map<uint64_t, std::shared_ptr<Note>> unfinished_;  // by serial
   uint64_t next_serial_ = 1;
   uint64_t stuck_serial_ = 0;  // no task up to this one is worth waiting for
-  Ticket next_ticket_ = 1;
+  AccessId next_access_id_ = 1;
   Agent next_agent_ = 0;
 };
 

@@ -7,7 +7,7 @@
 namespace drywarp::profile {
 namespace {
 
-using ptx::BlockId;
+using ptx::BasicBlockId;
 using ptx::Instruction;
 using ptx::Modifier;
 using ptx::Opcode;
@@ -211,13 +211,13 @@ MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& fa
   return kind >= ptx::TypeKind::floating ? cost_of_floating(instruction) : cost_of_integer(instruction, facts);
 }
 
-std::vector<std::optional<BlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts) {
+std::vector<std::optional<BasicBlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts) {
   std::vector<uint32_t> ways_in(code.blocks.size());
-  for (BlockId block = 0; block < code.blocks.size(); ++block) {
+  for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     for (const uint32_t target : code.terminator(block).targets) ++ways_in[target];
   }
   // Where the lanes go after a short side of a branch.
-  const auto way_on = [&](BlockId side) -> std::optional<BlockId> {
+  const auto way_on = [&](BasicBlockId side) -> std::optional<BasicBlockId> {
     const Instruction& last = code.terminator(side);
     if (ways_in[side] != 1 || code.blocks[side].is_latch || last.opcode != Opcode::bra || last.guard) return {};
     float length = 0;
@@ -238,13 +238,13 @@ std::vector<std::optional<BlockId>> find_predicated_blocks(const ptx::Code& code
     return length <= longest_predicated ? std::optional(last.targets[0]) : std::nullopt;
   };
 
-  std::vector<std::optional<BlockId>> owners(code.blocks.size());
-  for (BlockId block = 0; block < code.blocks.size(); ++block) {
+  std::vector<std::optional<BasicBlockId>> owners(code.blocks.size());
+  for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     const Instruction& branch = code.terminator(block);
     if (branch.opcode != Opcode::bra || !branch.guard) continue;
     for (const size_t side : {0, 1}) {
-      const BlockId own = branch.targets[side], other = branch.targets[1 - side];
-      const std::optional<BlockId> next = way_on(own);
+      const BasicBlockId own = branch.targets[side], other = branch.targets[1 - side];
+      const std::optional<BasicBlockId> next = way_on(own);
       if (next && (next == other || next == way_on(other))) owners[own] = block;
     }
   }

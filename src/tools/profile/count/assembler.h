@@ -22,7 +22,7 @@ struct MachineCost {
 MachineCost machine_cost(const ptx::Instruction& instruction, const FunctionFacts& facts);
 
 // For each block that becomes predicated instructions, the block whose branch they replace.
-std::vector<std::optional<ptx::BlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts);
+std::vector<std::optional<ptx::BasicBlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts);
 
 // The bytes that a load, store or atomic moves for each lane.
 unsigned access_width(const ptx::Instruction& instruction);

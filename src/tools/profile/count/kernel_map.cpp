@@ -35,7 +35,7 @@ class Mapper {
 
   void run() {
     const auto first_segment = uint32_t(map_.segments.size());
-    for (ptx::BlockId block = 0; block < code_.blocks.size(); ++block) map_block(block, first_segment);
+    for (ptx::BasicBlockId block = 0; block < code_.blocks.size(); ++block) map_block(block, first_segment);
     map_.register_count += uint32_t(code_.body.registers.size());
     size_t at = 0;
     ptx::rewrite_instructions(code_, [&](Instruction instruction, std::vector<Instruction>& out) {
@@ -45,7 +45,7 @@ class Mapper {
   }
 
  private:
-  void map_block(ptx::BlockId block, uint32_t first_segment) {
+  void map_block(ptx::BasicBlockId block, uint32_t first_segment) {
     const ptx::BasicBlock& range = code_.blocks[block];
     const Instruction& last = code_.terminator(block);
     Segment segment{.first_step = uint32_t(map_.steps.size()),
@@ -59,14 +59,14 @@ class Mapper {
       segment.ends_in_branch = stays_a_branch(block);
       if (last.opcode == Opcode::bra && !segment.ends_in_branch) map_.steps.back().cost = {0, Pipe::any, 0};
       float instructions = 0;
-      for (const Step& step : map_.steps_of(segment)) instructions += step.cost.instructions;
+      for (const MappedInstruction& step : map_.steps_of(segment)) instructions += step.cost.instructions;
       segment.instructions = uint32_t(instructions) + 1;
       probes_[range.end - 1].push_back(probe_segment(last, uint32_t(map_.segments.size()), segment.instructions));
     }
     map_.segments.push_back(segment);
   }
 
-  bool stays_a_branch(ptx::BlockId block) const {
+  bool stays_a_branch(ptx::BasicBlockId block) const {
     const Instruction& last = code_.terminator(block);
     if (last.opcode == Opcode::exit) return unit_.debug && last.guard;
     if (last.opcode != Opcode::bra) return last.opcode == Opcode::brx;
@@ -75,9 +75,9 @@ class Mapper {
     return !predicated_[block] && !last.spelling.empty() && (unit_.debug || !falls_through);
   }
 
-  Step map_step(uint32_t at) {
+  MappedInstruction map_step(uint32_t at) {
     const Instruction& instruction = code_.body.instructions[at];
-    Step step{.cost = machine_cost(instruction, facts_), .place = place_of(instruction)};
+    MappedInstruction step{.cost = machine_cost(instruction, facts_), .place = place_of(instruction)};
     step.first_source = uint32_t(map_.registers.size());
     const auto note = [&](ptx::Register reg) { map_.registers.push_back(map_.register_count + reg); };
     instruction.for_each_use(note);
@@ -178,7 +178,7 @@ class Mapper {
   bool is_kernel_;
   bool polls_;
   FunctionFacts facts_{code_};
-  std::vector<std::optional<ptx::BlockId>> predicated_ =
+  std::vector<std::optional<ptx::BasicBlockId>> predicated_ =
       unit_.debug ? decltype(predicated_)(code_.blocks.size()) : find_predicated_blocks(code_, facts_);
   std::vector<std::optional<unsigned>> joined_ =
       unit_.debug ? decltype(joined_)(code_.body.instructions.size()) : join_shared_accesses(code_, facts_);
@@ -191,7 +191,7 @@ void find_audiences(KernelMap& map) {
   std::vector<std::set<uint32_t>> by_place(map.places.size());
   std::map<SourceLine, std::set<uint32_t>> by_line;
   for (uint32_t segment = 0; segment < map.segments.size(); ++segment) {
-    for (const Step& step : map.steps_of(map.segments[segment])) {
+    for (const MappedInstruction& step : map.steps_of(map.segments[segment])) {
       const bool is_condition =
           map.segments[segment].ends_in_condition && &step == &map.steps_of(map.segments[segment]).back();
       if (step.cost.instructions == 0 && !is_condition) continue;

@@ -24,7 +24,7 @@ struct Site {
 };
 
 // An instruction. Registers are numbered across all of the kernel's functions.
-struct Step {
+struct MappedInstruction {
   MachineCost cost;
   uint32_t place = 0;
   uint32_t first_site = 0;
@@ -56,7 +56,7 @@ struct MappedPlace {
 struct KernelMap {
   std::string name;
   std::string symbol;
-  std::vector<Step> steps;
+  std::vector<MappedInstruction> steps;
   std::vector<Segment> segments;
   std::vector<Site> sites;
   std::vector<MappedPlace> places;
@@ -65,7 +65,7 @@ struct KernelMap {
   uint32_t register_count = 0;
   std::set<std::string> caveats;
 
-  std::span<const Step> steps_of(const Segment& segment) const {
+  std::span<const MappedInstruction> steps_of(const Segment& segment) const {
     return std::span(steps).subspan(segment.first_step, segment.end_step - segment.first_step);
   }
 };

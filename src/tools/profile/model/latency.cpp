@@ -70,7 +70,7 @@ class Replay {
     double last_store = start, last_issue = start, queue = start;
     auto request = warp.requests.begin();
     arrivals_.clear();
-    for (const Step& step : map_.steps_of(segment)) {
+    for (const MappedInstruction& step : map_.steps_of(segment)) {
       Value operands{step.follows_stores ? last_store : start, step.place};
       for (uint32_t at = step.first_source; at < step.first_result; ++at) {
         const Value& source = warp.registers[map_.registers[at]];
@@ -105,7 +105,7 @@ class Replay {
   }
 
   // The instructions that one of PTX becomes mostly depend on each other.
-  double latency_of(const Step& step) const {
+  double latency_of(const MappedInstruction& step) const {
     if (step.reads_bank) return card_.shared_latency;
     const MachineCost& cost = step.cost;
     const double rest = std::max(cost.instructions - cost.in_pipe, 0.0F) * card_.arithmetic_latency;

@@ -42,26 +42,26 @@ class Demands {
   static void for_each_step(const LaunchModel& launch, Visit visit) {
     for (const Segment& segment : launch.map.segments) {
       const auto runs = double(launch.counts.segments[segment.issued_with].runs);
-      for (const Step& step : launch.map.steps_of(segment)) visit(step, runs);
+      for (const MappedInstruction& step : launch.map.steps_of(segment)) visit(step, runs);
     }
   }
 
   // The schedulers, or a pipe behind them where that is busier.
   void add_instructions(const LaunchModel& launch) {
-    const auto cycles_of = [&](const Step& step) {
+    const auto cycles_of = [&](const MappedInstruction& step) {
       const auto in = [&](Pipe pipe) { return step.cost.pipe == pipe ? step.cost.in_pipe : 0; };
       return std::array{step.cost.instructions * card_.issue_interval, in(Pipe::logic)*card_.logic_interval,
                         in(Pipe::multiply)*card_.multiply_interval,    in(Pipe::fp64)*card_.fp64_interval,
                         in(Pipe::special)*card_.special_interval,      in(Pipe::tensor)*card_.tensor_interval,
                         step.is_barrier ? card_.barrier_interval : 0};
     };
-    decltype(cycles_of(Step{})) totals{};
-    for_each_step(launch, [&](const Step& step, double runs) {
+    decltype(cycles_of(MappedInstruction{})) totals{};
+    for_each_step(launch, [&](const MappedInstruction& step, double runs) {
       const auto cycles = cycles_of(step);
       for (size_t unit = 0; unit < totals.size(); ++unit) totals[unit] += runs * cycles[unit];
     });
     const auto busiest = size_t(std::ranges::max_element(totals) - totals.begin());
-    for_each_step(launch, [&](const Step& step, double runs) {
+    for_each_step(launch, [&](const MappedInstruction& step, double runs) {
       add(Resource::issue, step.place, runs * cycles_of(step)[busiest]);
       if (step.cost.pipe == Pipe::shuffle) add(Resource::shared, step.place, runs * card_.shuffle_interval);
     });

@@ -47,7 +47,7 @@ void add_instructions(const KernelMap& map, const GridCounts& counts, std::vecto
     const SegmentCount& own = counts.segments[index];
     const SegmentCount& issued = counts.segments[segment.issued_with];
     if (issued.runs == 0) continue;
-    for (const Step& step : map.steps_of(segment)) {
+    for (const MappedInstruction& step : map.steps_of(segment)) {
       Counters& counters = places[step.place].counters;
       counters[Counter::instructions] += double(issued.runs) * step.cost.instructions;
       counters[Counter::thread_instructions] += double(issued.lanes) * step.cost.instructions;

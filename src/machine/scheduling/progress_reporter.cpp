@@ -1,4 +1,4 @@
-#include "machine/scheduling/attendant.h"
+#include "machine/scheduling/progress_reporter.h"
 
 #include <fmt/core.h>
 #include <pthread.h>
@@ -23,7 +23,7 @@ constexpr auto status_delay = 2s;
 constexpr auto first_note = 5s;
 
 sem_t interrupted;
-pid_t attended_process = 0;
+pid_t reporting_process = 0;
 
 void die_by_interrupt() {
   std::signal(SIGINT, SIG_DFL);
@@ -34,9 +34,9 @@ void die_by_interrupt() {
   std::raise(SIGINT);
 }
 
-// The attendant ends the process much sooner, unless this very thread holds a lock that it needs.
+// The reporter ends the process much sooner, unless this very thread holds a lock that it needs.
 void on_interrupt(int /*number*/) {
-  if (getpid() == attended_process && sem_post(&interrupted) == 0) {
+  if (getpid() == reporting_process && sem_post(&interrupted) == 0) {
     timespec patience{.tv_nsec = std::chrono::nanoseconds(300ms).count()};
     nanosleep(&patience, nullptr);
   }
@@ -79,16 +79,17 @@ std::string share_done(const Activity& activity) {
 
 }  // namespace
 
-Attendant::Attendant(std::mutex& mutex, Look look) : mutex_(mutex), look_(std::move(look)), next_note_(first_note) {
+ProgressReporter::ProgressReporter(std::mutex& mutex, Look look)
+    : mutex_(mutex), look_(std::move(look)), next_note_(first_note) {
   sem_init(&interrupted, 0, 0);
-  attended_process = getpid();
-  std::thread(&Attendant::serve, this).detach();
+  reporting_process = getpid();
+  std::thread(&ProgressReporter::serve, this).detach();
   if (interrupt_handler() == SIG_DFL) std::signal(SIGINT, on_interrupt);
 }
 
-bool Attendant::handles_interrupts() { return interrupt_handler() == on_interrupt; }
+bool ProgressReporter::handles_interrupts() { return interrupt_handler() == on_interrupt; }
 
-void Attendant::serve() {
+void ProgressReporter::serve() {
   pthread_setname_np(pthread_self(), "drywarp-status");
   const bool has_terminal = isatty(STDERR_FILENO) != 0;
   while (!await_interrupt(has_terminal)) {
@@ -100,7 +101,7 @@ void Attendant::serve() {
 
 // A long launch gets a line that changes. Between short ones the program may print at any time, so they get a plain
 // note now and then.
-void Attendant::show_progress() {
+void ProgressReporter::show_progress() {
   const std::scoped_lock lock(mutex_);
   const std::optional<Activity> activity = look_(false);
   if (!activity || is_in_background()) return;
@@ -116,14 +117,14 @@ void Attendant::show_progress() {
 }
 
 // The status stands below the cursor, which keeps a line that the program has begun.
-void Attendant::show(const std::string& status) {
+void ProgressReporter::show(const std::string& status) {
   constexpr std::string_view down = "\033D", up = "\033M", save = "\0337", restore = "\0338", clear = "\r\033[K";
   write_all(STDERR_FILENO, fmt::format("{0}{1}{2}{0}{3}{4}{5}", down, up, save, clear,
                                        status.substr(0, terminal_width() - 1), restore));
   is_shown_ = !status.empty();
 }
 
-void Attendant::report_interruption() {
+void ProgressReporter::report_interruption() {
   // The threads may be between two blocks.
   constexpr int tries = 20;
   std::optional<Activity> activity;

@@ -11,6 +11,6 @@ namespace drywarp::machine {
 // They are those of the kernel's tail: the blocks at its end in which nothing is ordered with another block. Other
 // blocks may see a relaxed addition at any later time. Its own has only plain accesses left to look with, and those
 // first test for it.
-void defer_late_sums(std::span<Step> steps);
+void defer_atomics(std::span<Step> steps);
 
 }  // namespace drywarp::machine

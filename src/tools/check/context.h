@@ -19,8 +19,8 @@ struct Process {
   std::atomic<bool> has_faulted = false;
 };
 
-struct Scene {
-  Scene(Process& whole, std::shared_ptr<Activity> launch)
+struct Context {
+  Context(Process& whole, std::shared_ptr<Activity> launch)
       : process(whole),
         activity(std::move(launch)),
         sites(*activity->sites),

@@ -1,6 +1,6 @@
-#include "machine/program/late_sums.h"
+#include "machine/program/deferred_atomics.h"
 
-#include "isa/memory/pending_sums.h"
+#include "isa/memory/deferred_atomics.h"
 
 namespace drywarp::machine {
 namespace {
@@ -30,7 +30,7 @@ bool fits_in_tail(const Step& step) {
 
 }  // namespace
 
-void defer_late_sums(std::span<Step> steps) {
+void defer_atomics(std::span<Step> steps) {
   auto tail = uint32_t(steps.size());
   while (tail > 0 && fits_in_tail(steps[tail - 1])) --tail;
   for (uint32_t at = tail; at < steps.size(); ++at) {
@@ -52,8 +52,8 @@ void defer_late_sums(std::span<Step> steps) {
   for (Step& step : steps.subspan(first)) {
     if (is_deferrable(step)) step.operation.run = step.operation.definition->deferred;
     if (!may_reach_counters(step)) continue;
-    step.operation.run = isa::access_after_sums;
-    step.tests_for_sums = true;
+    step.operation.run = isa::access_after_deferred;
+    step.tests_for_deferred = true;
   }
 }
 

@@ -14,7 +14,7 @@
 
 namespace drywarp::isa {
 
-class PendingSums {
+class DeferredAtomics {
  public:
   // Adds reals of one type to one counter, in order and atomically.
   using Adder = void (*)(void* target, std::span<const uint64_t> addends);
@@ -122,6 +122,6 @@ class PendingSums {
 };
 
 // The handler of a load or a store that must first make any pending additions to its addresses.
-void access_after_sums(const Operation& operation, Warp& warp, Mask active);
+void access_after_deferred(const Operation& operation, Warp& warp, Mask active);
 
 }  // namespace drywarp::isa

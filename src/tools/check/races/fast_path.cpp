@@ -20,7 +20,7 @@ bool record_run(const Access& access, const Group& group, const Shortcuts order)
   const Record troubling = Writes ? record::crowded : record::writes;
   const auto mine = [&](uint64_t word) { return order.record_of(word >> words_shift) | flags; };
   const auto trouble_in = [&](Record record, Record own) {
-    return -Record{int64_t(record) >= int64_t(order.horizon)} & (record ^ own) & order.thread_bits;
+    return -Record{int64_t(record) >= int64_t(order.watermark)} & (record ^ own) & order.thread_bits;
   };
 
   Record trouble = 0, any_read = 0;
@@ -38,7 +38,7 @@ bool record_run(const Access& access, const Group& group, const Shortcuts order)
   } else {
     for (uint64_t word = 0; word < count; ++word) {
       const Record kept =
-          order.kept_crowding | (-Record{int64_t(reads[word]) >= int64_t(order.horizon)} & record::crowded);
+          order.kept_crowding | (-Record{int64_t(reads[word]) >= int64_t(order.watermark)} & record::crowded);
       reads[word] = mine(word) | (reads[word] & kept);
     }
   }
@@ -66,7 +66,7 @@ isa::Mask record_writes(const Access& access, const Group& group, const Shortcut
   return refused_by(access, group, group.lanes, 0, [=](unsigned lane, uint64_t word) {
     const Record mine = order.record_of(lane) | record::bytes | record::writes, first = peek(reads[word]);
     if (!order.follows(peek(writes[word]), mine) || !order.follows(first, mine)) return false;
-    if ((first & (first < order.horizon ? order.kept_crowding : record::crowded)) != 0) return false;
+    if ((first & (first < order.watermark ? order.kept_crowding : record::crowded)) != 0) return false;
     poke(memory[word], values[lane]);
     poke(writes[word], mine);
     if (first != 0) poke(reads[word], 0);
@@ -100,7 +100,7 @@ isa::Mask Races::record_reads(const Access& access, const Group& group, const Sh
     const Record mine = order.record_of(lane) | record::bytes, first = peek(reads[word]);
     if (!order.follows(peek(writes[word]), mine) || (first & record::writes) != 0) return false;
     if (order.follows(first, mine)) {
-      poke(reads[word], mine | (first & (first < order.horizon ? order.kept_crowding : record::crowded)));
+      poke(reads[word], mine | (first & (first < order.watermark ? order.kept_crowding : record::crowded)));
       return true;
     }
     if (order.has_clocks || ((first ^ mine) & order.era_bits) != 0) return false;
@@ -128,13 +128,13 @@ isa::Mask Races::record_reads(const Access& access, const Group& group, const Sh
   return refused;
 }
 
-isa::Mask Races::record_quiet_lanes(const Access& access, const Group& group) {
+isa::Mask Races::record_on_fast_path(const Access& access, const Group& group) {
   if (access.alignment != access.size || access.size < 4) return group.lanes;
   const bool is_shared = group.region->is_shared();
   const Shortcuts order = ordering_.shortcuts(access, is_shared);
   return vectorized([&] {
     if (counts_as_strong(access, *group.region)) {
-      const bool is_simple = access.writes && access.size == 4 && !scene_.sites.has_narrow_atomics();
+      const bool is_simple = access.writes && access.size == 4 && !context_.sites.has_narrow_atomics();
       return is_simple ? record_atomics(access, group, order) : group.lanes;
     }
     if (!access.writes) {

@@ -1,13 +1,13 @@
-#include "jit/plan/twins.h"
+#include "jit/plan/unmasked_clones.h"
 
 namespace drywarp::jit {
 namespace {
 
 // In instructions. Longer routines are mostly a library's, which has its own code for whole tiles, and slow to compile
 // as it is.
-constexpr size_t max_twinned_routine = 600;
+constexpr size_t max_cloned_routine = 600;
 
-// A twin is worth its time to compile if it saves a mask for so many vector instructions.
+// A clone is worth its time to compile if it saves a mask for so many vector instructions.
 constexpr size_t work_per_mask = 5;
 
 // Scattered lanes cost too much for their mask to matter.
@@ -19,10 +19,10 @@ bool is_regular_access(const Plan& plan, const ptx::Instruction& instruction) {
 
 }  // namespace
 
-bool has_twin(const Plan& plan, BlockId block) {
+bool has_unmasked_clone(const Plan& plan, BasicBlockId block) {
   const ptx::Code& code = plan.routine().code();
   const Divergence& divergence = plan.divergence();
-  if (code.body.instructions.size() > max_twinned_routine || divergence.has_all_lanes(block) || plan.leaves_out(block))
+  if (code.body.instructions.size() > max_cloned_routine || divergence.has_all_lanes(block) || plan.leaves_out(block))
     return false;
   if (!plan.allows(machine::Liberty::unmasked_clones)) return false;
   size_t masks = 1;  // the block's own
@@ -37,7 +37,7 @@ bool has_twin(const Plan& plan, BlockId block) {
   return work <= work_per_mask * masks;
 }
 
-bool can_be_repeated(const Plan& plan, BlockId block, const ptx::Instruction& instruction) {
+bool can_be_repeated(const Plan& plan, BasicBlockId block, const ptx::Instruction& instruction) {
   bool overwrites = false;
   instruction.for_each_definition(
       [&](Register reg) { overwrites |= plan.routine().liveness().is_live_into(block, reg); });

@@ -1,4 +1,4 @@
-#include "isa/memory/pending_sums.h"
+#include "isa/memory/deferred_atomics.h"
 #include "isa/definition.h"
 #include "support/host/processor.h"
 
@@ -18,21 +18,21 @@ void add_all(uintptr_t address, void* sums, size_t size) {
 
 }  // namespace
 
-void Block::flush_sums() const {
-  if (std::exchange(pending_sums, {}).size != 0) sums->flush();
+void Block::flush_deferred() const {
+  if (std::exchange(deferred_range, {}).size != 0) deferred->flush();
 }
 
-void access_after_sums(const Operation& operation, Warp& warp, Mask active) {
+void access_after_deferred(const Operation& operation, Warp& warp, Mask active) {
   const auto& addresses = operation.source<uint64_t>(warp, 0);
   const uint64_t bias = uint64_t(operation.offset(0)) + warp.grid().backing_offset;
-  PendingSums& sums = *warp.block->sums;
+  DeferredAtomics& sums = *warp.block->deferred;
   for_each_lane(active, [&](unsigned lane) {
     if (sums.holds(addresses[lane] + bias)) sums.flush();
   });
   operation.definition->run(operation, warp, active);
 }
 
-bool PendingSums::claim(uintptr_t tag) {
+bool DeferredAtomics::claim(uintptr_t tag) {
   const size_t place = place_of(tag);
   if (tags_[place] != 0) return false;
   // A piece lies within one page, so if this does not fault, the flush will not.
@@ -46,7 +46,7 @@ bool PendingSums::claim(uintptr_t tag) {
   return true;
 }
 
-void PendingSums::make_room_in_list(Adder adder) {
+void DeferredAtomics::make_room_in_list(Adder adder) {
   constexpr size_t capacity = 1 << 15;
   work_off_list();
   adder_ = adder;
@@ -58,18 +58,18 @@ void PendingSums::make_room_in_list(Adder adder) {
 }
 
 // Whether sorting costs less than the atomics that it is likely to save.
-bool PendingSums::list_is_scattered() const {
+bool DeferredAtomics::list_is_scattered() const {
   uint32_t changes = 0;
   for (size_t i = 1; i < listed_; ++i) changes += counters_[i] != counters_[i - 1] ? 1 : 0;
   return changes > listed_ / 8 && changes > claimed_.size() * counters_in_piece;
 }
 
-void PendingSums::add_to(size_t counter, std::span<const uint64_t> addends) {
+void DeferredAtomics::add_to(size_t counter, std::span<const uint64_t> addends) {
   const uintptr_t target = start_of(counter / counters_in_piece) + counter % counters_in_piece * counter_size;
   adder_(reinterpret_cast<void*>(target), addends);
 }
 
-void PendingSums::add_by_runs() {
+void DeferredAtomics::add_by_runs() {
   constexpr size_t stride = 32;
   const std::span counters = std::span(counters_).first(listed_);
   for (size_t first = 0, end = 1; first < counters.size(); first = end++) {
@@ -82,7 +82,7 @@ void PendingSums::add_by_runs() {
 }
 
 // A sort by counting keeps the order of each counter's addends.
-void PendingSums::add_by_counters() {
+void DeferredAtomics::add_by_counters() {
   const std::span counters = std::span(counters_).first(listed_);
   const std::span positions = positions_, ranks = ranks_;
   const std::span addends = addends_, sorted = sorted_addends_;
@@ -107,19 +107,19 @@ void PendingSums::add_by_counters() {
   }
 }
 
-void PendingSums::work_off_list() {
+void DeferredAtomics::work_off_list() {
   list_is_scattered() ? add_by_counters() : add_by_runs();
   listed_ = 0;
 }
 
 // Another core has most likely written it last, and atomics would wait for each of its lines in turn.
-void PendingSums::fetch_claimed(size_t index) const {
+void DeferredAtomics::fetch_claimed(size_t index) const {
   constexpr size_t line_size = 64;
   for (size_t at = 0; index < claimed_.size() && at < piece_size; at += line_size)
     host::prefetch_for_writing(start_of(claimed_[index]) + at);
 }
 
-void PendingSums::flush_claimed() {
+void DeferredAtomics::flush_claimed() {
   work_off_list();
   range_ = {};
   for (size_t i = 0; i < claimed_.size(); ++i) {

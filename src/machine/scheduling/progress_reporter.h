@@ -21,13 +21,13 @@ struct Activity {
 
 // A process has one, with a thread of its own, for the rest of its life. It takes SIGINT only from the default action,
 // and ends the process by that action too.
-class Attendant {
+class ProgressReporter {
  public:
   // Gives nothing while no kernel runs.
   using Look = std::function<std::optional<Activity>(bool with_place)>;
 
   // `mutex` is held around each call of `look`.
-  Attendant(std::mutex& mutex, Look look);
+  ProgressReporter(std::mutex& mutex, Look look);
 
   // Clears the way for what the program prints next. The mutex must be held.
   void launch_ends() {
