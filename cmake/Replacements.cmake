@@ -71,7 +71,7 @@ function(drywarp_replacement name)
     target_link_options(${target} PRIVATE LINKER:-soname,lib${name}.so.${version})
     # Programs call libraries from their destructors, and graphs keep work after dlclose.
     target_link_options(${target} PRIVATE "LINKER:--version-script=${map}" LINKER:-z,nodelete
-      LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
+      LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit LINKER:-Bsymbolic)
     add_dependencies(drywarp_replacements ${target})
   endforeach()
 

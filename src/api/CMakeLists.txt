@@ -16,7 +16,7 @@ foreach(kind cudart_functions removed_functions)
 endforeach()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART_STATIC}")
 
-add_library(drywarp_api SHARED observers.cpp static_objects.cpp unsupported.cpp)
+add_library(drywarp_api SHARED assemblers.cpp observers.cpp static_objects.cpp unsupported.cpp)
 drywarp_configure(drywarp_api)
 target_include_directories(drywarp_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 add_subdirectory(cudart)
@@ -28,27 +28,13 @@ target_link_options(drywarp_api PRIVATE
   LINKER:-soname,libcudart.so.13 "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   # The constructors of the program's own libraries already call CUDA, and their destructors still do.
   LINKER:-z,initfirst LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit LINKER:--wrap=atexit
-  LINKER:-Bsymbolic LINKER:--no-undefined LINKER:--as-needed)
+  LINKER:-Bsymbolic)
 
 add_subdirectory(libraries)
 add_subdirectory(driver)
 target_link_libraries(drywarp_api PRIVATE drywarp_driver)
 
 add_subdirectory(cudart12)
+add_subdirectory(nvml)
 add_subdirectory(log)
-
 add_subdirectory(loader)
-add_library(drywarp_loader MODULE loader/audit.cpp)
-drywarp_configure(drywarp_loader)
-target_link_libraries(drywarp_loader PRIVATE drywarp_loader_rules)
-# The loader gives an auditor its own copy of each library that it needs, in every process: so it needs only libc.
-target_link_options(drywarp_loader PRIVATE -static-libstdc++ -static-libgcc
-  LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--no-undefined LINKER:--as-needed)
-
-# A program loads the system's C++ library first, which may be too old for what a foreign toolchain built. The auditor
-# substitutes one that lies beside it.
-set(DRYWARP_CXX_RUNTIME "" CACHE FILEPATH "The toolchain's libstdc++.so.6, where it is newer than the system's")
-if(DRYWARP_CXX_RUNTIME)
-  file(MAKE_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-  file(CREATE_LINK "${DRYWARP_CXX_RUNTIME}" "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libdrywarp_libstdc++.so.6" SYMBOLIC)
-endif()

@@ -5,7 +5,7 @@
 
 #include "check/checker.h"
 #include "profile/recorder.h"
-#include "support/attendance.h"
+#include "support/mailbox.h"
 
 namespace drywarp::api {
 namespace {

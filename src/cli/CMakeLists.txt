@@ -2,13 +2,13 @@ add_subdirectory(inspect)
 add_subdirectory(smi)
 
 add_executable(drywarp
-  check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp completion.cpp doctor.cpp inspect_tool.cpp launch.cpp
-  main.cpp manual.cpp profile_tool.cpp program.cpp program_cache.cpp recipe.cpp)
+  build_inputs.cpp check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp completion.cpp doctor.cpp
+  inspect_tool.cpp launch.cpp main.cpp manual.cpp profile_tool.cpp program.cpp program_cache.cpp
+  recipe.cpp report_files.cpp surroundings.cpp)
 drywarp_configure(drywarp)
 drywarp_unite(drywarp)
 target_compile_definitions(drywarp PRIVATE DRYWARP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(drywarp PRIVATE drywarp_inspect drywarp_loader_rules drywarp_profile drywarp_runtime drywarp_check_report CLI11::CLI11)
-target_link_options(drywarp PRIVATE LINKER:--as-needed)
 # CLI11 takes far longer to optimise than to run.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -1,31 +1,30 @@
 #include "check_tool.h"
 
 #include "launch.h"
-#include "report_paths.h"
+#include "surroundings.h"
 
+#include "check/messages.h"
 #include "check/options.h"
 #include "check_report/compiler_warnings.h"
 #include "check_report/formats.h"
 #include "check_report/host_lines.h"
 #include "check_report/selection.h"
+#include "support/demangle.h"
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/kernel_choice.h"
-#include "support/mailbox.h"
-#include "support/report_file.h"
+#include "support/report.h"
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace drywarp::cli {
 namespace {
 
 bool terminal_wants_colour() {
-  const char* refusal = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (refusal == nullptr || *refusal == '\0') && terminal != nullptr &&
-         std::string_view(terminal) != "dumb";
+  const std::string_view terminal = environment_value("TERM");
+  return isatty(STDERR_FILENO) != 0 && environment_value("NO_COLOR").empty() && !terminal.empty() && terminal != "dumb";
 }
 
 class CheckTool final : public Tool {
@@ -52,9 +51,9 @@ class CheckTool final : public Tool {
          [this](const std::string&) { options_.strict_volatile = true; }},
         {"all-copies", "", "Report every copy of unwritten bytes, a struct's padding too",
          [this](const std::string&) { options_.all_copies = true; }},
-        paths_.option("json", "Write the findings as JSON", json_),
-        paths_.option("sarif", "Write them as SARIF, for annotations in a code review", sarif_),
-        paths_.option("html", "Write them as a page", html_),
+        report_option(json_, "Write the findings as JSON"),
+        report_option(sarif_, "Write them as SARIF, for annotations in a code review"),
+        report_option(html_, "Write them as a page"),
         {"color", "WHEN", "always, never or auto (default: auto, which is on a terminal)",
          [this](const std::string& when) { set_colour(when); }},
     };
@@ -66,7 +65,7 @@ class CheckTool final : public Tool {
     if (options_.kinds.none()) throw Error("--only and --skip leave nothing to look for");
     options_.export_to_environment();
     preload("libdrywarp_io.so");
-    mailbox_.emplace(check::findings_mailbox);
+    inbox_.emplace();
   }
 
   void compiled(const std::string& warnings) override {
@@ -74,11 +73,9 @@ class CheckTool final : public Tool {
   }
 
   bool report() override {
-    std::vector<check::Finding> findings = check::decode(mailbox_->lines());
-    const KernelChoice choice(kernels_);
-    std::erase_if(findings, [&](const check::Finding& finding) {
-      return !finding.kernel.empty() && !choice.chooses(finding.kernel);
-    });
+    check::Results results = inbox_->read();
+    std::vector<check::Finding>& findings = results.findings;
+    const size_t in_other_kernels = drop_other_kernels(results);
     check::resolve_host_frames(findings);
     check::add_unless_found(findings, of_compiler_);
     const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
@@ -87,21 +84,45 @@ class CheckTool final : public Tool {
     const size_t suppressed = check::fold({hidden.begin(), hidden.end()}).size();
     findings.erase(hidden.begin(), hidden.end());
     check::drop_effects_of_races(findings);
-    check::Report report{check::fold(std::move(findings)), suppressed};
-    // The program itself goes without saying, and without its number a seed repeats the report.
-    for (check::Finding& finding : report.findings) {
-      if (finding.witnesses.size() == 1 && finding.witnesses[0].process == launched_process())
-        finding.witnesses.clear();
-    }
+    check::Report report{.findings = check::fold(std::move(findings)),
+                         .suppressed = suppressed,
+                         .in_other_kernels = in_other_kernels,
+                         .launches = results.launches,
+                         .library_calls = results.library_calls};
+    report.own_process = launched_process();
 
-    deliver_report("/dev/stderr", check::as_text(report, colour_));
-    if (json_) deliver_report(*json_, check::as_json(report));
-    if (sarif_) deliver_report(*sarif_, check::as_sarif(report, DRYWARP_VERSION));
-    if (html_) deliver_report(*html_, check::as_html(report));
+    json_.deliver([&] { return check::as_json(report); });
+    sarif_.deliver([&] { return check::as_sarif(report, DRYWARP_VERSION); });
+    html_.deliver([&] { return check::as_html(report); });
+    if (report.launches == 0 && report.library_calls == 0 && kernels_.empty())
+      report_warning("the program launched no kernel");
+    write_whole("/dev/stderr", check::as_text(report, colour_));
     return !report.findings.empty();
   }
 
  private:
+  // Returns the number of findings that --kernel leaves out. A pattern that fits nothing is a failure, and hides none.
+  size_t drop_other_kernels(check::Results& results) const {
+    const KernelChoice choice(kernels_);
+    try {
+      choice.require_matches(results.kernels, "that was launched");
+    } catch (const Error& error) {
+      report_failure(error.what());
+      return 0;
+    }
+    std::set<std::string> chosen;
+    for (const std::string& symbol : kernels_.empty() ? std::set<std::string>() : results.kernels) {
+      if (const std::string name = function_name(symbol); choice.chooses(name, symbol)) chosen.insert(name);
+    }
+    const auto others = std::ranges::stable_partition(results.findings, [&](const check::Finding& finding) {
+      return finding.kernel.empty() || chosen.contains(finding.kernel) || choice.chooses(finding.kernel);
+    });
+    std::vector<check::Finding> dropped(others.begin(), others.end());
+    results.findings.erase(others.begin(), others.end());
+    check::resolve_host_frames(dropped);
+    return check::fold(std::move(dropped)).size();
+  }
+
   void set_colour(const std::string& when) {
     if (when != "always" && when != "never" && when != "auto")
       throw Error("--color needs always, never or auto, not '" + when + "'");
@@ -112,10 +133,11 @@ class CheckTool final : public Tool {
   check::Kinds only_, skipped_;
   std::vector<std::string> kernels_;
   std::vector<check::Suppression> suppressions_;
-  ReportPaths paths_;
-  ReportPaths::Path json_, sarif_, html_;
+  ReportFile json_{"json", ReportFormat::json};
+  ReportFile sarif_{"sarif", ReportFormat::sarif};
+  ReportFile html_{"html", ReportFormat::html};
   bool colour_ = terminal_wants_colour();
-  std::optional<Mailbox> mailbox_;
+  std::optional<check::Inbox> inbox_;
   std::vector<check::Finding> of_compiler_;
 };
 

@@ -8,7 +8,6 @@
 #include "profile_tool.h"
 
 #include "support/error.h"
-#include "support/report_file.h"
 
 #include <CLI/CLI.hpp>
 
@@ -107,7 +106,7 @@ void add_options(CLI::App& command, RunRequest& request) {
 Outline outline_commands();
 
 int print(const std::string& text) {
-  write_report("/dev/stdout", text);
+  write_whole("/dev/stdout", text);
   return 0;
 }
 

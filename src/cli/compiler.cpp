@@ -1,18 +1,19 @@
 // Runs a recipe, tries again with what the compiler misses, and keeps the result.
 #include "compiler.h"
 
+#include "build_inputs.h"
 #include "compiler_hints.h"
 #include "launch.h"
 #include "program_cache.h"
 #include "recipe.h"
 #include "waiting_note.h"
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/paths.h"
 #include "support/process.h"
-#include "support/report_file.h"
 #include "support/words.h"
 
 #include <fmt/format.h>
@@ -20,70 +21,24 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstdlib>
 
 namespace drywarp::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-// As a shell would, but nothing is expanded.
-void append_flags(std::string_view text, Words& flags) {
-  char quote = 0;
-  bool is_within_word = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    const bool separates = quote == 0 && std::isspace(uint8_t(letter)) != 0;
-    if (!std::exchange(is_within_word, !separates) && !separates) flags.emplace_back();
-    if (separates) continue;
-    if (letter == '\\' && quote != '\'' && at + 1 < text.size()) {
-      flags.back() += text[++at];
-    } else if (quote != 0 ? letter == quote : letter == '"' || letter == '\'') {
-      quote = quote != 0 ? '\0' : letter;
-    } else {
-      flags.back() += letter;
-    }
-  }
-  if (quote != 0) throw Error(fmt::format("the compiler's flags have a {} that is not closed: {}", quote, text));
-}
-
 std::string cache_key(const Job& job) {
   Hasher key;
   key.add("with libraries").add(std::to_string(job.card_arch)).add(job.library_headers.native());
-  for (const fs::path& tool : {job.compiler.path, job.compiler.nvcc, find_on_path("gcc").value_or("gcc")})
-    key.add(file_identity(tool));
+  for (const fs::path& tool : {job.compiler.path, job.compiler.nvcc}) key.add(file_identity(tool));
+  for (const char* tool : {"gcc", "g++", "as", "ld"}) key.add(file_identity(find_on_path(tool).value_or(tool)));
   // The path as given ends up in __FILE__, and the working folder in the line information.
   key.add(fs::current_path().native());
   for (const fs::path& source : job.sources) key.add(source.native()).add(MappedFile(source).bytes());
   for (const fs::path& input : job.link_inputs) key.add(input.native());
   for (const std::string& flag : job.flags) key.add(flag);
-  for (const char* variable :
-       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"}) {
-    const char* value = std::getenv(variable);
-    key.add(value != nullptr ? value : "");
-  }
+  for (const std::string& variable : variables_of_compilers()) key.add(variable);
   return key.hex();
-}
-
-// The files that a rule for make names.
-void read_headers(std::string_view rule, const fs::path& scratch, std::vector<fs::path>& headers) {
-  std::string name;
-  for (size_t at = 0; at < rule.size(); ++at) {
-    const std::string_view pair = rule.substr(at, 2);
-    if (pair == "\\ " || pair == "\\#" || pair == "$$") {
-      name += rule[++at];
-    } else if (rule[at] != ' ' && rule[at] != '\n') {
-      name += rule[at];
-    } else if (!name.empty()) {
-      // Our own links go away with the folder. The user's must stay in the path: they may be pointed elsewhere.
-      std::error_code ignored;
-      const fs::path file = name.starts_with(scratch.native()) ? fs::weakly_canonical(name, ignored) : fs::path(name);
-      // A #line directive can bring in a name that is no file.
-      if (fs::is_regular_file(file, ignored) && !file.native().starts_with(fs::canonical(scratch).native()))
-        headers.push_back(file);
-      name.clear();
-    }
-  }
 }
 
 // Holds back Ctrl-C, which stops the compiler, until the scratch folder has been removed.
@@ -108,8 +63,9 @@ class DeferredInterrupt {
 struct Build {
   TemporaryFolder scratch;
   Recipe recipe;
+  BuildInputs inputs{scratch.path()};
   std::string messages;
-  std::string commands;  // Where stages are kept: those that the compiler's driver ran.
+  std::string commands;  // Those that the compiler's driver ran.
   bool has_failed = false;
 
   explicit Build(const Job& job) : recipe(make_recipe(job, scratch.path())) {
@@ -117,15 +73,11 @@ struct Build {
     const WaitingNote note("compiling with " + job.compiler.path.filename().native());
     for (Words command : recipe.commands) {
       const ProcessResult result = run_process(command, options);
-      messages += result.output;
-      if (job.keeps_stages) {
-        sort_out(result.errors);
-      } else {
-        messages += result.errors;
-      }
+      messages += inputs.take_from_linker(result.output);
+      sort_out(result.errors);
       has_failed = result.status != 0;
       if (has_failed) return;
-      if (!job.keeps_stages || command[0] == job.compiler.nvcc) continue;
+      if (command[0] == job.compiler.nvcc) continue;
       command.emplace_back("-###");
       const std::string listed = run_process(command, options).errors;
       for (const std::string_view line : split_lines(listed)) {
@@ -177,15 +129,18 @@ std::string compile_and_store(Job job, std::string_view key, const Words& argume
   const DeferredInterrupt interrupt;
   const auto started = fs::file_time_type::clock::now();
   const std::unique_ptr<Build> build = build_with_what_it_needs(job);
-  write_all(STDERR_FILENO, build->messages);
+  write_all(STDERR_FILENO, printable_lines(build->messages));
   if (build->has_failed) throw_with_hints(job, *build, arguments);
 
   std::erase(build->messages, '\0');
   std::string bytes = build->messages + '\0' + read_file(build->recipe.executable);
-  std::vector<fs::path> inputs = job.sources;
-  inputs.insert(inputs.end(), job.link_inputs.begin(), job.link_inputs.end());
-  for (const fs::path& rule : build->recipe.rules) read_headers(read_file(rule), build->scratch.path(), inputs);
-  store_program(key, inputs, started, bytes);
+  for (const auto* files : {&job.sources, &job.link_inputs}) {
+    for (const fs::path& file : *files) build->inputs.add_file(file);
+  }
+  build->inputs.add_commands(build->commands);
+  for (const Words& command : build->recipe.commands) build->inputs.add_words(command);
+  for (const fs::path& rule : build->recipe.rules) build->inputs.add_headers(read_file(rule));
+  store_program(key, build->inputs.all(), started, bytes);
   return bytes;
 }
 
@@ -209,8 +164,8 @@ void write_bitcode_as_text(const Job& job, const Recipe& recipe) {
 
 CompileOptions CompileOptions::from_environment() {
   CompileOptions options;
-  if (const char* name = std::getenv("DRYWARP_COMPILER"); name != nullptr && *name != 0) options.compiler = name;
-  if (const char* text = std::getenv("DRYWARP_FLAGS")) append_flags(text, options.flags);
+  if (const std::string_view name = environment_value("DRYWARP_COMPILER"); !name.empty()) options.compiler = name;
+  append_words(environment_value("DRYWARP_FLAGS"), options.flags);
   return options;
 }
 
@@ -223,7 +178,7 @@ std::vector<Option> CompileOptions::options() {
       {"compiler", "NAME|FILE", "For a .cu file: nvcc (default), clang, or the name or path of either",
        [given](const std::string& name) { given().compiler = name; }},
       {"flags", "'FLAGS'", "For a .cu file: more flags for the compiler",
-       [given](const std::string& text) { append_flags(text, given().flags); }},
+       [given](const std::string& text) { append_words(text, given().flags); }},
       {"source", "FILE", "For a .cu file: another source, object or library of the program; may be repeated",
        [given](const std::string& file) { given().more_sources.emplace_back(file); }},
   };
@@ -247,28 +202,25 @@ inspect::KeptBuild compile_in_stages(const fs::path& source, const CompileOption
   const DeferredInterrupt interrupt;
   const std::unique_ptr<Build> build = build_with_what_it_needs(job);
   const bool is_unlinked = build->has_failed && lacks_definitions(build->messages);
-  if (!is_unlinked) write_all(STDERR_FILENO, build->messages);
+  if (!is_unlinked) write_all(STDERR_FILENO, printable_lines(build->messages));
   if (build->has_failed && !is_unlinked) throw_with_hints(job, *build, {});
   if (job.compiler.is_clang) write_bitcode_as_text(job, build->recipe);
 
   inspect::KeptBuild kept{.source = source, .compiler = job.compiler.path, .is_clang = job.compiler.is_clang};
-  make_folder(folder);
-  const auto keep = [&](const fs::path& file, const fs::path& name) {
-    std::error_code error;
-    fs::copy_file(file, folder / name, fs::copy_options::overwrite_existing, error);
-    if (error) throw Error(fmt::format("cannot write '{}': {}", (folder / name).native(), error.message()));
-    return folder / name;
-  };
-  for (const fs::path& file : fs::directory_iterator(build->recipe.stages))
-    kept.files.push_back(keep(file, file.filename()));
-  std::ranges::sort(kept.files);
+  std::vector<std::string> names;
+  for (const fs::path& file : fs::directory_iterator(build->recipe.stages)) names.push_back(file.filename());
+  std::ranges::sort(names);
+  const std::string executable = source.stem().native() + ".out", commands = "commands.txt";
+  const OutputFolder output(folder, names + Words{executable, commands});
+  for (const std::string& name : names)
+    kept.files.push_back(output.write(name, read_file(build->recipe.stages / name)));
   if (is_unlinked) {
     kept.link_errors = build->messages;
   } else {
-    kept.executable = keep(build->recipe.executable, source.stem().native() + ".out");
+    kept.executable = output.write(executable, read_file(build->recipe.executable));
+    fs::permissions(kept.executable, fs::status(build->recipe.executable).permissions());
   }
-  kept.commands = folder / "commands.txt";
-  write_file(kept.commands, build->commands);
+  kept.commands = output.write(commands, build->commands);
   return kept;
 }
 

@@ -6,6 +6,7 @@
 #include "support/file.h"
 #include "support/paths.h"
 #include "support/process.h"
+#include "support/words.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -108,16 +109,13 @@ std::vector<Examination> examinations() {
   return {
       {"libraries", true, examine_libraries,
        "install drywarp again, whole; the .deb brings the system's libraries with it, and the tarball does not"},
-      {"virtual GPU", true, examine_virtual_gpu,
-       "it needs /proc, `ulimit -v unlimited`, and valid values in the DRYWARP_* variables"},
+      {"virtual GPU", true, examine_virtual_gpu, "it needs /proc, and valid values in the DRYWARP_* variables"},
       {"nvcc", true, examine_nvcc,
        "no GPU or driver is needed. Install cuda-nvcc-13-0 from NVIDIA's repository, or\n"
        "  conda create -p ~/cuda -c conda-forge cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl\n"
        "  export DRYWARP_CUDA_HOME=~/cuda"},
       {"host compiler", true, [] { return found_at(find_on_path("g++"), "nvcc cannot compile"); }, "apt install g++"},
       {"trial", true, examine_trial, "mend what is listed above; nvcc also needs a release of GCC that it knows"},
-      {"addr2line", false, [] { return found_at(find_on_path("addr2line"), "`check` shows no lines of host code"); },
-       "apt install binutils"},
       {"nvdisasm", false, [] { return found_at(find_cuda_tool("nvdisasm"), "`inspect` shows no machine code"); },
        "install cuda-nvdisasm-13-0 from NVIDIA's repository, or cuda-nvdisasm from conda-forge"},
       {"CMake", false, examine_cmake_package, "install drywarp again, whole"},
@@ -129,7 +127,7 @@ void print_row(std::string_view verdict, std::string_view subject, std::string_v
   std::string row = fmt::format("{:9}{:15}", verdict, subject);
   const std::string indent(row.size(), ' ');
   for (const char letter : text) row += letter == '\n' ? '\n' + indent : std::string(1, letter);
-  write_all(STDOUT_FILENO, row + '\n');
+  write_all(STDOUT_FILENO, printable_lines(row));
 }
 
 }  // namespace

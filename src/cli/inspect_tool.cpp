@@ -1,11 +1,9 @@
 #include "inspect_tool.h"
 
 #include "compiler.h"
-#include "report_paths.h"
 
 #include "inspect/analysis.h"
 #include "support/error.h"
-#include "support/report_file.h"
 #include "support/words.h"
 
 #include <fmt/core.h>
@@ -32,8 +30,8 @@ class InspectTool final : public Tool {
          }},
         {"extract", "FOLDER", "Write the PTX and cubins there, or the stages of SOURCE.cu (default: SOURCE.stages)",
          [this](const std::string& path) { folder_ = path; }},
-        paths_.option("json", "Write the report as JSON", json_),
-        paths_.option("html", "Write it as a page, with source, IR, PTX and machine code side by side", html_),
+        report_option(json_, "Write the report as JSON"),
+        report_option(html_, "Write it as a page, with source, IR, PTX and machine code side by side"),
     };
   }
 
@@ -46,10 +44,6 @@ class InspectTool final : public Tool {
 
   void read(const std::string& file, const CompileOptions& compile) override {
     fs::path path = file;
-    for (const ReportPaths::Path& report : {json_, html_}) {
-      if (std::error_code ignored; report && fs::equivalent(*report, path, ignored))
-        throw Error("a report cannot take the place of '" + file + "'");
-    }
     std::optional<inspect::Pipeline> pipeline;
     if (path.extension() == ".cu") {
       const fs::path folder = folder_.value_or(path.stem().native() + ".stages");
@@ -63,30 +57,33 @@ class InspectTool final : public Tool {
     } catch (const Error& reason) {
       throw Error("cannot inspect '" + file + "': " + reason.what());
     }
-    if (!kernels_.empty() && report_->code.empty()) throw Error("no kernel of '" + file + "' fits --kernel");
+    question_->kernels.require_matches(report_->functions, "of '" + file + "'");
     if (folder_ && !pipeline) extract_images();
     report_->pipeline = std::move(pipeline);
   }
 
   bool report() override {
-    const bool is_output_taken = json_ == "/dev/stdout" || html_ == "/dev/stdout";
-    write_report(is_output_taken ? "/dev/stderr" : "/dev/stdout", as_text(*report_, shows_ptx_, shows_sass_));
-    if (json_) write_report(*json_, as_json(*report_));
-    if (html_) write_report(*html_, as_page(*report_));
+    const bool is_output_taken = json_.path() == "/dev/stdout" || html_.path() == "/dev/stdout";
+    write_whole(is_output_taken ? "/dev/stderr" : "/dev/stdout",
+                printable_lines(as_text(*report_, shows_ptx_, shows_sass_)));
+    json_.deliver([&] { return as_json(*report_); });
+    html_.deliver([&] { return as_page(*report_); });
     return false;
   }
 
  private:
   void extract_images() {
-    make_folder(*folder_);
-    size_t count = 0;
+    std::vector<const fatbin::Image*> images;
+    std::vector<std::string> names;
     for (const inspect::Part& part : input_->parts()) {
       for (const fatbin::Image& image : part.container.images) {
-        write_report(*folder_ / input_->file_name_of(image), image.contents());
-        ++count;
+        images.push_back(&image);
+        names.push_back(input_->file_name_of(image));
       }
     }
-    report_->notes.push_back(fmt::format("wrote {} to {}", counted(double(count), "image"), folder_->native()));
+    const OutputFolder folder(*folder_, names);
+    for (size_t index = 0; index < images.size(); ++index) folder.write(names[index], images[index]->contents());
+    report_->notes.push_back(fmt::format("wrote {} to {}", counted(double(images.size()), "image"), folder_->native()));
   }
 
   std::vector<std::string> kernels_;
@@ -95,8 +92,8 @@ class InspectTool final : public Tool {
   std::optional<int> block_;
   uint64_t dynamic_shared_ = 0;
   std::optional<fs::path> folder_;
-  ReportPaths paths_;
-  ReportPaths::Path json_, html_;
+  ReportFile json_{"json", ReportFormat::json};
+  ReportFile html_{"html", ReportFormat::html};
   std::optional<inspect::Question> question_;
   std::optional<inspect::Input> input_;
   std::optional<inspect::Report> report_;

@@ -1,11 +1,10 @@
 // The command stays behind as the program's parent, since only it can hear of failures in every process below.
 #include "launch.h"
 
-#include "loader_rules/libraries.h"
-#include "support/attendance.h"
-#include "support/error.h"
+#include "surroundings.h"
+
 #include "support/file.h"
-#include "support/paths.h"
+#include "support/out_of_memory.h"
 #include "support/process.h"
 #include "support/report.h"
 
@@ -23,35 +22,6 @@ namespace drywarp::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Ours goes last, so that what the user preloads (a sanitizer, an allocator) keeps its place. A list that already
-// mentions `name` is left alone.
-void append_to_list(const char* variable, std::string_view name, const std::string& item) {
-  const char* value = std::getenv(variable);
-  const std::string list = value != nullptr ? value : "";
-  if (list.find(name) != std::string::npos) return;
-  setenv(variable, (list.empty() ? item : list + ":" + item).c_str(), 1);
-}
-
-void load_virtual_gpu_into_children() {
-  const fs::path folder = library_folder();
-  const fs::path auditor = folder / "libdrywarp_loader.so";
-  const fs::path library = folder / "libdrywarp.so";
-  for (const fs::path& path : {auditor, library}) {
-    if (access(path.c_str(), R_OK) != 0) throw_system_error("find drywarp's own library", path);
-  }
-  if (auditor.native().find(':') != std::string::npos) {
-    throw Error("the system cannot load libraries from '" + folder.native() +
-                "'\n  help: move it to a path with no ':'");
-  }
-  append_to_list("LD_AUDIT", auditor.filename().native(), auditor);
-  preload(library.filename());
-  // AddressSanitizer refuses any preloaded library, although ours replaces nothing that it watches.
-  append_to_list("ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
-  // With an auditor, the loader sizes static thread-local storage before it has seen the program's libraries. Those
-  // that need some, as allocators do, must fit in its reserve.
-  append_to_list("GLIBC_TUNABLES", "optional_static_tls", "glibc.rtld.optional_static_tls=8192");
-}
 
 [[noreturn]] void become_program(const fs::path& executable, const std::vector<std::string>& arguments) {
   execv(executable.c_str(), null_terminated(arguments).data());
@@ -123,30 +93,25 @@ int wait_for_leftovers(const Attendance& attendance) {
   return 0;
 }
 
+// The count may include strangers' processes, so it is only a warning unless the program itself was killed.
+void explain_kill(int status) {
+  if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL) {
+    report_failure("the system has killed the program: " + std::string(out_of_host_memory));
+  } else {
+    report_warning("the system has killed a process, perhaps one of the program's: " + std::string(out_of_host_memory));
+  }
+}
+
 pid_t program_process = 0;
 
 }  // namespace
 
-// The auditor supplies the folder, whose name may hold spaces; LD_PRELOAD would be split at them.
-void preload(const std::string& library) { append_to_list("LD_PRELOAD", library, library); }
-
-void log_calls() {
-  preload(std::string(loader::log_library_name));
-  setenv(loader::logging_command_variable, std::to_string(getpid()).c_str(), 1);
-}
-
 int launched_process() { return program_process; }
 
-void offer_nvidia_smi() {
-  const std::string first = (own_folder().parent_path() / "libexec/drywarp").native() + ':';
-  const char* value = std::getenv("PATH");
-  const std::string rest = value != nullptr ? value : "/usr/bin:/bin";
-  if (!rest.starts_with(first)) setenv("PATH", (first + rest).c_str(), 1);
-}
-
-int launch(const fs::path& executable, const std::vector<std::string>& arguments, const std::function<bool()>& report) {
+int launch(const fs::path& executable, const std::vector<std::string>& arguments, const FailureMark& failure,
+           const std::function<bool()>& report) {
   load_virtual_gpu_into_children();
-  const FailureMark failure;
+  const OutOfMemoryKills kills;
   std::optional<Attendance> attendance;
   if (report) {
     attendance.emplace();
@@ -178,6 +143,7 @@ int launch(const fs::path& executable, const std::vector<std::string>& arguments
   program_process = child;
   const int status = wait_and_relay(child, signals);
   const int impatience = attendance && WIFEXITED(status) ? wait_for_leftovers(*attendance) : 0;
+  if (kills.have_happened()) explain_kill(status);
   const bool has_objections = report && report();
   if (impatience != 0) die_by_signal(impatience);
   // Ctrl-C must also stop a loop in the user's shell.

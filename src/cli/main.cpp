@@ -3,6 +3,7 @@
 #include "compiler.h"
 #include "launch.h"
 #include "program.h"
+#include "surroundings.h"
 
 #include "runtime/device/description.h"
 #include "support/file.h"
@@ -34,11 +35,29 @@ std::string device_for_children(const std::string& device) {
   return is_builtin ? device : fs::absolute(device).native();
 }
 
+void keep_reports_apart(const RunRequest& request) {
+  const std::vector<const ReportFile*>& reports = request.tool->report_files();
+  for (const ReportFile* report : reports) {
+    for (const ReportFile* other : reports) {
+      if (other != report) report->require_apart_from(other->path(), "two reports cannot both go to");
+    }
+    report->require_apart_from(request.program, "a report cannot take the place of");
+    for (const fs::path& source : request.compile.more_sources)
+      report->require_apart_from(source, "a report cannot take the place of the source");
+    for (const std::string& argument : request.arguments) {
+      for (const std::string& file : {argument, argument.substr(argument.find('=') + 1)})
+        report->require_apart_from(file, "a report cannot take the place of the program's argument");
+    }
+  }
+}
+
 int run(RunRequest request) {
+  if (request.tool) keep_reports_apart(request);
+  const FailureMark failure;
   const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
   request.settings.device = device_for_children(request.settings.device);
   request.settings.export_to_environment();
-  offer_nvidia_smi();
+  const Surroundings surroundings(request.tool != nullptr);
   if (request.tool) request.tool->begin(request.settings);
   if (request.logs_calls) log_calls();
   std::function<bool()> report;
@@ -47,7 +66,7 @@ int run(RunRequest request) {
   if (!is_source) request.compile.require_unused(request.program);
   if (request.tool && !request.tool->runs_program()) {
     request.tool->read(request.program, request.compile);
-    return report() ? 1 : 0;
+    return report() ? 1 : failure.is_set() ? failure_status : 0;
   }
 
   std::vector<std::string>& arguments = request.arguments;
@@ -57,10 +76,10 @@ int run(RunRequest request) {
     const FileDescriptor executable = executable_in_memory(compiled.executable);
     // Programs look for their data beside argv[0].
     arguments.insert(arguments.begin(), source.replace_extension());
-    return launch(executable.path(), arguments, report);
+    return launch(executable.path(), arguments, failure, report);
   }
   arguments.insert(arguments.begin(), request.program);
-  return launch(find_program(request.program), arguments, report);
+  return launch(find_program(request.program), arguments, failure, report);
 }
 
 }  // namespace
@@ -73,7 +92,7 @@ int main(int count, char** words) {
     auto request = drywarp::cli::parse_command_line(arguments);
     return request ? drywarp::cli::run(std::move(*request)) : 0;
   } catch (const std::exception& error) {
-    drywarp::report_error(error.what());
+    drywarp::report_error(drywarp::message_of(error));
     return drywarp::failure_status;
   }
 }

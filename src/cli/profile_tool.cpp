@@ -1,13 +1,8 @@
 #include "profile_tool.h"
 
-#include "report_paths.h"
-
 #include "profile/report/documents.h"
 #include "profile/report/terminal.h"
 #include "support/error.h"
-#include "support/report_file.h"
-
-#include <charconv>
 
 namespace drywarp::cli {
 namespace {
@@ -31,11 +26,13 @@ class ProfileTool final : public Tool {
         {"require", "'METRIC<=N'", "Fail unless this holds for every launch",
          [this](const std::string& text) { options_.requirements.push_back(requirements_.emplace_back(text).text()); }},
         {"max-launches", "N", "List so many launches, and only sum the rest (default: 10000)",
-         [this](const std::string& text) { set_max_launches(text); }},
-        paths_.option("log-file", "Write there what would go to standard error", log_),
-        paths_.option("json", "Write the report as JSON", json_),
-        paths_.option("html", "Write the report as one web page", html_),
-        paths_.option("trace", "Write the timeline for Perfetto", trace_),
+         [this](const std::string& text) {
+           options_.max_launches = parse_whole_number("--max-launches", text, 0, UINT64_MAX);
+         }},
+        report_option(log_, "Write there what would go to standard error"),
+        report_option(json_, "Write the report as JSON"),
+        report_option(html_, "Write the report as one web page"),
+        report_option(trace_, "Write the timeline for Perfetto"),
     };
   }
 
@@ -55,11 +52,13 @@ class ProfileTool final : public Tool {
     if (shows_lines_) text += lines_text(profile_);
     std::string breaches;
     for (const profile::Requirement& requirement : requirements_) breaches += breaches_text(profile_, requirement);
-    deliver_report("/dev/stderr", (log_ ? "" : text) + breaches);
-    if (log_) deliver_report(*log_, text);
-    if (json_) deliver_report(*json_, json_document(profile_));
-    if (html_) deliver_report(*html_, html_document(profile_));
-    if (trace_) deliver_report(*trace_, trace_document(profile_));
+    text = printable_lines(text);
+    log_.deliver([&] { return text; });
+    json_.deliver([&] { return json_document(profile_); });
+    html_.deliver([&] { return html_document(profile_); });
+    trace_.deliver([&] { return trace_document(profile_); });
+    write_whole("/dev/stderr", (log_ ? "" : text) + printable_lines(breaches));
+    KernelChoice(options_.kernels).require_matches(profile_.kernels, "that was launched");
     return !breaches.empty();
   }
 
@@ -69,19 +68,15 @@ class ProfileTool final : public Tool {
     page_ = name == "raw" ? profile::Page::raw : profile::Page::details;
   }
 
-  void set_max_launches(const std::string& text) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), options_.max_launches);
-    if (error != std::errc() || end != text.data() + text.size())
-      throw Error("--max-launches must be a whole number, not '" + text + "'");
-  }
-
   profile::Options options_;
   std::vector<profile::Requirement> requirements_;
   bool shows_lines_ = false;
   bool is_csv_ = false;
   profile::Page page_ = profile::Page::details;
-  ReportPaths paths_;
-  ReportPaths::Path log_, json_, html_, trace_;
+  ReportFile log_{"log-file", ReportFormat::text};
+  ReportFile json_{"json", ReportFormat::json};
+  ReportFile html_{"html", ReportFormat::html};
+  ReportFile trace_{"trace", ReportFormat::trace};
   std::optional<profile::Inbox> inbox_;
   profile::Profile profile_;
 };

@@ -1,10 +1,11 @@
-// An entry lists each input's path, stamp and hash, each ended by a zero byte; then an empty field; then the program.
+// An entry is the list of its inputs, a zero byte, and the program.
 #include "program_cache.h"
 
 #include "support/cache.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
+#include "support/wire.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -14,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view cache_name = "programs-1";  // The number is the version of the entries' format.
+constexpr std::string_view cache_name = "programs-2";  // The number is the version of the entries' format.
 
 // Equal stamps spare reading the file. The time of the last change, unlike that of the last write, cannot be set back.
 std::string stamp(const fs::path& path) {
@@ -23,49 +24,41 @@ std::string stamp(const fs::path& path) {
   return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-std::optional<std::string> content_hash(const fs::path& path) {
-  try {
-    return Hasher().add(MappedFile(path).bytes()).hex();
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+// Empty for what is missing, or too large to be worth reading: only its stamp then counts.
+std::string content_hash(const fs::path& path) try {
+  constexpr size_t largest = 16 << 20;
+  const MappedFile file(path);
+  return file.bytes().size() <= largest ? Hasher().add(file.bytes()).hex() : "";
+} catch (const Error&) {
+  return "";
 }
 
-std::string_view take_field(std::string_view& entry) {
-  const std::string_view field = entry.substr(0, entry.find('\0'));
-  entry.remove_prefix(std::min(field.size() + 1, entry.size()));
-  return field;
-}
+using Input = std::array<std::string, 3>;  // its path, stamp and hash
 
 }  // namespace
 
 std::optional<std::string> load_program(std::string_view key) {
   std::optional<std::string> entry = Cache(cache_name).load(key);
   if (!entry) return std::nullopt;
-  std::string_view rest = *entry;
-  for (fs::path input; !(input = take_field(rest)).empty();) {
-    const std::string_view old_stamp = take_field(rest);
-    const std::string_view old_hash = take_field(rest);
-    if (stamp(input) != old_stamp && content_hash(input) != old_hash) return std::nullopt;
+  const size_t end = entry->find('\0');
+  for (const auto& [path, old_stamp, hash] : wire::decode<std::vector<Input>>({entry->data(), end})) {
+    if (stamp(path) != old_stamp && (hash.empty() || content_hash(path) != hash)) return std::nullopt;
   }
-  entry->erase(0, entry->size() - rest.size());
+  entry->erase(0, end + 1);
   return entry;
 }
 
-void store_program(std::string_view key, std::span<const fs::path> inputs, fs::file_time_type started,
+void store_program(std::string_view key, const std::set<fs::path>& inputs, fs::file_time_type started,
                    std::string_view executable) {
-  std::string entry;
+  std::vector<Input> list;
   for (const fs::path& input : inputs) {
-    const std::string input_stamp = stamp(input);
-    const std::optional<std::string> hash = content_hash(input);
-    std::error_code ignored;
-    const fs::file_time_type written = fs::last_write_time(input, ignored);
+    list.push_back({input, stamp(input), content_hash(input)});
+    std::error_code error;
+    const fs::file_time_type written = fs::last_write_time(input, error);
     // A time in the future comes from another machine's clock, not from an edit.
-    if (!hash || (written > started && written <= fs::file_time_type::clock::now())) return;
-    for (const std::string& field : {input.native(), input_stamp, *hash}) entry.append(field).push_back('\0');
+    if (!error && written > started && written <= fs::file_time_type::clock::now()) return;
   }
-  entry.push_back('\0');
-  Cache(cache_name).store(key, entry.append(executable));
+  Cache(cache_name).store(key, (wire::encode(list) + '\0').append(executable));
 }
 
 }  // namespace drywarp::cli

@@ -29,11 +29,6 @@ constexpr std::string_view clang_prelude = R"(#undef __CLANG_CUDA_RUNTIME_WRAPPE
 #pragma clang attribute drywarp.pop
 )";
 
-Words operator+(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
 bool has_flag(const Words& flags, std::initializer_list<std::string_view> starts) {
   return std::ranges::any_of(flags, [&](const std::string& flag) {
     return std::ranges::any_of(starts, [&](std::string_view start) { return flag.starts_with(start); });
@@ -126,7 +121,7 @@ class Planner {
 
   // The first source is compiled by the command that links, since NVCC_APPEND_FLAGS may name further inputs.
   Recipe for_nvcc() && {
-    Words nvcc = {job_.compiler.path, "-g", "-I", safe_path(job_.library_headers, scratch_ / "include")};
+    Words nvcc = {job_.compiler.path, "-v", "-g", "-I", safe_path(job_.library_headers, scratch_ / "include")};
     if (!has_flag(flags_, {"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
       nvcc.push_back("-arch=" + architecture());
     if (!has_flag(flags_, {"-G", "--device-debug"})) nvcc.emplace_back("-lineinfo");
@@ -142,7 +137,7 @@ class Planner {
       objects.push_back(scratch_ / fmt::format("unit{}.o", index));
       recipe_.commands.push_back(compile(index) + Words{"-c", "-o", objects.back()} + flags_);
     }
-    const Words keep = job_.keeps_stages ? Words{"-v", "--keep", "--keep-dir", recipe_.stages} : Words{};
+    const Words keep = job_.keeps_stages ? Words{"--keep", "--keep-dir", recipe_.stages} : Words{};
     recipe_.commands.push_back(compile(0) + keep + link(objects, flags_));
     return std::move(recipe_);
   }
@@ -178,7 +173,7 @@ class Planner {
       Words libraries = job_.uses_openmp ? Words{"-lomp"} : Words{};
       std::ranges::copy_if(flags_, std::back_inserter(libraries),
                            [](const std::string& flag) { return flag.size() > 2 && has_flag({flag}, {"-l", "-L"}); });
-      recipe_.commands.push_back(Words{job_.compiler.nvcc, "-arch=" + architecture()} + link(objects, libraries));
+      recipe_.commands.push_back(Words{job_.compiler.nvcc, "-v", "-arch=" + architecture()} + link(objects, libraries));
     } else {
       const Words cudart = {
           "-L", toolkit_.root / "lib64", "-L", toolkit_.root / "lib", "-lcudart_static", "-ldl", "-lrt", "-lpthread"};
@@ -202,7 +197,8 @@ class Planner {
     }
     const fs::path folder = scratch_ / "libraries";
     fs::create_directory(folder);
-    Words libraries = {"-Xlinker", "--as-needed", "-L", folder};
+    // Given twice, --trace lists the members of archives too.
+    Words libraries = {"-Xlinker", "--trace", "-Xlinker", "--trace", "-Xlinker", "--as-needed", "-L", folder};
     for (const std::string name : linked_libraries) {
       const std::optional<fs::path> file = find_library(toolkit_, name);
       if (!file) continue;
@@ -220,6 +216,30 @@ class Planner {
 };
 
 }  // namespace
+
+Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+void append_words(std::string_view text, Words& flags) {
+  char quote = 0;
+  bool is_within_word = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    const bool separates = quote == 0 && std::isspace(uint8_t(letter)) != 0;
+    if (!std::exchange(is_within_word, !separates) && !separates) flags.emplace_back();
+    if (separates) continue;
+    if (letter == '\\' && quote != '\'' && at + 1 < text.size()) {
+      flags.back() += text[++at];
+    } else if (quote != 0 ? letter == quote : letter == '"' || letter == '\'') {
+      quote = quote != 0 ? '\0' : letter;
+    } else {
+      flags.back() += letter;
+    }
+  }
+  if (quote != 0) throw Error(fmt::format("the compiler's flags have a {} that is not closed: {}", quote, text));
+}
 
 Compiler Compiler::find(const std::string& name) {
   const std::optional<fs::path> nvcc = find_cuda_tool("nvcc");

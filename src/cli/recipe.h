@@ -11,6 +11,11 @@ namespace drywarp::cli {
 
 using Words = std::vector<std::string>;
 
+Words operator+(Words words, const Words& more);
+
+// Splits the text as a shell would, but expands nothing. Throws an Error where a quotation is not closed.
+void append_words(std::string_view text, Words& flags);
+
 struct Compiler {
   std::filesystem::path path;
   bool is_clang = false;

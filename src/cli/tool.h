@@ -1,6 +1,8 @@
 // A command that runs a program as `run` does, watches it, and then reports; or one that only reads it.
 #pragma once
 
+#include "report_files.h"
+
 #include "support/settings.h"
 
 #include <functional>
@@ -34,6 +36,18 @@ class Tool {
   virtual void compiled(const std::string& /*warnings*/) {}
   // After the program has ended, in whatever way. Returns whether that is to count as a failure of the program.
   virtual bool report() = 0;
+
+  // Those that its options can ask for.
+  const std::vector<const ReportFile*>& report_files() const { return report_files_; }
+
+ protected:
+  Option report_option(ReportFile& file, const char* help) {
+    report_files_.push_back(&file);
+    return {file.option(), "FILE", help, [&file](const std::string& path) { file.choose(path); }};
+  }
+
+ private:
+  std::vector<const ReportFile*> report_files_;
 };
 
 }  // namespace drywarp::cli

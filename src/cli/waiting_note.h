@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/file.h"
+#include "support/words.h"
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -16,8 +17,8 @@ namespace drywarp::cli {
 // Writes a line after a few seconds of its life, and again at growing intervals.
 class WaitingNote {
  public:
-  explicit WaitingNote(std::string work) {
-    if (isatty(STDERR_FILENO) != 0) thread_ = std::jthread(write_notes, std::move(work));
+  explicit WaitingNote(std::string_view work) {
+    if (isatty(STDERR_FILENO) != 0) thread_ = std::jthread(write_notes, printable(work));
   }
 
  private:

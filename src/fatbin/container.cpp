@@ -131,6 +131,7 @@ std::optional<std::string> inflate_zstd(const Image& image) {
     std::string bytes(std::min(room, image.size), '\0');
     const size_t size = ZSTD_decompress(bytes.data(), bytes.size(), image.stored.data(), image.stored.size());
     if (size == image.size) return bytes;
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc();
     if (room >= image.size || ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall) return std::nullopt;
   }
 }

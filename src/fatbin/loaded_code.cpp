@@ -138,8 +138,8 @@ void LoadedCode::add_cubin(std::string_view cubin) {
   if (!text) {
     throw MissingPtx(
         "it is a cubin, and drywarp runs PTX\n"
-        "  help: load PTX, or a fat binary that holds some. A cubin of NVRTC or nvJitLink will do if their shared\n"
-        "        libraries made it under drywarp; if the program keeps such cubins from other runs, clear its cache");
+        "  help: load PTX, or a fat binary that holds some. A cubin will do if ptxas, NVRTC or nvJitLink made it\n"
+        "        under drywarp; if the program keeps such cubins from other runs, clear its cache");
   }
   const bool is_first = units_.empty();
   add_text(*text);

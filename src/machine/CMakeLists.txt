@@ -9,7 +9,7 @@ drywarp_layer(machine USES support ptx isa SOURCES
   execution/stack.cpp
   execution/warp.cpp
   machine.cpp
-  memory/address_space.cpp
+  memory/address_range.cpp memory/address_space.cpp
   memory/shared_window.cpp
   memory/signals.cpp
   observer.cpp

@@ -51,9 +51,10 @@ cudaError_t current_exception_code() noexcept {
   } catch (const CudaError& error) {
     return error.code();
   } catch (const std::bad_alloc&) {
+    report_out_of_host_memory();
     return cudaErrorMemoryAllocation;
   } catch (const std::exception& error) {
-    report_failure_once(error.what());
+    report_failure_once(message_of(error));
   } catch (...) {
     report_failure_once("an exception of unknown type reached the CUDA runtime");
   }

@@ -1,6 +1,7 @@
 // An entry is a file named by its key's hash, holding the bytes and then a checksum; a rename publishes it.
 #include "support/cache.h"
 
+#include "support/environment.h"
 #include "support/file.h"
 #include "support/hash.h"
 
@@ -16,18 +17,6 @@ namespace drywarp {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path cache_root() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path(value != nullptr ? value : "");
-  };
-  std::error_code ignored;
-  if (const fs::path chosen = variable("DRYWARP_CACHE_DIR"); !chosen.empty()) return fs::absolute(chosen, ignored);
-  if (const fs::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "drywarp";
-  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".cache" / "drywarp";
-  return {};
-}
 
 // Entries hold code that will be run, so nobody else may have had the chance to write them.
 bool is_private(const struct stat& status) {
@@ -75,6 +64,15 @@ void evict(const fs::path& folder, uint64_t capacity) {
 
 }  // namespace
 
+fs::path cache_root() {
+  const fs::path chosen = environment_value("DRYWARP_CACHE_DIR");
+  std::error_code ignored;
+  if (!chosen.empty()) return fs::absolute(chosen, ignored);
+  if (const fs::path xdg = environment_value("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "drywarp";
+  if (const fs::path home = environment_value("HOME"); home.is_absolute()) return home / ".cache" / "drywarp";
+  return {};
+}
+
 Cache::Cache(std::string_view name, uint64_t capacity) : folder_(cache_root()), capacity_(capacity) {
   if (!folder_.empty()) folder_ /= name;
 }
@@ -95,13 +93,15 @@ std::optional<std::string> Cache::load(std::string_view key) const {
   return bytes;
 }
 
-void Cache::store(std::string_view key, std::string_view bytes) const {
-  if (folder_.empty() || bytes.size() + Hasher::hex_length > capacity_) return;
+bool Cache::make_folder() const {
   std::error_code ignored;
   fs::create_directories(folder_.parent_path(), ignored);
   mkdir(folder_.c_str(), 0700);
-  if (!is_private_folder(folder_)) return;
+  return is_private_folder(folder_) && access(folder_.c_str(), W_OK) == 0;
+}
 
+void Cache::store(std::string_view key, std::string_view bytes) const {
+  if (bytes.size() + Hasher::hex_length > capacity_ || !make_folder()) return;
   const std::string name = entry_name(key);
   std::string draft = folder_ / (name + ".XXXXXX");
   const FileDescriptor file(mkostemp(draft.data(), O_CLOEXEC));

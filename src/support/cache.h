@@ -9,7 +9,10 @@
 
 namespace drywarp {
 
-// Lives in the folder `name` under $DRYWARP_CACHE_DIR, else $XDG_CACHE_HOME/drywarp, else ~/.cache/drywarp.
+// $DRYWARP_CACHE_DIR, else $XDG_CACHE_HOME/drywarp, else ~/.cache/drywarp. Empty where the user has no home.
+std::filesystem::path cache_root();
+
+// Lives in the folder `name` under that.
 // Nothing here fails: an entry that is damaged is a miss, and a folder that cannot be written, or that another user
 // could write, is an empty cache. Past `capacity` bytes, the entries unused for longest go.
 class Cache {
@@ -21,9 +24,11 @@ class Cache {
   // A key is any bytes, of any length.
   std::optional<std::string> load(std::string_view key) const;
   void store(std::string_view key, std::string_view bytes) const;
+  // False unless entries can then be stored.
+  bool make_folder() const;
 
  private:
-  std::filesystem::path folder_;  // Empty where the user has no home.
+  std::filesystem::path folder_;
   uint64_t capacity_;
 };
 

@@ -2,6 +2,8 @@
 #include "support/demangle.h"
 
 #include <cxxabi.h>
+#include <llvm/Demangle/Demangle.h>
+#include <pthread.h>
 
 #include <charconv>
 #include <cstdlib>
@@ -32,14 +34,37 @@ std::string_view without_unit(std::string_view symbol) {
   return error == std::errc() && length < rest.size() && length + 2 < rest.size() ? rest.substr(length + 2) : symbol;
 }
 
+struct Free {
+  void operator()(char* text) const { std::free(text); }
+};
+using Text = std::unique_ptr<char, Free>;
+
+// The C++ library refuses longer names, such as CUTLASS's. It serves the others, since users know its spelling.
+constexpr size_t longest_for_cxx_library = 1024;
+
+// LLVM's demangler recurses as deep as the name nests, so it gets a stack to match.
+Text demangle_long(const std::string& name) {
+  constexpr size_t stack_per_letter = 1024;
+  const auto work = [](void* text) -> void* { return llvm::itaniumDemangle(static_cast<const char*>(text)); };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, (8 << 20) + name.size() * stack_per_letter);
+  pthread_t thread{};
+  void* result = nullptr;
+  if (pthread_create(&thread, &attributes, work, const_cast<char*>(name.c_str())) == 0) pthread_join(thread, &result);
+  pthread_attr_destroy(&attributes);
+  return Text(static_cast<char*>(result));
+}
+
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
   std::string name(without_unit(symbol));
   // Without this test a kernel called "f" would be read as the type float.
   if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                    std::free);
+  const Text text = name.size() > longest_for_cxx_library
+                        ? demangle_long(name)
+                        : Text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr));
   return text ? text.get() : name;
 }
 

@@ -31,6 +31,7 @@ MappedFile::MappedFile(const std::filesystem::path& path) {
   if (!S_ISREG(status.st_mode)) throw Error("cannot read '" + path.native() + "': it is not a regular file");
   if (status.st_size == 0) return;
   void* start = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (start == MAP_FAILED && errno == ENOMEM) throw std::bad_alloc();
   if (start == MAP_FAILED) throw_system_error("read", path);
   bytes_ = {static_cast<const char*>(start), static_cast<size_t>(status.st_size)};
 }

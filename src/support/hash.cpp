@@ -2,17 +2,17 @@
 #include "support/hash.h"
 
 #include <fmt/core.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <cstdint>
-#include <new>
 
 namespace drywarp {
 
-Hasher::Hasher() : state_(XXH3_createState(), [](XXH3_state_s* state) { XXH3_freeState(state); }) {
-  if (!state_) throw std::bad_alloc();
-  XXH3_128bits_reset(state_.get());
-}
+struct Hasher::State : XXH3_state_t {};
+
+Hasher::Hasher() : state_(std::make_unique<State>()) { XXH3_128bits_reset(state_.get()); }
+Hasher::~Hasher() = default;
 
 Hasher& Hasher::add(std::string_view bytes) {
   const uint64_t size = bytes.size();

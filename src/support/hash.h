@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-struct XXH3_state_s;
-
 namespace drywarp {
 
 class Hasher {
@@ -14,13 +12,15 @@ class Hasher {
   static constexpr size_t hex_length = 32;
 
   Hasher();
+  ~Hasher();
 
   // The boundaries count: ("ab", "c") and ("a", "bc") hash differently.
   Hasher& add(std::string_view bytes);
   std::string hex() const;
 
  private:
-  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace drywarp

@@ -1,6 +1,8 @@
 #include "support/kernel_choice.h"
 
+#include "support/demangle.h"
 #include "support/error.h"
+#include "support/words.h"
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -41,18 +43,32 @@ bool Regex::is_found_in(const std::string& text) const {
 KernelChoice::KernelChoice(const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
     if (pattern.empty()) throw Error("a kernel's name cannot be empty");
-    if (const std::optional<Regex> regex = Regex::from_argument(pattern)) {
-      expressions_.push_back(*regex);
-    } else {
-      names_.push_back(pattern);
-    }
+    patterns_.push_back({pattern, Regex::from_argument(pattern)});
   }
 }
 
+bool KernelChoice::Pattern::fits(const std::string& name, const std::string& symbol) const {
+  return regex ? regex->is_found_in(name) : matches_kernel(text, name, symbol);
+}
+
 bool KernelChoice::chooses(const std::string& name, const std::string& symbol) const {
-  if (names_.empty() && expressions_.empty()) return true;
-  return std::ranges::any_of(names_, [&](const std::string& each) { return matches_kernel(each, name, symbol); }) ||
-         std::ranges::any_of(expressions_, [&](const Regex& regex) { return regex.is_found_in(name); });
+  return patterns_.empty() ||
+         std::ranges::any_of(patterns_, [&](const Pattern& each) { return each.fits(name, symbol); });
+}
+
+void KernelChoice::require_matches(const std::set<std::string>& symbols, std::string_view what) const {
+  constexpr size_t most_named = 10;
+  for (const Pattern& pattern : patterns_) {
+    const auto fits = [&](const std::string& symbol) { return pattern.fits(function_name(symbol), symbol); };
+    if (std::ranges::any_of(symbols, fits)) continue;
+    std::string names;
+    for (size_t count = 0; const std::string& symbol : symbols) {
+      names += count == 0 ? "\n  help: the kernels are " : ", ";
+      names += ++count > most_named ? "..." : shortened(function_name(symbol), 60);
+      if (count > most_named) break;
+    }
+    throw Error(fmt::format("--kernel '{}' matches no kernel {}{}", pattern.text, what, names));
+  }
 }
 
 }  // namespace drywarp

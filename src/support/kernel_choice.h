@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,18 @@ class KernelChoice {
  public:
   explicit KernelChoice(const std::vector<std::string>& patterns);
   bool chooses(const std::string& name, const std::string& symbol = {}) const;
+  // Throws an Error unless each pattern chooses one of these. It calls them `what` ("that was launched").
+  void require_matches(const std::set<std::string>& symbols, std::string_view what) const;
 
  private:
-  std::vector<std::string> names_;
-  std::vector<Regex> expressions_;
+  struct Pattern {
+    std::string text;
+    std::optional<Regex> regex;
+
+    bool fits(const std::string& name, const std::string& symbol) const;
+  };
+
+  std::vector<Pattern> patterns_;
 };
 
 }  // namespace drywarp

@@ -4,11 +4,13 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <link.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 
 namespace drywarp {
 namespace {
@@ -29,7 +31,25 @@ const char* own_library() {
   return object != nullptr && *object->l_name != 0 ? object->l_name : nullptr;
 }
 
+// Copies, since a program may write a title over its arguments and change its working folder.
+const char* name_at_start = "";
+const char* path_given_to_loader = nullptr;
+
+[[gnu::constructor]] void note_start(int count, char** arguments) {
+  if (count > 0) name_at_start = strdup(arguments[0]);
+  if (getauxval(AT_BASE) == 0) path_given_to_loader = realpath(reinterpret_cast<char*>(getauxval(AT_EXECFN)), nullptr);
+}
+
 }  // namespace
+
+std::string_view program_name() { return name_at_start; }
+
+fs::path program_path() {
+  if (path_given_to_loader != nullptr) return path_given_to_loader;
+  std::error_code ignored;
+  const fs::path path = fs::read_symlink("/proc/self/exe", ignored);
+  return path.native().starts_with("/memfd:") ? reinterpret_cast<const char*>(getauxval(AT_EXECFN)) : path;
+}
 
 fs::path own_file() {
   const char* library = own_library();

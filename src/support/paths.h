@@ -7,6 +7,12 @@
 
 namespace drywarp {
 
+// The first word of the command line, as it was when the process started.
+std::string_view program_name();
+
+// The running executable, also where the dynamic loader was run in its place or it lies in the command's memory.
+std::filesystem::path program_path();
+
 // The executable or shared library that this code is linked into, and its folder.
 std::filesystem::path own_file();
 std::filesystem::path own_folder();

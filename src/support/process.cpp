@@ -1,6 +1,7 @@
 // run_process on posix_spawn, which is safe in a process with many threads and a huge address space.
 #include "support/process.h"
 
+#include "support/environment.h"
 #include "support/file.h"
 
 #include <spawn.h>
@@ -16,6 +17,8 @@ namespace {
 
 std::vector<std::string> tool_environment(const std::vector<std::string>& additions) {
   std::vector<std::string> entries = additions;
+  // An empty LD_AUDIT tells the loader's hooks to leave the environment as it is.
+  if (environment_value("LD_AUDIT").find("libdrywarp") != std::string::npos) entries.emplace_back("LD_AUDIT=");
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
     const std::string_view name = text.substr(0, text.find('=') + 1);

@@ -10,7 +10,17 @@ namespace drywarp {
 // The exit status where drywarp could not do its job.
 inline constexpr int failure_status = 125;
 
-// Each message is a single write, so that those of several threads and processes do not mix.
+// A whole message, so that it can be written when no memory is left.
+inline constexpr std::string_view out_of_memory_message =
+    "drywarp: error: the host has run out of memory\n"
+    "  help: a virtual card's memory is the host's; try a smaller input, or raise `ulimit -v` if that is set\n";
+// The same without its first words.
+inline constexpr const char* out_of_host_memory = out_of_memory_message.data() + sizeof "drywarp: error:";
+
+// What an exception says, with words for those that mean a want of memory.
+const char* message_of(const std::exception& error);
+
+// Each message is made printable, and is a single write, so that those of several threads and processes do not mix.
 void report_error(std::string_view text);
 void report_warning(std::string_view text);
 
@@ -20,11 +30,14 @@ void mark_failure();
 // report_error and mark_failure, for what is drywarp's shortcoming and not the program's fault.
 void report_failure(std::string_view text);
 
+// The same for `out_of_host_memory`, once in a process.
+void report_out_of_host_memory() noexcept;
+
 // The command's side of mark_failure: hears from every process started after its construction.
 class FailureMark {
  public:
   FailureMark();
-  bool is_set() const { return !marks_.lines().empty(); }
+  bool is_set() const { return !marks_.messages().empty(); }
 
  private:
   Mailbox marks_;

@@ -1,6 +1,7 @@
 // One table row for each setting: its name, its variable, and its conversions from and to text.
 #include "support/settings.h"
 
+#include "support/environment.h"
 #include "support/error.h"
 #include "support/words.h"
 
@@ -9,7 +10,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <thread>
 
 namespace drywarp {
@@ -72,14 +72,14 @@ unsigned usable_cores() {
 Settings Settings::from_environment() {
   Settings settings;
   for (const Field& field : fields) {
-    const char* text = std::getenv(field.variable);
-    if (text != nullptr && *text != 0) settings.set(field.name, text, field.variable);
+    if (const std::string_view text = environment_value(field.variable); !text.empty())
+      settings.set(field.name, text, field.variable);
   }
   return settings;
 }
 
 void Settings::export_to_environment() const {
-  for (const Field& field : fields) setenv(field.variable, field.print(*this).c_str(), 1);
+  for (const Field& field : fields) pass_down(field.variable, field.print(*this));
 }
 
 void Settings::set(std::string_view name, std::string_view text, std::string_view origin) {

@@ -9,8 +9,7 @@ namespace drywarp {
 
 class SourceFiles {
  public:
-  // Printable UTF-8, from a file in that or in GBK, without their ends or a byte-order mark. None where the
-  // file cannot be read.
+  // Printable, and without their ends or a byte-order mark. None where the file cannot be read.
   const std::vector<std::string>& lines_of(const std::string& file);
 
  private:

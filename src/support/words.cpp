@@ -1,7 +1,6 @@
 #include "support/words.h"
 
 #include "support/error.h"
-#include "support/report_file.h"
 
 #include <fmt/core.h>
 
@@ -17,7 +16,42 @@ std::string in_thousands(std::string text) {
   return text;
 }
 
+// The length of the character that `text` starts with, or 0 if it is malformed or a control character.
+size_t printable_length(std::string_view text) {
+  const auto byte = [&](size_t at) -> unsigned { return at < text.size() ? uint8_t(text[at]) : 0; };
+  if (byte(0) < 0x80) return (byte(0) >= ' ' && byte(0) != 0x7f) || byte(0) == '\t' ? 1 : 0;
+  const size_t length = byte(0) < 0xc2 ? 0 : byte(0) < 0xe0 ? 2 : byte(0) < 0xf0 ? 3 : byte(0) < 0xf5 ? 4 : 0;
+  unsigned code = byte(0) & (0x7f >> length);
+  for (size_t at = 1; at < length; ++at) {
+    if ((byte(at) & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte(at) & 0x3f);
+  }
+  const unsigned least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  return code >= least && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
 }  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const size_t length = printable_length(text);
+    safe += length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string printable_lines(std::string_view text) {
+  std::string safe;
+  for (const std::string_view line : split_lines(text)) safe.append(printable(line)) += '\n';
+  return safe;
+}
+
+std::string csv_text(std::string_view text) {
+  const std::string_view start = trimmed(text).substr(0, 1);
+  return (start.find_first_of("=+-@") == 0 ? "'" : "") + printable(text);
+}
 
 std::string with_commas(uint64_t value) { return in_thousands(std::to_string(value)); }
 

@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "../verdict.h"
 #include "arrays.h"
 #include "support/file.h"
 #include "support/process.h"
@@ -36,8 +37,8 @@ TEST(Command, CheckFindsNothingInCorrectCalls) {
   const ProcessResult result =
       run_own_tests({"env", "DRYWARP_TEST_LEAVE_UNSET=1", DRYWARP, "check", "--seed", "1"}, "-Command.*:*Statuses.*");
   EXPECT_EQ(result.status, 0) << result.output;
-  EXPECT_EQ(result.errors, "");
-  EXPECT_EQ(run_process({DRYWARP, "check", FAULTS}).errors, "");
+  EXPECT_THAT(result.errors, is_clean_verdict());
+  EXPECT_THAT(run_process({DRYWARP, "check", FAULTS}).errors, is_clean_verdict());
 }
 
 TEST(Command, CheckNamesEachFaultAndItsLine) {

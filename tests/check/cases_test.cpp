@@ -76,7 +76,7 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
 
     const CheckedRun good = run_checked(options, way.program, {name, "good"});
     EXPECT_EQ(good.status, 0);
-    EXPECT_EQ(good.errors, "");
+    EXPECT_THAT(good.errors, is_clean_verdict());
     if (kind.empty()) continue;
 
     const CheckedRun bad = run_checked(options, way.program, {name, "bad"});
@@ -109,7 +109,7 @@ TEST(NestedLaunches, AChildComesAfterWhatItsParentDidBefore) {
 TEST(Libraries, CubAndThrustAreCorrect) {
   const CheckedRun run = run_checked({}, "libraries");
   EXPECT_EQ(run.status, 0);
-  EXPECT_EQ(run.errors, "");
+  EXPECT_THAT(run.errors, is_clean_verdict());
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "../verdict.h"
 #include "support/file.h"
 #include "support/process.h"
 

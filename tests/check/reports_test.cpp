@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "check/finding.h"
+#include "check/messages.h"
 #include "checked_run.h"
 
 namespace drywarp::check {
@@ -38,7 +38,7 @@ TEST(Text, ShowsBothSidesWithTheirSource) {
 ]*
   seen 32 times
 
-drywarp check: 1 finding \(1 race\)
+drywarp: checked 1 launch: 1 finding \(1 race\)
 )"));
   EXPECT_EQ(run.report["version"], 1);
   EXPECT_EQ(run.findings()[0]["kernel"], "pair_sums");
@@ -97,8 +97,10 @@ TEST(Text, PassesOnWhatOnlyTheCompilerSees) {
 
 TEST(Formats, AFindingSurvivesTheMailbox) {
   const Finding sent{Kind::leak, "a\tb\nc\\n", "k", "", {{"role", {{"\xFF.cu", 3}}, "ptx", {{"a.out", 77}}}, {}}};
-  const std::vector<std::string> lines{encode("1:0", sent), "stray", encode_count("1:0", 9)};
-  const std::vector<Finding> received = decode(lines);
+  const Inbox inbox;
+  send_finding("1:0", sent);
+  send_count("1:0", 9);
+  const std::vector<Finding> received = inbox.read().findings;
   ASSERT_EQ(received.size(), 1);
   EXPECT_EQ(received[0].count, 9);
   EXPECT_EQ(received[0].message, sent.message);
@@ -113,7 +115,7 @@ TEST(Choosing, KindsAndKernels) {
   EXPECT_EQ(run_bad("absent_lane", {"--only", "sync"}).status, 1);
   EXPECT_EQ(run_bad("leak", {"--skip", "leak"}).status, 0);
   EXPECT_EQ(run_bad("bytes_of_a_word", {"--kernel", "rotate_shared"}).status, 1);
-  EXPECT_EQ(run_bad("bytes_of_a_word", {"--kernel", "*<int>"}).status, 0);
+  EXPECT_EQ(run_bad("bytes_of_a_word", {"--kernel", "*<int>"}).status, 125);
   // What stops a kernel is told in any case.
   EXPECT_THAT(run_bad("null_pointer", {"--only", "race"}).errors, HasSubstr("illegal address"));
   const CheckedRun deadlock = run_bad("deadlock", {"--only", "race"});
@@ -126,7 +128,7 @@ TEST(Choosing, Suppressions) {
       R"({"version": 1, "suppressions": [  // known
     {"kind": "race", "kernel": "pair_*", "file": "cases/races.cuh", "message": "`slots", "reason": "meant"}]})");
   EXPECT_EQ(hidden.status, 0);
-  EXPECT_EQ(hidden.errors, "drywarp check: no findings, 1 suppressed\n");
+  EXPECT_EQ(hidden.errors, "drywarp: checked 1 launch: no findings, 1 suppressed\n");
   for (const std::string entry :
        {R"("kind": "leak")", R"("kernel": "pair")", R"("file": "aces.cuh")", R"("file": "races.cuh", "line": 1)"})
     EXPECT_EQ(run_suppressing(R"({"version": 1, "suppressions": [{)" + entry + "}]}").status, 1) << entry;

@@ -1,7 +1,8 @@
 find_package(nlohmann_json REQUIRED)
 add_subdirectory(programs)
 
-drywarp_unit_test(cli SOURCES cli_test.cpp compilers_test.cpp inspect_test.cpp log_test.cpp terminal_test.cpp USES support)
+drywarp_unit_test(cli SOURCES cli_test.cpp compilers_test.cpp inspect_test.cpp log_test.cpp stored_test.cpp terminal_test.cpp
+  USES support)
 add_dependencies(cli_test drywarp cli_programs)
 target_compile_definitions(cli_test PRIVATE
   DRYWARP="$<TARGET_FILE:drywarp>" PROGRAMS="${CMAKE_CURRENT_BINARY_DIR}/programs" NVCC="${DRYWARP_NVCC}"

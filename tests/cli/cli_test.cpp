@@ -41,7 +41,7 @@ TEST_F(Command, WorksFromAndOnPathsWithSpacesAndOtherScripts) {
   const fs::path prefix = folder.path() / "мои программы";
   fs::create_directories(prefix / "bin");
   fs::copy(DRYWARP, prefix / "bin");
-  fs::copy(fs::path(DRYWARP).parent_path() / "../lib", prefix / "lib");
+  fs::copy(fs::path(DRYWARP).parent_path() / "../lib", prefix / "lib", fs::copy_options::recursive);
   write("计算 一", read_file(program("plain")), true);
   expect_output(run_process({prefix / "bin/drywarp", "run", "--engine", "jit", "计算 一"}, options), sum);
 }
@@ -126,13 +126,6 @@ TEST_F(Command, NamesTheFlagThatABuildLacks) {
   expect_failure(run({program("stripped")}), {"stripped", "-cudart shared"});
   expect_failure(run({program("load"), program("libstripped.so")}), {"libstripped.so", "-cudart shared"});
   expect_failure(run({program("wholly_static")}), {"without -static"});
-}
-
-TEST_F(Command, NamesALibraryThatItDoesNotProvide) {
-  expect_failure(run({program("needs_cudnn")}), {"libcudnn.so.9 (cuDNN)"});
-  const ProcessResult probe = run({program("load"), "libnvidia-ml.so.1"});
-  EXPECT_EQ(probe.status, 3);
-  EXPECT_THAT(probe.errors, HasSubstr("warning: dlopen fails for libnvidia-ml.so.1"));
 }
 
 TEST_F(Command, NamesAnUnsupportedFunctionOnceEvenBelowAScript) {

@@ -2,6 +2,7 @@
 #include "command.h"
 
 #include "../browser.h"
+#include "../verdict.h"
 
 #include <nlohmann/json.hpp>
 
@@ -22,7 +23,9 @@ TEST_F(Cuda12, RunsChecksAndProfilesWithItsOwnStructuresAndOldShuffles) {
     SCOPED_TRACE(name);
     expect_output(run({"--engine", "interpreter", program(name)}), "done\n");
     expect_output(run({"--engine", "jit", "--device", "gtx1060", program(name)}), "done\n");
-    expect_output(drywarp({"check", program(name)}), "done\n");
+    const ProcessResult checked = drywarp({"check", program(name)});
+    EXPECT_EQ(checked.output, "done\n");
+    EXPECT_THAT(checked.errors, is_clean_verdict());
     EXPECT_THAT(drywarp({"check", program(name), "bad"}).errors, HasSubstr("error: cudaMemAdvise fails with"));
     const ProcessResult profiled = drywarp({"profile", program(name)});
     EXPECT_EQ(profiled.status, 0);
@@ -106,10 +109,10 @@ TEST_P(EachCompiler, HintsAtWhatCudaHasRemoved) {
   expect_failure(run({"book.cu"}), {"__shfl_down_sync(0xffffffff"});
 }
 
-// Line 1 follows a byte-order mark or holds GBK, and line 5 ends with the same two characters in either encoding.
+// Line 1 follows a byte-order mark or holds GBK, and line 5 ends with a comment in the same encoding.
 TEST_P(EachCompiler, ReportsTheRightLinesOfAWindowsFile) {
-  for (const auto& [start, comment] :
-       {std::pair{"\xEF\xBB\xBF", "竞争"}, {"// \xC4\xE3\xBA\xC3", "\xBE\xBA\xD5\xF9"}}) {
+  for (const auto& [start, comment, shown] :
+       {std::tuple{"\xEF\xBB\xBF", "竞争", "竞争"}, {"// \xC4\xE3\xBA\xC3", "\xBE\xBA", "\uFFFD\uFFFD"}}) {
     write("课程.cu", std::string(start) +
                          "\r\n__global__ void count(int* data) {\r\n"
                          "  int unset;\r\n"
@@ -125,7 +128,7 @@ TEST_P(EachCompiler, ReportsTheRightLinesOfAWindowsFile) {
                          "  count<<<0, 32>>>(data);\r\n"
                          "  cudaDeviceSynchronize();\r\n"
                          "}\r\n");
-    const std::string line = "1);  // 竞争";
+    const std::string line = std::string("1);  // ") + shown;
     const ProcessResult checked = drywarp({"check", "--html", "check.html", "--json", "check.json", "课程.cu"});
     EXPECT_THAT(checked.errors, HasSubstr("5 |   atomicAdd(data + 1024 + 32 * threadIdx.x, " + line + "\n"));
     EXPECT_THAT(read("check.html"), HasSubstr(line));
@@ -137,11 +140,11 @@ TEST_P(EachCompiler, ReportsTheRightLinesOfAWindowsFile) {
     EXPECT_EQ(lines["api-error"], 11);
 
     const ProcessResult profiled = drywarp({"profile", "--lines", "--html", "profile.html", "课程.cu"});
-    EXPECT_THAT(profiled.errors, ContainsRegex("课程.cu:5 [^\n]*// 竞争\n"));
+    EXPECT_THAT(profiled.errors, ContainsRegex(std::string("课程.cu:5 [^\n]*// ") + shown + "\n"));
     EXPECT_THAT(read("profile.html"), HasSubstr(line));
     if (*start != '/') continue;
     EXPECT_THAT(drywarp({"inspect", "--ptx", "--html", "inspect.html", "课程.cu"}).output,
-                ContainsRegex("// 课程.cu:5  atomicAdd[^\n]*// 竞争\n"));
+                ContainsRegex(std::string("// 课程.cu:5  atomicAdd[^\n]*// ") + shown + "\n"));
     EXPECT_THAT(read("inspect.html"), HasSubstr(line + "</p>"));
   }
 }

@@ -127,7 +127,7 @@ TEST_F(Profiling, FailsWhereARequirementDoes) {
   EXPECT_THAT(result.errors, HasSubstr("  strided<int><<<4, 64>>>: 32\n"));
   EXPECT_EQ(profile({"--require", bound, "--kernel", "call_*", program("kernels"), "count"}).status, 0);
   result = profile({"--require", bound, "--kernel", "misspelt", program("kernels"), "count"});
-  EXPECT_EQ(result.status, 1);
+  EXPECT_EQ(result.status, 125);
   EXPECT_THAT(result.errors, HasSubstr("no launch has a value"));
 }
 

@@ -4,10 +4,12 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
+#include "support/out_of_memory.h"
 #include "support/paths.h"
 #include "support/process.h"
 #include "support/report.h"
 #include "support/settings.h"
+#include "support/wire.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -143,6 +145,46 @@ TEST(Demangle, GivesSignaturesAndBareNames) {
   EXPECT_EQ(function_name("_ZNK5Shape4areaEv"), "Shape::area");
   EXPECT_EQ(function_name("f"), "f");
   EXPECT_EQ(demangle("_Znonsense"), "_Znonsense");
+}
+
+TEST(Demangle, TakesNamesOfAnyLength) {
+  for (const int count : {300, 30'000}) {
+    std::string symbol = "_Z4fillIJ";
+    for (int index = 0; index < count; ++index) symbol += "Li7E";
+    EXPECT_THAT(function_name(symbol + "EEvPi"),
+                testing::AllOf(testing::StartsWith("fill<7, 7"), testing::EndsWith("7>")));
+  }
+  EXPECT_THAT(demangle("_Z1f" + std::string(100'000, 'P') + 'i'), testing::StartsWith("f(int***"));
+}
+
+TEST(Wire, CarriesAnyValueAndRefusesDamage) {
+  using Value = std::vector<std::variant<double, std::string, std::array<int, 2>>>;
+  const Value value{-0.1, "a 1\n\xFF", std::array{-1, 2}, ""};
+  const std::string text = wire::encode(value);
+  EXPECT_EQ(wire::decode<Value>(text), value);
+  for (size_t size = 0; size < text.size(); ++size)
+    EXPECT_THROW(wire::decode<Value>(text.substr(0, size)), Error) << size;
+  EXPECT_THROW(wire::decode<Value>("1 3 "), Error);
+}
+
+TEST(OutOfMemoryKills, AreThoseOfTheOwnGroupWhereThatCanBeRead) {
+  for (const auto& [group, counters] : {std::pair{"0::/a/b\n", "sys/fs/cgroup/a/b/memory.events"},
+                                        {"4:memory:/a\n0::/\n", "sys/fs/cgroup/memory/a/memory.oom_control"},
+                                        {"0::/hidden\n", "proc/vmstat"}}) {
+    const TemporaryFolder root;
+    const auto write = [&](const char* name, const char* text) {
+      fs::create_directories((root.path() / name).parent_path());
+      write_file(root.path() / name, text);
+    };
+    write("proc/self/cgroup", group);
+    write(counters, "oom_kill_disable 0\noom_kill 2\n");
+    const OutOfMemoryKills kills(root.path());
+    write("proc/vmstat", "oom_kill 7\n");
+    write(counters, "oom_kill_disable 0\noom_kill 2\n");
+    EXPECT_FALSE(kills.have_happened()) << group;
+    write(counters, "oom_kill_disable 0\noom_kill 3\n");
+    EXPECT_TRUE(kills.have_happened()) << group;
+  }
 }
 
 TEST(Process, PassesTextAsItIs) {

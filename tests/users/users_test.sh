@@ -24,7 +24,7 @@ case_a_cmake_project_needs_one_setting() {
   expect 0 cmake . -DDRYWARP_COMMAND=run
   expect 1 drywarp check ctest --parallel 4
   has out '0 tests failed out of 4'
-  has err 'in process [0-9]+: .*/subject overrun' 'drywarp check: 1 finding'
+  has err 'in process [0-9]+: .*/subject overrun' 'drywarp: checked [0-9]+ launches: 1 finding'
 }
 
 case_native_without_the_setting_works_or_gets_a_hint() {
@@ -38,7 +38,7 @@ case_findings_name_their_processes() {
   printf 'test: %s\n%%:\n\t@$(subject) overrun $@\n' "$(echo {a..h})" >Makefile
   expect 1 drywarp check --json report.json make -j 8 test
   has err 'in process [0-9]+: .*/subject overrun [a-z]' 'and in 4 more' 'seen 9 times'
-  for word in {a..h} test; do has report.json "\"command\": \".*/subject overrun $word\""; done
+  is "$(grep -c '"command": ".*/subject",' report.json)" 9
   expect 1 drywarp check "$subject" overrun
   lacks err 'in process'
 }
@@ -121,20 +121,29 @@ case_nvidia_smi_describes_the_virtual_cards() {
   is "$(cat out)" $'index, memory.total [MiB]\n1, 81079 MiB'
   expect 0 drywarp run --device t4 nvidia-smi --query-gpu gpu_name,compute_cap,memory.used --format=csv,noheader,nounits
   is "$(cat out)" 'Tesla T4, 7.5, 0'
-  expect 2 drywarp run nvidia-smi --query-gpu=fan.speed --format=csv
-  has err "no field 'fan.speed'; it has index"
+  # GPUtil's query.
+  expect 0 drywarp run --device t4 nvidia-smi --format=csv,noheader,nounits --query-gpu=index,uuid,utilization.gpu,memory.total,memory.used,memory.free,driver_version,name,gpu_serial,display_active,display_mode,temperature.gpu
+  has out '^0, GPU-[-0-9a-f]+, 0, ([0-9]+), 0, \1, 580.00, Tesla T4, \[N/A\], Disabled, \[N/A\], [0-9]+$'
+  expect 0 drywarp run nvidia-smi --query-gpu=fan.speed,clocks.max.mem,pcie.link.gen.max,mig.mode.current --format=csv
+  is "$(cat out)" $'fan.speed [%], clocks.max.memory [MHz], pcie.link.gen.max, mig.mode.current\n[N/A], 2619 MHz, 5, [N/A]'
+  expect 0 drywarp run nvidia-smi --query-compute-apps=pid,used_memory --format=csv
+  is "$(cat out)" 'pid, used_gpu_memory [MiB]'
+  expect 2 drywarp run nvidia-smi --query-gpu=fan.noise --format=csv
+  has err "no field 'fan.noise'; it has index"
   expect 2 drywarp run nvidia-smi topo -m
   has err "cannot answer 'topo'" 'help: '
   expect 2 drywarp run nvidia-smi -i 1
 }
 
 case_a_report_is_whole_or_absent() {
-  echo earlier >page.html
+  expect 0 drywarp check --html page.html "$subject"
+  local earlier
+  earlier=$(cat page.html)
   chmod 600 page.html
   # The page is larger than this limit, and the JSON is not.
   expect 125 bash -c 'ulimit -f 16; exec drywarp profile --html page.html --trace trace.json "$subject"'
   has err "cannot write '.*/page.html': File too large"
-  is "$(cat page.html)" earlier
+  is "$(cat page.html)" "$earlier"
   is "$(echo .[!.]* *)" '.[!.]* err out page.html trace.json'
   expect 0 drywarp profile --html page.html "$subject"
   is "$(stat -c %a page.html)" 600
@@ -164,7 +173,7 @@ case_endless_files_are_refused() {
 case_libraries_in_the_working_folder_are_not_loaded() {
   local name
   for name in $(ldd "$prefix"/lib/*.so | grep -oE '^\slib\S+' | sort -u); do echo 'not a library' >"$name"; done
-  test -f libstdc++.so.6 || mistake "ldd listed nothing"
+  test -f libgcc_s.so.1 || mistake "ldd listed nothing"
   for command in run check profile; do
     expect 0 env DRYWARP_CACHE_DIR="$PWD/cache" drywarp "$command" --engine jit "$subject"
     is "$(cat out)" 7
@@ -175,9 +184,8 @@ case_the_doctor_says_what_is_missing() {
   expect 0 drywarp doctor
   has out '^ok +virtual GPU +NVIDIA H100' '^ok +nvcc .*release 1' '^ok +trial'
   touch file
-  expect 1 env DRYWARP_CUDA_HOME="$PWD" DRYWARP_CACHE_DIR="$PWD/file" PATH="$prefix/bin" "$BASH" -c \
-    'ulimit -v 4000000; exec drywarp doctor'
-  has out '^MISSING +virtual GPU' 'ulimit -v' '^MISSING +nvcc' conda-forge 'apt install g\+\+' '^optional +cache'
+  expect 1 env DRYWARP_CUDA_HOME="$PWD" DRYWARP_CACHE_DIR="$PWD/file" DRYWARP_THREADS=none PATH="$prefix/bin" drywarp doctor
+  has out '^MISSING +virtual GPU' DRYWARP_THREADS '^MISSING +nvcc' conda-forge 'apt install g\+\+' '^optional +cache'
   mkdir bin
   cp "$prefix/bin/drywarp" bin
   expect 1 bin/drywarp doctor

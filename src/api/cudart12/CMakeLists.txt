@@ -27,5 +27,5 @@ target_include_directories(drywarp_libcudart_12 PRIVATE "${CMAKE_CURRENT_BINARY_
 target_link_libraries(drywarp_libcudart_12 PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(drywarp_libcudart_12 PROPERTIES OUTPUT_NAME drywarp_cudart.12 NO_SONAME ON)
 target_link_options(drywarp_libcudart_12 PRIVATE
-  LINKER:-soname,libcudart.so.12 LINKER:--default-symver LINKER:--no-undefined LINKER:--as-needed)
+  LINKER:-soname,libcudart.so.12 LINKER:--default-symver)
 add_dependencies(drywarp_replacements drywarp_libcudart_12)

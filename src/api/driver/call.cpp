@@ -99,10 +99,13 @@ CUresult cuProfilerStart() {
 
 CUresult cuGetProcAddress_v2(const char* function, void** entry, int version, cuuint64_t flags,
                              CUdriverProcAddressQueryResult* outcome) {
+  // A program that is newer than the driver asks so, and does without.
+  if (version > CUDA_VERSION) return CUDA_ERROR_INVALID_VALUE;
   return answer([&] { get_entry_point(function, entry, version, flags, outcome); }, Needs::nothing);
 }
 
 CUresult cuGetProcAddress(const char* function, void** entry, int version, cuuint64_t flags) {
+  if (version > CUDA_VERSION) return CUDA_ERROR_INVALID_VALUE;
   return answer(
       [&] { return get_entry_point(function, entry, version, flags, nullptr) ? cudaSuccess : cudaErrorSymbolNotFound; },
       Needs::nothing);

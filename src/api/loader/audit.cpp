@@ -2,48 +2,22 @@
 // They run before the object's constructors, for the executable, linked libraries and dlopen alike. The loader calls
 // them under its own lock, in a namespace of their own whose C library is already initialised.
 #include "call_log.h"
-#include "libraries.h"
+#include "children.h"
+#include "imports.h"
+#include "missing_functions.h"
 #include "takeover.h"
+#include "thread_storage.h"
 
+#include "support/error.h"
+#include "support/paths.h"
 #include "support/report.h"
 
-#include <link.h>
+#include <dlfcn.h>
 #include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
-#include <exception>
-#include <map>
-#include <span>
-#include <vector>
 
 namespace drywarp::loader {
 namespace {
 
-// What a replacement stands in for.
-struct Original {
-  std::string file;  // the path that the loader would have opened, or else the name that it was given
-  bool is_replacement_mapped = false;
-};
-
-struct Process {
-  std::string library_path;
-  std::string cxx_runtime_path;                  // Need not exist.
-  std::string replacement_prefix;                // Of their paths.
-  std::map<std::string, Original> replacements;  // By their paths.
-  std::optional<Takeover> takeover;              // From when our library is mapped.
-  CallLog call_log;
-  std::vector<const link_map*> first_objects;
-  bool is_starting = true;
-};
-
-// Never destroyed: a destructor of the program may still call dlopen.
-Process& process() {
-  static auto* const state = new Process;
-  return *state;
-}
-
-// Not own_folder(), which would bring fmt and the shared C++ library into the auditor's namespace.
 std::string beside_auditor(std::string_view name) {
   Dl_info self{};
   dladdr(reinterpret_cast<void*>(&beside_auditor), &self);
@@ -51,121 +25,157 @@ std::string beside_auditor(std::string_view name) {
 }
 
 [[noreturn]] void refuse_to_run(std::string_view object, std::string_view reason) {
-  report_failure("cannot run '" + std::string(object) + "': " + std::string(reason));
+  report_failure("cannot run '" + std::string(object.empty() ? program_name() : object) + "': " + std::string(reason));
   _exit(failure_status);
 }
 
-bool is_own(const link_map& object) {
-  const std::string_view path = object.l_name;
-  return path == process().library_path || path.starts_with(process().replacement_prefix);
-}
-
-void take_over(const link_map& object) {
-  if (is_own(object)) return;
-  const bool is_executable = *object.l_name == 0;
-  // A wrapped library has a stripped runtime of its own, which the calls that reach it never start.
-  if (find_replacement(object.l_name, process().replacement_prefix)) return;
-  try {
-    const char* const path = is_executable ? "/proc/self/exe" : object.l_name;
-    refuse_static_libraries(path);
-    const auto cudart = find_static_cudart(path, object.l_addr);
-    if (!cudart) return;
-    if (!process().takeover) throw std::runtime_error(std::string(library_name) + " is missing from LD_PRELOAD");
-    process().takeover->redirect(*cudart);
-  } catch (const std::exception& error) {
-    refuse_to_run(is_executable ? program_invocation_name : object.l_name, error.what());
-  }
-}
-
-void offer_to_log(const link_map& object) try {
-  if (is_own(object)) process().call_log.add(object.l_name, object.l_addr);
-} catch (const std::exception& error) {
-  refuse_to_run(program_invocation_name, error.what());
-}
-
-// The first file of that name in the seeker's run paths, LD_LIBRARY_PATH and the system's folders.
-std::string file_sought(const char* name, const link_map& seeker) {
-  void* const handle = const_cast<link_map*>(&seeker);
+// The file that the loader would take from the folders in which this object seeks its libraries, or else the name.
+std::string as_sought_by(const link_map& seeker, const char* name) {
+  auto* const handle = const_cast<link_map*>(&seeker);
   Dl_serinfo sizes{};
-  if (std::strchr(name, '/') != nullptr || dlinfo(handle, RTLD_DI_SERINFOSIZE, &sizes) != 0) return name;
+  if (dlinfo(handle, RTLD_DI_SERINFOSIZE, &sizes) != 0) return name;
   std::vector<Dl_serinfo> list(sizes.dls_size / sizeof sizes + 1, sizes);
   if (dlinfo(handle, RTLD_DI_SERINFO, list.data()) != 0) return name;
   for (const Dl_serpath& folder : std::span(+list[0].dls_serpath, sizes.dls_cnt)) {
-    std::string path = std::filesystem::absolute(folder.dls_name) / name;
+    const std::filesystem::path path = std::filesystem::absolute(std::filesystem::path(folder.dls_name) / name);
     if (access(path.c_str(), R_OK) == 0) return path;
   }
   return name;
 }
 
-// A request that maps nothing, as with RTLD_NOLOAD, does not decide which library a wrapper gets.
-const char* stand_in(const std::string& replacement, const char* name, const link_map& seeker) {
-  auto& [path, original] = *process().replacements.try_emplace(replacement).first;
-  if (!original.is_replacement_mapped || original.file.find('/') == std::string::npos)
-    original.file = file_sought(name, seeker);
-  return path.c_str();
-}
+class Auditor {
+ public:
+  // Never destroyed: a destructor of the program may still call dlopen.
+  static Auditor& get() {
+    static auto* const auditor = new Auditor;
+    return *auditor;
+  }
 
-// The name to look for instead, or null to have the search fail.
-const char* substitute(const char* name, const link_map& seeker) {
-  if (is_replaced(name)) return process().library_path.c_str();
-  if (std::string_view(name).starts_with(library_prefix))
-    return process().replacements.try_emplace(beside_auditor(name), Original{name}).first->first.c_str();
-  if (std::string_view(name) == "libstdc++.so.6" && access(process().cxx_runtime_path.c_str(), R_OK) == 0) {
-    return process().cxx_runtime_path.c_str();
+  // The name to look for instead, or null to have the search fail.
+  const char* substitute(const char* name, const link_map& seeker) {
+    const std::string_view asked = name;
+    if (is_replaced(asked)) return runtime_path_.c_str();
+    if (asked.starts_with(library_prefix)) return keep(beside_auditor(asked));
+    // A replacement that wraps the real library asks for that by its mark, or by a path.
+    if (asked.starts_with(real_library_mark)) {
+      const auto real = wrapped_.find(seeker.l_name);
+      return real != wrapped_.end() ? real->second.c_str() : name + real_library_mark.size();
+    }
+    if (asked.starts_with('/') && is_own(seeker)) return name;
+    if (const std::optional<std::string> path = find_replacement(asked, prefix_)) {
+      if (find_nvidia_library(asked)->role != NvidiaLibrary::Role::compiler) return keep(*path);
+      const bool is_path = asked.find('/') != asked.npos;
+      if (is_path && access(name, R_OK) != 0) return name;
+      wrapped_[*path] = is_path ? std::filesystem::absolute(asked).native() : as_sought_by(seeker, name);
+      return keep(*path);
+    }
+    if (has_stand_in(asked, prefix_)) return keep(beside_auditor(stand_in_name));
+    if (!is_unsupported_runtime(asked, prefix_)) return name;
+    const std::string reason = std::string(asked) + ", and drywarp has only versions 12 and 13 of the CUDA runtime";
+    if (is_starting_) refuse_to_run("", "it needs " + reason);
+    // Many programs merely probe for it, and can do without.
+    report_warning("dlopen fails for " + reason);
+    return nullptr;
   }
-  // A replacement that wraps the real library asks for that by its mark, or by a path.
-  if (std::string_view(name).starts_with(real_library_mark)) {
-    const auto asked = process().replacements.find(seeker.l_name);
-    return asked != process().replacements.end() ? asked->second.file.c_str() : name + real_library_mark.size();
+
+  void add(const link_map& map) {
+    std::unique_ptr<MappedObject> object = MappedObject::open(map);
+    if (!object) return;
+    const std::string_view path = map.l_name;
+    if (is_starting_ && !object->is_executable())
+      require_thread_storage(thread_storage_ += object->thread_storage_size());
+    if (is_starting_ && path.ends_with("/libc.so.6")) watch_children(*object);
+    imports_.add(*object);
+    if (is_own(map)) {
+      call_log_.add(map.l_name, map.l_addr);
+      if (path.ends_with(stand_in_name) || path.ends_with("_nvidia-ml.1.so")) make_open_ended(*object);
+      if (path == runtime_path_ && !runtime_) runtime_ = std::move(object);
+    } else if (is_starting_) {
+      // The executable comes before our library, where its jumps must lead.
+      first_objects_.push_back(std::move(object));
+    } else {
+      lead_to_runtime(*object);
+    }
   }
-  if (*name == '/' && std::string_view(seeker.l_name).starts_with(process().replacement_prefix)) return name;
-  if (const auto path = find_replacement(name, process().replacement_prefix)) return stand_in(*path, name, seeker);
-  const auto reason = why_unavailable(name);
-  if (!reason) return name;
-  if (process().is_starting) refuse_to_run(program_invocation_name, "it needs " + *reason);
-  // Many programs merely probe for these, and can do without.
-  report_warning("dlopen fails for " + *reason);
-  return nullptr;
-}
+
+  void remove(const link_map& map) { imports_.remove(map); }
+
+  void all_are_mapped() {
+    is_starting_ = false;
+    for (const auto& object : std::exchange(first_objects_, {})) lead_to_runtime(*object);
+  }
+
+ private:
+  bool is_own(const link_map& map) const {
+    return map.l_name == runtime_path_ || std::string_view(map.l_name).starts_with(prefix_);
+  }
+
+  const char* keep(const std::string& path) { return paths_.insert(path).first->c_str(); }
+
+  // A library whose copy of the runtime cannot be taken over may never be called. If it is, it asks the driver for its
+  // private tables, and that is refused with the library's name.
+  void lead_to_runtime(const MappedObject& object) const try {
+    std::optional<StaticCudart> cudart;
+    try {
+      if (object.is_executable()) refuse_static_libraries(object.elf());
+      cudart = find_static_cudart(object.elf());
+    } catch (const Error&) {
+      if (object.is_executable()) throw;
+    }
+    if (!cudart) return;
+    if (!runtime_) throw Error(std::string(library_name) + " is missing from LD_PRELOAD");
+    take_over(object, *cudart, *runtime_);
+  } catch (const std::exception& error) {
+    refuse_to_run(object.map().l_name, message_of(error));
+  }
+
+  const std::string runtime_path_ = beside_auditor(library_name);
+  const std::string prefix_ = beside_auditor(library_prefix);  // of the paths of drywarp's other libraries
+  std::set<std::string> paths_;                                // that the loader has been given
+  std::map<std::string, std::string> wrapped_;                 // by a wrapper's path, the real library's
+  std::unique_ptr<MappedObject> runtime_;
+  Imports imports_{prefix_};
+  CallLog call_log_;
+  bool is_starting_ = true;
+  std::vector<std::unique_ptr<MappedObject>> first_objects_;
+  size_t thread_storage_ = 0;  // of those
+};
+
+const link_map& object_of(const uintptr_t* cookie) { return *reinterpret_cast<const link_map*>(*cookie); }
 
 }  // namespace
 }  // namespace drywarp::loader
 
-using drywarp::loader::process;
+using namespace drywarp;
+using namespace drywarp::loader;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of <link.h> are reserved.
 
 [[gnu::visibility("default")]] unsigned la_version(unsigned version) {
-  process().library_path = drywarp::loader::beside_auditor(drywarp::loader::library_name);
-  process().cxx_runtime_path = drywarp::loader::beside_auditor("libdrywarp_libstdc++.so.6");
-  process().replacement_prefix = drywarp::loader::beside_auditor(drywarp::loader::library_prefix);
   return std::min<unsigned>(version, LAV_CURRENT);
 }
 
-[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* cookie, unsigned stage) {
-  const auto& seeker = *reinterpret_cast<const link_map*>(*cookie);
-  return const_cast<char*>(stage == LA_SER_ORIG ? drywarp::loader::substitute(name, seeker) : name);
+[[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* cookie, unsigned stage) try {
+  return const_cast<char*>(stage == LA_SER_ORIG ? Auditor::get().substitute(name, object_of(cookie)) : name);
+} catch (const std::exception& error) {
+  refuse_to_run(name, message_of(error));
 }
 
-[[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
-  drywarp::loader::offer_to_log(*object);
-  if (const auto found = process().replacements.find(object->l_name); found != process().replacements.end())
-    found->second.is_replacement_mapped = true;
-  if (object->l_name == process().library_path) {
-    if (!process().takeover) process().takeover.emplace(object->l_name, object->l_addr);
-  } else if (process().is_starting) {
-    // The executable comes before our library, where its jumps must lead.
-    process().first_objects.push_back(object);
-  } else {
-    drywarp::loader::take_over(*object);
-  }
+[[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t space, uintptr_t* /*cookie*/) try {
+  // What another namespace holds cannot be led to this one's virtual GPU.
+  if (space == LM_ID_BASE) Auditor::get().add(*object);
   return 0;  // No calls about symbol bindings, which would slow the program.
+} catch (const std::exception& error) {
+  refuse_to_run(object->l_name, message_of(error));
+}
+
+[[gnu::visibility("default")]] unsigned la_objclose(uintptr_t* cookie) {
+  Auditor::get().remove(object_of(cookie));
+  return 0;
 }
 
 [[gnu::visibility("default")]] void la_activity(uintptr_t* /*cookie*/, unsigned state) {
-  if (state != LA_ACT_CONSISTENT || !process().is_starting) return;
-  process().is_starting = false;
-  for (const link_map* object : process().first_objects) drywarp::loader::take_over(*object);
+  if (state == LA_ACT_CONSISTENT) Auditor::get().all_are_mapped();
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,8 +1,8 @@
 #include "call_log.h"
 
 #include "../log/entry.h"
-#include "jump.h"
 #include "libraries.h"
+#include "machine_code.h"
 
 #include "support/error.h"
 #include "support/file.h"

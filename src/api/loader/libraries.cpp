@@ -1,9 +1,4 @@
-// The table of NVIDIA's libraries that talk to the driver.
 #include "libraries.h"
-
-#include "fatbin/elf.h"
-#include "support/error.h"
-#include "support/file.h"
 
 #include <unistd.h>
 
@@ -12,96 +7,104 @@
 namespace drywarp::loader {
 namespace {
 
-struct Library {
-  std::string_view file_prefix;
-  std::string_view title;
-};
+using enum NvidiaLibrary::Role;
 
-// These are unavailable unless the build has made a replacement, in that version.
-// Those that only compile or annotate (NVTX) work as they are.
-constexpr auto unavailable = std::to_array<Library>({
-    {"libcuda.so", "the CUDA driver API"},
-    {"libcudart.so", "a CUDA runtime other than version 12 or 13"},
-    {"libcublas.so", "cuBLAS"},
-    {"libcublasLt.so", "cuBLASLt"},
-    {"libcudnn", "cuDNN"},
-    {"libcufft", "cuFFT"},
-    {"libcupti.so", "CUPTI"},
-    {"libcurand.so", "cuRAND's host API"},
-    {"libcusolver", "cuSOLVER"},
-    {"libcusparse", "cuSPARSE"},
-    {"libnccl.so", "NCCL"},
-    {"libnpp", "NPP"},
-    {"libnvidia-ml.so", "NVML"},
-    {"libnvjpeg", "nvJPEG"},
+// Those that only annotate (NVTX) or that no wrapper needs to see (NVVM) work as they are. A longer prefix comes first.
+constexpr auto nvidia_libraries = std::to_array<NvidiaLibrary>({
+    {"the CUDA runtime", "cudart", "cuda", 801},
+    {"cuBLASLt", "cublasLt", "cublasLt", 15},
+    {"cuBLAS", "cublas cublasmp", "cublas", 15},
+    {"cuDNN",
+     "cudnn cudnn_adv cudnn_cnn cudnn_engines_precompiled cudnn_engines_runtime_compiled cudnn_engines_tensor_ir "
+     "cudnn_ext cudnn_graph cudnn_heuristic cudnn_ops",
+     "cudnn", 3000},
+    {"cuDSS", "cudss", "cudss", 4},
+    {"cuFFT", "cufft cufftMp cufftw", "cufft", 16},
+    {"cuFile", "cufile cufile_rdma", "cuFile", 5007, optional},
+    {"CUPTI", "cupti", "cupti", 27, optional},
+    {"cuRAND", "curand", "curand", 204},
+    {"cuSOLVER", "cusolver cusolverMg cusolverMp", "cusolver", 9},
+    {"cuSPARSELt", "cusparseLt", "cusparseLt", 10},
+    {"cuSPARSE", "cusparse", "cusparse", 10},
+    {"cuTENSOR", "cutensor cutensorMg cutensorMp", "cutensor", 15},
+    {"NVDEC", "nvcuvid", "cuvid", 801},
+    {"the driver API", "cuda", "cu", 801},
+    {"NCCL", "nccl", "nccl", 5},
+    {"NPP", "nppc nppial nppicc nppidei nppif nppig nppim nppist nppisu nppitc npps", "npp", -9999},
+    {"nvJitLink", "nvJitLink", "nvJitLink", 6, compiler},
+    {"nvJPEG", "nvjpeg", "nvjpeg", 9},
+    {"NVML", "nvidia-ml", "nvml", 3, queried},
+    {"NVRTC", "nvrtc", "nvrtc", 11, compiler},
+    {"NVSHMEM", "nvshmem_host", "nvshmem", 3},
 });
 
-struct StaticLibrary {
-  std::string_view function;  // that every user of it calls, directly or not
-  std::string_view name;
+// "/opt/libcublas.so.13.0.2" has the stem "cublas" and the version "13".
+struct FileName {
+  std::string_view stem;
+  std::string_view version;
+
+  explicit FileName(std::string_view path) {
+    const std::string_view name = path.substr(path.rfind('/') + 1);
+    const size_t suffix = name.find('.');
+    if (!name.starts_with("lib") || suffix == name.npos || name.substr(suffix, 3) != ".so") return;
+    stem = name.substr(3, suffix - 3);
+    version = name.substr(std::min(suffix + 4, name.size()));
+    version = version.substr(0, version.find('.'));
+  }
 };
 
-constexpr auto static_libraries = std::to_array<StaticLibrary>({
-    {"cublasCreate_v2", "cublas"},
-    {"cublasLtCreate", "cublasLt"},
-    {"cufftCreate", "cufft"},
-    {"curandCreateGenerator", "curand"},
-    {"cusparseCreate", "cusparse"},
-});
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+bool has_word(std::string_view words, std::string_view word) {
+  for (size_t end = 0; !words.empty(); words.remove_prefix(std::min(end + 1, words.size()))) {
+    end = std::min(words.find(' '), words.size());
+    if (words.substr(0, end) == word) return true;
+  }
+  return false;
+}
 
 }  // namespace
 
+const NvidiaLibrary* library_of_function(std::string_view name) {
+  if (name.starts_with("__")) name.remove_prefix(2);
+  if (name.size() < 3 || (name[0] != 'c' && name[0] != 'n')) return nullptr;
+  for (const NvidiaLibrary& library : nvidia_libraries) {
+    if (name.starts_with(library.prefix) && (library.prefix != "cu" || (name[2] >= 'A' && name[2] <= 'Z')))
+      return &library;
+  }
+  return nullptr;
+}
+
+const NvidiaLibrary* find_nvidia_library(std::string_view library) {
+  const FileName name(library);
+  for (const NvidiaLibrary& each : nvidia_libraries) {
+    if (has_word(each.stems, name.stem)) return &each;
+  }
+  return nullptr;
+}
+
 bool is_replaced(std::string_view library) {
-  const std::string_view name = file_name(library);
-  return library == library_name || name == "libcudart.so" || name.starts_with("libcudart.so.13");
+  const FileName name(library);
+  return library == library_name || (name.stem == "cudart" && (name.version.empty() || name.version == "13"));
 }
 
 std::optional<std::string> find_replacement(std::string_view library, const std::string& prefix) {
-  const std::string_view name = file_name(library);
-  const size_t suffix = name.find(".so");
-  if ((!name.starts_with("libcu") && !name.starts_with("libnv")) || suffix == std::string_view::npos)
-    return std::nullopt;
+  if (find_nvidia_library(library) == nullptr) return std::nullopt;
+  const FileName name(library);
   constexpr int latest = 13;
-  const int wanted =
-      name.ends_with(".so") ? 0 : int(std::strtol(std::string(name.substr(suffix + 4)).c_str(), nullptr, 10));
-  for (int version = latest; version > 0; --version) {
-    std::string path = prefix + std::string(name.substr(3, suffix - 3)) + "." + std::to_string(version) + ".so";
-    if ((wanted == 0 || version == wanted) && access(path.c_str(), R_OK) == 0) return path;
+  for (int number = latest; number >= 0; --number) {
+    const std::string version = std::to_string(number);
+    std::string path = prefix + std::string(name.stem) + "." + version + ".so";
+    if ((name.version.empty() || name.version == version) && access(path.c_str(), R_OK) == 0) return path;
   }
   return std::nullopt;
 }
 
-void refuse_static_libraries(const char* path) {
-  std::optional<MappedFile> file;
-  std::vector<fatbin::Symbol> symbols;
-  try {
-    const fatbin::ElfFile elf(file.emplace(path).bytes());
-    if (elf.find_section(".nv_fatbin") != nullptr) symbols = elf.symbols();
-  } catch (const Error&) {
-    return;
-  }
-  for (const fatbin::Symbol& symbol : symbols) {
-    if (!symbol.is_defined || !symbol.is_function) continue;
-    for (const auto& [function, name] : static_libraries) {
-      if (symbol.name != function) continue;
-      throw Error("it links NVIDIA's lib" + std::string(name) +
-                  " statically, so drywarp cannot put its own in that place\n"
-                  "  help: link it with -l" +
-                  std::string(name) + ", not -l" + std::string(name) + "_static");
-    }
-  }
+bool has_stand_in(std::string_view library, const std::string& prefix) {
+  const NvidiaLibrary* found = find_nvidia_library(library);
+  return found != nullptr && found->role != compiler && found->stems != "cudart" && !find_replacement(library, prefix);
 }
 
-std::optional<std::string> why_unavailable(std::string_view library) {
-  const std::string_view name = file_name(library);
-  for (const auto& [file_prefix, title] : unavailable) {
-    if (name.starts_with(file_prefix)) {
-      return std::string(name) + " (" + std::string(title) + "), which drywarp does not provide yet";
-    }
-  }
-  return std::nullopt;
+bool is_unsupported_runtime(std::string_view library, const std::string& prefix) {
+  return FileName(library).stem == "cudart" && !is_replaced(library) && !find_replacement(library, prefix);
 }
 
 }  // namespace drywarp::loader

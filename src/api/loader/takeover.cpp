@@ -1,13 +1,11 @@
 // Finds cudart's functions in an object's symbol table, which the loader does not map, and patches its code in memory.
 #include "takeover.h"
 
-#include "call_log.h"
-#include "jump.h"
+#include "machine_code.h"
 
 #include "support/error.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
@@ -35,13 +33,35 @@ bool may_have_cudart(const ElfFile& elf) {
          memmem(names->bytes.data(), names->bytes.size(), registration.data(), registration.size()) != nullptr;
 }
 
-// Whether it has kernels to register and asks no other object to do that.
+// Whether it has kernels to register and no other object to do that.
 bool registers_kernels_itself(const ElfFile& elf) {
+  const auto is_registration = [](const Symbol& symbol) {
+    return !symbol.is_defined && symbol.name.starts_with("__cudaRegister");
+  };
+  const auto is_cudart = [](std::string_view library) { return library.starts_with("libcudart.so"); };
   return elf.find_section(".nvFatBinSegment") != nullptr &&
-         std::ranges::none_of(elf.symbols(ElfFile::Table::dynamic), [](const Symbol& symbol) {
-           return !symbol.is_defined && symbol.name.starts_with("__cudaRegister");
-         });
+         std::ranges::none_of(elf.symbols(ElfFile::Table::dynamic), is_registration) &&
+         std::ranges::none_of(elf.needed_libraries(), is_cudart);
 }
+
+// Implib.so makes functions under a library's names that only open the shared one and jump there. XLA has them.
+bool has_trampolines(std::span<const Symbol> symbols, std::string_view library) {
+  const std::string table = "_" + std::string(library) + "_tramp_table";
+  return std::ranges::find(symbols, table, &Symbol::name) != symbols.end();
+}
+
+struct StaticLibrary {
+  std::string_view function;  // that every user of it calls, directly or not
+  std::string_view name;
+};
+
+constexpr auto static_libraries = std::to_array<StaticLibrary>({
+    {"cublasCreate_v2", "cublas"},
+    {"cublasLtCreate", "cublasLt"},
+    {"cufftCreate", "cufft"},
+    {"curandCreateGenerator", "curand"},
+    {"cusparseCreate", "cusparse"},
+});
 
 // The versions lay out their structures differently, under the same names.
 unsigned version_of(std::span<const Symbol> symbols) {
@@ -59,23 +79,6 @@ bool has_room_for_jump(const Symbol& function, std::span<const Symbol> symbols) 
          });
 }
 
-struct Patch {
-  uint64_t address;
-  Jump code;
-};
-
-void apply(std::span<const Patch> patches) {
-  const auto [first, last] = std::ranges::minmax(patches, {}, &Patch::address);
-  const uint64_t start = first.address & -uint64_t(getpagesize());
-  const auto protect = [&, size = last.address + sizeof(Jump) - start](int access) {
-    if (mprotect(reinterpret_cast<void*>(start), size, access) == 0) return;
-    throw Error("the system forbids changing its copy of the CUDA runtime\n  help: link it with -cudart shared");
-  };
-  protect(PROT_READ | PROT_WRITE);
-  for (const Patch& patch : patches) std::memcpy(reinterpret_cast<void*>(patch.address), &patch.code, sizeof(Jump));
-  protect(PROT_READ | PROT_EXEC);
-}
-
 }  // namespace
 
 void require_loadable(const ElfFile& elf, bool has_device_code) {
@@ -85,24 +88,28 @@ void require_loadable(const ElfFile& elf, bool has_device_code) {
   }
 }
 
-std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base) {
-  std::optional<MappedFile> file;
-  std::optional<ElfFile> elf;
-  try {
-    elf.emplace(file.emplace(path).bytes());
-  } catch (const Error&) {
-    // What the loader accepts and we cannot read, such as a packed or execute-only program, is taken to be free of
-    // CUDA.
-    return std::nullopt;
+void refuse_static_libraries(const ElfFile& elf) {
+  if (elf.find_section(".nv_fatbin") == nullptr) return;
+  const std::vector<Symbol> symbols = elf.symbols();
+  for (const auto& [function, name] : static_libraries) {
+    if (!defines(symbols, function) || has_trampolines(symbols, name)) continue;
+    throw Error(
+        fmt::format("it links NVIDIA's lib{0} statically, so drywarp cannot put its own in that place\n"
+                    "  help: link it with -l{0}, not -l{0}_static",
+                    name));
   }
-  if (may_have_cudart(*elf)) {
-    std::vector<Symbol> symbols = elf->symbols();
+}
+
+std::optional<StaticCudart> find_static_cudart(const ElfFile& elf) {
+  if (may_have_cudart(elf)) {
+    std::vector<Symbol> symbols = elf.symbols();
+    if (has_trampolines(symbols, "cudart")) return std::nullopt;
     if (defines(symbols, registration)) {
       const unsigned version = version_of(symbols);
-      return StaticCudart{std::move(*file), std::move(symbols), base, version};
+      return StaticCudart{std::move(symbols), version};
     }
   }
-  if (registers_kernels_itself(*elf)) {
+  if (registers_kernels_itself(elf)) {
     throw Error(
         "it links the CUDA runtime statically and has been stripped, so its CUDA calls cannot be found\n"
         "  help: link it with -cudart shared, or do not strip it");
@@ -110,13 +117,22 @@ std::optional<StaticCudart> find_static_cudart(const char* path, uint64_t base) 
   return std::nullopt;
 }
 
-void Takeover::redirect(const StaticCudart& cudart) const {
-  const MappedFile library(library_path_);
-  std::unordered_map<std::string_view, uint64_t> replacements;
-  for (const auto& [name, entry] : exported_functions(ElfFile(library.bytes()), library_base_)) {
+void overwrite_with_jumps(const MappedObject& object, std::span<const Redirection> redirections) {
+  if (redirections.empty()) return;
+  const auto [first, last] = std::ranges::minmax(redirections, {}, &Redirection::from);
+  const WritablePages writable(
+      object.pages_of(reinterpret_cast<void*>(first.from), last.from + sizeof(Jump) - first.from));
+  for (const auto& [from, to] : redirections) std::ranges::copy(jump_to(to), reinterpret_cast<uint8_t*>(from));
+}
+
+void take_over(const MappedObject& object, const StaticCudart& cudart, const MappedObject& runtime) {
+  std::unordered_map<std::string_view, uintptr_t> replacements;
+  for (const Elf64_Sym& symbol : runtime.symbols()) {
+    if (symbol.st_shndx == SHN_UNDEF) continue;
     // A function that differs in CUDA 12 has a twin for that.
     constexpr std::string_view suffix = "_cuda12";
-    const uint64_t address = library_base_ + entry->st_value;
+    const std::string_view name = runtime.name_at(symbol.st_name);
+    const uintptr_t address = runtime.map().l_addr + symbol.st_value;
     if (!name.ends_with(suffix)) {
       replacements.emplace(name, address);
     } else if (cudart.version == 12) {
@@ -124,16 +140,16 @@ void Takeover::redirect(const StaticCudart& cudart) const {
     }
   }
 
-  std::vector<Patch> patches;
+  std::vector<Redirection> redirections;
   for (const Symbol& symbol : cudart.symbols) {
     const auto replacement = is_defined_function(symbol) ? replacements.find(symbol.name) : replacements.end();
     if (replacement == replacements.end()) continue;
     if (!has_room_for_jump(symbol, cudart.symbols)) {
       throw Error("its " + std::string(symbol.name) + " is too short to redirect\n  help: link it with -cudart shared");
     }
-    patches.push_back({cudart.base + symbol.address, jump_to(replacement->second)});
+    redirections.push_back({object.map().l_addr + symbol.address, replacement->second});
   }
-  apply(patches);
+  overwrite_with_jumps(object, redirections);
 }
 
 }  // namespace drywarp::loader

@@ -29,5 +29,5 @@ target_compile_options(drywarp_log PRIVATE -O0 -Wno-deprecated-declarations)
 target_link_libraries(drywarp_log PRIVATE drywarp_support drywarp::cuda_headers)
 file(CONFIGURE OUTPUT exports.map CONTENT "{\n  global: drywarp_log_call; __libc_start_main;\n  local: *;\n};\n")
 target_link_options(drywarp_log PRIVATE
-  "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map" LINKER:--no-undefined LINKER:--as-needed)
+  "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map")
 add_dependencies(drywarp_replacements drywarp_log)

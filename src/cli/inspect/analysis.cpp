@@ -83,6 +83,7 @@ class ModuleAnalysis {
 
  private:
   bool is_chosen(std::string_view symbol) const {
+    report_.functions.emplace(symbol);
     return question_.kernels.chooses(function_name(symbol), std::string(symbol));
   }
 

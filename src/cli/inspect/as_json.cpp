@@ -1,7 +1,6 @@
 // The report for scripts.
-#include <nlohmann/json.hpp>
-
 #include "inspect/report.h"
+#include "pages/json.h"
 #include "support/demangle.h"
 
 namespace drywarp::inspect {
@@ -89,7 +88,7 @@ std::string as_json(const Report& report) {
                                 {"excerpt", stage.excerpt}});
     }
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return pages::json_text(json, 2) + '\n';
 }
 
 }  // namespace drywarp::inspect

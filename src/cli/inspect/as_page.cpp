@@ -5,27 +5,25 @@
 #include <set>
 
 #include "inspect/report.h"
+#include "pages/page.h"
 #include "support/demangle.h"
-#include "support/report_file.h"
 #include "support/source_files.h"
 #include "support/words.h"
 
 namespace drywarp::inspect {
 namespace {
 
-constexpr std::string_view page_frame =
-#include "page.inc"
+using pages::element;
+
+constexpr std::string_view page_style =
+#include "page_style.inc"
+    ;
+constexpr std::string_view page_script =
+#include "page_script.inc"
     ;
 
-std::string element(std::string_view tag, std::string_view text) {
-  std::string escaped;
-  for (const std::string_view line : split_lines(text))
-    escaped += (escaped.empty() ? "" : "\n") + escape_html(printable(line));
-  return fmt::format("<{}>{}</{}>\n", tag, escaped, tag.substr(0, tag.find(' ')));
-}
-
 std::string table_element(const std::vector<std::vector<std::string>>& rows) {
-  std::string html = "<div class=wide><table>";
+  std::string html = "<div class=scroll><table>";
   for (const auto& row : rows) {
     html += "<tr>";
     for (const std::string& cell : row) html += element(&row == rows.data() ? "th" : "td", cell);
@@ -113,7 +111,7 @@ std::string function_sections(const Report& report) {
   constexpr size_t most_open = 4;
   if (report.code.empty()) return "";
   std::string html = element("h2", "Kernels, on " + report.card);
-  html += element("p class=hint",
+  html += element("p class=faint",
                   "Lines of one colour belong together. Point at one to mark its kin; click to scroll to them.");
   SourceFiles sources;
   size_t count = 0;
@@ -141,14 +139,13 @@ std::string as_page(const Report& report) {
   body += element("p", headline(report));
   body += element(report.all_obstacles().empty() ? "p class=good" : "p class=bad", verdict(report));
   for (const std::string& obstacle : report.all_obstacles()) body += element("pre", obstacle);
-  for (const std::string& note : report.notes) body += element("p class=hint", "Note: " + note);
+  for (const std::string& note : report.notes) body += element("p class=faint", "Note: " + note);
   body += function_sections(report);
   if (report.pipeline) body += pipeline_section(*report.pipeline);
   if (!report.input.parts().empty()) body += element("h2", "Images") + table_element(image_rows(report));
   if (!report.variables.empty()) body += element("h2", "Device variables") + table_element(variable_rows(report));
 
-  constexpr std::string_view slot = "</main>";
-  return std::string(page_frame).insert(page_frame.find(slot), body);
+  return pages::Page{"inspect", page_style, body, page_script}.html();
 }
 
 }  // namespace drywarp::inspect

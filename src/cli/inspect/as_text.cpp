@@ -5,7 +5,6 @@
 
 #include "inspect/report.h"
 #include "support/demangle.h"
-#include "support/report_file.h"
 #include "support/source_files.h"
 #include "support/words.h"
 

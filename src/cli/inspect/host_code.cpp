@@ -61,13 +61,19 @@ Names called_among(const ElfFile& elf, const loader::StaticCudart& cudart, const
 void examine_libraries(const ElfFile& elf, Report& report) {
   constexpr std::string_view cudart = "libcudart.so.";
   for (const std::string_view library : elf.needed_libraries()) {
-    const bool is_replaced =
-        loader::is_replaced(library) || loader::find_replacement(library, library_folder() / "libdrywarp_");
-    const std::optional<std::string> reason = is_replaced ? std::nullopt : loader::why_unavailable(library);
-    if (reason) report.obstacles.push_back("it needs " + *reason + "\n  help: build it without that library");
+    const std::string prefix = library_folder() / loader::library_prefix;
+    const loader::NvidiaLibrary* known = loader::find_nvidia_library(library);
+    if (loader::is_unsupported_runtime(library, prefix))
+      report.obstacles.push_back(fmt::format("it needs {}\n  help: build it with nvcc 12 or 13", library));
+    if (loader::has_stand_in(library, prefix)) {
+      report.obstacles.push_back(
+          fmt::format("it needs {} ({}), which drywarp does not provide yet\n"
+                      "  help: a call of it fails, and a run that makes none is not affected",
+                      library, known->title));
+    }
     if (library.starts_with(cudart)) {
       report.runtime = fmt::format("CUDA {}, shared", library.substr(cudart.size()));
-    } else if (is_replaced || reason) {
+    } else if (known != nullptr) {
       report.libraries.emplace_back(library);
     }
   }
@@ -90,8 +96,8 @@ void examine_host_code(Report& report) {
   examine_libraries(elf, report);
   try {
     loader::require_loadable(elf, !input.parts().empty());
-    if (input.is_linked()) loader::refuse_static_libraries(input.path().c_str());
-    if (const auto cudart = input.is_linked() ? loader::find_static_cudart(input.path().c_str(), 0) : std::nullopt) {
+    if (input.is_linked()) loader::refuse_static_libraries(elf);
+    if (const auto cudart = input.is_linked() ? loader::find_static_cudart(elf) : std::nullopt) {
       report.runtime = fmt::format("CUDA {}, static", cudart->version);
       missing.merge(called_among(elf, *cudart, unsupported));
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,7 @@ struct Report {
   std::vector<std::string> libraries;
   std::vector<Kernel> kernels;
   std::vector<Variable> variables;
+  std::set<std::string> functions;  // the symbols of all, chosen or not
   std::vector<FunctionCode> code;
   std::vector<std::string> obstacles;  // Besides those of the kernels.
   std::vector<std::string> notes;

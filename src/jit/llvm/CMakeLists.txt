@@ -1,11 +1,6 @@
 # libdrywarp_jit.so. It has its own copy of LLVM, which loads faster than the shared library and cannot clash with one
 # that the program uses.
 
-find_package(LLVM REQUIRED CONFIG)
-if(LLVM_VERSION_MAJOR LESS 19)
-  message(FATAL_ERROR "drywarp needs LLVM 19 or newer, and ${LLVM_DIR} is not. Set LLVM_DIR, or build with ./dev.")
-endif()
-
 add_library(drywarp_generator MODULE
   access.cpp
   collective.cpp
@@ -29,10 +24,9 @@ drywarp_configure(drywarp_generator)
 drywarp_unite(drywarp_generator)
 set_target_properties(drywarp_generator PROPERTIES
   OUTPUT_NAME drywarp_jit LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-target_include_directories(drywarp_generator SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-# The time goes into LLVM's code, not this; and the assertions in its headers belong to a build of LLVM that has them.
+drywarp_use_llvm(drywarp_generator)
+# The time goes into LLVM's code, not this.
 target_compile_options(drywarp_generator PRIVATE -O1)
-target_compile_definitions(drywarp_generator PRIVATE $<$<NOT:$<BOOL:${LLVM_ENABLE_ASSERTIONS}>>:NDEBUG>)
 target_link_libraries(drywarp_generator PRIVATE drywarp_jit LLVMX86CodeGen LLVMX86Desc LLVMX86Info LLVMInstCombine LLVMScalarOpts)
 target_link_options(drywarp_generator PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
-  LINKER:--wrap=__cxa_atexit LINKER:--gc-sections LINKER:--no-undefined LINKER:--as-needed)
+  LINKER:--wrap=__cxa_atexit)

@@ -1,6 +1,5 @@
 #include "machine/memory/address_space.h"
 
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,8 +7,8 @@
 #include <mutex>
 
 #include "ptx/ir/module.h"
-#include "support/error.h"
 #include "support/file.h"
+#include "support/report.h"
 
 namespace drywarp::machine {
 namespace {
@@ -21,12 +20,12 @@ constexpr unsigned region_of_device(unsigned device) { return device == 0 ? 0 : 
 // Nothing is mapped this close to a region's ends. Compiled code tests only a warp's base address against its window.
 constexpr size_t margin = size_t{1} << 32;
 
-constexpr int private_flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-
 void* pointer(Address address) { return reinterpret_cast<void*>(address); }
 
-bool map_at(Address address, size_t size, int protection, int flags, int file = -1) {
-  return mmap(pointer(address), size, protection, flags | MAP_FIXED, file, 0) != MAP_FAILED;
+// The card has room, and the program is about to hear that it has none.
+void warn_of_host_memory() {
+  static std::atomic_flag has_warned;
+  if (!has_warned.test_and_set()) report_warning(std::string("an allocation fails because ") + out_of_host_memory);
 }
 
 // Ranges that touch count as one.
@@ -40,19 +39,11 @@ bool covers(const std::map<Address, size_t>& ranges, Address address, size_t siz
 
 }  // namespace
 
-AddressSpace::AddressSpace(unsigned devices) : devices_(devices), span_((devices + 1) * region_size) {
-  const size_t size = 2 * span_ + page_size;
-  void* reserved = mmap(nullptr, size, PROT_NONE, private_flags, -1, 0);
-  if (reserved == MAP_FAILED) {
-    throw Error(fmt::format("cannot reserve {} GiB of addresses for device memory; is `ulimit -v` set?", size >> 30));
-  }
-  const auto first = reinterpret_cast<Address>(reserved);
-  start_ = ptx::align_up(first, page_size);
-  munmap(reserved, start_ - first);
-  munmap(pointer(start_ + 2 * span_), first + page_size - start_);
-}
-
-AddressSpace::~AddressSpace() { munmap(pointer(start_), 2 * span_); }
+AddressSpace::AddressSpace(unsigned devices)
+    : devices_(devices),
+      span_((devices + 1) * region_size),
+      range_(2 * span_ + page_size),
+      start_(ptx::align_up(range_.start(), page_size)) {}
 
 std::optional<Address> AddressSpace::place(unsigned region, size_t size, bool is_mapped) {
   const std::unique_lock lock(mutex_);
@@ -72,7 +63,8 @@ std::optional<Address> AddressSpace::map_device(unsigned device, size_t size) {
   size = ptx::align_up(size, page_size);
   const auto address = place(region_of_device(device), size);
   if (!address) return std::nullopt;
-  if (!map_at(*address + span_, size, PROT_READ | PROT_WRITE, private_flags)) {
+  if (!range_.map(*address + span_, size)) {
+    warn_of_host_memory();
     unmap(*address);
     return std::nullopt;
   }
@@ -88,11 +80,10 @@ std::optional<Address> AddressSpace::map_host_visible(size_t size) {
   const auto address = place(host_region, size);
   if (!address) return std::nullopt;
   const FileDescriptor file(memfd_create("drywarp-host-visible", MFD_CLOEXEC));
-  const auto map_view = [&](Address view) {
-    return map_at(view, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
-  };
-  if (file && ftruncate(file.get(), off_t(size)) == 0 && map_view(*address) && map_view(*address + span_))
+  if (file && ftruncate(file.get(), off_t(size)) == 0 && range_.map(*address, size, file.get()) &&
+      range_.map(*address + span_, size, file.get()))
     return address;
+  warn_of_host_memory();
   unmap(*address);
   return std::nullopt;
 }
@@ -110,7 +101,7 @@ void AddressSpace::unmap(Address address) {
 }
 
 bool AddressSpace::attach(Address address, size_t size, int file, bool is_shared_with_processes) {
-  if (!map_at(address + span_, size, PROT_READ | PROT_WRITE, MAP_SHARED, file)) return false;
+  if (!range_.map(address + span_, size, file)) return false;
   const std::unique_lock lock(mutex_);
   mapped_.emplace(address, size);
   if (is_shared_with_processes) shared_files_.insert(address);
@@ -121,8 +112,8 @@ void AddressSpace::detach(Address address) {
   const std::unique_lock lock(mutex_);
   const auto range = mapped_.find(address);
   if (range == mapped_.end()) return;
-  map_at(address + span_, range->second, PROT_NONE, private_flags);
-  if (!device_of(address)) map_at(address, range->second, PROT_NONE, private_flags);
+  range_.unmap(address + span_, range->second);
+  if (!device_of(address)) range_.unmap(address, range->second);
   mapped_.erase(range);
   shared_files_.erase(address);
   grants_.erase(address);

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "isa/state.h"
+#include "machine/memory/address_range.h"
 
 namespace drywarp::machine {
 
@@ -42,7 +43,6 @@ class AddressSpace {
   explicit AddressSpace(unsigned devices);
   AddressSpace(const AddressSpace&) = delete;
   AddressSpace& operator=(const AddressSpace&) = delete;
-  ~AddressSpace();
 
   // Zeroed pages for at least `size` bytes, or nothing when the region or the host is exhausted.
   std::optional<Address> map_device(unsigned device, size_t size);
@@ -88,7 +88,8 @@ class AddressSpace {
 
   unsigned devices_;
   size_t span_;  // of all regions, and so the offset of their backing
-  Address start_ = 0;
+  AddressRange range_;
+  Address start_;
   mutable std::shared_mutex mutex_;
   Ranges taken_;  // mapped or reserved
   Ranges mapped_;

@@ -1,10 +1,10 @@
 #include "machine/memory/shared_window.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ptx/ir/module.h"
 #include "support/error.h"
+#include "support/report.h"
 
 namespace drywarp::machine {
 namespace {
@@ -13,21 +13,19 @@ constexpr size_t reach = (size_t{1} << 31) + 2 * SharedWindow::slack;  // the st
 
 }  // namespace
 
-SharedWindow::SharedWindow() {
-  void* reserved = mmap(nullptr, 2 * reach, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (reserved == MAP_FAILED) throw Error("cannot reserve addresses for a block's shared memory");
-  start_ = first_page_ = static_cast<std::byte*>(reserved) + reach;
-}
-
-SharedWindow::~SharedWindow() { munmap(first_page_ - reach, 2 * reach); }
+SharedWindow::SharedWindow()
+    : range_(2 * reach), first_page_(reinterpret_cast<std::byte*>(range_.start() + reach)), start_(first_page_) {}
 
 void SharedWindow::resize(size_t size) {
   const size_t wanted = ptx::align_up(size, size_t(getpagesize()));
   start_ = first_page_ + (wanted - size);
   if (wanted == mapped_) return;
-  const int status = wanted > mapped_ ? mprotect(first_page_, wanted, PROT_READ | PROT_WRITE)
-                                      : mprotect(first_page_ + wanted, mapped_ - wanted, PROT_NONE);
-  if (status != 0) throw Error("cannot allocate a block's shared memory");
+  const uintptr_t first = range_.start() + reach;
+  if (wanted < mapped_) {
+    range_.unmap(first + wanted, mapped_ - wanted);
+  } else if (!range_.map(first + mapped_, wanted - mapped_)) {
+    throw Error(out_of_host_memory);
+  }
   mapped_ = wanted;
 }
 

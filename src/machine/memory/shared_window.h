@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "machine/memory/address_range.h"
+
 namespace drywarp::machine {
 
 // The processor then tests the bounds of every shared access for free: the memory ends where a page does.
@@ -12,7 +14,6 @@ class SharedWindow {
   SharedWindow();
   SharedWindow(const SharedWindow&) = delete;
   SharedWindow& operator=(const SharedWindow&) = delete;
-  ~SharedWindow();
 
   std::byte* start() const { return start_; }
   // May move the start, which is aligned as the size is.
@@ -24,6 +25,7 @@ class SharedWindow {
   static constexpr size_t slack = size_t{1} << 21;
 
  private:
+  AddressRange range_;
   std::byte* first_page_;
   std::byte* start_;
   size_t mapped_ = 0;

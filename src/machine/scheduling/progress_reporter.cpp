@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "support/file.h"
+#include "support/words.h"
 
 namespace drywarp::machine {
 namespace {
@@ -108,10 +109,10 @@ void ProgressReporter::show_progress() {
   if (std::exchange(launch_, activity->launch) != activity->launch) launch_seen_ = Clock::now();
   const auto age = std::chrono::floor<std::chrono::seconds>(Clock::now() - launch_seen_ + tick);
   if (age >= status_delay && can_move_cursor()) {
-    show(fmt::format("drywarp: {} s, {}: {}", age.count(), share_done(*activity), activity->grid));
+    show(fmt::format("drywarp: {} s, {}: {}", age.count(), share_done(*activity), printable(activity->grid)));
   } else if (busy_ += tick; busy_ >= next_note_) {
     write_all(STDERR_FILENO, fmt::format("drywarp: still running: launch {}, {}: {}\n", activity->launch,
-                                         share_done(*activity), activity->grid));
+                                         share_done(*activity), printable(activity->grid)));
     next_note_ += std::min<std::chrono::seconds>(2 * next_note_, 1min);
   }
 }
@@ -140,9 +141,10 @@ void ProgressReporter::report_interruption() {
   }
   if (!activity) return;
   launch_ends();
-  write_all(STDERR_FILENO, fmt::format("{}drywarp: interrupted in {}, with {}\n{}",
-                                       isatty(STDERR_FILENO) != 0 ? "\n" : "", activity->grid, share_done(*activity),
-                                       activity->place.empty() ? "" : fmt::format("  --> {}\n", activity->place)));
+  write_all(STDERR_FILENO,
+            printable_lines(fmt::format("{}drywarp: interrupted in {}, with {}\n{}",
+                                        isatty(STDERR_FILENO) != 0 ? "\n" : "", activity->grid, share_done(*activity),
+                                        activity->place.empty() ? "" : fmt::format("  --> {}\n", activity->place))));
 }
 
 }  // namespace drywarp::machine

@@ -6,6 +6,7 @@
 
 #include "machine/execution/failures.h"
 #include "machine/memory/signals.h"
+#include "support/report.h"
 
 namespace drywarp::machine {
 namespace {
@@ -56,7 +57,7 @@ void Worker::run_catching_faults(GridJob& job, ClusterTask& task, uint64_t chang
       if (task.was_polling && grid.launch().observer) grid.launch().observer->polled();
     }
   } catch (const std::exception& error) {
-    task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), error.what())};
+    task.failure = {isa::FaultKind::unsupported, fmt::format("cannot run {}: {}", grid.describe(), message_of(error))};
     status.cluster = nullptr;
     cluster_.reset();
   }

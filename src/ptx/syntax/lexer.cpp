@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "support/error.h"
-#include "support/report_file.h"
+#include "support/words.h"
 
 namespace drywarp::ptx {
 namespace {

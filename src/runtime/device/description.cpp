@@ -11,7 +11,7 @@
 #include "machine/memory/address_space.h"
 #include "support/error.h"
 #include "support/file.h"
-#include "support/report_file.h"
+#include "support/words.h"
 
 namespace drywarp::runtime {
 namespace {

@@ -12,16 +12,6 @@
 namespace drywarp::runtime {
 namespace {
 
-std::string uuid_text(const DeviceDescription& card) {
-  std::string text = "GPU";
-  const cudaUUID_t uuid = properties_of(card).uuid;
-  for (size_t index = 0; index < sizeof uuid.bytes; ++index) {
-    const bool starts_group = index == 0 || (index >= 4 && index <= 10 && index % 2 == 0);
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uint8_t(uuid.bytes[index]));
-  }
-  return text;
-}
-
 std::optional<size_t> find_card(std::span<const DeviceDescription> cards, std::string_view name) {
   name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
   size_t index = cards.size();
@@ -35,6 +25,16 @@ std::optional<size_t> find_card(std::span<const DeviceDescription> cards, std::s
 }
 
 }  // namespace
+
+std::string uuid_text(const DeviceDescription& card) {
+  std::string text = "GPU";
+  const cudaUUID_t uuid = properties_of(card).uuid;
+  for (size_t index = 0; index < sizeof uuid.bytes; ++index) {
+    const bool starts_group = index == 0 || (index >= 4 && index <= 10 && index % 2 == 0);
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uint8_t(uuid.bytes[index]));
+  }
+  return text;
+}
 
 std::vector<DeviceDescription> install_cards(const DeviceDescription& card, unsigned count) {
   std::vector<DeviceDescription> cards(count, card);

@@ -1,5 +1,5 @@
 # What both halves share.
-add_library(drywarp_check_findings STATIC finding.cpp options.cpp)
+add_library(drywarp_check_findings STATIC finding.cpp messages.cpp options.cpp)
 drywarp_configure(drywarp_check_findings)
 target_include_directories(drywarp_check_findings PUBLIC "${PROJECT_BINARY_DIR}/layers/check/src")
 target_link_libraries(drywarp_check_findings PUBLIC drywarp_support)

@@ -5,8 +5,10 @@
 #include "check/host/host_accesses.h"
 #include "check/host/host_calls.h"
 #include "check/memory/transfers.h"
+#include "check/messages.h"
 #include "check/probes/instrument.h"
 #include "runtime/device/device.h"
+#include "runtime/modules/function.h"
 
 namespace drywarp::check {
 namespace {
@@ -122,6 +124,7 @@ class Checker final : public runtime::Observer {
   }
 
   std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const runtime::KernelLaunch& launch) override {
+    coverage_.count_launch(launch.function->name());
     const auto activity = std::make_shared<Activity>();
     activity->device = launch.device->index();
     activity->sites = static_cast<const KernelSites*>(launch.kernel->observer())->sites;
@@ -145,6 +148,7 @@ class Checker final : public runtime::Observer {
   }
 
   std::unique_ptr<runtime::LibraryObserver> library_work_starts(Task& task, const runtime::LibraryWork& work) override {
+    coverage_.count_library_call();
     return check_library_work(process_, task, work);
   }
 
@@ -222,6 +226,7 @@ class Checker final : public runtime::Observer {
  private:
   Process process_;
   HostAccesses host_;
+  Coverage coverage_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What a checker has found, and how that travels from the program's process to the command.
+// What a checker has found.
 #pragma once
 
 #include <array>
@@ -44,7 +44,8 @@ struct Place {
 // A process in which a finding was made.
 struct Witness {
   int process = 0;
-  std::string command;  // with its arguments
+  std::string program;
+  std::string command;  // with its arguments, which may be secret: for the terminal, and for no file
   uint64_t count = 0;
 };
 
@@ -57,13 +58,5 @@ struct Finding {
   uint64_t count = 1;
   std::vector<Witness> witnesses;  // none for what the compiler has found
 };
-
-inline constexpr const char* findings_mailbox = "DRYWARP_CHECK_FINDINGS";
-
-// Lines for the mailbox. `id` names a finding among those of all processes. The calling process is its witness.
-std::string encode(std::string_view id, const Finding& finding);
-std::string encode_count(std::string_view id, uint64_t count);
-// In the order in which they were first sent, each with its latest count.
-std::vector<Finding> decode(std::span<const std::string> lines);
 
 }  // namespace drywarp::check

@@ -1,16 +1,15 @@
 #include "check/options.h"
 
-#include <cstdlib>
-
-#include "support/error.h"
+#include "support/environment.h"
+#include "support/wire.h"
 
 namespace drywarp::check {
+
+auto members(wire::Is<Options> auto& x) { return std::tie(x.kinds, x.same_value, x.strict_volatile, x.all_copies); }
+
 namespace {
 
 constexpr const char* options_variable = "DRYWARP_CHECK";
-constexpr unsigned same_value_bit = kind_names.size();
-constexpr unsigned all_copies_bit = same_value_bit + 1;
-constexpr unsigned strict_volatile_bit = all_copies_bit + 1;
 
 }  // namespace
 
@@ -35,17 +34,10 @@ Kinds parse_kinds(std::string_view list) {
 }
 
 std::optional<Options> Options::from_environment() {
-  const char* text = std::getenv(options_variable);
-  if (text == nullptr) return std::nullopt;
-  const unsigned long bits = std::strtoul(text, nullptr, 10);
-  const auto has = [&](unsigned bit) { return (bits >> bit & 1) != 0; };
-  return Options{Kinds(bits), has(same_value_bit), has(strict_volatile_bit), has(all_copies_bit)};
+  const std::string_view text = environment_value(options_variable);
+  return text.empty() ? std::nullopt : std::optional(wire::decode<Options>(text));
 }
 
-void Options::export_to_environment() const {
-  const unsigned long bits = kinds.to_ulong() | unsigned{same_value} << same_value_bit |
-                             unsigned{all_copies} << all_copies_bit | unsigned{strict_volatile} << strict_volatile_bit;
-  setenv(options_variable, std::to_string(bits).c_str(), 1);
-}
+void Options::export_to_environment() const { pass_down(options_variable, wire::encode(*this)); }
 
 }  // namespace drywarp::check

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "support/mailbox.h"
+#include "check/messages.h"
 #include "support/report.h"
 
 namespace drywarp::check {
@@ -17,7 +17,7 @@ Reporter::Count& Reporter::report(const Key& key, const Describe& describe) {
   finding.kind = key.kind;
   lock.lock();
   tally.id = fmt::format("{}:{}", getpid(), next_id_++);
-  if (!Mailbox::send(findings_mailbox, encode(tally.id, finding))) report_error(finding.message);
+  if (!send_finding(tally.id, finding)) report_error(finding.message);
   return tally.count;
 }
 
@@ -27,7 +27,7 @@ void Reporter::send_counts(bool exact) {
     const uint64_t count = tally.count;
     if (tally.id.empty() || count == tally.sent || (!exact && count < 2 * tally.sent)) continue;
     tally.sent = count;
-    Mailbox::send(findings_mailbox, encode_count(tally.id, count));
+    send_count(tally.id, count);
   }
 }
 

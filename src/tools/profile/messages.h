@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <variant>
 
 #include "profile/results.h"
 #include "support/mailbox.h"
@@ -17,15 +19,17 @@ struct Options {
   static std::optional<Options> from_environment();
 };
 
-// Each gives the bytes that it has sent.
-size_t send(const LaunchResult& launch);
-size_t send(const UnlistedLaunches& launches);
-size_t send(const std::vector<Span>& spans);
+// The text is the symbol of a kernel, at its first launch.
+using Message = std::variant<LaunchResult, UnlistedLaunches, std::vector<Span>, std::string>;
+
+// Gives the bytes that it has sent.
+size_t send(const Message& message);
 
 struct Recording {
   std::vector<LaunchResult> launches;  // in the order of issue, one process after another
   std::vector<UnlistedLaunches> unlisted;
   std::vector<Span> spans;
+  std::set<std::string> kernels;  // the symbols of all that were launched, chosen or not
 };
 
 // Hears from every process that is started after its construction.

@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <condition_variable>
 #include <set>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "profile/selection.h"
 #include "runtime/device/device.h"
 #include "runtime/modules/function.h"
+#include "support/paths.h"
 #include "support/report.h"
 
 namespace drywarp::profile {
@@ -195,7 +195,10 @@ class Recorder final : public runtime::Observer {
   void enrol(Note& note, const std::string& name, const std::string& symbol) {
     note.launch = launches_++;
     const auto [known, is_first] = chosen_.try_emplace(symbol);
-    if (is_first) known->second = kernels_.chooses(name, symbol);
+    if (is_first) {
+      known->second = kernels_.chooses(name, symbol);
+      send(symbol);
+    }
     note.is_chosen = known->second;
     note.is_listed = note.is_chosen && (is_first || (listed_ < max_launches_ && sent_bytes_ < byte_budget));
     listed_ += uint64_t(note.is_listed);
@@ -228,7 +231,7 @@ class Recorder final : public runtime::Observer {
 
   void publish(const Note& note, LaunchResult& result) {
     result.process = getpid();
-    result.program = program_invocation_short_name;
+    result.program = std::filesystem::path(program_name()).filename();
     result.id = note.launch;
     result.failed = note.has_failed;
     bool is_listed = note.is_listed;
@@ -238,7 +241,7 @@ class Recorder final : public runtime::Observer {
       is_listed = is_listed || is_first_breach;
     }
     if (is_listed) {
-      sent_bytes_ += send(result);
+      sent_bytes_ += send(std::move(result));
     } else {
       UnlistedLaunches& launches = unlisted_.try_emplace(result.kernel, UnlistedLaunches{result.kernel}).first->second;
       ++launches.count;

@@ -29,6 +29,7 @@ drywarp_nvcc(machine_code INPUTS print_sum.o machine_code.o)
 drywarp_nvcc(libmachine_code.so INPUTS machine_code.o FLAGS -shared)
 drywarp_nvcc(faults INPUTS faults.cu FLAGS -gencode arch=compute_90a,code=compute_90a)
 drywarp_nvcc(lasting INPUTS lasting.cu FLAGS -lineinfo)
+drywarp_nvcc(rotate INPUTS ../stored/rotate.cu FLAGS -g -lineinfo -arch=sm_90)
 
 # Every kind of file that `inspect` reads.
 drywarp_nvcc(catalog.o INPUTS catalog.cu FLAGS -c -lineinfo -arch=sm_80 -Xcompiler=-fPIC)

@@ -97,6 +97,7 @@ Status status_of_exception() noexcept {
       services().call_failed(function_name(), statuses.name(failure.status), failure.outcome);
     return {failure.status};
   } catch (const std::bad_alloc&) {
+    services().report_shortcoming(out_of_host_memory);
     return {statuses.out_of_memory};
   } catch (const std::exception& error) {
     services().report_shortcoming(std::string(function_name()) + ": " + error.what());

@@ -3,11 +3,12 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
+
+#include "support/paths.h"
 
 namespace drywarp::check {
 namespace {
@@ -22,13 +23,6 @@ bool is_drywarp(const link_map* object) {
   static const link_map* const own = object_at(reinterpret_cast<const void*>(&object_at), info);
   static const std::string replacements = std::filesystem::path(own->l_name).replace_filename("libdrywarp_");
   return object == own || (object != nullptr && std::string_view(object->l_name).starts_with(replacements));
-}
-
-// A compiled source runs from the command's memory, under a name that lasts as long as the command.
-std::string executable_path() {
-  std::error_code error;
-  std::string path = std::filesystem::read_symlink("/proc/self/exe", error);
-  return path.starts_with("/memfd:") ? reinterpret_cast<const char*>(getauxval(AT_EXECFN)) : path;
 }
 
 }  // namespace
@@ -72,7 +66,7 @@ Place HostTrace::place(std::string role) const {
     if (object == nullptr || is_drywarp(object)) continue;
     std::error_code error;
     const std::string path =
-        *object->l_name == '\0' ? executable_path() : std::filesystem::absolute(object->l_name, error).native();
+        *object->l_name == '\0' ? program_path().native() : std::filesystem::absolute(object->l_name, error).native();
     place.frames.push_back({path, reinterpret_cast<uintptr_t>(address) - object->l_addr - 1});
   }
   return place;

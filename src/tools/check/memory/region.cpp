@@ -8,6 +8,7 @@
 #include "check/reporter.h"
 #include "support/demangle.h"
 #include "support/error.h"
+#include "support/report.h"
 
 namespace drywarp::check {
 namespace {
@@ -21,7 +22,7 @@ ZeroedMemory::ZeroedMemory(size_t size) {
                     ? std::calloc(std::max<size_t>(size, 1), 1)
                     : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (start == nullptr || start == MAP_FAILED)
-    throw Error("check cannot reserve " + bytes_text(size) + " of shadow memory");
+    throw Error("check cannot reserve " + bytes_text(size) + " of shadow memory: " + out_of_host_memory);
   // Huge pages save most of the time, but a small or a vast allocation would pay for much that it never touches.
   if (size >= size_t{16} << 20 && size < size_t{16} << 30) madvise(start, size, MADV_HUGEPAGE);
   bytes_ = {static_cast<std::byte*>(start), size};

@@ -7,7 +7,7 @@
 
 #include "check_report/formats.h"
 #include "check_report/selection.h"
-#include "support/report_file.h"
+#include "pages/page.h"
 #include "support/source_files.h"
 
 namespace drywarp::check {
@@ -27,8 +27,8 @@ std::string with_escapes(Style style, const std::string& text) {
 
 std::string with_tags(Style style, const std::string& text) {
   constexpr std::array classes{"", "error", "message", "gutter", "help"};
-  return style == Style::plain ? escape_html(text)
-                               : fmt::format(R"(<b class="{}">{}</b>)", classes[size_t(style)], escape_html(text));
+  return style == Style::plain ? pages::escape(text)
+                               : fmt::format(R"(<b class="{}">{}</b>)", classes[size_t(style)], pages::escape(text));
 }
 
 std::string position(const Line& line) {
@@ -39,7 +39,7 @@ std::string position(const Line& line) {
 
 class Writer {
  public:
-  explicit Writer(Markup markup) : markup_(markup) {}
+  Writer(const Report& report, Markup markup) : report_(report), markup_(markup) {}
 
   std::string write(const Finding& finding) {
     latest_line_ = {};
@@ -57,7 +57,7 @@ class Writer {
     if (std::ranges::any_of(finding.places, is_clangs))
       add_note("note", "clang does not record the caller's line; give drywarp the .cu file, with --compiler clang");
     if (finding.count > 1) add_line(Style::plain, fmt::format("  seen {} times", with_commas(finding.count)));
-    add_witnesses(finding.witnesses);
+    add_witnesses(report_.witnesses_of(finding));
     return std::exchange(text_, {});
   }
 
@@ -75,7 +75,8 @@ class Writer {
   void add_witnesses(std::span<const Witness> witnesses) {
     constexpr size_t most_named = 5;
     for (const Witness& witness : witnesses.first(std::min(most_named, witnesses.size())))
-      add_line(Style::plain, fmt::format("  in process {}: {}", witness.process, witness.command));
+      add_line(Style::plain, fmt::format("  in process {}: {}", witness.process,
+                                         markup_ == with_tags ? witness.program : witness.command));
     if (witnesses.size() > most_named)
       add_line(Style::plain, fmt::format("  and in {} more, which --json lists", witnesses.size() - most_named));
   }
@@ -101,6 +102,7 @@ class Writer {
     }
   }
 
+  const Report& report_;
   Markup markup_;
   SourceFiles sources_;
   std::string text_;
@@ -114,45 +116,39 @@ std::string summary_of(const Report& report) {
   for (const auto& [kind, count] : counts)
     kinds += fmt::format("{}{} {}", kinds.empty() ? " (" : ", ", count, name_of(kind));
   const size_t total = report.findings.size();
-  return fmt::format("{} finding{}{}{}", total == 0 ? "no" : with_commas(total), total == 1 ? "" : "s",
-                     total == 0 ? "" : kinds + ")",
-                     report.suppressed == 0 ? "" : fmt::format(", {} suppressed", with_commas(report.suppressed)));
+  std::string text = "checked " + counted(double(report.launches), "launch");
+  if (report.library_calls != 0) text += " and " + counted(double(report.library_calls), "library call");
+  text += total == 0 ? ": no findings" : ": " + counted(double(total), "finding") + kinds + ')';
+  if (report.suppressed != 0) text += fmt::format(", {} suppressed", with_commas(report.suppressed));
+  if (report.in_other_kernels != 0) text += fmt::format(", {} in other kernels", with_commas(report.in_other_kernels));
+  return text;
 }
 
-constexpr std::string_view page_head = R"(<!DOCTYPE html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>drywarp check</title>
-<style>
-:root { color-scheme: light dark }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 75rem; margin: 2rem auto; padding: 0 1rem }
-pre { font: 14px/1.5 ui-monospace, monospace; white-space: pre-wrap; overflow-wrap: anywhere; padding: .8rem 1rem;
-      background: #8881; border-left: 3px solid #d33; border-radius: 4px }
-.error { color: #d33 } .gutter { color: #47d } .help { color: #198 }
-</style>
-<h1>drywarp check</h1>
+constexpr std::string_view page_style = R"(
+body { max-width: 75rem; }
+pre { border-left: 3px solid var(--bad); font-size: 14px; overflow-wrap: anywhere; white-space: pre-wrap; }
+.error { color: var(--bad); }
+.gutter { color: var(--accent); }
+.help { color: var(--good); }
 )";
 
 }  // namespace
 
 std::string as_text(const Report& report, bool colour) {
   constexpr size_t most_shown = 100;
-  if (report.findings.empty() && report.suppressed == 0) return "";
-  Writer writer(colour ? with_escapes : unmarked);
+  Writer writer(report, colour ? with_escapes : unmarked);
   std::string text;
   for (const Finding& finding : std::span(report.findings).first(std::min(most_shown, report.findings.size())))
     text += writer.write(finding) + '\n';
   const std::string cut = report.findings.size() > most_shown
                               ? fmt::format("; the first {} are shown, and --json or --html has all", most_shown)
                               : "";
-  return fmt::format("{}drywarp check: {}{}\n", text, summary_of(report), cut);
+  return fmt::format("{}drywarp: {}{}\n", text, summary_of(report), cut);
 }
 
 std::string as_html(const Report& report) {
-  Writer writer(with_tags);
-  std::string page = fmt::format("{}<p>{}</p>\n", page_head, summary_of(report));
+  Writer writer(report, with_tags);
+  std::string page = "<h1>drywarp check</h1>\n" + pages::element("p", summary_of(report));
   for (const std::string_view kind : kind_names) {
     std::string section;
     for (const Finding& finding : report.findings) {
@@ -160,7 +156,7 @@ std::string as_html(const Report& report) {
     }
     if (!section.empty()) page += fmt::format("<h2 id=\"{0}\">{0}</h2>\n{1}", kind, section);
   }
-  return page + "</html>\n";
+  return pages::Page{.command = "check", .style = page_style, .body = page}.html();
 }
 
 }  // namespace drywarp::check

@@ -4,6 +4,7 @@
 
 #include "check_report/formats.h"
 #include "check_report/selection.h"
+#include "pages/json.h"
 #include "support/source_files.h"
 
 namespace drywarp::check {
@@ -13,7 +14,7 @@ using nlohmann::json;
 
 constexpr int report_version = 1;
 
-std::string text_of(const json& value) { return value.dump(2, ' ', false, json::error_handler_t::replace) + '\n'; }
+std::string text_of(const json& value) { return pages::json_text(value, 2) + '\n'; }
 
 json as_json(const Line& line) { return {{"file", line.file}, {"line", line.line}}; }
 
@@ -58,8 +59,8 @@ std::string as_json(const Report& report) {
       if (!place.ptx.empty()) entry["ptx"] = place.ptx;
     }
     json processes = json::array();
-    for (const auto& [process, command, count] : finding.witnesses)
-      processes.push_back({{"process", process}, {"command", command}, {"count", count}});
+    for (const auto& [process, program, command, count] : report.witnesses_of(finding))
+      processes.push_back({{"process", process}, {"command", program}, {"count", count}});
     findings.push_back({{"kind", name_of(finding.kind)},
                         {"message", finding.message},
                         {"kernel", finding.kernel},
@@ -68,7 +69,11 @@ std::string as_json(const Report& report) {
                         {"processes", processes},
                         {"places", places}});
   }
-  return text_of({{"version", report_version}, {"findings", findings}, {"suppressed", report.suppressed}});
+  return text_of({{"version", report_version},
+                  {"findings", findings},
+                  {"suppressed", report.suppressed},
+                  {"launches", report.launches},
+                  {"library_calls", report.library_calls}});
 }
 
 std::string as_sarif(const Report& report, std::string_view version) {
@@ -86,6 +91,9 @@ std::string as_sarif(const Report& report, std::string_view version) {
       if (index != 0) location["id"] = index;
       result[index == 0 ? "locations" : "relatedLocations"].push_back(location);
     }
+    // A code review drops a result that has none.
+    if (finding.places.empty())
+      result["locations"].push_back(sarif_location({"in this program", {{finding.witnesses.at(0).program}}}));
     results.push_back(result);
   }
   const json run{{"tool", {{"driver", {{"name", "drywarp"}, {"version", version}, {"rules", rules}}}}},

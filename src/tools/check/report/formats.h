@@ -8,9 +8,19 @@ namespace drywarp::check {
 struct Report {
   std::vector<Finding> findings;  // whose places all have lines
   uint64_t suppressed = 0;
+  uint64_t in_other_kernels = 0;  // than those that the user chose
+  uint64_t launches = 0;
+  uint64_t library_calls = 0;
+  int own_process = 0;  // of the program itself
+
+  // None where only the program itself made the finding: that goes without saying, and a seed then repeats the report.
+  std::span<const Witness> witnesses_of(const Finding& finding) const {
+    const bool is_own = finding.witnesses.size() == 1 && finding.witnesses[0].process == own_process;
+    return is_own ? std::span<const Witness>() : finding.witnesses;
+  }
 };
 
-// Empty where there is nothing to say.
+// Its last line says what was checked, and what came of it.
 std::string as_text(const Report& report, bool colour);
 std::string as_html(const Report& report);
 

@@ -1,16 +1,11 @@
 #include "check_report/host_lines.h"
 
 #include <fmt/core.h>
+#include <llvm/DebugInfo/Symbolize/Symbolize.h>
 
 #include <algorithm>
-#include <map>
-#include <sstream>
 
-#include "fatbin/elf.h"
-#include "support/error.h"
-#include "support/file.h"
-#include "support/paths.h"
-#include "support/process.h"
+#include "support/demangle.h"
 #include "support/source_files.h"
 
 namespace drywarp::check {
@@ -20,49 +15,33 @@ struct Call {
   std::string function;
   Line line;
 };
-// By object and offset, the innermost first.
-using Calls = std::map<std::string, std::map<uint64_t, std::vector<Call>>>;
 
-// GNU's tool, at least up to 2.40, names the wrong file for some of clang's DWARF 5.
-std::string addr2line_for(const std::string& object) {
-  const MappedFile file(object);
-  const fatbin::ElfFile elf(file.bytes());
-  const fatbin::Section* makers = elf.find_section(".comment");
-  const bool is_clangs = makers != nullptr && makers->bytes.find("clang version") != std::string_view::npos;
-  return (is_clangs ? find_llvm_tool("llvm-addr2line") : std::nullopt).value_or("addr2line");
-}
-
-// For each address the tool prints the address, and then a function and a "file:line" for each inlined call.
-void look_up(const std::string& object, std::map<uint64_t, std::vector<Call>>& calls) try {
-  ProcessOptions options;
-  for (const auto& [offset, known] : calls) options.input += fmt::format("{:#x}\n", offset);
-  std::istringstream output(run_process({addr2line_for(object), "-a", "-f", "-i", "-C", "-e", object}, options).output);
-  std::vector<Call>* current = nullptr;
-  for (std::string function, place; std::getline(output, function);) {
-    if (function.starts_with("0x")) {
-      current = &calls[std::strtoull(function.c_str(), nullptr, 16)];
-    } else if (current != nullptr && std::getline(output, place)) {
-      place = place.substr(0, place.rfind(" (discriminator "));
-      const size_t colon = std::min(place.rfind(':'), place.size() - 1);
-      const auto line = uint32_t(std::strtoul(place.c_str() + colon + 1, nullptr, 10));
-      current->push_back({function == "??" ? "" : function, {line != 0 ? place.substr(0, colon) : object, line}});
-    }
-  }
-} catch (const Error&) {
-  calls.clear();
-}
-
-bool is_system_object(const std::string& object) {
-  return object.starts_with("/lib") || object.starts_with("/usr/lib") || object.ends_with("/libdrywarp_io.so");
-}
-
-void resolve(Place& place, Calls& known) {
+// The innermost first; for an object that cannot be read, only its name.
+std::vector<Call> calls_at(const HostFrame& frame, llvm::symbolize::LLVMSymbolizer& symbolizer) {
+  auto found =
+      symbolizer.symbolizeInlinedCode(frame.object, {frame.offset, llvm::object::SectionedAddress::UndefSection});
   std::vector<Call> calls;
-  for (const auto& [object, offset] : place.frames) {
-    if (is_system_object(object)) continue;
-    const std::vector<Call>& inlined = known[object][offset];
-    calls.insert(calls.end(), inlined.begin(), inlined.end());
-    if (inlined.empty()) calls.push_back({"", {object, 0}});
+  if (!found) llvm::consumeError(found.takeError());
+  for (uint32_t index = 0; found && index < found->getNumberOfFrames(); ++index) {
+    const llvm::DILineInfo& info = found->getFrame(index);
+    calls.push_back({info.FunctionName == llvm::DILineInfo::BadString ? "" : demangle(info.FunctionName),
+                     {info.Line != 0 ? info.FileName : frame.object, info.Line}});
+  }
+  if (calls.empty()) calls.push_back({"", {frame.object, 0}});
+  return calls;
+}
+
+bool is_system_library(const std::string& object) {
+  const bool is_in_system_folder = std::ranges::any_of(std::array{"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"},
+                                                       [&](const char* folder) { return object.starts_with(folder); });
+  const bool is_library = object.find(".so", object.rfind('/')) != object.npos;
+  return (is_in_system_folder && is_library) || object.ends_with("/libdrywarp_io.so");
+}
+
+void resolve(Place& place, llvm::symbolize::LLVMSymbolizer& symbolizer) {
+  std::vector<Call> calls;
+  for (const HostFrame& frame : place.frames) {
+    if (!is_system_library(frame.object)) std::ranges::move(calls_at(frame, symbolizer), std::back_inserter(calls));
   }
   // A launch goes through stubs. Under nvcc, whose stub holds the kernel's mangled name, it then goes through a host
   // function that has the kernel's name and line.
@@ -87,17 +66,11 @@ void resolve(Place& place, Calls& known) {
 }  // namespace
 
 void resolve_host_frames(std::span<Finding> findings) {
-  Calls calls;
-  for (const Finding& finding : findings) {
-    for (const Place& place : finding.places) {
-      for (const auto& [object, offset] : place.frames) {
-        if (!is_system_object(object)) calls[object][offset];
-      }
-    }
-  }
-  for (auto& [object, of_object] : calls) look_up(object, of_object);
+  llvm::symbolize::LLVMSymbolizer::Options options;
+  options.Demangle = false;
+  llvm::symbolize::LLVMSymbolizer symbolizer(options);
   for (Finding& finding : findings) {
-    for (Place& place : finding.places) resolve(place, calls);
+    for (Place& place : finding.places) resolve(place, symbolizer);
     std::erase_if(finding.places, [](const Place& place) { return place.lines.empty(); });
   }
 }

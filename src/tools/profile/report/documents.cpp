@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "pages/json.h"
+#include "pages/page.h"
 #include "profile/card.h"
 #include "profile/report/advice.h"
-#include "support/report_file.h"
 #include "support/source_files.h"
 
 namespace drywarp::profile {
@@ -22,16 +22,19 @@ constexpr size_t most_page_rows = 200;
 constexpr size_t longest_whole_source = 300;
 constexpr uint32_t source_context = 6;
 
-// It has a mark where the data go.
-constexpr std::string_view page =
-#include "page.inc"
+constexpr std::string_view page_style =
+#include "page_style.inc"
+    ;
+constexpr std::string_view page_body =
+#include "page_body.inc"
+    ;
+constexpr std::string_view page_script =
+#include "page_script.inc"
     ;
 
 constexpr std::array<std::string_view, traffic_count> traffic_names{
     "global load", "global store", "global atomic", "global reduction", "local load",
     "local store", "shared load",  "shared store",  "shared atomic",    "constant load"};
-
-std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json json_number(double value) {
   return value == std::floor(value) && value < 1e18 ? Json(int64_t(value)) : Json(value);
@@ -153,7 +156,7 @@ class LaunchWriter {
 template <class Items, class Convert>
 std::string json_list(const Items& items, Convert convert) {
   std::string text = "[";
-  for (const auto& item : items) text.append(text.size() > 1 ? ",\n" : "\n").append(dump(convert(item)));
+  for (const auto& item : items) text.append(text.size() > 1 ? ",\n" : "\n").append(pages::json_text(convert(item)));
   return text + "\n]";
 }
 
@@ -189,10 +192,10 @@ std::string json_document(const Profile& profile) {
   const LaunchWriter writer(profile, false);
   return fmt::format(
       "{{\"version\": {}, \"device\": {},\n\"launches\": {},\n\"unlisted\": {},\n\"timeline\": {},\n\"legend\": {}}}\n",
-      report_version, dump(profile.device),
+      report_version, pages::json_text(Json(profile.device)),
       json_list(profile.launches, [&](const LaunchResult& launch) { return writer.write(launch); }),
-      dump(unlisted_json(profile)), json_list(profile.spans, [](const Span& span) { return json_of(span); }),
-      dump(writer.legend()));
+      pages::json_text(unlisted_json(profile)),
+      json_list(profile.spans, [](const Span& span) { return json_of(span); }), pages::json_text(writer.legend()));
 }
 
 // A track's slices must not overlap, so work that has no stream takes as many tracks as it needs.
@@ -258,11 +261,7 @@ std::string html_document(const Profile& profile) {
   for (const Span& span : profile.spans)
     data["timeline"].emplace_back(json_of(span))["track"] = stream_name(span.stream);
 
-  // With no `<` in it, nothing in the data can end its element.
-  constexpr std::string_view mark = "PROFILE_DATA";
-  std::string text(page.substr(0, page.find(mark)));
-  for (const char letter : dump(data)) letter == '<' ? text += "\\u003c" : text += letter;
-  return text.append(page.substr(page.find(mark) + mark.size()));
+  return pages::Page{"profile", page_style, page_body, page_script, pages::json_text(data)}.html();
 }
 
 }  // namespace drywarp::profile

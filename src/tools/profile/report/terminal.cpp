@@ -10,7 +10,6 @@
 #include "profile/report/advice.h"
 #include "profile/report/words.h"
 #include "support/demangle.h"
-#include "support/report_file.h"
 #include "support/source_files.h"
 
 namespace drywarp::profile {
@@ -249,9 +248,9 @@ std::string metrics_csv(const Profile& profile, Page page) {
     const LaunchResult& launch = profile.launches[index];
     const Cells identity{std::to_string(index),
                          std::to_string(launch.process),
-                         printable(launch.program),
+                         csv_text(launch.program),
                          "localhost",
-                         printable(demangle(launch.symbol)),
+                         csv_text(demangle(launch.symbol)),
                          std::to_string(launch.device + 1),
                          spans[index] != nullptr ? std::to_string(spans[index]->stream) : "",
                          triple(launch.block),

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "support/report_file.h"
 #include "support/source_files.h"
 
 namespace drywarp::profile {

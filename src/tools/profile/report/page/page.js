@@ -1,6 +1,5 @@
 // The sections of the page, and what the reader has chosen in them.
 
-const data = JSON.parse(document.getElementById("data").textContent);
 const WORK = "drywarp__time_attributed.sum";
 const THREADS = "drywarp__threads_executed.sum";
 const compared = new Set();

@@ -1,5 +1,5 @@
 // A jump for x86-64, through r11, which the ABI leaves free at a function's entry.
-#include "jump.h"
+#include "machine_code.h"
 
 #include <cstring>
 
@@ -15,6 +15,24 @@ Jump jump_to(uint64_t target) {
   std::memcpy(&code[2], &target, sizeof target);
   return code;
 }
+
+static_assert(stub_count == 16384);
+extern "C" [[gnu::visibility("hidden")]] const char drywarp_stubs[stub_count][function_alignment];
+asm(R"(
+  .pushsection .text.drywarp_stubs, "ax", @progbits
+  .balign 16
+drywarp_stubs:
+  .set drywarp_stub_index, 0
+  .rept 16384
+  endbr64
+  movl $drywarp_stub_index, %edi
+  jmp drywarp_stub_called
+  .balign 16
+  .set drywarp_stub_index, drywarp_stub_index + 1
+  .endr
+  .popsection)");
+
+uintptr_t stub_address(size_t index) { return reinterpret_cast<uintptr_t>(drywarp_stubs[index]); }
 
 Tag tag_with(uint64_t value) {
   Tag code = {0x49, 0xbb, 0,    0,    0,   0, 0, 0, 0, 0,  // movabs r11, value
