@@ -56,13 +56,14 @@ int run(RunRequest request) {
   const FailureMark failure;
   const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
   request.settings.device = device_for_children(request.settings.device);
+  const bool is_source = fs::path(request.program).extension() == ".cu";
+  request.settings.is_built_from_source = is_source;
   request.settings.export_to_environment();
   const Surroundings surroundings(request.tool != nullptr);
   if (request.tool) request.tool->begin(request.settings);
   if (request.logs_calls) log_calls();
   std::function<bool()> report;
   if (request.tool) report = [&] { return request.tool->report(); };
-  const bool is_source = fs::path(request.program).extension() == ".cu";
   if (!is_source) request.compile.require_unused(request.program);
   if (request.tool && !request.tool->runs_program()) {
     request.tool->read(request.program, request.compile);

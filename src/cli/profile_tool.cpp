@@ -2,6 +2,7 @@
 
 #include "profile/report/documents.h"
 #include "profile/report/terminal.h"
+#include "runtime/device/card_choice.h"
 #include "support/error.h"
 
 namespace drywarp::cli {
@@ -38,13 +39,14 @@ class ProfileTool final : public Tool {
 
   void begin(const Settings& settings) override {
     const KernelChoice trial(options_.kernels);
-    profile_.device = settings.device;
-    profile_.card = runtime::load_device_description(settings.device);
+    set_card(settings.device.empty() ? runtime::default_card : settings.device);
+    chosen_cards_.emplace(runtime::chosen_card_mailbox);
     options_.export_to_environment();
     inbox_.emplace();
   }
 
   bool report() override {
+    for (const std::string& name : chosen_cards_->messages()) set_card(name);
     static_cast<profile::Recording&>(profile_) = inbox_->read();
     std::string text = is_csv_                           ? metrics_csv(profile_, page_)
                        : profile_.chosen_metrics.empty() ? summary_text(profile_)
@@ -63,12 +65,18 @@ class ProfileTool final : public Tool {
   }
 
  private:
+  void set_card(std::string_view name) {
+    profile_.device = name;
+    profile_.card = runtime::load_device_description(name);
+  }
+
   void set_page(const std::string& name) {
     if (name != "details" && name != "raw") throw Error("--page must be details or raw, not '" + name + "'");
     page_ = name == "raw" ? profile::Page::raw : profile::Page::details;
   }
 
   profile::Options options_;
+  std::optional<Mailbox> chosen_cards_;
   std::vector<profile::Requirement> requirements_;
   bool shows_lines_ = false;
   bool is_csv_ = false;

@@ -59,7 +59,7 @@ std::string run_tools(const fs::path& ptxas, std::span<const Image* const> image
   return fs::exists(link.front()) && succeeds(link, "linked.cubin") ? read_file(scratch.path() / "linked.cubin") : "";
 }
 
-enum class Product : uint8_t { cubin, log };
+enum class Product : uint8_t { cubin, log, log_even_of_failure };
 
 std::optional<std::string> make(Product product, std::span<const Image* const> ptx_images, unsigned arch) {
   const auto ptxas = find_cuda_tool("ptxas");
@@ -69,19 +69,31 @@ std::optional<std::string> make(Product product, std::span<const Image* const> p
   for (const Image* image : ptx_images) key.add(image->stored).add(image->assembler_options);
 
   const Cache cache("cubins");
-  if (auto stored = cache.load(key.hex() + (product == Product::log ? ".log" : ""))) return stored;
+  if (auto stored = cache.load(key.hex() + (product != Product::cubin ? ".log" : ""))) return stored;
   std::string log;
   std::string cubin = run_tools(fs::absolute(*ptxas), ptx_images, arch, log);
-  if (cubin.empty()) return std::nullopt;
+  if (cubin.empty()) return product == Product::log_even_of_failure ? std::optional(log) : std::nullopt;
   cache.store(key.hex(), cubin);
   cache.store(key.hex() + ".log", log);
-  return product == Product::log ? log : cubin;
+  return product != Product::cubin ? log : cubin;
 }
 
 }  // namespace
 
 std::optional<std::string> assemble(std::span<const Image* const> ptx_images, unsigned arch) {
   return make(Product::cubin, ptx_images, arch);
+}
+
+std::optional<std::string> find_assembler_errors(std::span<const Image* const> ptx_images, unsigned arch) {
+  std::istringstream log(make(Product::log_even_of_failure, ptx_images, arch).value_or(""));
+  std::string errors;
+  for (std::string line; std::getline(log, line);) {
+    const auto has = [&](const char* part) { return line.find(part) != line.npos; };
+    // The driver's own assembler loads a kernel with too much shared memory.
+    if (has("Unsupported .version") || has("for option 'gpu-name'") || has("too much shared data")) return std::nullopt;
+    if (line.starts_with("ptxas") && (has(" error  ") || has(" fatal  "))) errors.append(line).append("\n");
+  }
+  return errors.empty() ? std::nullopt : std::optional(errors);
 }
 
 // A cubin will not do: without -rdc=true or -G, it gives each function the frame of its kernel.

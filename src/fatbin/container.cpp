@@ -39,6 +39,7 @@ struct EntryHeader {
   static constexpr uint64_t lz4_flag = 0x2000;
   static constexpr uint64_t zstd_flag = 0x8000;
   static constexpr uint64_t arch_specific_flag = 0x100000;
+  static constexpr uint64_t family_specific_flag = 0x200000;
 
   uint16_t kind;
   uint16_t version;
@@ -64,7 +65,8 @@ Image read_image(const EntryHeader& entry, std::string_view header, std::string_
               .minor_version = entry.minor_version,
               .compression = Image::Compression::none,
               .stored = payload,
-              .size = payload.size()};
+              .size = payload.size(),
+              .is_family_specific = (entry.flags & EntryHeader::family_specific_flag) != 0};
   if (entry.kind == EntryHeader::ptx) image.kind = Image::Kind::ptx;
   if (entry.kind == EntryHeader::elf) image.kind = Image::Kind::cubin;
   if (image.kind == Image::Kind::ptx && entry.options_offset != 0) {
@@ -153,12 +155,16 @@ std::string Image::contents() const {
   return bytes;
 }
 
+bool Image::fits(unsigned card_arch) const {
+  if (is_arch_specific) return arch == card_arch;
+  return arch <= card_arch && ((kind == Kind::ptx && !is_family_specific) || arch / 10 == card_arch / 10);
+}
+
 const Image* Container::best_ptx(unsigned card_arch) const {
-  // Of two for one architecture the portable one is better: it cannot use what only that architecture has.
+  // Of two for one architecture a card takes the specific one, and programs rely on it: the other is often a stub.
   const auto unfitness = [&](const Image& image) {
-    const bool too_new = image.arch > card_arch;
-    return std::tuple(image.kind != Image::Kind::ptx, too_new,
-                      too_new ? image.arch - card_arch : card_arch - image.arch, image.is_arch_specific);
+    return std::tuple(image.kind != Image::Kind::ptx, !image.fits(card_arch), std::abs(int64_t{image.arch} - card_arch),
+                      !image.is_arch_specific, !image.is_family_specific);
   };
   const auto best = std::ranges::min_element(images, {}, unfitness);
   return best != images.end() && best->kind == Image::Kind::ptx ? &*best : nullptr;
@@ -167,7 +173,7 @@ const Image* Container::best_ptx(unsigned card_arch) const {
 const Image* Container::best_cubin(unsigned card_arch) const {
   const Image* best = nullptr;
   for (const Image& image : images) {
-    if (image.kind != Image::Kind::cubin || image.arch / 10 != card_arch / 10 || image.arch > card_arch) continue;
+    if (image.kind != Image::Kind::cubin || !image.fits(card_arch)) continue;
     if (best == nullptr || image.arch > best->arch) best = &image;
   }
   return best;

@@ -28,6 +28,10 @@ struct Image {
   std::string_view stored;
   uint64_t size;  // Once decompressed.
 
+  bool is_family_specific = false;  // sm_100f.
+
+  // Whether a card of that architecture takes it.
+  bool fits(unsigned card_arch) const;
   // Decompresses on each call. PTX comes without its trailing zeros.
   std::string contents() const;
 };
@@ -35,7 +39,7 @@ struct Image {
 struct Container {
   std::vector<Image> images;
 
-  // The PTX for the newest architecture up to the card's; failing that, for the oldest above it; or null.
+  // The PTX that the card would take; failing that, the nearest, which is only good for looking at; or null.
   const Image* best_ptx(unsigned card_arch) const;
   // Machine code that the card could run: of its major version and no newer; or null.
   const Image* best_cubin(unsigned card_arch) const;

@@ -40,19 +40,46 @@ DeviceCode DeviceCode::from_wrapper(const void* wrapper) {
   return DeviceCode(container_at(fields->container), std::move(objects));
 }
 
+std::vector<const Container*> DeviceCode::containers_to_link() const {
+  // Link-time optimisation can leave PTX for the whole, and leaves none for the parts.
+  if (objects_.empty() || whole_.best_ptx(0) != nullptr) return {&whole_};
+  std::vector<const Container*> containers;
+  for (const Container& object : objects_) {
+    if (!is_device_runtime(object)) containers.push_back(&object);
+  }
+  return containers;
+}
+
+bool DeviceCode::has_ptx() const {
+  return std::ranges::all_of(containers_to_link(), [](const Container* each) { return each->best_ptx(0) != nullptr; });
+}
+
+bool DeviceCode::runs_on(unsigned card_arch) const {
+  return has_ptx() && std::ranges::all_of(containers_to_link(), [&](const Container* each) {
+           return each->best_ptx(card_arch)->fits(card_arch);
+         });
+}
+
 std::vector<const Image*> DeviceCode::ptx_images(unsigned card_arch) const {
   std::vector<const Image*> images;
-  const auto add = [&](const Container& container) {
-    images.push_back(container.best_ptx(card_arch));
-    if (images.back() == nullptr) throw Error(describe_missing_ptx(container));
-  };
-  // Link-time optimisation can leave PTX for the whole, and leaves none for the parts.
-  if (objects_.empty() || whole_.best_ptx(card_arch) != nullptr) {
-    add(whole_);
-    return images;
-  }
-  for (const Container& object : objects_) {
-    if (!is_device_runtime(object)) add(object);
+  for (const Container* container : containers_to_link()) {
+    const Image* image = images.emplace_back(container->best_ptx(card_arch));
+    if (image == nullptr) throw MissingPtx(describe_missing_ptx(*container));
+    if (image->fits(card_arch)) continue;
+    const std::string remedy = fmt::format(
+        "\n  help: add -gencode arch=compute_{0},code=compute_{0} to nvcc's flags, or choose the card with --device",
+        card_arch);
+    const std::string target = fmt::format("compute_{}{}", image->arch,
+                                           image->is_arch_specific     ? "a"
+                                           : image->is_family_specific ? "f"
+                                                                       : "");
+    if (container->best_cubin(card_arch) == nullptr)
+      throw NoImage(fmt::format("its PTX is for {}, and it has no code for this card, which is sm_{}{}", target,
+                                card_arch, remedy));
+    // The host's code chooses kernels and their launches by the card's capability, and the other PTX may lack those.
+    throw MissingPtx(
+        fmt::format("for this card, sm_{}, it holds machine code only, and its PTX for {} cannot stand in for that{}",
+                    card_arch, target, remedy));
   }
   return images;
 }
@@ -65,6 +92,7 @@ std::vector<std::string> DeviceCode::ptx(unsigned card_arch) const {
 
 ResourceTable DeviceCode::resources(unsigned card_arch) const {
   if (const Image* cubin = whole_.best_cubin(card_arch)) return resources_of(cubin->contents());
+  if (!runs_on(card_arch)) return embedded_resources(card_arch);
   if (const auto cubin = assemble(ptx_images(card_arch), card_arch)) return resources_of(*cubin);
   return embedded_resources(card_arch);
 }

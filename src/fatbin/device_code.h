@@ -3,11 +3,24 @@
 
 #include "fatbin/container.h"
 #include "fatbin/cubin.h"
+#include "support/error.h"
 
 #include <string>
 #include <vector>
 
 namespace drywarp::fatbin {
+
+// For sound code that a card could run, but that has no PTX for it.
+class MissingPtx : public Error {
+ public:
+  using Error::Error;
+};
+
+// For code that the card itself would not take.
+class NoImage : public Error {
+ public:
+  using Error::Error;
+};
 
 // Construction reads only headers; the other members do their work anew on each call. All throw Error on damage.
 // The views point into the program's own memory, so nothing may be asked once the code has been unregistered.
@@ -21,8 +34,13 @@ class DeviceCode {
 
   bool is_relocatable() const { return !objects_.empty(); }
 
+  // Whether it has any PTX, and whether it has all that the card needs.
+  bool has_ptx() const;
+  bool runs_on(unsigned card_arch) const;
+  bool has_machine_code_for(unsigned card_arch) const { return whole_.best_cubin(card_arch) != nullptr; }
+
   // The texts to link: one, or under -rdc=true one for each object. NVIDIA's device runtime is left out.
-  // Where there is only machine code, the Error names the compiler flag to add.
+  // Where none fits the card, a MissingPtx or a NoImage names the compiler flag to add.
   std::vector<std::string> ptx(unsigned card_arch) const;
   std::vector<const Image*> ptx_images(unsigned card_arch) const;
 
@@ -33,6 +51,8 @@ class DeviceCode {
   ResourceTable embedded_resources(unsigned card_arch) const;
 
  private:
+  std::vector<const Container*> containers_to_link() const;
+
   Container whole_;
   std::vector<Container> objects_;  // What was linked into `whole_`, under -rdc=true.
 };

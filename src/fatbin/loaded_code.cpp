@@ -7,6 +7,7 @@
 #include <ar.h>
 #include <elf.h>
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -19,6 +20,8 @@ constexpr std::string_view container_magic = "\x50\xed\x55\xba";
 constexpr std::string_view wrapper_magic = "\xb1\x43\x62\x46";
 // Precedes each unit of a linked text. It is a comment, so a text with one unit is ordinary PTX.
 constexpr std::string_view unit_mark = "// drywarp: linked unit, version 1\n";
+// Likewise before what the assembler is to be given for a unit.
+constexpr std::string_view options_mark = "// drywarp: assembler options:";
 
 // A cubin ends with its tables.
 uint64_t cubin_size(const Elf64_Ehdr& header) {
@@ -100,8 +103,8 @@ void LoadedCode::add(const void* image) {
   add(std::string_view(start, cubin_size(read_at<Elf64_Ehdr>({start, sizeof(Elf64_Ehdr)}, 0, "the cubin"))));
 }
 
-void LoadedCode::add_assembler_option(std::string_view option) {
-  for (Unit& unit : units_) unit.assembler_options.append(" ").append(option);
+void LoadedCode::add_assembler_options(std::string_view options) {
+  for (Unit& unit : units_) unit.assembler_options.append(options);
 }
 
 DeviceCode LoadedCode::device_code() const {
@@ -118,9 +121,12 @@ DeviceCode LoadedCode::device_code() const {
   return DeviceCode(std::move(whole), std::move(objects));
 }
 
-std::string LoadedCode::linked_text() const {
+std::string LoadedCode::linked_text(std::string_view assembler_options) const {
   std::string text;
-  for (const Unit& unit : units_) text.append(unit_mark).append(unit.text).append("\n");
+  for (const Unit& unit : units_) {
+    text.append(unit_mark).append(unit.text).append("\n");
+    if (!assembler_options.empty()) text.append(options_mark).append(assembler_options).append("\n");
+  }
   return text;
 }
 
@@ -129,7 +135,12 @@ void LoadedCode::add_text(std::string_view text) {
   while (!text.empty()) {
     text.remove_prefix(unit_mark.size());
     units_.push_back({std::string(text.substr(0, text.find(unit_mark))), "--compile-only"});
-    text.remove_prefix(units_.back().text.size());
+    Unit& unit = units_.back();
+    text.remove_prefix(unit.text.size());
+    if (const size_t mark = unit.text.rfind(options_mark); mark != unit.text.npos) {
+      const size_t start = mark + options_mark.size();
+      unit.assembler_options += unit.text.substr(start, unit.text.find('\n', start) - start);
+    }
   }
 }
 
@@ -141,6 +152,8 @@ void LoadedCode::add_cubin(std::string_view cubin) {
         "  help: load PTX, or a fat binary that holds some. A cubin will do if ptxas, NVRTC or nvJitLink made it\n"
         "        under drywarp; if the program keeps such cubins from other runs, clear its cache");
   }
+  if (!plain_image(Image::Kind::cubin, arch_of_cubin(cubin), cubin).fits(card_arch_))
+    throw NoImage(fmt::format("it is a cubin for sm_{}, and the card is sm_{}", arch_of_cubin(cubin), card_arch_));
   const bool is_first = units_.empty();
   add_text(*text);
   if (!is_first) return;
@@ -152,9 +165,8 @@ void LoadedCode::add_containers(std::span<const Container> containers) {
   for (const Container& container : containers) {
     if (is_device_runtime(container)) continue;
     const Image* cubin = container.best_cubin(card_arch_);
-    if (container.best_ptx(card_arch_) == nullptr) {
-      if (cubin == nullptr || !KnownCubins::get().recall(cubin->contents()))
-        throw MissingPtx(describe_missing_ptx(container));
+    if (!DeviceCode(container).runs_on(card_arch_) && cubin != nullptr &&
+        KnownCubins::get().recall(cubin->contents())) {
       add_cubin(cubin->contents());
       continue;
     }

@@ -11,12 +11,6 @@
 
 namespace drywarp::fatbin {
 
-// For sound code that a card could run, but that has no PTX.
-class MissingPtx : public Error {
- public:
-  using Error::Error;
-};
-
 // Keeps copies of what it needs, so the program's own bytes may go.
 class LoadedCode {
  public:
@@ -31,7 +25,8 @@ class LoadedCode {
   void add(std::string_view bytes);
   void add(const void* image);
 
-  void add_assembler_option(std::string_view option);
+  // Each word follows a space, here and in `linked_text`.
+  void add_assembler_options(std::string_view options);
 
   const std::deque<Unit>& units() const { return units_; }
   // Whether some of it was given as PTX, which no compiler need have made or seen.
@@ -39,7 +34,7 @@ class LoadedCode {
   // It has views into this object.
   DeviceCode device_code() const;
   // All the units as one text that `add` takes apart again. Such texts can be joined.
-  std::string linked_text() const;
+  std::string linked_text(std::string_view assembler_options = {}) const;
 
  private:
   void add_text(std::string_view text);

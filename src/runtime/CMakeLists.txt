@@ -21,15 +21,17 @@ drywarp_layer(runtime
   LIBRARIES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS}
   SOURCES
     driver_status.cpp runtime.cpp status.cpp
-    device/context.cpp device/description.cpp device/device.cpp device/properties.cpp device/visible_devices.cpp
+    device/card_choice.cpp device/context.cpp device/description.cpp device/device.cpp device/environment.cpp
+    device/limits.cpp device/properties.cpp device/visible_devices.cpp
     device_calls/device_runtime.cpp device_calls/externals.cpp device_calls/heap.cpp device_calls/output.cpp
     device_calls/printf.cpp device_calls/running_grid.cpp
     graphs/capture.cpp graphs/executable_graph.cpp graphs/graph.cpp graphs/graph_memory.cpp graphs/graph_picture.cpp
+    graphs/graph_rules.cpp
     memory/array.cpp memory/free_ranges.cpp memory/image_object.cpp memory/managed_advice.cpp memory/memory.cpp
     memory/pool.cpp memory/transfer.cpp memory/virtual_memory.cpp
     modules/code_faults.cpp modules/function.cpp modules/kernel_launch.cpp modules/module.cpp modules/occupancy.cpp
     modules/registry.cpp
-    streams/event.cpp streams/executor.cpp streams/job_thread.cpp streams/library_run.cpp streams/scheduler.cpp
+    streams/event.cpp streams/executor.cpp streams/issue_order.cpp streams/job_thread.cpp streams/library_run.cpp streams/scheduler.cpp
     streams/shuffler.cpp streams/stream.cpp)
 target_include_directories(drywarp_runtime PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(drywarp_runtime PUBLIC drywarp::cuda_headers)

@@ -2,10 +2,8 @@
 
 #include <pthread.h>
 
-#include <cstdlib>
-
+#include "runtime/device/card_choice.h"
 #include "runtime/device/visible_devices.h"
-#include "runtime/graphs/capture.h"
 #include "runtime/modules/registry.h"
 #include "runtime/observer.h"
 
@@ -43,11 +41,13 @@ Runtime& Runtime::get() {
         Observer::install(nullptr);  // one of its locks may be held for ever
       });
       Settings settings = Settings::from_environment();
+      const CudaEnvironment environment = CudaEnvironment::read();
+      if (settings.device.empty()) settings.device = choose_card(Registry::get().embedded_code());
       std::vector<DeviceDescription> cards = install_cards(load_device_description(settings.device), settings.gpus);
-      if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES")) cards = select_cards(cards, list);
+      if (environment.visible_devices != nullptr) cards = select_cards(cards, environment.visible_devices);
       require(!cards.empty(), cudaErrorNoDevice);
       settings.gpus = unsigned(cards.size());
-      return {new Runtime(settings, std::move(cards)), cudaSuccess};
+      return {new Runtime(settings, environment, std::move(cards)), cudaSuccess};
     } catch (...) {
       const cudaError_t code = current_exception_code();
       return {nullptr, code == cudaErrorUnknown ? cudaErrorInitializationError : code};
@@ -57,11 +57,11 @@ Runtime& Runtime::get() {
   return *outcome.first;
 }
 
-Runtime::Runtime(const Settings& settings, std::vector<DeviceDescription> cards)
-    : platform_(settings, cards.front().memory, Observer::get() != nullptr) {
+Runtime::Runtime(const Settings& settings, const CudaEnvironment& environment, std::vector<DeviceDescription> cards)
+    : platform_(settings, environment, cards.front().memory, Observer::get() != nullptr) {
   platform_.machine.report_progress();
   for (DeviceDescription& card : cards) {
-    pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).default_pool());
+    pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).pools().default_pool());
   }
   started = true;
 }
@@ -87,10 +87,9 @@ void Runtime::free(Address address) {
   const Allocation allocation = allocation_at(address);
   if (allocation.on_host()) fail(cudaErrorInvalidValue, {"the pointer is to the host's memory", address});
   require(allocation.owner == Owner::program || allocation.owner == Owner::pool || allocation.owner == Owner::graph);
+  if (allocation.owner == Owner::pool) return release_to_pool(allocation, nullptr);
   wait_for_users_of(allocation);
-  if (allocation.owner == Owner::pool) {
-    pool_of(allocation)->release(address, nullptr);
-  } else if (allocation.owner == Owner::graph) {
+  if (allocation.owner == Owner::graph) {
     require(devices_[allocation.device].graph_memory().end_use(address) != nullptr);
   } else {
     require(memory().release(address));
@@ -100,7 +99,7 @@ void Runtime::free(Address address) {
 void Runtime::free_in_order(Address address, Stream& stream) {
   const Allocation allocation = allocation_at(address);
   Device& home = devices_[allocation.device];
-  if (allocation.owner == Owner::pool) return pool_of(allocation)->release(address, &stream);
+  if (allocation.owner == Owner::pool) return release_to_pool(allocation, &stream);
   require(allocation.kind != MemoryKind::managed, cudaErrorNotSupported);
   require(allocation.owner == Owner::graph || (allocation.owner == Owner::program && !allocation.on_host()));
   stream.issue(
@@ -113,11 +112,7 @@ void Runtime::free_in_order(Address address, Stream& stream) {
         }};
         return stream.device().submit(std::move(release), after);
       },
-      1,
-      [&] {
-        require(allocation.owner == Owner::graph);
-        return FreeMemory{&home, address};
-      });
+      1, [&] { return FreeMemory{&home, home.graph_memory().find(address)}; });
 }
 
 void Runtime::free_host(Address address, MemoryKind kind) {
@@ -130,13 +125,9 @@ void Runtime::free_host(Address address, MemoryKind kind) {
 }
 
 void Runtime::reset(Device& device) {
-  require(!Executor::in_host_function(), cudaErrorNotPermitted);
   device.drain();
   if (Observer* observer = Observer::get()) observer->device_resets(device);
-  {
-    const std::scoped_lock lock(platform_.issue_mutex);
-    std::erase_if(platform_.captures, [&](const auto& capture) { return capture->involves(device); });
-  }
+  issue_order().abandon_captures_on(device);
   const auto on_device = [&](const auto& object) { return &object.device() == &device; };
   streams.remove_if(on_device);
   events.remove_if(on_device);
@@ -154,15 +145,13 @@ Allocation Runtime::allocation_at(Address address) {
   return *allocation;
 }
 
-std::shared_ptr<MemoryPool> Runtime::pool_of(const Allocation& allocation) {
-  for (const auto& pool : devices_[allocation.device].pools()) {
-    if (pool->holds(allocation.address)) return pool;
-  }
-  fail(cudaErrorInvalidValue);
+void Runtime::release_to_pool(const Allocation& allocation, Stream* stream) {
+  const std::shared_ptr<MemoryPool> pool = devices_[allocation.device].pools().holding(allocation.address);
+  if (!pool) fail(cudaErrorInvalidValue, {"the block has been freed already", allocation.address});
+  pool->release(allocation.address, stream);
 }
 
 void Runtime::wait_for_users_of(const Allocation& allocation) {
-  require_no_capture(platform_);
   for (Device& device : devices_) {
     if (allocation.kind != MemoryKind::device || device.can_reach(allocation.address)) device.drain();
   }

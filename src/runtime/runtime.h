@@ -11,6 +11,7 @@
 #include "runtime/memory/managed_advice.h"
 #include "runtime/memory/pool.h"
 #include "runtime/memory/virtual_memory.h"
+#include "runtime/platform.h"
 #include "runtime/streams/event.h"
 #include "runtime/streams/stream.h"
 
@@ -24,7 +25,9 @@ class Runtime {
   static Runtime& get();
   static bool has_started();
 
-  Platform& platform() { return platform_; }
+  const Settings& settings() const { return platform_.settings; }
+  const CudaEnvironment& environment() const { return platform_.environment; }
+  IssueOrder& issue_order() { return platform_.issue_order; }
   Memory& memory() { return platform_.memory; }
   VirtualMemory& virtual_memory() { return virtual_memory_; }
   int device_count() const { return int(devices_.size()); }
@@ -35,7 +38,7 @@ class Runtime {
   void set_current_device(int ordinal);
   std::shared_ptr<Stream> per_thread_stream();
 
-  // As cudaFree: waits for the work that may use the memory.
+  // As cudaFree: waits for the work that may use the memory, unless that is a pool's.
   void free(Address address);
   void free_in_order(Address address, Stream& stream);
   // For pinned and registered memory, which every device can reach.
@@ -54,10 +57,10 @@ class Runtime {
   HandleTable<ExecutableGraph> executable_graphs;
 
  private:
-  Runtime(const Settings& settings, std::vector<DeviceDescription> cards);
+  Runtime(const Settings& settings, const CudaEnvironment& environment, std::vector<DeviceDescription> cards);
 
   Allocation allocation_at(Address address);
-  std::shared_ptr<MemoryPool> pool_of(const Allocation& allocation);
+  void release_to_pool(const Allocation& allocation, Stream* stream);
   void wait_for_users_of(const Allocation& allocation);
 
   Platform platform_;

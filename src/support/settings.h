@@ -17,11 +17,12 @@ struct Settings {
   static constexpr unsigned max_gpus = 16;
   static constexpr unsigned max_threads = 4096;
 
-  std::string device = "h100";  // A card's name, or the path of a device file.
+  std::string device;  // A card's name, or the path of a device file. Empty where the user has named none.
   unsigned gpus = 1;
   unsigned threads = usable_cores();
   Engine engine = Engine::automatic;
   std::optional<uint64_t> seed;
+  bool is_built_from_source = false;  // by the command, for the card or the oldest that its compiler knows
 
   // Unset variables keep the defaults; a bad value throws an Error that names its variable.
   static Settings from_environment();

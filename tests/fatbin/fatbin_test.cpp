@@ -59,7 +59,7 @@ TEST(Container, ChoosesTheImagesThatFitTheCard) {
   for (const auto& [card, chosen] : {std::pair(61U, 75U), {75, 75}, {89, 80}, {90, 90}, {120, 100}}) {
     EXPECT_EQ(container.best_ptx(card)->arch, chosen);
   }
-  EXPECT_FALSE(container.best_ptx(90)->is_arch_specific);
+  EXPECT_TRUE(container.best_ptx(90)->is_arch_specific);
   EXPECT_EQ(container.best_cubin(89)->arch, 86);
   EXPECT_EQ(container.best_cubin(80)->arch, 80);
   EXPECT_EQ(container.best_cubin(90), nullptr);

@@ -14,13 +14,19 @@ endforeach()
 drywarp_nvcc(per_thread.o INPUTS per_thread.cu FLAGS -c ${flags} --default-stream per-thread)
 drywarp_nvcc(calls INPUTS ${objects} per_thread.o FLAGS -arch=sm_90)
 drywarp_nvcc(nested INPUTS check.o nested.cu nested_other.cu FLAGS ${flags} -rdc=true DEPENDS check.cuh)
-drywarp_nvcc(scenarios INPUTS scenarios.cu FLAGS -gencode arch=compute_90a,code=compute_90a)
+drywarp_nvcc(scenarios INPUTS scenarios.cu FLAGS -gencode arch=compute_90a,code=compute_90a
+  -gencode arch=compute_75,code=compute_75)
+drywarp_nvcc(for_120 INPUTS target.cu FLAGS -arch=compute_120)
+drywarp_nvcc(for_100a INPUTS target.cu FLAGS -gencode arch=compute_100a,code=compute_100a)
+drywarp_nvcc(for_120_beside_90 INPUTS target.cu FLAGS -gencode arch=compute_120,code=compute_120
+  -gencode arch=compute_90,code=sm_90)
 
 drywarp_unit_test(runtime SOURCES runtime_test.cpp USES runtime)
 drywarp_depend_on_nvcc_outputs(runtime_test)
 add_dependencies(runtime_test drywarp)
 target_compile_definitions(runtime_test PRIVATE
   DRYWARP="$<TARGET_FILE:drywarp>" SCENARIOS="${CMAKE_CURRENT_BINARY_DIR}/scenarios"
+  TARGETS="${CMAKE_CURRENT_BINARY_DIR}" TARGET_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/target.cu"
   ANSWERS="${CMAKE_CURRENT_SOURCE_DIR}/answers")
 
 # runtime_program_test(NAME PROGRAM OPTIONS...) runs all of a program's cases under `drywarp run OPTIONS`.

@@ -379,3 +379,15 @@ CASE(the_heap_of_kernels) {
   FAILS(cudaFree(fetch(result)), cudaErrorInvalidValue);
   FAILS(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 32 << 20), cudaErrorInvalidValue);
 }
+
+CASE(a_context_and_its_stacks_take_memory) {
+  const auto taken = [] {
+    size_t available = 0, total = 0;
+    OK(cudaMemGetInfo(&available, &total));
+    return (total - available) >> 20;
+  };
+  const size_t at_first = taken();
+  CHECK(at_first > 500 && at_first < 560);
+  OK(cudaDeviceSetLimit(cudaLimitStackSize, 2048));
+  CHECK_EQUAL(taken() - at_first, 264);
+}

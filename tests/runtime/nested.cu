@@ -111,3 +111,34 @@ CASE(the_fault_of_a_child_reaches_the_host) {
   launch_a_fault<<<1, 1>>>();
   FAILS(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
 }
+
+static __global__ void count_launch(int* counts) { atomicAdd(counts, 1); }
+
+// NOLINTNEXTLINE(misc-unused-parameters): clang does not see launches within a kernel.
+static __global__ void launch_many(int* counts, int launches, bool as_tails) {
+  for (int launch = 0; launch < launches; ++launch) {
+    count_launch<<<1, 1, 0, as_tails ? cudaStreamTailLaunch : nullptr>>>(counts);
+    if (cudaGetLastError() == cudaErrorLaunchPendingCountExceeded) atomicAdd(counts + 1, 1);
+  }
+}
+
+CASE(pending_launches_are_limited) {
+  const auto counts_of = [](int threads, int launches, bool as_tails) {
+    int* const counts = device_array(2);
+    launch_many<<<threads, 1>>>(counts, launches, as_tails);
+    return std::to_string(fetch(counts)) + " ran, " + std::to_string(fetch(counts + 1)) + " failed";
+  };
+  CHECK_EQUAL(counts_of(1, 2500, true), "2048 ran, 452 failed");
+  CHECK_EQUAL(counts_of(6000, 1, false), "2048 ran, 3952 failed");
+  CHECK_EQUAL(counts_of(1, 2500, false), "2500 ran, 0 failed");
+}
+
+static __global__ void allocate_small_blocks(int* count) {
+  if (malloc(16) != nullptr) atomicAdd(count, 1);
+}
+
+CASE(the_heap_keeps_room_for_itself) {
+  int* const count = device_array();
+  allocate_small_blocks<<<400, 250>>>(count);
+  CHECK(fetch(count) >= 90670 && fetch(count) < 92000);
+}

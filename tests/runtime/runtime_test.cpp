@@ -120,12 +120,46 @@ TEST(Command, MeasuredCardsAnswerAsTheRealOnesDid) {
 }
 
 TEST(Command, EachCardHasItsOwnOccupancy) {
-  const std::pair<const char*, const char*> cards[] = {{"h200", "64"},           {"a100", "64"}, {"rtx4090", "48"},
-                                                       {"rtx3050-laptop", "48"}, {"t4", "32"},   {"gtx1060", "64"}};
+  const std::pair<const char*, const char*> cards[] = {
+      {"h200", "64"}, {"a100", "64"},    {"rtx4090", "48"}, {"rtx3050-laptop", "48"},
+      {"t4", "32"},   {"rtx5090", "48"}, {"b200", "64"}};
   for (const auto& [name, warps] : cards) {
     EXPECT_EQ(run("list", {"--device", name}).output,
               "cudaSuccess [" + load_device_description(name).name + ", bus 0, " + warps + " warps] ");
   }
+}
+
+TEST(Command, CodeForAnotherCardFailsAsOnACard) {
+  for (const auto& [program, card, output] :
+       {std::tuple("/for_120", "h100", "9.0"), {"/for_100a", "rtx5090", "12.0"}}) {
+    const ProcessResult result = run_process({DRYWARP, "run", "--device", card, std::string(TARGETS) + program});
+    EXPECT_EQ(result.output, std::string(output) + " cudaErrorNoKernelImageForDevice");
+    EXPECT_THAT(result.errors, HasSubstr("has no code for this card"));
+    EXPECT_EQ(result.status, 0);
+  }
+}
+
+TEST(Command, NewerPtxNeverStandsInForMachineCode) {
+  const ProcessResult result = run_process({DRYWARP, "run", "--device", "h100", TARGETS "/for_120_beside_90"});
+  EXPECT_EQ(result.output, "9.0 cudaErrorNoKernelImageForDevice");
+  EXPECT_THAT(result.errors, HasSubstr("compute_120 cannot stand in"));
+  EXPECT_EQ(result.status, 125);
+}
+
+TEST(Command, ANewerCardIsChosenWhereTheCodeNeedsOne) {
+  for (const auto& [program, card, output] : {std::tuple("/for_120", "rtx5090", "1200 12.0"),
+                                              {"/for_120_beside_90", "rtx5090", "1200 12.0"},
+                                              {"/for_100a", "b200", "1000 10.0"}}) {
+    const ProcessResult result =
+        run_process({DRYWARP, "profile", "--json", "/dev/stderr", std::string(TARGETS) + program});
+    EXPECT_EQ(result.output, std::string(output) + " cudaSuccess");
+    EXPECT_THAT(result.errors, HasSubstr(std::string("imitating ") + card));
+    EXPECT_THAT(result.errors, HasSubstr(std::string("\"device\": \"") + card));
+  }
+}
+
+TEST(Command, ASourceRunsOnACardThatIsTooOldForTheCompiler) {
+  EXPECT_EQ(run_process({DRYWARP, "run", "--device", "gtx1060", TARGET_SOURCE}).output, "750 6.1 cudaSuccess");
 }
 
 TEST(Command, VisibleDevicesAreChosenAndOrdered) {

@@ -18,16 +18,22 @@ __global__ void append_slowly(int* number, int digit, int rounds) {
   *number = *number * 10 + digit * (state % 2);
 }
 __global__ void append_to_symbol(int digit) { per_device = per_device * 10 + digit; }
-__global__ void unsupported() { asm volatile("wgmma.fence.sync.aligned;"); }
+__global__ void unsupported() {
+#if __CUDA_ARCH__ == 900
+  asm volatile("wgmma.fence.sync.aligned;");
+#endif
+}
 __global__ void deadlock() { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32)); }
 // The barrier expects one thread more than there are.
 __global__ void await_a_stranger() {
+#if __CUDA_ARCH__ == 900
   __shared__ unsigned long long barrier;
   if (threadIdx.x == 0) asm volatile("mbarrier.init.b64 [%0], 65;" ::"l"(&barrier));
   __syncthreads();
   asm volatile(
       "{ .reg .pred done; .reg .b64 token; mbarrier.arrive.b64 token, [%0];\n"
       "  again: mbarrier.try_wait.b64 done, [%0], token; @!done bra again; }" ::"l"(&barrier));
+#endif
 }
 __global__ void await_the_last_block(volatile int* flag) {
   if (blockIdx.x == gridDim.x - 1) *flag = 1;

@@ -20,6 +20,8 @@ Rows rows_of(const cudaPitchedPtr& memory, const cudaPos& position, const cudaEx
   const bool several_rows = extent.height > 1 || extent.depth > 1 || position.y != 0 || position.z != 0;
   require(!several_rows || extent.width <= memory.pitch, cudaErrorInvalidPitchValue);
   require(extent.depth <= 1 || extent.height <= memory.ysize, cudaErrorInvalidPitchValue);
+  require(memory.pitch == 0 || (position.x <= memory.pitch && extent.width <= memory.pitch - position.x));
+  require(memory.ysize == 0 || (position.y <= memory.ysize && extent.height <= memory.ysize - position.y));
   const size_t slice_pitch = memory.pitch * memory.ysize;
   return {address_of(memory.ptr) + position.x + position.y * memory.pitch + position.z * slice_pitch, memory.pitch,
           slice_pitch};
@@ -58,7 +60,8 @@ Copy copy_of(const cudaMemcpy3DParms& parameters) {
   const size_t unit = to ? to->format().size() : from ? from->format().size() : 1;
   require((!from || from->format().size() == unit) && parameters.extent.width <= SIZE_MAX / unit);
   const cudaExtent extent{parameters.extent.width * unit, parameters.extent.height, parameters.extent.depth};
-  Copy copy{.extent = {extent.width, extent.height, extent.depth}};
+  Copy copy{.extent = {extent.width, extent.height, extent.depth},
+            .description = std::make_shared<cudaMemcpy3DParms>(parameters)};
   const auto side = [&](const Array* array, const cudaPitchedPtr& memory, const cudaPos& position) {
     if (array == nullptr) return rows_of(memory, position, extent);
     require(memory.ptr == nullptr && position.x <= SIZE_MAX / unit);
@@ -74,7 +77,7 @@ Fill fill_of(const cudaMemsetParams& parameters) {
   const unsigned size = parameters.elementSize;
   require(size == 1 || size == 2 || size == 4);
   require(address_of(parameters.dst) % size == 0 && parameters.width <= SIZE_MAX / size);
-  require(parameters.height <= 1 || parameters.width * size <= parameters.pitch);
+  require(parameters.height <= 1 || (parameters.width * size <= parameters.pitch && parameters.pitch % size == 0));
   Fill fill{{address_of(parameters.dst), parameters.pitch},
             {parameters.width * size, parameters.height},
             parameters.value,
@@ -85,32 +88,6 @@ Fill fill_of(const cudaMemsetParams& parameters) {
 
 LaunchShape shape_of(dim3 grid, dim3 block, size_t dynamic_shared) {
   return {{grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, dynamic_shared};
-}
-
-bool apply_attribute(LaunchShape& shape, cudaLaunchAttributeID attribute, const cudaLaunchAttributeValue& value) {
-  switch (attribute) {
-    case cudaLaunchAttributeCooperative: shape.cooperative = value.cooperative != 0; return true;
-    case cudaLaunchAttributePriority: shape.priority = value.priority; return true;
-    case cudaLaunchAttributeProgrammaticStreamSerialization:
-      shape.is_dependent = value.programmaticStreamSerializationAllowed != 0;
-      return false;
-    case cudaLaunchAttributeClusterDimension:
-      shape.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
-      if (shape.cluster == isa::Dim3{0, 0, 0}) shape.cluster.reset();
-      return true;
-    case cudaLaunchAttributeDeviceUpdatableKernelNode:
-      if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) return false;
-      refuse("kernel nodes that the device updates are not supported");
-    default: require(unsigned(attribute) <= cudaLaunchAttributeNvlinkUtilCentricScheduling); return false;
-  }
-}
-
-LaunchShape shape_of(const cudaLaunchConfig_t& configuration) {
-  LaunchShape shape = shape_of(configuration.gridDim, configuration.blockDim, configuration.dynamicSmemBytes);
-  for (const cudaLaunchAttribute& attribute : array_at(configuration.attrs, configuration.numAttrs)) {
-    apply_attribute(shape, attribute.id, attribute.val);
-  }
-  return shape;
 }
 
 void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* extra) {
@@ -127,14 +104,6 @@ void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* ex
   require(size <= launch.parameters.size(), cudaErrorLaunchOutOfResources);
   require(size != 0 || launch.parameters.empty());
   std::ranges::copy(array_at(buffer, size), launch.parameters.begin());
-}
-
-// A card may record these before the kernel ends, but need not, and here it never does.
-void record_launch_events(Stream& stream, const cudaLaunchConfig_t& configuration) {
-  for (const auto& [id, padding, value] : std::span(configuration.attrs, configuration.numAttrs)) {
-    if (id == cudaLaunchAttributeProgrammaticEvent) stream.record(event_of(value.programmaticEvent.event));
-    if (id == cudaLaunchAttributeLaunchCompletionEvent) stream.record(event_of(value.launchCompletionEvent.event));
-  }
 }
 
 KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments, void* const* extra) {

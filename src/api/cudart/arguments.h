@@ -3,6 +3,8 @@
 
 #include "call.h"
 
+#include <algorithm>
+
 namespace drywarp::api {
 
 // All of these check what a card would check.
@@ -15,14 +17,28 @@ Copy copy_of(const cudaMemcpy3DParms& parameters);
 Fill fill_of(const cudaMemsetParams& parameters);
 
 LaunchShape shape_of(dim3 grid, dim3 block, size_t dynamic_shared);
-// False for an attribute that is no part of the shape.
-bool apply_attribute(LaunchShape& shape, cudaLaunchAttributeID attribute, const cudaLaunchAttributeValue& value);
-LaunchShape shape_of(const cudaLaunchConfig_t& configuration);
 // The arguments come one by one, or else packed into the buffer that `extra` describes.
 void set_arguments(KernelLaunch& launch, void* const* arguments, void* const* extra);
 KernelLaunch launch_of(const void* kernel, const LaunchShape& shape, void* const* arguments,
                        void* const* extra = nullptr);
-// After the launch, for the attributes that name an event.
-void record_launch_events(Stream& stream, const cudaLaunchConfig_t& configuration);
+
+// What a batch says of its items: each value holds from its index up to the next one's.
+template <class Value>
+class BatchAttributes {
+ public:
+  BatchAttributes(const Value* values, const size_t* first_items, size_t count, size_t items)
+      : values_(array_at(values, count)), firsts_(array_at(first_items, count)) {
+    require(count != 0 && firsts_.front() == 0 && firsts_.back() < items &&
+            std::ranges::adjacent_find(firsts_, std::greater_equal()) == firsts_.end());
+  }
+
+  const Value& operator[](size_t item) const {
+    return values_[std::ranges::upper_bound(firsts_, item) - firsts_.begin() - 1];
+  }
+
+ private:
+  std::span<const Value> values_;
+  std::span<const size_t> firsts_;
+};
 
 }  // namespace drywarp::api

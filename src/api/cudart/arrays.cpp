@@ -62,7 +62,7 @@ cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChan
 
 cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* channels, cudaExtent extent,
                               unsigned flags) {
-  return call([&] {
+  return call_outside_capture([&] {
     cudaArray_t& result = at(array);
     result = add_to_context<&Runtime::arrays>(
         std::make_shared<Array>(usable_device(), ArrayShape{at(channels), extent, flags}));
@@ -75,18 +75,19 @@ cudaError_t cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDesc* cha
 }
 
 cudaError_t cudaFreeArray(cudaArray_t array) {
-  return call([&] {
+  return call_outside_capture([&] {
     if (array == nullptr) return;
     const std::shared_ptr<Array> found = array_of(array);
     require(!found->is_level());
-    found->device().synchronize();
+    found->device().drain();
+    found->device().deliver_results();
     Runtime::get().arrays.remove(array);
   });
 }
 
 cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* mipmap, const cudaChannelFormatDesc* channels,
                                      cudaExtent extent, unsigned levels, unsigned flags) {
-  return call([&] {
+  return call_outside_capture([&] {
     cudaMipmappedArray_t& result = at(mipmap);
     const auto made =
         std::make_shared<MipmappedArray>(usable_device(), ArrayShape{at(channels), extent, flags}, levels);
@@ -98,22 +99,24 @@ cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t* mipmap, const cudaCha
 cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t* array, cudaMipmappedArray_const_t mipmap, unsigned level) {
   return call([&] {
     const auto found = Runtime::get().mipmapped_arrays.find(mipmap);
+    found->device().require_usable();
     require(level < found->levels().size());
     at(array) = Handle{found->levels()[level].get()};
   });
 }
 
 cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t mipmap) {
-  return call([&] {
+  return call_outside_capture([&] {
     if (mipmap == nullptr) return;
     const auto found = Runtime::get().mipmapped_arrays.remove(mipmap);
     for (const std::shared_ptr<Array>& level : found->levels()) Runtime::get().arrays.remove(level.get());
-    found->device().synchronize();
+    found->device().drain();
+    found->device().deliver_results();
   });
 }
 
 cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc* channels, cudaExtent* extent, unsigned* flags, cudaArray_t array) {
-  return call([&] {
+  return call_from_anywhere([&] {
     const ArrayShape shape = array_of(array)->shape();
     store_if_wanted(channels, shape.channels);
     store_if_wanted(extent, shape.extent);
@@ -172,7 +175,10 @@ cudaError_t cudaMemcpyFromArrayAsync(void* to, cudaArray_const_t from, size_t x,
 
 cudaError_t cudaMemcpyArrayToArray(cudaArray_t to, size_t to_x, size_t to_y, cudaArray_const_t from, size_t from_x,
                                    size_t from_y, size_t size, cudaMemcpyKind direction) {
-  return copy_bytes(in_array(to, to_x, to_y), in_array(from, from_x, from_y), size, direction);
+  // A card goes through a buffer that it allocates and frees.
+  if (const cudaError_t status = cudaFree(nullptr); status != cudaSuccess) return status;
+  const cudaError_t status = copy_bytes(in_array(to, to_x, to_y), in_array(from, from_x, from_y), size, direction);
+  return status != cudaSuccess ? status : call([] { usable_device().drain(); });
 }
 
 PER_THREAD_TWIN(cudaMemcpy2DArrayToArray, ptds, 9)

@@ -38,6 +38,19 @@ CallScope::~CallScope() {
   if (Observer* observer = Observer::get()) observer->call_ends();
 }
 
+// A function of the driver API has decided for itself.
+void require_permitted_caller() {
+  if (!within_driver_call && Executor::in_host_function())
+    fail(cudaErrorNotPermitted, {"a host function or a stream's callback may not call CUDA"});
+}
+
+void require_no_fault() { Runtime::get().current_device().require_usable(); }
+
+Device& device_of_current_context() {
+  Contexts::require_current();
+  return usable_device();
+}
+
 Device& usable_device() {
   Device& device = device_of_context();
   device.require_usable();
@@ -54,6 +67,26 @@ std::shared_ptr<Stream> stream_of(cudaStream_t handle) {
                                                                    : runtime.streams.find(handle);
   stream->device().require_usable();
   return stream;
+}
+
+std::shared_ptr<Stream> uncaptured_stream_of(cudaStream_t handle) {
+  std::shared_ptr<Stream> stream = stream_of(handle);
+  stream->spoil_capture(cudaErrorStreamCaptureUnsupported);
+  return stream;
+}
+
+std::shared_ptr<Array> array_of(cudaArray_const_t handle) {
+  std::shared_ptr<Array> array = Runtime::get().arrays.find(handle);
+  array->device().require_usable();
+  return array;
+}
+
+Context& context_of_stream(cudaStream_t handle) {
+  const Device& device = stream_of(handle)->device();
+  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread)
+    return Contexts::require_current();
+  Context* const owner = Contexts::get().owner_of(handle);
+  return owner != nullptr ? *owner : Contexts::get().primary(device);
 }
 
 PerThreadDefault::PerThreadDefault() { per_thread_default = true; }
@@ -78,14 +111,16 @@ const char* cudaGetErrorName(cudaError_t error) { return error_name(error); }
 const char* cudaGetErrorString(cudaError_t error) { return error_text(error); }
 
 cudaError_t cudaRuntimeGetVersion(int* version) {
-  return call([&] { at(version) = CUDART_VERSION; });
+  return call_from_anywhere([&] { at(version) = CUDART_VERSION; });
 }
 
 cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
 
 // As on a card with no profiler attached, these mark nothing.
 DRYWARP_EXPORT cudaError_t cudaProfilerStart() {
-  return call([] { usable_device(); });
+  return call_outside_capture([] { usable_device(); });
 }
 
-DRYWARP_EXPORT cudaError_t cudaProfilerStop() { return cudaProfilerStart(); }
+DRYWARP_EXPORT cudaError_t cudaProfilerStop() {
+  return call_from_anywhere([] { usable_device().issue_order().require_no_capture(); });
+}

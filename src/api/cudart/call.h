@@ -37,11 +37,17 @@ class CallScope {
   ~CallScope();
 };
 
+// CUDA forbids all calls in a host function, but a card lets some pass.
+enum class Callers : bool { program, host_functions_too };
+
+void require_permitted_caller();
+
 // Runs an entry point's body, so that no exception reaches the program. A body returns nothing, or else whether the
 // work that it was asked about is ready.
 template <class Body>
-cudaError_t call(const Body& body) noexcept try {
+cudaError_t call(const Body& body, Callers callers = Callers::program) noexcept try {
   const CallScope scope;
+  if (callers == Callers::program) require_permitted_caller();
   if constexpr (std::is_void_v<decltype(body())>) {
     body();
     return cudaSuccess;
@@ -50,6 +56,20 @@ cudaError_t call(const Body& body) noexcept try {
   }
 } catch (...) {
   return record_exception();
+}
+
+template <class Body>
+cudaError_t call_from_anywhere(const Body& body) noexcept {
+  return call(body, Callers::host_functions_too);
+}
+
+// For what CUDA calls potentially unsafe: a graph would not repeat it, and so a capture forbids it.
+template <class Body>
+cudaError_t call_outside_capture(const Body& body) noexcept {
+  return call([&] {
+    Runtime::get().issue_order().require_no_capture();
+    return body();
+  });
 }
 
 // A pointer of the program's that may not be null.
@@ -80,9 +100,17 @@ struct Handle {
   }
 };
 
-// These fail with the device's sticky error.
+// These fail with the device's sticky error. The second needs no context.
 Device& usable_device();
+void require_no_fault();
+// For the few calls of the runtime API that make no context current by themselves.
+Device& device_of_current_context();
 std::shared_ptr<Stream> stream_of(cudaStream_t handle);
+// For the calls that no graph can hold.
+std::shared_ptr<Stream> uncaptured_stream_of(cudaStream_t handle);
+std::shared_ptr<Array> array_of(cudaArray_const_t handle);
+
+Context& context_of_stream(cudaStream_t handle);
 
 // Puts a new object into one of the runtime's tables, until the program destroys it or the current context ends.
 template <auto table, class Object>
@@ -92,7 +120,11 @@ Handle add_to_context(const std::shared_ptr<Object>& object) {
   return {(Runtime::get().*table).add(object)};
 }
 
-inline std::shared_ptr<Array> array_of(cudaArray_const_t handle) { return Runtime::get().arrays.find(handle); }
+inline ImageObjects& usable_images() {
+  usable_device();
+  return Runtime::get().images;
+}
+
 inline std::shared_ptr<Event> event_of(cudaEvent_t handle) { return Runtime::get().events.find(handle); }
 
 // While one lives, stream 0 is the calling thread's own default stream instead of the legacy one.

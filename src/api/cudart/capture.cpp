@@ -1,4 +1,4 @@
-// Entry points for capturing streams into graphs. Every edge is a full dependency, which satisfies all edge data.
+// Entry points for capturing streams into graphs.
 #include "graph_handles.h"
 
 #include "runtime/graphs/capture.h"
@@ -11,7 +11,7 @@ template <class Body>
 cudaError_t with_stream(cudaStream_t handle, const Body& body) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(handle);
-    const std::scoped_lock lock(stream->device().platform().issue_mutex);
+    const auto lock = stream->device().issue_order().lock();
     body(*stream);
   });
 }
@@ -23,10 +23,9 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t handle, cudaStreamCaptureMode mo
 }
 
 cudaError_t cudaStreamBeginCaptureToGraph(cudaStream_t handle, cudaGraph_t graph, const cudaGraphNode_t* dependencies,
-                                          const cudaGraphEdgeData* /*edges*/, size_t count,
-                                          cudaStreamCaptureMode mode) {
+                                          const cudaGraphEdgeData* edges, size_t count, cudaStreamCaptureMode mode) {
   return with_stream(handle, [&](Stream& stream) {
-    Capture::begin(stream, mode, graph_of(graph).shared_from_this(), nodes_of(dependencies, count));
+    Capture::begin(stream, mode, graph_of(graph).shared_from_this(), edges_from(dependencies, edges, count));
   });
 }
 
@@ -46,21 +45,27 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t handle, cudaStreamCaptureStatu
                                      const cudaGraphEdgeData** edges, size_t* count) {
   return with_stream(handle, [&](Stream& stream) {
     at(status) = cudaStreamCaptureStatusNone;
-    for (const auto& other : stream.device().platform().captures) {
-      require(stream.kind() != Stream::Kind::legacy || !other->blocks_legacy_stream_of(stream.device()),
-              cudaErrorStreamCaptureImplicit);
-    }
+    require(stream.kind() != Stream::Kind::legacy ||
+                stream.device().issue_order().capture_blocking_legacy_stream_of(stream.device()) == nullptr,
+            cudaErrorStreamCaptureImplicit);
     Capture* capture = stream.capture();
     if (capture == nullptr) return;
+    require(edges == nullptr || dependencies != nullptr);
     *status = capture->is_valid() ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusInvalidated;
-    const Capture::Nodes& frontier = capture->frontier(stream);
+    const Edges& frontier = capture->frontier(stream);
     store_if_wanted(id, capture->id());
     store_if_wanted(graph, Handle{capture->graph().handle()});
     store_if_wanted(count, frontier.size());
-    if (dependencies != nullptr) *dependencies = lend_handles(frontier, stream.lent_nodes);
-    if (edges == nullptr) return;
-    stream.lent_edges.resize(frontier.size());
-    *edges = stream.lent_edges.data();
+    if (dependencies == nullptr) return;
+    if (edges == nullptr) require_no_edge_data(frontier);
+    stream.lent_nodes.clear();
+    stream.lent_edges.clear();
+    for (const Edge& edge : frontier) {
+      stream.lent_nodes.push_back(Handle{edge.node->handle()});
+      stream.lent_edges.push_back(edge.data);
+    }
+    *dependencies = stream.lent_nodes.data();
+    store_if_wanted(edges, stream.lent_edges.data());
   });
 }
 
@@ -69,12 +74,12 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 }
 
 cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t handle, cudaGraphNode_t* dependencies,
-                                                const cudaGraphEdgeData* /*edges*/, size_t count, unsigned flags) {
+                                                const cudaGraphEdgeData* edges, size_t count, unsigned flags) {
   return with_stream(handle, [&](Stream& stream) {
-    require(flags <= cudaStreamSetCaptureDependencies);
     Capture* capture = stream.capture();
     require(capture != nullptr, cudaErrorIllegalState);
-    const Capture::Nodes nodes = nodes_of(dependencies, count);
+    require(flags <= cudaStreamSetCaptureDependencies);
+    const Edges nodes = edges_from(dependencies, edges, count);
     if (flags == cudaStreamSetCaptureDependencies) capture->frontier(stream).clear();
     capture->depend_on(stream, nodes);
   });

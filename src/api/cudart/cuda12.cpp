@@ -95,7 +95,7 @@ const cudaResourceDesc* widen(const void* resource, cudaResourceDesc&& whole = {
 }  // namespace
 
 cudaError_t cudaRuntimeGetVersion_cuda12(int* version) {
-  return call([&] { at(version) = last_version; });
+  return call_from_anywhere([&] { at(version) = last_version; });
 }
 
 cudaError_t cudaGetDriverEntryPoint_cuda12(const char* function, void** entry, unsigned long long flags,
@@ -104,11 +104,11 @@ cudaError_t cudaGetDriverEntryPoint_cuda12(const char* function, void** entry, u
 }
 
 cudaError_t cudaGetDeviceProperties_cuda12(void* properties, int device) {
-  return call([&] { OldProperties(Runtime::get().device(device).card()).store(properties, false); });
+  return call_from_anywhere([&] { OldProperties(Runtime::get().device(device).card()).store(properties, false); });
 }
 
 cudaError_t cudaGetDeviceProperties_v2_cuda12(void* properties, int device) {
-  return call([&] { OldProperties(Runtime::get().device(device).card()).store(properties, true); });
+  return call_from_anywhere([&] { OldProperties(Runtime::get().device(device).card()).store(properties, true); });
 }
 
 cudaError_t cudaPointerGetAttributes_cuda12(void* attributes, const void* pointer) {

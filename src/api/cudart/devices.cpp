@@ -18,7 +18,7 @@ void set_flags(Device& device, unsigned flags) {
 }  // namespace
 
 cudaError_t cudaGetDeviceCount(int* count) {
-  return call([&] {
+  return call_from_anywhere([&] {
     at(count) = 0;
     *count = Runtime::get().device_count();
   });
@@ -34,7 +34,7 @@ cudaError_t cudaGetDevice(int* device) {
 
 // The devices are all alike, so the first matches as well as any.
 cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
-  return call([&] {
+  return call_from_anywhere([&] {
     require(wanted != nullptr);
     at(device) = int(Runtime::get().device(0).index());
   });
@@ -42,7 +42,7 @@ cudaError_t cudaChooseDevice(int* device, const cudaDeviceProp* wanted) {
 
 cudaError_t cudaSetValidDevices(int* devices, int count) {
   return call([&] {
-    require(count >= 0);
+    require(count >= 0 && count <= Runtime::get().device_count());
     for (const int device : array_at(devices, count)) Runtime::get().device(device);
     if (count != 0 && Contexts::current() == nullptr) Runtime::get().set_current_device(devices[0]);
   });
@@ -51,21 +51,29 @@ cudaError_t cudaSetValidDevices(int* devices, int count) {
 cudaError_t cudaInitDevice(int device, unsigned device_flags, unsigned flags) {
   return call([&] {
     Device& chosen = Runtime::get().device(device);
-    require((flags & ~unsigned{cudaInitDeviceFlagsAreValid}) == 0);
-    if (flags != 0) set_flags(chosen, device_flags);
+    if ((flags & cudaInitDeviceFlagsAreValid) != 0) set_flags(chosen, device_flags);
+    Contexts::get().activate_primary(chosen);
   });
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
-  return call([&] { set_flags(usable_device(), flags); });
+  return call([&] {
+    const Context& context = Contexts::get().bind();
+    require(context.is_primary, cudaErrorIncompatibleDriverContext);
+    set_flags(context.device, flags);
+  });
 }
 
 cudaError_t cudaGetDeviceFlags(unsigned* flags) {
-  return call([&] { at(flags) = usable_device().flags | cudaDeviceMapHost; });
+  return call([&] {
+    const Context* const context = Contexts::current();
+    at(flags) = context != nullptr && !context->is_primary ? context->flags.load()
+                                                           : Runtime::get().current_device().flags | cudaDeviceMapHost;
+  });
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  return call([&] { at(properties) = properties_of(Runtime::get().device(device).card()); });
+  return call_from_anywhere([&] { at(properties) = properties_of(Runtime::get().device(device).card()); });
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
@@ -112,15 +120,19 @@ cudaError_t cudaDeviceReset() {
 }
 
 cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
-  return call([&] { usable_device().set_limit(limit, value); });
+  return call_outside_capture([&] {
+    // The stacks are replaced.
+    if (limit == cudaLimitStackSize) usable_device().drain();
+    usable_device().limits().set(limit, value);
+  });
 }
 
 cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
-  return call([&] { at(value) = usable_device().limit(limit); });
+  return call([&] { at(value) = usable_device().limits().get(limit); });
 }
 
 cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
-  return call([&] {
+  return call_outside_capture([&] {
     require(unsigned(preference) <= cudaFuncCachePreferEqual);
     usable_device().cache_preference = preference;
   });
@@ -132,7 +144,7 @@ cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache* preference) {
 
 // Banks have been four bytes wide since Maxwell, whatever is asked for.
 cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig banks) {
-  return call([&] {
+  return call_outside_capture([&] {
     usable_device();
     require(unsigned(banks) <= cudaSharedMemBankSizeEightByte);
   });
@@ -146,7 +158,7 @@ cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig* banks) {
 }
 
 cudaError_t cudaCtxResetPersistingL2Cache() {
-  return call([] { usable_device(); });
+  return call([] { device_of_current_context(); });
 }
 
 cudaError_t cudaDeviceCanAccessPeer(int* possible, int device, int peer) {
@@ -161,11 +173,12 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int peer) {
-  return call([&] { usable_device().disable_peer(Runtime::get().device(peer)); });
+  return call_outside_capture([&] { usable_device().disable_peer(Runtime::get().device(peer)); });
 }
 
 cudaError_t cudaDeviceGetP2PAttribute(int* value, cudaDeviceP2PAttr attribute, int source, int destination) {
   return call([&] {
+    require(value != nullptr);
     require(&Runtime::get().device(source) != &Runtime::get().device(destination), cudaErrorInvalidDevice);
     require(attribute >= cudaDevP2PAttrPerformanceRank && attribute <= cudaDevP2PAttrOnlyPartialNativeAtomicSupported);
     at(value) = int(Runtime::get().device(source).card().peer_access && attribute != cudaDevP2PAttrPerformanceRank &&

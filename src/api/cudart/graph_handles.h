@@ -1,6 +1,7 @@
 // The objects behind the handles of graphs and nodes.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "call.h"
@@ -14,17 +15,17 @@ inline std::shared_ptr<ExecutableGraph> executable_of(cudaGraphExec_t handle) {
   return Runtime::get().executable_graphs.find(handle);
 }
 
-inline std::vector<Node*> nodes_of(const cudaGraphNode_t* handles, size_t count) {
-  std::vector<Node*> nodes;
-  for (cudaGraphNode_t handle : array_at(handles, count)) nodes.push_back(&node_of(handle));
-  return nodes;
+// Without data, the edges are plain ones.
+inline Edges edges_from(const cudaGraphNode_t* nodes, const cudaGraphEdgeData* data, size_t count) {
+  Edges edges;
+  for (cudaGraphNode_t handle : array_at(nodes, count))
+    edges.push_back({&node_of(handle), data != nullptr ? data[edges.size()] : cudaGraphEdgeData{}});
+  return edges;
 }
 
-// Gives the program the array, which stays valid as long as `storage` is left alone.
-inline const cudaGraphNode_t* lend_handles(std::span<Node* const> nodes, std::vector<void*>& storage) {
-  storage.clear();
-  for (Node* node : nodes) storage.push_back(node->handle());
-  return reinterpret_cast<const cudaGraphNode_t*>(storage.data());
+inline void require_no_edge_data(std::span<const Edge> edges) {
+  if (std::ranges::any_of(edges, &Edge::has_data))
+    fail(cudaErrorLossyQuery, {"an edge has data, and the call has no array for that"});
 }
 
 }  // namespace drywarp::api

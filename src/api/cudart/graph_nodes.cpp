@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "launch_attributes.h"
 #include "runtime/modules/function.h"
 
 using namespace drywarp::api;
@@ -21,9 +22,22 @@ Operation kernel_operation(const Parameters& given) {
                    given.extra);
 }
 
+template <class Transfer>
+Operation transfer_operation(Transfer transfer) {
+  require_no_fault();
+  if (transfer.extent.empty()) fail(cudaErrorInvalidValue, {"a node cannot copy or set 0 bytes"});
+  return transfer;
+}
+
 template <class Parameters>
 Operation fill_operation(const Parameters& given) {
-  return fill_of({given.dst, given.pitch, given.value, given.elementSize, given.width, given.height});
+  return transfer_operation(
+      fill_of({given.dst, given.pitch, given.value, given.elementSize, given.width, given.height}));
+}
+
+std::shared_ptr<Event> event_for_node(cudaEvent_t handle) {
+  require(handle != nullptr);
+  return event_of(handle);
 }
 
 template <class Parameters>
@@ -37,9 +51,13 @@ Operation allocate_operation(Parameters& given) {
   require(given.poolProps.allocType == cudaMemAllocationTypePinned &&
           given.poolProps.location.type == cudaMemLocationTypeDevice);
   Device& device = Runtime::get().device(given.poolProps.location.id);
+  require(given.poolProps.handleTypes == cudaMemHandleTypeNone, cudaErrorNotSupported);
   drywarp::machine::DeviceSet users = 0;
-  for (const cudaMemAccessDesc& grant : array_at(given.accessDescs, given.accessDescCount))
+  for (const cudaMemAccessDesc& grant : array_at(given.accessDescs, given.accessDescCount)) {
+    require(grant.flags > cudaMemAccessFlagsProtRead, cudaErrorNotSupported);
+    require(grant.flags == cudaMemAccessFlagsProtReadWrite);
     users |= drywarp::machine::DeviceSet{1} << Runtime::get().device(grant.location.id).index();
+  }
   const auto buffer = device.graph_memory().reserve(given.bytesize);
   Runtime::get().memory().space().grant(buffer->address(), buffer->size(), {users, users});
   given.dptr = pointer_to(buffer->address());
@@ -48,8 +66,8 @@ Operation allocate_operation(Parameters& given) {
 
 Operation free_operation(void* pointer) {
   const std::optional<Allocation> allocation = Runtime::get().memory().find(address_of(pointer));
-  require(allocation && allocation->owner == Owner::graph && allocation->address == address_of(pointer));
-  return FreeMemory{&Runtime::get().device(int(allocation->device)), allocation->address};
+  Device& device = Runtime::get().device(allocation ? int(allocation->device) : 0);
+  return FreeMemory{&device, device.graph_memory().find(address_of(pointer))};
 }
 
 Operation child_operation(const cudaChildGraphNodeParams& given) {
@@ -68,16 +86,38 @@ Operation conditional_operation(const cudaConditionalNodeParams& given) {
   return conditional;
 }
 
+bool is_zero(const auto& words) {
+  return std::ranges::all_of(words, [](auto word) { return word == 0; });
+}
+
+size_t used_size(const cudaGraphNodeParams& given) {
+  switch (given.type) {
+    case cudaGraphNodeTypeHost: return sizeof given.host;
+    case cudaGraphNodeTypeGraph: return sizeof given.graph;
+    case cudaGraphNodeTypeWaitEvent:
+    case cudaGraphNodeTypeEventRecord:
+    case cudaGraphNodeTypeMemFree: return sizeof given.free;
+    case cudaGraphNodeTypeEmpty: return 0;
+    default: return sizeof given.memcpy;  // the largest: the driver's forms of the others have more fields
+  }
+}
+
 Operation operation_of(cudaGraphNodeParams& given) {
+  const size_t used = used_size(given);
+  if (!is_zero(given.reserved0) || given.reserved2 != 0 ||
+      !is_zero(std::span(given.reserved1).subspan(used / sizeof(long long))))
+    fail(cudaErrorInvalidValue, {"the unused bytes of the node's parameters must be 0"});
   switch (given.type) {
     case cudaGraphNodeTypeKernel: return kernel_operation(given.kernel);
-    case cudaGraphNodeTypeMemcpy: return copy_of(given.memcpy.copyParams);
+    case cudaGraphNodeTypeMemcpy:
+      require(given.memcpy.flags == 0 && is_zero(given.memcpy.reserved));
+      return transfer_operation(copy_of(given.memcpy.copyParams));
     case cudaGraphNodeTypeMemset: return fill_operation(given.memset);
     case cudaGraphNodeTypeHost: return host_operation(given.host);
     case cudaGraphNodeTypeGraph: return child_operation(given.graph);
     case cudaGraphNodeTypeEmpty: return Marker{};
-    case cudaGraphNodeTypeWaitEvent: return WaitForEvent{event_of(given.eventWait.event)};
-    case cudaGraphNodeTypeEventRecord: return RecordEvent{event_of(given.eventRecord.event)};
+    case cudaGraphNodeTypeWaitEvent: return WaitForEvent{event_for_node(given.eventWait.event)};
+    case cudaGraphNodeTypeEventRecord: return RecordEvent{event_for_node(given.eventRecord.event)};
     case cudaGraphNodeTypeMemAlloc: return allocate_operation(given.alloc);
     case cudaGraphNodeTypeMemFree: return free_operation(given.free.dptr);
     case cudaGraphNodeTypeConditional: return conditional_operation(given.conditional);
@@ -87,6 +127,13 @@ Operation operation_of(cudaGraphNodeParams& given) {
   }
 }
 
+LaunchShape with_attributes_of(LaunchShape source, const LaunchShape& sizes) {
+  source.grid = sizes.grid;
+  source.block = sizes.block;
+  source.dynamic_shared = sizes.dynamic_shared;
+  return source;
+}
+
 // New parameters leave a kernel node's attributes as they were.
 Operation replacing(const Node& node, Operation operation) {
   require(node.operation.index() == operation.index());
@@ -94,31 +141,33 @@ Operation replacing(const Node& node, Operation operation) {
               node.type() != cudaGraphNodeTypeConditional,
           cudaErrorNotSupported);
   if (auto* launch = std::get_if<KernelLaunch>(&operation)) {
-    const LaunchShape& old = std::get<KernelLaunch>(node.operation).shape;
-    LaunchShape shape = launch->shape;
-    if (!shape.cluster) shape.cluster = old.cluster;
-    shape.cooperative = old.cooperative;
-    shape.priority = old.priority;
+    const auto& old = std::get<KernelLaunch>(node.operation);
+    LaunchShape shape = with_attributes_of(old.shape, launch->shape);
+    if (launch->shape.cluster || old.function->required_cluster(*old.device)) shape.cluster = launch->shape.cluster;
     reshape(*launch, shape);
   }
   return operation;
 }
 
-cudaError_t add(cudaGraphNode_t* node, cudaGraph_t handle, Dependencies after, size_t count, const Describe& describe) {
+cudaError_t add(cudaGraphNode_t* node, cudaGraph_t handle, Dependencies after, size_t count, const Describe& describe,
+                const cudaGraphEdgeData* edges = nullptr) {
   return call([&] {
     require(node != nullptr);
     Graph& graph = graph_of(handle);
-    const std::vector<Node*> dependencies = nodes_of(after, count);
+    const Edges dependencies = edges_from(after, edges, count);
     *node = Handle{graph.add(describe(), dependencies).handle()};
   });
 }
 
 cudaError_t set(cudaGraphNode_t node, const Describe& describe) {
-  return call([&] { node_of(node).operation = replacing(node_of(node), describe()); });
+  return call([&] { node_of(node).replace(replacing(node_of(node), describe())); });
 }
 
 cudaError_t set(cudaGraphExec_t executable, cudaGraphNode_t node, const Describe& describe) {
-  return call([&] { executable_of(executable)->set_operation(node_of(node), replacing(node_of(node), describe())); });
+  return call([&] {
+    const std::shared_ptr<ExecutableGraph> graph = executable_of(executable);
+    graph->set_operation(node_of(node), replacing(graph->node_for(node_of(node)), describe()));
+  });
 }
 
 Node& switchable_node(cudaGraphExec_t executable, cudaGraphNode_t handle) {
@@ -128,8 +177,14 @@ Node& switchable_node(cudaGraphExec_t executable, cudaGraphNode_t handle) {
   return node;
 }
 
-cudaPitchedPtr pitched_pointer(const Rows& rows, const Extent& extent) {
-  return {pointer_to(rows.start), rows.pitch, extent.width, rows.pitch == 0 ? 0 : rows.slice_pitch / rows.pitch};
+cudaMemcpy3DParms parameters_of(const Copy& copy) {
+  cudaMemcpy3DParms parameters{.srcPtr = {pointer_to(copy.from.start), copy.from.pitch},
+                               .dstPtr = {pointer_to(copy.to.start), copy.to.pitch},
+                               .extent = {copy.extent.width, copy.extent.height, copy.extent.depth},
+                               .kind = copy.direction};
+  if (copy.description) parameters = *copy.description;
+  parameters.srcPtr.xsize = parameters.dstPtr.xsize = 0;  // a card does not keep them
+  return parameters;
 }
 
 }  // namespace
@@ -154,26 +209,26 @@ cudaPitchedPtr pitched_pointer(const Rows& rows, const Extent& extent) {
 NODE_FUNCTIONS(cudaGraphAddKernelNode, cudaGraphKernelNodeSetParams, cudaGraphExecKernelNodeSetParams,
                (const cudaKernelNodeParams* given), kernel_operation(at(given)))
 NODE_FUNCTIONS(cudaGraphAddMemcpyNode, cudaGraphMemcpyNodeSetParams, cudaGraphExecMemcpyNodeSetParams,
-               (const cudaMemcpy3DParms* given), copy_of(at(given)))
+               (const cudaMemcpy3DParms* given), transfer_operation(copy_of(at(given))))
 NODE_FUNCTIONS(cudaGraphAddMemcpyNode1D, cudaGraphMemcpyNodeSetParams1D, cudaGraphExecMemcpyNodeSetParams1D,
                (void* to, const void* from, size_t size, cudaMemcpyKind direction),
-               linear_copy(to, from, size, direction))
+               transfer_operation(linear_copy(to, from, size, direction)))
 NODE_FUNCTIONS(cudaGraphAddMemcpyNodeToSymbol, cudaGraphMemcpyNodeSetParamsToSymbol,
                cudaGraphExecMemcpyNodeSetParamsToSymbol,
                (const void* symbol, const void* from, size_t size, size_t offset, cudaMemcpyKind direction),
-               copy_to_symbol(symbol, from, size, offset, direction))
+               transfer_operation(copy_to_symbol(symbol, from, size, offset, direction)))
 NODE_FUNCTIONS(cudaGraphAddMemcpyNodeFromSymbol, cudaGraphMemcpyNodeSetParamsFromSymbol,
                cudaGraphExecMemcpyNodeSetParamsFromSymbol,
                (void* to, const void* symbol, size_t size, size_t offset, cudaMemcpyKind direction),
-               copy_from_symbol(to, symbol, size, offset, direction))
+               transfer_operation(copy_from_symbol(to, symbol, size, offset, direction)))
 NODE_FUNCTIONS(cudaGraphAddMemsetNode, cudaGraphMemsetNodeSetParams, cudaGraphExecMemsetNodeSetParams,
                (const cudaMemsetParams* given), fill_operation(at(given)))
 NODE_FUNCTIONS(cudaGraphAddHostNode, cudaGraphHostNodeSetParams, cudaGraphExecHostNodeSetParams,
                (const cudaHostNodeParams* given), host_operation(at(given)))
 NODE_FUNCTIONS(cudaGraphAddEventRecordNode, cudaGraphEventRecordNodeSetEvent, cudaGraphExecEventRecordNodeSetEvent,
-               (cudaEvent_t event), RecordEvent{event_of(event)})
+               (cudaEvent_t event), RecordEvent{event_for_node(event)})
 NODE_FUNCTIONS(cudaGraphAddEventWaitNode, cudaGraphEventWaitNodeSetEvent, cudaGraphExecEventWaitNodeSetEvent,
-               (cudaEvent_t event), WaitForEvent{event_of(event)})
+               (cudaEvent_t event), WaitForEvent{event_for_node(event)})
 // clang-format on
 
 cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t* node, cudaGraph_t graph, Dependencies after, size_t count) {
@@ -200,11 +255,14 @@ cudaError_t cudaGraphAddMemFreeNode(cudaGraphNode_t* node, cudaGraph_t graph, De
 }
 
 cudaError_t cudaGraphAddNode(cudaGraphNode_t* handle, cudaGraph_t graph, Dependencies after,
-                             const cudaGraphEdgeData* /*edges*/, size_t count, cudaGraphNodeParams* given) {
-  const cudaError_t status = add(handle, graph, after, count, [&] {
-    require(at(given).type != cudaGraphNodeTypeGraph || given->graph.graph != graph);
-    return operation_of(*given);
-  });
+                             const cudaGraphEdgeData* edges, size_t count, cudaGraphNodeParams* given) {
+  const cudaError_t status = add(
+      handle, graph, after, count,
+      [&] {
+        require(at(given).type != cudaGraphNodeTypeGraph || given->graph.graph != graph);
+        return operation_of(*given);
+      },
+      edges);
   if (status != cudaSuccess || given->type != cudaGraphNodeTypeConditional) return status;
   return call([&] {
     Node& node = node_of(*handle);
@@ -249,45 +307,29 @@ cudaError_t cudaGraphKernelNodeGetParams(cudaGraphNode_t handle, cudaKernelNodeP
 cudaError_t cudaGraphKernelNodeSetAttribute(cudaGraphNode_t handle, cudaKernelNodeAttrID attribute,
                                             const cudaKernelNodeAttrValue* value) {
   return call([&] {
-    Node& node = node_of(handle);
-    LaunchShape shape = node.as<KernelLaunch>().shape;
-    if (apply_attribute(shape, attribute, at(value))) return reshape(node.as<KernelLaunch>(), shape);
-    node.hints[attribute] = *value;
+    require_no_fault();
+    auto& launch = node_of(handle).as<KernelLaunch>();
+    LaunchShape shape = launch.shape;
+    set_attribute(shape, AttributeUse::node, attribute, at(value));
+    reshape(launch, shape);
   });
 }
 
 cudaError_t cudaGraphKernelNodeGetAttribute(cudaGraphNode_t node, cudaKernelNodeAttrID attribute,
                                             cudaKernelNodeAttrValue* value) {
-  return call([&] {
-    const LaunchShape& shape = node_of(node).as<KernelLaunch>().shape;
-    const drywarp::isa::Dim3 cluster = shape.cluster.value_or(drywarp::isa::Dim3{0, 0, 0});
-    at(value) = node_of(node).hints[attribute];
-    if (attribute == cudaLaunchAttributeCooperative) value->cooperative = int(shape.cooperative);
-    if (attribute == cudaLaunchAttributePriority) value->priority = shape.priority.value_or(0);
-    if (attribute == cudaLaunchAttributeClusterDimension) value->clusterDim = {cluster.x, cluster.y, cluster.z};
-  });
+  return call(
+      [&] { at(value) = get_attribute(node_of(node).as<KernelLaunch>().shape, AttributeUse::node, attribute); });
 }
 
 cudaError_t cudaGraphKernelNodeCopyAttributes(cudaGraphNode_t to, cudaGraphNode_t from) {
   return call([&] {
-    const LaunchShape source = node_of(from).as<KernelLaunch>().shape;
     auto& launch = node_of(to).as<KernelLaunch>();
-    const LaunchShape& own = launch.shape;
-    reshape(launch, {own.grid, own.block, own.dynamic_shared, source.cluster, source.cooperative, source.priority});
-    node_of(to).hints = node_of(from).hints;
+    reshape(launch, with_attributes_of(node_of(from).as<KernelLaunch>().shape, launch.shape));
   });
 }
 
 cudaError_t cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms* parameters) {
-  return call([&] {
-    const Copy& copy = node_of(node).as<Copy>();
-    const cudaMemcpyKind from_host = copy.to.on_host() ? cudaMemcpyHostToHost : cudaMemcpyHostToDevice;
-    const cudaMemcpyKind from_device = copy.to.on_host() ? cudaMemcpyDeviceToHost : cudaMemcpyDeviceToDevice;
-    at(parameters) = {.srcPtr = pitched_pointer(copy.from, copy.extent),
-                      .dstPtr = pitched_pointer(copy.to, copy.extent),
-                      .extent = {copy.extent.width, copy.extent.height, copy.extent.depth},
-                      .kind = copy.from.on_host() ? from_host : from_device};
-  });
+  return call([&] { at(parameters) = parameters_of(node_of(node).as<Copy>()); });
 }
 
 cudaError_t cudaGraphMemsetNodeGetParams(cudaGraphNode_t node, cudaMemsetParams* parameters) {
@@ -329,5 +371,5 @@ cudaError_t cudaGraphMemAllocNodeGetParams(cudaGraphNode_t node, cudaMemAllocNod
 }
 
 cudaError_t cudaGraphMemFreeNodeGetParams(cudaGraphNode_t node, void* pointer) {
-  return call([&] { at(static_cast<void**>(pointer)) = pointer_to(node_of(node).as<FreeMemory>().address); });
+  return call([&] { at(static_cast<void**>(pointer)) = pointer_to(node_of(node).as<FreeMemory>().buffer->address()); });
 }

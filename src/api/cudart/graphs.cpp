@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "runtime/graphs/capture.h"
 #include "runtime/graphs/graph_picture.h"
+#include "runtime/graphs/graph_rules.h"
 #include "support/error.h"
 #include "support/file.h"
 
@@ -14,33 +14,46 @@ using namespace drywarp::api;
 namespace {
 
 // With no array, counts the nodes; otherwise fills it, with null past the last node.
-void list_nodes(std::span<Node* const> nodes, cudaGraphNode_t* array, cudaGraphEdgeData* edges, size_t* count) {
-  if (array == nullptr) {
-    at(count) = nodes.size();
+void list_nodes(std::span<const Edge> edges, cudaGraphNode_t* nodes, cudaGraphEdgeData* data, size_t* count) {
+  if (nodes == nullptr) {
+    require(data == nullptr);
+    at(count) = edges.size();
     return;
   }
+  if (data == nullptr) require_no_edge_data(edges);
   for (size_t index = 0; index < at(count); ++index) {
-    array[index] = Handle{index < nodes.size() ? nodes[index]->handle() : nullptr};
-    if (edges != nullptr) edges[index] = {};
+    nodes[index] = Handle{index < edges.size() ? edges[index].node->handle() : nullptr};
+    if (data != nullptr) data[index] = index < edges.size() ? edges[index].data : cudaGraphEdgeData{};
   }
-  *count = std::min(*count, nodes.size());
+  *count = std::min(*count, edges.size());
 }
 
-std::vector<Node*> nodes_in(cudaGraph_t graph, bool only_roots) {
-  std::vector<Node*> nodes;
+Edges nodes_in(cudaGraph_t graph, bool only_roots) {
+  Edges nodes;
   for (const auto& node : graph_of(graph).nodes()) {
-    if (!only_roots || node->dependencies().empty()) nodes.push_back(node.get());
+    if (!only_roots || node->dependencies().empty()) nodes.push_back({node.get()});
   }
   return nodes;
 }
 
-cudaError_t change_edges(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to, size_t count,
-                         void (Graph::*change)(Node&, Node&)) {
+cudaError_t change_edges(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
+                         const cudaGraphEdgeData* data, size_t count, void (Graph::*change)(const Edge&, Node&)) {
   return call([&] {
-    const std::vector<Node*> sources = nodes_of(from, count);
-    const std::vector<Node*> targets = nodes_of(to, count);
-    for (size_t index = 0; index < count; ++index) (graph_of(graph).*change)(*sources[index], *targets[index]);
+    const Edges sources = edges_from(from, data, count);
+    const Edges targets = edges_from(to, nullptr, count);
+    for (size_t index = 0; index < count; ++index) (graph_of(graph).*change)(sources[index], *targets[index].node);
   });
+}
+
+void require_not_being_captured(const Graph& graph) {
+  if (Runtime::get().issue_order().is_being_captured(graph))
+    fail(cudaErrorIllegalState, {"a stream is being captured into the graph"});
+}
+
+void instantiate(cudaGraphExec_t* executable, cudaGraph_t graph, uint64_t flags) {
+  usable_device();
+  require(executable != nullptr);
+  *executable = Handle{Runtime::get().executable_graphs.add(std::make_shared<ExecutableGraph>(graph_of(graph), flags))};
 }
 
 }  // namespace
@@ -53,14 +66,17 @@ cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned flags) {
 }
 
 cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  return call([&] { Runtime::get().graphs.remove(&graph_of(graph)); });
+  return call([&] {
+    require_not_being_captured(graph_of(graph));
+    Runtime::get().graphs.remove(&graph_of(graph));
+  });
 }
 
 cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t original) {
   return call([&] {
     require(clone != nullptr);
-    require(!graph_of(original).contains(
-                {cudaGraphNodeTypeMemAlloc, cudaGraphNodeTypeMemFree, cudaGraphNodeTypeConditional}),
+    const Node* holder = graph_of(original).holder();
+    require(!is_exclusive(graph_of(original)) && (holder == nullptr || holder->type() != cudaGraphNodeTypeConditional),
             cudaErrorNotSupported);
     *clone = Handle{Runtime::get().graphs.add(graph_of(original).clone())->handle()};
   });
@@ -73,10 +89,7 @@ cudaError_t cudaGraphNodeFindInClone(cudaGraphNode_t* node, cudaGraphNode_t orig
 cudaError_t cudaGraphDestroyNode(cudaGraphNode_t handle) {
   return call([&] {
     Node& node = node_of(handle);
-    require(node.type() != cudaGraphNodeTypeMemAlloc && node.type() != cudaGraphNodeTypeMemFree, cudaErrorNotSupported);
-    const std::scoped_lock lock(Runtime::get().platform().issue_mutex);
-    for (const auto& capture : Runtime::get().platform().captures)
-      require(&capture->graph() != &node.graph(), cudaErrorIllegalState);
+    require_not_being_captured(node.graph());
     node.graph().remove(node);
   });
 }
@@ -97,15 +110,15 @@ cudaError_t cudaGraphGetEdges(cudaGraph_t graph, cudaGraphNode_t* from, cudaGrap
                               size_t* count) {
   return call([&] {
     require((from == nullptr) == (to == nullptr));
-    std::vector<Node*> sources;
-    std::vector<Node*> targets;
+    Edges sources;
+    Edges targets;
     for (const auto& node : graph_of(graph).nodes()) {
       std::ranges::copy(node->dependencies(), std::back_inserter(sources));
-      targets.resize(sources.size(), node.get());
+      targets.resize(sources.size(), {node.get()});
     }
     size_t room = at(count);
     list_nodes(sources, from, edges, &room);
-    list_nodes(targets, to, edges, count);
+    list_nodes(targets, to, nullptr, count);
   });
 }
 
@@ -120,13 +133,13 @@ cudaError_t cudaGraphNodeGetDependentNodes(cudaGraphNode_t node, cudaGraphNode_t
 }
 
 cudaError_t cudaGraphAddDependencies(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
-                                     const cudaGraphEdgeData* /*edges*/, size_t count) {
-  return change_edges(graph, from, to, count, &Graph::connect);
+                                     const cudaGraphEdgeData* edges, size_t count) {
+  return change_edges(graph, from, to, edges, count, &Graph::connect);
 }
 
 cudaError_t cudaGraphRemoveDependencies(cudaGraph_t graph, const cudaGraphNode_t* from, const cudaGraphNode_t* to,
-                                        const cudaGraphEdgeData* /*edges*/, size_t count) {
-  return change_edges(graph, from, to, count, &Graph::disconnect);
+                                        const cudaGraphEdgeData* edges, size_t count) {
+  return change_edges(graph, from, to, edges, count, &Graph::disconnect);
 }
 
 // The picture always has the same details.
@@ -142,12 +155,7 @@ cudaError_t cudaGraphDebugDotPrint(cudaGraph_t graph, const char* path, unsigned
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
-  return call([&] {
-    usable_device();
-    require(executable != nullptr);
-    *executable =
-        Handle{Runtime::get().executable_graphs.add(std::make_shared<ExecutableGraph>(graph_of(graph), flags))};
-  });
+  return call_outside_capture([&] { instantiate(executable, graph, flags); });
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
@@ -156,32 +164,44 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
 
 cudaError_t cudaGraphInstantiateWithParams(cudaGraphExec_t* executable, cudaGraph_t graph,
                                            cudaGraphInstantiateParams* parameters) {
-  if (parameters == nullptr) return cudaError_t(record_error(cudaErrorInvalidValue));
-  const cudaError_t status = cudaGraphInstantiateWithFlags(executable, graph, parameters->flags);
-  parameters->errNode_out = nullptr;
-  parameters->result_out = status == cudaSuccess ? cudaGraphInstantiateSuccess : cudaGraphInstantiateError;
-  return status;
+  return call_outside_capture([&] {
+    at(parameters).errNode_out = nullptr;
+    parameters->result_out = cudaGraphInstantiateError;
+    try {
+      instantiate(executable, graph, parameters->flags & ~uint64_t{cudaGraphInstantiateFlagUpload});
+    } catch (const InstantiationError& error) {
+      parameters->result_out = error.result;
+      if (error.node != nullptr) parameters->errNode_out = Handle{error.node->handle()};
+      throw;
+    }
+    parameters->result_out = cudaGraphInstantiateSuccess;
+  });
 }
 
 cudaError_t cudaGraphExecGetFlags(cudaGraphExec_t executable, unsigned long long* flags) {
-  return call([&] { at(flags) = executable_of(executable)->flags() & ~uint64_t{cudaGraphInstantiateFlagUpload}; });
+  return call([&] { at(flags) = executable_of(executable)->flags(); });
 }
 
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
-  return call([&] { Runtime::get().executable_graphs.remove(executable); });
+  return call_outside_capture([&] { Runtime::get().executable_graphs.remove(executable); });
 }
 
 cudaError_t cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResultInfo* verdict) {
   return call([&] {
-    at(verdict) = {cudaGraphExecUpdateError};
-    *verdict = executable_of(executable)->update(graph_of(graph));
-    require(verdict->result == cudaGraphExecUpdateSuccess, cudaErrorGraphExecUpdateFailure);
+    store_if_wanted(verdict, cudaGraphExecUpdateResultInfo{cudaGraphExecUpdateError});
+    try {
+      executable_of(executable)->update(graph_of(graph));
+    } catch (const UpdateError& error) {
+      store_if_wanted(verdict, error.info);
+      throw;
+    }
+    store_if_wanted(verdict, cudaGraphExecUpdateResultInfo{cudaGraphExecUpdateSuccess});
   });
 }
 
 // There is nowhere to upload to.
 cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t stream) {
-  return call([&] { require(executable_of(executable) && stream_of(stream)); });
+  return call([&] { require(executable_of(executable) && uncaptured_stream_of(stream)); });
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
@@ -191,6 +211,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
 cudaError_t cudaGraphConditionalHandleCreate(cudaGraphConditionalHandle* handle, cudaGraph_t graph, unsigned value,
                                              unsigned flags) {
   return call([&] {
+    device_of_current_context();
     require(handle != nullptr && flags <= cudaGraphCondAssignDefault);
     Condition& condition = *graph_of(graph).conditions.emplace_back(std::make_shared<Condition>());
     if (flags == cudaGraphCondAssignDefault) condition.value_at_launch = value;
@@ -216,7 +237,7 @@ cudaError_t cudaDeviceSetGraphMemAttribute(int device, cudaGraphMemAttributeType
 
 cudaError_t cudaUserObjectCreate(cudaUserObject_t* handle, void* pointer, cudaHostFn_t destroy, unsigned count,
                                  unsigned flags) {
-  return call([&] {
+  return call_from_anywhere([&] {
     require(handle != nullptr && destroy != nullptr && count != 0 && count <= INT_MAX &&
             flags == cudaUserObjectNoDestructorSync);
     *handle = Handle{UserObject::create(destroy, pointer, count).handle()};
@@ -224,15 +245,15 @@ cudaError_t cudaUserObjectCreate(cudaUserObject_t* handle, void* pointer, cudaHo
 }
 
 cudaError_t cudaUserObjectRetain(cudaUserObject_t object, unsigned count) {
-  return call([&] { UserObject::from_handle(object).retain(count); });
+  return call_from_anywhere([&] { UserObject::from_handle(object).retain(count); });
 }
 
 cudaError_t cudaUserObjectRelease(cudaUserObject_t object, unsigned count) {
-  return call([&] { UserObject::from_handle(object).release(count); });
+  return call_from_anywhere([&] { UserObject::from_handle(object).release(count); });
 }
 
 cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t handle, unsigned count, unsigned flags) {
-  return call([&] {
+  return call_from_anywhere([&] {
     require(count != 0 && flags <= cudaGraphUserObjectMove);
     const std::shared_ptr<UserObject> object = UserObject::from_handle(handle).shared_from_this();
     auto& references = graph_of(graph).user_objects;
@@ -242,7 +263,7 @@ cudaError_t cudaGraphRetainUserObject(cudaGraph_t graph, cudaUserObject_t handle
 }
 
 cudaError_t cudaGraphReleaseUserObject(cudaGraph_t graph, cudaUserObject_t handle, unsigned count) {
-  return call([&] {
+  return call_from_anywhere([&] {
     auto& references = graph_of(graph).user_objects;
     const auto entry = references.find(UserObject::from_handle(handle).shared_from_this());
     require(entry != references.end() && count != 0 && count <= entry->second);

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "launch_attributes.h"
 #include "runtime/modules/occupancy.h"
 #include "runtime/modules/registry.h"
 
@@ -23,17 +24,19 @@ thread_local size_t configuration_count = 0;
 
 std::shared_ptr<Function> function_of(const void* kernel) { return Registry::get().function(kernel); }
 
-void launch(Stream& stream, const void* kernel, const LaunchShape& shape, void** arguments) try {
-  stream.launch(launch_of(kernel, shape, arguments));
-} catch (const CudaError& error) {
-  stream.spoil_capture(error.code());
-  throw;
+std::shared_ptr<Function> function_on_usable_device(const void* kernel) {
+  require_no_fault();
+  return function_of(kernel);
+}
+
+void launch(const cudaLaunchConfig_t& configuration, const void* kernel, void** arguments) {
+  issue_launch(configuration, [&](Stream&, const LaunchShape& shape) { return launch_of(kernel, shape, arguments); });
 }
 
 }  // namespace
 
 DRYWARP_EXPORT unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t dynamic_shared, cudaStream_t stream) {
-  return call([&] {
+  return call_from_anywhere([&] {
     if (configuration_count == configurations.size()) refuse("launches nest too deeply in each other's arguments");
     configurations[configuration_count++] = {grid, block, dynamic_shared, stream};
   });
@@ -41,7 +44,7 @@ DRYWARP_EXPORT unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_
 
 DRYWARP_EXPORT cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* dynamic_shared,
                                                       cudaStream_t* stream) {
-  return call([&] {
+  return call_from_anywhere([&] {
     require(configuration_count != 0, cudaErrorMissingConfiguration);
     const Configuration& top = configurations[--configuration_count];
     *grid = top.grid;
@@ -53,7 +56,7 @@ DRYWARP_EXPORT cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, s
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t dynamic_shared,
                              cudaStream_t stream) {
-  return call([&] { launch(*stream_of(stream), kernel, shape_of(grid, block, dynamic_shared), arguments); });
+  return call([&] { launch({grid, block, dynamic_shared, stream}, kernel, arguments); });
 }
 
 // A cudaKernel_t is accepted wherever a kernel's host address is.
@@ -61,31 +64,24 @@ DRYWARP_EXPORT [[gnu::alias("cudaLaunchKernel")]] decltype(cudaLaunchKernel) __c
 
 cudaError_t cudaLaunchCooperativeKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                                         size_t dynamic_shared, cudaStream_t stream) {
-  return call([&] {
-    LaunchShape shape = shape_of(grid, block, dynamic_shared);
-    shape.cooperative = true;
-    launch(*stream_of(stream), kernel, shape, arguments);
-  });
+  cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
+  return call([&] { launch({grid, block, dynamic_shared, stream, &cooperative, 1}, kernel, arguments); });
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* configuration, const void* kernel, void** arguments) {
-  return call([&] {
-    const std::shared_ptr<Stream> stream = stream_of(at(configuration).stream);
-    launch(*stream, kernel, shape_of(*configuration), arguments);
-    record_launch_events(*stream, *configuration);
-  });
+  return call([&] { launch(at(configuration), kernel, arguments); });
 }
 
 cudaError_t cudaGetKernel(cudaKernel_t* handle, const void* kernel) {
-  return call([&] { at(handle) = Handle{function_of(kernel).get()}; });
+  return call_from_anywhere([&] { at(handle) = Handle{function_of(kernel).get()}; });
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* handle, const void* kernel) {
-  return call([&] { at(handle) = Handle{function_of(kernel).get()}; });
+  return call([&] { store_if_wanted(handle, Handle{function_on_usable_device(kernel).get()}); });
 }
 
 cudaError_t cudaFuncGetName(const char** name, const void* kernel) {
-  return call([&] { at(name) = function_of(kernel)->name().c_str(); });
+  return call_from_anywhere([&] { at(name) = function_of(kernel)->name().c_str(); });
 }
 
 cudaError_t cudaFuncGetParamInfo(const void* kernel, size_t index, size_t* offset, size_t* size) {
@@ -106,7 +102,11 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
 }
 
 cudaError_t cudaKernelSetAttributeForDevice(cudaKernel_t kernel, cudaFuncAttribute attribute, int value, int device) {
-  return call([&] { function_of(kernel)->set_attribute(Runtime::get().device(device), attribute, value); });
+  return call([&] {
+    require(kernel != nullptr, cudaErrorInvalidResourceHandle);
+    function_of(kernel)->module().load_when_idle(Runtime::get().device(device));
+    function_of(kernel)->set_attribute(Runtime::get().device(device), attribute, value);
+  });
 }
 
 cudaError_t cudaFuncSetCacheConfig(const void* kernel, cudaFuncCache preference) {
@@ -114,7 +114,7 @@ cudaError_t cudaFuncSetCacheConfig(const void* kernel, cudaFuncCache preference)
 }
 
 cudaError_t cudaFuncSetSharedMemConfig(const void* kernel, cudaSharedMemConfig banks) {
-  return call([&] { require(function_of(kernel) && unsigned(banks) <= cudaSharedMemBankSizeEightByte); });
+  return call([&] { require(function_on_usable_device(kernel) && unsigned(banks) <= cudaSharedMemBankSizeEightByte); });
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel, int threads,
@@ -139,9 +139,7 @@ cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* kernel,
                                                  const cudaLaunchConfig_t* configuration) {
   return call([&] {
     require(configuration != nullptr);
-    const std::shared_ptr<Function> function = function_of(kernel);
-    const auto required = function->required_cluster(usable_device());
-    at(size) = int(required ? required->volume() : max_cluster_blocks(*function, usable_device()));
+    at(size) = int(largest_cluster(*function_of(kernel), usable_device()));
   });
 }
 

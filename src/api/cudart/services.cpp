@@ -5,7 +5,6 @@
 
 #include "../libraries/replacement/services.h"
 #include "fatbin/loaded_code.h"
-#include "runtime/graphs/capture.h"
 #include "support/report.h"
 
 namespace drywarp::api {
@@ -17,8 +16,9 @@ namespace {
 using replacement::Outcome;
 
 template <class Body>
-Outcome outcome_of(const Body& body) noexcept try {
+Outcome outcome_of(const Body& body, Callers callers = Callers::program) noexcept try {
   const CallScope scope;
+  if (callers == Callers::program) require_permitted_caller();
   body();
   return {};
 } catch (const CudaError& error) {
@@ -26,11 +26,6 @@ Outcome outcome_of(const Body& body) noexcept try {
 } catch (...) {
   const cudaError_t code = current_exception_code();
   return {code, error_text(code)};
-}
-
-bool is_any_stream_captured(Platform& platform) {
-  const std::scoped_lock lock(platform.issue_mutex);
-  return !platform.captures.empty();
 }
 
 class RuntimeServices final : public replacement::Services {
@@ -58,20 +53,20 @@ class RuntimeServices final : public replacement::Services {
   }
 
   Outcome begin_allocating() override {
-    return outcome_of([] { require_no_capture(usable_device().platform()); });
+    return outcome_of([] { usable_device().issue_order().require_no_capture(); });
   }
 
   Outcome begin_freeing() override {
     return outcome_of([] {
       Device& device = usable_device();
-      require_no_capture(device.platform());
-      if (!is_any_stream_captured(device.platform())) device.synchronize();
+      device.issue_order().require_no_capture();
+      if (!device.issue_order().is_any_stream_captured()) device.synchronize();
     });
   }
 
   Outcome allocate(int device, size_t size, void*& address) override {
     return outcome_of([&] {
-      require_no_capture(usable_device().platform());
+      usable_device().issue_order().require_no_capture();
       address = pointer_to(Runtime::get().memory().allocate(
           {.size = size, .owner = Owner::runtime, .device = Runtime::get().device(device).index()}));
     });
@@ -86,6 +81,7 @@ class RuntimeServices final : public replacement::Services {
       const std::shared_ptr<Stream> stream = stream_of(handle);
       // No graph can hold work that the host waits for.
       if (waits) stream->spoil_capture(cudaErrorStreamCaptureUnsupported);
+      if (waits) stream->device().issue_order().require_no_capture();
       stream->run(std::move(work));
       if (waits) stream->synchronize();
     });
@@ -106,11 +102,7 @@ class RuntimeServices final : public replacement::Services {
 
   bool is_being_captured(cudaStream_t handle) override {
     bool is_captured = false;
-    outcome_of([&] {
-      const std::shared_ptr<Stream> stream = stream_of(handle);
-      const std::scoped_lock lock(stream->device().platform().issue_mutex);
-      is_captured = stream->capture() != nullptr;
-    });
+    outcome_of([&] { is_captured = stream_of(handle)->is_being_captured(); });
     return is_captured;
   }
 
@@ -122,15 +114,17 @@ class RuntimeServices final : public replacement::Services {
 
   unsigned threads() override {
     unsigned count = 1;
-    outcome_of([&] { count = Runtime::get().platform().settings.threads; });
+    outcome_of([&] { count = Runtime::get().settings().threads; });
     return count;
   }
 
   void call_failed(std::string_view function, std::string_view status, const Outcome& outcome) override {
-    outcome_of([&] {
-      if (Observer* observer = Observer::get())
-        observer->library_call_failed(function, status, CudaError(outcome.code, {outcome.cause}));
-    });
+    outcome_of(
+        [&] {
+          if (Observer* observer = Observer::get())
+            observer->library_call_failed(function, status, CudaError(outcome.code, {outcome.cause}));
+        },
+        Callers::host_functions_too);
   }
 
   void report_misuse(std::string_view message) override {

@@ -1,14 +1,15 @@
 // Entry points for streams and events.
-#include "call.h"
+#include "launch_attributes.h"
 
 using namespace drywarp::api;
 
 namespace {
 
-void require_stream_attribute(cudaStreamAttrID attribute) {
-  require(attribute == cudaStreamAttributeAccessPolicyWindow || attribute == cudaStreamAttributeSynchronizationPolicy ||
-          attribute == cudaStreamAttributeMemSyncDomainMap || attribute == cudaStreamAttributeMemSyncDomain ||
-          attribute == cudaStreamAttributePriority);
+// Needs the issue lock.
+LaunchShape attributes_of(const Stream& stream) { return {.priority = stream.priority(), .hints = stream.hints}; }
+
+void require_same_context(const Context* first, const Context* second) {
+  if (first != second) fail(cudaErrorInvalidResourceHandle, {"the event belongs to another context"});
 }
 
 }  // namespace
@@ -28,7 +29,11 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, cudaStreamDefault); }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  return call([&] { Runtime::get().streams.remove(stream)->device().require_usable(); });
+  return call([&] {
+    const std::shared_ptr<Stream> removed = Runtime::get().streams.remove(stream);
+    removed->device().issue_order().abandon_capture_of(*removed);
+    removed->device().require_usable();
+  });
 }
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -45,52 +50,52 @@ cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
 
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   return call([&] {
-    at(flags) = stream_of(stream)->kind() == Stream::Kind::non_blocking ? cudaStreamNonBlocking : cudaStreamDefault;
+    at(flags) =
+        uncaptured_stream_of(stream)->kind() == Stream::Kind::non_blocking ? cudaStreamNonBlocking : cudaStreamDefault;
   });
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
-  return call([&] { at(id) = stream_of(stream)->id(); });
+  return call([&] { at(id) = uncaptured_stream_of(stream)->id(); });
 }
 
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
-  return call([&] { at(device) = int(stream_of(stream)->device().index()); });
+  return call_from_anywhere([&] { at(device) = int(uncaptured_stream_of(stream)->device().index()); });
 }
 
 cudaError_t cudaStreamSetAttribute(cudaStream_t handle, cudaStreamAttrID attribute, const cudaStreamAttrValue* value) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(handle);
-    require_stream_attribute(attribute);
-    if (attribute == cudaStreamAttributePriority) return stream->set_priority(at(value).priority);
-    const std::scoped_lock lock(Runtime::get().platform().issue_mutex);
-    stream->hints[attribute] = at(value);
+    const auto lock = stream->device().issue_order().lock();
+    LaunchShape attributes = attributes_of(*stream);
+    set_attribute(attributes, AttributeUse::stream, attribute, at(value));
+    stream->set_priority(*attributes.priority);
+    stream->hints = attributes.hints;
   });
 }
 
 cudaError_t cudaStreamGetAttribute(cudaStream_t handle, cudaStreamAttrID attribute, cudaStreamAttrValue* value) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(handle);
-    require_stream_attribute(attribute);
-    const std::scoped_lock lock(Runtime::get().platform().issue_mutex);
-    at(value) = stream->hints[attribute];
-    if (attribute == cudaStreamAttributePriority) value->priority = stream->priority();
+    const auto lock = stream->device().issue_order().lock();
+    at(value) = get_attribute(attributes_of(*stream), AttributeUse::stream, attribute);
   });
 }
 
 cudaError_t cudaStreamCopyAttributes(cudaStream_t to, cudaStream_t from) {
   return call([&] {
-    const std::scoped_lock lock(Runtime::get().platform().issue_mutex);
+    const auto lock = Runtime::get().issue_order().lock();
     stream_of(to)->hints = stream_of(from)->hints;
     stream_of(to)->set_priority(stream_of(from)->priority());
   });
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return call([&] { stream_of(stream)->synchronize(); });
+  return call_outside_capture([&] { stream_of(stream)->synchronize(); });
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
-  return call([&] { return stream_of(stream)->query(); });
+  return call_outside_capture([&] { return stream_of(stream)->query(); });
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
@@ -130,7 +135,9 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
   return call([&] {
     require(flags <= cudaEventRecordExternal);
-    stream_of(stream)->record(event_of(event), flags == cudaEventRecordExternal);
+    const std::shared_ptr<Event> recorded = event_of(event);
+    require_same_context(Contexts::get().owner_of(event), &context_of_stream(stream));
+    stream_of(stream)->record(recorded, flags == cudaEventRecordExternal);
   });
 }
 
@@ -139,16 +146,17 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
-  return call([&] { return event_of(event)->query(); });
+  return call_from_anywhere([&] { return event_of(event)->query(); });
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  return call([&] { event_of(event)->synchronize(); });
+  return call_from_anywhere([&] { event_of(event)->synchronize(); });
 }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
-  return call([&] {
+  return call_from_anywhere([&] {
     require(milliseconds != nullptr);
+    require_same_context(Contexts::get().owner_of(start), Contexts::get().owner_of(end));
     const std::optional<float> elapsed = event_of(end)->milliseconds_since(*event_of(start));
     if (elapsed) *milliseconds = *elapsed;
     return elapsed.has_value();

@@ -23,7 +23,7 @@ cudaError_t cudaDeviceGetTexture1DLinearMaxWidth(size_t* texels, const cudaChann
 
 cudaError_t cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaResourceDesc* resource,
                                     const cudaTextureDesc* sampling, const cudaResourceViewDesc* view) {
-  return call([&] {
+  return call_outside_capture([&] {
     if (view != nullptr) refuse("resource views of textures are not supported");
     cudaTextureObject_t& result = at(texture);
     result = create({at(resource), at(sampling)});
@@ -31,28 +31,28 @@ cudaError_t cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaReso
 }
 
 cudaError_t cudaDestroyTextureObject(cudaTextureObject_t texture) {
-  return call([&] { Runtime::get().images.destroy(texture, false); });
+  return call_outside_capture([&] { usable_images().destroy(texture, false); });
 }
 
 cudaError_t cudaGetTextureObjectResourceDesc(cudaResourceDesc* resource, cudaTextureObject_t texture) {
-  return call([&] { at(resource) = Runtime::get().images.describe(texture, false).resource; });
+  return call([&] { at(resource) = usable_images().describe(texture, false).resource; });
 }
 
 cudaError_t cudaGetTextureObjectTextureDesc(cudaTextureDesc* sampling, cudaTextureObject_t texture) {
-  return call([&] { at(sampling) = *Runtime::get().images.describe(texture, false).sampling; });
+  return call([&] { at(sampling) = *usable_images().describe(texture, false).sampling; });
 }
 
 cudaError_t cudaCreateSurfaceObject(cudaSurfaceObject_t* surface, const cudaResourceDesc* resource) {
-  return call([&] {
+  return call_outside_capture([&] {
     cudaSurfaceObject_t& result = at(surface);
     result = create({at(resource)});
   });
 }
 
 cudaError_t cudaDestroySurfaceObject(cudaSurfaceObject_t surface) {
-  return call([&] { Runtime::get().images.destroy(surface, true); });
+  return call_outside_capture([&] { usable_images().destroy(surface, true); });
 }
 
 cudaError_t cudaGetSurfaceObjectResourceDesc(cudaResourceDesc* resource, cudaSurfaceObject_t surface) {
-  return call([&] { at(resource) = Runtime::get().images.describe(surface, true).resource; });
+  return call([&] { at(resource) = usable_images().describe(surface, true).resource; });
 }

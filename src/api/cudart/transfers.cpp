@@ -62,6 +62,23 @@ Copy peer_copy(const cudaMemcpy3DPeerParms& given) {
                   cudaMemcpyDeviceToDevice});
 }
 
+// No graph can hold a copy between peers.
+template <class Describe>
+cudaError_t issue_between_peers(cudaStream_t stream, const Describe& describe) {
+  return issue(stream, [&] {
+    uncaptured_stream_of(stream);
+    return describe();
+  });
+}
+
+void check_attributes(const cudaMemcpyAttributes& attributes) {
+  require(attributes.srcAccessOrder >= cudaMemcpySrcAccessOrderStream &&
+          attributes.srcAccessOrder <= cudaMemcpySrcAccessOrderAny);
+  require(attributes.flags <= cudaMemcpyFlagPreferOverlapWithCompute);
+  for (const cudaMemLocation& hint : {attributes.srcLocHint, attributes.dstLocHint})
+    require(hint.type != cudaMemLocationTypeDevice || unsigned(hint.id) < unsigned(Runtime::get().device_count()));
+}
+
 Fill byte_fill(const cudaPitchedPtr& to, int value, const cudaExtent& extent) {
   require((extent.height <= 1 && extent.depth <= 1) || extent.width <= to.pitch);
   require(extent.depth <= 1 || extent.height <= to.ysize);
@@ -124,7 +141,7 @@ cudaError_t cudaMemcpyPeer(void* to, int to_device, const void* from, int from_d
 
 cudaError_t cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device, size_t size,
                                 cudaStream_t stream) {
-  return issue(stream, [&] { return peer_copy(to, to_device, from, from_device, size); });
+  return issue_between_peers(stream, [&] { return peer_copy(to, to_device, from, from_device, size); });
 }
 
 cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
@@ -132,27 +149,39 @@ cudaError_t cudaMemcpy3DPeer(const cudaMemcpy3DPeerParms* parameters) {
 }
 
 cudaError_t cudaMemcpy3DPeerAsync(const cudaMemcpy3DPeerParms* parameters, cudaStream_t stream) {
-  return issue(stream, [&] { return peer_copy(at(parameters)); });
+  return issue_between_peers(stream, [&] { return peer_copy(at(parameters)); });
 }
 
-// The attributes only relax when the sources are read, and reading them in stream order satisfies them all.
 cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from, const size_t* sizes, size_t count,
-                                 cudaMemcpyAttributes* /*attributes*/, size_t* /*first_copies*/,
-                                 size_t /*attribute_count*/, cudaStream_t handle) {
+                                 cudaMemcpyAttributes* attributes, size_t* first_copies, size_t attribute_count,
+                                 cudaStream_t handle) {
   return call([&] {
     const std::shared_ptr<Stream> stream = stream_of(handle);
+    usable_device();
+    require(!stream->is_being_captured(), cudaErrorStreamCaptureUnsupported);
     require(to != nullptr && from != nullptr && sizes != nullptr && stream->kind() != Stream::Kind::legacy);
+    const BatchAttributes batch(attributes, first_copies, attribute_count, count);
     std::vector<Copy> copies(count);
-    for (size_t index = 0; index < count; ++index)
+    bool waits = false;
+    for (size_t index = 0; index < count; ++index) {
+      check_attributes(batch[index]);
+      require(sizes[index] != 0);
       copies[index] = linear_copy(to[index], from[index], sizes[index], cudaMemcpyDefault);
+      // Pageable memory is read within the call, and other memory in the stream's order. Where the program wants it the
+      // other way round, the call waits until both hold.
+      waits |= batch[index].srcAccessOrder ==
+               (copies[index].from.pageable() ? cudaMemcpySrcAccessOrderStream : cudaMemcpySrcAccessOrderDuringApiCall);
+    }
+    if (waits) stream->synchronize();
     for (const Copy& copy : copies) stream->copy(copy, Style::asynchronous);
+    if (waits) stream->synchronize();
   });
 }
 
-cudaError_t cudaMemset(void* to, int value, size_t size) { return cudaMemset2D(to, size, value, size, 1); }
+cudaError_t cudaMemset(void* to, int value, size_t size) { return cudaMemset2D(to, 0, value, size, 1); }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t size, cudaStream_t stream) {
-  return cudaMemset2DAsync(to, size, value, size, 1, stream);
+  return cudaMemset2DAsync(to, 0, value, size, 1, stream);
 }
 
 cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t height) {

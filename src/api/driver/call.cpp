@@ -113,7 +113,7 @@ CUresult cuGetProcAddress(const char* function, void** entry, int version, cuuin
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* function, void** entry, unsigned version,
                                              unsigned long long flags, cudaDriverEntryPointQueryResult* outcome) {
-  return call([&] {
+  return call_from_anywhere([&] {
     Runtime::get();
     if (flags == cudaEnableDefault && PerThreadDefault::is_on()) flags = cudaEnablePerThreadDefaultStream;
     get_entry_point(function, entry, int(version), flags, as<CUdriverProcAddressQueryResult*>(outcome));

@@ -51,9 +51,9 @@ CUresult answer_by(Function function, Arguments... arguments) {
 inline Device& device_of(CUdevice ordinal) { return Runtime::get().device(ordinal); }
 // Null stands for the current one.
 Context& context_of(CUcontext handle);
-Context& context_of_stream(CUstream handle);
 
 cudaMemcpy3DParms runtime_form(const CUDA_MEMCPY3D& copy);
+CUDA_MEMCPY3D driver_form(const cudaMemcpy3DParms& copy);
 cudaChannelFormatDesc channels_of(CUarray_format format, unsigned count);
 
 }  // namespace drywarp::api::driver

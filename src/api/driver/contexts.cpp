@@ -14,8 +14,8 @@ unsigned checked_context_flags(unsigned flags) {
 
 std::atomic<unsigned>& flags_of(Context& context) { return context.is_primary ? context.device.flags : context.flags; }
 
-Context& given_context(CUcontext handle) {
-  require(handle != nullptr);
+Context& given_context(CUcontext handle, cudaError_t if_null = cudaErrorInvalidValue) {
+  require(handle != nullptr, if_null);
   return Contexts::get().from_handle(handle);
 }
 
@@ -37,7 +37,10 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
 }
 
 CUresult cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
-  return answer([&] { device_of(device).flags = checked_context_flags(flags); });
+  return answer([&] {
+    require((flags & CU_CTX_MAP_HOST) == 0);
+    device_of(device).flags = checked_context_flags(flags);
+  });
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* is_active) {
@@ -73,6 +76,9 @@ CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device) {
 CUresult cuCtxDestroy_v2(CUcontext context) {
   return answer([&] { Contexts::get().destroy(given_context(context)); });
 }
+
+// Nothing can attach to a context, so its maker is its only user.
+CUresult cuCtxDetach(CUcontext context) { return cuCtxDestroy_v2(context); }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
   return answer([&] { Contexts::push(given_context(context)); });
@@ -132,9 +138,13 @@ CUresult cuCtxSynchronize() { return cuCtxSynchronize_v2(nullptr); }
 
 // The contexts of one device always reach each other's memory.
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {
-  return answer([&] { return cudaDeviceEnablePeerAccess(int(given_context(peer).device.index()), flags); });
+  return answer([&] {
+    return cudaDeviceEnablePeerAccess(int(given_context(peer, cudaErrorDeviceUninitialized).device.index()), flags);
+  });
 }
 
 CUresult cuCtxDisablePeerAccess(CUcontext peer) {
-  return answer([&] { return cudaDeviceDisablePeerAccess(int(given_context(peer).device.index())); });
+  return answer([&] {
+    return cudaDeviceDisablePeerAccess(int(given_context(peer, cudaErrorDeviceUninitialized).device.index()));
+  });
 }

@@ -76,12 +76,29 @@ CUresult copy_described(const Given* copy, OnStream stream = {}) {
   return answer([&] { return submit_copy(describe_copy(at(copy)), stream); });
 }
 
-CopySide side_at(const void* host) { return {CU_MEMORYTYPE_HOST, host}; }
-CopySide side_at(CUdeviceptr device) { return {CU_MEMORYTYPE_DEVICE, nullptr, device}; }
-CopySide side_at(CUarray array, size_t offset) { return {CU_MEMORYTYPE_ARRAY, nullptr, 0, array, {offset}}; }
+// One side of a copy within an array's first row.
+struct RowSide {
+  Address memory = 0;
+  std::optional<CUarray> array;  // then `memory` is an offset in bytes
 
-CUresult copy_row(const CopySide& to, const CopySide& from, size_t size, OnStream stream = {}) {
-  return answer([&] { return submit_copy(describe_copy(to, from, {size, 1, 1}), stream); });
+  Rows rows(size_t size) const {
+    if (!array) return {memory};
+    require(*array != nullptr);
+    return array_of(Handle{*array})->rows({memory}, {size});
+  }
+};
+
+RowSide side_at(const void* host) { return {address_of(host)}; }
+RowSide side_at(CUdeviceptr device) { return {device}; }
+RowSide side_at(CUarray array, size_t offset) { return {offset, array}; }
+
+CUresult copy_row(const RowSide& to, const RowSide& from, size_t size, OnStream stream = {}) {
+  return answer([&] {
+    const std::shared_ptr<Stream> target = stream_of(stream.value_or(nullptr));
+    Copy copy{to.rows(size), from.rows(size), {size}};
+    locate(copy, cudaMemcpyDefault, Runtime::get().memory());
+    target->copy(copy, stream ? Style::asynchronous : Style::synchronous);
+  });
 }
 
 template <class To, class From>
@@ -99,6 +116,51 @@ CUresult set_rows(const cudaMemsetParams& rows, OnStream stream = {}) {
 }  // namespace
 
 cudaMemcpy3DParms drywarp::api::driver::runtime_form(const CUDA_MEMCPY3D& copy) { return describe_copy(copy); }
+
+CUDA_MEMCPY3D drywarp::api::driver::driver_form(const cudaMemcpy3DParms& copy) {
+  cudaArray_t array = copy.dstArray != nullptr ? copy.dstArray : copy.srcArray;
+  const size_t texel = array != nullptr ? array_of(array)->format().size() : 1;
+  const auto side = [&](cudaArray_t own, cudaPos corner, const cudaPitchedPtr& memory,
+                        cudaMemcpyKind if_on_host) -> CopySide {
+    if (own != nullptr) return {CU_MEMORYTYPE_ARRAY, nullptr, 0, Handle{own}, {corner.x * texel, corner.y, corner.z}};
+    if (copy.kind == if_on_host || copy.kind == cudaMemcpyHostToHost)
+      return {CU_MEMORYTYPE_HOST, memory.ptr, 0, nullptr, corner, memory.pitch, memory.ysize};
+    return {copy.kind == cudaMemcpyDefault ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_DEVICE,
+            nullptr,
+            address_of(memory.ptr),
+            nullptr,
+            corner,
+            memory.pitch,
+            memory.ysize};
+  };
+  const CopySide from = side(copy.srcArray, copy.srcPos, copy.srcPtr, cudaMemcpyHostToDevice);
+  const CopySide to = side(copy.dstArray, copy.dstPos, copy.dstPtr, cudaMemcpyDeviceToHost);
+  return {from.corner.x,
+          from.corner.y,
+          from.corner.z,
+          0,
+          from.type,
+          from.host,
+          from.device,
+          from.array,
+          nullptr,
+          from.pitch,
+          from.height,
+          to.corner.x,
+          to.corner.y,
+          to.corner.z,
+          0,
+          to.type,
+          const_cast<void*>(to.host),
+          to.device,
+          to.array,
+          nullptr,
+          to.pitch,
+          to.height,
+          copy.extent.width * texel,
+          copy.extent.height,
+          copy.extent.depth};
+}
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) {
   return copy_linear(to, from, size, cudaMemcpyDefault);
@@ -140,7 +202,7 @@ CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from
 
 CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from, CUcontext /*from_context*/,
                            size_t size, CUstream stream) {
-  return cuMemcpyDtoDAsync_v2(to, from, size, stream);
+  return answer_by(cudaMemcpyPeerAsync, to, 0, from, 0, size, stream);
 }
 
 CUresult cuMemcpyDtoA_v2(CUarray to, size_t offset, CUdeviceptr from, size_t size) {
@@ -176,7 +238,12 @@ CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* copy, CUstream stream) { return
 CUresult cuMemcpy3D_v2(const CUDA_MEMCPY3D* copy) { return copy_described(copy); }
 CUresult cuMemcpy3DAsync_v2(const CUDA_MEMCPY3D* copy, CUstream stream) { return copy_described(copy, stream); }
 CUresult cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER* copy) { return copy_described(copy); }
-CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) { return copy_described(copy, stream); }
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER* copy, CUstream stream) {
+  return answer([&] {
+    uncaptured_stream_of(stream);
+    return submit_copy(describe_copy(at(copy)), stream);
+  });
+}
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define MEMSETS(bits, Value)                                                                                \

@@ -44,6 +44,8 @@ CUresult with_node(CUgraphNodeParams* given, Function function, Arguments... arg
   return answer([&] {
     if (at(given).type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP) refuse("nodes of memory operations are not supported");
     auto node = std::bit_cast<cudaGraphNodeParams>(*given);
+    if (given->type == CU_GRAPH_NODE_TYPE_KERNEL || given->type == CU_GRAPH_NODE_TYPE_MEMCPY)
+      std::ranges::fill(node.reserved1, 0);
     if (given->type == CU_GRAPH_NODE_TYPE_KERNEL) node.kernel = kernel_node<cudaKernelNodeParamsV2>(given->kernel);
     if (given->type == CU_GRAPH_NODE_TYPE_MEMCPY) node.memcpy = {.copyParams = runtime_form(given->memcpy.copyParams)};
     const cudaError_t status = function(arguments..., &node);
@@ -99,22 +101,10 @@ CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec executable, CUgraphNode node
 
 CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* parameters) {
   return answer([&] {
-    const Copy& copy = Node::from_handle(node).as<Copy>();
-    const auto type = [](const Rows& rows) { return rows.on_host() ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE; };
-    const auto height = [](const Rows& rows) { return rows.pitch == 0 ? 0 : rows.slice_pitch / rows.pitch; };
-    at(parameters) = {.srcMemoryType = type(copy.from),
-                      .srcHost = copy.from.on_host() ? pointer_to(copy.from.start) : nullptr,
-                      .srcDevice = copy.from.on_host() ? 0 : copy.from.start,
-                      .srcPitch = copy.from.pitch,
-                      .srcHeight = height(copy.from),
-                      .dstMemoryType = type(copy.to),
-                      .dstHost = copy.to.on_host() ? pointer_to(copy.to.start) : nullptr,
-                      .dstDevice = copy.to.on_host() ? 0 : copy.to.start,
-                      .dstPitch = copy.to.pitch,
-                      .dstHeight = height(copy.to),
-                      .WidthInBytes = copy.extent.width,
-                      .Height = copy.extent.height,
-                      .Depth = copy.extent.depth};
+    cudaMemcpy3DParms copy{};
+    const cudaError_t status = cudaGraphMemcpyNodeGetParams(node, &copy);
+    if (status == cudaSuccess) at(parameters) = driver_form(copy);
+    return status;
   });
 }
 
@@ -141,9 +131,14 @@ CUresult cuGraphExecNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgr
   return with_node(given, cudaGraphExecNodeSetParams, executable, node);
 }
 
-CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext /*context*/,
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext context,
                                         unsigned value, unsigned flags) {
-  return answer_by(cudaGraphConditionalHandleCreate, handle, graph, value, flags);
+  return answer([&] {
+    Contexts::push(Contexts::get().from_handle(context));
+    const cudaError_t status = pass(cudaGraphConditionalHandleCreate, handle, graph, value, flags);
+    Contexts::pop();
+    return status;
+  });
 }
 
 // The versions from before edges had data, and from before instantiation had flags.

@@ -1,6 +1,7 @@
 // Functions for launching kernels, and for their attributes and occupancy. A CUkernel is its own CUfunction.
 #include "call.h"
 
+#include "../cudart/launch_attributes.h"
 #include "runtime/modules/occupancy.h"
 #include "runtime/modules/registry.h"
 
@@ -11,10 +12,18 @@ namespace {
 
 std::shared_ptr<Function> kernel_of(const void* handle) { return Registry::get().function(handle); }
 
+// For the functions to which a null handle is a bad value like any other.
+std::shared_ptr<Function> given_kernel(const void* handle) {
+  require(handle != nullptr);
+  return kernel_of(handle);
+}
+
 // That of its module's context; a library's kernel is on all.
 Device& device_for(const Function& function) {
   const Context* owner = Contexts::get().owner_of(&function.module());
-  return owner != nullptr ? owner->device : usable_device();
+  Device& device = owner != nullptr ? owner->device : Runtime::get().current_device();
+  device.require_usable();
+  return device;
 }
 
 cudaLaunchConfig_t runtime_configuration(const CUlaunchConfig& given) {
@@ -28,20 +37,15 @@ cudaLaunchConfig_t runtime_configuration(const CUlaunchConfig& given) {
 
 // The stream decides the device, so a context need not be current.
 void launch_kernel(CUfunction handle, const cudaLaunchConfig_t& configuration, void** arguments, void** extra) {
-  const std::shared_ptr<Stream> stream = stream_of(configuration.stream);
-  try {
+  issue_launch(configuration, [&](Stream& stream, const LaunchShape& shape) {
     const std::shared_ptr<Function> function = kernel_of(handle);
     const Context* owner = Contexts::get().owner_of(&function->module());
     if (owner != nullptr && owner != &context_of_stream(configuration.stream))
       fail(cudaErrorInvalidResourceHandle, {"the kernel's module belongs to another context than the stream"});
-    KernelLaunch launch = plan_launch(*function, stream->device(), shape_of(configuration));
+    KernelLaunch launch = plan_launch(*function, stream.device(), shape);
     set_arguments(launch, arguments, extra);
-    stream->launch(std::move(launch));
-  } catch (const CudaError& error) {
-    stream->spoil_capture(error.code());
-    throw;
-  }
-  record_launch_events(*stream, configuration);
+    return launch;
+  });
 }
 
 int attribute_of(Function& function, const Device& device, CUfunction_attribute attribute) {
@@ -96,18 +100,42 @@ CUresult cuKernelGetAttribute(int* value, CUfunction_attribute attribute, CUkern
   return answer([&] { at(value) = attribute_of(*kernel_of(kernel), device_of(device), attribute); });
 }
 
+CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
+  return answer(
+      [&] { kernel_of(handle)->set_attribute(device_for(*kernel_of(handle)), cudaFuncAttribute(attribute), value); });
+}
+
+CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache preference) {
+  return answer(
+      [&] { kernel_of(handle)->set_cache_preference(device_for(*kernel_of(handle)), cudaFuncCache(preference)); });
+}
+
+CUresult cuKernelGetName(const char** name, CUkernel kernel) {
+  return answer([&] { at(name) = given_kernel(kernel)->name().c_str(); });
+}
+
+CUresult cuFuncGetName(const char** name, CUfunction function) {
+  return answer([&] {
+    require_no_fault();
+    at(name) = given_kernel(function)->name().c_str();
+  });
+}
+
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel, CUdevice device) {
   return answer_by(cudaKernelSetAttributeForDevice, kernel, attribute, value, device);
 }
 
 CUresult cuKernelSetCacheConfig(CUkernel kernel, CUfunc_cache preference, CUdevice device) {
-  return answer([&] { kernel_of(kernel)->set_cache_preference(device_of(device), cudaFuncCache(preference)); });
+  return answer([&] {
+    kernel_of(kernel)->module().load_when_idle(device_of(device));
+    kernel_of(kernel)->set_cache_preference(device_of(device), cudaFuncCache(preference));
+  });
 }
 
 // Programs count the parameters by asking until it fails.
-CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
+CUresult cuFuncGetParamInfo(CUfunction kernel, size_t index, size_t* offset, size_t* size) {
   return answer([&] {
-    const auto& parameters = kernel_of(kernel)->prepare(Runtime::get().current_device()).signature->parameters;
+    const auto& parameters = given_kernel(kernel)->prepare(device_for(*given_kernel(kernel))).signature->parameters;
     if (index >= parameters.size()) return cudaErrorInvalidValue;
     at(offset) = parameters[index].frame_offset;
     store_if_wanted(size, parameters[index].size);
@@ -115,12 +143,16 @@ CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, siz
   });
 }
 
-CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* size) {
-  return cuKernelGetParamInfo(Handle{function}, index, offset, size);
+CUresult cuKernelGetParamInfo(CUkernel kernel, size_t index, size_t* offset, size_t* size) {
+  const CUresult status = answer([&] { given_kernel(kernel)->module().load_when_idle(usable_device()); });
+  return status != CUDA_SUCCESS ? status : cuFuncGetParamInfo(Handle{kernel}, index, offset, size);
 }
 
 CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
-  return answer([&] { at(module) = Handle{&kernel_of(function)->module()}; });
+  return answer([&] {
+    require_no_fault();
+    at(module) = Handle{&given_kernel(function)->module()};
+  });
 }
 
 CUresult cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
@@ -129,7 +161,7 @@ CUresult cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
 
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return answer([&] {
-    usable_device();
+    kernel_of(kernel)->module().load_when_idle(usable_device());
     at(function) = Handle{kernel_of(kernel).get()};
   });
 }
@@ -141,7 +173,7 @@ CUresult cuFuncLoad(CUfunction handle) {
 // No launch ever waits for another because its kernel has to be loaded.
 CUresult cuFuncIsLoaded(CUfunctionLoadingState* state, CUfunction function) {
   return answer([&] {
-    kernel_of(function);
+    device_for(*kernel_of(function));
     at(state) = CU_FUNCTION_LOADING_STATE_LOADED;
   });
 }
@@ -154,7 +186,7 @@ CUresult cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid_size, int* block_si
     require(grid_size != nullptr && block_size != nullptr && limit >= 0 &&
             flags <= CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
     const std::shared_ptr<Function> function = kernel_of(handle);
-    const Device& device = device_for(*function);
+    const Device& device = usable_device();
     const int most = std::min(function->attributes(device).maxThreadsPerBlock, limit != 0 ? limit : INT_MAX);
     constexpr int warp = drywarp::isa::warp_size;
     int best_blocks = 0;
@@ -178,14 +210,14 @@ CUresult cuOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, CUfun
 
 CUresult cuOccupancyMaxPotentialClusterSize(int* size, CUfunction function, const CUlaunchConfig* given) {
   return answer([&] {
-    const cudaLaunchConfig_t configuration = runtime_configuration(at(given));
-    return cudaOccupancyMaxPotentialClusterSize(size, function, &configuration);
+    require(given != nullptr);
+    at(size) = int(largest_cluster(*given_kernel(function), device_for(*given_kernel(function))));
   });
 }
 
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction function, const CUlaunchConfig* given) {
   return answer([&] {
-    const cudaLaunchConfig_t configuration = runtime_configuration(at(given));
-    return cudaOccupancyMaxActiveClusters(clusters, function, &configuration);
+    const std::shared_ptr<Function> kernel = given_kernel(function);
+    at(clusters) = active_clusters(*kernel, device_for(*kernel), shape_of(runtime_configuration(at(given))));
   });
 }

@@ -28,6 +28,8 @@ void read_code(LoadedCode& code, const CodeSource& source, const JitOptions& opt
   try {
     if (const auto* start = std::get_if<const void*>(&source.image)) return code.add(*start);
     code.add(file ? file->bytes() : std::get<std::string_view>(source.image));
+  } catch (const fatbin::NoImage& error) {
+    reject(cudaErrorNoKernelImageForDevice, fmt::format("{}: {}", source.name, error.what()), options);
   } catch (const fatbin::MissingPtx& error) {
     options.report(error.what());
     refuse(fmt::format("cannot load {}: {}", source.name, error.what()), cudaErrorNoKernelImageForDevice);
@@ -36,10 +38,13 @@ void read_code(LoadedCode& code, const CodeSource& source, const JitOptions& opt
   }
 }
 
-void require_sound(const LoadedCode& code, const std::string& name, const JitOptions& options, cudaError_t otherwise) {
+// `code` takes the place of cudaErrorInvalidPtx.
+void require_sound(const LoadedCode& loaded, const std::string& name, const JitOptions& options, bool is_whole,
+                   cudaError_t code = cudaErrorInvalidPtx) {
   // What has been through the assembler is sound, whatever drywarp makes of it.
-  const auto fault = code.has_foreign_text() ? find_code_fault(code, name, card_architecture()) : std::nullopt;
-  if (fault) reject(otherwise, *fault, options);
+  const auto fault =
+      loaded.has_foreign_text() ? find_code_fault(loaded, name, card_architecture(), is_whole) : std::nullopt;
+  if (fault) reject(fault->code == cudaErrorInvalidPtx ? code : fault->code, fault->text, options);
   options.report();
 }
 
@@ -52,6 +57,12 @@ struct Link {
   void add(CUjitInputType type, const CodeSource& source, const JitOptions& own_options) {
     require(unsigned(type) < CU_JIT_NUM_INPUT_TYPES);
     if (type == CU_JIT_INPUT_NVVM) refuse("the driver does not link NVVM IR; nvJitLink does");
+    LoadedCode part(card_architecture());
+    read_code(part, source, options);
+    if (part.has_foreign_text() && type != CU_JIT_INPUT_PTX)
+      reject(cudaErrorInvalidKernelImage, source.name + ": it is PTX, and was given as another type of input", options);
+    part.add_assembler_options(" --compile-only");
+    require_sound(part, source.name, options, false);
     read_code(code, source, options);
     own_options.report();
   }
@@ -68,16 +79,31 @@ JitOptions::JitOptions(unsigned count, const CUjit_option* options, void** value
   require(count == 0 || (options != nullptr && values != nullptr));
   options_.assign(options, options + count);
   for (const CUjit_option option : options_) require(unsigned(option) < CU_JIT_NUM_OPTIONS);
-  // A number takes the place of the pointer, whose upper half may hold anything.
-  const auto number = [&](CUjit_option option) { return find(option) ? unsigned(address_of(*find(option))) : 0; };
+  require(number(CU_JIT_CACHE_MODE) <= CU_JIT_CACHE_OPTION_CA);
+  if (const unsigned target = number(CU_JIT_TARGET) % CU_COMPUTE_ACCELERATED_TARGET_BASE; target != 0) {
+    require(find(CU_JIT_THREADS_PER_BLOCK) == nullptr);
+    if (target / 10 != card_architecture() / 10 || target > card_architecture())
+      fail(target < CU_TARGET_COMPUTE_30 ? cudaErrorInvalidKernelImage : cudaErrorInvalidSource,
+           {"CU_JIT_TARGET is not the card's"});
+  }
   if (number(CU_JIT_GLOBAL_SYMBOL_COUNT) != 0) refuse("binding device symbols to host addresses is not supported");
   info_capacity_ = number(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES);
   error_capacity_ = number(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 }
 
-void JitOptions::apply_to(LoadedCode& code) const {
-  if (void** most = find(CU_JIT_MAX_REGISTERS); most != nullptr && unsigned(address_of(*most)) != 0)
-    code.add_assembler_option(fmt::format("--maxrregcount {}", unsigned(address_of(*most))));
+unsigned JitOptions::number(CUjit_option option) const {
+  return find(option) ? unsigned(address_of(*find(option))) : 0;
+}
+
+std::string JitOptions::for_assembler() const {
+  constexpr unsigned most_registers = 255;
+  unsigned registers = number(CU_JIT_MAX_REGISTERS) != 0 ? number(CU_JIT_MAX_REGISTERS) : most_registers;
+  if (const unsigned threads = std::max(number(CU_JIT_THREADS_PER_BLOCK), number(CU_JIT_MAX_THREADS_PER_BLOCK))) {
+    const unsigned resident = threads * std::max(number(CU_JIT_MIN_CTA_PER_SM), 1U);
+    registers =
+        std::min(registers, device_of(0).card()[cudaDevAttrMaxRegistersPerBlock] / std::max(resident, 1U) / 8 * 8);
+  }
+  return registers < most_registers ? fmt::format(" --maxrregcount {}", registers) : "";
 }
 
 void JitOptions::report(std::string_view error) const {
@@ -114,9 +140,10 @@ std::shared_ptr<Module> load_module(const CodeSource& source, const JitOptions& 
   LoadedCode code(card_architecture());
   read_code(code, source, options);
   if (code.units().empty()) reject(cudaErrorInvalidKernelImage, source.name + ": it has no device code", options);
-  options.apply_to(code);
-  require_sound(code, source.name, options, cudaErrorInvalidPtx);
+  code.add_assembler_options(options.for_assembler());
+  require_sound(code, source.name, options, true);
   auto module = std::make_shared<Module>(source.name, std::move(code));
+  if (const unsigned most = options.number(CU_JIT_MAX_THREADS_PER_BLOCK)) module->max_threads = most;
   module->program(device_of(0));
   Registry::get().add_loaded_module(module);
   return module;
@@ -152,10 +179,10 @@ CUresult cuLinkComplete(CUlinkState handle, void** image, size_t* size) {
   return answer([&] {
     const std::shared_ptr<Link> link = links().find(handle);
     require(image != nullptr && !link->code.units().empty());
-    link->result = link->code.linked_text();
+    link->result = link->code.linked_text(link->options.for_assembler());
     LoadedCode linked(card_architecture());
     linked.add(std::string_view(link->result));
-    require_sound(linked, "link", link->options,
+    require_sound(linked, "link", link->options, true,
                   link->options.has_error_log() ? cudaErrorInvalidSource : cudaErrorUnknown);
     *image = link->result.data();
     store_if_wanted(size, link->result.size() + 1);

@@ -14,7 +14,10 @@ class JitOptions {
   JitOptions(unsigned count, const CUjit_option* options, void** values);
 
   bool has_error_log() const { return error_capacity_ != 0; }
-  void apply_to(fatbin::LoadedCode& code) const;
+  // Each word follows a space.
+  std::string for_assembler() const;
+  // 0 where the option is not given. A number takes the place of the pointer, whose upper half may hold anything.
+  unsigned number(CUjit_option option) const;
   // Gives the program its results: no time spent, nothing to tell, and this error, if any.
   void report(std::string_view error = {}) const;
 

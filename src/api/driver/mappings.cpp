@@ -51,8 +51,8 @@ Device& device_in(const CUmemLocation& location) {
 }
 
 void require_descriptor_handles(CUmemAllocationHandleType types) {
-  if ((types & ~CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) != 0)
-    refuse("memory can be shared only through file descriptors");
+  require((types & ~(CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR | CU_MEM_HANDLE_TYPE_FABRIC)) == 0);
+  if ((types & CU_MEM_HANDLE_TYPE_FABRIC) != 0) refuse("memory can be shared only through file descriptors");
 }
 
 VirtualMemory::Mapping mapping_at(CUdeviceptr address) {
@@ -76,10 +76,10 @@ CUresult cuMemGetAllocationGranularity(size_t* size, const CUmemAllocationProp* 
 }
 
 // The wanted address is only a hint.
-CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t alignment, CUdeviceptr /*wanted*/,
+CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t alignment, CUdeviceptr wanted,
                              unsigned long long flags) {
   return answer([&] {
-    require(address != nullptr && flags == 0);
+    require(address != nullptr && flags == 0 && wanted % VirtualMemory::granularity == 0);
     *address = Runtime::get().virtual_memory().reserve(Runtime::get().current_device().index(), size, alignment);
   });
 }
@@ -92,6 +92,8 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t size, const CU
                      unsigned long long flags) {
   return answer([&] {
     require(handle != nullptr && flags == 0 && at(properties).type == CU_MEM_ALLOCATION_TYPE_PINNED);
+    require(properties->win32HandleMetaData == nullptr && std::ranges::max(properties->allocFlags.reserved) == 0 &&
+            properties->allocFlags.compressionType <= CU_MEM_ALLOCATION_COMP_GENERIC);
     require_descriptor_handles(properties->requestedHandleTypes);
     const auto memory =
         std::make_shared<PhysicalMemory>(Runtime::get().memory(), device_in(properties->location).index(), size);

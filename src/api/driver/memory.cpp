@@ -23,13 +23,6 @@ CUcontext context_holding(const Allocation& allocation) {
   return Handle{allocation.owner == Owner::module ? Contexts::current() : nullptr};
 }
 
-CUmemoryPool pool_holding(const Allocation& allocation) {
-  for (const auto& pool : device_of(int(allocation.device)).pools()) {
-    if (allocation.owner == Owner::pool && pool->holds(allocation.address)) return Handle{pool.get()};
-  }
-  return nullptr;
-}
-
 // Without an allocation, gives the values that stand for none. Returns whether the pointer has the attribute.
 bool read_pointer_attribute(void* data, CUpointer_attribute attribute, CUdeviceptr address) {
   const std::optional<Allocation> found = allocation_around(address);
@@ -40,6 +33,7 @@ bool read_pointer_attribute(void* data, CUpointer_attribute attribute, CUdevicep
     return found.has_value();
   };
   const auto flag = [&](bool value) { return give(unsigned(found && value)); };
+  const size_t page = allocation.kind == MemoryKind::registered ? 4096 : VirtualMemory::granularity;
   const bool host_reaches = allocation.kind != MemoryKind::device;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return give(context_holding(allocation));
@@ -48,7 +42,7 @@ bool read_pointer_attribute(void* data, CUpointer_attribute attribute, CUdevicep
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return give(found ? address : 0);
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: return give(host_reaches || !found ? address : 0) && host_reaches;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID: return give(allocation.serial);
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return flag(allocation.has_synchronous_transfers);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return flag(allocation.kind == MemoryKind::managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return give(found ? int(allocation.device) : CU_DEVICE_INVALID);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return found && give(whole.address);
@@ -60,8 +54,13 @@ bool read_pointer_attribute(void* data, CUpointer_attribute attribute, CUdevicep
     }
     case CU_POINTER_ATTRIBUTE_MAPPED: return flag(true);
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS: return give(found ? unsigned{CU_MEM_ACCESS_FLAGS_PROT_READWRITE} : 0U);
-    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return give(pool_holding(allocation));
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+      return give(CUmemoryPool(Handle{device_of(int(allocation.device)).pools().holding(allocation.address).get()}));
+    case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return give(round_up(allocation.address % page + allocation.size, page));
+    case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
+    case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return give(allocation.address / page * page);
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+      return flag(allocation.kind == MemoryKind::device && allocation.owner == Owner::program);
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return flag(false);
     default:
@@ -105,16 +104,26 @@ CUresult cuMemAllocManaged(CUdeviceptr* address, size_t size, unsigned flags) {
   });
 }
 
-// These two need no current context.
+// These three need no current context.
 CUresult cuMemFree_v2(CUdeviceptr address) {
   return answer([&] {
+    Runtime::get().issue_order().require_no_capture();
+    require_no_fault();
     if (address != 0) Runtime::get().free(address);
   });
 }
 
 CUresult cuMemFreeHost(void* pointer) {
   return answer([&] {
+    Runtime::get().issue_order().require_no_capture();
     if (pointer != nullptr) Runtime::get().free_host(address_of(pointer), MemoryKind::pinned);
+  });
+}
+
+CUresult cuMemHostUnregister(void* pointer) {
+  return answer([&] {
+    Runtime::get().issue_order().require_no_capture();
+    Runtime::get().free_host(address_of(&at(static_cast<char*>(pointer))), MemoryKind::registered);
   });
 }
 
@@ -141,6 +150,17 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes,
   return answer([&] {
     require(count != 0 && attributes != nullptr && data != nullptr);
     for (unsigned index = 0; index < count; ++index) read_pointer_attribute(data[index], attributes[index], address);
+  });
+}
+
+CUresult cuPointerSetAttribute(const void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return answer([&] {
+    Runtime::get().issue_order().require_no_capture();
+    const std::optional<Allocation> allocation = Runtime::get().memory().find(address);
+    require(allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
+    require(allocation->owner != Owner::mapping, cudaErrorNotSupported);
+    Runtime::get().memory().set_synchronous_transfers(allocation->address,
+                                                      at(static_cast<const unsigned*>(value)) != 0);
   });
 }
 

@@ -19,19 +19,24 @@ void load_into_context(CUmodule* handle, const CodeSource& source, const JitOpti
   usable_device();
   require(handle != nullptr);
   const std::shared_ptr<Module> module = load_module(source, options);
+  module->load_when_idle(usable_device());
   Contexts::get().adopt(Contexts::require_current(), module,
                         [](const void* ended) { Registry::get().remove_loaded_module(ended); });
   *handle = Handle{module.get()};
 }
 
-void load_library(cudaLibrary_t* handle, const CodeSource& source, const JitOptions& options) {
+// The options for the library itself are hints, and the image is always copied.
+void load_library(cudaLibrary_t* handle, const CodeSource& source, const JitOptions& options,
+                  std::span<cudaLibraryOption> hints) {
   require(handle != nullptr);
+  for (const cudaLibraryOption hint : hints) require(unsigned(hint) <= cudaLibraryBinaryIsPreserved);
   *handle = Handle{load_module(source, options).get()};
 }
 
 // Its variables go with it, and kernels may still be using them.
 void unload_module(const void* handle) {
   loaded_module(handle);
+  Runtime::get().issue_order().require_no_capture();
   for (int ordinal = 0; ordinal < Runtime::get().device_count(); ++ordinal) {
     if (loaded_module(handle)->is_loaded_on(device_of(ordinal))) device_of(ordinal).drain();
   }
@@ -76,7 +81,10 @@ cudaError_t find_variable(void** pointer, size_t* size, const void* handle, cons
   const auto place = program_of(*module).find_variable(&at(name));
   if (!place || (only_managed && place->segment != drywarp::machine::Segment::managed)) return cudaErrorSymbolNotFound;
   const Context* owner = Contexts::get().owner_of(handle);
-  const Module::Variable variable = module->variable(name, owner != nullptr ? owner->device : usable_device());
+  if (owner == nullptr && !only_managed) module->load_when_idle(usable_device());
+  const Module::Variable variable = module->variable(name, owner != nullptr ? owner->device
+                                                           : only_managed   ? Runtime::get().current_device()
+                                                                            : usable_device());
   store_if_wanted(pointer, pointer_to(variable.address));
   store_if_wanted(size, variable.size);
   return cudaSuccess;
@@ -105,6 +113,7 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
 
 CUresult cuModuleUnload(CUmodule module) {
   return answer([&] {
+    require_no_fault();
     loaded_module(module);
     if (Contexts::get().owner_of(module) == nullptr) fail(cudaErrorNotPermitted, {"the module is a library's"});
     unload_module(module);
@@ -113,43 +122,60 @@ CUresult cuModuleUnload(CUmodule module) {
 
 CUresult cuModuleGetLoadingMode(CUmoduleLoadingMode* mode) {
   return answer([&] {
-    const char* const chosen = std::getenv("CUDA_MODULE_LOADING");
-    at(mode) =
-        chosen != nullptr && std::string_view(chosen) == "EAGER" ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
+    at(mode) = Runtime::get().environment().loads_eagerly ? CU_MODULE_EAGER_LOADING : CU_MODULE_LAZY_LOADING;
   });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return answer([&] { at(function) = kernel_named(module, &at(name)); });
+  return answer([&] {
+    require_no_fault();
+    at(function) = kernel_named(module, &at(name));
+  });
+}
+
+CUresult cuModuleGetFunctionCount(unsigned* count, CUmodule module) {
+  return answer([&] {
+    require_no_fault();
+    at(count) = unsigned(kernel_names(module).size());
+  });
 }
 
 CUresult cuModuleEnumerateFunctions(CUfunction* functions, unsigned room, CUmodule module) {
-  return answer([&] { list_kernels(functions, room, module); });
+  return answer([&] {
+    require_no_fault();
+    list_kernels(functions, room, module);
+  });
 }
 
 CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* size, CUmodule module, const char* name) {
-  return answer([&] { return find_variable(as<void**>(address), size, module, name, false); });
+  return answer([&] {
+    require_no_fault();
+    return find_variable(as<void**>(address), size, module, name, false);
+  });
 }
 
 CUresult cuLibraryGetModule(CUmodule* module, CUlibrary library) {
   return answer([&] {
-    usable_device();
+    loaded_module(library)->load_when_idle(usable_device());
     at(module) = Handle{loaded_module(library).get()};
   });
 }
 
-// The options for the library itself are hints, and the image is always copied.
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* image, cudaJitOption* options, void** values,
-                                unsigned count, cudaLibraryOption* /*hints*/, void** /*hint_values*/,
-                                unsigned /*hint_count*/) {
-  return call(
-      [&] { load_library(library, CodeSource::in_memory(image), {count, as<CUjit_option*>(options), values}); });
+                                unsigned count, cudaLibraryOption* hints, void** /*hint_values*/, unsigned hint_count) {
+  return call([&] {
+    load_library(library, CodeSource::in_memory(image), {count, as<CUjit_option*>(options), values},
+                 array_at(hints, hint_count));
+  });
 }
 
 cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t* library, const char* path, cudaJitOption* options, void** values,
-                                    unsigned count, cudaLibraryOption* /*hints*/, void** /*hint_values*/,
-                                    unsigned /*hint_count*/) {
-  return call([&] { load_library(library, CodeSource::in_file(path), {count, as<CUjit_option*>(options), values}); });
+                                    unsigned count, cudaLibraryOption* hints, void** /*hint_values*/,
+                                    unsigned hint_count) {
+  return call([&] {
+    load_library(library, CodeSource::in_file(path), {count, as<CUjit_option*>(options), values},
+                 array_at(hints, hint_count));
+  });
 }
 
 cudaError_t cudaLibraryUnload(cudaLibrary_t library) {

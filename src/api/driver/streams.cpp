@@ -4,20 +4,13 @@
 using namespace drywarp::api;
 using namespace drywarp::api::driver;
 
-Context& drywarp::api::driver::context_of_stream(CUstream handle) {
-  const Device& device = stream_of(handle)->device();
-  if (handle == nullptr || handle == cudaStreamLegacy || handle == cudaStreamPerThread) return context_of(nullptr);
-  Context* const owner = Contexts::get().owner_of(handle);
-  return owner != nullptr ? *owner : Contexts::get().primary(device);
-}
-
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   return answer([&] { at(context) = Handle{&context_of_stream(stream)}; });
 }
 
 CUresult cuStreamGetCtx_v2(CUstream stream, CUcontext* context, CUgreenCtx* green_context) {
   store_if_wanted(green_context, nullptr);
-  return cuStreamGetCtx(stream, context);
+  return answer([&] { store_if_wanted(context, Handle{&context_of_stream(stream)}); });
 }
 
 // The versions from before edges had data.

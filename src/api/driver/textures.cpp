@@ -46,7 +46,7 @@ void describe_channels(const cudaChannelFormatDesc& channels, CUarray_format& fo
 }
 
 CUDA_ARRAY3D_DESCRIPTOR descriptor_of(CUarray array) {
-  const ArrayShape shape = Runtime::get().arrays.find(array)->shape();
+  const ArrayShape shape = array_of(Handle{array})->shape();
   CUDA_ARRAY3D_DESCRIPTOR descriptor{shape.extent.width, shape.extent.height, shape.extent.depth};
   describe_channels(shape.channels, descriptor.Format, descriptor.NumChannels);
   descriptor.Flags = shape.flags;
@@ -160,6 +160,20 @@ CUresult cuArrayCreate_v2(CUarray* array, const CUDA_ARRAY_DESCRIPTOR* given) {
   return cuArray3DCreate_v2(array, &descriptor);
 }
 
+CUresult cuArrayDestroy(CUarray array) {
+  return answer([&] {
+    require(array != nullptr, cudaErrorInvalidResourceHandle);
+    return pass(cudaFreeArray, array);
+  });
+}
+
+CUresult cuMipmappedArrayDestroy(CUmipmappedArray mipmap) {
+  return answer([&] {
+    require(mipmap != nullptr, cudaErrorInvalidResourceHandle);
+    return pass(cudaFreeMipmappedArray, mipmap);
+  });
+}
+
 CUresult cuArray3DGetDescriptor_v2(CUDA_ARRAY3D_DESCRIPTOR* descriptor, CUarray array) {
   return answer([&] { at(descriptor) = descriptor_of(array); });
 }
@@ -190,12 +204,12 @@ CUresult cuTexObjectCreate(CUtexObject* texture, const CUDA_RESOURCE_DESC* given
 }
 
 CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUtexObject texture) {
-  return answer([&] { at(resource) = driver_resource(Runtime::get().images.describe(texture, false).resource); });
+  return answer([&] { at(resource) = driver_resource(usable_images().describe(texture, false).resource); });
 }
 
 CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC* sampling, CUtexObject texture) {
   return answer([&] {
-    const ImageDescription image = Runtime::get().images.describe(texture, false);
+    const ImageDescription image = usable_images().describe(texture, false);
     at(sampling) = driver_sampling(*image.sampling, texels_of(image.resource));
   });
 }
@@ -208,5 +222,5 @@ CUresult cuSurfObjectCreate(CUsurfObject* surface, const CUDA_RESOURCE_DESC* giv
 }
 
 CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC* resource, CUsurfObject surface) {
-  return answer([&] { at(resource) = driver_resource(Runtime::get().images.describe(surface, true).resource); });
+  return answer([&] { at(resource) = driver_resource(usable_images().describe(surface, true).resource); });
 }

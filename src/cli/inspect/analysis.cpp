@@ -67,6 +67,10 @@ class ModuleAnalysis {
     std::optional<machine::Program> program;
     try {
       if (!sources.empty()) program.emplace(std::move(sources), runtime::external_functions());
+      // The kernels are listed even where the card would not take their PTX.
+      if (program && report_.input.kind() != Input::Kind::ptx) {
+        for (const auto* part : module_.parts) fatbin::DeviceCode(part->container).ptx_images(std::max(arch_, 75U));
+      }
     } catch (const Error& error) {
       obstacle = error.what();
       add_once(report_.obstacles, obstacle);

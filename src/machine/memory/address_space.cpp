@@ -108,6 +108,10 @@ bool AddressSpace::attach(Address address, size_t size, int file, bool is_shared
   return true;
 }
 
+void AddressSpace::set_writable(Address address, size_t size, bool is_writable) const {
+  mprotect(pointer(address + span_), size, is_writable ? PROT_READ | PROT_WRITE : PROT_READ);
+}
+
 void AddressSpace::detach(Address address) {
   const std::unique_lock lock(mutex_);
   const auto range = mapped_.find(address);
@@ -134,7 +138,7 @@ void AddressSpace::unregister_host(const std::byte* start) {
 }
 
 void AddressSpace::grant(Address address, size_t size, Grant grant) {
-  if (devices_ == 1 && device_of(address)) return;
+  if (devices_ == 1 && device_of(address) && !grant.is_read_only()) return revoke(address);
   const std::unique_lock lock(mutex_);
   grants_[address] = {size, grant};
   has_grants_ = true;
@@ -188,13 +192,13 @@ void AddressSpace::open_window(isa::Grid& grid, unsigned device) const {
 }
 
 std::byte* AddressSpace::find(Address address, size_t size, Reach reach, bool writes) const {
-  const auto spill_slot = device_of(address);
-  bool is_allowed = !spill_slot || spill_slot == reach.device || (reach.peers >> *spill_slot & 1) != 0;
-  if (has_grants_ && spill_slot != reach.device) {
+  const auto home = device_of(address);
+  bool is_allowed = !home || home == reach.device || (reach.peers >> *home & 1) != 0;
+  if (has_grants_ && (writes || home != reach.device)) {
     const std::shared_lock lock(mutex_);
     if (const auto next = grants_.upper_bound(address); next != grants_.begin()) {
       const auto& [length, grant] = std::prev(next)->second;
-      if (address - std::prev(next)->first < length)
+      if (address - std::prev(next)->first < length && (home != reach.device || grant.is_read_only()))
         is_allowed = ((writes ? grant.writers : grant.readers) >> reach.device & 1) != 0;
     }
   }

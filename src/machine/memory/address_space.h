@@ -22,6 +22,9 @@ using DeviceSet = uint32_t;  // one bit a device
 struct Grant {
   DeviceSet readers = 0;
   DeviceSet writers = 0;
+
+  // That holds for its own device too.
+  bool is_read_only() const { return readers != 0 && writers == 0; }
 };
 
 // A device, and the peers that it has enabled.
@@ -54,6 +57,8 @@ class AddressSpace {
   // Puts the start of a file behind reserved addresses, and takes it away again, if it is there.
   bool attach(Address address, size_t size, int file, bool is_shared_with_processes = false);
   void detach(Address address);
+  // For attached memory, which its own device reaches without a look-up.
+  void set_writable(Address address, size_t size, bool is_writable) const;
   // Gives back the memory behind whole pages of the host, which stay mapped.
   void discard(Address address, size_t size) const;
 

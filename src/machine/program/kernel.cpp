@@ -293,6 +293,16 @@ void Kernel::set_card_frames(const std::function<std::optional<FrameSizes>()>& f
   });
 }
 
+std::vector<std::string_view> Kernel::externals() const {
+  std::vector<std::string_view> names;
+  for (const auto& [function, routine] : routines_) {
+    for (const CallSite& site : routine->call_sites()) {
+      if (site.external != nullptr) names.push_back(site.callee->name);
+    }
+  }
+  return names;
+}
+
 Routine* Kernel::routine_of(const Function* function) const {
   const auto found = routines_.find(function);
   return found == routines_.end() ? nullptr : found->second.get();

@@ -28,6 +28,8 @@ class Kernel {
   Routine& entry() const { return *entry_; }
   // Null for a function that this kernel cannot call.
   Routine* routine_of(const ptx::Function* function) const;
+  // The names of the external functions that it can call.
+  std::vector<std::string_view> externals() const;
 
   // As on a card, whatever gaps an observer has asked for.
   const KernelResources& resources() const { return resources_; }

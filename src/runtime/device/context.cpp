@@ -47,6 +47,7 @@ Context& Contexts::with_id(uint32_t id) {
 Context& Contexts::primary(const Device& device) { return with_id(device.index() + 1); }
 
 Context& Contexts::create(Device& device, unsigned flags) {
+  device.memory().charge(device.index(), device.limits().context_size());
   const std::scoped_lock lock(mutex_);
   return contexts_.emplace_back(device, contexts_.size() + 1, false, true, flags);
 }
@@ -57,6 +58,7 @@ void Contexts::destroy(Context& context) {
     const auto lock = lock_when_idle(context.device);
     end_context(context);
   }
+  context.device.memory().refund(context.device.index(), context.device.limits().context_size());
   if (top_context == &context) pop();
 }
 
@@ -123,12 +125,14 @@ Context& Contexts::bind() {
   return require_current();
 }
 
-void Contexts::bind_primary(const Device& device) {
+void Contexts::bind_primary(const Device& device) { make_top(&activate_primary(device)); }
+
+Context& Contexts::activate_primary(const Device& device) {
   Context& context = primary(device);
   const std::scoped_lock lock(mutex_);
   context.is_alive = true;
   context.is_held_by_runtime = true;
-  make_top(&context);
+  return context;
 }
 
 void Contexts::adopt(Context& owner, const std::shared_ptr<const void>& object, void (*end)(const void*)) {
@@ -148,7 +152,6 @@ Context* Contexts::owner_of(const void* handle) {
 
 // The wait comes first, since the work may depend on a thread that needs the lock.
 std::unique_lock<std::mutex> Contexts::lock_when_idle(Device& device) {
-  require(!Executor::in_host_function(), cudaErrorNotPermitted);
   device.drain();
   return std::unique_lock(mutex_);
 }
@@ -165,7 +168,7 @@ void Contexts::end_context(Context& context) {
   if (std::ranges::none_of(contexts_, [&](const Context& other) { return &other.device == &device && other.is_alive; }))
     return Runtime::get().reset(device);
   device.output().flush();
-  device.platform().memory.release_program_memory(device.index(), context.id);
+  device.memory().release_program_memory(device.index(), context.id);
 }
 
 }  // namespace drywarp::runtime

@@ -51,8 +51,9 @@ class Contexts {
   static Context& require_current();
   // For the runtime API, which then takes the primary one of the current device.
   Context& bind();
-  // As cudaSetDevice.
+  // As cudaSetDevice, and as cudaInitDevice.
   void bind_primary(const Device& device);
+  Context& activate_primary(const Device& device);
 
   // Has `end(handle)` called when the context ends, unless the object is gone by then.
   void adopt(Context& owner, const std::shared_ptr<const void>& object, void (*end)(const void* handle));

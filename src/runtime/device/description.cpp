@@ -49,9 +49,6 @@ constexpr NamedSpeed named_speeds[] = {
 #include "runtime/tables/speeds.def"
 };
 
-// The card whose speeds serve a file that has no base.
-constexpr std::string_view reference_card = "h100";
-
 constexpr size_t max_file_size = size_t{1} << 20;
 
 struct Bounds {
@@ -137,7 +134,7 @@ class Reader {
       card.peer_access = file_["peer_access"].get<bool>();
     }
     if (!derived || file_.contains("attributes")) read_attributes(card, derived);
-    if (!derived && origin_ != reference_card) card.speeds = load_device_description(reference_card).speeds;
+    if (!derived && origin_ != default_card) card.speeds = load_device_description(default_card).speeds;
     if (file_.contains("speeds")) read_speeds(card.speeds);
     return card;
   }
@@ -195,7 +192,7 @@ class Reader {
     for (const auto& item : file_["speeds"].items()) {
       const auto* known = std::ranges::find(named_speeds, item.key(), &NamedSpeed::name);
       if (known == std::end(named_speeds))
-        reject(fmt::format(R"(unknown speed "{}"; devices/{}.json lists them all)", item.key(), reference_card));
+        reject(fmt::format(R"(unknown speed "{}"; devices/{}.json lists them all)", item.key(), default_card));
       if (!item.value().is_number() || item.value().get<double>() < 1e-6 || item.value().get<double>() > 1e9)
         reject(fmt::format("\"{}\" must be a number from 1e-6 to 1e9", item.key()));
       speeds.*known->member = item.value().get<double>();
@@ -215,6 +212,7 @@ std::vector<std::string_view> builtin_device_names() {
 }
 
 DeviceDescription load_device_description(std::string_view name_or_path) {
+  if (name_or_path.empty()) name_or_path = default_card;
   if (const BuiltinDevice* builtin = find_builtin(name_or_path)) return Reader(builtin->name, builtin->text).read();
   std::error_code ignored;
   if (!std::filesystem::exists(name_or_path, ignored)) {

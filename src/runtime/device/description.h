@@ -34,9 +34,12 @@ struct DeviceDescription {
   }
 };
 
+constexpr std::string_view default_card = "h100";
+
 std::vector<std::string_view> builtin_device_names();
 
-// Takes a built-in card's name or a file's path. Throws an Error that says what is wrong and where.
+// Takes a built-in card's name, a file's path, or nothing for the default. Throws an Error that says what is wrong and
+// where.
 DeviceDescription load_device_description(std::string_view name_or_path);
 
 }  // namespace drywarp::runtime

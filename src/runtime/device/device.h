@@ -1,31 +1,46 @@
-// One virtual card with its context: streams, limits, peers, pools and errors.
+// One virtual card: its parts, its peers and its errors.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
 
+#include "machine/machine.h"
 #include "runtime/device/description.h"
+#include "runtime/device/environment.h"
+#include "runtime/device/limits.h"
 #include "runtime/device_calls/heap.h"
 #include "runtime/device_calls/output.h"
 #include "runtime/graphs/graph_memory.h"
-#include "runtime/platform.h"
+#include "runtime/memory/pool.h"
 #include "runtime/streams/executor.h"
+#include "runtime/streams/issue_order.h"
+#include "runtime/streams/scheduler.h"
+#include "support/settings.h"
 
 namespace drywarp::runtime {
 
-class MemoryPool;
 class Stream;
+struct Platform;
 
 // All members may be called from any thread.
 class Device {
  public:
   Device(Platform& platform, unsigned index, DeviceDescription card);
 
-  Platform& platform() const { return platform_; }
+  // What it shares with the other devices.
+  const Settings& settings() const;
+  const machine::Policy& policy() const;
+  const CudaEnvironment& environment() const;
+  machine::Machine& machine() const;
+  Memory& memory() const;
+  Scheduler& scheduler() const;
+  IssueOrder& issue_order() const;
+
   unsigned index() const { return index_; }
   const DeviceDescription& card() const { return card_; }
+  DeviceLimits& limits() { return limits_; }
+  DevicePools& pools() { return pools_; }
   Executor& executor() { return executor_; }
   DeviceOutput& output() { return output_; }
   DeviceHeap& heap() { return heap_; }
@@ -41,13 +56,10 @@ class Device {
   void synchronize();
   // Waits for all work, but reports nothing.
   void drain();
+  // The tasks whose end is that of all work so far.
+  std::vector<TaskPtr> last_tasks();
   // The state of a new context. The runtime has waited, and has dropped the objects that it keeps for this device.
   void reset();
-
-  size_t limit(cudaLimit which) const;
-  // A launch raises the limit to what its kernel is known to need, and it stays there.
-  void grow_stack(size_t size);
-  void set_limit(cudaLimit which, size_t value);
 
   bool can_access(const Device& peer) const { return &peer != this && card().peer_access; }
   void enable_peer(const Device& peer);
@@ -57,42 +69,30 @@ class Device {
   bool can_reach(Address address) const;
 
   Stream& legacy_stream() { return *legacy_stream_; }
-  const std::shared_ptr<MemoryPool>& default_pool() const { return default_pool_; }
-  std::shared_ptr<MemoryPool> current_pool() const;
-  void set_current_pool(std::shared_ptr<MemoryPool> pool);
-  std::vector<std::shared_ptr<MemoryPool>> pools() const;
-  void add_pool(const std::shared_ptr<MemoryPool>& pool);
 
-  // The streams that may have unfinished work. These two need the platform's issue lock.
+  // The streams that may have unfinished work. These two need the issue lock.
   std::span<const std::shared_ptr<Stream>> busy_streams();
   void add_busy_stream(std::shared_ptr<Stream> stream);
 
-  // Preferences that change no result.
-  std::atomic<unsigned> flags = 0;
+  std::atomic<unsigned> flags = 0;  // of which only cudaDeviceSyncMemops has an effect
   std::atomic<cudaFuncCache> cache_preference = cudaFuncCachePreferNone;
 
  private:
-  void set_default_limits();
-
   Platform& platform_;
   unsigned index_;
   DeviceDescription card_;
+  DeviceLimits limits_;
+  DevicePools pools_{*this};
   Executor executor_{*this};
   DeviceOutput output_;
   DeviceHeap heap_;
   GraphMemory graph_memory_;
 
   std::atomic<cudaError_t> known_fault_ = cudaSuccess;
-  std::array<std::atomic<size_t>, cudaLimitPersistingL2CacheSize + 1> limits_;
   std::atomic<machine::DeviceSet> enabled_peers_ = 0;
 
   std::shared_ptr<Stream> legacy_stream_;
   std::vector<std::shared_ptr<Stream>> busy_streams_;
-
-  mutable std::mutex pools_mutex_;
-  std::vector<std::weak_ptr<MemoryPool>> pools_;
-  std::shared_ptr<MemoryPool> default_pool_;
-  std::shared_ptr<MemoryPool> current_pool_;
 };
 
 }  // namespace drywarp::runtime

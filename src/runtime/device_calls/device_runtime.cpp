@@ -78,7 +78,7 @@ using Call = const DeviceCall&;
 
 Buffer parameter_buffer(Call call, size_t size) {
   const Allocation request{.size = std::max<size_t>(size, 1), .owner = Owner::runtime, .device = call.device().index()};
-  return {call.device().platform().memory, request};
+  return {call.device().memory(), request};
 }
 
 void launch(Call call, const ChildWork::Draft& draft, size_t stream_index) {
@@ -95,12 +95,12 @@ void launch(Call call, const ChildWork::Draft& draft, size_t stream_index) {
 
 void copy(Call call, Copy copy, uint64_t direction, size_t stream_index) {
   require(direction == cudaMemcpyDeviceToDevice || direction == cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
-  locate(copy, cudaMemcpyDeviceToDevice, call.device().platform().memory);
+  locate(copy, cudaMemcpyDeviceToDevice, call.device().memory());
   call.enqueue(stream_index, std::move(copy));
 }
 
 void fill(Call call, Fill fill, size_t stream_index) {
-  locate(fill, call.device().platform().memory);
+  locate(fill, call.device().memory());
   call.enqueue(stream_index, fill);
 }
 
@@ -132,8 +132,7 @@ constexpr std::pair<std::string_view, void (*)(Call)> commands[] = {
     {"StreamWaitEvent", [](Call call) { call.children().wait_for(call.thread(), call.stream(0), call[1]); }},
     {"Malloc",
      [](Call call) {
-       const Address address =
-           call.device().heap().allocate(call[1], 256, call.device().limit(cudaLimitMallocHeapSize));
+       const Address address = call.device().heap().allocate(call[1], 256);
        require(address != 0, cudaErrorMemoryAllocation);
        call.answer(address);
      }},
@@ -144,14 +143,14 @@ constexpr std::pair<std::string_view, void (*)(Call)> commands[] = {
     {"MemsetAsync", [](Call call) { fill(call, {{call[0]}, {call[2]}, uint8_t(call[1])}, 3); }},
     {"Memset2DAsync", [](Call call) { fill(call, {{call[0], call[1]}, {call[3], call[4]}, uint8_t(call[2])}, 5); }},
     {"GetDevice", [](Call call) { call.answer(int(call.device().index())); }},
-    {"GetDeviceCount", [](Call call) { call.answer(int(call.device().platform().settings.gpus)); }},
+    {"GetDeviceCount", [](Call call) { call.answer(int(call.device().settings().gpus)); }},
     {"DeviceGetAttribute",
      [](Call call) {
-       require(call[2] < call.device().platform().settings.gpus, cudaErrorInvalidDevice);
+       require(call[2] < call.device().settings().gpus, cudaErrorInvalidDevice);
        require(call[1] != 0 && call[1] < DeviceDescription::attribute_limit);
        call.answer(call.device().card().attributes[call[1]]);
      }},
-    {"DeviceGetLimit", [](Call call) { call.answer(call.device().limit(cudaLimit(call[1]))); }},
+    {"DeviceGetLimit", [](Call call) { call.answer(call.device().limits().get(cudaLimit(call[1]))); }},
     {"DeviceGetCacheConfig", [](Call call) { call.answer(call.device().cache_preference.load()); }},
     {"DeviceGetSharedMemConfig", [](Call call) { call.answer(cudaSharedMemBankSizeFourByte); }},
     {"RuntimeGetVersion", [](Call call) { call.answer(int{CUDART_VERSION}); }},

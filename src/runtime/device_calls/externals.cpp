@@ -19,7 +19,7 @@ void print(ExternalCall& call) {
   const std::optional<Printed> printed = format_printf(call, call.argument(0), call.argument(1));
   if (!printed) return call.fail(isa::FaultKind::illegal_address);
   Device& device = RunningGrid::of(call).device();
-  device.output().print(printed->text, device.limit(cudaLimitPrintfFifoSize));
+  device.output().print(printed->text, device.limits().get(cudaLimitPrintfFifoSize));
   call.set_result(printed->arguments);
 }
 
@@ -37,7 +37,7 @@ void allocate(ExternalCall& call) {
   Device& device = RunningGrid::of(call).device();
   const uint64_t alignment = call.argument(1);
   if (alignment != 0 && !std::has_single_bit(alignment)) return call.set_result(0);
-  call.set_result(device.heap().allocate(call.argument(0), alignment, device.limit(cudaLimitMallocHeapSize)));
+  call.set_result(device.heap().allocate(call.argument(0), alignment));
 }
 
 void release(ExternalCall& call) {

@@ -9,26 +9,30 @@
 namespace drywarp::runtime {
 namespace {
 
-size_t charge_for(size_t size) { return round_up(std::max<size_t>(size, 1), DeviceHeap::least_alignment); }
+// An H100 hands out units of 80 bytes, and puts 16 bytes of its own before each block.
+size_t units_for(size_t size) { return round_up(size + 16, 80); }
+
+// It keeps more for itself where the blocks are small: 8 MiB hold 90,670 single units.
+size_t charge_for(size_t size) { return size <= 512 ? units_for(size) * 92 / 80 : units_for(size); }
+
 size_t room_for(size_t size) {
-  return charge_for(size) + (wants_gaps() ? std::clamp<size_t>(charge_for(size), 128, 4096) : 0);
+  return units_for(size) + (wants_gaps() ? std::clamp<size_t>(units_for(size), 128, 4096) : 0);
 }
 
 }  // namespace
 
-Address DeviceHeap::allocate(size_t size, size_t alignment, size_t capacity) {
+void DeviceHeap::provide(size_t capacity) {
   const std::scoped_lock lock(mutex_);
-  if (storage_.address() == 0) {
-    // With gaps, there is room for them after even the smallest blocks, as far as the device has it.
-    const size_t spare = wants_gaps() ? std::min<size_t>(9 * capacity, memory_.available(device_) / 4) : 0;
-    try {
-      storage_ = make_buffer(capacity + spare, Owner::heap);
-    } catch (const CudaError&) {
-      return 0;
-    }
-    free_.add(storage_.address(), storage_.size());
-    available_ = capacity;
-  }
+  if (storage_.address() != 0) return;
+  // With gaps, there is room for them after even the smallest blocks, as far as the device has it.
+  const size_t spare = wants_gaps() ? std::min<size_t>(2 * capacity, memory_.available(device_) / 4) : 0;
+  storage_ = make_buffer(capacity + spare, Owner::heap);
+  free_.add(storage_.address(), storage_.size());
+  available_ = capacity;
+}
+
+Address DeviceHeap::allocate(size_t size, size_t alignment) {
+  const std::scoped_lock lock(mutex_);
   if (size > available_ || charge_for(size) > available_) return 0;
   std::optional<Address> address;
   while (!(address = free_.take(room_for(size), std::max(alignment, least_alignment)))) {
@@ -68,11 +72,6 @@ Address DeviceHeap::intern(const char* text) {
     std::memcpy(copy.bytes().data(), text, copy.size());
   }
   return copy.address();
-}
-
-bool DeviceHeap::in_use() const {
-  const std::scoped_lock lock(mutex_);
-  return storage_.address() != 0;
 }
 
 void DeviceHeap::reset() {

@@ -18,14 +18,15 @@ class DeviceHeap {
 
   DeviceHeap(Memory& memory, unsigned device) : memory_(memory), device_(device) {}
 
-  // 0 when the heap is full. The first call gives the heap its capacity.
-  Address allocate(size_t size, size_t alignment, size_t capacity);
+  // Before the launch of a kernel that may allocate. Only the first call counts. Fails if the card has no room.
+  void provide(size_t capacity);
+  // 0 when the heap is full.
+  Address allocate(size_t size, size_t alignment);
   // False if `allocate` did not return the address, or it has been released.
   bool release(Address address);
   // A copy of constant text that kernels can read.
   Address intern(const char* text);
 
-  bool in_use() const;
   void reset();
 
  private:

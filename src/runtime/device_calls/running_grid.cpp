@@ -26,6 +26,7 @@ uint64_t ChildWork::create_handle() {
 
 void ChildWork::enqueue(Thread thread, uint64_t stream, Work work) {
   const std::scoped_lock lock(mutex_);
+  if (std::holds_alternative<KernelLaunch>(work)) count_launch(thread, stream);
   if (stream == tail_stream) {
     tail_.push_back(std::move(work));
   } else if (stream == fire_and_forget_stream) {
@@ -81,12 +82,21 @@ TaskPtr& ChildWork::last_task(Thread thread, uint64_t stream) {
   return streams_[{stream, 0}];
 }
 
+// Which launches are still pending depends on a card's timing. Tail launches all are. An H100 ends the others as fast
+// as one thread makes them, but not as fast as many threads do, so each thread counts once.
+void ChildWork::count_launch(Thread thread, uint64_t stream) {
+  if (stream != tail_stream && launching_threads_.contains(thread.rank)) return;
+  require(tail_.size() + launching_threads_.size() < device_.limits().get(cudaLimitDevRuntimePendingLaunchCount),
+          cudaErrorLaunchPendingCountExceeded);
+  if (stream != tail_stream) launching_threads_.insert(thread.rank);
+}
+
 void ChildWork::require_created(uint64_t handle) const { require(handle >= first_handle && handle < next_handle_); }
 
 RunningGrid::RunningGrid(Device& device, const KernelLaunch& launch) : device_(device), function_(launch.function) {
   if (!launch.shape.cooperative) return;
-  workspace_ = Buffer::zeroed(device.platform().memory,
-                              {.size = Memory::granule, .owner = Owner::runtime, .device = device.index()});
+  workspace_ =
+      Buffer::zeroed(device.memory(), {.size = Memory::granule, .owner = Owner::runtime, .device = device.index()});
 }
 
 RunningGrid& RunningGrid::of(const machine::ExternalCall& call) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "machine/external_call.h"
@@ -54,6 +55,7 @@ class ChildWork {
   static constexpr uint64_t first_handle = 0x100;
 
   TaskPtr& last_task(Thread thread, uint64_t stream);
+  void count_launch(Thread thread, uint64_t stream);
   void require_created(uint64_t handle) const;
 
   Device& device_;
@@ -64,6 +66,7 @@ class ChildWork {
   std::map<uint64_t, TaskPtr> events_;
   std::vector<TaskPtr> unordered_;
   std::deque<Work> tail_;
+  std::set<uint64_t> launching_threads_;
   std::map<uint64_t, cudaError_t> last_errors_;
 };
 

@@ -16,20 +16,22 @@ uint64_t next_capture_id = 1;
 
 }  // namespace
 
-void Capture::begin(Stream& origin, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph, const Nodes& after) {
+void Capture::begin(Stream& origin, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph, const Edges& after) {
   require(unsigned(mode) <= cudaStreamCaptureModeRelaxed);
   require(origin.kind() != Stream::Kind::legacy, cudaErrorStreamCaptureUnsupported);
   require(origin.capture() == nullptr, cudaErrorIllegalState);
+  IssueOrder& order = origin.device().issue_order();
+  require(order.capture_into(*graph) == nullptr, cudaErrorIllegalState);
   const auto capture = std::make_shared<Capture>(mode, std::move(graph));
   capture->depend_on(origin, after);
-  origin.device().platform().captures.push_back(capture);
+  order.add(capture);
 }
 
 std::shared_ptr<Graph> Capture::end(Stream& origin) {
   require(origin.capture() != nullptr, cudaErrorIllegalState);
   const std::shared_ptr<Capture> capture = origin.capture()->shared_from_this();
-  if (capture->members_.front().stream.get() != &origin) capture->invalidate(cudaErrorStreamCaptureUnmatched);
-  std::erase(origin.device().platform().captures, capture);
+  if (!capture->began_in(origin)) capture->invalidate(cudaErrorStreamCaptureUnmatched);
+  origin.device().issue_order().remove(capture);
   require(capture->mode_ == cudaStreamCaptureModeRelaxed || capture->thread_ == std::this_thread::get_id(),
           cudaErrorStreamCaptureWrongThread);
   capture->require_valid();
@@ -42,9 +44,9 @@ Capture::Capture(cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph)
 
 void Capture::require_valid() const { require(valid_, cudaErrorStreamCaptureInvalidated); }
 
-void Capture::invalidate(cudaError_t code) {
+void Capture::invalidate(cudaError_t code, Cause cause) {
   valid_ = false;
-  fail(code);
+  fail(code, std::move(cause));
 }
 
 bool Capture::involves(const Stream& stream) const {
@@ -67,50 +69,54 @@ bool Capture::forbids_unsafe_calls() const {
          (thread_mode == cudaStreamCaptureModeGlobal && mode_ == cudaStreamCaptureModeGlobal);
 }
 
-Capture::Nodes& Capture::frontier(Stream& stream) {
+Edges& Capture::frontier(Stream& stream) {
   for (Member& member : members_) {
     if (member.stream.get() == &stream) return member.frontier;
   }
   return members_.emplace_back(Member{stream.shared_from_this()}).frontier;
 }
 
-void Capture::depend_on(Stream& stream, const Nodes& nodes) {
+void Capture::depend_on(Stream& stream, const Edges& edges) {
   require_valid();
-  for (const Node* node : nodes) require(&node->graph() == graph_.get());
-  Nodes& known = frontier(stream);
-  for (Node* node : nodes) {
-    if (std::ranges::count(known, node) == 0) known.push_back(node);
+  for (const Edge& edge : edges) require(&edge.node->graph() == graph_.get());
+  Edges& known = frontier(stream);
+  for (const Edge& edge : edges) {
+    const auto same = std::ranges::find(known, edge.node, &Edge::node);
+    if (same == known.end()) {
+      known.push_back(edge);
+    } else if (!edge.has_data()) {
+      *same = edge;
+    }
   }
 }
 
 void Capture::add(Stream& stream, Operation operation) {
   require_valid();
-  Nodes& last = frontier(stream);
-  last = {&graph_->add(std::move(operation), last)};
+  const auto* launch = std::get_if<KernelLaunch>(&operation);
+  const bool starts_early = launch != nullptr && launch->shape.is_dependent;
+  Edges& last = frontier(stream);
+  for (Edge& edge : last) {
+    if (starts_early && !edge.has_data() && edge.node->type() == cudaGraphNodeTypeKernel) edge.data = programmatic_edge;
+    if (edge.data.type != 0 && type_of(operation) != cudaGraphNodeTypeKernel) edge.data = {};
+  }
+  last = {{&graph_->add(std::move(operation), last)}};
 }
 
 bool Capture::is_joined() const {
   std::unordered_set<const Node*> reached;
-  for (Nodes pending = members_.front().frontier; !pending.empty();) {
-    const Node* node = pending.back();
+  for (Edges pending = members_.front().frontier; !pending.empty();) {
+    const Node* node = pending.back().node;
     pending.pop_back();
     if (reached.insert(node).second) std::ranges::copy(node->dependencies(), std::back_inserter(pending));
   }
   return std::ranges::all_of(members_, [&](const Member& member) {
-    return std::ranges::all_of(member.frontier, [&](const Node* node) { return reached.contains(node); });
+    return std::ranges::all_of(member.frontier, [&](const Edge& edge) { return reached.contains(edge.node); });
   });
 }
 
 cudaStreamCaptureMode exchange_capture_mode(cudaStreamCaptureMode mode) {
   require(unsigned(mode) <= cudaStreamCaptureModeRelaxed);
   return std::exchange(thread_mode, mode);
-}
-
-void require_no_capture(Platform& platform) {
-  const std::scoped_lock lock(platform.issue_mutex);
-  for (const auto& capture : platform.captures) {
-    if (capture->forbids_unsafe_calls()) capture->invalidate(cudaErrorStreamCaptureUnsupported);
-  }
 }
 
 }  // namespace drywarp::runtime

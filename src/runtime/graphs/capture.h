@@ -10,14 +10,11 @@
 namespace drywarp::runtime {
 
 class Stream;
-struct Platform;
 
-// It lives in the platform's list from `begin` to `end`. All members need the platform's issue lock.
+// It lives in the IssueOrder from `begin` to `end`. All members need the issue lock.
 class Capture : public std::enable_shared_from_this<Capture> {
  public:
-  using Nodes = std::vector<Node*>;
-
-  static void begin(Stream& origin, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph, const Nodes& after);
+  static void begin(Stream& origin, cudaStreamCaptureMode mode, std::shared_ptr<Graph> graph, const Edges& after);
   // Ends the capture even where it fails for having been invalidated, or for a stream that was not joined.
   static std::shared_ptr<Graph> end(Stream& origin);
 
@@ -27,8 +24,9 @@ class Capture : public std::enable_shared_from_this<Capture> {
   Graph& graph() const { return *graph_; }
   bool is_valid() const { return valid_; }
   void require_valid() const;
-  [[noreturn]] void invalidate(cudaError_t code);
+  [[noreturn]] void invalidate(cudaError_t code, Cause cause = {});
 
+  bool began_in(const Stream& stream) const { return members_.front().stream.get() == &stream; }
   bool involves(const Stream& stream) const;
   bool involves(const Device& device) const;
   bool blocks_legacy_stream_of(const Device& device) const;
@@ -36,14 +34,14 @@ class Capture : public std::enable_shared_from_this<Capture> {
   bool forbids_unsafe_calls() const;
 
   // The nodes on which a stream's next one will depend. A stream that asks becomes part of the capture.
-  Nodes& frontier(Stream& stream);
-  void depend_on(Stream& stream, const Nodes& nodes);
+  Edges& frontier(Stream& stream);
+  void depend_on(Stream& stream, const Edges& edges);
   void add(Stream& stream, Operation operation);
 
  private:
   struct Member {
     std::shared_ptr<Stream> stream;
-    Nodes frontier;
+    Edges frontier;
   };
 
   bool is_joined() const;
@@ -58,8 +56,5 @@ class Capture : public std::enable_shared_from_this<Capture> {
 
 // Sets the calling thread's tolerance of unsafe calls, and returns the one before.
 cudaStreamCaptureMode exchange_capture_mode(cudaStreamCaptureMode mode);
-
-// For the unsafe calls. It takes the issue lock itself.
-void require_no_capture(Platform& platform);
 
 }  // namespace drywarp::runtime

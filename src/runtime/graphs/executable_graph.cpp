@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/device/device.h"
+#include "runtime/graphs/graph_rules.h"
 #include "runtime/streams/event.h"
 #include "runtime/streams/stream.h"
 
@@ -43,7 +44,7 @@ struct NodeSubmitter {
   }
 
   TaskPtr operator()(const FreeMemory& free) const {
-    return device.submit(holding(free.device->graph_memory().end_use(free.address)), after);
+    return device.submit(holding(free.device->graph_memory().end_use(free.buffer->address())), after);
   }
 
   TaskPtr operator()(const Conditional& conditional) const {
@@ -65,7 +66,7 @@ TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after) {
   for (const Node* node : graph.order()) {
     before.clear();
     if (node->dependencies().empty()) before.assign(after.begin(), after.end());
-    for (const Node* dependency : node->dependencies()) before.push_back(tasks[dependency->index()]);
+    for (const Edge& edge : node->dependencies()) before.push_back(tasks[edge.node->index()]);
     tasks[node->index()] =
         node->enabled ? std::visit(NodeSubmitter{device, before}, node->operation) : device.submit(Marker{}, before);
     if (node->dependents().empty()) leaves.push_back(tasks[node->index()]);
@@ -81,39 +82,16 @@ void for_each_graph(const Graph& graph, const Visit& visit) {
   }
 }
 
-// The verdict on replacing the parameters of `current` by those of `wanted`. Nodes pair up in order of creation.
-cudaGraphExecUpdateResultInfo compare(const Graph& current, const Graph& wanted) {
-  if (current.nodes().size() != wanted.nodes().size()) return {cudaGraphExecUpdateErrorTopologyChanged};
-  for (const auto& node : wanted.nodes()) {
-    Node& old = *current.nodes()[node->index()];
-    const auto verdict = [&](cudaGraphExecUpdateResult result) {
-      return cudaGraphExecUpdateResultInfo{result, static_cast<cudaGraphNode_t>(node->handle())};
-    };
-    if (!std::ranges::equal(old.dependencies(), node->dependencies(), {}, &Node::index, &Node::index)) {
-      return verdict(cudaGraphExecUpdateErrorTopologyChanged);
-    }
-    if (old.type() != node->type()) return verdict(cudaGraphExecUpdateErrorNodeTypeChanged);
-    const auto old_graphs = graphs_within(old.operation);
-    const auto new_graphs = graphs_within(node->operation);
-    if (old_graphs.size() != new_graphs.size()) return verdict(cudaGraphExecUpdateErrorTopologyChanged);
-    for (size_t inner = 0; inner < old_graphs.size(); ++inner) {
-      const auto result = compare(*old_graphs[inner], *new_graphs[inner]);
-      if (result.result != cudaGraphExecUpdateSuccess) return result;
-    }
-  }
-  return {cudaGraphExecUpdateSuccess};
-}
-
 // The nodes of `current` keep their identity. Bodies of conditionals may be in use, so they are replaced whole.
 void adopt(Graph& current, Graph& sorted_copy) {
   current.conditions = sorted_copy.conditions;
   current.user_objects = sorted_copy.user_objects;
-  for (const auto& node : current.nodes()) {
-    Operation& wanted = sorted_copy.nodes()[node->index()]->operation;
+  for (size_t index = 0; Node * node : pair_nodes(current, sorted_copy)) {
+    Operation& wanted = sorted_copy.nodes()[index++]->operation;
     if (const auto* child = std::get_if<ChildGraph>(&wanted)) {
       adopt(*node->as<ChildGraph>().graph, *child->graph);
     } else {
-      node->operation = std::move(wanted);
+      node->replace(std::move(wanted));
     }
   }
 }
@@ -126,38 +104,41 @@ std::shared_ptr<Graph> sorted_clone(const Graph& graph) {
 
 }  // namespace
 
-ExecutableGraph::ExecutableGraph(const Graph& graph, uint64_t flags) : graph_(sorted_clone(graph)), flags_(flags) {
-  constexpr uint64_t known = cudaGraphInstantiateFlagAutoFreeOnLaunch | cudaGraphInstantiateFlagUpload |
-                             cudaGraphInstantiateFlagDeviceLaunch | cudaGraphInstantiateFlagUseNodePriority;
-  require((flags & ~known) == 0);
-  // Bodies unfold on the machine's threads, which may not touch the order of issue.
-  for (const auto& node : graph_->nodes()) {
-    for (const auto& body : graphs_within(node->operation)) {
-      const bool restricted = node->type() == cudaGraphNodeTypeConditional;
-      require(
-          !restricted || !body->contains({cudaGraphNodeTypeEventRecord, cudaGraphNodeTypeWaitEvent,
-                                          cudaGraphNodeTypeHost, cudaGraphNodeTypeMemAlloc, cudaGraphNodeTypeMemFree}),
-          cudaErrorNotSupported);
-    }
-  }
+// The rules keep events and allocations out of bodies, which unfold on threads that may not touch the order of issue.
+ExecutableGraph::ExecutableGraph(Graph& graph, uint64_t flags) : flags_(flags) {
+  check_instantiation(graph, flags);
+  graph_ = sorted_clone(graph);
+  claim(graph);
+}
+
+void ExecutableGraph::claim(Graph& original) {
+  claim_ = is_exclusive(original) ? std::make_shared<bool>() : nullptr;
+  original.instance = claim_;
 }
 
 void ExecutableGraph::launch(Stream& stream) {
   stream.issue([&](Tasks after) { return submit(stream.device(), after); }, graph_->nodes().size() + 1);
+  stream.block_if_asked();
 }
 
 TaskPtr ExecutableGraph::submit(Device& device, Tasks after) {
   std::vector<std::shared_ptr<Condition>> conditions;
   auto kept = std::make_shared<std::vector<std::shared_ptr<const void>>>();
+  const auto is_in_use = [](const auto& memory) {
+    return memory.device->graph_memory().in_use(memory.buffer->address());
+  };
   for_each_graph(*graph_, [&](const Graph& graph) {
     std::ranges::copy(graph.conditions, std::back_inserter(conditions));
     for (const auto& [object, references] : graph.user_objects) kept->push_back(object);
     for (const auto& node : graph.nodes()) {
-      const auto* allocation = std::get_if<AllocateMemory>(&node->operation);
-      if (allocation == nullptr) continue;
-      require((flags_ & cudaGraphInstantiateFlagAutoFreeOnLaunch) != 0 ||
-              !allocation->device->graph_memory().in_use(allocation->buffer->address()));
-      kept->push_back(allocation->buffer);
+      if (const auto* allocation = std::get_if<AllocateMemory>(&node->operation)) {
+        if ((flags_ & cudaGraphInstantiateFlagAutoFreeOnLaunch) == 0 && is_in_use(*allocation))
+          fail(cudaErrorInvalidValue, {"what the graph allocated at its last launch has not been freed"});
+        kept->push_back(allocation->buffer);
+      } else if (const auto* free = std::get_if<FreeMemory>(&node->operation)) {
+        if (!free->buffer->is_freed_by_own_graph && !is_in_use(*free))
+          fail(cudaErrorInvalidValue, {"the graph frees memory that is not allocated now"});
+      }
     }
   });
   std::ranges::copy(conditions, std::back_inserter(*kept));
@@ -184,18 +165,20 @@ Node& ExecutableGraph::node_for(const Node& original) const {
 void ExecutableGraph::set_operation(const Node& original, Operation operation) {
   Node& node = node_for(original);
   require(node.operation.index() == operation.index());
-  if (const auto* child = std::get_if<ChildGraph>(&operation)) {
-    Graph& current = *node.as<ChildGraph>().graph;
-    require(compare(current, *child->graph).result == cudaGraphExecUpdateSuccess);
-    return adopt(current, *sorted_clone(*child->graph));
+  const auto* child = std::get_if<ChildGraph>(&operation);
+  try {
+    check_update(node.operation, operation, flags_, nullptr);
+  } catch (const UpdateError& error) {
+    fail(child != nullptr ? error.code() : cudaErrorInvalidValue, error.cause());
   }
-  node.operation = std::move(operation);
+  if (child != nullptr) return adopt(*node.as<ChildGraph>().graph, *sorted_clone(*child->graph));
+  node.replace(std::move(operation));
 }
 
-cudaGraphExecUpdateResultInfo ExecutableGraph::update(const Graph& graph) {
-  const cudaGraphExecUpdateResultInfo verdict = compare(*graph_, graph);
-  if (verdict.result == cudaGraphExecUpdateSuccess) adopt(*graph_, *sorted_clone(graph));
-  return verdict;
+void ExecutableGraph::update(Graph& graph) {
+  check_update(*graph_, graph, flags_);
+  adopt(*graph_, *sorted_clone(graph));
+  claim(graph);
 }
 
 }  // namespace drywarp::runtime

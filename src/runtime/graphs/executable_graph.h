@@ -12,7 +12,8 @@ class Stream;
 // Changes affect only later launches. As on a card, one thread at a time may use it.
 class ExecutableGraph {
  public:
-  ExecutableGraph(const Graph& graph, uint64_t flags);
+  // These fail with the errors of graph_rules.h too.
+  ExecutableGraph(Graph& graph, uint64_t flags);
 
   uint64_t flags() const { return flags_; }
   void launch(Stream& stream);
@@ -21,12 +22,15 @@ class ExecutableGraph {
   Node& node_for(const Node& original) const;
   void set_operation(const Node& original, Operation operation);
   // Takes the parameters of a graph of the same shape, or else changes nothing.
-  cudaGraphExecUpdateResultInfo update(const Graph& graph);
+  void update(Graph& graph);
 
  private:
   TaskPtr submit(Device& device, std::span<const TaskPtr> after);
 
+  void claim(Graph& original);
+
   std::shared_ptr<Graph> graph_;
+  std::shared_ptr<void> claim_;  // see Graph::instance
   uint64_t flags_;
   TaskPtr last_launch_;
 };

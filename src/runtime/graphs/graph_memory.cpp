@@ -4,14 +4,27 @@
 
 namespace drywarp::runtime {
 
-std::shared_ptr<const Buffer> GraphMemory::reserve(size_t size) {
-  return std::make_shared<Buffer>(memory_, Allocation{.size = size, .owner = Owner::graph, .device = device_});
+std::shared_ptr<GraphBuffer> GraphMemory::reserve(size_t size) {
+  auto buffer =
+      std::make_shared<GraphBuffer>(memory_, Allocation{.size = size, .owner = Owner::graph, .device = device_});
+  const std::scoped_lock lock(mutex_);
+  known_.insert_or_assign(buffer->address(), buffer);
+  return buffer;
+}
+
+std::shared_ptr<GraphBuffer> GraphMemory::find(Address address) const {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = known_.find(address);
+  std::shared_ptr<GraphBuffer> buffer = entry != known_.end() ? entry->second.lock() : nullptr;
+  if (!buffer) fail(cudaErrorInvalidValue, {"no allocation of a graph starts at the pointer", address});
+  return buffer;
 }
 
 void GraphMemory::begin_use(const std::shared_ptr<const Buffer>& buffer) {
   const std::scoped_lock lock(mutex_);
-  if (!in_use_.emplace(buffer->address(), buffer).second) return;
-  used_.add(buffer->size());
+  if (in_use_.contains(buffer->address())) return;
+  set_used(used_.current + buffer->size());
+  in_use_.emplace(buffer->address(), buffer);
   if (used_.current > reserved_.current) reserved_.add(used_.current - reserved_.current);
 }
 
@@ -19,21 +32,22 @@ std::shared_ptr<const Buffer> GraphMemory::end_use(Address address) {
   const std::scoped_lock lock(mutex_);
   auto entry = in_use_.extract(address);
   if (!entry) return nullptr;
-  used_.current -= entry.mapped()->size();
+  set_used(used_.current - entry.mapped()->size());
   return std::move(entry.mapped());
 }
 
 bool GraphMemory::in_use(Address address) const {
   const std::scoped_lock lock(mutex_);
-  return in_use_.contains(address);
+  const auto next = in_use_.upper_bound(address);
+  return next != in_use_.begin() && address - std::prev(next)->first < std::prev(next)->second->size();
 }
 
 // A card counts memory as used while any graph is mapped to it, and so until a trim.
 uint64_t GraphMemory::attribute(cudaGraphMemAttributeType which) const {
   require(unsigned(which) <= cudaGraphMemAttrReservedMemHigh);
   const std::scoped_lock lock(mutex_);
-  if (which == cudaGraphMemAttrUsedMemHigh) return used_.high;
-  return which == cudaGraphMemAttrReservedMemHigh ? reserved_.high : reserved_.current;
+  if (which == cudaGraphMemAttrUsedMemHigh) return round_up(used_.high, pool_chunk);
+  return round_up(which == cudaGraphMemAttrReservedMemHigh ? reserved_.high : reserved_.current, pool_chunk);
 }
 
 void GraphMemory::reset_high_water_mark(cudaGraphMemAttributeType which) {
@@ -51,7 +65,14 @@ void GraphMemory::trim() {
 void GraphMemory::reset() {
   const std::scoped_lock lock(mutex_);
   in_use_.clear();
+  set_used(0);
   used_ = reserved_ = {};
+}
+
+void GraphMemory::set_used(uint64_t bytes) {
+  bytes > used_.current ? memory_.charge(device_, bytes - used_.current)
+                        : memory_.refund(device_, used_.current - bytes);
+  used_ = {bytes, std::max(used_.high, bytes)};
 }
 
 }  // namespace drywarp::runtime

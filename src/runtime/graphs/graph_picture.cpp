@@ -34,8 +34,8 @@ void draw_nodes(const Graph& graph, const std::string& prefix, std::string& text
   for (const auto& node : graph.nodes()) {
     const std::string name = fmt::format("{}{}", prefix, node->index());
     text += fmt::format("{} [label={:?}];\n", name, std::visit(Label{}, node->operation));
-    for (const Node* dependency : node->dependencies())
-      text += fmt::format("{}{} -> {};\n", prefix, dependency->index(), name);
+    for (const Edge& edge : node->dependencies())
+      text += fmt::format("{}{} -> {};\n", prefix, edge.node->index(), name);
     for (size_t number = 0; const auto& inner : graphs_within(node->operation)) {
       const std::string inner_prefix = fmt::format("{}_{}_", name, number++);
       text += fmt::format("subgraph cluster_{} {{\n", inner_prefix);

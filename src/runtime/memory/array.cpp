@@ -76,7 +76,7 @@ Array::Array(Device& device, const ArrayShape& shape, bool is_level)
   constexpr unsigned known = cudaArrayLayered | cudaArraySurfaceLoadStore | cudaArrayCubemap | cudaArrayTextureGather |
                              cudaArrayColorAttachment;
   require((shape.flags & ~known) == 0 && fits(device.card(), shape));
-  texels_ = Buffer(device.platform().memory,
+  texels_ = Buffer(device.memory(),
                    {.size = level().size.volume() * format_.size(), .owner = Owner::runtime, .device = device.index()});
 }
 

@@ -30,8 +30,7 @@ isa::Image image_of_memory(Device& device, const cudaResourceDesc& resource) {
             pitch % std::max(card[cudaDevAttrTexturePitchAlignment], 1) == 0);
     level = {address_of(start), pitch, {uint32_t(width), uint32_t(height)}};
   }
-  require(level.address % std::max(card[cudaDevAttrTextureAlignment], 1) == 0 &&
-          device.platform().memory.find(level.address));
+  require(level.address != 0 && level.address % std::max(card[cudaDevAttrTextureAlignment], 1) == 0);
   return image;
 }
 
@@ -54,10 +53,12 @@ void apply_sampling(isa::Image& image, const cudaTextureDesc& sampling, cudaReso
   isa::Sampler& sampler = image.sampler;
   sampler.address_modes.fill(isa::AddressMode::border);
   if (type == cudaResourceTypeLinear) return;  // which ignores the rest, and reads as zero outside
+  require(unsigned(sampling.filterMode | sampling.mipmapFilterMode) <= cudaFilterModeLinear);
+  for (const cudaTextureAddressMode mode : sampling.addressMode) require(unsigned(mode) <= cudaAddressModeBorder);
   if (sampling.seamlessCubemap != 0 && sampling.filterMode == cudaFilterModeLinear)
     refuse("seamless cube maps are not supported");
   for (size_t axis = 0; axis < sampler.address_modes.size(); ++axis) {
-    sampler.address_modes[axis] = isa::AddressMode(sampling.addressMode[axis] & 3);
+    sampler.address_modes[axis] = isa::AddressMode(sampling.addressMode[axis]);
   }
   const bool has_levels = type == cudaResourceTypeMipmappedArray;
   if (has_levels && sampling.maxAnisotropy > 1) refuse("anisotropic filtering is not supported");
@@ -86,9 +87,11 @@ Address ImageObjects::create(Device& device, const ImageDescription& description
   const cudaResourceType type = description.resource.resType;
   require(unsigned(type) <= cudaResourceTypePitch2D && (description.sampling || type == cudaResourceTypeArray));
   isa::Image image = levels.empty() ? image_of_memory(device, description.resource) : image_of_arrays(levels);
+  const bool is_cubemap = !levels.empty() && (levels[0]->shape().flags & cudaArrayCubemap) != 0;
+  require(is_cubemap || !description.sampling || description.sampling->seamlessCubemap == 0);
   if (description.sampling) apply_sampling(image, *description.sampling, type);
 
-  Buffer buffer(device.platform().memory, {.size = sizeof image, .owner = Owner::runtime, .device = device.index()});
+  Buffer buffer(device.memory(), {.size = sizeof image, .owner = Owner::runtime, .device = device.index()});
   std::memcpy(buffer.bytes().data(), &image, sizeof image);
   const Address handle = buffer.address();
   const std::scoped_lock lock(mutex_);

@@ -1,6 +1,8 @@
 #include "runtime/memory/memory.h"
 
+#include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 #include "runtime/observer.h"
@@ -13,10 +15,22 @@ constexpr size_t page_size = machine::AddressSpace::page_size;
 
 bool shares_a_page(size_t size) { return size <= page_size / 2; }
 
+bool host_allows(Address address, size_t size, bool writes) {
+  const Address end = address + size;
+  std::ifstream mappings("/proc/self/maps");
+  for (std::string line; address < end && std::getline(mappings, line);) {
+    Address first = 0, last = 0;
+    std::array<char, 2> rights{};
+    std::sscanf(line.c_str(), "%lx-%lx %2c", &first, &last, rights.data());
+    if (first <= address && address < last && rights[0] == 'r' && (!writes || rights[1] == 'w')) address = last;
+  }
+  return address >= end;
+}
+
 }  // namespace
 
 Memory::Memory(machine::AddressSpace& space, unsigned devices, uint64_t device_capacity)
-    : space_(space), device_capacity_(device_capacity), device_arenas_(devices) {}
+    : space_(space), device_capacity_(device_capacity), device_arenas_(devices), graph_arenas_(devices) {}
 
 Allocation Memory::footprint_of(Allocation allocation) {
   // No alignment exceeds the least gap, which also keeps allocations out of each other's pages of the host.
@@ -31,6 +45,7 @@ Allocation Memory::footprint_of(Allocation allocation) {
 
 Address Memory::allocate(Allocation request, size_t alignment) {
   require(request.size != 0);
+  request.has_synchronous_transfers = request.kind == MemoryKind::managed;
   require(request.size <= machine::AddressSpace::region_size, cudaErrorMemoryAllocation);
   {
     const std::scoped_lock lock(mutex_);
@@ -74,6 +89,8 @@ void Memory::register_host(const Allocation& range) {
     }
   }
   require(!space_.device_of(range.address));
+  if (!host_allows(range.address, range.size, (range.flags & cudaHostRegisterReadOnly) == 0))
+    fail(cudaErrorInvalidValue, {"the range is not all mapped, or is read-only without cudaHostRegisterReadOnly"});
   space_.register_host({static_cast<std::byte*>(pointer_to(range.address)), range.size});
   if ((range.flags & cudaHostRegisterReadOnly) != 0)
     space_.grant(range.address, range.size, {~machine::DeviceSet{0}, 0});
@@ -158,6 +175,19 @@ void Memory::refund(unsigned device, size_t size) {
   device_arenas_[device].mapped -= size;
 }
 
+void Memory::set_synchronous_transfers(Address start, bool is_on) {
+  const std::scoped_lock lock(mutex_);
+  require(allocations_.contains(start));
+  allocations_[start].has_synchronous_transfers = is_on;
+}
+
+bool Memory::is_writable(Address address, size_t size) const {
+  for (unsigned device = 0; device < device_arenas_.size(); ++device) {
+    if (space_.find(address, size, {device}, true) != nullptr) return true;
+  }
+  return false;
+}
+
 std::optional<Allocation> Memory::find(Address address) const {
   const std::scoped_lock lock(mutex_);
   const auto next = allocations_.upper_bound(address);
@@ -171,13 +201,15 @@ uint64_t Memory::available(unsigned device) const {
 }
 
 Memory::Arena& Memory::arena_of(const Allocation& allocation) {
-  return allocation.kind == MemoryKind::device ? device_arenas_[allocation.device] : host_arena_;
+  if (allocation.kind != MemoryKind::device) return host_arena_;
+  return (allocation.owner == Owner::graph ? graph_arenas_ : device_arenas_)[allocation.device];
 }
 
 Address Memory::map_pages(const Allocation& request, size_t size) {
   Arena& arena = arena_of(request);
   const bool on_device = request.kind == MemoryKind::device;
-  require(!on_device || size <= device_capacity_ - arena.mapped, cudaErrorMemoryAllocation);
+  const uint64_t taken = request.owner == Owner::graph ? 0 : arena.mapped;
+  require(!on_device || size <= device_capacity_ - taken, cudaErrorMemoryAllocation);
   const auto address = on_device ? space_.map_device(request.device, size) : space_.map_host_visible(size);
   require(address.has_value(), cudaErrorMemoryAllocation);
   arena.mapped += size;

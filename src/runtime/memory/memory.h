@@ -30,10 +30,11 @@ struct Allocation {
   size_t size = 0;
   MemoryKind kind = MemoryKind::device;
   Owner owner = Owner::program;
-  unsigned device = 0;   // that holds it, or that was current when it was made
-  unsigned flags = 0;    // as the program gave them
-  uint32_t context = 0;  // the id of the one in which the program made it, if any
-  uint64_t serial = 0;   // unique in the process
+  unsigned device = 0;                     // that holds it, or that was current when it was made
+  unsigned flags = 0;                      // as the program gave them
+  uint32_t context = 0;                    // the id of the one in which the program made it, if any
+  uint64_t serial = 0;                     // unique in the process
+  bool has_synchronous_transfers = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
 
   bool holds(Address start, size_t length) const {
     return start >= address && start - address <= size && length <= size - (start - address);
@@ -63,6 +64,10 @@ class Memory {
   void charge(unsigned device, size_t size);
   void refund(unsigned device, size_t size);
 
+  void set_synchronous_transfers(Address start, bool is_on);
+  // Whether some device may write there. Mappings and registrations can be read-only.
+  bool is_writable(Address address, size_t size) const;
+
   // The allocation that contains an address.
   std::optional<Allocation> find(Address address) const;
   uint64_t available(unsigned device) const;
@@ -89,6 +94,7 @@ class Memory {
   uint64_t device_capacity_;
   mutable std::mutex mutex_;
   std::vector<Arena> device_arenas_;
+  std::vector<Arena> graph_arenas_;  // which take no capacity: GraphMemory charges what is in use
   Arena host_arena_;
   std::map<Address, Allocation> allocations_;
   std::deque<Allocation> resting_;  // footprints, the oldest first

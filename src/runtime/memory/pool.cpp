@@ -42,16 +42,18 @@ void MemoryPool::release(Address address, Stream* stream) {
   require(holds(address));
   const auto end_life = [self, address] {
     if (Observer* observer = Observer::get()) {
-      if (const auto allocation = self->device_.platform().memory.find(address)) observer->released(*allocation);
+      if (const auto allocation = self->device_.memory().find(address)) observer->released(*allocation);
     }
     return TaskPtr();
   };
-  if (stream == nullptr) return put_back(address, 0, end_life());
-  stream->issue([&](auto after) {
-    TaskPtr freed = stream->device().submit(Steps{end_life}, after);
-    put_back(address, stream->id(), freed);
-    return freed;
-  });
+  if (stream == nullptr) return put_back(address, 0, device_.submit(Steps{end_life}, device_.last_tasks()));
+  stream->issue(
+      [&](auto after) {
+        TaskPtr freed = stream->device().submit(Steps{end_life}, after);
+        put_back(address, stream->id(), freed);
+        return freed;
+      },
+      1, []() -> Operation { fail(cudaErrorInvalidValue, {"a capture can free only what a graph has allocated"}); });
 }
 
 void MemoryPool::trim_to(uint64_t bytes) {
@@ -75,8 +77,8 @@ uint64_t MemoryPool::attribute(cudaMemPoolAttr which) const {
   const std::scoped_lock lock(mutex_);
   switch (which) {
     case cudaMemPoolAttrReleaseThreshold: return release_threshold_;
-    case cudaMemPoolAttrReservedMemCurrent: return reserved_.current;
-    case cudaMemPoolAttrReservedMemHigh: return reserved_.high;
+    case cudaMemPoolAttrReservedMemCurrent: return round_up(reserved_.current, pool_chunk);
+    case cudaMemPoolAttrReservedMemHigh: return round_up(reserved_.high, pool_chunk);
     case cudaMemPoolAttrUsedMemCurrent: return used_.current;
     case cudaMemPoolAttrUsedMemHigh: return used_.high;
     default: require(is_reuse_policy(which)); return uint64_t(reuse_policies_[which - 1]);
@@ -104,6 +106,7 @@ cudaMemAccessFlags MemoryPool::access(const Device& from) const {
 
 void MemoryPool::set_access(Device& from, cudaMemAccessFlags flags) {
   const bool allowed = flags == cudaMemAccessFlagsProtReadWrite;
+  require(flags != cudaMemAccessFlagsProtRead, cudaErrorNotSupported);
   require(allowed || flags == cudaMemAccessFlagsProtNone);
   require(allowed ? &from == &device_ || from.can_access(device_) : &from != &device_, cudaErrorInvalidDevice);
   const std::scoped_lock lock(mutex_);
@@ -113,8 +116,7 @@ void MemoryPool::set_access(Device& from, cudaMemAccessFlags flags) {
 }
 
 void MemoryPool::grant(const Buffer& buffer) const {
-  device_.platform().memory.space().grant(buffer.address(), round_up(buffer.size(), Memory::granule),
-                                          {accessors_, accessors_});
+  device_.memory().space().grant(buffer.address(), round_up(buffer.size(), Memory::granule), {accessors_, accessors_});
 }
 
 Address MemoryPool::take(size_t size, uint64_t stream) {
@@ -137,7 +139,7 @@ Buffer MemoryPool::find_or_make(size_t size, uint64_t stream) {
   }
   // Blocks that fit no request must not pile up in a program that never synchronizes.
   release_idle_blocks(wants_gaps() ? 0 : std::max(release_threshold_, 2 * used_.high));
-  Memory& memory = device_.platform().memory;
+  Memory& memory = device_.memory();
   if (size > memory.available(device_.index())) release_idle_blocks(0);
   Buffer buffer(memory, {.size = size, .owner = Owner::pool, .device = device_.index()});
   reserved_.add(size);
@@ -161,6 +163,43 @@ void MemoryPool::release_idle_blocks(uint64_t bytes_to_keep) {
     reserved_.current -= size;
     return true;
   });
+}
+
+std::shared_ptr<MemoryPool> DevicePools::current() const {
+  const std::scoped_lock lock(mutex_);
+  return current_;
+}
+
+void DevicePools::set_current(std::shared_ptr<MemoryPool> pool) {
+  const std::scoped_lock lock(mutex_);
+  current_ = std::move(pool);
+}
+
+std::vector<std::shared_ptr<MemoryPool>> DevicePools::all() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::shared_ptr<MemoryPool>> living;
+  for (const auto& entry : all_) {
+    if (auto pool = entry.lock()) living.push_back(std::move(pool));
+  }
+  return living;
+}
+
+std::shared_ptr<MemoryPool> DevicePools::holding(Address address) const {
+  for (const auto& pool : all()) {
+    if (pool->holds(address)) return pool;
+  }
+  return nullptr;
+}
+
+void DevicePools::add(const std::shared_ptr<MemoryPool>& pool) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(all_, [](const auto& entry) { return entry.expired(); });
+  all_.push_back(pool);
+}
+
+void DevicePools::reset() {
+  for (const auto& pool : all()) pool->reset();
+  set_current(default_);
 }
 
 }  // namespace drywarp::runtime

@@ -16,13 +16,14 @@ class Stream;
 // Owned by a shared_ptr, and kept alive by its allocations. All members may be called from any thread.
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  public:
-  explicit MemoryPool(Device& device, uint64_t max_size = 0) : device_(device), max_size_(max_size) {}
+  explicit MemoryPool(Device& device, uint64_t max_size = 0)
+      : device_(device), max_size_(round_up(max_size, pool_chunk)) {}
 
   Device& device() const { return device_; }
 
   Address allocate(size_t size, Stream& stream);
   bool holds(Address address) const;
-  // Without a stream, the caller has waited for all work that uses the block.
+  // Without a stream, the block is free when all of the device's work so far is done.
   void release(Address address, Stream* stream);
 
   void trim_to(uint64_t bytes);
@@ -66,6 +67,27 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   uint64_t release_threshold_ = 0;
   std::array<bool, 3> reuse_policies_{true, true, true};
   machine::DeviceSet accessors_ = 0;
+};
+
+// The pools of one device. All members may be called from any thread.
+class DevicePools {
+ public:
+  explicit DevicePools(Device& device) : default_(std::make_shared<MemoryPool>(device)), all_{default_} {}
+
+  const std::shared_ptr<MemoryPool>& default_pool() const { return default_; }
+  std::shared_ptr<MemoryPool> current() const;
+  void set_current(std::shared_ptr<MemoryPool> pool);
+  std::vector<std::shared_ptr<MemoryPool>> all() const;
+  // Null where the address is not that of a block in use.
+  std::shared_ptr<MemoryPool> holding(Address address) const;
+  void add(const std::shared_ptr<MemoryPool>& pool);
+  void reset();
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<MemoryPool> default_;
+  std::shared_ptr<MemoryPool> current_ = default_;
+  std::vector<std::weak_ptr<MemoryPool>> all_;
 };
 
 }  // namespace drywarp::runtime

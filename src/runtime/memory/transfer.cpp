@@ -24,7 +24,7 @@ size_t footprint(const Rows& rows, const Extent& extent) {
   return size_t(rows_part + slices_part + extent.width);
 }
 
-void locate(Rows& rows, const Extent& extent, const Memory& memory) {
+void locate(Rows& rows, const Extent& extent, const Memory& memory, bool is_written) {
   const size_t size = footprint(rows, extent);
   if (const auto allocation = memory.find(rows.start)) {
     if (allocation->owner == Owner::heap)
@@ -33,8 +33,13 @@ void locate(Rows& rows, const Extent& extent, const Memory& memory) {
       fail(cudaErrorInvalidValue, {fmt::format("{} bytes reach past the end of the allocation", size), rows.start});
     if (allocation->owner == Owner::mapping && memory.space().backing(rows.start, size) == nullptr)
       fail(cudaErrorInvalidValue, {"the addresses are not all mapped and given access", rows.start});
+    const bool may_be_read_only = allocation->owner == Owner::mapping || allocation->kind == MemoryKind::registered;
+    if (is_written && may_be_read_only && !memory.is_writable(rows.start, size))
+      fail(cudaErrorInvalidValue, {"the destination is read-only", rows.start});
     rows.kind = allocation->kind;
     rows.device = allocation->device;
+    rows.owner = allocation->owner;
+    rows.has_synchronous_transfers = allocation->has_synchronous_transfers;
   } else {
     if (rows.start == 0) fail(cudaErrorInvalidValue, {"a pointer is null"});
     if (memory.space().device_of(rows.start))
@@ -101,19 +106,24 @@ void clear_sparsely(std::byte* to, size_t size) {
 
 void locate(Copy& copy, cudaMemcpyKind direction, const Memory& memory) {
   require(unsigned(direction) <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
+  copy.direction = direction;
   if (copy.extent.empty()) return;
-  locate(copy.to, copy.extent, memory);
-  locate(copy.from, copy.extent, memory);
+  locate(copy.to, copy.extent, memory, true);
+  locate(copy.from, copy.extent, memory, false);
   // With unified addresses, the direction only rules out pageable memory on a side that it calls the device's.
-  const bool to_device = direction == cudaMemcpyHostToDevice || direction == cudaMemcpyDeviceToDevice;
-  const bool from_device = direction == cudaMemcpyDeviceToHost || direction == cudaMemcpyDeviceToDevice;
-  if ((to_device && copy.to.pageable()) || (from_device && copy.from.pageable()))
-    fail(cudaErrorInvalidValue, {"the direction calls a pointer the device's that is the host's"});
+  const bool is_both = direction == cudaMemcpyDeviceToDevice;
+  const auto reject = [&](const char* given, const char* side) {
+    fail(cudaErrorInvalidValue,
+         {fmt::format("{}: `{}` is a host pointer{}", is_both ? "cudaMemcpyDeviceToDevice" : given, side,
+                      is_both || copy.to.pageable() == copy.from.pageable() ? "" : "; did you swap `dst` and `src`?")});
+  };
+  if ((is_both || direction == cudaMemcpyHostToDevice) && copy.to.pageable()) reject("cudaMemcpyHostToDevice", "dst");
+  if ((is_both || direction == cudaMemcpyDeviceToHost) && copy.from.pageable()) reject("cudaMemcpyDeviceToHost", "src");
 }
 
 void locate(Fill& fill, const Memory& memory) {
   if (fill.extent.empty()) return;
-  locate(fill.to, fill.extent, memory);
+  locate(fill.to, fill.extent, memory, true);
   if (fill.to.pageable()) fail(cudaErrorInvalidValue, {"the pointer is to the host's pageable memory"});
 }
 

@@ -15,6 +15,7 @@ struct Extent {
   size_t height = 1;
   size_t depth = 1;
 
+  bool operator==(const Extent&) const = default;
   size_t bytes() const { return width * height * depth; }
   bool empty() const { return width == 0 || height == 0 || depth == 0; }
 };
@@ -24,8 +25,10 @@ struct Rows {
   Address start = 0;
   size_t pitch = 0;
   size_t slice_pitch = 0;
-  std::optional<MemoryKind> kind;  // found by `locate`, like the device; nothing for the host's pageable memory
+  std::optional<MemoryKind> kind;  // found by `locate`, like the rest; nothing for the host's pageable memory
   unsigned device = 0;
+  Owner owner = Owner::program;
+  bool has_synchronous_transfers = false;
 
   bool pageable() const { return !kind; }
   bool on_host() const { return !kind || kind == MemoryKind::pinned || kind == MemoryKind::registered; }
@@ -45,6 +48,9 @@ struct Copy {
   Rows from;
   Extent extent;
   std::shared_ptr<const std::vector<std::byte>> staged;  // keeps alive what `from` points to, after `stage`
+  // As the program gave them, for graphs. Only a call that takes the structure leaves one.
+  cudaMemcpyKind direction = cudaMemcpyDefault;
+  std::shared_ptr<const cudaMemcpy3DParms> description;
 };
 
 struct Fill {

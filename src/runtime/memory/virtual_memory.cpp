@@ -63,6 +63,7 @@ void VirtualMemory::free(Address address, size_t size) {
 void VirtualMemory::map(Address address, size_t size, std::shared_ptr<PhysicalMemory> memory) {
   const std::scoped_lock lock(mutex_);
   const std::optional<Allocation> range = memory_.find(address);
+  require(size <= memory->size(), cudaErrorNotSupported);
   if (!range || range->owner != Owner::mapping || size == 0 || !range->holds(address, size))
     fail(cudaErrorInvalidValue, {"the addresses are not reserved"});
   require_granules(address | size);
@@ -87,6 +88,7 @@ void VirtualMemory::set_access(Address address, size_t size, unsigned device, ui
       grant.writers |= (mapping.access[each] >> 1 & 1U) << each;
     }
     memory_.space().grant(mapping.address, mapping.size, grant);
+    if (is_open(mapping)) memory_.space().set_writable(mapping.address, mapping.size, !grant.is_read_only());
     if (!is_open(mapping)) memory_.space().detach(mapping.address);
   }
 }
@@ -94,7 +96,7 @@ void VirtualMemory::set_access(Address address, size_t size, unsigned device, ui
 void VirtualMemory::unmap(Address address, size_t size) {
   const std::scoped_lock lock(mutex_);
   const auto splits_mapping = [&](Address edge) { return overlaps_mapping(edge, 1) && !mappings_.contains(edge); };
-  require(size != 0 && address + size > address);
+  require(address != 0 && size != 0 && address + size > address);
   if (splits_mapping(address) || splits_mapping(address + size))
     fail(cudaErrorInvalidValue, {"the range holds only a part of a mapping"});
   const auto [first, end] = std::pair(mappings_.lower_bound(address), mappings_.lower_bound(address + size));

@@ -37,8 +37,7 @@ class PhysicalMemory {
   size_t size_ = 0;
 };
 
-// To observers a reservation is one allocation. Memory can be reached from when any device is given access to it, for
-// reading and writing alike. All members may be called from any thread, and fail as a card does.
+// To observers a reservation is one allocation. All members may be called from any thread, and fail as a card does.
 class VirtualMemory {
  public:
   static constexpr size_t granularity = machine::AddressSpace::page_size;

@@ -23,38 +23,31 @@ std::optional<std::string> find_undefined_name(const ptx::Module& module) {
   return std::nullopt;
 }
 
-std::optional<std::string> find_unknown_instruction(const ptx::Module& module) {
-  for (const ptx::Function& function : module.functions) {
-    if (!function.is_defined()) continue;
-    for (const ptx::Instruction& instruction : ptx::parse_body(module, function).instructions) {
-      if (instruction.opcode != ptx::Opcode::unknown) continue;
-      return fmt::format("{}:{}: `{}` is no instruction", module.units[function.unit].source->name,
-                         instruction.position.line, instruction.spelling);
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-std::optional<std::string> find_code_fault(const fatbin::LoadedCode& code, const std::string& name,
-                                           unsigned card_arch) {
+std::optional<CodeFault> find_code_fault(const fatbin::LoadedCode& code, const std::string& name, unsigned card_arch,
+                                         bool is_whole) {
+  constexpr unsigned first_unknown_version = 100;
   const fatbin::DeviceCode device_code = code.device_code();
-  std::optional<std::string> suspicion;
+  std::optional<std::string> undefined;
   try {
     const ptx::Module module = ptx::parse_module(name_sources(name, device_code.ptx(card_arch)));
     for (const ptx::Unit& unit : module.units) {
-      if (unit.target <= card_arch) continue;
-      return fmt::format("{}: it is for sm_{}, and the card is sm_{}", unit.source->name, unit.target, card_arch);
+      if (unit.version >= first_unknown_version)
+        return CodeFault{unit.source->name + ": its version of PTX is too new", cudaErrorUnsupportedPtxVersion};
+      if (unit.target > card_arch)
+        return CodeFault{
+            fmt::format("{}: it is for sm_{}, and the card is sm_{}", unit.source->name, unit.target, card_arch)};
     }
-    suspicion = find_undefined_name(module);
-    if (!suspicion) suspicion = find_unknown_instruction(module);
-  } catch (const Error& error) {
-    suspicion = error.what();
+    if (is_whole) undefined = find_undefined_name(module);
+  } catch (
+      const Error&) {  // NOLINT(bugprone-empty-catch): if the assembler takes it, the first use says why drywarp cannot
   }
-  // Without a verdict the code is taken, and the first kernel that cannot run says why.
-  if (!suspicion || !find_cuda_tool("ptxas")) return std::nullopt;
-  return fatbin::assemble(device_code.ptx_images(card_arch), card_arch) ? std::nullopt : suspicion;
+  const std::vector<const fatbin::Image*> images = device_code.ptx_images(card_arch);
+  if (const auto errors = fatbin::find_assembler_errors(images, card_arch)) return CodeFault{name + ": " + *errors};
+  // The linker knows more functions than drywarp does.
+  if (undefined && find_cuda_tool("ptxas") && !fatbin::assemble(images, card_arch)) return CodeFault{*undefined};
+  return std::nullopt;
 }
 
 }  // namespace drywarp::runtime

@@ -43,8 +43,18 @@ Function::Prepared Function::prepare(const Device& device) {
   try {
     machine::Kernel& kernel = program.prepare(*signature);
     const machine::KernelResources declared = machine::resources_of(kernel);
+    const auto calls = [&](std::string_view part) {
+      return std::ranges::any_of(kernel.externals(),
+                                 [&](std::string_view name) { return name.find(part) != name.npos; });
+    };
     const std::scoped_lock lock(mutex_);
-    return prepared_ = {signature, &kernel, declared.static_shared, declared.local};
+    return prepared_ = {signature,
+                        &kernel,
+                        declared.static_shared,
+                        declared.local,
+                        calls("vprintf"),
+                        calls("malloc") || calls("Malloc") || calls("free"),
+                        calls("LaunchDevice")};
   } catch (const Error& error) {
     refuse(error.what());
   }
@@ -115,6 +125,7 @@ cudaFuncAttributes Function::attributes(const Device& device) {
   uint64_t max_threads =
       std::min<uint64_t>(card[cudaDevAttrMaxThreadsPerBlock], max_threads_with(card, result.numRegs));
   if (bounds.max_threads) max_threads = std::min(max_threads, to_dim3(*bounds.max_threads).volume());
+  if (!bounds.max_threads && module_.max_threads) max_threads = std::min<uint64_t>(max_threads, *module_.max_threads);
   result.maxThreadsPerBlock = int(max_threads);
   result.ptxVersion = int(program.module().units[prepared.signature->unit].target);
   result.binaryVersion = int(card.architecture());
@@ -157,9 +168,9 @@ bool Function::registers_suffice(const Device& device, uint64_t threads) {
 // Most kernels are spared the assembler.
 void Function::provide_stack(Device& device) {
   machine::Kernel& kernel = *prepare(device).kernel;
-  if (kernel.stack_bound() && *kernel.stack_bound() <= device.limit(cudaLimitStackSize)) return;
+  if (kernel.stack_bound() && *kernel.stack_bound() <= device.limits().get(cudaLimitStackSize)) return;
   const auto assembled = module_.resources(name_, device);
-  device.grow_stack(assembled ? assembled->local_bytes : kernel.stack_bound().value_or(0));
+  device.limits().grow_stack(assembled ? assembled->local_bytes : kernel.stack_bound().value_or(0));
   if (!kernel.stack_bound()) kernel.set_card_frames([&] { return module_.frame_sizes(name_, device); });
 }
 
@@ -171,7 +182,7 @@ int Function::max_dynamic_shared(const Device& device) {
 std::optional<isa::Dim3> Function::required_cluster(const Device& device) {
   if (const auto& declared = prepare(device).signature->bounds.required_cluster) return to_dim3(*declared);
   const isa::Dim3 chosen = settings(device).required_cluster;
-  return chosen.volume() != 0 ? std::optional(chosen) : std::nullopt;
+  return chosen != isa::Dim3{0, 0, 0} ? std::optional(chosen) : std::nullopt;
 }
 
 }  // namespace drywarp::runtime

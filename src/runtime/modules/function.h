@@ -33,6 +33,10 @@ class Function {
     machine::Kernel* kernel = nullptr;
     uint32_t static_shared = 0;
     uint32_t local = 0;
+    // Which of the runtime's services its code can reach.
+    bool prints = false;
+    bool allocates = false;
+    bool launches_kernels = false;
   };
 
   Function(Module& module, std::string_view name) : module_(module), name_(name) {}

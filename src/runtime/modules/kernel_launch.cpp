@@ -31,6 +31,8 @@ void check_block(Function& function, const Device& device, const ptx::LaunchBoun
   if (bounds.max_threads)
     require_within(block.volume(), to_dim3(*bounds.max_threads).volume(),
                    "the number of threads under __launch_bounds__");
+  if (const auto most = function.module().max_threads; most && !bounds.max_threads)
+    require_within(block.volume(), *most, "the number of threads under CU_JIT_MAX_THREADS_PER_BLOCK");
   require(!bounds.required_threads || block == to_dim3(*bounds.required_threads));
   require(function.registers_suffice(device, block.volume()), cudaErrorLaunchOutOfResources);
 }
@@ -70,6 +72,11 @@ KernelLaunch plan_blocks(Function& function, Device& device, LaunchShape shape) 
   require_within(shape.dynamic_shared, function.max_dynamic_shared(device), "the dynamic shared memory in bytes");
   settle_cluster(function, device, bounds, shape);
   function.provide_stack(device);
+  if (prepared.prints) device.limits().freeze(cudaLimitPrintfFifoSize);
+  if (prepared.allocates) {
+    device.heap().provide(device.limits().get(cudaLimitMallocHeapSize));
+    device.limits().freeze(cudaLimitMallocHeapSize);
+  }
 
   const auto threads = int(shape.block.volume());
   const uint32_t multiprocessors = card[cudaDevAttrMultiProcessorCount];

@@ -1,7 +1,9 @@
 // A kernel with its configuration and arguments, checked as a card checks them.
 #pragma once
 
+#include <driver_types.h>
 #include <cstddef>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -15,6 +17,8 @@ class Function;
 class Task;
 class Trigger;
 
+using AttributeValues = std::map<cudaLaunchAttributeID, cudaLaunchAttributeValue>;
+
 struct LaunchShape {
   isa::Dim3 grid;
   isa::Dim3 block;
@@ -23,6 +27,7 @@ struct LaunchShape {
   bool cooperative = false;
   std::optional<int> priority;  // the stream's unless set
   bool is_dependent = false;    // it may start when the kernel before it in its stream has triggered that
+  AttributeValues hints;        // which change no result, and are only remembered
 };
 
 struct KernelLaunch {

@@ -10,6 +10,7 @@
 #include "runtime/observer.h"
 #include "runtime/status.h"
 #include "support/error.h"
+#include "support/report.h"
 
 namespace drywarp::runtime {
 namespace {
@@ -20,6 +21,11 @@ std::string file_holding(const void* address) {
   Dl_info info{};
   if (dladdr(address, &info) == 0 || info.dli_fname == nullptr) return "the program";
   return std::filesystem::path(info.dli_fname).filename().string();
+}
+
+// CUDA 13 compiles for nothing older than 7.5, so a source that is to run on an older card has been built for that.
+unsigned code_architecture(const Device& device) {
+  return std::max(device.card().architecture(), device.settings().is_built_from_source ? 75U : 0U);
 }
 
 std::optional<fatbin::KernelResources> look_up(const fatbin::ResourceTable& table, std::string_view kernel) {
@@ -69,12 +75,20 @@ std::unique_ptr<machine::Program> Module::link(const Device& device) const {
   const std::string file = loaded_ ? name_ : file_holding(wrapper_);
   std::vector<ptx::Source> sources;
   try {
-    sources = name_sources(file, code().ptx(device.card().architecture()));
+    const unsigned architecture = code_architecture(device);
+    sources = name_sources(file, code().ptx(architecture));
+    const CudaEnvironment& variables = device.environment();
+    require(variables.may_compile_ptx || (variables.may_use_machine_code && code().has_machine_code_for(architecture)),
+            cudaErrorJitCompilationDisabled);
+  } catch (const fatbin::NoImage& error) {
+    const std::string reason = fmt::format("{}: {}", file, error.what());
+    report_error(reason);
+    fail(cudaErrorNoKernelImageForDevice, {reason});
   } catch (const Error& error) {
     refuse(fmt::format("{}: {}", file, error.what()), cudaErrorNoKernelImageForDevice);
   }
   const machine::ProgramOptions options{.observer = Observer::get(),
-                                        .policy = device.platform().policy,
+                                        .policy = device.policy(),
                                         .is_relocatable = sources.size() > 1 || code().is_relocatable()};
   try {
     return std::make_unique<machine::Program>(std::move(sources), external_functions(), options);
@@ -104,6 +118,11 @@ machine::SegmentAddresses Module::load(Device& device) {
   return addresses;
 }
 
+void Module::load_when_idle(Device& device) {
+  if (!is_loaded_on(device)) device.drain();
+  load(device);
+}
+
 bool Module::is_loaded_on(const Device& device) {
   const std::scoped_lock lock(mutex_);
   return instances_[device.index()].has_value();
@@ -129,18 +148,18 @@ Module::Variable Module::variable(std::string_view name, Device& device) {
 }
 
 std::optional<fatbin::KernelResources> Module::resources(std::string_view kernel, const Device& device) {
-  std::call_once(resources_once_, [&] { resources_ = code().resources(device.card().architecture()); });
+  std::call_once(resources_once_, [&] { resources_ = code().resources(code_architecture(device)); });
   return look_up(resources_, kernel);
 }
 
 std::optional<fatbin::KernelResources> Module::embedded_resources(std::string_view kernel, const Device& device) {
   std::call_once(embedded_resources_once_,
-                 [&] { embedded_resources_ = code().embedded_resources(device.card().architecture()); });
+                 [&] { embedded_resources_ = code().embedded_resources(code_architecture(device)); });
   return look_up(embedded_resources_, kernel);
 }
 
 std::optional<fatbin::FrameSizes> Module::frame_sizes(std::string_view kernel, const Device& device) const {
-  const unsigned architecture = device.card().architecture();
+  const unsigned architecture = code_architecture(device);
   return fatbin::find_frame_sizes(code().ptx_images(architecture), architecture, kernel);
 }
 
@@ -149,7 +168,7 @@ Buffer Module::allocate(Segment segment, Device& device) const {
   if (size == 0) return {};
   const MemoryKind kind = segment == Segment::managed ? MemoryKind::managed : MemoryKind::device;
   Allocation request{.size = size, .kind = kind, .owner = Owner::module, .device = device.index()};
-  Buffer buffer = Buffer::zeroed(device.platform().memory, request, machine::Program::segment_alignment);
+  Buffer buffer = Buffer::zeroed(device.memory(), request, machine::Program::segment_alignment);
   request.address = buffer.address();
   if (Observer* observer = Observer::get()) observer->segment_loaded(*program_, segment, request);
   return buffer;

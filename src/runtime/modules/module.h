@@ -31,6 +31,9 @@ class Module : public std::enable_shared_from_this<Module> {
   explicit Module(const void* wrapper) : wrapper_(wrapper) {}
   Module(std::string name, fatbin::LoadedCode code) : name_(std::move(name)), loaded_(std::move(code)) {}
 
+  fatbin::DeviceCode code() const;
+  std::optional<unsigned> max_threads;  // for kernels without bounds of their own, as the program asked on loading it
+
   // Finds or makes one; whether the PTX has such a kernel shows at its first use.
   Function& function(std::string_view name);
   // Host code reaches a __managed__ variable through a pointer, which is set when the module is first loaded.
@@ -40,6 +43,8 @@ class Module : public std::enable_shared_from_this<Module> {
   machine::Program& program(const Device& device);
   // Gives the device its copy of the variables, unless it has one.
   machine::SegmentAddresses load(Device& device);
+  // The same for a call that asks for it, which a card makes wait for all of the device's work.
+  void load_when_idle(Device& device);
   bool is_loaded_on(const Device& device);
   void unload(const Device& device);
   // On all devices, the managed ones too.
@@ -58,7 +63,6 @@ class Module : public std::enable_shared_from_this<Module> {
     Buffer constant;
   };
 
-  fatbin::DeviceCode code() const;
   std::unique_ptr<machine::Program> link(const Device& device) const;
   Buffer allocate(machine::Segment segment, Device& device) const;
   machine::SegmentAddresses addresses_of(const Instance& instance) const;

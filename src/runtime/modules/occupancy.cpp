@@ -66,12 +66,17 @@ uint32_t max_cluster_blocks(Function& function, const Device& device) {
   return std::min(allowed, function.prepare(device).signature->bounds.max_cluster_blocks.value_or(allowed));
 }
 
+uint64_t largest_cluster(Function& function, const Device& device) {
+  const auto required = function.required_cluster(device);
+  return required ? required->volume() : max_cluster_blocks(function, device);
+}
+
 int active_clusters(Function& function, const Device& device, const LaunchShape& shape) {
-  const std::optional<isa::Dim3> cluster = shape.cluster ? shape.cluster : function.required_cluster(device);
-  require(cluster && cluster->volume() != 0 && cluster->volume() <= max_cluster_blocks(function, device),
-          cudaErrorInvalidClusterSize);
+  const uint64_t size = shape.cluster.value_or(function.required_cluster(device).value_or(isa::Dim3{})).volume();
+  require(size != 0 && size <= max_cluster_blocks(function, device), cudaErrorInvalidClusterSize);
+  constexpr int most_in_clusters = 8;  // on one multiprocessor
   const int blocks = active_blocks(function, device, int(shape.block.volume()), shape.dynamic_shared);
-  return blocks * device.card()[cudaDevAttrMultiProcessorCount] / int(cluster->volume());
+  return std::min(blocks, most_in_clusters) * device.card()[cudaDevAttrMultiProcessorCount] / int(size);
 }
 
 }  // namespace drywarp::runtime

@@ -32,6 +32,8 @@ size_t available_dynamic_shared(Function& function, const Device& device, int bl
 
 // The largest cluster that the kernel may be launched with.
 uint32_t max_cluster_blocks(Function& function, const Device& device);
+// The same, but the kernel's own size where it requires one.
+uint64_t largest_cluster(Function& function, const Device& device);
 
 // On the whole card. It assumes that any multiprocessors can form a cluster, so a card may hold a few less.
 int active_clusters(Function& function, const Device& device, const LaunchShape& shape);

@@ -110,6 +110,18 @@ Module::Variable Registry::variable(const void* symbol, Device& device) const {
   return module->variable(found.name, device);
 }
 
+std::vector<fatbin::DeviceCode> Registry::embedded_code() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<fatbin::DeviceCode> all;
+  for (const auto& module : modules_) {
+    try {
+      all.push_back(module->code());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is reported if it is used
+    }
+  }
+  return all;
+}
+
 void Registry::unload_all(const Device& device) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& module : modules_) module->unload(device);

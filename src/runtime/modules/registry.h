@@ -34,6 +34,8 @@ class Registry {
   std::shared_ptr<Function> function(const void* handle) const;
   Module::Variable variable(const void* symbol, Device& device) const;
 
+  // What the compiler has registered so far, but for code that is damaged.
+  std::vector<fatbin::DeviceCode> embedded_code() const;
   void unload_all(const Device& device) const;
 
  private:

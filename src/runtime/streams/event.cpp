@@ -13,23 +13,23 @@ Event::Event(Device& device, unsigned flags) : device_(device), flags_(flags) {
 }
 
 bool Event::query() {
-  const TaskPtr task = recorded_task();
-  if (task && !device_.platform().scheduler.is_done(*task)) return false;
+  const TaskPtr task = awaited_task();
+  if (task && !device_.scheduler().is_done(*task)) return false;
   device_.deliver_results();
   return true;
 }
 
 void Event::synchronize() {
-  if (const TaskPtr task = recorded_task()) device_.platform().scheduler.wait(*task);
+  if (const TaskPtr task = awaited_task()) device_.scheduler().wait(*task);
   device_.deliver_results();
 }
 
 std::optional<float> Event::milliseconds_since(Event& start) {
-  const TaskPtr first = start.recorded_task();
-  const TaskPtr second = recorded_task();
+  const TaskPtr first = start.recorded_task(false);
+  const TaskPtr second = recorded_task(false);
   const bool timed = ((flags_ | start.flags_) & cudaEventDisableTiming) == 0;
   require(first && second && timed && &device_ == &start.device_, cudaErrorInvalidResourceHandle);
-  Scheduler& scheduler = device_.platform().scheduler;
+  Scheduler& scheduler = device_.scheduler();
   if (!scheduler.is_done(*first) || !scheduler.is_done(*second)) return std::nullopt;
   if (Observer* observer = Observer::get()) {
     if (const auto modelled = observer->milliseconds_between(*first, *second)) return modelled;
@@ -37,10 +37,17 @@ std::optional<float> Event::milliseconds_since(Event& start) {
   return std::chrono::duration<float, std::milli>(second->finish_time() - first->finish_time()).count();
 }
 
-TaskPtr Event::recorded_task() {
+TaskPtr Event::awaited_task() {
+  TaskPtr task = recorded_task(true);
+  device_.issue_order().require_no_capture();
+  return task;
+}
+
+TaskPtr Event::recorded_task(bool spoils_capture) {
   device_.require_usable();
-  const std::scoped_lock lock(device_.platform().issue_mutex);
-  if (const auto capture = last_record.capture.lock()) capture->invalidate(cudaErrorCapturedEvent);
+  const auto lock = device_.issue_order().lock();
+  if (const auto capture = last_record.capture.lock())
+    spoils_capture ? capture->invalidate(cudaErrorCapturedEvent) : fail(cudaErrorCapturedEvent);
   require(!last_record.captured);
   return last_record.task;
 }

@@ -50,14 +50,26 @@ bool Executor::start(const TaskPtr& task) noexcept try {
   if (const auto* copy = std::get_if<Copy>(&work)) return start_transfer(task, *copy);
   if (const auto* fill = std::get_if<Fill>(&work)) return start_transfer(task, *fill);
   if (const auto* call = std::get_if<LibraryWork>(&work)) return start_library_work(task, *call);
-  if (auto* launch = std::get_if<KernelLaunch>(&work)) {
-    start_kernel(task, *launch);
+  if (const auto* launch = std::get_if<KernelLaunch>(&work)) {
+    if (grids_.admit(task, launch->shape.priority.value_or(0))) start_grids(task);
     return false;
   }
   return true;
 } catch (...) {
   shortcoming_ = current_exception_code();
   return true;
+}
+
+// A grid that cannot start leaves its place to the next. Null starts none.
+void Executor::start_grids(TaskPtr task) noexcept {
+  while (task) {
+    try {
+      if (fault_ == cudaSuccess) return start_kernel(task, std::get<KernelLaunch>(task->work));
+    } catch (...) {
+      shortcoming_ = current_exception_code();
+    }
+    device_.scheduler().finish(std::exchange(task, grids_.pass_on()));
+  }
 }
 
 TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next(); } catch (...) {
@@ -69,8 +81,7 @@ template <class Transfer>
 void Executor::transfer(Task& task, const Transfer& work, bool host_waits) {
   if (fault_ != cudaSuccess) return;
   if (Observer* observer = Observer::get()) observer->transfer_starts(task, work, host_waits);
-  const Platform& platform = device_.platform();
-  if (!perform(work, platform.memory, platform.settings.threads)) record(freed_memory_failure());
+  if (!perform(work, device_.memory(), device_.settings().threads)) record(freed_memory_failure());
 }
 
 template void Executor::transfer(Task&, const Copy&, bool);
@@ -83,7 +94,7 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
   const auto grid = std::make_shared<RunningGrid>(device_, launch);
   Observer* observer = Observer::get();
   auto grid_observer = observer != nullptr ? observer->grid_starts(*task, launch) : nullptr;
-  device_.platform().machine.submit({
+  device_.machine().submit({
       .kernel = launch.kernel,
       .segments = launch.segments,
       .parameters = std::move(launch.parameters),
@@ -91,7 +102,7 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .block = launch.shape.block,
       .cluster = launch.shape.cluster,
       .dynamic_shared = uint32_t(launch.shape.dynamic_shared),
-      .stack_size = uint32_t(device_.limit(cudaLimitStackSize)),
+      .stack_size = uint32_t(device_.limits().get(cudaLimitStackSize)),
       .cooperative_workspace = grid->cooperative_workspace(),
       .device = device_.index(),
       .peers = device_.reach().peers,
@@ -106,11 +117,12 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .finished =
           [this, task, grid, observer](const std::optional<machine::Failure>& failure) {
             if (failure) record(*failure, observer != nullptr && observer->grid_failed(*task, *failure));
-            Scheduler& scheduler = device_.platform().scheduler;
+            start_grids(grids_.pass_on());
+            Scheduler& scheduler = device_.scheduler();
             if (!grid->has_children()) return scheduler.finish(task);
             scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
           },
-      .polled = device_.platform().scheduler.poll_listener(),
+      .polled = device_.scheduler().poll_listener(),
       .triggered =
           launch.trigger ? std::function<void()>(std::bind_front(&Trigger::fire, std::move(launch.trigger))) : nullptr,
       .has_primary_ended =
@@ -121,13 +133,13 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
 template <class Transfer>
 bool Executor::start_transfer(const TaskPtr& task, const Transfer& work) {
   // A second thread would make the order depend on timing.
-  if (work.extent.bytes() <= small_transfer || device_.platform().policy.repeats) {
+  if (work.extent.bytes() <= small_transfer || device_.policy().repeats) {
     transfer(*task, work);
     return true;
   }
   copy_thread_.post([this, task, &work] {
     transfer(*task, work);
-    device_.platform().scheduler.finish(task);
+    device_.scheduler().finish(task);
   });
   return false;
 }
@@ -138,18 +150,18 @@ void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
     running_host_function = true;
     call.callback ? call.callback(fault_) : call.function(call.argument);
     running_host_function = false;
-    device_.platform().scheduler.finish(task);
+    device_.scheduler().finish(task);
   });
 }
 
 bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) {
-  if (device_.platform().policy.repeats) {
+  if (device_.policy().repeats) {
     run(*task, work);
     return true;
   }
   library_thread_.post([this, task, &work] {
     run(*task, work);
-    device_.platform().scheduler.finish(task);
+    device_.scheduler().finish(task);
   });
   return false;
 }
@@ -173,7 +185,7 @@ void Executor::record(const machine::Failure& failure, bool is_reported) {
   if (!fault_.compare_exchange_strong(none, code_of(failure.kind))) return;
   // A failed assertion has printed its own message, in a card's words.
   if (!is_reported && failure.kind != isa::FaultKind::assertion) report_error(failure.message);
-  device_.platform().machine.abort(device_.index(), failure);
+  device_.machine().abort(device_.index(), failure);
 }
 
 }  // namespace drywarp::runtime

@@ -6,6 +6,7 @@
 
 #include "machine/launch.h"
 #include "runtime/streams/job_thread.h"
+#include "runtime/streams/resident_grids.h"
 #include "runtime/streams/work.h"
 
 namespace drywarp::runtime {
@@ -38,6 +39,7 @@ class Executor {
   static bool in_host_function();
 
  private:
+  void start_grids(TaskPtr task) noexcept;
   void start_kernel(const TaskPtr& task, KernelLaunch& launch);
   template <class Transfer>
   bool start_transfer(const TaskPtr& task, const Transfer& work);
@@ -47,6 +49,7 @@ class Executor {
   void record(const machine::Failure& failure, bool is_reported = false);
 
   Device& device_;
+  ResidentGrids grids_;
   JobThread copy_thread_;
   JobThread host_function_thread_;
   JobThread library_thread_;

@@ -44,7 +44,7 @@ class LibraryRun final : public DeviceAccess {
     if (operand.shape.empty()) return nullptr;
     const auto [begin, end] = bounds_of(operand);
     if (begin == end) return nullptr;
-    const Memory& memory = device_.platform().memory;
+    const Memory& memory = device_.memory();
     const bool may_reach =
         memory.space().find(begin, end - begin, device_.reach(), operand.use != Use::read) != nullptr;
     std::byte* const backing = may_reach ? memory.space().backing(begin, end - begin) : nullptr;

@@ -35,9 +35,18 @@ void Stream::launch(KernelLaunch kernel) {
   require(kernel.device == &device_, cudaErrorInvalidResourceHandle);
   if (!kernel.shape.priority) kernel.shape.priority = priority_;
   ++kernel.function->issued;
-  if (!kernel.shape.is_dependent && !kernel.kernel->triggers_dependents()) return enqueue(std::move(kernel));
-  issue([&](auto after) { return submit_with_overlap(std::move(kernel), {after.begin(), after.end()}); }, 1,
-        [&] { return std::move(kernel); });
+  issue(
+      [&](auto after) {
+        if (!kernel.shape.is_dependent && !kernel.kernel->triggers_dependents())
+          return device_.submit(std::move(kernel), after);
+        return submit_with_overlap(std::move(kernel), {after.begin(), after.end()});
+      },
+      1,
+      [&] {
+        kernel.shape.hints.insert(hints.begin(), hints.end());
+        return std::move(kernel);
+      });
+  block_if_asked();
 }
 
 // A dependent launch waits for its primary's trigger in place of its end. What comes after it waits for both.
@@ -47,7 +56,7 @@ TaskPtr Stream::submit_with_overlap(KernelLaunch kernel, std::vector<TaskPtr> af
     std::ranges::replace(after, last_, trigger_);
   }
   trigger_ = kernel.kernel->triggers_dependents() ? device_.submit(CallerTurn{}) : nullptr;
-  if (trigger_) kernel.trigger = std::make_shared<Trigger>(device_.platform().scheduler, trigger_);
+  if (trigger_) kernel.trigger = std::make_shared<Trigger>(device_.scheduler(), trigger_);
   const TaskPtr primary = kernel.primary;
   TaskPtr task = device_.submit(std::move(kernel), after);
   if (primary) task = device_.submit(Marker{}, std::array{task, primary});
@@ -60,21 +69,27 @@ void Stream::call(HostCall call) {
   issue([&](auto after) { return device_.submit(std::move(call), after); });
 }
 
-void Stream::run(LibraryWork work) { enqueue(std::move(work)); }
+void Stream::run(LibraryWork work) {
+  enqueue(std::move(work));
+  block_if_asked();
+}
 
 void Stream::copy(Copy copy, Style style) {
   if (copy.extent.empty()) return;
-  const bool within_device = copy.to.kind == MemoryKind::device && copy.from.kind == MemoryKind::device;
-  const bool must_wait = (style == Style::synchronous && !within_device) || copy.to.pageable() ||
-                         (copy.to.on_host() && copy.from.on_host()) ||
-                         (copy.from.pageable() && copy.extent.bytes() > staging_limit);
+  require_allocated(copy.to);
+  require_allocated(copy.from);
+  const bool must_wait =
+      (style == Style::synchronous && (synchronizes(copy.to) || synchronizes(copy.from) ||
+                                       copy.to.kind == MemoryKind::managed || copy.from.kind == MemoryKind::managed)) ||
+      copy.to.pageable() || (copy.to.on_host() && copy.from.on_host()) ||
+      (copy.from.pageable() && copy.extent.bytes() > staging_limit);
   const bool prefers_now = must_wait || style == Style::synchronous || copy.from.pageable();
   if (prefers_now && transfer_now(copy, style, must_wait)) return;
 
   // A graph reads the source each time it is launched; a stream must have it when the call returns.
   issue(
       [&](auto after) {
-        if (copy.from.pageable()) stage(copy, device_.platform().memory);
+        if (copy.from.pageable()) stage(copy, device_.memory());
         return device_.submit(std::move(copy), after);
       },
       copy.from.pageable() ? 1 + copy.extent.bytes() / (16 << 10) : 1, [&] { return copy; });
@@ -82,17 +97,32 @@ void Stream::copy(Copy copy, Style style) {
 
 void Stream::fill(const Fill& fill, Style style) {
   if (fill.extent.empty()) return;
-  if (style == Style::synchronous && transfer_now(fill, style, fill.to.kind != MemoryKind::device)) return;
+  require_allocated(fill.to);
+  if (style == Style::synchronous && transfer_now(fill, style, synchronizes(fill.to))) return;
   enqueue(fill);
 }
 
-void Stream::record(const std::shared_ptr<Event>& event, bool external) {
+// Whether a call like cudaMemcpy waits for a transfer of these rows.
+bool Stream::synchronizes(const Rows& rows) const {
+  return rows.on_host() || rows.has_synchronous_transfers || (device_.flags & cudaDeviceSyncMemops) != 0;
+}
+
+// Only a graph may name a graph's allocation before its launch, or after its end.
+void Stream::require_allocated(const Rows& rows) const {
+  if (rows.owner == Owner::graph && rows.device == device_.index() && !device_.graph_memory().in_use(rows.start) &&
+      !is_being_captured())
+    fail(cudaErrorInvalidValue,
+         {"the graph that allocates the memory has not been launched, or it has been freed", rows.start});
+}
+
+void Stream::record(const std::shared_ptr<Event>& event, bool external, cudaGraphEdgeData moment) {
   require(&event->device() == &device_, cudaErrorInvalidResourceHandle);
   Lock held = lock();
   if (Capture* under_way = capture()) {
     if (external) return under_way->add(*this, RecordEvent{event});
     under_way->require_valid();
     event->last_record = {nullptr, under_way->weak_from_this(), under_way->frontier(*this), true};
+    if (moment.from_port != 0) event->last_record.edges.front().data = moment;
     return;
   }
   require(!external, cudaErrorIllegalState);
@@ -105,6 +135,7 @@ void Stream::wait_for(const std::shared_ptr<Event>& event, bool external) {
   Lock held = lock();
   const Event::Record& record = event->last_record;
   Capture* under_way = capture();
+  if (under_way != nullptr) under_way->require_valid();
   if (external) {
     require(under_way != nullptr, cudaErrorIllegalState);
     return under_way->add(*this, WaitForEvent{event});
@@ -112,8 +143,9 @@ void Stream::wait_for(const std::shared_ptr<Event>& event, bool external) {
   if (const auto origin = record.capture.lock()) {
     if (under_way != nullptr && under_way != origin.get()) under_way->invalidate(cudaErrorStreamCaptureMerge);
     if (kind_ == Kind::legacy) origin->invalidate(cudaErrorStreamCaptureImplicit);
-    return origin->depend_on(*this, record.nodes);
+    return origin->depend_on(*this, record.edges);
   }
+  if (record.captured && under_way != nullptr) under_way->invalidate(cudaErrorInvalidValue);
   require(!record.captured);
   if (!record.task) return;
   if (under_way != nullptr) under_way->invalidate(cudaErrorStreamCaptureIsolation);
@@ -131,17 +163,26 @@ void Stream::spoil_capture(cudaError_t code) {
   under_way->invalidate(code);
 }
 
+bool Stream::is_being_captured() const {
+  const auto held = device_.issue_order().lock();
+  return capture() != nullptr;
+}
+
 bool Stream::query() {
   for (const TaskPtr& task : outstanding()) {
-    if (!device_.platform().scheduler.is_done(*task)) return false;
+    if (!device_.scheduler().is_done(*task)) return false;
   }
   device_.deliver_results();
   return true;
 }
 
 void Stream::synchronize() {
-  for (const TaskPtr& task : outstanding()) device_.platform().scheduler.wait(*task);
+  for (const TaskPtr& task : outstanding()) device_.scheduler().wait(*task);
   device_.deliver_results();
+}
+
+void Stream::block_if_asked() {
+  if (device_.environment().launches_block && !is_being_captured()) synchronize();
 }
 
 void Stream::issue(const Submit& submit, size_t size, const std::function<Operation()>& captured) {
@@ -155,12 +196,7 @@ void Stream::issue(const Submit& submit, size_t size, const std::function<Operat
   throttle(held, size);
 }
 
-Capture* Stream::capture() const {
-  for (const auto& capture : device_.platform().captures) {
-    if (capture->involves(*this)) return capture.get();
-  }
-  return nullptr;
-}
+Capture* Stream::capture() const { return device_.issue_order().capture_of(*this); }
 
 bool Stream::forget_if_done() {
   if (!last_->done() || (Observer::get() != nullptr && !Observer::get()->may_forget(*last_))) return false;
@@ -170,7 +206,7 @@ bool Stream::forget_if_done() {
 
 Stream::Lock Stream::lock() const {
   device_.require_usable();
-  return Lock(device_.platform().issue_mutex);
+  return device_.issue_order().lock();
 }
 
 template <class Item>
@@ -192,7 +228,7 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
   append(turn);
   held.unlock();
 
-  Scheduler& scheduler = device_.platform().scheduler;
+  Scheduler& scheduler = device_.scheduler();
   scheduler.wait_for_turn(*turn);
   device_.executor().transfer(*turn, transfer, even_if_busy);
   scheduler.finish(turn);
@@ -203,16 +239,15 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
 }
 
 std::vector<TaskPtr> Stream::prepare_to_issue() {
-  device_.platform().scheduler.host_issues();
+  device_.scheduler().host_issues();
   return predecessors();
 }
 
 std::vector<TaskPtr> Stream::predecessors() {
   std::vector<TaskPtr> tasks;
   if (kind_ == Kind::legacy) {
-    for (const auto& capture : device_.platform().captures) {
-      if (capture->blocks_legacy_stream_of(device_)) capture->invalidate(cudaErrorStreamCaptureImplicit);
-    }
+    if (Capture* blocker = device_.issue_order().capture_blocking_legacy_stream_of(device_))
+      blocker->invalidate(cudaErrorStreamCaptureImplicit);
     for (const auto& stream : device_.busy_streams()) {
       if (stream->kind_ != Kind::non_blocking) tasks.push_back(stream->last_);
     }
@@ -242,7 +277,7 @@ void Stream::throttle(Lock& held, size_t issued) {
   issued_since_milestone_ = 0;
   const TaskPtr older = std::exchange(milestone_, last_);
   held.unlock();
-  if (older) device_.platform().scheduler.wait(*older);
+  if (older) device_.scheduler().wait(*older);
 }
 
 }  // namespace drywarp::runtime

@@ -41,34 +41,41 @@ class Stream : public std::enable_shared_from_this<Stream> {
   void copy(Copy copy, Style style);
   void fill(const Fill& fill, Style style);
   // An external record or wait becomes a node when captured; the others only shape the graph.
-  void record(const std::shared_ptr<Event>& event, bool external = false);
+  // The edge data says which moment of a captured kernel the event stands for.
+  void record(const std::shared_ptr<Event>& event, bool external = false, cudaGraphEdgeData moment = {});
   void wait_for(const std::shared_ptr<Event>& event, bool external = false);
 
   // For a call that has failed, or that no graph can hold. If the stream is being captured, fails with `code`.
   void spoil_capture(cudaError_t code);
 
+  bool is_being_captured() const;
+
   bool query();
   void synchronize();
+  // After a launch, for CUDA_LAUNCH_BLOCKING.
+  void block_if_asked();
 
   // Issues what `submit` makes of the tasks that must come first; it returns the last task, and runs under the issue
   // lock. `size` is about how many it makes. While the stream is being captured, `captured` makes a node instead.
   using Submit = std::function<TaskPtr(std::span<const TaskPtr>)>;
   void issue(const Submit& submit, size_t size = 1, const std::function<Operation()>& captured = {});
 
-  // These need the platform's issue lock.
+  // These need the issue lock.
   Capture* capture() const;
   const TaskPtr& last_task() const { return last_; }
   bool forget_if_done();
 
   // These need it too: hints about caches and waiting, which are only remembered, and arrays that a call has returned.
   AttributeValues hints;
-  std::vector<void*> lent_nodes;
+  std::vector<cudaGraphNode_t> lent_nodes;
   std::vector<cudaGraphEdgeData> lent_edges;
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
   Lock lock() const;
+  bool synchronizes(const Rows& rows) const;
+  void require_allocated(const Rows& rows) const;
   template <class Item>
   void enqueue(Item item);
   template <class Transfer>

@@ -102,7 +102,7 @@ class Checker final : public runtime::Observer {
     const bool is_marker = std::holds_alternative<runtime::Marker>(task.work);
     process_.timeline.submit(task, predecessors, nullptr, std::nullopt, is_marker ? HostTrace() : HostTrace::capture());
     if (is_marker) return;
-    submitted_to = &device.platform().scheduler;
+    submitted_to = &device.scheduler();
     host_.work_begins();
   }
 

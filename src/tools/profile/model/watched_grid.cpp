@@ -147,7 +147,7 @@ LaunchResult WatchedGrid::conclude() {
   std::optional<runtime::Allocation> allocation;
   bool uses_managed = false;
   const auto is_on_host = [&](uint64_t address) {
-    if (!allocation || !allocation->holds(address, 1)) allocation = device_.platform().memory.find(address);
+    if (!allocation || !allocation->holds(address, 1)) allocation = device_.memory().find(address);
     uses_managed = uses_managed || (allocation && allocation->kind == runtime::MemoryKind::managed);
     return allocation && allocation->on_host();
   };
