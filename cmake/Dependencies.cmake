@@ -2,6 +2,7 @@
 
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(Python3 3.9 REQUIRED)
 find_package(Threads REQUIRED)
 find_path(XBYAK_INCLUDE_DIR xbyak/xbyak.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

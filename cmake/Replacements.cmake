@@ -2,20 +2,20 @@
 
 add_custom_target(drywarp_replacements)
 
-# Sets `result` to the functions that headers declare, each preprocessed alone, whose names match `pattern`.
-function(drywarp_declared_functions result pattern headers definitions)
-  list(TRANSFORM definitions PREPEND -D)
-  set(names)
-  foreach(header IN LISTS headers)
-    execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -E -P -w -x c++ ${definitions} "-I${DRYWARP_CUDA_INCLUDE_DIR}"
-      "${DRYWARP_CUDA_INCLUDE_DIR}/${header}" OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
-    string(REGEX REPLACE "\"[^\"\n]*\"|static[^;(]*\\(" "" text "${text}")
-    string(REGEX MATCHALL "[ \n*]${pattern}[A-Za-z0-9_]*[ \n]*\\([ \n]*[A-Za-z)]" found "${text}")
-    list(TRANSFORM found REPLACE "^.([A-Za-z0-9_]+).*" "\\1")
-    list(APPEND names ${found})
-  endforeach()
-  list(REMOVE_DUPLICATES names)
-  set(${result} ${names} PARENT_SCOPE)
+# drywarp_generate(COMMAND options... [EXPORTS name] [DEPENDS files...]) runs entry_points.py in the current binary folder.
+# EXPORTS names the list of a library's functions that the command leaves for the log.
+function(drywarp_generate)
+  cmake_parse_arguments(PARSE_ARGV 0 given "" EXPORTS DEPENDS)
+  set(generator "${PROJECT_SOURCE_DIR}/cmake/entry_points.py")
+  set(exports "${PROJECT_BINARY_DIR}/exports")
+  file(MAKE_DIRECTORY "${exports}")
+  execute_process(COMMAND "${Python3_EXECUTABLE}" "${generator}" ${given_UNPARSED_ARGUMENTS}
+    --compiler "${CMAKE_CXX_COMPILER}" --include "${DRYWARP_CUDA_INCLUDE_DIR}" --exports "${exports}"
+    WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" COMMAND_ERROR_IS_FATAL ANY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${generator}" ${given_DEPENDS})
+  if(given_EXPORTS)
+    set_property(GLOBAL APPEND PROPERTY DRYWARP_EXPORT_LISTS "${exports}/${given_EXPORTS}")
+  endif()
 endfunction()
 
 # drywarp_replacement(NAME VERSIONS numbers... PATTERN regex HEADERS files... SOURCES files...
@@ -38,13 +38,11 @@ function(drywarp_replacement name)
     endif()
   endforeach()
 
-  drywarp_declared_functions(functions "${given_PATTERN}" "${given_HEADERS}" "${given_DEFINITIONS}")
-  list(APPEND functions ${given_FUNCTIONS})
-  list(REMOVE_DUPLICATES functions)
-  list(TRANSFORM functions REPLACE ".+" "MISSING(\\0)" OUTPUT_VARIABLE missing)
-  list(JOIN missing "\n" missing)
-  list(JOIN functions ";\n    " exports)
-  configure_file("${PROJECT_SOURCE_DIR}/src/api/libraries/replacement/missing.c.in" ${name}_missing.c @ONLY)
+  if(given_UNVERSIONED)
+    set(unversioned --unversioned)
+  endif()
+  drywarp_generate(library --name ${name} --pattern "${given_PATTERN}" --headers ${given_HEADERS} ${unversioned}
+    --definitions ${given_DEFINITIONS} --functions ${given_FUNCTIONS} --versions ${given_VERSIONS} EXPORTS ${name})
   add_library(drywarp_${name}_missing OBJECT "${CMAKE_CURRENT_BINARY_DIR}/${name}_missing.c")
   set_target_properties(drywarp_${name}_missing PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_compile_options(drywarp_${name}_missing PRIVATE -O0)
@@ -57,11 +55,7 @@ function(drywarp_replacement name)
 
   set(target drywarp_lib${name})
   foreach(version IN LISTS given_VERSIONS)
-    if(NOT given_UNVERSIONED)
-      set(node lib${name}.so.${version})
-    endif()
     set(map "${CMAKE_CURRENT_BINARY_DIR}/${name}.${version}.map")
-    file(CONFIGURE OUTPUT "${map}" CONTENT "${node} {\n  global:\n    ${exports};\n  local: *;\n};\n")
     if(TARGET ${target})
       set(target drywarp_lib${name}_${version})
     endif()

@@ -1,20 +1,7 @@
 # libdrywarp.so, which the command preloads into the program, and the loader's hooks that lead the program to it.
 
-# Every function of the toolkit's cudart, as a list for unsupported.cpp.
-execute_process(COMMAND "${CMAKE_NM}" --extern-only --defined-only "${DRYWARP_CUDART_STATIC}"
-  OUTPUT_VARIABLE symbols COMMAND_ERROR_IS_FATAL ANY)
-string(REGEX MATCHALL " T (__)?cuda[A-Za-z0-9_]+" functions "${symbols}")
-list(TRANSFORM functions REPLACE " T " "" OUTPUT_VARIABLE cudart_functions)
-# Those of CUDA 12's that neither version 13 nor cudart/cuda12.cpp has.
-set(removed_functions cudaLaunchCooperativeKernelMultiDevice
-  cudaSignalExternalSemaphoresAsync_v2 cudaSignalExternalSemaphoresAsync_v2_ptsz
-  cudaWaitExternalSemaphoresAsync_v2 cudaWaitExternalSemaphoresAsync_v2_ptsz)
-foreach(kind cudart_functions removed_functions)
-  list(TRANSFORM ${kind} REPLACE ".+" "CUDART_FUNCTION(\\0)" OUTPUT_VARIABLE functions)
-  list(JOIN functions "\n" functions)
-  file(CONFIGURE OUTPUT ${kind}.inc CONTENT "${functions}\n")
-endforeach()
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${DRYWARP_CUDART_STATIC}")
+drywarp_generate(runtime --nm "${CMAKE_NM}" --archive "${DRYWARP_CUDART_STATIC}" --sources "${CMAKE_CURRENT_SOURCE_DIR}/cudart"
+  EXPORTS cudart DEPENDS "${DRYWARP_CUDART_STATIC}" cudart/cuda12.def cudart/cuda12.h)
 
 add_library(drywarp_api SHARED assemblers.cpp observers.cpp static_objects.cpp unsupported.cpp)
 drywarp_configure(drywarp_api)

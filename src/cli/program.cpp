@@ -2,7 +2,7 @@
 #include "program.h"
 
 #include "fatbin/device_code.h"
-#include "loader_rules/takeover.h"
+#include "loader_rules/static_copies.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/paths.h"

@@ -50,6 +50,17 @@ TEST_F(Command, LogsEveryKindOfBuild) {
   expect_log(run({"--log-calls", program("load"), program("libsquares_shared_cudart.so")}), calls);
 }
 
+TEST_F(Command, LogsWhatIsLookedUpByName) {
+  const ProcessResult result = run({"--log-calls", "python3", "-c", R"(from ctypes import *
+driver, function = CDLL("libcuda.so.1"), c_void_p()
+driver.cuGetProcAddress_v2(b"cuInit", byref(function), 13000, c_uint64(0), None)
+CFUNCTYPE(c_int, c_uint)(function.value)(0)
+print(hasattr(CDLL(None), "cufftCreate")))"});
+  EXPECT_EQ(result.output, "False\n");
+  expect_log(result,
+             {"cuGetProcAddress_v2(symbol=\"cuInit\", pfn=[#], cudaVersion=13000", "cuInit(Flags=0) = CUDA_SUCCESS\n"});
+}
+
 TEST_F(Command, LogsChildProcessesApartAndNothingElse) {
   const ProcessResult result = run({"--log-calls", "sh", "-c", "\"$0\"; true", program("plain")});
   EXPECT_EQ(result.output, sum);

@@ -1,5 +1,5 @@
 // The functions of CUDA 12's runtime that version 13 lacks, or that differ there. Each is exported under its own name
-// with the suffix _cuda12, to which the loader's hooks lead a program of that version. This header is also read as C.
+// with the suffix _cuda12, to which the loader's hooks lead a program of that version.
 #pragma once
 
 #include <driver_types.h>

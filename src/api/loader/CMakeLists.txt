@@ -1,10 +1,10 @@
 # What the loader's hooks decide by; the command asks these rules too.
-drywarp_layer(loader_rules USES fatbin
-  SOURCES libraries.cpp machine_code_x86_64.cpp mapped_object.cpp takeover.cpp thread_storage.cpp)
+drywarp_layer(loader_rules USES fatbin SOURCES libraries.cpp static_copies.cpp thread_storage.cpp)
 drywarp_unite(drywarp_loader_rules)
 target_compile_options(drywarp_loader_rules PRIVATE -ffunction-sections)
 
-add_library(drywarp_loader MODULE audit.cpp call_log.cpp children.cpp imports.cpp missing_functions.cpp)
+add_library(drywarp_loader MODULE
+  audit.cpp call_log.cpp children.cpp imports.cpp mapped_object.cpp missing_functions.cpp takeover.cpp)
 drywarp_configure(drywarp_loader)
 drywarp_unite(drywarp_loader)
 target_compile_options(drywarp_loader PRIVATE -O2)  # for the tail call in missing_functions.cpp

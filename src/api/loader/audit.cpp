@@ -87,7 +87,8 @@ class Auditor {
     if (is_starting_ && path.ends_with("/libc.so.6")) watch_children(*object);
     imports_.add(*object);
     if (is_own(map)) {
-      call_log_.add(map.l_name, map.l_addr);
+      if (has_own_functions(map)) call_log_.add(*object);
+      if (path.ends_with(log_library_name)) hide_idle_wrappers(call_log_);
       if (path.ends_with(stand_in_name) || path.ends_with("_nvidia-ml.1.so")) make_open_ended(*object);
       if (path == runtime_path_ && !runtime_) runtime_ = std::move(object);
     } else if (is_starting_) {
@@ -97,6 +98,10 @@ class Auditor {
       lead_to_runtime(*object);
     }
   }
+
+  // Whether the log must hear of each dlsym in it, which would pass the wrappers by.
+  bool is_logged(const link_map& map) const { return call_log_.is_on() && is_own(map) && has_own_functions(map); }
+  const CallLog& call_log() const { return call_log_; }
 
   void remove(const link_map& map) { imports_.remove(map); }
 
@@ -108,6 +113,11 @@ class Auditor {
  private:
   bool is_own(const link_map& map) const {
     return map.l_name == runtime_path_ || std::string_view(map.l_name).starts_with(prefix_);
+  }
+
+  // CUDA 12's runtime only jumps to libdrywarp.so.
+  static bool has_own_functions(const link_map& map) {
+    return !std::string_view(map.l_name).ends_with("_cudart.12.so");
   }
 
   const char* keep(const std::string& path) { return paths_.insert(path).first->c_str(); }
@@ -124,7 +134,7 @@ class Auditor {
     }
     if (!cudart) return;
     if (!runtime_) throw Error(std::string(library_name) + " is missing from LD_PRELOAD");
-    take_over(object, *cudart, *runtime_);
+    take_over(object, *cudart, *runtime_, call_log_);
   } catch (const std::exception& error) {
     refuse_to_run(object.map().l_name, message_of(error));
   }
@@ -163,10 +173,16 @@ using namespace drywarp::loader;
 
 [[gnu::visibility("default")]] unsigned la_objopen(link_map* object, Lmid_t space, uintptr_t* /*cookie*/) try {
   // What another namespace holds cannot be led to this one's virtual GPU.
-  if (space == LM_ID_BASE) Auditor::get().add(*object);
-  return 0;  // No calls about symbol bindings, which would slow the program.
+  if (space != LM_ID_BASE) return 0;
+  Auditor::get().add(*object);
+  return Auditor::get().is_logged(*object) ? LA_FLG_BINDTO : 0;
 } catch (const std::exception& error) {
   refuse_to_run(object->l_name, message_of(error));
+}
+
+[[gnu::visibility("default")]] uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned /*index*/, uintptr_t* /*from*/,
+                                                      uintptr_t* /*to*/, unsigned* /*flags*/, const char* name) {
+  return Auditor::get().call_log().entry_for(name, symbol->st_value);
 }
 
 [[gnu::visibility("default")]] unsigned la_objclose(uintptr_t* cookie) {

@@ -1,31 +1,31 @@
-// Leads the calls of drywarp's libraries through the logger. It does so by changing their tables of symbols in memory,
-// before anything is bound to them, so a run without the log pays nothing for it.
+// Connects the wrappers of libdrywarp_log.so to drywarp's functions. A run without --log-calls never loads that.
 #pragma once
 
-#include "fatbin/elf.h"
+#include "mapped_object.h"
 
-#include <elf.h>
-
+#include <map>
 #include <string>
-#include <vector>
 
 namespace drywarp::loader {
 
-struct Export {
-  std::string_view name;  // A view into the file.
-  Elf64_Sym* entry;       // In the mapped library's own table.
-};
-
-std::vector<Export> exported_functions(const fatbin::ElfFile& library, uint64_t base);
-
 class CallLog {
  public:
-  // For each of drywarp's libraries, the logger's among them, once it is mapped. Throws Error.
-  void add(const std::string& path, uint64_t base);
+  // For each of drywarp's libraries, once it is mapped. The log's comes first, if at all.
+  void add(const MappedObject& library);
+
+  bool is_on() const { return !functions_.empty(); }
+  // What a program is to get for one of drywarp's functions, which has this address: its wrapper, if it has one.
+  uintptr_t entry_for(std::string_view name, uintptr_t address) const;
+  // Whether it has a wrapper of that name, and no library with the function is loaded.
+  bool lacks(std::string_view name) const;
 
  private:
-  uint64_t logger_ = 0;
-  std::vector<std::pair<std::string, uint64_t>> waiting_;  // for the logger, which most runs never load
+  struct Wrapped {
+    uintptr_t wrapper = 0;
+    uintptr_t* target = nullptr;
+  };
+
+  std::map<std::string, Wrapped, std::less<>> functions_;
 };
 
 }  // namespace drywarp::loader

@@ -1,8 +1,7 @@
 // Unlike the loader's hooks, stubs and dlsym are called from any thread at any time.
 #include "missing_functions.h"
 
-#include "machine_code.h"
-
+#include "support/host/jump.h"
 #include "support/report.h"
 
 #include <array>
@@ -37,6 +36,7 @@ MissingFunctions& missing() {
 // A handle of dlopen is the library's link_map. These are the stand-in's and NVML's, which are never unloaded.
 std::array<std::atomic<const void*>, 2> open_ended;
 void* (*next_dlsym)(void*, const char*) = nullptr;
+const CallLog* call_log = nullptr;
 
 [[gnu::noinline]] uintptr_t find_stub(std::string_view name) {
   const NvidiaLibrary* library = library_of_function(name);
@@ -48,7 +48,8 @@ void* (*next_dlsym)(void*, const char*) = nullptr;
 void* own_dlsym(void* handle, const char* name) {
   const bool is_open_ended = handle != nullptr && (handle == open_ended[0] || handle == open_ended[1]);
   if (const uintptr_t stub = is_open_ended ? find_stub(name) : 0) return reinterpret_cast<void*>(stub);
-  return next_dlsym(handle, name);
+  return next_dlsym(handle,
+                    call_log != nullptr && call_log->lacks(name) ? "a function of a library that is not loaded" : name);
 }
 
 bool gives_text(std::string_view name) {
@@ -58,7 +59,7 @@ bool gives_text(std::string_view name) {
 
 }  // namespace
 
-intptr_t drywarp_stub_called(uint32_t stub) {
+extern "C" intptr_t drywarp_stub_called(uint32_t stub) {
   const std::scoped_lock lock(missing().mutex);
   auto& [name, library, was_reported] = missing().by_stub[stub];
   if (gives_text(name)) return reinterpret_cast<intptr_t>("not supported by drywarp");
@@ -75,12 +76,12 @@ intptr_t drywarp_stub_called(uint32_t stub) {
 uintptr_t stub_for(std::string_view name, const NvidiaLibrary& library) {
   auto& [mutex, by_stub, stubs, warned_of, real] = missing();
   const std::scoped_lock lock(mutex);
-  if (const auto known = stubs.find(name); known != stubs.end()) return stub_address(known->second);
-  if (by_stub.size() < stub_count) {
-    by_stub.push_back({by_stub.size() + 1 < stub_count ? std::string(name) : "a function", &library});
+  if (const auto known = stubs.find(name); known != stubs.end()) return host::stub_address(known->second);
+  if (by_stub.size() < host::stub_count) {
+    by_stub.push_back({by_stub.size() + 1 < host::stub_count ? std::string(name) : "a function", &library});
     stubs.emplace(by_stub.back().name, by_stub.size() - 1);
   }
-  return stub_address(by_stub.size() - 1);
+  return host::stub_address(by_stub.size() - 1);
 }
 
 uintptr_t dlsym_with_stubs() { return reinterpret_cast<uintptr_t>(&own_dlsym); }
@@ -92,6 +93,8 @@ void make_open_ended(const MappedObject& library) {
   }
   open_ended[open_ended[0] == nullptr ? 0 : 1] = &library.map();
 }
+
+void hide_idle_wrappers(const CallLog& log) { call_log = &log; }
 
 void offer_dlsym(uintptr_t address) {
   if (next_dlsym == nullptr) next_dlsym = reinterpret_cast<decltype(next_dlsym)>(address);

@@ -1,31 +1,14 @@
 // Overwrites the entry points of a statically linked cudart with jumps to drywarp's.
 #pragma once
 
-#include "mapped_object.h"
-
-#include <optional>
-#include <vector>
+#include "call_log.h"
+#include "static_copies.h"
 
 namespace drywarp::loader {
 
-// An object's own copy of cudart.
-struct StaticCudart {
-  std::vector<fatbin::Symbol> symbols;  // All the object's; views into its file.
-  unsigned version;                     // 12 or 13.
-};
-
-// Throws Error for a file of the host's into which drywarp cannot be loaded.
-void require_loadable(const fatbin::ElfFile& elf, bool has_device_code);
-
-// Throws Error if the object has a copy of one of the libraries that drywarp replaces.
-void refuse_static_libraries(const fatbin::ElfFile& elf);
-
-// Empty where the object has no copy. Throws Error where it has one that cannot be taken over.
-std::optional<StaticCudart> find_static_cudart(const fatbin::ElfFile& elf);
-
 // Redirects every entry point, so that no call can reach NVIDIA's code with half the state. `runtime` is
 // libdrywarp.so, which need not be relocated yet. Throws Error.
-void take_over(const MappedObject& object, const StaticCudart& cudart, const MappedObject& runtime);
+void take_over(const MappedObject& object, const StaticCudart& cudart, const MappedObject& runtime, const CallLog& log);
 
 struct Redirection {
   uintptr_t from;  // a function of the object

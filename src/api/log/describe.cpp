@@ -14,6 +14,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 namespace drywarp::log {
 namespace {
@@ -115,7 +116,7 @@ void learn_name(const Call& call) {
 }
 
 std::string value_text(const Value& value) {
-  const auto& [type, bytes] = value;
+  const auto& [type, bytes, parameter] = value;
   const int64_t number = integer_in(value);
   switch (type->kind) {
     case signed_integer: return std::to_string(number);
@@ -178,7 +179,8 @@ bool points_to_one_value(const Call& call, std::string_view parameter, const Typ
   return !is_numerical || !is_number || std::ranges::find(scalars, parameter) != scalars.end();
 }
 
-std::string argument_text(const Call& call, std::string_view name, const Value& value, bool has_succeeded) {
+std::string argument_text(const Call& call, const Value& value, bool has_succeeded) {
+  const std::string_view name = value.name;
   const Type& type = *value.type;
   if (type.pointee == nullptr || (!type.is_input && !has_succeeded)) return value_text(value);
   const auto address = uint64_t(integer_in(value));
@@ -200,23 +202,21 @@ std::string argument_text(const Call& call, std::string_view name, const Value& 
 
 std::string describe(const Call& call) {
   const std::string_view name = call.symbol.substr(0, call.symbol.rfind("_cuda12"));
-  if (call.declaration == nullptr) return fmt::format("{}(...) = {}", name, load<int>(call.result));
-  const Value result{call.declaration->types[0], call.result};
+  const Value& result = call.result;
   const bool has_succeeded = result.type->kind != enumeration || integer_in(result) == 0;
 
   std::vector<std::string> arguments;
-  const std::vector<std::string_view> names = call.declaration->parameter_names();
   const bool is_compilers = name.starts_with("__cuda");
-  for (size_t index = 0; index < call.arguments.size(); ++index) {
-    const std::string value = argument_text(call, names[index], call.arguments[index], has_succeeded);
-    if (!names[index].empty()) {
-      arguments.push_back(fmt::format("{}={}", names[index], value));
+  for (const Value& argument : call.arguments) {
+    const std::string value = argument_text(call, argument, has_succeeded);
+    if (*argument.name != '\0') {
+      arguments.push_back(fmt::format("{}={}", argument.name, value));
     } else if (!is_compilers) {
       arguments.push_back(value);
     }
   }
   if (has_succeeded) learn_name(call);
-  const std::string ending = result.type->kind == none ? "" : " = " + argument_text(call, "", result, true);
+  const std::string ending = result.type->kind == none ? "" : " = " + argument_text(call, result, true);
   return fmt::format("{}({}){}", name, fmt::join(arguments, ", "), ending);
 }
 

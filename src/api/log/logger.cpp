@@ -3,12 +3,14 @@
 
 #include "../loader/libraries.h"
 #include "support/file.h"
+#include "support/words.h"
 
 #include <dlfcn.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 
 namespace drywarp::log {
@@ -18,6 +20,7 @@ using Main = int (*)(int, char**, char**);
 
 Main programs_main = nullptr;
 std::atomic<bool> has_logged = false;
+thread_local unsigned depth = 0;  // of calls within calls
 
 // The program's own process, and its first thread, go without saying.
 std::string origin() {
@@ -29,7 +32,9 @@ std::string origin() {
          (thread != 1 ? fmt::format("[thread {}] ", thread) : "");
 }
 
-void write_line(std::string_view line) { write_all(STDERR_FILENO, fmt::format("drywarp: {}{}\n", origin(), line)); }
+void write_line(std::string_view line) {
+  write_all(STDERR_FILENO, fmt::format("drywarp: {}{}\n", origin(), printable(line)));
+}
 
 // A process that has made no call, such as a shell, stays out of the log.
 int marked_main(int count, char** arguments, char** environment) {
@@ -41,9 +46,14 @@ int marked_main(int count, char** arguments, char** environment) {
 
 }  // namespace
 
-void record(const Call& call) {
+void enter() { ++depth; }
+
+void leave(const char* symbol, const Value* arguments, size_t count, Value result) {
+  if (--depth != 0) return;
+  const int error = errno;
   has_logged = true;
-  write_line(describe(call));
+  write_line(describe({symbol, {arguments, count}, result}));
+  errno = error;
 }
 
 }  // namespace drywarp::log

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "loader_rules/libraries.h"
-#include "loader_rules/takeover.h"
+#include "loader_rules/static_copies.h"
 #include "support/error.h"
 #include "support/paths.h"
 

@@ -1,13 +1,9 @@
-// A jump for x86-64, through r11, which the ABI leaves free at a function's entry.
-#include "machine_code.h"
+// A jump goes through r11, which the ABI leaves free at a function's entry.
+#include "support/host/jump.h"
 
 #include <cstring>
 
-#ifndef __x86_64__
-#error "taking over a static cudart is implemented for x86-64 only"
-#endif
-
-namespace drywarp::loader {
+namespace drywarp::host {
 
 Jump jump_to(uint64_t target) {
   Jump code = {0x49, 0xbb, 0,   0, 0, 0, 0, 0, 0, 0,  // movabs r11, target
@@ -34,11 +30,4 @@ drywarp_stubs:
 
 uintptr_t stub_address(size_t index) { return reinterpret_cast<uintptr_t>(drywarp_stubs[index]); }
 
-Tag tag_with(uint64_t value) {
-  Tag code = {0x49, 0xbb, 0,    0,    0,   0, 0, 0, 0, 0,  // movabs r11, value
-              0x66, 0x49, 0x0f, 0x6e, 0xfb};               // movq xmm7, r11
-  std::memcpy(&code[2], &value, sizeof value);
-  return code;
-}
-
-}  // namespace drywarp::loader
+}  // namespace drywarp::host
