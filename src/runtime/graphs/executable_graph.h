@@ -24,6 +24,8 @@ class ExecutableGraph {
   // Takes the parameters of a graph of the same shape, or else changes nothing.
   void update(Graph& graph);
 
+  const unsigned id = next_graph_id();
+
  private:
   TaskPtr submit(Device& device, std::span<const TaskPtr> after);
 

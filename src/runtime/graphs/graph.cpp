@@ -24,6 +24,11 @@ size_t erase_edge(Edges& edges, const Node* node) {
 
 }  // namespace
 
+unsigned next_graph_id() {
+  static std::atomic<unsigned> last = 0;
+  return ++last;
+}
+
 Node::Node(Graph& graph, Operation initial) : graph_(graph), id_(next_node_id++) { replace(std::move(initial)); }
 
 void Node::replace(Operation wanted) {

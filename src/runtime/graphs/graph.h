@@ -106,6 +106,9 @@ class Node : public Tracked<Node> {
   Edges dependents_;
 };
 
+// Graphs and executable graphs are numbered together.
+unsigned next_graph_id();
+
 // Owned by a shared_ptr.
 class Graph : public Tracked<Graph>, public std::enable_shared_from_this<Graph> {
  public:
@@ -133,6 +136,7 @@ class Graph : public Tracked<Graph>, public std::enable_shared_from_this<Graph> 
   // Whether a node of this graph, or of one within it, has one of these types.
   bool contains(std::initializer_list<cudaGraphNodeType> types) const;
 
+  const unsigned id = next_graph_id();
   std::vector<std::shared_ptr<Condition>> conditions;
   std::map<std::shared_ptr<UserObject>, uint64_t> user_objects;  // with the number of references
   // Lives while an executable graph has this one's allocations or conditions, which only one at a time may.
