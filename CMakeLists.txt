@@ -9,6 +9,7 @@ option(DRYWARP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DRYWARP_BENCHMARKS "Build the benchmarks for a card" OFF)
 option(DRYWARP_ENGINE_BENCHMARK "Offer the target engine_bench, which needs OpenCL" OFF)
 option(DRYWARP_FUZZER "Offer the target fuzz_readers; see the preset `fuzz`" OFF)
+option(DRYWARP_UNITY "Compile each target's sources as a few large units" ON)
 option(DRYWARP_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")

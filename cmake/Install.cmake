@@ -55,6 +55,20 @@ if(DRYWARP_VIRTUAL_GPU)
   drywarp_install_targets(src)
   drywarp_install_package(drywarp drywarp-config.cmake drywarp-tests.cmake)
   install(DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/driver" DESTINATION lib/drywarp)
+  # conda-forge's compiler adds its own folder as a run path, which nothing here needs.
+  install(CODE [[
+    set(prefix "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}")
+    file(GLOB_RECURSE binaries "${prefix}/lib/drywarp/*" "${prefix}/libexec/drywarp/*")
+    list(FILTER binaries INCLUDE REGEX "/(libdrywarp[^/]*[.]so|driver/libcuda[^/]*|nvidia-smi)$")
+    foreach(binary IN LISTS binaries ITEMS "${prefix}/bin/drywarp")
+      file(RPATH_REMOVE FILE "${binary}")
+    endforeach()]])
+  if(SKBUILD)
+    execute_process(COMMAND "${Python_EXECUTABLE}" -c "import scipy_openblas32 as package; print(package.__path__[0])"
+      OUTPUT_VARIABLE openblas OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+    file(GLOB openblas_files "${openblas}/lib/*.so*" "${openblas}-*/licenses/*")
+    install(FILES ${openblas_files} DESTINATION lib/drywarp/openblas)
+  endif()
   install(DIRECTORY devices DESTINATION share/drywarp)
 endif()
 

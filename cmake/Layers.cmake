@@ -27,6 +27,9 @@ endfunction()
 # them too. For small files that share heavy headers, that is several times as fast. Names in their unnamed namespaces
 # must then differ. With GROUPS, each of these variables lists the files of one unit.
 function(drywarp_unite target)
+  if(NOT DRYWARP_UNITY)
+    return()
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 unite "" "" GROUPS)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 20
     UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")

@@ -11,7 +11,7 @@ FROM debian:12-slim
 COPY --from=build /opt/drywarp/build/packages/*.deb /tmp/
 COPY --from=build /opt/drywarp/.tools/cuda /opt/drywarp/.tools/cuda
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends /tmp/*.deb binutils cmake g++ make \
+ && apt-get install --yes --no-install-recommends /tmp/*.deb cmake g++ make \
  && rm -rf /tmp/*.deb /var/lib/apt/lists/*
 ENV DRYWARP_CUDA_HOME=/opt/drywarp/.tools/cuda PATH=$PATH:/opt/drywarp/.tools/cuda/bin
 RUN drywarp doctor

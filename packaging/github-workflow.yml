@@ -1,5 +1,5 @@
 # A sample for another project, as .github/workflows/cuda.yml: its CUDA tests, checked on a runner with no GPU.
-# Set the repository variable DRYWARP_URL to the git URL of drywarp.
+# Set the repository variable DRYWARP_WHEEL to the URL of drywarp's wheel, or to git+ and its git URL.
 name: CUDA tests
 on: [push, pull_request]
 
@@ -9,30 +9,19 @@ jobs:
     steps:
       - uses: actions/checkout@v4
 
-      - name: Fetch drywarp
-        id: drywarp
-        env:
-          URL: ${{ vars.DRYWARP_URL }}
-        run: |
-          git clone --depth 1 "$URL" ~/drywarp
-          echo "commit=$(git -C ~/drywarp rev-parse HEAD)" >>"$GITHUB_OUTPUT"
-
-      - uses: actions/cache@v4
+      - uses: actions/setup-python@v5
         with:
-          key: drywarp-${{ steps.drywarp.outputs.commit }}
-          path: |
-            ~/.cache/ccache
-            ~/drywarp/.tools
+          python-version: "3.12"
 
       - name: Install drywarp and nvcc
-        run: |
-          ~/drywarp/dev install ~/.local
-          echo ~/.local/bin >>"$GITHUB_PATH"
-          echo "CUDACXX=$HOME/drywarp/.tools/cuda/bin/nvcc" >>"$GITHUB_ENV"
+        env:
+          WHEEL: ${{ vars.DRYWARP_WHEEL }}
+        run: pip install "drywarp[nvcc] @ $WHEEL"
 
+      # Below the command, CMake finds that nvcc.
       - name: Build
         run: |
-          cmake -B build -DCMAKE_CUDA_ARCHITECTURES=90 -DCMAKE_CUDA_FLAGS=-lineinfo
+          drywarp run cmake -B build -DCMAKE_CUDA_ARCHITECTURES=90 -DCMAKE_CUDA_FLAGS=-lineinfo
           cmake --build build --parallel
 
       - name: Test, and look for bugs

@@ -84,7 +84,7 @@ lint_python() {
   local scripts script
   mapfile -d '' scripts < <(matching '\.py$' "$@")
   ((${#scripts[@]} > 0)) || return 0
-  provide_python_linters
+  pip_install python "${python_linters[@]:?}"
   local -x PYTHONPATH=${tools:?}/python RUFF_NO_CACHE=true
   "$tools/python/bin/ruff" check --quiet "${scripts[@]}" || return
   "$tools/python/bin/ruff" format --quiet --diff "${scripts[@]}" || return
@@ -100,7 +100,7 @@ lint() {
     mapfile -d '' files < <(find "$@" -type f -print0 | xargs -0r realpath -z --)
     ((${#files[@]} > 0)) || fail "no files to lint"
   else
-    mapfile -d '' files < <(find "$root"/{dev,.ci,bench,examples,include,scripts,src,tests} -type f -print0)
+    mapfile -d '' files < <(find "$root"/{dev,.ci,bench,cmake,examples,include,python,scripts,src,tests} -type f -print0)
   fi
   cd "$root" || return
   matching '\.(c|cpp|h|cu|cuh|cl)$' "${files[@]}" | xargs -0r "${clang_format:?}" --dry-run --Werror || status=1

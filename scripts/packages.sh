@@ -51,7 +51,7 @@ apt_install() {
 }
 
 run_pip() {
-  local -x PIP_ROOT_USER_ACTION=ignore
+  local -x PIP_ROOT_USER_ACTION=ignore PIP_DISABLE_PIP_VERSION_CHECK=1
   if python3 -m pip --version &>/dev/null || apt_install python3-pip ca-certificates; then
     python3 -m pip "$@"
   else
@@ -61,9 +61,19 @@ run_pip() {
   fi
 }
 
+# pip_install NAME PACKAGES...: makes sure that the folder .tools/NAME holds just them.
+pip_install() {
+  grep -qsFx "${*:2}" "$tools/$1/requested" && return
+  say "installing with pip into $tools/$1: ${*:2}"
+  rm -rf "${tools:?}/$1"
+  mkdir -p "$tools"
+  run_pip install --quiet --only-binary :all: --target "$tools/$1" "${@:2}" || fail "could not install them"
+  echo "${*:2}" >"$tools/$1/requested"
+}
+
 # Debian and Ubuntu package no conda client. PyPI has the conda project's own library, which can install one.
 bootstrap_micromamba() {
-  say "installing micromamba into .tools"
+  say "installing micromamba into $tools"
   run_pip install --quiet --upgrade --only-binary :all: --target "$tools/rattler" 'py-rattler==0.30.*' &&
     PYTHONPATH=$tools/rattler python3 - "$tools" <<'END'
 import asyncio, pathlib, sys
@@ -91,7 +101,7 @@ conda_install() {
   fi
   # The list is written last, so an environment without one was interrupted.
   if [[ -f $prefix/requested ]]; then action=install; else rm -rf "$prefix"; fi
-  say "installing from conda-forge into .tools/$1: ${missing[*]}"
+  say "installing from conda-forge into $prefix: ${missing[*]}"
   "$client" "$action" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${@:2}" || return 1
   printf '%s\n' "${missing[@]}" >>"$prefix/requested"
 }

@@ -4,16 +4,18 @@
 
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
-           zlib1g-dev libxbyak-dev libkissfft-dev libopenblas0-pthread"
-  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin python3 gdb git make"
-  [packages]="dpkg-dev file"
+           zlib1g-dev libxbyak-dev libkissfft-dev libopenblas0-pthread python3"
+  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin gdb git make"
+  [packages]="dpkg-dev file python3-venv"
   [sanitizers]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 shellcheck ocl-icd-opencl-dev"
 )
 declare -A conda_packages=(
-  [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 cmake ninja ccache cli11 fmt=10 nlohmann_json lz4-c xxhash zstd
-           zlib xbyak llvmdev=19 libopenblas"
-  [tests]="gtest gmock openmpi python gdb git make"
+  [build]="gcc=14 gxx=14 binutils sysroot_linux-64=2.34 ccache cli11 fmt=10 nlohmann_json lz4-c lz4-c-static xxhash
+           zstd-static zlib xbyak llvmdev=19"
+  # pip brings these to a wheel's build.
+  [outside_pip]="cmake ninja python libopenblas"
+  [tests]="gtest gmock openmpi gdb git make"
   [packages]="file"
   [sanitizers]="clangxx=19 compiler-rt=19"
   [lint]="clang-format=19 shellcheck ocl-icd opencl-headers"
@@ -81,6 +83,15 @@ unpack_kissfft() {
   fi
 }
 
+# provide_conda_compilers NAME GROUPS...
+provide_conda_compilers() {
+  local packages
+  mapfile -t packages < <(packages_of conda_packages build "${@:2}")
+  conda_install "$1" "${packages[@]}" || fail "could not install a compiler and LLVM"
+  toolchain_settings=("CMAKE_PREFIX_PATH=$tools/$1" "LLVM_DIR=$tools/$1/lib/cmake/llvm")
+  ! have apt-get || unpack_kissfft
+}
+
 provide_compilers() {
   local packages
   # Once conda-forge supplies the compiler it supplies everything, since C++ libraries of the two do not mix.
@@ -91,14 +102,9 @@ provide_compilers() {
       return
     fi
   fi
-  mapfile -t packages < <(packages_of conda_packages build "$@")
-  conda_install toolchain "${packages[@]}" || fail "could not install a compiler and LLVM"
+  provide_conda_compilers toolchain outside_pip "$@"
   export PATH=$tools/toolchain/bin:$PATH
   clang=clang++ clang_format=clang-format
-  toolchain_settings=(
-    "CMAKE_PREFIX_PATH=$tools/toolchain" "LLVM_DIR=$tools/toolchain/lib/cmake/llvm"
-    "DRYWARP_CXX_RUNTIME=$tools/toolchain/lib/libstdc++.so.6")
-  ! have apt-get || unpack_kissfft
   # CMake cannot change the compiler of a build folder.
   grep -qsF "$tools/toolchain" "${build:?}/CMakeCache.txt" || rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
 }
@@ -118,9 +124,13 @@ provide_nvcc() {
   toolchain_settings+=("DRYWARP_NVCC=$nvcc")
 }
 
+require_platform() {
+  [[ $(uname -sm) == "Linux x86_64" ]] || fail "the virtual GPU needs Linux on x86-64"
+}
+
 # provide_toolchain [tests] [packages] [sanitizers] [lint]
 provide_toolchain() {
-  [[ $(uname -sm) == "Linux x86_64" ]] || fail "the virtual GPU needs Linux on x86-64"
+  require_platform
   provide_compilers "$@"
   provide_nvcc
   # Each release of a compiler brings new warnings, which must not stop a user. The code is kept clean for version 12.
@@ -135,16 +145,6 @@ provide_clang_tidy() {
   have $clang_tidy || apt_install $clang_tidy && return
   conda_install tidy clang-tools=22 || fail "could not install clang-tidy 22"
   clang_tidy=$tools/tidy/bin/clang-tidy
-}
-
-provide_python_linters() {
-  grep -qsFx "${python_linters[*]}" "$tools/python/requested" && return
-  say "installing with pip into .tools/python: ${python_linters[*]}"
-  rm -rf "$tools/python"
-  mkdir -p "$tools"
-  run_pip install --quiet --disable-pip-version-check --only-binary :all: --target "$tools/python" "${python_linters[@]}" ||
-    fail "could not install ruff and mypy"
-  echo "${python_linters[*]}" >"$tools/python/requested"
 }
 
 provide_pocl() {

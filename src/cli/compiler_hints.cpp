@@ -84,6 +84,14 @@ std::string hint_for(std::string_view error) {
   }
   if (mentions(error, {"helper_cuda.h", "helper_functions.h"}))
     return "that header belongs to NVIDIA's cuda-samples; name its folder with --flags -Icuda-samples/Common";
+  for (const char* library : {"cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc"}) {
+    if (mentions(error, {fmt::format(": {}", library)}) && mentions(error, {".h: No such file"})) {
+      return fmt::format(
+          "this toolkit lacks that library's headers; among NVIDIA's wheels they come with "
+          "pip install 'cuda-toolkit[{}]'",
+          library);
+    }
+  }
   if (mentions(error, {"Unsupported gpu architecture"}))
     return "nvcc 13 knows sm_75 and later; leave the architecture to drywarp, or choose an nvcc 12 with --compiler";
   return "";

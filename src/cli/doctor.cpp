@@ -1,6 +1,8 @@
 // Wherever it can, a check does the real thing rather than look for its signs.
 #include "doctor.h"
 
+#include "recipe.h"
+
 #include "support/cache.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -12,8 +14,6 @@
 #include <unistd.h>
 
 #include <functional>
-#include <set>
-#include <sstream>
 
 namespace drywarp::cli {
 namespace {
@@ -41,25 +41,11 @@ std::string found_at(const std::optional<fs::path>& program, std::string_view lo
   return *program;
 }
 
-// Asks the system's loader what each library lacks.
 std::string examine_libraries() {
   const fs::path folder = library_folder();
-  std::set<std::string> missing;
   for (const char* name : {"libdrywarp.so", "libdrywarp_io.so", "libdrywarp_jit.so", "libdrywarp_loader.so"}) {
     if (access((folder / name).c_str(), R_OK) != 0) throw_system_error("read", folder / name);
   }
-  for (const fs::path& library : fs::directory_iterator(folder)) {
-    if (!library.filename().native().starts_with("libdrywarp")) continue;
-    const ProcessOptions listing{.environment = {"LD_TRACE_LOADED_OBJECTS=1"}};
-    std::istringstream lines(run_process({"/lib64/ld-linux-x86-64.so.2", library}, listing).output);
-    for (std::string line; std::getline(lines >> std::ws, line);) {
-      // What has one of CUDA's names is drywarp's to supply.
-      if (line.ends_with("not found") && !line.starts_with("libcu")) missing.insert(line.substr(0, line.find(' ')));
-    }
-  }
-  std::string names;
-  for (const std::string& name : missing) names += ' ' + name;
-  if (!missing.empty()) throw Error("the system lacks" + names);
   return folder;
 }
 
@@ -107,13 +93,9 @@ std::string examine_cache() {
 
 std::vector<Examination> examinations() {
   return {
-      {"libraries", true, examine_libraries,
-       "install drywarp again, whole; the .deb brings the system's libraries with it, and the tarball does not"},
+      {"libraries", true, examine_libraries, "install drywarp again, whole"},
       {"virtual GPU", true, examine_virtual_gpu, "it needs /proc, and valid values in the DRYWARP_* variables"},
-      {"nvcc", true, examine_nvcc,
-       "no GPU or driver is needed. Install cuda-nvcc-13-0 from NVIDIA's repository, or\n"
-       "  conda create -p ~/cuda -c conda-forge cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl\n"
-       "  export DRYWARP_CUDA_HOME=~/cuda"},
+      {"nvcc", true, examine_nvcc, how_to_get_nvcc},
       {"host compiler", true, [] { return found_at(find_on_path("g++"), "nvcc cannot compile"); }, "apt install g++"},
       {"trial", true, examine_trial, "mend what is listed above; nvcc also needs a release of GCC that it knows"},
       {"nvdisasm", false, [] { return found_at(find_cuda_tool("nvdisasm"), "`inspect` shows no machine code"); },

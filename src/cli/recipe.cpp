@@ -205,6 +205,10 @@ class Planner {
       fs::create_symlink(fs::absolute(*file), folder / ("lib" + name + ".so"));
       libraries.push_back("-l" + name);
     }
+    // For -cudart shared, since NVIDIA's wheels lack this name.
+    if (const fs::path cudart = toolkit_.root / fmt::format("lib/libcudart.so.{}", toolkit_.version);
+        fs::exists(cudart))
+      fs::create_symlink(cudart, folder / "libcudart.so");
     return Words{"-o", recipe_.executable} + objects + flags + libraries;
   }
 
@@ -254,7 +258,7 @@ Compiler Compiler::find(const std::string& name) {
   const bool is_clang = path && path->filename().native().find("clang") != std::string::npos;
   if (!path || (is_clang && !nvcc)) {
     throw Error(std::string("nvcc was not found") + (is_clang ? ", and clang needs its toolkit" : "") +
-                "\n  help: put CUDA 13's nvcc on PATH, or set DRYWARP_CUDA_HOME to its toolkit");
+                "\n  help: " + how_to_get_nvcc);
   }
   return {fs::absolute(*path), is_clang, fs::absolute(is_clang ? *nvcc : *path)};
 }

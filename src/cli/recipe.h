@@ -16,6 +16,10 @@ Words operator+(Words words, const Words& more);
 // Splits the text as a shell would, but expands nothing. Throws an Error where a quotation is not closed.
 void append_words(std::string_view text, Words& flags);
 
+inline constexpr const char* how_to_get_nvcc =
+    "it needs no GPU or driver. Install drywarp's wheel with its extra [nvcc], put CUDA 13's nvcc on PATH, or set "
+    "DRYWARP_CUDA_HOME to its toolkit";
+
 struct Compiler {
   std::filesystem::path path;
   bool is_clang = false;

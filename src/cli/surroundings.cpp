@@ -37,6 +37,9 @@ Surroundings::Surroundings(bool is_observed) {
   const std::string first = (own_folder().parent_path() / "libexec/drywarp").native() + ':';
   const std::string rest = std::getenv("PATH") != nullptr ? std::string(environment_value("PATH")) : "/usr/bin:/bin";
   if (!rest.starts_with(first)) setenv("PATH", (first + rest).c_str(), 1);
+  // pip puts no nvcc on PATH.
+  if (const auto nvcc = find_cuda_tool("nvcc"); nvcc && !find_on_path("nvcc"))
+    setenv("PATH", (std::string(environment_value("PATH")) + ':' + nvcc->parent_path().native()).c_str(), 1);
   pass_down("TRITON_LIBCUDA_PATH", library_folder() / "driver");
 
   // A cubin's PTX goes from ptxas to the program through the cache, so there has to be one.

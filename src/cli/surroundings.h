@@ -8,8 +8,8 @@
 
 namespace drywarp::cli {
 
-// Leads a program's other tools to the virtual GPU: its nvidia-smi, its driver to link against, and caches of their
-// own.
+// Leads a program's other tools to the virtual GPU: its nvidia-smi and nvcc, its driver to link against, and caches of
+// their own.
 class Surroundings {
  public:
   // Kernels that are compiled for a tool have line information, and so another cache.

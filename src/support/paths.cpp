@@ -80,7 +80,7 @@ std::optional<fs::path> find_cuda_tool(std::string_view name) {
   if (const char* home = std::getenv("DRYWARP_CUDA_HOME"); home != nullptr && *home != 0) {
     return executable(fs::path(home) / "bin" / name);
   }
-  if (auto found = executable(fs::path(DRYWARP_CUDA_BIN) / name)) return found;
+  if (auto found = executable((library_folder() / DRYWARP_CUDA_BIN / name).lexically_normal())) return found;
   if (auto found = find_on_path(name)) return found;
   return executable(fs::path("/usr/local/cuda/bin") / name);
 }

@@ -24,7 +24,7 @@ std::filesystem::path library_folder();
 std::optional<std::filesystem::path> find_on_path(std::string_view name);
 
 // A program of the toolkit ("nvcc", "ptxas"): from $DRYWARP_CUDA_HOME if that is set; otherwise from the toolkit that
-// drywarp was built with, from PATH, or from /usr/local/cuda.
+// drywarp was built with (for a wheel, NVIDIA's wheels beside it), from PATH, or from /usr/local/cuda.
 std::optional<std::filesystem::path> find_cuda_tool(std::string_view name);
 
 // The newest on PATH of those with a version in their name ("clang++-22"), or else the one without.

@@ -52,11 +52,8 @@ if(TARGET drywarp)
   endforeach()
 endif()
 
-# Thrust is slow to compile, and this test is about the C++ rather than the machine, so only builds for a card have it.
-if(NOT DRYWARP_VIRTUAL_GPU)
-  corank_test(thrust thrust_test.cu)
-  target_compile_options(corank_thrust PRIVATE --extended-lambda)
-endif()
+corank_test(thrust thrust_test.cu)
+target_compile_options(corank_thrust PRIVATE --extended-lambda)
 
 # Built for nvcc's default target, so that the paths for cards without asynchronous copies run too.
 foreach(example merge corank_join corank_bfs)

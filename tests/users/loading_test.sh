@@ -272,7 +272,7 @@ case_a_cubin_from_ptxas_runs_as_its_ptx() {
     expect 8 drywarp check --skip leak sh -c './ptxas-other -v --gpu-name=sm_90 whole.ptx -o whole.o && ./load whole.o'
     has err 'checked 1 launch: no findings'
   done
-  DRYWARP_CACHE_DIR=$PWD/cache
+  export DRYWARP_CACHE_DIR=$PWD/cache
   expect 0 drywarp run sh -c 'for name in k seven; do ./ptxas-other -c -arch sm_90 --output-file $name.cubin $name.ptx; done
     ./nvlink -arch sm_90 k.cubin seven.cubin -o linked.cubin'
   expect 7 drywarp run ./load linked.cubin

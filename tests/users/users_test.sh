@@ -185,7 +185,7 @@ case_the_doctor_says_what_is_missing() {
   has out '^ok +virtual GPU +NVIDIA H100' '^ok +nvcc .*release 1' '^ok +trial'
   touch file
   expect 1 env DRYWARP_CUDA_HOME="$PWD" DRYWARP_CACHE_DIR="$PWD/file" DRYWARP_THREADS=none PATH="$prefix/bin" drywarp doctor
-  has out '^MISSING +virtual GPU' DRYWARP_THREADS '^MISSING +nvcc' conda-forge 'apt install g\+\+' '^optional +cache'
+  has out '^MISSING +virtual GPU' DRYWARP_THREADS '^MISSING +nvcc' 'extra .nvcc.' 'apt install g\+\+' '^optional +cache'
   mkdir bin
   cp "$prefix/bin/drywarp" bin
   expect 1 bin/drywarp doctor

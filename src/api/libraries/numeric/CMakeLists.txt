@@ -5,4 +5,5 @@ drywarp_unite(drywarp_numeric)
 target_include_directories(drywarp_numeric PRIVATE "$<TARGET_PROPERTY:drywarp_isa,INTERFACE_INCLUDE_DIRECTORIES>")
 # OpenBLAS is loaded by the first call that computes, so it is not linked.
 find_library(DRYWARP_OPENBLAS NAMES libopenblas.so.0 DOC "Where to look for OpenBLAS first when a program needs it")
-target_compile_definitions(drywarp_numeric PRIVATE DRYWARP_OPENBLAS="${DRYWARP_OPENBLAS}")
+target_compile_definitions(drywarp_numeric PRIVATE DRYWARP_OPENBLAS="${DRYWARP_OPENBLAS}"
+  DRYWARP_OPENBLAS_PREFIX="${DRYWARP_OPENBLAS_PREFIX}")

@@ -30,8 +30,8 @@ OpenBlas open_openblas() {
   // Registered after OpenBLAS's own handler, it runs before that.
   pthread_atfork([] { calls_in_progress.lock(); }, [] { calls_in_progress.unlock(); },
                  [] { std::construct_at(&calls_in_progress); });
-  return {library, reinterpret_cast<int (*)()>(dlsym(library, "openblas_get_num_threads")),
-          reinterpret_cast<void (*)(int)>(dlsym(library, "openblas_set_num_threads")),
+  return {library, reinterpret_cast<int (*)()>(dlsym(library, DRYWARP_OPENBLAS_PREFIX "openblas_get_num_threads")),
+          reinterpret_cast<void (*)(int)>(dlsym(library, DRYWARP_OPENBLAS_PREFIX "openblas_set_num_threads")),
           int(replacement::services().threads())};
 }
 
@@ -52,7 +52,7 @@ void require_openblas() {
 }
 
 BlasRoutine::BlasRoutine(Type type, std::string_view pattern) : programs_threads_(openblas().threads()) {
-  std::string name = std::string(pattern) + '_';
+  std::string name = DRYWARP_OPENBLAS_PREFIX + std::string(pattern) + '_';
   std::ranges::replace(name, '?', letter_of(type));
   std::ranges::replace(name, '#', letter_of(real_part_of(type)));
   address_ = dlsym(openblas().library, name.c_str());
