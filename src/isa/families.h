@@ -24,6 +24,7 @@ Choice define_half(Form& form);
 Choice define_hint(Form& form);
 Choice define_image_query(Form& form);
 Choice define_integer(Form& form);
+Choice define_launch_control(Form& form);
 Choice define_load_store(Form& form);
 Choice define_matrix(Form& form);
 Choice define_matrix_product(Form& form);

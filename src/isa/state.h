@@ -49,6 +49,8 @@ class GridServices {
   virtual void count_trigger() const = 0;
   // Whether the launch that this one depends on has ended.
   virtual bool has_primary_ended() const = 0;
+  // Keeps a cluster for which the card has no room yet from starting, and gives its first block.
+  virtual std::optional<Dim3> cancel_cluster() const = 0;
 
  protected:
   ~GridServices() = default;

@@ -95,6 +95,28 @@ TEST_P(EngineTest, ABadCopyFaultsWhereItIsIssued) {
     failure_of(isa::FaultKind::illegal_address, copying(std::string(copy) + "trap;"));
 }
 
+// Each cluster counts itself and all that it cancels, each block in its own word.
+TEST_P(EngineTest, ACancelledClusterIsLeftToWhoeverCancelledIt) {
+  const std::string kernel = kernel_with(R"(
+    .shared .align 16 .b8 response[16];  .shared .align 8 .b64 barrier;  .reg .b128 %q;
+    mov.u32 %r0, %ctaid.x;  mov.u32 %r1, 0;  mov.u32 %r2, 1;  setp.eq.u32 %p0, %cluster_ctarank, 0;
+    mbarrier.init.shared.b64 [barrier], 1;
+  NEXT:
+    add.u32 %r3, %r0, 0;  @%p1 add.u32 %r3, %r0, %cluster_ctarank;
+    mad.wide.u32 %rd0, %r3, 4, %out;  red.global.add.u32 [%rd0], %r2;
+    mbarrier.arrive.expect_tx.shared.b64 _, [barrier], 16;  barrier.cluster.arrive;  barrier.cluster.wait;
+    @%p0 clusterlaunchcontrol.try_cancel.async.shared::cta.mbarrier::complete_tx::bytes.multicast::cluster::all.b128
+      [response], [barrier];
+  WAIT:
+    mbarrier.try_wait.parity.shared.b64 %p1, [barrier], %r1;  @!%p1 bra WAIT;
+    ld.shared.b128 %q, [response];  xor.b32 %r1, %r1, 1;  mov.u32 %r2, 100;
+    clusterlaunchcontrol.query_cancel.is_canceled.pred.b128 %p1, %q;
+    @%p1 clusterlaunchcontrol.query_cancel.get_first_ctaid.v4.b32.b128 {%r0, _, _, _}, %q;
+    @%p1 bra NEXT;)");
+  EXPECT_EQ(rig.words(kernel, {.grid = {40}, .block = {1}, .cluster = isa::Dim3{2}, .max_resident_blocks = 6}),
+            table(40, [](uint32_t block) { return block < 6 ? 1 : 100; }));
+}
+
 TEST(InFlight, ASeedChoosesOtherMoments) {
   std::set<uint32_t> answers;
   for (uint64_t seed = 0; seed < 128; ++seed) {

@@ -113,12 +113,6 @@ void transfer(const Operation& operation, std::byte* to, const std::byte* from, 
   for (size_t at = 0; at < size; at += reduction->size) reduction->apply(to + at, from + at, global);
 }
 
-// The same place in the shared memory of another block of the cluster.
-SpaceAddress in_block(SpaceAddress where, unsigned rank) {
-  return {Space::shared_cluster,
-          where.address % (uint64_t{1} << cluster_rank_shift) | uint64_t{rank + 1} << cluster_rank_shift};
-}
-
 // Sources: [to], [from], size, then for a copy to shared memory [mbarrier], and with `Multicast` a mask of ranks.
 // This lists the bytes at one of the addresses.
 template <size_t Index, bool Multicast>
@@ -171,8 +165,6 @@ void store_and_signal(const Operation& operation, Warp& warp, Mask active) {
     barrier.complete_bytes(size);
   });
 }
-
-constexpr Ordering completion_signal{Order::release, Scope::cluster, Proxy::async};
 
 template <size_t Size, bool Partial>
 Definition small_copy() {

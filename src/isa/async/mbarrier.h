@@ -41,6 +41,9 @@ class Mbarrier {
   uint64_t phase_ : 1 = 0;
 };
 
+// How an operation in flight counts its bytes at a barrier.
+inline constexpr Ordering completion_signal{Order::release, Scope::cluster, Proxy::async};
+
 // For the description of an instruction whose source `address` names one.
 inline Access signal_of(uint8_t address, ptx::Space space, Ordering ordering, bool writes = true) {
   return {.address = address,

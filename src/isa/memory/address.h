@@ -39,6 +39,12 @@ constexpr uint64_t to_generic(SpaceAddress where, const Grid& grid) {
   return ptx::is_window(where.space) ? generic_window(where.space) | uint32_t(where.address) : where.address;
 }
 
+// The same place in the shared memory of another block of the cluster.
+constexpr SpaceAddress in_block(SpaceAddress where, unsigned rank) {
+  return {ptx::Space::shared_cluster,
+          where.address % (uint64_t{1} << cluster_rank_shift) | uint64_t{rank + 1} << cluster_rank_shift};
+}
+
 // For an access that find_memory refuses. A card tells a generic address that was taken for a global one.
 constexpr FaultKind fault_at(SpaceAddress where) {
   const bool is_in_window = where.space == ptx::Space::global && classify(where.address).space != ptx::Space::global;

@@ -30,7 +30,9 @@ void create_policy(const Operation& operation, Warp& warp, Mask active) {
 // fence.
 Definition define_fence(Form& form) {
   using enum Modifier;
-  const Proxy path = !form.take(proxy) ? Proxy::generic : form.take(async_) ? Proxy::async : Proxy::alias;
+  const Proxy path = !form.take(proxy)                           ? Proxy::generic
+                     : form.take_one_of({async_, async_generic}) ? Proxy::async
+                                                                 : Proxy::alias;
   const Ordering ordering = take_ordering(
       form, {.order = form.opcode() == Opcode::membar ? Order::sequential : Order::acq_rel, .proxy = path});
   form.ignore({alias, mbarrier_init, sync_restrict_cta, sync_restrict_cluster});

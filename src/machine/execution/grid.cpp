@@ -76,6 +76,18 @@ void Grid::count_trigger() const {
   if (launch_.triggered && ++triggers_ == launch_.grid.volume()) launch_.triggered();
 }
 
+std::optional<uint64_t> Grid::claim_cluster(uint64_t rank) const {
+  if (rank >= max_resident_clusters()) rank = max_resident_clusters() + dequeued_clusters_++;
+  return rank < clusters_.volume() ? std::optional(rank) : std::nullopt;
+}
+
+std::optional<isa::Dim3> Grid::cancel_cluster() const {
+  const std::optional<uint64_t> rank = claim_cluster(UINT64_MAX);
+  if (!rank) return std::nullopt;
+  const isa::Dim3 index = clusters_.point(*rank);
+  return isa::Dim3{index.x * cluster_extent_.x, index.y * cluster_extent_.y, index.z * cluster_extent_.z};
+}
+
 void Grid::sample(Routine& routine, uint64_t order, Stage stage) const {
   tiering_.sample(routine, geometry_, stage,
                   {state_.id, clusters_.volume(), order + 1, launch_.backlog, launch_.owner});

@@ -27,6 +27,9 @@ class Grid final : private isa::GridServices {
   isa::Dim3 clusters() const { return clusters_; }
   isa::Dim3 cluster_extent() const { return cluster_extent_; }
   uint64_t cluster_threads() const { return cluster_extent_.volume() * grouping_.block.volume(); }
+  uint64_t max_resident_clusters() const {
+    return std::max<uint64_t>(1, launch_.max_resident_blocks * launch_.block.volume() / cluster_threads());
+  }
   bool has_batches() const { return cluster_extent_ != state_.cluster_size; }
   uint32_t shared_size() const {
     return kernel().dynamic_shared_start() + launch_.dynamic_shared +
@@ -37,6 +40,10 @@ class Grid final : private isa::GridServices {
   // Reports that another period was spent in `routine`, for the cluster that was `order`-th to start.
   void sample(Routine& routine, uint64_t order, Stage stage) const;
 
+  // In a kernel that cancels clusters, those beyond the resident ones have a queue, from which both starting and
+  // cancelling take. This gives the rank of the cluster to start in the place of `rank`, or nothing if none is left.
+  std::optional<uint64_t> claim_cluster(uint64_t rank) const;
+
   // "transpose<<<(64,64), (32,8)>>>"
   std::string describe() const;
 
@@ -45,6 +52,7 @@ class Grid final : private isa::GridServices {
   std::byte* find(uint64_t address, size_t size, bool writes) const override;
   std::optional<uint64_t> virtual_time() const override;
   void count_trigger() const override;
+  std::optional<isa::Dim3> cancel_cluster() const override;
   bool has_primary_ended() const override { return !launch_.has_primary_ended || launch_.has_primary_ended(); }
 
   Launch launch_;
@@ -58,6 +66,7 @@ class Grid final : private isa::GridServices {
   // Away from the members that every warp reads.
   alignas(64) mutable std::atomic<uint64_t> triggers_ = 0;
   mutable std::atomic<uint64_t> clock_reads_ = 0;
+  mutable std::atomic<uint64_t> dequeued_clusters_ = 0;
 };
 
 }  // namespace drywarp::machine

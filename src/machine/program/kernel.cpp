@@ -217,6 +217,8 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       triggers_dependents_ =
           has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::launch_dependents); });
     }
+    cancels_clusters_ =
+        has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::try_cancel); });
     const SharedLayout shared(program, codes, function);
     resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
     stack_bound_ = find_stack_bound(program, codes, function);
@@ -269,7 +271,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       return std::ranges::any_of(routines_,
                                  [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
     };
-    gains_from_batches_ = policy.allows(Liberty::block_batches) && !polls_ &&
+    gains_from_batches_ = policy.allows(Liberty::block_batches) && !polls_ && !cancels_clusters_ &&
                           has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
                           !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
     if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())

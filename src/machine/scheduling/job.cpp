@@ -33,8 +33,7 @@ std::vector<uint32_t> random_order(size_t size, std::mt19937_64& random) {
 GridJob::GridJob(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tiering, unsigned threads)
     : grid_(std::move(launch), id, memory, tiering, threads),
       count_(grid_.clusters().volume()),
-      max_resident_(std::max<uint64_t>(
-          1, grid_.launch().max_resident_blocks * grid_.launch().block.volume() / grid_.cluster_threads())),
+      max_resident_(grid_.max_resident_clusters()),
       keeps_window_(grid_.kernel().polls() || grid_.policy().starts_in_order),
       shares_(shares_per_thread * threads),
       greatest_share_(grid_.kernel().polls() ? 1 : max_task_threads / grid_.cluster_threads()) {

@@ -71,8 +71,16 @@ void Worker::run_catching_faults(GridJob& job, ClusterTask& task, uint64_t chang
     follows = false;
     return job.claim(task);
   };
+  const bool cancels = job.grid().kernel().cancels_clusters();
   do {
-    if (progress_ == Progress::finished) {
+    if (progress_ == Progress::finished && cancels) {
+      const std::optional<uint64_t> rank = job.grid().claim_cluster(job.rank_of(task.first++));
+      if (!rank) {
+        ++task.finished;
+        continue;
+      }
+      cluster_->start(job.grid(), *rank, task.first - 1);
+    } else if (progress_ == Progress::finished) {
       if (!follows || !cluster_->start_next()) cluster_->start(job.grid(), job.rank_of(task.first), task.first);
       follows = !random_;
       ++task.first;
