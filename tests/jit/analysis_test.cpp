@@ -97,7 +97,7 @@ TEST(Copies, OneIsKeptIfAnyWayToItChangesAnOperand) {
   EXPECT_EQ(in_loop[0], 49U);
 }
 
-TEST(Twins, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
+TEST(UnmaskedClones, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
   const auto store_has_clone = [](const std::string& body) {
     const machine::ExternalFunctions externals;
     machine::Program program({{"test.ptx", kernel_with(body + "st.global.u32 [%mine], %r0;")}}, externals,

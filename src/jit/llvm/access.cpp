@@ -327,6 +327,7 @@ class Access {
     Values vectors;
     for (unsigned i = 0; i < count_; ++i)
       vectors.push_back(ir_.CreateTrunc(registers_.broadcast(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
+    if (count_ > 1 && !step_.plan().allows(machine::Liberty::records)) return interleave(ir_, vectors);
     return interleave_later(ir_, vectors);
   }
 

@@ -16,7 +16,7 @@ struct IndexedAddress {
   bool is_signed = false;
 };
 
-// From the instructions that made `addresses`, as they stand before any tidying.
+// From the instructions that made `addresses`, as they stand before any pass.
 std::optional<IndexedAddress> match_indexed_address(WarpBuilder& ir, llvm::Value* addresses);
 
 llvm::Value* broadcast_addresses(WarpBuilder& ir, const IndexedAddress& address);
