@@ -32,7 +32,7 @@ void list_partial_sources(const Operation& operation, const Warp& warp, Mask act
   });
 }
 
-// Calls `visit(to, from, read)` for each lane.
+// Calls `visit(to, from, size, read)` for each lane, or once for a warp that copies one run.
 template <size_t Size, bool Partial, class Visit>
 void for_each_small_copy(const Operation& operation, const Warp& warp, Mask active, Visit visit) {
   const Grid& grid = warp.grid();
@@ -43,14 +43,21 @@ void for_each_small_copy(const Operation& operation, const Warp& warp, Mask acti
   const uint64_t from_offset = operation.offset(1), start = grid.window_start, size = grid.window_size;
   const uint64_t backing = grid.backing_offset;
   std::byte* const shared = warp.block->shared;
+  const auto is_usual = [&](uint64_t to, uint64_t from) { return (to | from) % Size == 0 && from - start < size; };
+  if (!Partial && active == all_lanes && steps_by(targets, Size) && steps_by(sources, Size)) {
+    const uint64_t to = targets[0] + to_offset, from = sources[0] + from_offset;
+    constexpr size_t run = Size * warp_size;
+    if (is_usual(to, from) && is_usual(to, from + run - Size))
+      return visit(shared + int32_t(to), reinterpret_cast<const std::byte*>(from + backing), run, run);
+  }
   for_each_lane(active, [&](unsigned lane) {
     const uint64_t to = targets[lane] + to_offset;
     const uint64_t from = sources[lane] + from_offset;
     const size_t read = bytes_read<Size, Partial>(operation, warp, lane);
-    if (read == Size && (to | from) % Size == 0 && from - start < size) [[likely]]
-      return visit(shared + int32_t(to), reinterpret_cast<const std::byte*>(from + backing), Size);
+    if (read == Size && is_usual(to, from)) [[likely]]
+      return visit(shared + int32_t(to), reinterpret_cast<const std::byte*>(from + backing), Size, Size);
     std::byte* target = resolve(operation, warp, lane, {Space::shared, to}, Size, Size);
-    visit(target, read > 0 ? resolve(operation, warp, lane, {Space::global, from}, read, Size) : target, read);
+    visit(target, read > 0 ? resolve(operation, warp, lane, {Space::global, from}, read, Size) : target, Size, read);
   });
 }
 
@@ -58,19 +65,23 @@ void for_each_small_copy(const Operation& operation, const Warp& warp, Mask acti
 template <size_t Size, bool Partial>
 void issue_small(const Operation& operation, Warp& warp, Mask active) {
   for_each_small_copy<Size, Partial>(operation, warp, active,
-                                     [](std::byte* to, const std::byte* from, size_t /*read*/) {
-                                       touch(to);
-                                       touch(from);
+                                     [](std::byte* to, const std::byte* from, size_t size, size_t /*read*/) {
+                                       for (size_t at = 0; at < size; at += 64) __builtin_prefetch(from + at);
+                                       for (const size_t at : {size_t{0}, size - Size}) {
+                                         touch(to + at);
+                                         touch(from + at);
+                                       }
                                      });
   warp.block->in_flight->issue(operation, warp, active);
 }
 
 template <size_t Size, bool Partial>
 void copy_small(const Operation& operation, Warp& warp, Mask active) {
-  for_each_small_copy<Size, Partial>(operation, warp, active, [](std::byte* to, const std::byte* from, size_t read) {
-    if (read != Size) std::memset(to, 0, Size);
-    std::memcpy(to, from, read);
-  });
+  for_each_small_copy<Size, Partial>(operation, warp, active,
+                                     [](std::byte* to, const std::byte* from, size_t size, size_t read) {
+                                       if (read != size) std::memset(to, 0, size);
+                                       std::memcpy(to, from, read);
+                                     });
 }
 
 template <Completion Kind>
@@ -176,14 +187,14 @@ Definition small_copy() {
               .element_size = Size};
   const Access to{
       .space = Space::shared, .data = Access::Data::copy, .writes = true, .size = Size, .element_size = Size};
-  Definition definition{copy_small<Size, Partial>, {}, {Storage::word, Storage::double_word, Storage::word}};
+  Definition definition{fastest<copy_small<Size, Partial>>(), {}, {Storage::word, Storage::double_word, Storage::word}};
   if (Partial) {
     definition.sources.push_back(Storage::word);
     from.footprint = list_partial_sources<Size>;
   }
   definition.description.accesses = {from, to};
   definition = issued_later(std::move(definition), Completion::group);
-  definition.run = issue_small<Size, Partial>;
+  definition.run = fastest<issue_small<Size, Partial>>();
   return definition;
 }
 

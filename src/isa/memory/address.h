@@ -62,6 +62,15 @@ inline uint64_t lane_address(const Operation& operation, const Warp& warp, size_
 void for_each_stretch(const Access& access, const Operation& operation, const Warp& warp, Mask active,
                       StretchVisitor visit);
 
+template <class Address>
+bool steps_by(const Lanes<Address>& addresses, size_t step) {
+  if (addresses[warp_size - 1] - addresses[0] != (warp_size - 1) * step) return false;
+  Address differences = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane)
+    differences |= (addresses[lane] - Address(lane * step)) ^ addresses[0];
+  return differences == 0;
+}
+
 // The host memory behind `size` bytes, or null. Pages that it returns may still be unmapped, and fault when touched.
 // Local memory is interleaved: there only the addressed word follows, and each next one is 32 words on.
 std::byte* find_memory(const Warp& warp, unsigned lane, SpaceAddress where, size_t size, bool writes = false);

@@ -134,15 +134,6 @@ bool all_active(Mask active, Test holds) {
   return (failing & active) == 0;
 }
 
-template <class Address>
-bool steps_by(const Lanes<Address>& addresses, size_t step) {
-  if (addresses[warp_size - 1] - addresses[0] != (warp_size - 1) * step) return false;
-  Address differences = 0;
-  for (unsigned lane = 0; lane < warp_size; ++lane)
-    differences |= (addresses[lane] - Address(lane * step)) ^ addresses[0];
-  return differences == 0;
-}
-
 template <class Moves>
 void move_shared(const Moves& moves, std::byte* shared, const Lanes<uint32_t>& addresses, uint32_t offset,
                  Mask active) {
