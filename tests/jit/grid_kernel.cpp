@@ -25,10 +25,13 @@ class GridWriter {
 .reg .pred %p<999>;  .reg .b32 %r<9999>, %sum, %i, %t, %all;  .reg .b64 %d<999>, %out, %in, %mine;
 .shared .align 16 .b32 tile[96];  .local .b32 own[8];
 ld.param.u64 %out, [out];  ld.param.u64 %in, [in];
-mad.lo.u32 %r0, %ctaid.x, %ntid.x, %tid.x;  mad.lo.u32 %r1, %ctaid.y, %ntid.y, %tid.y;
-mul.lo.u32 %r2, %nctaid.x, %ntid.x;  mul.lo.u32 %r3, %nctaid.y, %ntid.y;  mul.lo.u32 %all, %r2, %r3;
+.reg .b32 %x<4>, %y<4>;
+mov.u32 %x0, %tid.x;  mov.u32 %x1, %ntid.x;  mov.u32 %x2, %ctaid.x;  mov.u32 %x3, %nctaid.x;
+mov.u32 %y0, %tid.y;  mov.u32 %y1, %ntid.y;  mov.u32 %y2, %ctaid.y;  mov.u32 %y3, %nctaid.y;
+mad.lo.u32 %r0, %x2, %x1, %x0;  mad.lo.u32 %r1, %y2, %y1, %y0;
+mul.lo.u32 %r2, %x3, %x1;  mul.lo.u32 %r3, %y3, %y1;  mul.lo.u32 %all, %r2, %r3;
 mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %d0, 512;  mov.u32 %sum, %i;)");
-    if (cooperates_) emit("mad.lo.u32 %t, %tid.y, %ntid.x, %tid.x;");
+    if (cooperates_) emit("mad.lo.u32 %t, %y0, %x1, %x0;");
     for (uint32_t count = cooperates_ ? 2 + below(3) : 0; count > 0; --count) {
       statement(1);
       below(2) == 0 ? exchange() : copy_and_exchange();
