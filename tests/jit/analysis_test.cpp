@@ -115,6 +115,15 @@ TEST(UnmaskedClones, OnlyABlockThatMayLackLanesAndSavesMasksHasOne) {
   EXPECT_FALSE(store_has_clone(bound + work));
 }
 
+// After the barrier the predicates are masks in memory. Left to itself, LLVM 19 never finishes this with AVX-512.
+TEST(Masks, TwoOfThemAndTheirUnionCanAllSelect) {
+  const auto words = Rig(Engine::jit).words(kernel_with(R"(
+    mul.lo.u32 %r0, %t, %t;  setp.lt.u32 %p0, %r0, 4;  setp.gt.u32 %p1, %r0, 9;  bar.sync 0;
+    or.pred %p2, %p0, %p1;  selp.u32 %r1, 0, %r0, %p0;  selp.u32 %r2, 0, %r0, %p1;  selp.u32 %r3, 0, %r0, %p2;
+    add.u32 %r1, %r1, %r2;  add.u32 %r1, %r1, %r3;  st.global.u32 [%mine], %r1;)"));
+  EXPECT_EQ(std::vector(words.begin(), words.begin() + 5), (std::vector<uint32_t>{0, 1, 12, 27, 16}));
+}
+
 TEST(Tiers, ALoopKeepsItsStateWhenCompiledCodeTakesOver) {
   const auto sums = Rig(Engine::automatic).words(kernel_with(R"(
     mov.u32 %r0, 0;  mov.u32 %r1, %t;

@@ -2,6 +2,8 @@
 #include "jit/generator.h"
 
 #include <llvm/Analysis/TargetTransformInfo.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -73,6 +75,22 @@ void require_validity(const llvm::Module& module) {
     throw Error("the JIT made invalid code, which is a bug in drywarp: " + faults);
 }
 
+// With AVX-512, LLVM 19's code generator can move an `or` or `xor` of masks back and forth for ever between the scalar
+// and the mask registers. Empty assembly hides where a computed mask came from.
+void hide_mask_logic(llvm::Function& function) {
+  for (llvm::Instruction& cast : llvm::instructions(function)) {
+    if (!llvm::isa<llvm::BitCastInst>(cast) || !cast.getType()->isIntOrIntVectorTy(1)) continue;
+    llvm::Value* mask = cast.getOperand(0);
+    if (!llvm::isa<llvm::BinaryOperator, llvm::CastInst>(mask) || !mask->getType()->isIntegerTy(isa::warp_size))
+      continue;
+    llvm::Type* type = mask->getType();
+    llvm::CallInst* hidden = llvm::IRBuilder<>(&cast).CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false), mask);
+    hidden->setDoesNotAccessMemory();
+    cast.setOperand(0, hidden);
+  }
+}
+
 // The device compiler has done the real optimizing; these passes only clear up after the lowering.
 void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
   const auto run = [&](std::initializer_list<llvm::Pass*> list) {
@@ -87,6 +105,7 @@ void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
   // The first takes what is the same for all warps out of their sweep.
   run({llvm::createLICMPass(), llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(),
        llvm::createEarlyCSEPass()});
+  for (llvm::Function& function : module) hide_mask_logic(function);
 }
 
 // AMD's processors follow a long run through memory best when they are left alone. Tiles have only short ones, unless
