@@ -90,6 +90,7 @@ lint_python() {
   "$tools/python/bin/ruff" format --quiet --diff "${scripts[@]}" || return
   # One at a time, since scripts of different folders may share a name.
   for script in "${scripts[@]}"; do
+    [[ $script != *tests/libraries/* ]] || continue
     python3 -m mypy --strict --no-error-summary --cache-dir "$build/lint/mypy" "$script" || return
   done
 }

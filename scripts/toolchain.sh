@@ -23,7 +23,8 @@ declare -A conda_packages=(
 conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api
             cuda-nvrtc-dev libnvjitlink-dev libcurand)
 # Only for their headers. The libraries that they depend on take a gigabyte.
-conda_cuda_headers=(libcublas-dev=13.1.0 libcufft-dev=12.0.0 libcurand-dev=10.4.0 libcusparse-dev=12.6.3)
+conda_cuda_headers=(libcublas-dev=13.1.0 libcufft-dev=12.0.0 libcurand-dev=10.4.0 libcusolver-dev=12.0.4
+                    libcusparse-dev=12.6.3)
 conda_cuda12=(cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvvm-impl cuda-cudart-dev cuda-cudart-static
   cuda-nvdisasm)
 python_linters=('ruff==0.17.*' 'mypy==2.4.*')
@@ -145,6 +146,18 @@ provide_clang_tidy() {
   have $clang_tidy || apt_install $clang_tidy && return
   conda_install tidy clang-tools=22 || fail "could not install clang-tidy 22"
   clang_tidy=$tools/tidy/bin/clang-tidy
+}
+
+# For the tests of the libraries, whichever Python is first on the path.
+provide_numpy() {
+  local folder
+  folder=$tools/numpy-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
+  if [[ ! -f $folder/installed ]]; then
+    say "installing with pip into .tools: numpy"
+    run_pip install --quiet --disable-pip-version-check --upgrade --only-binary :all: --target "$folder" 'numpy==2.*' &&
+      touch "$folder/installed"
+  fi
+  toolchain_settings+=("DRYWARP_NUMPY_DIR=$folder" "DRYWARP_NUMPY_PYTHON=$(command -v python3)")
 }
 
 provide_pocl() {

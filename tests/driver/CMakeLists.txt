@@ -45,7 +45,7 @@ driver_test(cubin "out-of-bounds.* in poke<<<.*poke.cu:2.*status 1" check ./driv
 driver_test(libraries "cufftExecR2C fails with a wrong result.*curandGenerateUniform.*race.*cufftExecC2C.*status 1"
   check ./driver_scenarios short_buffers race_of_transforms)
 driver_test(profile "scale.*status 0" profile ./driver_scenarios launch_once)
-driver_test(missing "cuGetExportTable is not supported.*kernels.cubin: it is a cubin.*cufftXtSetGPUs is not supported.*CURAND_ORDERING_PSEUDO_DYNAMIC.*status 125"
+driver_test(missing "cuGetExportTable is not supported.*kernels.cubin: it is a cubin.*cufftXtClearCallback is not supported.*CURAND_ORDERING_PSEUDO_DYNAMIC.*status 125"
   run ./driver_scenarios missing_parts)
 
 # Two of the course's programs, in which `check` must find nothing.

@@ -36,7 +36,31 @@ std::string spelled(const Draws* draws) {
   return std::to_string(last.bits) + " " + std::to_string(last.count) + " " + std::to_string(last.normal);
 }
 
+__global__ void draw_discrete(curandDiscreteDistribution_t distribution, double* moments) {
+  curandState state;
+  curand_init(1, 0, 0, &state);
+  for (int round = 0; round < 4096; ++round) {
+    const double number = curand_discrete(&state, distribution);
+    moments[0] += number / 4096;
+    moments[1] += number * number / 4096;
+  }
+}
+
 }  // namespace
+
+CASE(random_discrete_numbers_have_poissons_moments) {
+  for (const double mean : {0.5, 10.0, 1500.0, 30000.0}) {
+    curandDiscreteDistribution_t distribution = nullptr;
+    double* moments = pinned_array<double>(2);
+    moments[0] = moments[1] = 0;
+    CHECK_EQUAL(curandCreatePoissonDistribution(mean, &distribution), CURAND_STATUS_SUCCESS);
+    draw_discrete<<<1, 1>>>(distribution, moments);
+    OK(cudaDeviceSynchronize());
+    CHECK(std::abs(moments[0] - mean) < std::sqrt(mean) / 16);
+    CHECK(std::abs(moments[1] - moments[0] * moments[0] - mean) < mean / 8);
+    CHECK_EQUAL(curandDestroyDistribution(distribution), CURAND_STATUS_SUCCESS);
+  }
+}
 
 CASE(random_numbers_in_kernels_are_the_cards) {
   Draws* draws = pinned_array<Draws>(3);

@@ -72,7 +72,7 @@ CASE(missing_parts) {
   curandGenerator_t generator = nullptr;
   CHECK_EQUAL(cuGetExportTable(&table, nullptr), CUDA_ERROR_NOT_SUPPORTED);
   CHECK_EQUAL(cuModuleLoad(&module, path_of("kernels.cubin").c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU);
-  CHECK_EQUAL(cufftXtSetGPUs(1, 2, nullptr), CUFFT_NOT_SUPPORTED);
+  CHECK_EQUAL(cufftXtClearCallback(1, CUFFT_CB_LD_COMPLEX), CUFFT_NOT_SUPPORTED);
   DONE(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT));
   CHECK_EQUAL(curandSetGeneratorOrdering(generator, CURAND_ORDERING_PSEUDO_DYNAMIC), CURAND_STATUS_INTERNAL_ERROR);
 }

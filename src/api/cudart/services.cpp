@@ -100,6 +100,10 @@ class RuntimeServices final : public replacement::Services {
     return outcome_of([&] { stream_of(stream)->synchronize(); });
   }
 
+  Outcome synchronize_device(int device) override {
+    return outcome_of([&] { Runtime::get().device(device).synchronize(); });
+  }
+
   bool is_being_captured(cudaStream_t handle) override {
     bool is_captured = false;
     outcome_of([&] { is_captured = stream_of(handle)->is_being_captured(); });

@@ -10,8 +10,9 @@ drywarp_unite(drywarp_blas)
 target_link_libraries(drywarp_blas PUBLIC drywarp_numeric)
 
 drywarp_replacement(cublas VERSIONS 13 12 PATTERN cublas HEADERS cublas_v2.h cublas.h cublasXt.h LIBRARIES drywarp_blas
-  SOURCES extensions.cpp gemm.cpp handle.cpp level1.cpp level2.cpp level3.cpp lu.cpp transfers.cpp)
+  SOURCES extensions.cpp factorizations.cpp gemm.cpp handle.cpp level1.cpp level2.cpp level3.cpp rotations.cpp
+    transfers.cpp xt.cpp)
 drywarp_replacement(cublasLt VERSIONS 13 12 PATTERN cublasLt HEADERS cublasLt.h LIBRARIES drywarp_blas
-  SOURCES lt_descriptors.cpp lt_matmul.cpp)
+  SOURCES lt/algorithms.cpp lt/descriptors.cpp lt/matmul.cpp lt/problem.cpp lt/transform.cpp)
 # They only check arguments and pass them on, and there are hundreds.
 target_compile_options(drywarp_cublas PRIVATE -O1)

@@ -77,11 +77,11 @@ void dgmm(Handle& handle, cublasSideMode_t mode, Size m, Size n, Pointer a, Size
       }
     });
   };
-  enqueue(handle.stream, {.type = c.type,
-                          .in = {matrix("A", a, m, n, lda), vector("x", x, count, incx)},
-                          .out = matrix("C", c, m, n, ldc),
-                          .products = double(m) * double(n),
-                          .compute = compute});
+  enqueue(handle, {.type = c.type,
+                   .in = {matrix("A", a, m, n, lda), vector("x", x, count, incx)},
+                   .out = matrix("C", c, m, n, ldc),
+                   .products = double(m) * double(n),
+                   .compute = compute});
 }
 
 void repack(const Handle& handle, cublasFillMode_t fill, Size n, Pointer a, Size lda, Pointer ap, bool packs) {
@@ -98,7 +98,7 @@ void repack(const Handle& handle, cublasFillMode_t fill, Size n, Pointer a, Size
     });
   };
   enqueue(
-      handle.stream,
+      handle,
       {.type = a.type, .in = {packs ? wide : dense}, .out = packs ? dense : wide, .products = 1, .compute = compute});
 }
 

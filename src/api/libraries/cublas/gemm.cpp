@@ -12,6 +12,8 @@ Routine describe_gemm(const Handle& handle, Operation transa, Operation transb, 
                       Pointer a, Size lda, Pointer b, Size ldb, Pointer beta, Pointer c, Size ldc, Size batches) {
   const char first = letter(transa), second = letter(transb);
   require_sizes({{"m", m}, {"n", n}, {"k", k}, {"batchCount", batches}});
+  const int math = handle.math & ~CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION;
+  const bool is_fast = math == CUBLAS_TF32_TENSOR_OP_MATH || (math == CUBLAS_TENSOR_OP_MATH && !is_complex(a.type));
   const auto compute = [=](const Terms& t) {
     blas(t.type, "?gemm", first, second, m, n, k, t.alpha, t.in[0], lda, t.in[1], ldb, t.beta, t.out, ldc);
   };
@@ -23,12 +25,18 @@ Routine describe_gemm(const Handle& handle, Operation transa, Operation transb, 
           .products = double(m) * double(n) * double(k),
           .compute = compute,
           .batches = batches,
-          .tested = Routine::Tested::all};
+          .tested = Routine::Tested::all,
+          .at_zero_alpha = a.is_table ? AtZeroAlpha::reads : AtZeroAlpha::skips_if_on_host,
+          .rounds_to_tf32 = is_fast && m > 1 && n > 1 && uses_tf32(CUBLAS_COMPUTE_32F_FAST_TF32, a.type)};
 }
 
 void gemm(Handle& handle, Operation transa, Operation transb, Size m, Size n, Size k, Pointer alpha, Pointer a,
           Size lda, Pointer b, Size ldb, Pointer beta, Pointer c, Size ldc, Size batches) {
-  enqueue(handle.stream, describe_gemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, batches));
+  if (handle.is_multiple && k == 0) return;
+  enqueue(handle, describe_gemm(handle, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, batches));
+  // Minus one says that the product was not emulated.
+  if (int* const bits = handle.mantissa_bits_used; bits != nullptr && real_part_of(c.type) == CUDA_R_64F)
+    replacement::enqueue(handle.stream, [=](DeviceAccess& device) { *device.write("mantissaBitCount", bits) = -1; });
 }
 
 void gemm_strided(Handle& handle, Operation transa, Operation transb, Size m, Size n, Size k, Pointer alpha, Pointer a,
@@ -36,6 +44,26 @@ void gemm_strided(Handle& handle, Operation transa, Operation transb, Size m, Si
                   Size ldc, long long c_stride, Size batches) {
   gemm(handle, transa, transb, m, n, k, alpha, a.with_stride(a_stride), lda, b.with_stride(b_stride), ldb, beta,
        c.with_stride(c_stride), ldc, batches);
+}
+
+// Programs from before CUDA 11, and CuPy, pass a data type.
+cublasComputeType_t modern(cublasComputeType_t compute) {
+  switch (int(compute)) {
+    case CUDA_R_16F: return CUBLAS_COMPUTE_16F;
+    case CUDA_R_32F:
+    case CUDA_C_32F: return CUBLAS_COMPUTE_32F;
+    case CUDA_R_64F:
+    case CUDA_C_64F: return CUBLAS_COMPUTE_64F;
+    case CUDA_R_32I: return CUBLAS_COMPUTE_32I;
+    default: return compute;
+  }
+}
+
+// The compute type overrides the handle's math mode.
+Handle computing_in(Handle handle, cublasComputeType_t compute, Type a) {
+  if (uses_tf32(compute, a)) handle.math = CUBLAS_TF32_TENSOR_OP_MATH;
+  if (compute == CUBLAS_COMPUTE_32F_PEDANTIC) handle.math = CUBLAS_PEDANTIC_MATH;
+  return handle;
 }
 
 // Every algorithm is the same one here.
@@ -46,10 +74,13 @@ void mixed_gemm(Handle& handle, Operation transa, Operation transb, Size m, Size
                     (algorithm >= CUBLAS_GEMM_DEFAULT_TENSOR_OP && algorithm <= CUBLAS_GEMM_ALGO15_TENSOR_OP) ||
                     algorithm == CUBLAS_GEMM_AUTOTUNE,
                 "the algorithm is unknown");
-  const Type scale = scale_type_of(compute, a.type, b.type, c.type);
-  require(scale != CUDA_R_32I || (lda % 4 == 0 && ldb % 4 == 0), CUBLAS_STATUS_NOT_SUPPORTED,
-          "with integers, `lda` and `ldb` must be multiples of 4");
-  gemm(handle, transa, transb, m, n, k, {alpha, scale}, a, lda, b, ldb, {beta, scale}, c, ldc, batches);
+  require_enumerated({c.type});
+  const Type scale = scale_type_of(modern(compute), a.type, b.type, c.type);
+  const auto starts = a.is_table ? 0 : reinterpret_cast<intptr_t>(a.address) | reinterpret_cast<intptr_t>(b.address);
+  require(scale != CUDA_R_32I || (lda | ldb | starts) % 4 == 0, CUBLAS_STATUS_NOT_SUPPORTED,
+          "with integers, `lda`, `ldb` and the addresses of A and B must be multiples of 4");
+  Handle settings = computing_in(handle, compute, a.type);
+  gemm(settings, transa, transb, m, n, k, {alpha, scale}, a, lda, b, ldb, {beta, scale}, c, ldc, batches);
 }
 
 void gemm_ex(Handle& handle, Operation transa, Operation transb, Size m, Size n, Size k, const void* alpha,
@@ -105,7 +136,7 @@ void gemm_grouped(Handle& handle, const Operation* transa, const Operation* tran
                                      a, size(lda), b, size(ldb), entry(beta), c, size(ldc), size(group_sizes)));
     for (Pointer* table : {&a, &b, &c}) table->address = static_cast<void**>(table->address) + size(group_sizes);
   }
-  for (Routine& routine : routines) enqueue(handle.stream, std::move(routine));
+  for (Routine& routine : routines) enqueue(handle, std::move(routine));
 }
 
 void gemm_grouped_ex(Handle& handle, const Operation* transa, const Operation* transb, Pointer m, Pointer n, Pointer k,
@@ -113,7 +144,8 @@ void gemm_grouped_ex(Handle& handle, const Operation* transa, const Operation* t
                      Type b_type, Pointer ldb, const void* beta, void* const* c, Type c_type, Pointer ldc, Size groups,
                      Pointer group_sizes, cublasComputeType_t compute) {
   const Type scale = scale_type_of(compute, a_type, b_type, c_type);
-  gemm_grouped(handle, transa, transb, m, n, k, {alpha, scale}, Pointer::table(a, a_type), lda,
+  Handle settings = computing_in(handle, compute, a_type);
+  gemm_grouped(settings, transa, transb, m, n, k, {alpha, scale}, Pointer::table(a, a_type), lda,
                Pointer::table(b, b_type), ldb, {beta, scale}, Pointer::table(c, c_type), ldc, groups, group_sizes);
 }
 
@@ -136,6 +168,7 @@ using namespace drywarp::cublas;
 
 // clang-format off
 SDCZ(WIDE, gemm_v2, 14, gemm, 1)
+SDCZ(XT, gemm, 14, gemm, 1)
 CZ(WIDE, gemm3m, 14, gemm, 1)
 WIDE(Hgemm, 14, gemm, 1)
 SDCZ(WIDE, gemmBatched, 15, gemm)

@@ -49,6 +49,7 @@ void gemv(Handle& handle, cublasOperation_t operation, Size m, Size n, Pointer a
   Routine routine = general_product(handle, trans, m, n, alpha, matrix("A", a, m, n, lda), x, incx, beta, y, incy);
   routine.batches = batches;
   routine.tested = Routine::Tested::all;
+  routine.at_zero_alpha = AtZeroAlpha::skips;
   routine.compute = [=](const Terms& t) {
     std::vector<Number> repeated(incx != 0 ? 0 : std::max(m, n));
     for (size_t index = 0; index < repeated.size(); ++index)
@@ -56,7 +57,7 @@ void gemv(Handle& handle, cublasOperation_t operation, Size m, Size n, Pointer a
     blas(t.type, "?gemv", trans, m, n, t.alpha, t.in[0], lda, incx != 0 ? t.in[1] : repeated.data(),
          incx != 0 ? incx : 1, t.beta, t.out, incy);
   };
-  enqueue(handle.stream, std::move(routine));
+  enqueue(handle, std::move(routine));
 }
 
 void gemv_strided(Handle& handle, cublasOperation_t operation, Size m, Size n, Pointer alpha, Pointer a, Size lda,
@@ -77,7 +78,7 @@ void gbmv(Handle& handle, cublasOperation_t operation, Size m, Size n, Size kl, 
   routine.compute = [=](const Terms& t) {
     blas(t.type, "?gbmv", trans, m, n, kl, ku, t.alpha, t.in[0], lda, t.in[1], incx, t.beta, t.out, incy);
   };
-  enqueue(handle.stream, std::move(routine));
+  enqueue(handle, std::move(routine));
 }
 
 void symmetric_product(const Handle& handle, Storage storage, cublasFillMode_t fill, Size n, Pointer alpha, Pointer a,
@@ -95,7 +96,7 @@ void symmetric_product(const Handle& handle, Storage storage, cublasFillMode_t f
     if (storage.kind == Storage::banded) finish(storage.width, t.alpha, t.in[0], storage.leading);
     if (storage.kind == Storage::packed) finish(t.alpha, t.in[0]);
   };
-  enqueue(handle.stream, std::move(routine));
+  enqueue(handle, std::move(routine));
 }
 
 void symv(Handle& handle, cublasFillMode_t fill, Size n, Pointer alpha, Pointer a, Size lda, Pointer x, Size incx,
@@ -126,12 +127,12 @@ void triangular(const Handle& handle, Storage storage, cublasFillMode_t fill, cu
     if (storage.kind == Storage::banded) finish(storage.width, t.in[0], storage.leading);
     if (storage.kind == Storage::packed) finish(t.in[0]);
   };
-  enqueue(handle.stream, {.type = x.type,
-                          .in = {storage.array(a, n, uplo, diag)},
-                          .out = vector("x", x, n, incx),
-                          .products = storage.elements(n),
-                          .compute = compute,
-                          .is_in_place = true});
+  enqueue(handle, {.type = x.type,
+                   .in = {storage.array(a, n, uplo, diag)},
+                   .out = vector("x", x, n, incx),
+                   .products = storage.elements(n),
+                   .compute = compute,
+                   .is_in_place = true});
 }
 
 void trmv(Handle& handle, cublasFillMode_t fill, cublasOperation_t trans, cublasDiagType_t diag, Size n, Pointer a,
@@ -156,13 +157,14 @@ void ger(Handle& handle, Size m, Size n, Pointer alpha, Pointer x, Size incx, Po
   const auto compute = [=](const Terms& t) {
     blas(t.type, name, m, n, t.alpha, t.in[0], incx, t.in[1], incy, t.out, lda);
   };
-  enqueue(handle.stream, {.type = a.type,
-                          .alpha = handle.scalar("alpha", alpha),
-                          .beta = 1,
-                          .in = {vector("x", x, m, incx), vector("y", y, n, incy)},
-                          .out = matrix("A", a, m, n, lda),
-                          .products = double(m) * double(n),
-                          .compute = compute});
+  enqueue(handle, {.type = a.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .beta = 1,
+                   .in = {vector("x", x, m, incx), vector("y", y, n, incy)},
+                   .out = matrix("A", a, m, n, lda),
+                   .products = double(m) * double(n),
+                   .compute = compute,
+                   .at_zero_alpha = AtZeroAlpha::skips});
 }
 
 // BLAS has no syr2 for complex numbers, but it is a syr2k of one column.
@@ -187,13 +189,16 @@ void symmetric_update(const Handle& handle, Storage storage, cublasFillMode_t fi
     if (storage.kind == Storage::packed) return y ? finish(t.in[1], incy, t.out) : finish(t.out);
     y ? finish(t.in[1], incy, t.out, storage.leading) : finish(t.out, storage.leading);
   };
-  enqueue(handle.stream, {.type = a.type,
-                          .alpha = handle.scalar("alpha", alpha),
-                          .beta = 1,
-                          .in = in,
-                          .out = storage.array(a, n, uplo),
-                          .products = double(in.size()) * storage.elements(n),
-                          .compute = compute});
+  enqueue(handle, {.type = a.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .beta = 1,
+                   .in = in,
+                   .out = storage.array(a, n, uplo),
+                   .products = double(in.size()) * storage.elements(n),
+                   .compute = compute,
+                   .at_zero_alpha = symmetry == hermitian || (storage.kind == Storage::packed && !y)
+                                        ? AtZeroAlpha::skips
+                                        : AtZeroAlpha::skips_if_on_host});
 }
 
 void syr(Handle& handle, cublasFillMode_t fill, Size n, Pointer alpha, Pointer x, Size incx, Pointer a, Size lda,
@@ -225,6 +230,8 @@ using namespace drywarp::cublas;
 SDCZ(WIDE, gemv_v2, 12, gemv, 1)
 SDCZ(WIDE, gemvBatched, 13, gemv)
 SDCZ(WIDE, gemvStridedBatched, 16, gemv_strided)
+#define MIXED(types) WIDE(types##gemvBatched, 13, gemv) WIDE(types##gemvStridedBatched, 16, gemv_strided)
+MIXED(HSH) MIXED(HSS) MIXED(TST) MIXED(TSS)
 SDCZ(WIDE, gbmv_v2, 14, gbmv)
 SDCZ(WIDE, symv_v2, 11, symv, symmetric)
 CZ(WIDE, hemv_v2, 11, symv, hermitian)
@@ -249,4 +256,4 @@ SDCZ(WIDE, syr2_v2, 10, syr2, symmetric)
 CZ(WIDE, her2_v2, 10, syr2, hermitian)
 SD(WIDE, spr2_v2, 9, spr2, symmetric)
 CZ(WIDE, hpr2_v2, 9, spr2, hermitian)
-// clang-format on
+    // clang-format on

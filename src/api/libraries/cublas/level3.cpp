@@ -1,6 +1,8 @@
 // BLAS's level 3 for symmetric, Hermitian and triangular matrices.
 #include "entries.h"
 
+#include "numeric/lapack.h"
+
 namespace drywarp::cublas {
 namespace {
 
@@ -12,14 +14,33 @@ void symm(Handle& handle, cublasSideMode_t mode, cublasFillMode_t fill, Size m, 
   const auto compute = [=](const Terms& t) {
     blas(t.type, name, side, uplo, m, n, t.alpha, t.in[0], lda, t.in[1], ldb, t.beta, t.out, ldc);
   };
-  enqueue(handle.stream, {.type = c.type,
-                          .alpha = handle.scalar("alpha", alpha),
-                          .beta = handle.scalar("beta", beta),
-                          .in = {triangle("A", a, order, lda, uplo), matrix("B", b, m, n, ldb)},
-                          .out = matrix("C", c, m, n, ldc),
-                          .products = double(m) * double(n) * double(order),
-                          .compute = compute,
-                          .tested = Routine::Tested::output});
+  enqueue(handle, {.type = c.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .beta = handle.scalar("beta", beta),
+                   .in = {triangle("A", a, order, lda, uplo), matrix("B", b, m, n, ldb)},
+                   .out = matrix("C", c, m, n, ldc),
+                   .products = double(m) * double(n) * double(order),
+                   .compute = compute,
+                   .tested = Routine::Tested::output});
+}
+
+// cuBLASXt's, of a packed matrix.
+void spmm(Handle& handle, cublasSideMode_t mode, cublasFillMode_t fill, Size m, Size n, Pointer alpha, Pointer a,
+          Pointer b, Size ldb, Pointer beta, Pointer c, Size ldc) {
+  const char side = letter(mode), uplo = letter(fill);
+  const Size order = side == 'L' ? m : n;
+  const auto compute = [=](const Terms& t) {
+    Elements whole(t.type, order * order);
+    lapack(t.type, "?tpttr", uplo, order, t.in[0], whole.data(), order);
+    blas(t.type, "?symm", side, uplo, m, n, t.alpha, whole.data(), order, t.in[1], ldb, t.beta, t.out, ldc);
+  };
+  enqueue(handle, {.type = c.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .beta = handle.scalar("beta", beta),
+                   .in = {packed("AP", a, order, uplo), matrix("B", b, m, n, ldb)},
+                   .out = matrix("C", c, m, n, ldc),
+                   .products = double(m) * double(n) * double(order),
+                   .compute = compute});
 }
 
 // What the updates of a triangle of C by n-by-k matrices share.
@@ -35,7 +56,8 @@ struct RankUpdate {
                .in = {matrix("A", a, n, k, lda, trans)},
                .out = triangle("C", c, n, ldc, uplo),
                .products = double(n) * double(n + 1) / 2 * double(k),
-               .tested = Routine::Tested::output};
+               .tested = Routine::Tested::output,
+               .real_diagonal_step = symmetry == hermitian ? ldc + 1 : 0};
   }
 
   char uplo, trans, transposed;
@@ -50,12 +72,13 @@ void syrk(Handle& handle, cublasFillMode_t fill, cublasOperation_t operation, Si
     blas(t.type, symmetry == hermitian ? "?herk" : "?syrk", uplo, trans, n, k, t.alpha, t.in[0], lda, t.beta, t.out,
          ldc);
   };
-  enqueue(handle.stream, std::move(update.routine));
+  enqueue(handle, std::move(update.routine));
 }
 
 void syrk_ex(Handle& handle, cublasFillMode_t fill, cublasOperation_t operation, Size n, Size k, Pointer alpha,
              const void* a, Type a_type, Size lda, Pointer beta, void* c, Type c_type, Size ldc, Symmetry symmetry,
              bool is_3m) {
+  require_enumerated({a_type, c_type});
   require_types(c_type == CUDA_C_32F && a_type == c_type);
   require(!is_3m || k != 0, CUBLAS_STATUS_NOT_SUPPORTED, "`k` is 0");
 
@@ -73,7 +96,7 @@ void syr2k(Handle& handle, cublasFillMode_t fill, cublasOperation_t operation, S
     blas(t.type, symmetry == hermitian ? "?her2k" : "?syr2k", uplo, trans, n, k, t.alpha, t.in[0], lda, t.in[1], ldb,
          t.beta, t.out, ldc);
   };
-  enqueue(handle.stream, std::move(update.routine));
+  enqueue(handle, std::move(update.routine));
 }
 
 // One triangle of a general product, a column at a time.
@@ -90,11 +113,9 @@ void syrkx(Handle& handle, cublasFillMode_t fill, cublasOperation_t operation, S
            element_at(t.type, t.in[0], first * (is_plain ? 1 : lda)), lda,
            element_at(t.type, t.in[1], column * (is_plain ? 1 : ldb)), ldb, t.beta,
            element_at(t.type, t.out, column * ldc + first), ldc);
-      const Size diagonal = column * (ldc + 1);
-      if (symmetry == hermitian) store(t.type, t.out, diagonal, load(t.type, t.out, diagonal).real());
     }
   };
-  enqueue(handle.stream, std::move(update.routine));
+  enqueue(handle, std::move(update.routine));
 }
 
 // What trsm and trmm share.
@@ -129,14 +150,14 @@ void trsm(Handle& handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOp
           Size m, Size n, Pointer alpha, Pointer a, Size lda, Pointer b, Size ldb, Size batches) {
   const TriangularFactor factor(side, fill, trans, diag, m, n, lda);
   require_sizes({{"batchCount", batches}});
-  enqueue(handle.stream, {.type = b.type,
-                          .alpha = handle.scalar("alpha", alpha),
-                          .in = {factor.array(a)},
-                          .out = matrix("B", b, m, n, ldb),
-                          .products = factor.products(),
-                          .compute = [=](const Terms& t) { factor.apply("?trsm", t, ldb); },
-                          .batches = batches,
-                          .is_in_place = true});
+  enqueue(handle, {.type = b.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .in = {factor.array(a)},
+                   .out = matrix("B", b, m, n, ldb),
+                   .products = factor.products(),
+                   .compute = [=](const Terms& t) { factor.apply("?trsm", t, ldb); },
+                   .batches = batches,
+                   .is_in_place = true});
 }
 
 // Unlike BLAS's, it has an output of its own.
@@ -147,13 +168,13 @@ void trmm(Handle& handle, cublasSideMode_t side, cublasFillMode_t fill, cublasOp
     copy_matrix(t.type, m, n, t.in[1], ldb, t.out, ldc);
     factor.apply("?trmm", t, ldc);
   };
-  enqueue(handle.stream, {.type = c.type,
-                          .alpha = handle.scalar("alpha", alpha),
-                          .in = {factor.array(a), matrix("B", b, m, n, ldb)},
-                          .out = matrix("C", c, m, n, ldc),
-                          .products = factor.products(),
-                          .compute = compute,
-                          .tested = Routine::Tested::all});
+  enqueue(handle, {.type = c.type,
+                   .alpha = handle.scalar("alpha", alpha),
+                   .in = {factor.array(a), matrix("B", b, m, n, ldb)},
+                   .out = matrix("C", c, m, n, ldc),
+                   .products = factor.products(),
+                   .compute = compute,
+                   .tested = Routine::Tested::all});
 }
 
 }  // namespace
@@ -177,4 +198,15 @@ CZ(WIDE, herkx, 13, syrkx, hermitian)
 SDCZ(WIDE, trsm_v2, 12, trsm, 1)
 SDCZ(WIDE, trsmBatched, 13, trsm)
 SDCZ(WIDE, trmm_v2, 14, trmm)
+SDCZ(XT, symm, 13, symm, "?symm")
+CZ(XT, hemm, 13, symm, "?hemm")
+SDCZ(XT, spmm, 12, spmm)
+SDCZ(XT, syrk, 11, syrk, symmetric, Routine::Tested::output)
+CZ(XT, herk, 11, syrk, hermitian, Routine::Tested::output)
+SDCZ(XT, syr2k, 13, syr2k, symmetric)
+CZ(XT, her2k, 13, syr2k, hermitian)
+SDCZ(XT, syrkx, 13, syrkx, symmetric)
+CZ(XT, herkx, 13, syrkx, hermitian)
+SDCZ(XT, trsm, 12, trsm, 1)
+SDCZ(XT, trmm, 14, trmm)
 // clang-format on

@@ -4,9 +4,6 @@ namespace drywarp::cublas {
 
 Type scale_type_of(cublasComputeType_t compute, Type a, Type b, Type c) {
   constexpr int compute_64f_emulated = 79;  // The headers of the first CUDA 13 lack it.
-  for (const Type type : {a, b}) {
-    if (type == CUDA_R_8F_E4M3 || type == CUDA_R_8F_E5M2) refuse("a matrix of 8-bit floating-point numbers");
-  }
   require_types(a == b);
   const bool is_short = a == CUDA_R_16F || a == CUDA_R_16BF;
   switch (int(compute)) {
@@ -29,6 +26,11 @@ Type scale_type_of(cublasComputeType_t compute, Type a, Type b, Type c) {
       return arithmetic_for(c);
     default: fail(CUBLAS_STATUS_NOT_SUPPORTED, "the compute type is unknown");
   }
+}
+
+bool uses_tf32(cublasComputeType_t compute, Type a) {
+  return real_part_of(a) == CUDA_R_32F && compute >= CUBLAS_COMPUTE_32F_FAST_16F &&
+         compute <= CUBLAS_COMPUTE_32F_FAST_TF32 && has_tf32();
 }
 
 }  // namespace drywarp::cublas

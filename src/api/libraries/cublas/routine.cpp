@@ -1,6 +1,8 @@
 #include "routine.h"
 
-#include <cstring>
+#include <utility>
+
+#include "numeric/lapack.h"
 
 namespace drywarp::cublas {
 namespace {
@@ -30,10 +32,7 @@ Array matrix(const char* name, Pointer pointer, int64_t rows, int64_t columns, i
 
 Array triangle(const char* name, Pointer pointer, int64_t order, int64_t leading, char uplo, char diag) {
   require_leading_of(name, leading, order);
-  Shape shape = columns_of(order, order, leading);
-  if (uplo == 'U') shape.last = {diag == 'U' ? 0 : 1, 1};
-  if (uplo == 'L') shape.first = {diag == 'U' ? 1 : 0, 1};
-  return {name, pointer, shape};
+  return {name, pointer, triangle_of(order, leading, uplo, diag)};
 }
 
 Array band(const char* name, Pointer pointer, int64_t rows, int64_t columns, int64_t below, int64_t above,
@@ -64,45 +63,47 @@ Array packed(const char* name, Pointer pointer, int64_t order, char uplo, char d
 }
 
 void Routine::run(DeviceAccess& device) const {
-  Terms terms{type, alpha.read(device), beta.read(device)};
-  const bool has_product = terms.alpha != 0.0 && products != 0;
-  if (is_in_place) terms.beta = has_product ? 1 : 0;
-  if (!has_product && terms.beta == 1.0) return;
+  const Number given_alpha = alpha.read(device), given_beta = beta.read(device);
+  const bool skips = at_zero_alpha == AtZeroAlpha::skips ? given_alpha == 0.0 : !reads_inputs();
+  const bool has_product = !skips && products != 0;
+  const Number kept = !is_in_place ? given_beta : has_product ? 1 : 0;
+  if (!has_product && kept == 1.0) return;
   for (int64_t batch = 0; batch < batches; ++batch) {
+    Terms terms{type, given_alpha, kept};
     Staging staging(device, type);
-    for (size_t index = 0; has_product && index < in.size(); ++index)
-      terms.in[index] =
-          staging.use(in[index].name, in[index].pointer, in[index].shape, Use::read, batch, in[index].margin);
+    for (size_t index = 0; has_product && index < in.size(); ++index) {
+      const auto& [name, pointer, shape, margin] = in[index];
+      terms.in[index] = rounds_to_tf32 ? staging.read_as_tf32(name, pointer, shape, batch)
+                                       : staging.use(name, pointer, shape, Use::read, batch, margin);
+    }
     terms.out =
-        staging.use(out.name, out.pointer, out.shape, terms.beta == 0.0 ? Use::write : Use::update, batch, out.margin);
-    has_product ? compute(terms) : scale(type, terms.out, out.shape, terms.beta);
+        staging.use(out.name, out.pointer, out.shape, kept == 0.0 ? Use::write : Use::update, batch, out.margin);
+    // Some of OpenBLAS's kernels take a factor of NaN for 0 or 1.
+    const bool is_special = given_alpha == 0.0 || std::isnan(std::norm(given_alpha));
+    if (!has_product || is_special || std::isnan(std::norm(kept)))
+      scale(type, terms.out, out.shape, std::exchange(terms.beta, 1));
+    if (has_product) is_special ? compute_then_scale(terms) : compute(terms);
+    for (size_t index = 0; real_diagonal_step != 0 && index < out.shape.run; ++index)
+      store(type, terms.out, index * real_diagonal_step, load(type, terms.out, index * real_diagonal_step).real());
     staging.write_back();
   }
   if (has_product) count_products(device, in[0].pointer.type, products * double(batches));
 }
 
-void enqueue(cudaStream_t stream, Routine routine) {
-  if (routine.out.shape.empty() || routine.batches == 0) return;
-  require_valid(routine.tested == Routine::Tested::none || routine.out.pointer.address != nullptr,
-                "the output is null");
-  for (const Array& array : routine.in) {
-    const bool is_needed = routine.tested == Routine::Tested::all && routine.products != 0 && !routine.alpha.is(0);
-    require_valid(!is_needed || array.pointer.address != nullptr, "an input is null");
-  }
-  require_openblas();
-  replacement::enqueue(stream, [routine = std::move(routine)](DeviceAccess& device) { routine.run(device); });
+bool Routine::reads_inputs() const {
+  return products != 0 && (!alpha.is(0) || (at_zero_alpha == AtZeroAlpha::reads && !beta.is(1)));
 }
 
-void copy_matrix(Type type, int64_t rows, int64_t columns, const void* from, int64_t from_leading, void* to,
-                 int64_t to_leading) {
-  for (int64_t column = 0; column < columns; ++column) {
-    std::memmove(element_at(type, to, column * to_leading), element_at(type, from, column * from_leading),
-                 rows * size_of(type));
-  }
-}
-
-void* element_at(Type type, const void* array, int64_t index) {
-  return static_cast<std::byte*>(const_cast<void*>(array)) + index * int64_t(size_of(type));
+void Routine::compute_then_scale(const Terms& terms) const {
+  Elements room(type, int64_t(length_of(out.shape) + 2 * out.margin));
+  void* const product = is_in_place ? terms.out : element_at(type, room.data(), int64_t(out.margin));
+  compute({type, 1, 1, terms.in, product});
+  multiply(type, product, out.shape, terms.alpha);
+  if (is_in_place) return;
+  out.shape.for_each_run([&](size_t begin, size_t end) {
+    for (size_t index = begin; index < end; ++index)
+      store(type, terms.out, index, load(type, terms.out, index) + load(type, product, index));
+  });
 }
 
 }  // namespace drywarp::cublas

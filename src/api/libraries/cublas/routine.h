@@ -34,8 +34,10 @@ struct Terms {
   void* out;
 };
 
-// out = alpha * f(in) + beta * out. As BLAS promises, the inputs are not read where alpha is 0, nor the output where
-// beta is.
+// Where alpha is 0, BLAS does not read the inputs. Most of a card's kernels do, and pass a NaN on.
+enum class AtZeroAlpha : uint8_t { skips, skips_if_on_host, reads };
+
+// out = alpha * f(in) + beta * out. The output is not read where beta is 0.
 struct Routine {
   Type type;  // one of BLAS's four
   Scalar alpha = 1, beta = 0;
@@ -47,15 +49,16 @@ struct Routine {
   bool is_in_place = false;  // out = alpha * f(in, out)
   // The arrays that NVIDIA's library tests for null. With another, the device faults.
   enum class Tested : uint8_t { none, output, all } tested = Tested::none;
+  AtZeroAlpha at_zero_alpha = AtZeroAlpha::reads;
+  bool rounds_to_tf32 = false;
+  int64_t real_diagonal_step = 0;  // between the diagonal's elements, if the output is Hermitian
 
+  // As far as that is known before it runs.
+  bool reads_inputs() const;
   void run(DeviceAccess& device) const;
+
+ private:
+  void compute_then_scale(const Terms& terms) const;
 };
-
-void enqueue(cudaStream_t stream, Routine routine);
-
-// Of elements of one of BLAS's four types.
-void copy_matrix(Type type, int64_t rows, int64_t columns, const void* from, int64_t from_leading, void* to,
-                 int64_t to_leading);
-void* element_at(Type type, const void* array, int64_t index);
 
 }  // namespace drywarp::cublas

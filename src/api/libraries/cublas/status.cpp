@@ -62,6 +62,10 @@ char letter(cublasSideMode_t side) { return pick("LR", side, "`side` is neither 
 
 void require_types(bool condition) { require(condition, CUBLAS_STATUS_NOT_SUPPORTED, "the types do not go together"); }
 
+void require_enumerated(std::initializer_list<Type> types) {
+  for (const Type type : types) require_valid(unsigned(type) <= CUDA_R_4F_E2M1, "a type is unknown");
+}
+
 void require_narrow(int64_t size) {
   if (size > INT32_MAX || size < INT32_MIN) refuse("a size or an increment that needs more than 32 bits");
 }

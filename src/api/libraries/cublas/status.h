@@ -4,6 +4,7 @@
 // The definitions take their visibility from these declarations, so this header must come first.
 #pragma GCC visibility push(default)
 #include <cublasLt.h>
+#include <cublasXt.h>
 #include <cublas_v2.h>
 #pragma GCC visibility pop
 
@@ -31,6 +32,9 @@ char letter(cublasSideMode_t side);
 
 // Fails with CUBLAS_STATUS_NOT_SUPPORTED, as the real library does for types that do not go together.
 void require_types(bool condition);
+
+// Some functions give the invalid-value status for a number that is no type at all.
+void require_enumerated(std::initializer_list<Type> types);
 
 // Refuses a size that BLAS's integers cannot hold.
 void require_narrow(int64_t size);

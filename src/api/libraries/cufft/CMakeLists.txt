@@ -4,8 +4,8 @@ if(NOT KISSFFT_INCLUDE_DIR)
   return()
 endif()
 
-drywarp_replacement(cufft VERSIONS 12 11 PATTERN cufft HEADERS cufft.h cufftXt.h
-  SOURCES cufft.cpp line_transform.cpp transform.cpp)
+drywarp_replacement(cufft VERSIONS 12 11 PATTERN cufft HEADERS cufft.h cufftXt.h LIBRARIES drywarp_numeric
+  SOURCES cufft.cpp line_transform.cpp multiple.cpp transform.cpp)
 if(TARGET drywarp_cufft)
   target_include_directories(drywarp_cufft SYSTEM PRIVATE "${KISSFFT_INCLUDE_DIR}")
   # Or each product of complex numbers would be tested for infinities, which a card does not do either.

@@ -1,12 +1,8 @@
 // cuFFT's entry points: plans, their layouts, and their execution on one device.
-#pragma GCC visibility push(default)
-#include <cufft.h>
-#include <cufftXt.h>
-#pragma GCC visibility pop
+#include "plan.h"
 
+#include <bit>
 #include <map>
-
-#include "transform.h"
 
 namespace drywarp::replacement {
 namespace {
@@ -19,6 +15,8 @@ const char* status_name(int status) {
     case CUFFT_INVALID_VALUE: return "CUFFT_INVALID_VALUE";
     case CUFFT_EXEC_FAILED: return "CUFFT_EXEC_FAILED";
     case CUFFT_INVALID_SIZE: return "CUFFT_INVALID_SIZE";
+    case CUFFT_INVALID_DEVICE: return "CUFFT_INVALID_DEVICE";
+    case CUFFT_NO_WORKSPACE: return "CUFFT_NO_WORKSPACE";
     case CUFFT_NOT_SUPPORTED: return "CUFFT_NOT_SUPPORTED";
     default: return "CUFFT_INTERNAL_ERROR";
   }
@@ -33,6 +31,9 @@ const Statuses statuses{CUFFT_NOT_SUPPORTED, CUFFT_INTERNAL_ERROR, CUFFT_INVALID
 
 using namespace drywarp::cufft;
 using namespace drywarp::replacement;
+using drywarp::numeric::real_part_of;
+using drywarp::numeric::size_of;
+using drywarp::numeric::use_workspace;
 
 namespace {
 
@@ -54,28 +55,8 @@ struct Request {
   std::optional<std::array<cudaDataType, 3>> data_types;  // of input, output and execution, in place of `type`
 };
 
-struct Problem {
-  cufftType type{};
-  Side in;
-  Side out;
-  bool has_basic_layout = false;  // in which a transform in place pads the real rows
-  std::shared_ptr<Transform> transform;
-};
-
-struct Plan {
-  std::optional<Problem> problem;
-  cudaStream_t stream = nullptr;
-};
-
 std::mutex plans_mutex;
 std::map<cufftHandle, Plan> plans;
-
-Plan& plan_of(cufftHandle handle) {
-  const std::scoped_lock lock(plans_mutex);
-  const auto entry = plans.find(handle);
-  require(entry != plans.end(), CUFFT_INVALID_PLAN, "`plan` was never created, or has been destroyed");
-  return entry->second;
-}
 
 cufftHandle add_plan(Plan plan) {
   const std::scoped_lock lock(plans_mutex);
@@ -113,19 +94,18 @@ Side side_of(const typename Request<Int>::Layout& layout, int rank, Element elem
 }
 
 cufftType type_between(cudaDataType in, cudaDataType out, cudaDataType execution) {
-  if (execution == CUDA_C_16F || execution == CUDA_C_16BF) refuse("a transform in half precision");
-  const bool is_double = execution == CUDA_C_64F;
-  const cudaDataType real = is_double ? CUDA_R_64F : CUDA_R_32F;
-  require(is_double || execution == CUDA_C_32F, CUFFT_INVALID_TYPE, "`executiontype` is not complex");
-  if (in == real && out == execution) return is_double ? CUFFT_D2Z : CUFFT_R2C;
-  if (in == execution && out == real) return is_double ? CUFFT_Z2D : CUFFT_C2R;
-  require(in == execution && out == execution, CUFFT_INVALID_TYPE, "the three types do not go together");
+  const cudaDataType real = real_part_of(execution);
+  const bool is_double = real == CUDA_R_64F;
+  require((is_double || real == CUDA_R_32F || real == CUDA_R_16F || real == CUDA_R_16BF) && real_part_of(in) == real &&
+              real_part_of(out) == real && (in != real || out != real),
+          CUFFT_INVALID_TYPE, "the three types do not go together");
+  if (in == real) return is_double ? CUFFT_D2Z : CUFFT_R2C;
+  if (out == real) return is_double ? CUFFT_Z2D : CUFFT_C2R;
   return is_double ? CUFFT_Z2Z : CUFFT_C2C;
 }
 
 template <class Int>
-Problem problem_of(const Request<Int>& request) {
-  require_device();
+Problem problem_for(const Request<Int>& request) {
   const cufftType type = request.data_types ? std::apply(type_between, *request.data_types) : request.type;
   const bool is_double = type == CUFFT_Z2Z || type == CUFFT_D2Z || type == CUFFT_Z2D;
   require(is_double || type == CUFFT_C2C || type == CUFFT_R2C || type == CUFFT_C2R, CUFFT_INVALID_TYPE,
@@ -142,21 +122,34 @@ Problem problem_of(const Request<Int>& request) {
   require((request.in.embed == nullptr) == (request.out.embed == nullptr), CUFFT_INVALID_VALUE,
           "only one of `inembed` and `onembed` is null");
 
-  const Element in{type == CUFFT_R2C || type == CUFFT_D2Z, is_double};
-  const Element out{type == CUFFT_C2R || type == CUFFT_Z2D, is_double};
+  const auto element = [&](size_t side, bool is_real) -> Element {
+    if (request.data_types) return {(*request.data_types)[side]};
+    return {is_double ? (is_real ? CUDA_R_64F : CUDA_C_64F) : (is_real ? CUDA_R_32F : CUDA_C_32F)};
+  };
+  const Element in = element(0, type == CUFFT_R2C || type == CUFFT_D2Z),
+                out = element(1, type == CUFFT_C2R || type == CUFFT_Z2D);
+  require(size_of(real_part_of(in.type)) > 2 || std::has_single_bit(lengths[1] * lengths[2] * lengths[3]),
+          CUFFT_NOT_SUPPORTED, "in half precision, each length must be a power of two");
+  require_allocating(CUFFT_INTERNAL_ERROR);
   const PerAxis halved{lengths[0], lengths[1], lengths[2], lengths[3] / 2 + 1};
-  return {type, side_of<Int>(request.in, request.rank, in, out.is_real ? halved : lengths),
-          side_of<Int>(request.out, request.rank, out, in.is_real ? halved : lengths), request.in.embed == nullptr,
+  const bool is_long = std::max({lengths[1], lengths[2], lengths[3]}) > 16384 ||
+                       (in.type != out.type && lengths[3] > 8192 && !std::has_single_bit(lengths[3]));
+  return {type,
+          request.rank,
+          side_of<Int>(request.in, request.rank, in, out.is_real() ? halved : lengths),
+          side_of<Int>(request.out, request.rank, out, in.is_real() ? halved : lengths),
+          request.in.embed == nullptr,
+          is_long ? lengths[0] * steps_within(lengths, 1)[0] * out.size() : 0,
           std::make_shared<Transform>(lengths)};
 }
 
-// The three things that can be done with a request. No plan needs a work area.
+// The three things that can be done with a request.
 
 template <class Int>
 Status create(const char* function, cufftHandle* handle, const Request<Int>& request) {
   return call(function, [&] {
     on_host(handle, "plan") = 0;
-    *handle = add_plan({problem_of(request)});
+    *handle = add_plan({problem_for(request)});
   });
 }
 
@@ -166,8 +159,10 @@ Status make(const char* function, cufftHandle handle, size_t* work_size, const R
     Plan& plan = plan_of(handle);
     require(!plan.problem, CUFFT_INVALID_PLAN, "`plan` has been made already");
     require_on_host(work_size, "workSize");
-    plan.problem = problem_of(request);
-    *work_size = 0;
+    Problem problem = problem_for(request);
+    if (!plan.devices.empty()) require_divisible(problem, plan.devices.size());
+    std::fill_n(work_size, std::max<size_t>(plan.devices.size(), 1), problem.work_size);
+    plan.problem = std::move(problem);
   });
 }
 
@@ -177,8 +172,7 @@ Status estimate(const char* function, std::optional<cufftHandle> handle, size_t*
   return call(function, [&] {
     if (handle) plan_of(*handle);
     require_on_host(work_size, "workSize");
-    problem_of(request);
-    *work_size = 0;
+    *work_size = problem_for(request).work_size;
   });
 }
 
@@ -186,36 +180,65 @@ Status execute(const char* function, cufftHandle handle, std::optional<cufftType
                int direction) {
   return call(function, [&] {
     const Plan& plan = plan_of(handle);
-    require(plan.problem.has_value(), CUFFT_INVALID_PLAN, "`plan` has been created but not made");
-    Problem problem = *plan.problem;
-    require(direction == CUFFT_FORWARD || !problem.in.element.is_real, CUFFT_INVALID_VALUE,
-            "a plan for real input goes only forward");
-    require(direction == CUFFT_INVERSE || !problem.out.element.is_real, CUFFT_INVALID_VALUE,
-            "a plan for real output goes only backward");
-    require(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE, CUFFT_INVALID_VALUE,
-            "`direction` is neither CUFFT_FORWARD nor CUFFT_INVERSE");
-    const size_t alignment = Element{.is_double = problem.in.element.is_double}.size();
-    require((reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) % alignment == 0, CUFFT_INVALID_VALUE,
-            "`idata` and `odata` must be aligned as complex numbers are");
-    require(to != nullptr, CUFFT_EXEC_FAILED, "`odata` is null");
-    if (type && type != problem.type) {
-      const std::string reason = "`plan` is of another type, and the library does what the plan says";
-      services().report_misuse(std::string(function) + ": " + reason);
-      services().call_failed(function, "a wrong result", {cudaSuccess, reason});
-    }
-    problem.in.start = from;
-    problem.out.start = to;
-    for (Side* side : {&problem.in, &problem.out}) {
-      if (!side->element.is_real || !problem.has_basic_layout || from != to) continue;
-      side->steps = steps_within({0, side->counts[1], side->counts[2], side->counts[3] / 2 * 2 + 2}, 1);
-    }
-    enqueue(plan.stream, [problem, direction, threads = services().threads()](DeviceAccess& device) {
-      problem.transform->run(device, problem.in, problem.out, direction == CUFFT_INVERSE, threads);
-    });
+    require(plan.devices.empty(), CUFFT_INVALID_PLAN, "`plan` is for several devices");
+    const Problem problem = problem_of(plan).prepared(function, type, from, to, direction);
+    require(plan.allocates || plan.work_area != nullptr || problem.work_size == 0, CUFFT_NO_WORKSPACE,
+            "the plan allocates no work area, and has been given none");
+    enqueue(plan.stream,
+            [problem, direction, area = plan.work_area, threads = services().threads()](DeviceAccess& device) {
+              if (area != nullptr) use_workspace(device, "workArea", area, problem.work_size);
+              problem.transform->run(device, problem.in, problem.out, direction == CUFFT_INVERSE, threads);
+            });
   });
 }
 
+Plan& plan_with(cufftHandle handle, cufftProperty property) {
+  Plan& plan = plan_of(handle);
+  require(property != NVFFT_PLAN_PROPERTY_INT64_MAX_NUM_HOST_THREADS, CUFFT_NOT_SUPPORTED, "no plan has this property");
+  require(property == NVFFT_PLAN_PROPERTY_INT64_PATIENT_JIT, CUFFT_INVALID_VALUE, "the property is unknown");
+  return plan;
+}
+
 }  // namespace
+
+Plan& drywarp::cufft::plan_of(cufftHandle handle) {
+  const std::scoped_lock lock(plans_mutex);
+  const auto entry = plans.find(handle);
+  require(entry != plans.end(), CUFFT_INVALID_PLAN, "`plan` was never created, or has been destroyed");
+  return entry->second;
+}
+
+const Problem& drywarp::cufft::problem_of(const Plan& plan) {
+  if (!plan.problem) fail(CUFFT_INVALID_PLAN, "`plan` has been created but not made");
+  return *plan.problem;
+}
+
+Problem Problem::prepared(const char* function, std::optional<cufftType> expected, void* from, void* to,
+                          int direction) const {
+  require(direction == CUFFT_FORWARD || !in.element.is_real(), CUFFT_INVALID_VALUE,
+          "a plan for real input goes only forward");
+  require(direction == CUFFT_INVERSE || !out.element.is_real(), CUFFT_INVALID_VALUE,
+          "a plan for real output goes only backward");
+  require(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE, CUFFT_INVALID_VALUE,
+          "`direction` is neither CUFFT_FORWARD nor CUFFT_INVERSE");
+  const size_t alignment = std::max(in.element.size(), out.element.size());
+  require((reinterpret_cast<uintptr_t>(from) | reinterpret_cast<uintptr_t>(to)) % alignment == 0, CUFFT_INVALID_VALUE,
+          "`idata` and `odata` must be aligned as complex numbers are");
+  require(to != nullptr, CUFFT_EXEC_FAILED, "`odata` is null");
+  if (expected && expected != type) {
+    const std::string reason = "`plan` is of another type, and the library does what the plan says";
+    services().report_misuse(std::string(function) + ": " + reason);
+    services().call_failed(function, "a wrong result", {cudaSuccess, reason});
+  }
+  Problem problem = *this;
+  problem.in.start = from;
+  problem.out.start = to;
+  for (Side* side : {&problem.in, &problem.out}) {
+    if (!side->element.is_real() || !has_basic_layout || from != to) continue;
+    side->steps = steps_within({0, side->counts[1], side->counts[2], side->counts[3] / 2 * 2 + 2}, 1);
+  }
+  return problem;
+}
 
 #define UNPARENTHESIZE(...) __VA_ARGS__
 
@@ -269,7 +292,7 @@ cufftResult cufftCreate(cufftHandle* handle) {
 cufftResult cufftDestroy(cufftHandle plan) {
   return call(__func__, [&] {
     if (plan == CUFFT_PLAN_NULL) return;
-    plan_of(plan);
+    if (plan_of(plan).problem) wait_as_if_freeing();
     const std::scoped_lock lock(plans_mutex);
     plans.erase(plan);
   });
@@ -277,9 +300,9 @@ cufftResult cufftDestroy(cufftHandle plan) {
 
 cufftResult cufftGetSize(cufftHandle plan, size_t* work_size) {
   return call(__func__, [&] {
-    const bool is_made = plan_of(plan).problem.has_value();
+    const Plan& state = plan_of(plan);
     on_host(work_size, "workSize") = 0;
-    require(is_made, CUFFT_INVALID_PLAN, "`plan` has been created but not made");
+    std::fill_n(work_size, std::max<size_t>(state.devices.size(), 1), problem_of(state).work_size);
   });
 }
 
@@ -287,12 +310,37 @@ cufftResult cufftSetStream(cufftHandle plan, cudaStream_t stream) {
   return call(__func__, [&] { plan_of(plan).stream = stream; });
 }
 
-cufftResult cufftSetWorkArea(cufftHandle plan, void* /*area*/) {
-  return call(__func__, [&] { plan_of(plan); });
+cufftResult cufftSetWorkArea(cufftHandle plan, void* area) {
+  return call(__func__, [&] { plan_of(plan).work_area = area; });
 }
 
-cufftResult cufftSetAutoAllocation(cufftHandle plan, int /*allocates*/) {
-  return call(__func__, [&] { plan_of(plan); });
+cufftResult cufftSetAutoAllocation(cufftHandle plan, int allocates) {
+  return call(__func__, [&] { plan_of(plan).allocates = allocates != 0; });
+}
+
+cufftResult cufftXtSetWorkAreaPolicy(cufftHandle plan, cufftXtWorkAreaPolicy policy, size_t* /*work_size*/) {
+  return call(__func__, [&] {
+    std::optional<Problem>& problem = plan_of(plan).problem;
+    require(policy != CUFFT_WORKAREA_USER && policy != CUFFT_WORKAREA_PERFORMANCE, CUFFT_INVALID_PLAN,
+            "only the minimal policy exists");
+    if (problem) problem->work_size = 0;
+  });
+}
+
+cufftResult cufftSetPlanPropertyInt64(cufftHandle handle, cufftProperty property, const long long value) {
+  return call(__func__, [&] {
+    Plan& plan = plan_with(handle, property);
+    require(!plan.problem, CUFFT_NOT_SUPPORTED, "`plan` has been made already");
+    plan.is_patient = value != 0;
+  });
+}
+
+cufftResult cufftGetPlanPropertyInt64(cufftHandle plan, cufftProperty property, long long* value) {
+  return call(__func__, [&] { on_host(value, "returnPtrValue") = plan_with(plan, property).is_patient ? 1 : 0; });
+}
+
+cufftResult cufftResetPlanProperty(cufftHandle plan, cufftProperty property) {
+  return cufftSetPlanPropertyInt64(plan, property, 0);
 }
 
 cufftResult cufftExecC2C(cufftHandle plan, cufftComplex* in, cufftComplex* out, int direction) {

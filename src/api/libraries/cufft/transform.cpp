@@ -51,7 +51,7 @@ Side items_of(Side side, size_t first, size_t count) {
 // Calls `visit` with a pointer of the elements' own type.
 template <class Visit>
 void with_elements(const Side& side, size_t offset, const Visit& visit) {
-  const auto [is_real, is_double] = side.element;
+  const bool is_real = side.element.is_real(), is_double = side.element.is_double();
   if (is_real && is_double) return visit(static_cast<double*>(side.start) + offset);
   if (is_real) return visit(static_cast<float*>(side.start) + offset);
   if (is_double) return visit(static_cast<Complex*>(side.start) + offset);
@@ -72,22 +72,33 @@ size_t offset_of_line(const Side& side, size_t axis, size_t line) {
 }  // namespace
 
 void Transform::run(replacement::DeviceAccess& device, Side in, Side out, bool is_inverse, unsigned threads) {
-  const auto reach = [&](std::string_view name, const Side& side, replacement::Use use) {
-    return device.reach({name, side.start, shape_of(side), use, side.element.size(), side.element.size()});
-  };
-  in.start = reach("idata", in, replacement::Use::read);
-  out.start = reach("odata", out, replacement::Use::write);
-  const bool is_half = in.element.is_real || out.element.is_real;
+  using numeric::Use;
+  numeric::Staging inputs(device, numeric::arithmetic_for(in.element.type)),
+      outputs(device, numeric::arithmetic_for(out.element.type));
+  const bool spoils_input = out.element.is_real() && lengths_[1] * lengths_[2] > 1;
+  in.start = inputs.use("idata", {in.start, in.element.type}, shape_of(in), spoils_input ? Use::update : Use::read);
+  out.start = outputs.use("odata", {out.start, out.element.type}, shape_of(out), Use::write);
+  for (Side* side : {&in, &out}) side->element.type = numeric::arithmetic_for(side->element.type);
+  count(device, in, out);
+  compute(in, out, is_inverse, threads);
+  inputs.write_back();
+  outputs.write_back();
+}
+
+void Transform::count(replacement::DeviceAccess& device, const Side& in, const Side& out) const {
+  const bool is_half = in.element.is_real() || out.element.is_real();
   device.count(
       (is_half ? 2.5 : 5) * double(volume(lengths_)) * std::log2(double(lengths_[1] * lengths_[2] * lengths_[3])),
-      in.element.is_double ? replacement::Arithmetic::double_precision : replacement::Arithmetic::single);
+      in.element.is_double() ? replacement::Arithmetic::double_precision : replacement::Arithmetic::single);
+}
 
+void Transform::compute(Side in, const Side& out, bool is_inverse, unsigned threads) {
   // The half that a real signal's spectrum leaves out is along the innermost axis, which is so next to the real side.
   std::vector<size_t> axes{innermost};
   for (const size_t axis : {2, 1}) {
     if (lengths_[axis] > 1) axes.push_back(axis);
   }
-  if (out.element.is_real) std::ranges::reverse(axes);
+  if (out.element.is_real()) std::ranges::reverse(axes);
   std::call_once(prepared_, [&] {
     for (const size_t axis : axes) lines_[axis].emplace(lengths_[axis]);
   });
@@ -98,14 +109,18 @@ void Transform::run(replacement::DeviceAccess& device, Side in, Side out, bool i
     in.start = saved_input.data();
   }
   if (axes.size() == 1) return transform_axis(innermost, in, out, is_inverse, threads);
+  if (out.element.is_real() && in.start != out.start) {
+    for (const size_t axis : axes) transform_axis(axis, in, axis == innermost ? out : in, is_inverse, threads);
+    return;
+  }
 
   // Between its axes, a few items at a time lie in a dense buffer.
   constexpr size_t buffered_elements = 1 << 18;
-  const PerAxis& counts = in.element.is_real ? out.counts : in.counts;
+  const PerAxis& counts = in.element.is_real() ? out.counts : in.counts;
   const size_t item_size = volume(counts) / counts[0];
   const size_t at_once = std::clamp<size_t>(buffered_elements / item_size, 1, counts[0]);
   std::vector<Complex> buffer(at_once * item_size);
-  const Side between{{.is_double = true}, counts, {item_size, counts[2] * counts[3], counts[3], 1}, buffer.data()};
+  const Side between{{CUDA_C_64F}, counts, {item_size, counts[2] * counts[3], counts[3], 1}, buffer.data()};
   for (size_t first = 0; first < counts[0]; first += at_once) {
     const size_t count = std::min(at_once, counts[0] - first);
     for (const size_t axis : axes) {

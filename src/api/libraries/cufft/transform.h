@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "line_transform.h"
-#include "replacement/replacement.h"
+#include "numeric/operands.h"
 
 namespace drywarp::cufft {
 
@@ -14,10 +14,11 @@ namespace drywarp::cufft {
 using PerAxis = std::array<size_t, 4>;
 
 struct Element {
-  bool is_real = false;
-  bool is_double = false;
+  numeric::Type type;
 
-  size_t size() const { return (is_double ? sizeof(double) : sizeof(float)) * (is_real ? 1 : 2); }
+  bool is_real() const { return !numeric::is_complex(type); }
+  bool is_double() const { return numeric::real_part_of(type) == CUDA_R_64F; }
+  size_t size() const { return numeric::size_of(type); }
 };
 
 // The input or the output. Where the other is real, it has only the first half of the innermost axis.
@@ -32,8 +33,11 @@ class Transform {
  public:
   explicit Transform(const PerAxis& lengths) : lengths_(lengths) {}
 
-  // The two sides may overlap in any way.
+  // The two sides may overlap in any way. With several axes and real output, the input is overwritten, as on a card.
   void run(replacement::DeviceAccess& device, Side in, Side out, bool is_inverse, unsigned threads);
+  // Its two parts, for sides in single or double precision that the host can reach.
+  void compute(Side in, const Side& out, bool is_inverse, unsigned threads);
+  void count(replacement::DeviceAccess& device, const Side& in, const Side& out) const;
 
  private:
   void transform_axis(size_t axis, const Side& from, const Side& to, bool is_inverse, unsigned threads) const;

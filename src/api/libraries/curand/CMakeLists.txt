@@ -1,1 +1,2 @@
-drywarp_replacement(curand VERSIONS 10 PATTERN curand HEADERS curand.h SOURCES curand.cpp LIBRARIES drywarp_real_library)
+drywarp_replacement(curand VERSIONS 10 PATTERN curand HEADERS curand.h LIBRARIES drywarp_real_library
+  SOURCES curand.cpp distributions.cpp lanes.cpp poisson.cpp wrapped.cpp)

@@ -1,2 +1,3 @@
 drywarp_replacement(cusparse VERSIONS 12 PATTERN cusparse HEADERS cusparse.h LIBRARIES drywarp_numeric
-  SOURCES conversions.cpp descriptors.cpp handle.cpp products.cpp sorting.cpp spgemm.cpp structure.cpp vectors.cpp)
+  SOURCES banded.cpp conversions.cpp descriptors.cpp handle.cpp pivoted.cpp products.cpp reshaping.cpp sampled.cpp
+    solves.cpp sorting.cpp spgemm.cpp structure.cpp triangle.cpp vectors.cpp)

@@ -5,10 +5,13 @@ namespace drywarp::cusparse {
 namespace {
 
 // What the conversions to and from a dense matrix test.
-cudaStream_t prepare_conversion(cusparseHandle_t handle, const Sparse& sparse, const Dense& dense, int algorithm) {
+cudaStream_t prepare_conversion(cusparseHandle_t handle, const Sparse& sparse, const Dense& dense, int algorithm,
+                                bool is_to_dense = false) {
   const Handle& state = handle_of(handle);
   require_valid(algorithm == 0, "the algorithm is unknown");
   require_valid(sparse.rows == dense.rows && sparse.columns == dense.columns, "the sizes do not agree");
+  require_supported(sparse.is_plain() || (sparse.format == CUSPARSE_FORMAT_BLOCKED_ELL && !is_to_dense),
+                    "the matrix has another format");
   require_supported(sparse.values.type == dense.values.type, "the value types differ");
   return state.stream;
 }
@@ -24,6 +27,18 @@ std::vector<NewEntry> nonzeros(DeviceAccess& device, const Dense& dense, const S
     }
   }
   return entries;
+}
+
+// The program has chosen the blocks.
+void fill_blocks(DeviceAccess& device, const Dense& dense, const Sparse& sparse) {
+  const Type type = dense.values.type;
+  const Structure structure(device, sparse);
+  const void* const values = reach(device, "matA", dense.values, dense.shape(), Use::read);
+  void* const out = reach(device, "ellValue", sparse.values, Shape::array(structure.entries()), Use::write);
+  scale(type, out, Shape::array(structure.entries()), 0);
+  structure.for_each([&](int64_t row, int64_t column, int64_t entry) {
+    store(type, out, entry, load(type, values, dense.offset(row, column)));
+  });
 }
 
 struct Transposition {
@@ -69,17 +84,19 @@ cusparseStatus_t cusparseSparseToDense_bufferSize(cusparseHandle_t handle, cuspa
                                                   cusparseDnMatDescr_t to, cusparseSparseToDenseAlg_t algorithm,
                                                   size_t* size) {
   return call(__func__, [&] {
-    prepare_conversion(handle, object_of(from), object_of(to), algorithm);
+    prepare_conversion(handle, object_of(from), object_of(to), algorithm, true);
     ask_for_buffer(size);
   });
 }
 
 cusparseStatus_t cusparseSparseToDense(cusparseHandle_t handle, cusparseConstSpMatDescr_t from, cusparseDnMatDescr_t to,
-                                       cusparseSparseToDenseAlg_t algorithm, void* /*buffer*/) {
+                                       cusparseSparseToDenseAlg_t algorithm, void* buffer) {
   return call(__func__, [&] {
     const Sparse sparse = object_of(from);
     const Dense dense = object_of(to);
-    enqueue(prepare_conversion(handle, sparse, dense, algorithm), [=](DeviceAccess& device) {
+    require(dense.values.type != CUDA_R_32I, CUSPARSE_STATUS_INTERNAL_ERROR, "the values are integers of 32 bits");
+    enqueue(prepare_conversion(handle, sparse, dense, algorithm, true), [=](DeviceAccess& device) {
+      use_buffer(device, buffer);
       const Type type = dense.values.type;
       const Structure structure(device, sparse);
       const void* values =
@@ -106,12 +123,15 @@ cusparseStatus_t cusparseDenseToSparse_bufferSize(cusparseHandle_t handle, cuspa
 
 cusparseStatus_t cusparseDenseToSparse_analysis(cusparseHandle_t handle, cusparseConstDnMatDescr_t from,
                                                 cusparseSpMatDescr_t to, cusparseDenseToSparseAlg_t algorithm,
-                                                void* /*buffer*/) {
+                                                void* buffer) {
   return call(__func__, [&] {
     const Sparse sparse = object_of(to);
     const Dense dense = object_of(from);
+    cudaStream_t stream = prepare_conversion(handle, sparse, dense, algorithm);
+    if (!sparse.is_plain()) return;
     const auto count = std::make_shared<int64_t>();
-    enqueue_and_wait(prepare_conversion(handle, sparse, dense, algorithm), [=](DeviceAccess& device) {
+    enqueue_and_wait(stream, [=](DeviceAccess& device) {
+      use_buffer(device, buffer);
       const std::vector<NewEntry> entries = nonzeros(device, dense, sparse);
       write_matrix(device, sparse, entries, Parts::offsets);
       *count = int64_t(entries.size());
@@ -122,12 +142,15 @@ cusparseStatus_t cusparseDenseToSparse_analysis(cusparseHandle_t handle, cuspars
 
 cusparseStatus_t cusparseDenseToSparse_convert(cusparseHandle_t handle, cusparseConstDnMatDescr_t from,
                                                cusparseSpMatDescr_t to, cusparseDenseToSparseAlg_t algorithm,
-                                               void* /*buffer*/) {
+                                               void* buffer) {
   return call(__func__, [&] {
     const Sparse sparse = object_of(to);
     const Dense dense = object_of(from);
-    enqueue(prepare_conversion(handle, sparse, dense, algorithm),
-            [=](DeviceAccess& device) { write_matrix(device, sparse, nonzeros(device, dense, sparse)); });
+    enqueue(prepare_conversion(handle, sparse, dense, algorithm), [=](DeviceAccess& device) {
+      use_buffer(device, buffer);
+      sparse.is_plain() ? write_matrix(device, sparse, nonzeros(device, dense, sparse))
+                        : fill_blocks(device, dense, sparse);
+    });
   });
 }
 
@@ -147,8 +170,9 @@ cusparseStatus_t cusparseDenseToSparse_convert(cusparseHandle_t handle, cusparse
   }
 
 TRANSPOSITION_STEP(cusparseCsr2cscEx2_bufferSize, size_t* size, ask_for_buffer(size))
-TRANSPOSITION_STEP(cusparseCsr2cscEx2, void* /*buffer*/,
-                   enqueue(handle_of(handle).stream, [work](DeviceAccess& device) { work.run(device); }))
+TRANSPOSITION_STEP(cusparseCsr2cscEx2, void* buffer, enqueue(handle_of(handle).stream, [=](DeviceAccess& device) {
+                     use_buffer(device, buffer), work.run(device);
+                   }))
 
 cusparseStatus_t cusparseXcoo2csr(cusparseHandle_t handle, const int* rows, int entries, int m, int* offsets,
                                   cusparseIndexBase_t base) {

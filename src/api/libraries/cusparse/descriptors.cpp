@@ -1,6 +1,8 @@
 // Creates, reads and changes the generic API's descriptors.
 #include "descriptors.h"
 
+#include <cstring>
+
 namespace drywarp::cusparse {
 namespace {
 
@@ -23,17 +25,7 @@ IndexType index_type_of(const Pointer& indices) {
                                       : CUSPARSE_INDEX_64I;
 }
 
-Dense checked(const Dense& matrix) {
-  require_valid(matrix.order == CUSPARSE_ORDER_COL || matrix.by_rows(), "the order is unknown");
-  require_valid(matrix.rows >= 0 && matrix.columns >= 0, "a size is negative");
-  require_valid(matrix.leading >= (matrix.by_rows() ? matrix.columns : matrix.rows),
-                "`ld` is less than the matrix is wide or high");
-  require_value_type(matrix.values.type);
-
-  return matrix;
-}
-
-Sparse checked(const Sparse& matrix) {
+Sparse checked_sparse(const Sparse& matrix) {
   require_base(matrix.base);
   require_valid(matrix.rows >= 0 && matrix.columns >= 0 && matrix.entries >= 0, "a size is negative");
   require_valid(double(matrix.entries) <= double(matrix.rows) * double(matrix.columns),
@@ -49,14 +41,40 @@ Status create_matrix(const char* function, Opaque** descriptor, cusparseFormat_t
                      std::array<const void*, 3> arrays, IndexType major_type, IndexType minor_type, Base base,
                      Type type) {
   return call(function, [&] {
-    sparse_matrices.create(descriptor, checked({format,
-                                                sizes[0],
-                                                sizes[1],
-                                                sizes[2],
-                                                indices_at(arrays[0], major_type),
-                                                indices_at(arrays[1], minor_type),
-                                                {arrays[2], type},
-                                                base}));
+    sparse_matrices.create(descriptor, checked_sparse({format,
+                                                       sizes[0],
+                                                       sizes[1],
+                                                       sizes[2],
+                                                       indices_at(arrays[0], major_type),
+                                                       indices_at(arrays[1], minor_type),
+                                                       {arrays[2], type},
+                                                       base}));
+  });
+}
+
+// `matrix` counts its sizes in elements.
+template <class Opaque>
+Status create_blocked(const char* function, Opaque** descriptor, Sparse matrix, IndexType major_type,
+                      IndexType minor_type, std::pair<bool, const char*> condition) {
+  return call(function, [&] {
+    require_valid(condition.first, condition.second);
+    matrix.major = indices_at(matrix.major.address, major_type);
+    matrix.minor = indices_at(matrix.minor.address, minor_type);
+    require_base(matrix.base);
+    require_value_type(matrix.values.type);
+    sparse_matrices.create(descriptor, matrix);
+  });
+}
+
+Status with_attribute(const char* function, cusparseConstSpMatDescr_t descriptor, cusparseSpMatAttribute_t attribute,
+                      void* data, size_t size, bool sets) {
+  return call(function, [&] {
+    Sparse& matrix = object_of(descriptor);
+    require_valid(unsigned(attribute) <= CUSPARSE_SPMAT_DIAG_TYPE && size == sizeof(int),
+                  "the attribute is unknown, or has another size");
+    require_on_host(data, "data");
+    void* const own = attribute == CUSPARSE_SPMAT_FILL_MODE ? static_cast<void*>(&matrix.fill) : &matrix.diagonal;
+    std::memcpy(sets ? own : data, sets ? data : own, size);
   });
 }
 
@@ -90,8 +108,10 @@ void require_batch(int count, int64_t stride, int64_t size) {
 Status set_batch(const char* function, cusparseSpMatDescr_t descriptor, cusparseFormat_t format, int count,
                  int64_t major_stride, int64_t stride) {
   return call(function, [&] {
-    Sparse& matrix = in_format(descriptor, format);
-    require_batch(count, major_stride, matrix.is_compressed() ? matrix.rows + 1 : matrix.entries);
+    Sparse& matrix = format == CUSPARSE_FORMAT_CSR && object_of(descriptor).by_columns()
+                         ? object_of(descriptor)
+                         : in_format(descriptor, format);
+    require_batch(count, major_stride, matrix.is_compressed() ? matrix.majors() + 1 : matrix.entries);
     require_batch(count, stride, matrix.entries);
     matrix.batches = count;
     matrix.major.stride = major_stride;
@@ -119,6 +139,15 @@ Status get_matrix(const char* function, cusparseConstSpMatDescr_t descriptor, cu
 }
 
 }  // namespace
+
+Dense checked(const Dense& matrix) {
+  require_valid(matrix.order == CUSPARSE_ORDER_COL || matrix.by_rows(), "the order is unknown");
+  require_valid(matrix.rows >= 0 && matrix.columns >= 0, "a size is negative");
+  require_valid(matrix.leading >= (matrix.by_rows() ? matrix.columns : matrix.rows),
+                "`ld` is less than the matrix is wide or high");
+  require_value_type(matrix.values.type);
+  return matrix;
+}
 
 Dense& object_of(cusparseConstDnVecDescr_t descriptor) { return dense_vectors[descriptor]; }
 Dense& object_of(cusparseConstDnMatDescr_t descriptor) { return dense_matrices[descriptor]; }
@@ -167,7 +196,7 @@ using namespace drywarp::cusparse;
     return call(__func__, [&] {                                                                                        \
       sparse_vectors.create(                                                                                           \
           descriptor,                                                                                                  \
-          checked(                                                                                                     \
+          checked_sparse(                                                                                              \
               {CUSPARSE_FORMAT_COO, size, 1, entries, indices_at(indices, index_type), {}, {values, type}, base}));    \
     });                                                                                                                \
   }                                                                                                                    \
@@ -180,6 +209,74 @@ using namespace drywarp::cusparse;
           give(values, vector.values.address);                                                                         \
       give(index_type, index_type_of(vector.major)), give(base, vector.base), give(type, vector.values.type);          \
     });                                                                                                                \
+  }
+
+#define BLOCKED_FUNCTIONS(Const, Void)                                                                                 \
+  cusparseStatus_t cusparseCreate##Const##Bsr(                                                                         \
+      cusparse##Const##SpMatDescr_t* descriptor, int64_t rows, int64_t columns, int64_t blocks, int64_t height,        \
+      int64_t width, Void* offsets, Void* indices, Void* values, IndexType offset_type, IndexType index_type,          \
+      Base base, cudaDataType type, cusparseOrder_t order) {                                                           \
+    return create_blocked(__func__, descriptor,                                                                        \
+                          {.format = CUSPARSE_FORMAT_BSR,                                                              \
+                           .rows = rows * height,                                                                      \
+                           .columns = columns * width,                                                                 \
+                           .entries = blocks,                                                                          \
+                           .major = {offsets, type},                                                                   \
+                           .minor = {indices, type},                                                                   \
+                           .values = {values, type},                                                                   \
+                           .base = base,                                                                               \
+                           .block = {height, width, order == CUSPARSE_ORDER_ROW}},                                     \
+                          offset_type, index_type,                                                                     \
+                          {std::min({rows, columns, height, width}) > 0 && blocks >= 0 && blocks <= rows * columns &&  \
+                               (order == CUSPARSE_ORDER_ROW || order == CUSPARSE_ORDER_COL),                           \
+                           "a size or the order is out of range"});                                                    \
+  }                                                                                                                    \
+  cusparseStatus_t cusparseCreate##Const##BlockedEll(                                                                  \
+      cusparse##Const##SpMatDescr_t* descriptor, int64_t rows, int64_t columns, int64_t side, int64_t width,           \
+      Void* indices, Void* values, IndexType index_type, Base base, cudaDataType type) {                               \
+    return create_blocked(__func__, descriptor,                                                                        \
+                          {.format = CUSPARSE_FORMAT_BLOCKED_ELL,                                                      \
+                           .rows = rows,                                                                               \
+                           .columns = columns,                                                                         \
+                           .entries = rows * width,                                                                    \
+                           .minor = {indices, type},                                                                   \
+                           .values = {values, type},                                                                   \
+                           .base = base,                                                                               \
+                           .block = {side, side}},                                                                     \
+                          index_type, index_type,                                                                      \
+                          {std::min({rows, columns, side}) > 0 && width >= 0 && rows % side == 0 &&                    \
+                               columns % side == 0 && width % side == 0,                                               \
+                           "a size is not a positive multiple of the block's"});                                       \
+  }                                                                                                                    \
+  cusparseStatus_t cusparse##Const##BlockedEllGet(                                                                     \
+      cusparse##Const##SpMatDescr_t descriptor, int64_t* rows, int64_t* columns, int64_t* side, int64_t* width,        \
+      Void** indices, Void** values, IndexType* index_type, Base* base, cudaDataType* type) {                          \
+    return call(__func__, [&] {                                                                                        \
+      const Sparse& matrix = in_format(descriptor, CUSPARSE_FORMAT_BLOCKED_ELL);                                       \
+      give(rows, matrix.rows), give(columns, matrix.columns), give(side, matrix.block.width),                          \
+          give(width, matrix.entries / matrix.rows);                                                                   \
+      give(indices, matrix.minor.address), give(values, matrix.values.address);                                        \
+      give(index_type, index_type_of(matrix.minor)), give(base, matrix.base), give(type, matrix.values.type);          \
+    });                                                                                                                \
+  }                                                                                                                    \
+  cusparseStatus_t cusparseCreate##Const##SlicedEll(cusparse##Const##SpMatDescr_t* descriptor, int64_t rows,           \
+                                                    int64_t columns, int64_t nonzeros, int64_t places, int64_t height, \
+                                                    Void* offsets, Void* indices, Void* values, IndexType offset_type, \
+                                                    IndexType index_type, Base base, cudaDataType type) {              \
+    return create_blocked(__func__, descriptor,                                                                        \
+                          {.format = CUSPARSE_FORMAT_SLICED_ELLPACK,                                                   \
+                           .rows = rows,                                                                               \
+                           .columns = columns,                                                                         \
+                           .entries = places,                                                                          \
+                           .major = {offsets, type},                                                                   \
+                           .minor = {indices, type},                                                                   \
+                           .values = {values, type},                                                                   \
+                           .base = base,                                                                               \
+                           .block = {height},                                                                          \
+                           .nonzeros = nonzeros},                                                                      \
+                          offset_type, index_type,                                                                     \
+                          {std::min({rows, columns, nonzeros, height}) >= 0 && places >= nonzeros,                     \
+                           "a size is negative, or `nnz` is too large"});                                              \
   }
 
 #define DENSE_FUNCTIONS(Const, Void)                                                                                   \
@@ -215,6 +312,8 @@ using namespace drywarp::cusparse;
 
 SPARSE_FUNCTIONS(, void)
 SPARSE_FUNCTIONS(Const, const void)
+BLOCKED_FUNCTIONS(, void)
+BLOCKED_FUNCTIONS(Const, const void)
 DENSE_FUNCTIONS(, void)
 DENSE_FUNCTIONS(Const, const void)
 
@@ -255,7 +354,34 @@ cusparseStatus_t cusparseSpMatGetSize(cusparseConstSpMatDescr_t descriptor, int6
                                       int64_t* entries) {
   return call(__func__, [&] {
     const Sparse& matrix = object_of(descriptor);
-    give(rows, matrix.rows), give(columns, matrix.columns), give(entries, matrix.entries);
+    give(rows, matrix.rows), give(columns, matrix.columns);
+    give(entries,
+         matrix.format == CUSPARSE_FORMAT_SLICED_ELLPACK
+             ? matrix.nonzeros
+             : matrix.entries * (matrix.format == CUSPARSE_FORMAT_BSR ? matrix.block.size() : matrix.block.width));
+  });
+}
+
+cusparseStatus_t cusparseSpMatGetAttribute(cusparseConstSpMatDescr_t descriptor, cusparseSpMatAttribute_t attribute,
+                                           void* data, size_t size) {
+  return with_attribute(__func__, descriptor, attribute, data, size, false);
+}
+
+cusparseStatus_t cusparseSpMatSetAttribute(cusparseSpMatDescr_t descriptor, cusparseSpMatAttribute_t attribute,
+                                           void* data, size_t size) {
+  return with_attribute(__func__, descriptor, attribute, data, size, true);
+}
+
+cusparseStatus_t cusparseBsrSetStridedBatch(cusparseSpMatDescr_t descriptor, int count, int64_t offsets_stride,
+                                            int64_t columns_stride, int64_t values_stride) {
+  return call(__func__, [&] {
+    Sparse& matrix = in_format(descriptor, CUSPARSE_FORMAT_BSR);
+    require_batch(count, offsets_stride, matrix.rows / matrix.block.height + 1);
+    require_batch(count, columns_stride, matrix.entries);
+    require_batch(count, values_stride, matrix.entries * matrix.block.size());
+    matrix.batches = count;
+    std::tie(matrix.major.stride, matrix.minor.stride, matrix.values.stride) =
+        std::tuple(offsets_stride, columns_stride, values_stride);
   });
 }
 

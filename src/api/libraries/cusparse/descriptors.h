@@ -40,21 +40,45 @@ struct Dense {
     if (!by_rows()) return {size_t(last), {{{size_t(columns), size_t(leading)}}}, start};
     return {size_t(start.start + columns), {{{size_t(last - first), size_t(leading)}}}, start};
   }
+  // But for conjugation.
+  Dense after(cusparseOperation_t operation) const {
+    if (operation == CUSPARSE_OPERATION_NON_TRANSPOSE) return *this;
+    return {columns, rows, leading, values, by_rows() ? CUSPARSE_ORDER_COL : CUSPARSE_ORDER_ROW, batches};
+  }
   int64_t row_step() const { return by_rows() ? leading : 1; }
   int64_t column_step() const { return by_rows() ? 1 : leading; }
   int64_t offset(int64_t row, int64_t column) const { return row * row_step() + column * column_step(); }
 };
 
+// Tests its sizes, order and type.
+Dense checked(const Dense& matrix);
+
+// Of BSR and blocked ELL. A slice of sliced ELL has only a height.
+struct Block {
+  int64_t height = 1, width = 1;
+  bool by_rows = true;
+
+  int64_t size() const { return height * width; }
+  int64_t offset(int64_t row, int64_t column) const { return by_rows ? row * width + column : column * height + row; }
+};
+
 // A vector is in COO, and has no minor indices.
 struct Sparse {
   cusparseFormat_t format;
-  int64_t rows, columns, entries;
-  Pointer major;  // offsets of rows or columns; in COO, each entry's row
-  Pointer minor;  // each entry's other index
+  int64_t rows, columns;
+  int64_t entries;  // blocks in BSR; in both kinds of ELL, places for values
+  Pointer major;    // offsets of rows or columns; in COO, each entry's row
+  Pointer minor;    // each entry's other index
   Pointer values;
   cusparseIndexBase_t base;
   int batches = 1;
+  cusparseFillMode_t fill = CUSPARSE_FILL_MODE_LOWER;
+  cusparseDiagType_t diagonal = CUSPARSE_DIAG_TYPE_NON_UNIT;
+  Block block;
+  int64_t nonzeros = 0;  // of sliced ELL
 
+  // Whether it has neither blocks nor slices.
+  bool is_plain() const { return format <= CUSPARSE_FORMAT_COO; }
   bool is_compressed() const { return format != CUSPARSE_FORMAT_COO; }
   bool by_columns() const { return format == CUSPARSE_FORMAT_CSC; }
   int64_t majors() const { return by_columns() ? columns : rows; }
@@ -98,7 +122,11 @@ inline void require_value_type(Type type) {
   if (!is_known(type)) refuse(name_of(type));
 }
 
-// No function uses the program's buffers, but some calls tell their steps apart by whether they are given one.
-inline void ask_for_buffer(size_t* size) { on_host(size, "the buffer's size") = 256; }
+// No function needs the program's buffer, but `check` should see a mistake in it.
+inline constexpr int buffer_size = 256;
+inline void ask_for_buffer(size_t* size) { on_host(size, "the buffer's size") = buffer_size; }
+inline void use_buffer(DeviceAccess& device, const void* buffer) {
+  if (buffer != nullptr) use_workspace(device, "externalBuffer", buffer, buffer_size);
+}
 
 }  // namespace drywarp::cusparse

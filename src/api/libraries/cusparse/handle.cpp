@@ -77,7 +77,9 @@ const char* cusparseGetErrorString(cusparseStatus_t status) { return wording_of(
 
 cusparseStatus_t cusparseCreate(cusparseHandle_t* handle) {
   return call(__func__, [&] {
-    require_device();
+    require_on_host(handle, "handle");
+    require_allocating(CUSPARSE_STATUS_NOT_INITIALIZED);
+    warn_of_logging({"CUSPARSE_LOG_LEVEL", "CUSPARSE_LOG_MASK"});
     handles.create(handle);
   });
 }

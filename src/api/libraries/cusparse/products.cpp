@@ -1,5 +1,5 @@
 // A sparse matrix times a dense vector or matrix: C = alpha op(A) op(B) + beta C.
-#include "structure.h"
+#include "older.h"
 
 namespace drywarp::cusparse {
 namespace {
@@ -39,8 +39,14 @@ struct DenseProduct {
         type(compute),
         is_vector(true) {
     validate(given_alpha, given_beta);
-    a.is_compressed() ? require_algorithm(algorithm, {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2})
-                      : require_algorithm(algorithm, {CUSPARSE_SPMV_COO_ALG1, CUSPARSE_SPMV_COO_ALG2});
+    require_supported(a.format != CUSPARSE_FORMAT_BLOCKED_ELL, "the matrix is in blocked ELL");
+    switch (a.format) {
+      case CUSPARSE_FORMAT_COO: require_algorithm(algorithm, {CUSPARSE_SPMV_COO_ALG1, CUSPARSE_SPMV_COO_ALG2}); break;
+      case CUSPARSE_FORMAT_BSR: require_algorithm(algorithm, {CUSPARSE_SPMV_BSR_ALG1}); break;
+      case CUSPARSE_FORMAT_SLICED_ELLPACK: require_algorithm(algorithm, {CUSPARSE_SPMV_SELL_ALG1}); break;
+      default: require_algorithm(algorithm, {CUSPARSE_SPMV_CSR_ALG1, CUSPARSE_SPMV_CSR_ALG2});
+    }
+    require_supported(a.format != CUSPARSE_FORMAT_BSR || first == plain, "a matrix of blocks cannot be transposed");
   }
 
   // For SpMM.
@@ -56,13 +62,39 @@ struct DenseProduct {
         type(compute),
         is_vector(false) {
     validate(given_alpha, given_beta);
-    if (a.format != CUSPARSE_FORMAT_CSR || algorithm != CUSPARSE_SPMM_CSR_ALG3) {
-      a.is_compressed() ? require_algorithm(algorithm, {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2})
-                        : require_algorithm(algorithm, {CUSPARSE_SPMM_COO_ALG1, CUSPARSE_SPMM_COO_ALG2,
-                                                        CUSPARSE_SPMM_COO_ALG3, CUSPARSE_SPMM_COO_ALG4});
+    require_supported(a.format != CUSPARSE_FORMAT_SLICED_ELLPACK, "the matrix is in sliced ELL");
+    switch (a.format) {
+      case CUSPARSE_FORMAT_COO:
+        require_algorithm(algorithm, {CUSPARSE_SPMM_COO_ALG1, CUSPARSE_SPMM_COO_ALG2, CUSPARSE_SPMM_COO_ALG3,
+                                      CUSPARSE_SPMM_COO_ALG4});
+        break;
+      case CUSPARSE_FORMAT_CSR:
+        require_algorithm(algorithm, {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2, CUSPARSE_SPMM_CSR_ALG3});
+        break;
+      case CUSPARSE_FORMAT_CSC: require_algorithm(algorithm, {CUSPARSE_SPMM_CSR_ALG1, CUSPARSE_SPMM_CSR_ALG2}); break;
+      case CUSPARSE_FORMAT_BSR: require_algorithm(algorithm, {CUSPARSE_SPMM_BSR_ALG1}); break;
+      default: require_algorithm(algorithm, {CUSPARSE_SPMM_BLOCKED_ELL_ALG1});
     }
-    for (const int batches : {a.batches, b.batches})
-      require_valid(batches == 1 || batches == c.batches, "the batch counts differ");
+    require_valid(a.batches == c.batches && b.batches == c.batches,
+                  "the batch counts differ; a stride of 0 shares a matrix");
+    require_supported(a.is_plain() || (first == plain && a.block.by_rows),
+                      "blocks must be in row order, and cannot be transposed");
+    require_supported(a.format != CUSPARSE_FORMAT_BLOCKED_ELL || (!is_complex(type) && a.minor.type == CUDA_R_32I),
+                      "blocked ELL takes real numbers and indices of 32 bits");
+  }
+
+  // For the older functions.
+  DenseProduct(const Handle& handle, cusparseOperation_t of_b, Pointer alpha, const Sparse& matrix, const Dense& in,
+               Pointer beta, const Dense& out)
+      : state(handle),
+        first(plain),
+        second(of_b),
+        a(matrix),
+        b(checked(in)),
+        c(checked(out)),
+        type(alpha.type),
+        is_vector(false) {
+    validate(alpha.address, beta.address);
   }
 
   void validate(const void* given_alpha, const void* given_beta) {
@@ -71,10 +103,7 @@ struct DenseProduct {
     require_value_type(type);
     require_valid(given_alpha != nullptr && given_beta != nullptr, "`alpha` or `beta` is null");
     // From here on, `b` is op(B) but for conjugation.
-    if (second != plain) {
-      std::swap(b.rows, b.columns);
-      b.order = b.by_rows() ? CUSPARSE_ORDER_COL : CUSPARSE_ORDER_ROW;
-    }
+    b = b.after(second);
     require_valid((first == plain ? a.rows : a.columns) == c.rows && (first == plain ? a.columns : a.rows) == b.rows &&
                       b.columns == c.columns,
                   "the sizes do not agree");
@@ -86,24 +115,24 @@ struct DenseProduct {
 
   void enqueue(const void* buffer) const {
     require_valid(
-        buffer != nullptr || !is_vector || a.format != CUSPARSE_FORMAT_CSR || first != plain || a.entries == 0,
+        buffer != nullptr || !is_vector || !a.is_plain() || (!a.is_compressed() && first != plain) || a.entries == 0,
         "`externalBuffer` is null");
     const Scalar alpha = state.scalar("alpha", scalars[0], type), beta = state.scalar("beta", scalars[1], type);
     if (c.shape().empty()) return;
-    replacement::enqueue(state.stream, [*this, alpha, beta](DeviceAccess& device) {
+    replacement::enqueue(state.stream, [*this, alpha, beta, buffer](DeviceAccess& device) {
+      use_buffer(device, buffer);
       for (int batch = 0; batch < c.batches; ++batch) run(device, alpha.read(device), beta.read(device), batch);
     });
   }
 
   void run(DeviceAccess& device, Number alpha, Number beta, int batch) const {
     const Type arithmetic = arithmetic_for(type);
-    const int of_a = a.batches == 1 ? 0 : batch, of_b = b.batches == 1 ? 0 : batch;
     Staging staging(device, arithmetic);
-    const Structure structure(device, a, of_a);
+    const Structure structure(device, alpha != 0.0 ? a : Sparse{CUSPARSE_FORMAT_COO}, batch);
     const void* values =
-        staging.use(array_names(a.format)[2], a.values, Shape::array(structure.entries()), Use::read, of_a);
+        staging.use(array_names(a.format)[2], a.values, Shape::array(structure.entries()), Use::read, batch);
     std::vector<Number> copy;
-    const void* in = use_input(device, staging, structure, of_b, copy);
+    const void* in = use_input(device, staging, structure, batch, copy);
     void* out =
         staging.use(is_vector ? "vecY" : "matC", c.values, c.shape(), beta == 0.0 ? Use::write : Use::update, batch);
     scale(arithmetic, out, c.shape(), beta);
@@ -157,6 +186,23 @@ struct DenseProduct {
   std::array<const void*, 2> scalars{};
 };
 
+void bsrmm(const Handle& handle, cusparseDirection_t direction, cusparseOperation_t of_a, cusparseOperation_t of_b,
+           int m, int n, int k, int entries, Pointer alpha, cusparseMatDescr_t kind, Pointer values, const int* offsets,
+           const int* columns, int side, Pointer b, int ldb, Pointer beta, Pointer c, int ldc) {
+  const Sparse a = in_blocks(csr_matrix(m, k, entries, kind, values, offsets, columns), direction, side, side);
+  require_valid(of_a == plain && of_b != conjugated && side > 1,
+                "A is transposed, B is conjugated, or a block has one element");
+  const Dense in = of_b == plain ? Dense{a.columns, n, ldb, b} : Dense{n, a.columns, ldb, b};
+  DenseProduct(handle, of_b, alpha, a, in, beta, {a.rows, n, ldc, c}).enqueue(nullptr);
+}
+
+void bsrmv(const Handle& handle, cusparseDirection_t direction, cusparseOperation_t of_a, int m, int k, int entries,
+           Pointer alpha, cusparseMatDescr_t kind, Pointer values, const int* offsets, const int* columns, int side,
+           Pointer x, Pointer beta, Pointer y) {
+  bsrmm(handle, direction, of_a, plain, m, 1, k, entries, alpha, kind, values, offsets, columns, side, x, k * side,
+        beta, y, m * side);
+}
+
 }  // namespace
 }  // namespace drywarp::cusparse
 
@@ -188,3 +234,8 @@ SPMV_STEP(cusparseSpMV, void* buffer, product.enqueue(buffer))
 SPMM_STEP(cusparseSpMM_bufferSize, size_t* size, ask_for_buffer(size))
 SPMM_STEP(cusparseSpMM_preprocess, void* /*buffer*/, )
 SPMM_STEP(cusparseSpMM, void* buffer, product.enqueue(buffer))
+
+// clang-format off
+SDCZ(ENTRY, bsrmv, 15, bsrmv)
+SDCZ(ENTRY, bsrmm, 19, bsrmm)
+// clang-format on

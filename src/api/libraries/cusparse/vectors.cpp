@@ -36,6 +36,7 @@ struct VectorPair {
 
   void require_dot(cusparseOperation_t operation, Type compute) const {
     require_operation(operation, type);
+    require_value_type(compute);
     require_supported(compute == arithmetic_for(type) || (type == CUDA_R_8I && compute == CUDA_R_32I),
                       "the types do not go together");
   }
@@ -85,10 +86,28 @@ cusparseStatus_t cusparseAxpby(cusparseHandle_t handle, const void* alpha, cuspa
       void* out = staging.use("vecY", pair.y.values, pair.y.shape(), kept == 0.0 ? Use::write : Use::update);
       scale(compute, out, pair.y.shape(), kept);
       with_type(compute, [&]<class Value>(Value) {
-        for (int64_t entry = 0; entry < pair.x.entries; ++entry)
+        for (int64_t entry = 0; entry < pair.x.entries && factor != 0.0; ++entry)
           static_cast<Value*>(out)[indices[entry]] += narrow<Value>(factor) * static_cast<const Value*>(in)[entry];
       });
       staging.write_back();
+    });
+  });
+}
+
+cusparseStatus_t cusparseRot(cusparseHandle_t handle, const void* c, const void* s, cusparseSpVecDescr_t x,
+                             cusparseDnVecDescr_t y) {
+  return call(__func__, [&] {
+    const VectorPair pair(handle, x, y);
+    const Type type = pair.type;
+    const Scalar first = pair.state.scalar("c_coeff", c, arithmetic_for(type)),
+                 second = pair.state.scalar("s_coeff", s, arithmetic_for(type));
+    enqueue(pair.state.stream, [=](DeviceAccess& device) {
+      const Number cosine = first.read(device), sine = second.read(device);
+      pair.for_each(device, Use::update, Use::update, [&](void* sparse, void* dense) {
+        const Number a = load(type, sparse), b = load(type, dense);
+        store(type, sparse, 0, cosine * a + sine * b);
+        store(type, dense, 0, cosine * b - sine * a);
+      });
     });
   });
 }
@@ -103,11 +122,12 @@ cusparseStatus_t cusparseSpVV_bufferSize(cusparseHandle_t handle, cusparseOperat
 }
 
 cusparseStatus_t cusparseSpVV(cusparseHandle_t handle, cusparseOperation_t operation, cusparseConstSpVecDescr_t x,
-                              cusparseConstDnVecDescr_t y, void* result, cudaDataType compute, void* /*buffer*/) {
+                              cusparseConstDnVecDescr_t y, void* result, cudaDataType compute, void* buffer) {
   return call(__func__, [&] {
     const VectorPair pair(handle, x, y);
     pair.require_dot(operation, compute);
     const auto dot = [=](DeviceAccess& device) {
+      use_buffer(device, buffer);
       Number sum;
       pair.for_each(device, Use::read, Use::read, [&](void* first, void* second) {
         sum += conjugate_if(operation == CUSPARSE_OPERATION_CONJUGATE_TRANSPOSE, load(pair.type, first)) *

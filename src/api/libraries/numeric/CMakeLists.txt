@@ -1,5 +1,5 @@
 # Numbers whose type is known only at run time, and BLAS and LAPACK on them.
-drywarp_layer(numeric USES replacement SOURCES numbers.cpp openblas.cpp operands.cpp LIBRARIES ${CMAKE_DL_LIBS})
+drywarp_layer(numeric USES replacement SOURCES lapack.cpp numbers.cpp openblas.cpp operands.cpp LIBRARIES ${CMAKE_DL_LIBS})
 drywarp_unite(drywarp_numeric)
 # For the small floating-point formats, of which it needs only the header.
 target_include_directories(drywarp_numeric PRIVATE "$<TARGET_PROPERTY:drywarp_isa,INTERFACE_INCLUDE_DIRECTORIES>")

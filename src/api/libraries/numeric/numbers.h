@@ -24,8 +24,11 @@ std::string name_of(Type type);
 Type arithmetic_for(Type type);
 
 Number load(Type type, const void* array, size_t index = 0);
-// Rounds to nearest. Integers of 8 bits saturate and those of 32 wrap, as on a card.
+// Rounds to nearest. Numbers of 8 bits saturate and integers of 32 wrap, as on a card.
 void store(Type type, void* array, size_t index, Number value);
+
+// The same for many neighbours.
+void convert_run(Type from_type, const void* from, Type to_type, void* to, size_t count);
 
 // Calls `body` with a zero of the C++ type that goes with one of BLAS's four.
 template <class Body>
@@ -44,6 +47,16 @@ Value narrow(Number number) {
     return Value(number.real());
   } else {
     return Value(number);
+  }
+}
+
+// Without the recovery of infinities that C++ attempts and a card does not.
+template <class Value>
+Value times(Value a, Value b) {
+  if constexpr (std::is_floating_point_v<Value>) {
+    return a * b;
+  } else {
+    return {a.real() * b.real() - a.imag() * b.imag(), a.real() * b.imag() + a.imag() * b.real()};
   }
 }
 

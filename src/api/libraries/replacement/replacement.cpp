@@ -1,5 +1,6 @@
 #include "replacement/replacement.h"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -15,7 +16,7 @@ namespace {
 struct Failure {
   int status;
   Outcome outcome;
-  bool is_shortcoming = false;
+  bool is_silent = false;
 };
 
 thread_local const char* current_function = "";
@@ -65,6 +66,8 @@ Services& services() {
 
 void fail(int status, std::string reason) { throw Failure{status, {cudaSuccess, std::move(reason)}}; }
 
+void answer(int status) { throw Failure{status, {}, true}; }
+
 void require(const Outcome& outcome, int status) {
   if (outcome.code == cudaSuccess) return;
   throw Failure{outcome.code == cudaErrorMemoryAllocation ? statuses.out_of_memory : status, outcome};
@@ -83,6 +86,33 @@ void require_on_host(const void* pointer, std::string_view name) {
 
 void require_device() { require(services().find_device(), statuses.not_initialized); }
 
+void require_allocating(int status) {
+  require_device();
+  require(services().begin_allocating(), status);
+}
+
+void wait_as_if_freeing() { services().begin_freeing(); }
+
+void warn_of_logging(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables) {
+    if (const char* value = std::getenv(variable); value != nullptr && std::atoi(value) != 0)
+      services().warn(std::string(variable) + " is not supported\n  help: `drywarp run --log-calls` logs each call");
+  }
+}
+
+void* open_dependency(const char* bundled, std::initializer_list<const char*> others) {
+  // The loader's hooks look for such a name beside drywarp's own libraries.
+  void* library = dlopen(bundled, RTLD_LAZY | RTLD_LOCAL);
+  for (const char* other : others) library = library != nullptr ? library : dlopen(other, RTLD_LAZY | RTLD_LOCAL);
+  return library;
+}
+
+bool has_tf32() {
+  const char* const setting = std::getenv("NVIDIA_TF32_OVERRIDE");
+  return (setting == nullptr || std::string_view(setting) != "0") &&
+         services().device_attribute(cudaDevAttrComputeCapabilityMajor) >= 8;
+}
+
 void enqueue(cudaStream_t stream, Work work) { submit(stream, std::move(work), false); }
 void enqueue_and_wait(cudaStream_t stream, Work work) { submit(stream, std::move(work), true); }
 
@@ -93,8 +123,7 @@ Status status_of_exception() noexcept {
   try {
     throw;
   } catch (const Failure& failure) {
-    if (!failure.is_shortcoming)
-      services().call_failed(function_name(), statuses.name(failure.status), failure.outcome);
+    if (!failure.is_silent) services().call_failed(function_name(), statuses.name(failure.status), failure.outcome);
     return {failure.status};
   } catch (const std::bad_alloc&) {
     services().report_shortcoming(out_of_host_memory);

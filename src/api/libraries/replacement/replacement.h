@@ -12,6 +12,7 @@
 
 #include <memory>
 #include <mutex>
+#include <span>
 #include <unordered_map>
 
 #include "replacement/services.h"
@@ -53,6 +54,9 @@ Services& services();
 // Ends the call with a status that the real library gives too. `check` passes the reason on.
 [[noreturn]] void fail(int status, std::string reason);
 
+// Ends the call with a status that only informs, so that `check` says nothing of it.
+[[noreturn]] void answer(int status);
+
 inline void require(bool condition, int status, const char* reason) {
   if (!condition) fail(status, reason);
 }
@@ -74,6 +78,19 @@ Value& on_host(Value* pointer, std::string_view name) {
 
 // For the functions that create a handle.
 void require_device();
+// For those that allocate on a card. Like cudaMalloc, they invalidate a capture, and then fail with `status`.
+void require_allocating(int status);
+// For those that free on a card. Like cudaFree, they wait for the device or invalidate a capture, but they succeed.
+void wait_as_if_freeing();
+
+// Warns of each of the real library's variables that is set, and asks for a log.
+void warn_of_logging(std::initializer_list<const char*> variables);
+
+// Opens the package's own copy of a library, else the first of the others that will load, else gives null.
+void* open_dependency(const char* bundled, std::initializer_list<const char*> others);
+
+// Whether a product that may round its factors to TF32 does so on the current device.
+bool has_tf32();
 
 using Work = std::function<void(DeviceAccess&)>;
 

@@ -50,6 +50,7 @@ class Services {
   virtual Outcome enqueue(cudaStream_t stream, runtime::LibraryWork work, bool waits) = 0;
   virtual Outcome copy(const RowCopy& copy, cudaStream_t stream, bool waits) = 0;
   virtual Outcome synchronize(cudaStream_t stream) = 0;
+  virtual Outcome synchronize_device(int device) = 0;
   virtual bool is_being_captured(cudaStream_t stream) = 0;
   // Whether the host would fault on it.
   virtual bool is_device_pointer(const void* pointer) = 0;

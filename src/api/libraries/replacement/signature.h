@@ -22,7 +22,8 @@ struct Signature<Returned(Parameters...)> {
 #define PARAMETERS_OF(name, count) SIGNATURE_LIST_##count(SIGNATURE_PARAMETER, name)
 #define ARGUMENTS_OF(name, count) SIGNATURE_LIST_##count(SIGNATURE_ARGUMENT, name)
 
-#define SIGNATURE_PARAMETER(name, index) drywarp::api::Signature<decltype(name)>::Parameter<index> argument##index
+#define SIGNATURE_PARAMETER(name, index) \
+  [[maybe_unused]] drywarp::api::Signature<decltype(name)>::Parameter<index> argument##index
 #define SIGNATURE_ARGUMENT(name, index) argument##index
 
 #define SIGNATURE_LIST_0(item, name)
@@ -49,4 +50,12 @@ struct Signature<Returned(Parameters...)> {
 #define SIGNATURE_LIST_21(item, name) SIGNATURE_LIST_20(item, name), item(name, 20)
 #define SIGNATURE_LIST_22(item, name) SIGNATURE_LIST_21(item, name), item(name, 21)
 #define SIGNATURE_LIST_23(item, name) SIGNATURE_LIST_22(item, name), item(name, 22)
+#define SIGNATURE_LIST_24(item, name) SIGNATURE_LIST_23(item, name), item(name, 23)
+#define SIGNATURE_LIST_25(item, name) SIGNATURE_LIST_24(item, name), item(name, 24)
+#define SIGNATURE_LIST_26(item, name) SIGNATURE_LIST_25(item, name), item(name, 25)
 // NOLINTEND(bugprone-macro-parentheses)
+
+// Applies a macro to a function's name in each of several element types.
+#define SD(entry, name, ...) entry(S##name, __VA_ARGS__) entry(D##name, __VA_ARGS__)
+#define CZ(entry, name, ...) entry(C##name, __VA_ARGS__) entry(Z##name, __VA_ARGS__)
+#define SDCZ(entry, name, ...) SD(entry, name, __VA_ARGS__) CZ(entry, name, __VA_ARGS__)

@@ -1,7 +1,7 @@
-// Batches of LU factorizations, and what is solved and inverted with them.
+// Batches of LU and QR factorizations, and what is solved and inverted with them.
 #include "entries.h"
 
-#include <numeric>
+#include "numeric/lapack.h"
 
 namespace drywarp::cublas {
 namespace {
@@ -23,55 +23,10 @@ void for_batch(const Handle& handle, Type type, Size batches, double products,
 
 double cube(Size n) { return double(n) * double(n) * double(n); }
 
-// LAPACK's `info`: the place of the first zero on the diagonal, counted from 1.
-int first_zero_pivot(Type type, Size n, const void* factors, Size leading) {
-  for (Size index = 0; index < n; ++index) {
-    if (load(type, factors, index * (leading + 1)) == 0.0) return int(index + 1);
-  }
-  return 0;
-}
-
-// LAPACK always pivots.
-int factor_without_pivots(Type type, Size n, void* a, Size lda) {
-  const auto at = [&](Size row, Size column) { return element_at(type, a, column * lda + row); };
-  for (Size step = 0; step + 1 < n; ++step) {
-    const Size rest = n - step - 1;
-    const Number pivot = load(type, at(step, step));
-    if (pivot == 0.0) continue;
-    blas(type, "?scal", rest, 1.0 / pivot, at(step + 1, step), 1);
-    blas(type, is_complex(type) ? "?geru" : "?ger", rest, rest, Number(-1), at(step + 1, step), 1, at(step, step + 1),
-         lda, at(step + 1, step + 1), lda);
-  }
-  return first_zero_pivot(type, n, a, lda);
-}
-
-int factor(Type type, Size n, void* a, Size lda, int* pivots) {
-  int info = 0;
-  blas(type, "?getrf", n, n, a, lda, pivots, &info);
-  return info;
-}
-
-// Without pivots, no rows are exchanged.
-std::vector<int> read_pivots(DeviceAccess& device, const int* pivots, Size n, Size batch) {
-  std::vector<int> rows(n);
-  std::iota(rows.begin(), rows.end(), 1);
-  if (pivots != nullptr) std::copy_n(device.read("PivotArray", pivots + batch * n, Shape::array(n)), n, rows.begin());
-  for (const int row : rows) {
-    if (row < 1 || row > n) device.fault("reads the pivot " + std::to_string(row) + ", which is no row of the matrix");
-  }
-  return rows;
-}
-
-void solve(Type type, char trans, Size n, Size columns, const void* factors, Size lda, const int* pivots, void* b,
-           Size ldb) {
-  int info = 0;
-  blas(type, "?getrs", trans, n, columns, factors, lda, pivots, b, ldb, &info);
-}
-
 int invert(Type type, Size n, const void* factors, Size lda, const int* pivots, void* inverse, Size ldc) {
   scale(type, inverse, Shape::matrix(n, n, ldc), 0);
   for (Size index = 0; index < n; ++index) store(type, inverse, index * (ldc + 1), 1);
-  solve(type, 'N', n, n, factors, lda, pivots, inverse, ldc);
+  lapack(type, "?getrs", 'N', n, n, factors, lda, pivots, inverse, ldc);
   return first_zero_pivot(type, n, factors, lda);
 }
 
@@ -82,8 +37,7 @@ void getrf(Handle& handle, Size n, Pointer a, Size lda, int* pivots, int* info, 
   for_batch(handle, a.type, batches, cube(n) / 3, [=](DeviceAccess& device, Size batch) {
     void* const values = reach_array(device, factors, Use::update, batch);
     int* const rows = pivots != nullptr ? device.write("PivotArray", pivots + batch * n, Shape::array(n)) : nullptr;
-    const int result =
-        rows != nullptr ? factor(a.type, n, values, lda, rows) : factor_without_pivots(a.type, n, values, lda);
+    const int result = factor_lu(a.type, n, n, values, lda, rows);
     if (info != nullptr) *device.write("infoArray", info + batch) = result;
   });
 }
@@ -108,8 +62,9 @@ void getrs(Handle& handle, cublasOperation_t operation, Size n, Size columns, Po
   if (sides.shape.empty()) return;
   for_batch(handle, a.type, batches, double(n) * double(n) * double(columns), [=](DeviceAccess& device, Size batch) {
     const void* const values = reach_array(device, factors, Use::read, batch);
-    const std::vector<int> rows = read_pivots(device, pivots, n, batch);
-    solve(a.type, trans, n, columns, values, lda, rows.data(), reach_array(device, sides, Use::update, batch), ldb);
+    const std::vector<int> rows = read_pivots(device, "PivotArray", {pivots, CUDA_R_32I, n}, n, batch);
+    lapack(a.type, "?getrs", trans, n, columns, values, lda, rows.data(),
+           reach_array(device, sides, Use::update, batch), ldb);
   });
 }
 
@@ -120,7 +75,7 @@ void getri(Handle& handle, Size n, Pointer a, Size lda, const int* pivots, Point
   if (n == 0) return;
   for_batch(handle, a.type, batches, cube(n), [=](DeviceAccess& device, Size batch) {
     const void* const values = reach_array(device, factors, Use::read, batch);
-    const std::vector<int> rows = read_pivots(device, pivots, n, batch);
+    const std::vector<int> rows = read_pivots(device, "PivotArray", {pivots, CUDA_R_32I, n}, n, batch);
     int* const result = device.write("infoArray", info + batch);
     *result = invert(a.type, n, values, lda, rows.data(), reach_array(device, inverse, Use::write, batch), ldc);
   });
@@ -137,9 +92,54 @@ void matinv(Handle& handle, Size n, Pointer a, Size lda, Pointer c, Size ldc, in
     std::vector<int> rows(n);
     copy_matrix(a.type, n, n, reach_array(device, original, Use::read, batch), lda, factors.data(), n);
     int* const result = device.write("info", info + batch);
-    factor(a.type, n, factors.data(), n, rows.data());
+    factor_lu(a.type, n, n, factors.data(), n, rows.data());
     *result = invert(a.type, n, factors.data(), n, rows.data(), reach_array(device, inverse, Use::write, batch), ldc);
   });
+}
+
+void geqrf(Handle& handle, Size m, Size n, Pointer a, Size lda, Pointer tau, int* info, Size batches) {
+  int& verdict = on_host(info, "info");
+  verdict = -1;
+  require_sizes({{"m", m}});
+  verdict = -2;
+  require_sizes({{"n", n}});
+  verdict = -4;
+  const Array factors = matrix("A", a, m, n, lda);
+  verdict = -7;
+  require_sizes({{"batchSize", batches}});
+  verdict = 0;
+  if (factors.shape.empty()) return;
+  const Size steps = std::min(m, n);
+  for_batch(handle, a.type, batches, double(m) * double(n) * double(steps), [=](DeviceAccess& device, Size batch) {
+    factor_qr(a.type, m, n, reach_array(device, factors, Use::update, batch), lda,
+              reach(device, "Tau", tau, Shape::array(steps), Use::write, batch));
+  });
+}
+
+void gels(Handle& handle, cublasOperation_t operation, Size m, Size n, Size columns, Pointer a, Size lda, Pointer c,
+          Size ldc, int* info, int* results, Size batches) {
+  int& verdict = on_host(info, "info");
+  verdict = -1;
+  require_sizes({{"m", m}});
+  verdict = -3;
+  require_sizes({{"n", n}});
+  verdict = -2;
+  require_sizes({{"nrhs", columns}});
+  verdict = -5;
+  const Array factors = matrix("A", a, m, n, lda);
+  verdict = -7;
+  const Array sides = matrix("C", c, m, columns, ldc);
+  verdict = -8;
+  require_sizes({{"batchSize", batches}});
+  verdict = 0;
+  if (factors.shape.empty()) return;
+  require(operation == CUBLAS_OP_N && m >= n, CUBLAS_STATUS_NOT_SUPPORTED, "A is transposed, or wider than high");
+  for_batch(
+      handle, a.type, batches, double(m) * double(n) * double(n + columns), [=](DeviceAccess& device, Size batch) {
+        const int result = solve_least_squares(a.type, m, n, columns, reach_array(device, factors, Use::update, batch),
+                                               lda, reach_array(device, sides, Use::update, batch), ldc);
+        if (results != nullptr) *device.write("devInfoArray", results + batch) = result;
+      });
 }
 
 }  // namespace
@@ -152,4 +152,6 @@ SDCZ(ENTRY, getrfBatched, 7, getrf)
 SDCZ(ENTRY, getrsBatched, 11, getrs)
 SDCZ(ENTRY, getriBatched, 9, getri)
 SDCZ(ENTRY, matinvBatched, 8, matinv)
+SDCZ(ENTRY, geqrfBatched, 8, geqrf)
+SDCZ(ENTRY, gelsBatched, 12, gels)
 // clang-format on
