@@ -150,14 +150,10 @@ provide_clang_tidy() {
 
 # For the tests of the libraries, whichever Python is first on the path.
 provide_numpy() {
-  local folder
-  folder=$tools/numpy-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
-  if [[ ! -f $folder/installed ]]; then
-    say "installing with pip into .tools: numpy"
-    run_pip install --quiet --disable-pip-version-check --upgrade --only-binary :all: --target "$folder" 'numpy==2.*' &&
-      touch "$folder/installed"
-  fi
-  toolchain_settings+=("DRYWARP_NUMPY_DIR=$folder" "DRYWARP_NUMPY_PYTHON=$(command -v python3)")
+  local name
+  name=numpy-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
+  pip_install "$name" 'numpy==2.*'
+  toolchain_settings+=("DRYWARP_NUMPY_DIR=$tools/$name" "DRYWARP_NUMPY_PYTHON=$(command -v python3)")
 }
 
 provide_pocl() {

@@ -33,6 +33,7 @@ requirements:
     - libcublas-dev
     - libcufft-dev
     - libcurand-dev
+    - libcusolver-dev
     - libcusparse-dev
     - libnvjitlink-dev
     - cli11
@@ -49,7 +50,7 @@ requirements:
         libcurand]
   # LLVM is linked statically, and of the others only the headers are used.
   ignore_run_exports:
-    from_package: [llvmdev, libcublas-dev, libcufft-dev, libcusparse-dev]
+    from_package: [llvmdev, libcublas-dev, libcufft-dev, libcusolver-dev, libcusparse-dev]
 
 tests:
   - script:

@@ -24,7 +24,8 @@ struct OpenBlas {
 std::shared_mutex calls_in_progress;
 
 OpenBlas open_openblas() {
-  void* const library = replacement::open_dependency("libdrywarp_openblas.so", {DRYWARP_OPENBLAS, "libopenblas.so.0"});
+  void* library = dlopen(DRYWARP_OPENBLAS, RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) library = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_LOCAL);
   if (library == nullptr) return {};
   // Registered after OpenBLAS's own handler, it runs before that.
   pthread_atfork([] { calls_in_progress.lock(); }, [] { calls_in_progress.unlock(); },

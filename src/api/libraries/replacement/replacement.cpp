@@ -1,6 +1,5 @@
 #include "replacement/replacement.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -98,13 +97,6 @@ void warn_of_logging(std::initializer_list<const char*> variables) {
     if (const char* value = std::getenv(variable); value != nullptr && std::atoi(value) != 0)
       services().warn(std::string(variable) + " is not supported\n  help: `drywarp run --log-calls` logs each call");
   }
-}
-
-void* open_dependency(const char* bundled, std::initializer_list<const char*> others) {
-  // The loader's hooks look for such a name beside drywarp's own libraries.
-  void* library = dlopen(bundled, RTLD_LAZY | RTLD_LOCAL);
-  for (const char* other : others) library = library != nullptr ? library : dlopen(other, RTLD_LAZY | RTLD_LOCAL);
-  return library;
 }
 
 bool has_tf32() {

@@ -86,9 +86,6 @@ void wait_as_if_freeing();
 // Warns of each of the real library's variables that is set, and asks for a log.
 void warn_of_logging(std::initializer_list<const char*> variables);
 
-// Opens the package's own copy of a library, else the first of the others that will load, else gives null.
-void* open_dependency(const char* bundled, std::initializer_list<const char*> others);
-
 // Whether a product that may round its factors to TF32 does so on the current device.
 bool has_tf32();
 

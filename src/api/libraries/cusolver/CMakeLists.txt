@@ -1,0 +1,8 @@
+drywarp_replacement(cusolver VERSIONS 12 11 PATTERN cusolver LIBRARIES drywarp_numeric
+  HEADERS cusolverDn.h cusolverSp.h cusolverSp_LOWLEVEL_PREVIEW.h cusolverRf.h
+  SOURCES call.cpp eigenvalues.cpp handle.cpp jacobi.cpp linear.cpp orthogonal.cpp refined.cpp singular_values.cpp
+    sparse.cpp)
+if(TARGET drywarp_cusolver)
+  # They only check arguments and pass them on, and there are hundreds.
+  target_compile_options(drywarp_cusolver PRIVATE -O1)
+endif()
