@@ -238,7 +238,7 @@ class Machine::Dispatcher {
 
   std::mutex mutex_;
   IdleThreads idle_;
-  std::atomic<uint64_t> changes_ = 0;  // counts the changes that running threads should look up for
+  std::atomic<uint64_t> changes_ = 0;  // counts the events to which running threads should respond
   Tiering tiering_;
   std::list<GridJob> jobs_;
   // A watch can change the order of warps, so it is kept out of nearly all runs that must repeat.

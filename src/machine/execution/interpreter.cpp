@@ -60,7 +60,7 @@ isa::Mask Warp::guarded_lanes(const Path& path, const Step& step) const {
          (*reinterpret_cast<const isa::Mask*>(path.frame->registers.data() + step.guard) ^ step.guard_flip);
 }
 
-// Runs a path until another may be earlier. Returns an outcome if the whole warp must side_exit.
+// Runs a path until another may be earlier. Returns an outcome if the whole warp must stop.
 std::optional<Outcome> Warp::follow(Path path) {
   switch_to(*path.frame);
   Routine& routine = *path.frame->routine;

@@ -18,7 +18,7 @@ using ptx::Operand;
 using ptx::Storage;
 
 // A warp that strode through memory alone would use a few bytes of each page, and fight itself for the caches' sets.
-// Its neighbours read on where it side_exits, so they should follow closely.
+// Its neighbours read on where it stops, so they should follow closely.
 int32_t rounds_in_turn(uint32_t accesses) {
   constexpr uint32_t accesses_in_turn = 3;
   return accesses == 0 ? 0 : int32_t(std::bit_floor(std::max(accesses_in_turn / accesses, 1U)));
