@@ -6,8 +6,10 @@ if(NOT DRYWARP_TSAN_RUNTIME)
   return()
 endif()
 
+cmake_path(GET DRYWARP_TSAN_RUNTIME PARENT_PATH folder)
 foreach(layer machine jit runtime cudart)
   # It does not follow fences, and GCC warns of each.
   target_compile_options(drywarp_${layer} PRIVATE -O1 -g1 -fsanitize=thread -Wno-error)
   target_link_libraries(drywarp_${layer} PUBLIC "${DRYWARP_TSAN_RUNTIME}")
+  target_link_options(drywarp_${layer} INTERFACE "LINKER:-rpath,${folder}")
 endforeach()

@@ -42,5 +42,5 @@ run_thread_sanitizer() {
   [[ -n $runtime ]] || fail "$clang has no runtime for ThreadSanitizer"
   configure DRYWARP_TESTS=ON "DRYWARP_TSAN_RUNTIME=$runtime"
   build_targets runtime_test
-  ctest --test-dir "$build" --tests-regex '^runtime' --output-on-failure --no-tests=error "$@"
+  ctest --test-dir "$build" --parallel "$(nproc)" --tests-regex '^runtime' --output-on-failure --no-tests=error "$@"
 }

@@ -16,13 +16,12 @@ build:
   skip: not linux or not x86_64
   script:
     - cmake -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX="$PREFIX"
-      -DDRYWARP_TESTS=OFF -DDRYWARP_NVCC="$PREFIX/bin/nvcc" -DDRYWARP_CXX_RUNTIME="$PREFIX/lib/libstdc++.so.6"
-      -DKISSFFT_INCLUDE_DIR="$SRC_DIR"
+      -DDRYWARP_TESTS=OFF -DDRYWARP_NVCC="$PREFIX/bin/nvcc" -DKISSFFT_INCLUDE_DIR="$SRC_DIR"
     - cmake --build build-conda --target products
     - cmake --install build-conda
 
 requirements:
-  build: [gcc_linux-64 14.*, gxx_linux-64 14.*, sysroot_linux-64 2.34.*, cmake, ninja]
+  build: [gcc_linux-64 14.*, gxx_linux-64 14.*, sysroot_linux-64 2.34.*, cmake, ninja, python]
   host:
     - cuda-version 13.0.*
     - cuda-nvcc-impl
@@ -38,19 +37,20 @@ requirements:
     - libnvjitlink-dev
     - cli11
     - fmt 10.*
-    - libiconv
     - llvmdev 19.*
     - lz4-c
+    - lz4-c-static
+    - libopenblas
     - nlohmann_json
     - xbyak
     - xxhash
     - zlib
-    - zstd
-  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, binutils, libopenblas,
-        libcurand]
-  # LLVM is linked statically, and of the others only the headers are used.
+    - zstd-static
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, libopenblas]
+  # These are linked statically, or only their headers are used.
   ignore_run_exports:
-    from_package: [llvmdev, libcublas-dev, libcufft-dev, libcusolver-dev, libcusparse-dev]
+    from_package: [fmt, llvmdev, lz4-c, xxhash, zlib, zstd-static,
+                   libcublas-dev, libcufft-dev, libcusolver-dev, libcusparse-dev]
 
 tests:
   - script:

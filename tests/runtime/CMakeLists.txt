@@ -43,8 +43,7 @@ runtime_program_test(nested.shuffled nested --threads 1 --seed 1)
 
 if(DRYWARP_TSAN_RUNTIME)
   get_property(tests DIRECTORY PROPERTY TESTS)
-  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${DRYWARP_TSAN_RUNTIME}"
-    GLIBC_TUNABLES=glibc.rtld.optional_static_tls=2000000)
-  # The sanitizer's own memory grows by about as much as this test allows the whole process.
-  set_property(TEST runtime APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-*TakeNoMemory")
+  set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT "LD_PRELOAD=${DRYWARP_TSAN_RUNTIME}")
+  # The sanitizer's own memory grows by about as much as the first allows, and nvcc crashes under it.
+  set_property(TEST runtime APPEND PROPERTY ENVIRONMENT "GTEST_FILTER=-*TakeNoMemory:*ASourceRuns*")
 endif()
