@@ -26,7 +26,7 @@ bool install() {
   for (const auto make : factories) {
     if (std::unique_ptr<Observer> observer = make()) {
       Observer::install(observer.release());
-      Attendance::join();
+      CudaProcesses::join();
       return true;
     }
   }

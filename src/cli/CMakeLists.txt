@@ -2,9 +2,11 @@ add_subdirectory(inspect)
 add_subdirectory(smi)
 
 add_executable(drywarp
-  build_inputs.cpp check_tool.cpp command_line.cpp compiler.cpp compiler_hints.cpp completion.cpp doctor.cpp
-  inspect_tool.cpp launch.cpp main.cpp manual.cpp profile_tool.cpp program.cpp program_cache.cpp
-  recipe.cpp report_files.cpp surroundings.cpp)
+  check_tool.cpp command_line.cpp completion.cpp doctor.cpp inspect_tool.cpp main.cpp manual.cpp profile_tool.cpp
+  report_files.cpp
+  compile/build_inputs.cpp compile/compiler.cpp compile/compiler_hints.cpp compile/program_cache.cpp compile/recipe.cpp
+  launch/child_environment.cpp launch/launch.cpp launch/program.cpp)
+target_include_directories(drywarp PRIVATE .)
 drywarp_configure(drywarp)
 drywarp_unite(drywarp)
 target_compile_definitions(drywarp PRIVATE DRYWARP_VERSION="${PROJECT_VERSION}")

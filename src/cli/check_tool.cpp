@@ -1,7 +1,7 @@
 #include "check_tool.h"
 
-#include "launch.h"
-#include "surroundings.h"
+#include "launch/child_environment.h"
+#include "launch/launch.h"
 
 #include "check/messages.h"
 #include "check/options.h"

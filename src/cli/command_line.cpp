@@ -111,20 +111,20 @@ int print(const std::string& text) {
 }
 
 // A command about drywarp itself.
-struct Errand {
+struct UtilityCommand {
   const char* name;
   const char* help;
   std::string_view operand;
   int (*run)(const std::string& operand);
 };
 
-constexpr std::array errands = {
-    Errand{"doctor", "Say what this machine lacks, and how to get it", "",
-           [](const std::string&) { return examine_machine() ? 0 : 1; }},
-    Errand{"completion", "Print a shell's script for completion", "bash|zsh|fish",
-           [](const std::string& shell) { return print(completion_script(outline_commands(), shell)); }},
-    Errand{"manual", "Print the man page, for `man -l -`", "",
-           [](const std::string&) { return print(manual_page(outline_commands())); }},
+constexpr std::array utility_commands = {
+    UtilityCommand{"doctor", "Say what this machine lacks, and how to get it", "",
+                   [](const std::string&) { return examine_machine() ? 0 : 1; }},
+    UtilityCommand{"completion", "Print a shell's script for completion", "bash|zsh|fish",
+                   [](const std::string& shell) { return print(completion_script(outline_commands(), shell)); }},
+    UtilityCommand{"manual", "Print the man page, for `man -l -`", "",
+                   [](const std::string&) { return print(manual_page(outline_commands())); }},
 };
 
 Outline outline_commands() {
@@ -144,20 +144,21 @@ Outline outline_commands() {
       }
     }
   }
-  for (const Errand& errand : errands)
-    outline.commands.push_back({errand.name, errand.help, std::string(errand.operand)});
+  for (const UtilityCommand& utility : utility_commands)
+    outline.commands.push_back({utility.name, utility.help, std::string(utility.operand)});
   return outline;
 }
 
 }  // namespace
 
-std::optional<int> run_errand(const std::vector<std::string>& words) {
-  const auto* errand = std::ranges::find(errands, words.empty() ? "" : words[0], &Errand::name);
-  if (errand == errands.end()) return std::nullopt;
-  const std::string usage = "drywarp " + words[0] + (errand->operand.empty() ? "" : " ") + std::string(errand->operand);
-  if (words.back() == "--help" || words.back() == "-h") return print(errand->help + ("\nUsage: " + usage + '\n'));
-  if (words.size() != (errand->operand.empty() ? 1 : 2)) throw Error("the usage is: " + usage);
-  return errand->run(words.back());
+std::optional<int> run_utility_command(const std::vector<std::string>& words) {
+  const auto* utility = std::ranges::find(utility_commands, words.empty() ? "" : words[0], &UtilityCommand::name);
+  if (utility == utility_commands.end()) return std::nullopt;
+  const std::string usage =
+      "drywarp " + words[0] + (utility->operand.empty() ? "" : " ") + std::string(utility->operand);
+  if (words.back() == "--help" || words.back() == "-h") return print(utility->help + ("\nUsage: " + usage + '\n'));
+  if (words.size() != (utility->operand.empty() ? 1 : 2)) throw Error("the usage is: " + usage);
+  return utility->run(words.back());
 }
 
 std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
@@ -174,7 +175,7 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     if (each.make_tool != nullptr) request.tool = each.make_tool();
     add_options(*chosen, request);
   }
-  for (const Errand& errand : errands) app.add_subcommand(errand.name, errand.help);
+  for (const UtilityCommand& utility : utility_commands) app.add_subcommand(utility.name, utility.help);
 
   if (chosen == nullptr && !command.starts_with('-')) {
     throw Error((words.empty() ? "no command given" : "unknown command '" + command + "'") +

@@ -1,7 +1,7 @@
 // Turns the command's arguments into a request.
 #pragma once
 
-#include "compiler.h"
+#include "compile/compiler.h"
 #include "tool.h"
 
 #include <optional>
@@ -20,7 +20,7 @@ struct RunRequest {
 };
 
 // Does what `words` ask, if that is one of the commands about drywarp itself, and returns the exit status.
-std::optional<int> run_errand(const std::vector<std::string>& words);
+std::optional<int> run_utility_command(const std::vector<std::string>& words);
 
 // `words` are the arguments after the command's own name. Options override the DRYWARP_* variables.
 // Empty once it has answered --help or --version; throws Error on bad usage.

@@ -1,7 +1,7 @@
 // Wherever it can, a check does the real thing rather than look for its signs.
 #include "doctor.h"
 
-#include "recipe.h"
+#include "compile/recipe.h"
 
 #include "support/cache.h"
 #include "support/error.h"
@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Examination {
+struct Requirement {
   const char* subject;
   bool is_needed;
   std::function<std::string()> run;  // Says what it found, or throws an Error that says what is wrong.
@@ -91,7 +91,7 @@ std::string examine_cache() {
   return "can be written";
 }
 
-std::vector<Examination> examinations() {
+std::vector<Requirement> requirements() {
   return {
       {"libraries", true, examine_libraries, "install drywarp again, whole"},
       {"virtual GPU", true, examine_virtual_gpu, "it needs /proc, and valid values in the DRYWARP_* variables"},
@@ -117,13 +117,13 @@ void print_row(std::string_view verdict, std::string_view subject, std::string_v
 bool examine_machine() {
   print_row("ok", "drywarp", DRYWARP_VERSION " in " + own_folder().parent_path().native());
   bool is_well = true;
-  for (const Examination& examination : examinations()) {
+  for (const Requirement& requirement : requirements()) {
     try {
-      print_row("ok", examination.subject, examination.run());
+      print_row("ok", requirement.subject, requirement.run());
     } catch (const std::exception& fault) {
-      print_row(examination.is_needed ? "MISSING" : "optional", examination.subject,
-                fmt::format("{}\nhelp: {}", fault.what(), examination.help));
-      is_well = is_well && !examination.is_needed;
+      print_row(requirement.is_needed ? "MISSING" : "optional", requirement.subject,
+                fmt::format("{}\nhelp: {}", fault.what(), requirement.help));
+      is_well = is_well && !requirement.is_needed;
     }
   }
   return is_well;

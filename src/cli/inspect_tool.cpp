@@ -1,6 +1,6 @@
 #include "inspect_tool.h"
 
-#include "compiler.h"
+#include "compile/compiler.h"
 
 #include "inspect/analysis.h"
 #include "support/error.h"

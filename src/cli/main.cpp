@@ -1,9 +1,9 @@
 // The drywarp command.
 #include "command_line.h"
-#include "compiler.h"
-#include "launch.h"
-#include "program.h"
-#include "surroundings.h"
+#include "compile/compiler.h"
+#include "launch/child_environment.h"
+#include "launch/launch.h"
+#include "launch/program.h"
 
 #include "runtime/device/description.h"
 #include "support/file.h"
@@ -59,7 +59,7 @@ int run(RunRequest request) {
   const bool is_source = fs::path(request.program).extension() == ".cu";
   request.settings.is_built_from_source = is_source;
   request.settings.export_to_environment();
-  const Surroundings surroundings(request.tool != nullptr);
+  const ChildEnvironment environment(request.tool != nullptr);
   if (request.tool) request.tool->begin(request.settings);
   if (request.logs_calls) log_calls();
   std::function<bool()> report;
@@ -89,7 +89,7 @@ int run(RunRequest request) {
 int main(int count, char** words) {
   try {
     const std::vector<std::string> arguments(words + 1, words + count);
-    if (const std::optional<int> status = drywarp::cli::run_errand(arguments)) return *status;
+    if (const std::optional<int> status = drywarp::cli::run_utility_command(arguments)) return *status;
     auto request = drywarp::cli::parse_command_line(arguments);
     return request ? drywarp::cli::run(std::move(*request)) : 0;
   } catch (const std::exception& error) {

@@ -12,7 +12,7 @@
 namespace drywarp {
 namespace {
 
-constexpr const char* attendance_variable = "DRYWARP_ATTENDANCE";
+constexpr const char* processes_variable = "DRYWARP_CUDA_PROCESSES";
 
 FileDescriptor publish_file(const char* name) {
   FileDescriptor file = anonymous_file(name);
@@ -62,16 +62,16 @@ std::atomic<uint64_t>& SharedCounter::join(const char* name) {
 }
 
 // Each process holds a shared lock, which the system releases however the process ends.
-Attendance::Attendance() : file_(publish_file(attendance_variable)) {}
+CudaProcesses::CudaProcesses() : file_(publish_file(processes_variable)) {}
 
-bool Attendance::is_anybody_left() const {
+bool CudaProcesses::is_any_left() const {
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) return true;
   flock(file_.get(), LOCK_UN);
   return false;
 }
 
-void Attendance::join() {
-  const FileDescriptor file = open_published(attendance_variable, O_RDONLY);
+void CudaProcesses::join() {
+  const FileDescriptor file = open_published(processes_variable, O_RDONLY);
   // The copy is never closed. Its number is one that programs do not expect to get next.
   constexpr int least_number = 200;
   if (file && flock(file.get(), LOCK_SH) == 0) fcntl(file.get(), F_DUPFD_CLOEXEC, least_number);

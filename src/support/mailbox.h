@@ -41,11 +41,11 @@ class SharedCounter {
 };
 
 // Whether some process still uses the virtual GPU.
-class Attendance {
+class CudaProcesses {
  public:
-  Attendance();
+  CudaProcesses();
 
-  bool is_anybody_left() const;
+  bool is_any_left() const;
 
   // Counts this process, and what it forks, until it ends or becomes another program.
   static void join();

@@ -71,13 +71,13 @@ TEST(Requests, AgreeWithPlainSetsOnRandomAddresses) {
 
 class Placing : public testing::Test {
  protected:
-  Job::Pointer add(double duration, double share, std::vector<Job::Pointer> after = {}) {
-    const Job::Pointer job = timeline.add(std::move(after));
-    job->is_known = true;
-    job->engine = share == 0 ? Engine::none : Engine::multiprocessors;
-    job->duration = duration;
-    job->share = share;
-    return job;
+  TimelineItem::Pointer add(double duration, double share, std::vector<TimelineItem::Pointer> after = {}) {
+    const TimelineItem::Pointer item = timeline.add(std::move(after));
+    item->is_known = true;
+    item->engine = share == 0 ? CardEngine::none : CardEngine::multiprocessors;
+    item->duration = duration;
+    item->share = share;
+    return item;
   }
 
   Timeline timeline;

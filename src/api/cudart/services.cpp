@@ -5,6 +5,7 @@
 
 #include "../libraries/replacement/services.h"
 #include "fatbin/loaded_code.h"
+#include "runtime/observer.h"
 #include "support/report.h"
 
 namespace drywarp::api {

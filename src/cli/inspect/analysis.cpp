@@ -58,7 +58,7 @@ Occupancy occupancy_of(const Kernel& kernel, const Question& question, int threa
 
 class ModuleAnalysis {
  public:
-  ModuleAnalysis(const Module& module, const Question& question, Report& report)
+  ModuleAnalysis(const LinkUnit& module, const Question& question, Report& report)
       : module_(module), question_(question), report_(report), arch_(question.card.architecture()) {}
 
   void run() {
@@ -185,7 +185,7 @@ class ModuleAnalysis {
     if (!is_made_by_compiler(variable.symbol)) report_.variables.push_back(std::move(variable));
   }
 
-  const Module& module_;
+  const LinkUnit& module_;
   const Question& question_;
   Report& report_;
   unsigned arch_;
@@ -205,7 +205,7 @@ std::vector<std::string> Report::all_obstacles() const {
 Report analyze(const Input& input, const Question& question) {
   Report report{.input = input, .card = question.card.name, .dynamic_shared = question.dynamic_shared};
   examine_host_code(report);
-  for (const Module& module : find_modules(input)) ModuleAnalysis(module, question, report).run();
+  for (const LinkUnit& module : find_modules(input)) ModuleAnalysis(module, question, report).run();
 
   Listings llvm = list_llvm(question.llvm);
   for (FunctionCode& code : report.code) code.llvm = std::move(llvm[code.symbol]);

@@ -30,7 +30,7 @@ std::set<std::string> kernels_in(const Part& part) {
 }
 
 // An archive may hold the parts of several programs, which then define some names twice.
-bool can_be_linked(const Module& module, const Input& input) try {
+bool can_be_linked(const LinkUnit& module, const Input& input) try {
   ptx::parse_module(ptx_of(module, input, 0));
   return true;
 } catch (const Error&) {
@@ -50,8 +50,8 @@ std::vector<const Image*> images_of(const std::vector<const Part*>& parts,
 
 }  // namespace
 
-std::vector<Module> find_modules(const Input& input) {
-  Module relocatable;
+std::vector<LinkUnit> find_modules(const Input& input) {
+  LinkUnit relocatable;
   std::set<std::string> relocatable_kernels;
   for (const Part& part : input.parts()) {
     if (!part.is_relocatable || part.is_device_runtime) continue;
@@ -59,7 +59,7 @@ std::vector<Module> find_modules(const Input& input) {
     relocatable_kernels.merge(kernels_in(part));
   }
 
-  std::vector<Module> modules;
+  std::vector<LinkUnit> modules;
   for (const Part& part : input.parts()) {
     if (part.is_relocatable) continue;
     const auto is_relocatable = [&](const std::string& name) { return relocatable_kernels.contains(name); };
@@ -78,7 +78,7 @@ std::vector<Module> find_modules(const Input& input) {
   return modules;
 }
 
-std::vector<ptx::Source> ptx_of(const Module& module, const Input& input, unsigned card_arch) {
+std::vector<ptx::Source> ptx_of(const LinkUnit& module, const Input& input, unsigned card_arch) {
   std::vector<ptx::Source> sources;
   for (const Image* image : images_of(module.parts, &fatbin::Container::best_ptx, card_arch)) {
     const bool is_whole_file = input.kind() == Input::Kind::ptx;
@@ -87,7 +87,7 @@ std::vector<ptx::Source> ptx_of(const Module& module, const Input& input, unsign
   return sources;
 }
 
-MachineCode machine_code_of(const Module& module, unsigned card_arch) {
+MachineCode machine_code_of(const LinkUnit& module, unsigned card_arch) {
   const auto embedded = [&](const Image* (fatbin::Container::*choose)(unsigned) const) {
     MachineCode code;
     for (const Image* image :

@@ -9,16 +9,16 @@
 
 namespace drywarp::inspect {
 
-struct Module {
+struct LinkUnit {
   std::vector<const Part*> parts;  // One, or all the relocatable ones.
   const Part* link = nullptr;      // What nvlink has made of those.
 };
 
 // Every part is in one of them, except NVIDIA's device runtime.
-std::vector<Module> find_modules(const Input& input);
+std::vector<LinkUnit> find_modules(const Input& input);
 
 // Empty unless every part has PTX.
-std::vector<ptx::Source> ptx_of(const Module& module, const Input& input, unsigned card_arch);
+std::vector<ptx::Source> ptx_of(const LinkUnit& module, const Input& input, unsigned card_arch);
 
 struct MachineCode {
   std::vector<std::string> cubins;  // None where neither the file nor ptxas gives any.
@@ -26,6 +26,6 @@ struct MachineCode {
 };
 
 // The card's own, from the file or else from ptxas; failing that, the nearest that the file holds.
-MachineCode machine_code_of(const Module& module, unsigned card_arch);
+MachineCode machine_code_of(const LinkUnit& module, unsigned card_arch);
 
 }  // namespace drywarp::inspect

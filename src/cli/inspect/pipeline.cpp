@@ -59,7 +59,7 @@ Excerpt joined(Excerpt first, const Excerpt& second) {
   return first;
 }
 
-struct Step {
+struct StageRule {
   const char* name;
   const char* title;
   const char* tool;
@@ -97,55 +97,59 @@ constexpr const char* about_link =
 Excerpt ptx_heads(const Lines& lines) { return lines_with(lines, {".version", ".target", ".entry"}, 6); }
 
 constexpr std::array nvcc_steps = {
-    Step{"preprocessed", "Preprocessed source, for the device", "gcc -E", "", ".cpp1.ii", about_preprocessing},
-    Step{"ptx", "PTX", "cicc", "", ".ptx", about_ptx, ptx_heads},
-    Step{"cubin", "Cubin", "ptxas", "", ".cubin", about_cubin},
-    Step{"fatbin", "Fat binary", "fatbinary", "", ".fatbin", about_fat_binary},
-    Step{"host-preprocessed", "Preprocessed source, for the host", "gcc -E", "", ".cpp4.ii", about_host_pass},
-    Step{"host", "Host code", "cudafe++", "", ".cudafe1.cpp",
-         "Plain C++ for the host's compiler: the kernels' bodies are gone, and each <<<...>>> is a call.",
-         [](const Lines& lines) { return lines_with(lines, {"(__cudaPushCallConfiguration("}, 3); }},
-    Step{"embedded-image", "The embedded image", "fatbinary", "", ".fatbin.c", about_embedding,
-         [](const Lines& lines) {
-           return lines_with(lines, {"\".section", "fatbinData:", "ba55ed50", "__fatBinC_Wrapper_t", "0x466243b1"}, 5);
-         }},
-    Step{"stub", "The launch stub", "cicc", "", ".cudafe1.stub.c", about_stub,
-         [](const Lines& lines) { return c_function(lines, "void __device_stub_"); }},
-    Step{"constructor", "The registering constructor", "cicc", "", ".cudafe1.stub.c", about_constructor,
-         [](const Lines& lines) {
-           return joined(c_function(lines, "__cudaRegisterAll"), c_function(lines, "__nv_cudaEntityRegisterCallback"));
-         }},
-    Step{"object", "Host object", "gcc", "", ".o", about_object},
-    Step{"device-link", "Device link", "nvlink", "_dlink", ".cubin",
-         "Under -rdc=true this joins the device code of all sources. Without that it holds no kernels."},
+    StageRule{"preprocessed", "Preprocessed source, for the device", "gcc -E", "", ".cpp1.ii", about_preprocessing},
+    StageRule{"ptx", "PTX", "cicc", "", ".ptx", about_ptx, ptx_heads},
+    StageRule{"cubin", "Cubin", "ptxas", "", ".cubin", about_cubin},
+    StageRule{"fatbin", "Fat binary", "fatbinary", "", ".fatbin", about_fat_binary},
+    StageRule{"host-preprocessed", "Preprocessed source, for the host", "gcc -E", "", ".cpp4.ii", about_host_pass},
+    StageRule{"host", "Host code", "cudafe++", "", ".cudafe1.cpp",
+              "Plain C++ for the host's compiler: the kernels' bodies are gone, and each <<<...>>> is a call.",
+              [](const Lines& lines) { return lines_with(lines, {"(__cudaPushCallConfiguration("}, 3); }},
+    StageRule{"embedded-image", "The embedded image", "fatbinary", "", ".fatbin.c", about_embedding,
+              [](const Lines& lines) {
+                return lines_with(lines, {"\".section", "fatbinData:", "ba55ed50", "__fatBinC_Wrapper_t", "0x466243b1"},
+                                  5);
+              }},
+    StageRule{"stub", "The launch stub", "cicc", "", ".cudafe1.stub.c", about_stub,
+              [](const Lines& lines) { return c_function(lines, "void __device_stub_"); }},
+    StageRule{"constructor", "The registering constructor", "cicc", "", ".cudafe1.stub.c", about_constructor,
+              [](const Lines& lines) {
+                return joined(c_function(lines, "__cudaRegisterAll"),
+                              c_function(lines, "__nv_cudaEntityRegisterCallback"));
+              }},
+    StageRule{"object", "Host object", "gcc", "", ".o", about_object},
+    StageRule{"device-link", "Device link", "nvlink", "_dlink", ".cubin",
+              "Under -rdc=true this joins the device code of all sources. Without that it holds no kernels."},
 };
 
 constexpr std::array clang_steps = {
-    Step{"preprocessed", "Preprocessed source, for the device", "clang -E", "-cuda-nvptx64-", ".cui",
-         about_preprocessing},
-    Step{"llvm", "LLVM IR, for the device", "clang", "-cuda-nvptx64-", ".ll",
-         "Kernels and device functions after optimisation; the .bc file beside it has them before. threadIdx is a call "
-         "of an intrinsic, and each kind of memory an address space.",
-         [](const Lines& lines) { return lines_with(lines, {"target triple", " ptx_kernel "}, 5); }},
-    Step{"ptx", "PTX", "LLVM's NVPTX back end", "-cuda-nvptx64-", ".s", about_ptx, ptx_heads},
-    Step{"cubin", "Cubin", "ptxas", "-cuda-nvptx64-", ".o", about_cubin},
-    Step{"fatbin", "Fat binary", "fatbinary", "", ".fatbin", about_fat_binary},
-    Step{"host-preprocessed", "Preprocessed source, for the host", "clang -E", "-host-", ".cui", about_host_pass},
-    Step{"host", "LLVM IR, for the host", "clang", "-host-", ".ll",
-         "The host's functions before optimisation. The kernels' bodies are gone, and each <<<...>>> is a call.",
-         [](const Lines& lines) { return lines_with(lines, {"call i32 @__cudaPushCallConfiguration"}, 3); }},
-    Step{"embedded-image", "The embedded image", "clang", "-host-", ".ll", about_embedding,
-         [](const Lines& lines) { return lines_with(lines, {R"(c"P\EDU\BA)", "@__cuda_fatbin_wrapper ="}, 2); }},
-    Step{"stub", "The launch stub", "clang", "-host-", ".ll", about_stub,
-         [](const Lines& lines) { return llvm_function(lines, "__device_stub__"); }},
-    Step{"constructor", "The registering constructor", "clang", "-host-", ".ll", about_constructor,
-         [](const Lines& lines) {
-           return joined(llvm_function(lines, "@__cuda_module_ctor"), llvm_function(lines, "@__cuda_register_globals"));
-         }},
-    Step{"object", "Host object", "clang", "", "host.o", about_object},
+    StageRule{"preprocessed", "Preprocessed source, for the device", "clang -E", "-cuda-nvptx64-", ".cui",
+              about_preprocessing},
+    StageRule{
+        "llvm", "LLVM IR, for the device", "clang", "-cuda-nvptx64-", ".ll",
+        "Kernels and device functions after optimisation; the .bc file beside it has them before. threadIdx is a call "
+        "of an intrinsic, and each kind of memory an address space.",
+        [](const Lines& lines) { return lines_with(lines, {"target triple", " ptx_kernel "}, 5); }},
+    StageRule{"ptx", "PTX", "LLVM's NVPTX back end", "-cuda-nvptx64-", ".s", about_ptx, ptx_heads},
+    StageRule{"cubin", "Cubin", "ptxas", "-cuda-nvptx64-", ".o", about_cubin},
+    StageRule{"fatbin", "Fat binary", "fatbinary", "", ".fatbin", about_fat_binary},
+    StageRule{"host-preprocessed", "Preprocessed source, for the host", "clang -E", "-host-", ".cui", about_host_pass},
+    StageRule{"host", "LLVM IR, for the host", "clang", "-host-", ".ll",
+              "The host's functions before optimisation. The kernels' bodies are gone, and each <<<...>>> is a call.",
+              [](const Lines& lines) { return lines_with(lines, {"call i32 @__cudaPushCallConfiguration"}, 3); }},
+    StageRule{"embedded-image", "The embedded image", "clang", "-host-", ".ll", about_embedding,
+              [](const Lines& lines) { return lines_with(lines, {R"(c"P\EDU\BA)", "@__cuda_fatbin_wrapper ="}, 2); }},
+    StageRule{"stub", "The launch stub", "clang", "-host-", ".ll", about_stub,
+              [](const Lines& lines) { return llvm_function(lines, "__device_stub__"); }},
+    StageRule{"constructor", "The registering constructor", "clang", "-host-", ".ll", about_constructor,
+              [](const Lines& lines) {
+                return joined(llvm_function(lines, "@__cuda_module_ctor"),
+                              llvm_function(lines, "@__cuda_register_globals"));
+              }},
+    StageRule{"object", "Host object", "clang", "", "host.o", about_object},
 };
 
-bool is_made_by(const Step& step, const std::string& file) {
+bool is_made_by(const StageRule& step, const std::string& file) {
   const bool is_of_device_link = file.starts_with("program_dlink");
   return contains(file, step.within) && file.ends_with(step.ending) && is_of_device_link == (step.within == "_dlink");
 }
@@ -153,7 +157,8 @@ bool is_made_by(const Step& step, const std::string& file) {
 }  // namespace
 
 Pipeline::Pipeline(KeptBuild kept) : build(std::move(kept)) {
-  for (const Step& step : build.is_clang ? std::span<const Step>(clang_steps) : std::span<const Step>(nvcc_steps)) {
+  for (const StageRule& step :
+       build.is_clang ? std::span<const StageRule>(clang_steps) : std::span<const StageRule>(nvcc_steps)) {
     for (const std::filesystem::path& path : build.files) {
       if (!is_made_by(step, path.filename())) continue;
       const MappedFile file(path);

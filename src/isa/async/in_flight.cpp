@@ -1,5 +1,7 @@
 #include "isa/async/in_flight.h"
 
+#include <utility>
+
 #include "isa/async/mbarrier.h"
 #include "isa/host.h"
 

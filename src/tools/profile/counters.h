@@ -80,7 +80,7 @@ enum class Counter : uint8_t {
   dram_read_bytes,
   dram_write_bytes,
   link_bytes,
-  nanoseconds,  // the part of the launch's time that is laid at this line's door
+  nanoseconds,  // the part of the launch's time that is attributed to this line
 };
 inline constexpr size_t counter_count = size_t(Counter::nanoseconds) + 1;
 

@@ -25,7 +25,7 @@ using runtime::Task;
 // What a process may send of its launches, and how far the timeline may lag behind them.
 constexpr size_t byte_budget = 64 << 20;
 constexpr size_t least_span_budget = 20'000;
-constexpr size_t jobs_between_placements = 1 << 16;
+constexpr size_t items_between_placements = 1 << 16;
 
 // For each launch that the program has not waited for. One may never end.
 constexpr std::chrono::seconds patience_at_exit{10};
@@ -33,7 +33,7 @@ constexpr std::chrono::seconds patience_at_exit{10};
 thread_local bool call_is_paid = false;
 
 struct Note : runtime::TaskNote {
-  TaskJobs jobs;
+  TaskItems items;
   const runtime::Device* device = nullptr;
   std::shared_ptr<WatchedGrid> grid;  // while it runs
   uint64_t launch = 0;
@@ -88,24 +88,24 @@ class Recorder final : public runtime::Observer {
     const auto note = std::make_shared<Note>();
     task.note = note;
     note->device = &device;
-    note->jobs = submit(task, device, predecessors, parent);
-    Job& job = *note->jobs.work;
-    job.device = device.index();
+    note->items = submit(task, device, predecessors, parent);
+    TimelineItem& item = *note->items.work;
+    item.device = device.index();
     if (const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work)) {
       const std::string& name = static_cast<const WatchedKernel*>(launch->kernel->observer())->map->name;
       enrol(*note, name, launch->function->name());
-      job.priority = launch->shape.priority.value_or(0);
-      job.span = Span{.kernel = name, .launch = note->launch};
+      item.priority = launch->shape.priority.value_or(0);
+      item.span = Span{.kernel = name, .launch = note->launch};
     } else if (!std::holds_alternative<runtime::Marker>(task.work) &&
                !std::holds_alternative<runtime::Steps>(task.work)) {
-      job.span = Span{.activity = Activity::host_function};
-      if (std::holds_alternative<runtime::HostCall>(task.work)) job.duration = device.card().speeds.launch_call_ns;
+      item.span = Span{.activity = SpanKind::host_function};
+      if (std::holds_alternative<runtime::HostCall>(task.work)) item.duration = device.card().speeds.launch_call_ns;
     }
   }
 
   void task_issued(Task& task, const runtime::Stream& stream) override {
     const std::scoped_lock lock(mutex_);
-    clock_.issue(note_of(task).jobs, stream);
+    clock_.issue(note_of(task).items, stream);
   }
 
   void task_started(Task& task) override {
@@ -114,19 +114,19 @@ class Recorder final : public runtime::Observer {
 
   void task_awaits(Task& task, Task& step) override {
     const std::scoped_lock lock(mutex_);
-    const TaskJobs& jobs = note_of(task).jobs;
-    jobs.end->after = {jobs.work, note_of(step).jobs.end};
+    const TaskItems& items = note_of(task).items;
+    items.end->after = {items.work, note_of(step).items.end};
   }
 
   void task_finished(Task& task) override {
     end_work(note_of(task));
     const std::scoped_lock lock(mutex_);
-    note_of(task).jobs.end->is_known = true;
+    note_of(task).items.end->is_known = true;
   }
 
   std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const runtime::KernelLaunch& launch) override {
     Note& note = note_of(task);
-    return note.grid = std::make_shared<WatchedGrid>(launch, note.jobs.work, note.is_listed);
+    return note.grid = std::make_shared<WatchedGrid>(launch, note.items.work, note.is_listed);
   }
 
   bool grid_failed(Task& task, const machine::Failure& /*failure*/) override {
@@ -144,18 +144,18 @@ class Recorder final : public runtime::Observer {
 
   void host_saw(Task& task) override {
     const std::scoped_lock lock(mutex_);
-    clock_.host_saw(note_of(task).jobs);
+    clock_.host_saw(note_of(task).items);
   }
 
   bool may_forget(const Task& task) override {
     const std::scoped_lock lock(mutex_);
-    return clock_.is_past(note_of(task).jobs);
+    return clock_.is_past(note_of(task).items);
   }
 
   std::optional<float> milliseconds_between(const Task& start, const Task& end) override {
     const std::scoped_lock lock(mutex_);
-    const Job& first = *note_of(start).jobs.end;
-    const Job& second = *note_of(end).jobs.end;
+    const TimelineItem& first = *note_of(start).items.end;
+    const TimelineItem& second = *note_of(end).items.end;
     if (!first.is_placed || !second.is_placed) place();
     return float((second.end - first.end) * 1e-6);
   }
@@ -176,15 +176,15 @@ class Recorder final : public runtime::Observer {
   }
 
  private:
-  TaskJobs submit(const Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
-                  const Task* parent) {
-    std::vector<Job::Pointer> after;
+  TaskItems submit(const Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
+                   const Task* parent) {
+    std::vector<TimelineItem::Pointer> after;
     for (const runtime::TaskPtr& predecessor : predecessors) {
-      if (predecessor) after.push_back(note_of(*predecessor).jobs.end);
+      if (predecessor) after.push_back(note_of(*predecessor).items.end);
     }
-    if (parent != nullptr) return clock_.submit_as_step(std::move(after), note_of(*parent).jobs);
+    if (parent != nullptr) return clock_.submit_as_step(std::move(after), note_of(*parent).items);
     if (const Tally* tally = calling_tally())
-      return clock_.submit_from_kernel(std::move(after), static_cast<const WatchedGrid&>(tally->owner()).job());
+      return clock_.submit_from_kernel(std::move(after), static_cast<const WatchedGrid&>(tally->owner()).item());
     const runtime::Speeds& speeds = device.card().speeds;
     const double price =
         std::holds_alternative<runtime::Marker>(task.work) ? speeds.event_call_ns : speeds.launch_call_ns;
@@ -208,25 +208,25 @@ class Recorder final : public runtime::Observer {
   template <class Transfer>
   void describe(const Task& task, const Transfer& transfer) {
     const std::scoped_lock lock(mutex_);
-    describe_transfer(*note_of(task).jobs.work, transfer, Card(note_of(task).device->card()));
+    describe_transfer(*note_of(task).items.work, transfer, Card(note_of(task).device->card()));
   }
 
   void end_work(Note& note) {
     std::optional<LaunchResult> result;
     if (const auto grid = std::exchange(note.grid, nullptr)) result = grid->conclude();
     const std::scoped_lock lock(mutex_);
-    Job& job = *note.jobs.work;
-    if (std::exchange(job.is_known, true)) return;
+    TimelineItem& item = *note.items.work;
+    if (std::exchange(item.is_known, true)) return;
     unfinished_ -= uint64_t(note.is_chosen);
     launch_ended_.notify_all();
     if (result) {
-      job.engine = Engine::multiprocessors;
-      job.duration = result->timing.nanoseconds;
-      job.share = result->timing.share_of_card;
+      item.engine = CardEngine::multiprocessors;
+      item.duration = result->timing.nanoseconds;
+      item.share = result->timing.share_of_card;
       if (note.is_chosen) publish(note, *result);
     }
-    if (!note.function.empty()) describe_library_work(job, note.function, note.cost, Card(note.device->card()));
-    if (job.duration == 0) job.span.reset();  // it was dropped after a fault
+    if (!note.function.empty()) describe_library_work(item, note.function, note.cost, Card(note.device->card()));
+    if (item.duration == 0) item.span.reset();  // it was dropped after a fault
   }
 
   void publish(const Note& note, LaunchResult& result) {
@@ -251,7 +251,7 @@ class Recorder final : public runtime::Observer {
 
   void place() {
     std::vector<Span> spans = clock_.timeline().place();
-    next_placement_ = 2 * clock_.timeline().unplaced() + jobs_between_placements;
+    next_placement_ = 2 * clock_.timeline().unplaced() + items_between_placements;
     if (spans.size() > spans_left_) spans.resize(spans_left_);
     spans_left_ -= spans.size();
     for (Span& span : spans) span.process = getpid();
@@ -265,7 +265,7 @@ class Recorder final : public runtime::Observer {
   KernelChoice kernels_;
   std::vector<Requirement> requirements_;
   StreamClock clock_;
-  size_t next_placement_ = jobs_between_placements;
+  size_t next_placement_ = items_between_placements;
   uint64_t launches_ = 0;
   uint64_t listed_ = 0;
   uint64_t unfinished_ = 0;

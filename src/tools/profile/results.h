@@ -62,7 +62,7 @@ struct Timing {
   Resource bottleneck = Resource::launch;
   double active_warps = 0;  // on a busy multiprocessor
   double waves = 0;
-  double share_of_card = 0;  // what the launch leaves to no other
+  double share_of_card = 0;  // the part of the card that other launches cannot use meanwhile
 };
 
 struct LaunchResult {
@@ -93,10 +93,10 @@ struct UnlistedLaunches {
   double nanoseconds = 0;
 };
 
-enum class Activity : uint8_t { kernel, copy_in, copy_out, copy_between, copy_within, fill, host_function, library };
-inline constexpr std::array<std::string_view, 8> activity_names{"kernel",        "copy to device", "copy to host",
-                                                                "copy to peer",  "copy on device", "memset",
-                                                                "host function", "library call"};
+enum class SpanKind : uint8_t { kernel, copy_in, copy_out, copy_between, copy_within, fill, host_function, library };
+inline constexpr std::array<std::string_view, 8> span_kind_names{"kernel",        "copy to device", "copy to host",
+                                                                 "copy to peer",  "copy on device", "memset",
+                                                                 "host function", "library call"};
 
 // The stream of work that comes from a graph or from a kernel. Others are numbered in the order of first use, with 0
 // for the legacy stream.
@@ -104,7 +104,7 @@ inline constexpr int no_stream = -1;
 
 struct Span {
   int process = 0;
-  Activity activity = Activity::kernel;
+  SpanKind activity = SpanKind::kernel;
   std::string kernel;  // or a library's function
   uint64_t launch = 0;
   uint64_t bytes = 0;

@@ -16,25 +16,25 @@ unsigned hardware_connections() {
 }
 
 // Within a device's memory, a kernel does the work.
-void describe_sweep(Job& job, Activity activity, size_t bytes, double gb_per_s, const Card& card) {
+void describe_sweep(TimelineItem& item, SpanKind activity, size_t bytes, double gb_per_s, const Card& card) {
   const double moving = double(bytes) / gb_per_s;
-  job.span->activity = activity;
-  job.span->bytes = bytes;
-  job.engine = Engine::multiprocessors;
-  job.duration = card.launch_ns + moving;
-  job.share = moving / job.duration;
+  item.span->activity = activity;
+  item.span->bytes = bytes;
+  item.engine = CardEngine::multiprocessors;
+  item.duration = card.launch_ns + moving;
+  item.share = moving / item.duration;
 }
 
 }  // namespace
 
 StreamClock::StreamClock() : connections_(hardware_connections()) {}
 
-TaskJobs StreamClock::submit(std::vector<Job::Pointer> after) {
-  const Job::Pointer work = timeline_.add(std::move(after));
+TaskItems StreamClock::submit(std::vector<TimelineItem::Pointer> after) {
+  const TimelineItem::Pointer work = timeline_.add(std::move(after));
   return {work, timeline_.add({work})};
 }
 
-TaskJobs StreamClock::submit_from_host(std::vector<Job::Pointer> after, double call_nanoseconds) {
+TaskItems StreamClock::submit_from_host(std::vector<TimelineItem::Pointer> after, double call_nanoseconds) {
   if (call_nanoseconds > 0) {
     seen_.push_back(last_call_);
     last_call_ = timeline_.add(std::exchange(seen_, {}));
@@ -45,61 +45,63 @@ TaskJobs StreamClock::submit_from_host(std::vector<Job::Pointer> after, double c
   return submit(std::move(after));
 }
 
-TaskJobs StreamClock::submit_as_step(std::vector<Job::Pointer> after, const TaskJobs& parent) {
+TaskItems StreamClock::submit_as_step(std::vector<TimelineItem::Pointer> after, const TaskItems& parent) {
   after.insert(after.end(), parent.end->after.begin(), parent.end->after.end());
   return submit(std::move(after));
 }
 
-TaskJobs StreamClock::submit_from_kernel(std::vector<Job::Pointer> after, const Job::Pointer& parent) {
+TaskItems StreamClock::submit_from_kernel(std::vector<TimelineItem::Pointer> after,
+                                          const TimelineItem::Pointer& parent) {
   after.insert(after.end(), parent->after.begin(), parent->after.end());
-  TaskJobs jobs = submit(std::move(after));
-  jobs.work->after_start_of = parent;
-  return jobs;
+  TaskItems items = submit(std::move(after));
+  items.work->after_start_of = parent;
+  return items;
 }
 
 // Streams take turns at the hardware's queues, and what is in one queue starts in order.
-void StreamClock::issue(const TaskJobs& task, const runtime::Stream& stream) {
+void StreamClock::issue(const TaskItems& task, const runtime::Stream& stream) {
   const int number = stream.kind() == runtime::Stream::Kind::legacy
                          ? 0
                          : stream_numbers_.emplace(stream.id(), int(stream_numbers_.size()) + 1).first->second;
   if (task.work->span) task.work->span->stream = number;
-  Job::Pointer& last = last_in_connection_[{stream.device().index(), unsigned(number) % connections_}];
+  TimelineItem::Pointer& last = last_in_connection_[{stream.device().index(), unsigned(number) % connections_}];
   if (!task.work->is_placed && last != task.work) task.work->after_start_of = last;
   last = task.work;
 }
 
-void StreamClock::host_saw(TaskJobs& task) {
+void StreamClock::host_saw(TaskItems& task) {
   if (!std::exchange(task.is_seen, true)) seen_.push_back(task.end);
 }
 
-bool StreamClock::is_past(const TaskJobs& task) const {
+bool StreamClock::is_past(const TaskItems& task) const {
   return task.is_seen || (task.end->is_placed && last_call_->is_placed && task.end->end <= last_call_->end);
 }
 
-void describe_transfer(Job& job, const runtime::Copy& copy, const Card& card) {
+void describe_transfer(TimelineItem& item, const runtime::Copy& copy, const Card& card) {
   const size_t bytes = copy.extent.bytes();
   const bool from_host = copy.from.on_host(), to_host = copy.to.on_host();
-  if (from_host && to_host) return job.span.reset();
+  if (from_host && to_host) return item.span.reset();
   if (!from_host && !to_host && copy.from.device == copy.to.device)
-    return describe_sweep(job, Activity::copy_within, bytes, card.dram_gb_per_s * card.dram_mixed_efficiency / 2, card);
-  job.span->activity = from_host ? Activity::copy_in : to_host ? Activity::copy_out : Activity::copy_between;
-  job.span->bytes = bytes;
-  job.engine = from_host || card.copy_engines < 2 ? Engine::copy_in
-               : to_host || card.copy_engines < 3 ? Engine::copy_out
-                                                  : Engine::copy_between;
+    return describe_sweep(item, SpanKind::copy_within, bytes, card.dram_gb_per_s * card.dram_mixed_efficiency / 2,
+                          card);
+  item.span->activity = from_host ? SpanKind::copy_in : to_host ? SpanKind::copy_out : SpanKind::copy_between;
+  item.span->bytes = bytes;
+  item.engine = from_host || card.copy_engines < 2 ? CardEngine::copy_in
+                : to_host || card.copy_engines < 3 ? CardEngine::copy_out
+                                                   : CardEngine::copy_between;
   const double gb_per_s = copy.from.pageable() ? card.link_pageable_in_gb_per_s
                           : copy.to.pageable() ? card.link_pageable_out_gb_per_s
                                                : card.link_gb_per_s;
-  job.duration = card.link_latency_ns + double(bytes) / gb_per_s;
+  item.duration = card.link_latency_ns + double(bytes) / gb_per_s;
 }
 
-void describe_transfer(Job& job, const runtime::Fill& fill, const Card& card) {
+void describe_transfer(TimelineItem& item, const runtime::Fill& fill, const Card& card) {
   const double gb_per_s = fill.to.on_host() ? card.link_gb_per_s : card.dram_gb_per_s * card.dram_efficiency;
-  describe_sweep(job, Activity::fill, fill.extent.bytes(), gb_per_s, card);
+  describe_sweep(item, SpanKind::fill, fill.extent.bytes(), gb_per_s, card);
 }
 
 // A roofline: NVIDIA's kernels are not there to be counted.
-void describe_library_work(Job& job, std::string_view function, const LibraryCost& cost, const Card& card) {
+void describe_library_work(TimelineItem& item, std::string_view function, const LibraryCost& cost, const Card& card) {
   constexpr double tensor_product = 2 * 16 * 8 * 16;
   const double computing = cost.operations[size_t(runtime::Arithmetic::single)] / card.single_gflops() +
                            cost.operations[size_t(runtime::Arithmetic::double_precision)] * card.fp64_interval /
@@ -107,12 +109,12 @@ void describe_library_work(Job& job, std::string_view function, const LibraryCos
                            cost.operations[size_t(runtime::Arithmetic::tensor)] * card.tensor_interval /
                                (tensor_product * card.multiprocessors * card.gigahertz);
   const double working = std::max(computing, cost.bytes / (card.dram_gb_per_s * card.dram_efficiency));
-  job.span->activity = Activity::library;
-  job.span->kernel = function;
-  job.span->bytes = uint64_t(cost.bytes);
-  job.engine = Engine::multiprocessors;
-  job.duration = card.launch_ns + working;
-  job.share = working / job.duration;
+  item.span->activity = SpanKind::library;
+  item.span->kernel = function;
+  item.span->bytes = uint64_t(cost.bytes);
+  item.engine = CardEngine::multiprocessors;
+  item.duration = card.launch_ns + working;
+  item.share = working / item.duration;
 }
 
 }  // namespace drywarp::profile

@@ -11,17 +11,18 @@ namespace drywarp::profile {
 
 class Timeline::Simulation {
  public:
-  Simulation(const std::vector<Job::Pointer>& jobs, const std::map<EngineId, double>& busy_until) {
-    std::unordered_map<const Job*, size_t> indices;
-    for (const Job::Pointer& job : jobs) {
-      indices.emplace(job.get(), states_.size());
-      const auto floor = busy_until.find({job->device, job->engine});
-      states_.push_back({job.get(), floor != busy_until.end() ? floor->second : 0, job->duration});
+  Simulation(const std::vector<TimelineItem::Pointer>& items, const std::map<EngineId, double>& busy_until) {
+    std::unordered_map<const TimelineItem*, size_t> indices;
+    for (const TimelineItem::Pointer& item : items) {
+      indices.emplace(item.get(), states_.size());
+      const auto floor = busy_until.find({item->device, item->engine});
+      states_.push_back({item.get(), floor != busy_until.end() ? floor->second : 0, item->duration});
     }
     for (size_t index = 0; index < states_.size(); ++index) {
       State& state = states_[index];
-      if (!state.job->is_known) continue;
-      const auto wait_for = [&](const Job& other, double Job::* moment, std::vector<size_t> State::* list) {
+      if (!state.item->is_known) continue;
+      const auto wait_for = [&](const TimelineItem& other, double TimelineItem::* moment,
+                                std::vector<size_t> State::* list) {
         if (other.is_placed) {
           state.ready = std::max(state.ready, other.*moment);
         } else {
@@ -29,9 +30,9 @@ class Timeline::Simulation {
           (states_[indices.at(&other)].*list).push_back(index);
         }
       };
-      for (const Job::Pointer& other : state.job->after) wait_for(*other, &Job::end, &State::at_end);
-      if (const Job::Pointer& other = state.job->after_start_of; other && other->is_known)
-        wait_for(*other, &Job::start, &State::at_start);
+      for (const TimelineItem::Pointer& other : state.item->after) wait_for(*other, &TimelineItem::end, &State::at_end);
+      if (const TimelineItem::Pointer& other = state.item->after_start_of; other && other->is_known)
+        wait_for(*other, &TimelineItem::start, &State::at_start);
       if (state.waits_for == 0) arrivals_.emplace(state.ready, index);
     }
   }
@@ -60,7 +61,7 @@ class Timeline::Simulation {
   static constexpr size_t most_at_once = 128;
 
   struct State {
-    Job* job;
+    TimelineItem* item;
     double ready;
     double left;
     size_t waits_for = 0;
@@ -71,14 +72,14 @@ class Timeline::Simulation {
   using Turn = std::tuple<int, double, size_t>;
   using Arrival = std::pair<double, size_t>;
 
-  Turn turn_of(size_t index) const { return {states_[index].job->priority, states_[index].ready, index}; }
-  std::set<Turn>& queue_of(size_t index) { return queues_[{states_[index].job->device, states_[index].job->engine}]; }
+  Turn turn_of(size_t index) const { return {states_[index].item->priority, states_[index].ready, index}; }
+  std::set<Turn>& queue_of(size_t index) { return queues_[{states_[index].item->device, states_[index].item->engine}]; }
 
   void admit_arrivals() {
     while (!arrivals_.empty() && arrivals_.top().first <= now_) {
       const size_t index = arrivals_.top().second;
       arrivals_.pop();
-      if (states_[index].job->engine != Engine::none) {
+      if (states_[index].item->engine != CardEngine::none) {
         queue_of(index).insert(turn_of(index));
       } else {
         start(index);
@@ -94,7 +95,7 @@ class Timeline::Simulation {
       size_t served = 0;
       for (auto turn = queue.begin(); turn != queue.end() && free > 1e-9 && served < most_at_once; ++turn, ++served) {
         const size_t index = std::get<size_t>(*turn);
-        const double share = states_[index].job->share;
+        const double share = states_[index].item->share;
         running_.emplace_back(index, share <= free ? 1 : free / share);
         free -= share;
         if (!states_[index].has_started) start(index);
@@ -104,12 +105,12 @@ class Timeline::Simulation {
 
   void start(size_t index) {
     states_[index].has_started = true;
-    release(states_[index].at_start, states_[index].job->start = now_);
+    release(states_[index].at_start, states_[index].item->start = now_);
   }
 
   void end(size_t index, double time) {
-    states_[index].job->is_placed = true;
-    release(states_[index].at_end, states_[index].job->end = time);
+    states_[index].item->is_placed = true;
+    release(states_[index].at_end, states_[index].item->end = time);
   }
 
   void release(const std::vector<size_t>& waiting, double time) {
@@ -127,29 +128,29 @@ class Timeline::Simulation {
   double now_ = 0;
 };
 
-Job::Pointer Timeline::add(std::vector<Job::Pointer> after) {
+TimelineItem::Pointer Timeline::add(std::vector<TimelineItem::Pointer> after) {
   std::erase(after, nullptr);
-  return unplaced_.emplace_back(std::make_shared<Job>(Job{std::move(after)}));
+  return unplaced_.emplace_back(std::make_shared<TimelineItem>(TimelineItem{std::move(after)}));
 }
 
 std::vector<Span> Timeline::place() {
   Simulation(unplaced_, busy_until_).run();
   std::vector<Span> spans;
-  for (const Job::Pointer& job : unplaced_) {
-    if (!job->is_placed) continue;
-    job->after = {};
-    job->after_start_of.reset();
-    if (job->engine != Engine::none && job->share > 0.5) {
-      double& until = busy_until_[{job->device, job->engine}];
-      until = std::max(until, job->end);
+  for (const TimelineItem::Pointer& item : unplaced_) {
+    if (!item->is_placed) continue;
+    item->after = {};
+    item->after_start_of.reset();
+    if (item->engine != CardEngine::none && item->share > 0.5) {
+      double& until = busy_until_[{item->device, item->engine}];
+      until = std::max(until, item->end);
     }
-    if (!job->span) continue;
-    Span& span = spans.emplace_back(std::move(*job->span));
-    span.device = job->device;
-    span.start = job->start;
-    span.end = job->end;
+    if (!item->span) continue;
+    Span& span = spans.emplace_back(std::move(*item->span));
+    span.device = item->device;
+    span.start = item->start;
+    span.end = item->end;
   }
-  std::erase_if(unplaced_, [](const Job::Pointer& job) { return job->is_placed; });
+  std::erase_if(unplaced_, [](const TimelineItem::Pointer& item) { return item->is_placed; });
   return spans;
 }
 

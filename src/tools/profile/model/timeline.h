@@ -11,17 +11,17 @@
 namespace drywarp::profile {
 
 // What work competes for. Those that are ready are served by priority, and then in the order in which they became so.
-enum class Engine : uint8_t { none, multiprocessors, copy_in, copy_out, copy_between };
+enum class CardEngine : uint8_t { none, multiprocessors, copy_in, copy_out, copy_between };
 
-struct Job {
-  using Pointer = std::shared_ptr<Job>;
+struct TimelineItem {
+  using Pointer = std::shared_ptr<TimelineItem>;
 
   std::vector<Pointer> after;
   Pointer after_start_of;  // ignored while that is not known
 
-  // Once it is known, a job's members stay as they are, and all that it comes after is known too.
+  // Once it is known, an item's members stay as they are, and all that it comes after is known too.
   bool is_known = false;
-  Engine engine = Engine::none;
+  CardEngine engine = CardEngine::none;
   uint32_t device = 0;
   int priority = 0;     // lower goes first
   double duration = 0;  // in nanoseconds, when it has its share
@@ -35,7 +35,7 @@ struct Job {
 
 class Timeline {
  public:
-  Job::Pointer add(std::vector<Job::Pointer> after);
+  TimelineItem::Pointer add(std::vector<TimelineItem::Pointer> after);
   size_t unplaced() const { return unplaced_.size(); }
 
   // Places all that is known, behind what has been placed before. Gives the spans of those that have one.
@@ -43,9 +43,9 @@ class Timeline {
 
  private:
   class Simulation;
-  using EngineId = std::pair<uint32_t, Engine>;
+  using EngineId = std::pair<uint32_t, CardEngine>;
 
-  std::vector<Job::Pointer> unplaced_;
+  std::vector<TimelineItem::Pointer> unplaced_;
   std::map<EngineId, double> busy_until_;
 };
 

@@ -12,7 +12,7 @@
 namespace drywarp::profile {
 namespace {
 
-// A card hands out no fewer.
+// A card allots each thread at least so many.
 constexpr int least_registers = 16;
 
 Occupancy occupancy_of(const runtime::KernelLaunch& launch, bool with_other_sizes) {
@@ -116,10 +116,10 @@ std::vector<Place> places_of(const LaunchModel& launch, std::span<const double> 
 
 }  // namespace
 
-WatchedGrid::WatchedGrid(const runtime::KernelLaunch& launch, Job::Pointer job, bool is_listed)
+WatchedGrid::WatchedGrid(const runtime::KernelLaunch& launch, TimelineItem::Pointer item, bool is_listed)
     : map_(static_cast<const WatchedKernel*>(launch.kernel->observer())->map),
       device_(*launch.device),
-      job_(std::move(job)) {
+      item_(std::move(item)) {
   const isa::Dim3 grid = launch.shape.grid, block = launch.shape.block;
   result_ = {.kernel = map_->name,
              .symbol = map_->symbol,

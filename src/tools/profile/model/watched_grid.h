@@ -18,19 +18,19 @@ struct WatchedKernel : machine::KernelObserver {
 class WatchedGrid final : public machine::GridObserver, public TallyOwner {
  public:
   // It may run the assembler, for the register count. `is_listed` asks for the occupancy of other block sizes too.
-  WatchedGrid(const runtime::KernelLaunch& launch, Job::Pointer job, bool is_listed);
+  WatchedGrid(const runtime::KernelLaunch& launch, TimelineItem::Pointer item, bool is_listed);
 
   std::shared_ptr<machine::ClusterObserver> observe_clusters(const machine::Grid& grid) override;
   void polled() override { has_polled_ = true; }
 
-  const Job::Pointer& job() const { return job_; }
+  const TimelineItem::Pointer& item() const { return item_; }
   // Once, after the grid's last block.
   LaunchResult conclude();
 
  private:
   std::shared_ptr<const KernelMap> map_;
   const runtime::Device& device_;
-  Job::Pointer job_;
+  TimelineItem::Pointer item_;
   LaunchResult result_;
   GridShape shape_;
   std::atomic<bool> has_polled_ = false;

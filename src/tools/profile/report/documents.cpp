@@ -49,7 +49,7 @@ Json json_of(const std::vector<Advice>& advice) {
 }
 
 std::string name_of(const Span& span) {
-  return !span.kernel.empty() ? span.kernel : std::string(activity_names[size_t(span.activity)]);
+  return !span.kernel.empty() ? span.kernel : std::string(span_kind_names[size_t(span.activity)]);
 }
 
 std::string stream_name(int stream) {
@@ -60,7 +60,7 @@ std::string stream_name(int stream) {
 
 Json json_of(const Span& span) {
   return {{"name", name_of(span)},
-          {"activity", activity_names[size_t(span.activity)]},
+          {"activity", span_kind_names[size_t(span.activity)]},
           {"process", span.process},
           {"device", span.device},
           {"stream", span.stream},
@@ -152,7 +152,7 @@ class LaunchWriter {
   std::vector<const Metric*> metrics_;
 };
 
-// Only one item is a tree at any time.
+// Converts the items one by one, so that a long list is never in memory as JSON values.
 template <class Items, class Convert>
 std::string json_list(const Items& items, Convert convert) {
   std::string text = "[";
@@ -226,7 +226,7 @@ std::string trace_document(const Profile& profile) {
     track->free_at = span.end;
     events.push_back({{"ph", "X"},
                       {"name", name_of(span)},
-                      {"cat", activity_names[size_t(span.activity)]},
+                      {"cat", span_kind_names[size_t(span.activity)]},
                       {"pid", pid},
                       {"tid", track->id},
                       {"ts", std::round(span.start) / 1000},

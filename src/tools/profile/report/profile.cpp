@@ -61,7 +61,7 @@ uint64_t Profile::launch_count() const {
 std::vector<const Span*> Profile::spans_by_launch() const {
   std::map<std::pair<int, uint64_t>, const Span*> by_id;
   for (const Span& span : spans) {
-    if (span.activity == Activity::kernel) by_id[{span.process, span.launch}] = &span;
+    if (span.activity == SpanKind::kernel) by_id[{span.process, span.launch}] = &span;
   }
   std::vector<const Span*> found;
   found.reserve(launches.size());

@@ -73,7 +73,7 @@ std::string library_table(const Profile& profile) {
   };
   std::map<std::string, Total> totals;
   for (const Span& span : profile.spans) {
-    if (span.activity != Activity::library) continue;
+    if (span.activity != SpanKind::library) continue;
     Total& total = totals[span.kernel];
     total = {total.calls + 1, total.bytes + double(span.bytes), total.nanoseconds + span.end - span.start};
   }

@@ -10,10 +10,10 @@ namespace drywarp::cli {
 
 // Leads a program's other tools to the virtual GPU: its nvidia-smi and nvcc, its driver to link against, and caches of
 // their own.
-class Surroundings {
+class ChildEnvironment {
  public:
   // Kernels that are compiled for a tool have line information, and so another cache.
-  explicit Surroundings(bool is_observed);
+  explicit ChildEnvironment(bool is_observed);
 
  private:
   std::optional<TemporaryFolder> cache_;  // where the user's cannot be written

@@ -1,7 +1,7 @@
 // The command stays behind as the program's parent, since only it can hear of failures in every process below.
-#include "launch.h"
+#include "launch/launch.h"
 
-#include "surroundings.h"
+#include "launch/child_environment.h"
 
 #include "support/file.h"
 #include "support/out_of_memory.h"
@@ -73,14 +73,14 @@ bool has_children() {
 
 // Waits for what the program has left in the background, as long as some of it uses CUDA. The rest may be a server
 // that never ends, and gets only a moment in which to start. Returns the signal that cut the wait short, or 0.
-int wait_for_leftovers(const Attendance& attendance) {
+int wait_for_leftovers(const CudaProcesses& cuda_processes) {
   constexpr timespec tick{.tv_nsec = 20'000'000};
   constexpr int patience = 100;  // in ticks
   sigset_t signals;
   sigemptyset(&signals);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP}) sigaddset(&signals, number);
   for (int64_t ticks = 0, idle = 0; has_children(); ++ticks) {
-    idle = attendance.is_anybody_left() ? 0 : idle + 1;
+    idle = cuda_processes.is_any_left() ? 0 : idle + 1;
     if (idle == patience) {
       report_warning("the program has left processes running; what they do from now on is not in the report");
       break;
@@ -112,9 +112,9 @@ int launch(const fs::path& executable, const std::vector<std::string>& arguments
            const std::function<bool()>& report) {
   load_virtual_gpu_into_children();
   const OutOfMemoryKills kills;
-  std::optional<Attendance> attendance;
+  std::optional<CudaProcesses> cuda_processes;
   if (report) {
-    attendance.emplace();
+    cuda_processes.emplace();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
   }
 
@@ -142,7 +142,7 @@ int launch(const fs::path& executable, const std::vector<std::string>& arguments
 
   program_process = child;
   const int status = wait_and_relay(child, signals);
-  const int impatience = attendance && WIFEXITED(status) ? wait_for_leftovers(*attendance) : 0;
+  const int impatience = cuda_processes && WIFEXITED(status) ? wait_for_leftovers(*cuda_processes) : 0;
   if (kills.have_happened()) explain_kill(status);
   const bool has_objections = report && report();
   if (impatience != 0) die_by_signal(impatience);

@@ -1,12 +1,12 @@
 // Runs a recipe, tries again with what the compiler misses, and keeps the result.
-#include "compiler.h"
+#include "compile/compiler.h"
 
-#include "build_inputs.h"
-#include "compiler_hints.h"
-#include "launch.h"
-#include "program_cache.h"
-#include "recipe.h"
-#include "waiting_note.h"
+#include "compile/build_inputs.h"
+#include "compile/compiler_hints.h"
+#include "compile/program_cache.h"
+#include "compile/recipe.h"
+#include "compile/waiting_note.h"
+#include "launch/launch.h"
 
 #include "support/environment.h"
 #include "support/error.h"
@@ -27,16 +27,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string cache_key(const Job& job) {
+std::string cache_key(const BuildRequest& request) {
   Hasher key;
-  key.add("with libraries").add(std::to_string(job.card_arch)).add(job.library_headers.native());
-  for (const fs::path& tool : {job.compiler.path, job.compiler.nvcc}) key.add(file_identity(tool));
+  key.add("with libraries").add(std::to_string(request.card_arch)).add(request.library_headers.native());
+  for (const fs::path& tool : {request.compiler.path, request.compiler.nvcc}) key.add(file_identity(tool));
   for (const char* tool : {"gcc", "g++", "as", "ld"}) key.add(file_identity(find_on_path(tool).value_or(tool)));
   // The path as given ends up in __FILE__, and the working folder in the line information.
   key.add(fs::current_path().native());
-  for (const fs::path& source : job.sources) key.add(source.native()).add(MappedFile(source).bytes());
-  for (const fs::path& input : job.link_inputs) key.add(input.native());
-  for (const std::string& flag : job.flags) key.add(flag);
+  for (const fs::path& source : request.sources) key.add(source.native()).add(MappedFile(source).bytes());
+  for (const fs::path& input : request.link_inputs) key.add(input.native());
+  for (const std::string& flag : request.flags) key.add(flag);
   for (const std::string& variable : variables_of_compilers()) key.add(variable);
   return key.hex();
 }
@@ -68,16 +68,16 @@ struct Build {
   std::string commands;  // Those that the compiler's driver ran.
   bool has_failed = false;
 
-  explicit Build(const Job& job) : recipe(make_recipe(job, scratch.path())) {
+  explicit Build(const BuildRequest& request) : recipe(make_recipe(request, scratch.path())) {
     const ProcessOptions options{.environment = {"TMPDIR=" + scratch.path().native()}};
-    const WaitingNote note("compiling with " + job.compiler.path.filename().native());
+    const WaitingNote note("compiling with " + request.compiler.path.filename().native());
     for (Words command : recipe.commands) {
       const ProcessResult result = run_process(command, options);
       messages += inputs.take_from_linker(result.output);
       sort_out(result.errors);
       has_failed = result.status != 0;
       if (has_failed) return;
-      if (command[0] == job.compiler.nvcc) continue;
+      if (command[0] == request.compiler.nvcc) continue;
       command.emplace_back("-###");
       const std::string listed = run_process(command, options).errors;
       for (const std::string_view line : split_lines(listed)) {
@@ -101,22 +101,22 @@ struct Build {
   }
 };
 
-std::unique_ptr<Build> build_with_what_it_needs(Job& job) {
+std::unique_ptr<Build> build_with_what_it_needs(BuildRequest& request) {
   while (true) {
-    auto build = std::make_unique<Build>(job);
-    if (build->has_failed && !job.is_relocatable && needs_relocatable_code(build->messages)) {
-      job.is_relocatable = true;
-    } else if (build->has_failed && !job.uses_openmp && needs_openmp(build->messages)) {
-      job.uses_openmp = true;
+    auto build = std::make_unique<Build>(request);
+    if (build->has_failed && !request.is_relocatable && needs_relocatable_code(build->messages)) {
+      request.is_relocatable = true;
+    } else if (build->has_failed && !request.uses_openmp && needs_openmp(build->messages)) {
+      request.uses_openmp = true;
     } else {
       return build;
     }
   }
 }
 
-[[noreturn]] void throw_with_hints(const Job& job, const Build& build, const Words& arguments) {
-  throw Error("'" + job.sources[0].native() + "' does not compile" +
-              hints_for(build.messages, MappedFile(job.sources[0]).bytes(), arguments));
+[[noreturn]] void throw_with_hints(const BuildRequest& request, const Build& build, const Words& arguments) {
+  throw Error("'" + request.sources[0].native() + "' does not compile" +
+              hints_for(build.messages, MappedFile(request.sources[0]).bytes(), arguments));
 }
 
 // The cache holds the warnings, a zero byte and the executable.
@@ -125,16 +125,16 @@ Compiled unpack(const std::string& entry) {
   return {entry.substr(0, end), entry.substr(end + 1)};
 }
 
-std::string compile_and_store(Job job, std::string_view key, const Words& arguments) {
+std::string compile_and_store(BuildRequest request, std::string_view key, const Words& arguments) {
   const DeferredInterrupt interrupt;
   const auto started = fs::file_time_type::clock::now();
-  const std::unique_ptr<Build> build = build_with_what_it_needs(job);
+  const std::unique_ptr<Build> build = build_with_what_it_needs(request);
   write_all(STDERR_FILENO, printable_lines(build->messages));
-  if (build->has_failed) throw_with_hints(job, *build, arguments);
+  if (build->has_failed) throw_with_hints(request, *build, arguments);
 
   std::erase(build->messages, '\0');
   std::string bytes = build->messages + '\0' + read_file(build->recipe.executable);
-  for (const auto* files : {&job.sources, &job.link_inputs}) {
+  for (const auto* files : {&request.sources, &request.link_inputs}) {
     for (const fs::path& file : *files) build->inputs.add_file(file);
   }
   build->inputs.add_commands(build->commands);
@@ -145,15 +145,15 @@ std::string compile_and_store(Job job, std::string_view key, const Words& argume
 }
 
 // clang saves bitcode, as it is before any optimisation. The device's is shown as the back end gets it.
-void write_bitcode_as_text(const Job& job, const Recipe& recipe) {
-  const auto level = std::ranges::find_if(job.flags.rbegin(), job.flags.rend(),
+void write_bitcode_as_text(const BuildRequest& request, const Recipe& recipe) {
+  const auto level = std::ranges::find_if(request.flags.rbegin(), request.flags.rend(),
                                           [](const std::string& flag) { return flag.starts_with("-O"); });
   for (const fs::path& file : std::vector<fs::path>(fs::directory_iterator(recipe.stages), {})) {
     if (file.extension() != ".bc") continue;
-    Words command = {job.compiler.path, "-S", "-emit-llvm", file, "-o", fs::path(file).replace_extension(".ll")};
+    Words command = {request.compiler.path, "-S", "-emit-llvm", file, "-o", fs::path(file).replace_extension(".ll")};
     if (const std::string stem = file.stem(); stem.find("-cuda-nvptx64-") != stem.npos) {
       command.insert(command.end(), {"--target=nvptx64-nvidia-cuda", "-march=" + stem.substr(stem.rfind('-') + 1),
-                                     level != job.flags.rend() ? *level : "-O3"});
+                                     level != request.flags.rend() ? *level : "-O3"});
     }
     const ProcessResult result = run_process(command);
     if (result.status != 0) throw Error("clang cannot print its own bitcode:\n" + result.errors);
@@ -189,24 +189,24 @@ void CompileOptions::require_unused(const std::string& file) const {
 }
 
 Compiled compile(const fs::path& source, const CompileOptions& options, unsigned card_arch, const Words& arguments) {
-  const Job job(source, options, card_arch);
-  const std::string key = cache_key(job);
+  const BuildRequest request(source, options, card_arch);
+  const std::string key = cache_key(request);
   if (std::optional<std::string> cached = load_program(key)) return unpack(*cached);
-  return unpack(compile_and_store(job, key, arguments));
+  return unpack(compile_and_store(request, key, arguments));
 }
 
 inspect::KeptBuild compile_in_stages(const fs::path& source, const CompileOptions& options, unsigned card_arch,
                                      const fs::path& folder) {
-  Job job(source, options, card_arch);
-  job.keeps_stages = true;
+  BuildRequest request(source, options, card_arch);
+  request.keeps_stages = true;
   const DeferredInterrupt interrupt;
-  const std::unique_ptr<Build> build = build_with_what_it_needs(job);
+  const std::unique_ptr<Build> build = build_with_what_it_needs(request);
   const bool is_unlinked = build->has_failed && lacks_definitions(build->messages);
   if (!is_unlinked) write_all(STDERR_FILENO, printable_lines(build->messages));
-  if (build->has_failed && !is_unlinked) throw_with_hints(job, *build, {});
-  if (job.compiler.is_clang) write_bitcode_as_text(job, build->recipe);
+  if (build->has_failed && !is_unlinked) throw_with_hints(request, *build, {});
+  if (request.compiler.is_clang) write_bitcode_as_text(request, build->recipe);
 
-  inspect::KeptBuild kept{.source = source, .compiler = job.compiler.path, .is_clang = job.compiler.is_clang};
+  inspect::KeptBuild kept{.source = source, .compiler = request.compiler.path, .is_clang = request.compiler.is_clang};
   std::vector<std::string> names;
   for (const fs::path& file : fs::directory_iterator(build->recipe.stages)) names.push_back(file.filename());
   std::ranges::sort(names);

@@ -1,4 +1,4 @@
-#include "compiler_hints.h"
+#include "compile/compiler_hints.h"
 
 #include "support/words.h"
 

@@ -1,5 +1,5 @@
 // What can be told from the file alone. What depends on its libraries is left to the loader's hooks.
-#include "program.h"
+#include "launch/program.h"
 
 #include "fatbin/device_code.h"
 #include "loader_rules/static_copies.h"

@@ -1,4 +1,4 @@
-#include "surroundings.h"
+#include "launch/child_environment.h"
 
 #include "loader_rules/libraries.h"
 #include "loader_rules/thread_storage.h"
@@ -33,7 +33,7 @@ constexpr auto framework_caches = std::to_array<FrameworkCache>({
 
 }  // namespace
 
-Surroundings::Surroundings(bool is_observed) {
+ChildEnvironment::ChildEnvironment(bool is_observed) {
   const std::string first = (own_folder().parent_path() / "libexec/drywarp").native() + ':';
   const std::string rest = std::getenv("PATH") != nullptr ? std::string(environment_value("PATH")) : "/usr/bin:/bin";
   if (!rest.starts_with(first)) setenv("PATH", (first + rest).c_str(), 1);

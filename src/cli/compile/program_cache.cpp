@@ -1,5 +1,5 @@
 // An entry is the list of its inputs, a zero byte, and the program.
-#include "program_cache.h"
+#include "compile/program_cache.h"
 
 #include "support/cache.h"
 #include "support/error.h"
@@ -9,6 +9,8 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+
+#include <vector>
 
 namespace drywarp::cli {
 namespace {

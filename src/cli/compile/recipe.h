@@ -1,7 +1,7 @@
 // The commands with which nvcc and clang turn sources into a program.
 #pragma once
 
-#include "compiler.h"
+#include "compile/compiler.h"
 
 #include <filesystem>
 #include <string>
@@ -29,7 +29,7 @@ struct Compiler {
   static Compiler find(const std::string& name);
 };
 
-struct Job {
+struct BuildRequest {
   Compiler compiler;
   std::vector<std::filesystem::path> sources;      // The first is the .cu argument.
   std::vector<std::filesystem::path> link_inputs;  // Objects and libraries.
@@ -42,7 +42,7 @@ struct Job {
   bool is_relocatable = false;
   bool uses_openmp = false;
 
-  Job(const std::filesystem::path& source, const CompileOptions& options, unsigned arch);
+  BuildRequest(const std::filesystem::path& source, const CompileOptions& options, unsigned arch);
 };
 
 struct Recipe {
@@ -54,6 +54,6 @@ struct Recipe {
 };
 
 // Prepares the empty folder `scratch`, in which the commands will leave everything.
-Recipe make_recipe(const Job& job, const std::filesystem::path& scratch);
+Recipe make_recipe(const BuildRequest& request, const std::filesystem::path& scratch);
 
 }  // namespace drywarp::cli

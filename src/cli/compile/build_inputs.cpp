@@ -1,6 +1,6 @@
-#include "build_inputs.h"
+#include "compile/build_inputs.h"
 
-#include "recipe.h"
+#include "compile/recipe.h"
 
 #include "support/environment.h"
 #include "support/error.h"

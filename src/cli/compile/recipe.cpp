@@ -1,4 +1,4 @@
-#include "recipe.h"
+#include "compile/recipe.h"
 
 #include "support/error.h"
 #include "support/file.h"
@@ -108,12 +108,13 @@ std::optional<fs::path> find_library(const Toolkit& toolkit, const std::string& 
 
 class Planner {
  public:
-  Planner(const Job& job, const fs::path& scratch) : job_(job), scratch_(scratch), toolkit_(job.compiler.nvcc) {
+  Planner(const BuildRequest& request, const fs::path& scratch)
+      : request_(request), scratch_(scratch), toolkit_(request.compiler.nvcc) {
     recipe_.executable = scratch / "program";
     recipe_.stages = scratch / "stages";
-    recipe_.arch = std::max(job.card_arch, toolkit_.oldest_arch());
+    recipe_.arch = std::max(request.card_arch, toolkit_.oldest_arch());
     fs::create_directory(recipe_.stages);
-    for (const std::string& flag : job.flags) {
+    for (const std::string& flag : request.flags) {
       const bool is_native = flag.ends_with("arch=native") || (flag == "native" && has_flag(flags_, {"-arch"}));
       flags_.push_back(is_native ? flag.substr(0, flag.rfind("native")) + architecture() : flag);
     }
@@ -121,32 +122,32 @@ class Planner {
 
   // The first source is compiled by the command that links, since NVCC_APPEND_FLAGS may name further inputs.
   Recipe for_nvcc() && {
-    Words nvcc = {job_.compiler.path, "-v", "-g", "-I", safe_path(job_.library_headers, scratch_ / "include")};
+    Words nvcc = {request_.compiler.path, "-v", "-g", "-I", safe_path(request_.library_headers, scratch_ / "include")};
     if (!has_flag(flags_, {"-arch", "-gencode", "--gpu-architecture", "--generate-code"}))
       nvcc.push_back("-arch=" + architecture());
     if (!has_flag(flags_, {"-G", "--device-debug"})) nvcc.emplace_back("-lineinfo");
     if (toolkit_.version < 13) nvcc.emplace_back("-Wno-deprecated-gpu-targets");
-    if (job_.is_relocatable) nvcc.emplace_back("-rdc=true");
-    if (job_.uses_openmp) nvcc.emplace_back("-Xcompiler=-fopenmp");
+    if (request_.is_relocatable) nvcc.emplace_back("-rdc=true");
+    if (request_.uses_openmp) nvcc.emplace_back("-Xcompiler=-fopenmp");
 
     const auto compile = [&](size_t index) {
-      return nvcc + list_headers() + nvcc_source(job_.sources[index], scratch_ / fmt::format("source{}", index));
+      return nvcc + list_headers() + nvcc_source(request_.sources[index], scratch_ / fmt::format("source{}", index));
     };
     Words objects;
-    for (size_t index = 1; index < job_.sources.size(); ++index) {
+    for (size_t index = 1; index < request_.sources.size(); ++index) {
       objects.push_back(scratch_ / fmt::format("unit{}.o", index));
       recipe_.commands.push_back(compile(index) + Words{"-c", "-o", objects.back()} + flags_);
     }
-    const Words keep = job_.keeps_stages ? Words{"--keep", "--keep-dir", recipe_.stages} : Words{};
+    const Words keep = request_.keeps_stages ? Words{"--keep", "--keep-dir", recipe_.stages} : Words{};
     recipe_.commands.push_back(compile(0) + keep + link(objects, flags_));
     return std::move(recipe_);
   }
 
   Recipe for_clang() && {
-    const fs::path tools = job_.compiler.nvcc.parent_path();
-    Words clang = {job_.compiler.path, "--driver-mode=g++", "-gdwarf-4", "-Qunused-arguments",
+    const fs::path tools = request_.compiler.nvcc.parent_path();
+    Words clang = {request_.compiler.path, "--driver-mode=g++", "-gdwarf-4", "-Qunused-arguments",
                    "-fno-crash-diagnostics"};
-    if (job_.uses_openmp) clang.emplace_back("-fopenmp");
+    if (request_.uses_openmp) clang.emplace_back("-fopenmp");
     write_file(scratch_ / "prelude.h", clang_prelude);
     Words cuda = {"-x", "cuda", "--cuda-path=" + toolkit_.root.native(), "-B", tools, "--cuda-include-ptx=all"};
     cuda = cuda + Words{"-Wno-unknown-cuda-version", "-Wuninitialized", "-Xarch_device", "-O3"};
@@ -154,14 +155,14 @@ class Planner {
     cuda.emplace_back("--no-offload-new-driver");  // the new one embeds no PTX in relocatable code
     cuda.emplace_back("-fno-verbose-asm");         // its comments name files, and ptxas takes only ASCII
     if (!has_flag(flags_, {"--offload-arch", "--cuda-gpu-arch"})) cuda.push_back("--offload-arch=" + architecture());
-    const bool is_relocatable = job_.is_relocatable || has_flag(flags_, {"-fgpu-rdc", "-fcuda-rdc"});
+    const bool is_relocatable = request_.is_relocatable || has_flag(flags_, {"-fgpu-rdc", "-fcuda-rdc"});
     if (is_relocatable) cuda.emplace_back("-fgpu-rdc");
-    const Words headers = {"-I",       job_.library_headers,          "-isystem", toolkit_.root / "include",
+    const Words headers = {"-I",       request_.library_headers,      "-isystem", toolkit_.root / "include",
                            "-isystem", toolkit_.root / "include/cccl"};
 
     Words objects;
-    for (const fs::path& source : job_.sources) {
-      const bool keeps = job_.keeps_stages && objects.empty();
+    for (const fs::path& source : request_.sources) {
+      const bool keeps = request_.keeps_stages && objects.empty();
       objects.push_back(keeps ? recipe_.stages / "host.o" : scratch_ / fmt::format("unit{}.o", objects.size()));
       const Words language = source.extension() == ".cu" ? cuda : Words{"-x", source.extension() == ".c" ? "c" : "c++"};
       recipe_.commands.push_back(clang + language + headers + list_headers() +
@@ -170,10 +171,11 @@ class Planner {
     }
     if (is_relocatable) {
       // That driver leaves the device's link to nvcc.
-      Words libraries = job_.uses_openmp ? Words{"-lomp"} : Words{};
+      Words libraries = request_.uses_openmp ? Words{"-lomp"} : Words{};
       std::ranges::copy_if(flags_, std::back_inserter(libraries),
                            [](const std::string& flag) { return flag.size() > 2 && has_flag({flag}, {"-l", "-L"}); });
-      recipe_.commands.push_back(Words{job_.compiler.nvcc, "-v", "-arch=" + architecture()} + link(objects, libraries));
+      recipe_.commands.push_back(Words{request_.compiler.nvcc, "-v", "-arch=" + architecture()} +
+                                 link(objects, libraries));
     } else {
       const Words cudart = {
           "-L", toolkit_.root / "lib64", "-L", toolkit_.root / "lib", "-lcudart_static", "-ldl", "-lrt", "-lpthread"};
@@ -191,7 +193,7 @@ class Planner {
   }
 
   Words link(Words objects, const Words& flags) const {
-    for (const fs::path& input : job_.link_inputs) {
+    for (const fs::path& input : request_.link_inputs) {
       const fs::path alias = scratch_ / fmt::format("input{}{}", objects.size(), input.extension().native());
       objects.push_back(safe_path(fs::absolute(input), alias));
     }
@@ -212,7 +214,7 @@ class Planner {
     return Words{"-o", recipe_.executable} + objects + flags + libraries;
   }
 
-  const Job& job_;
+  const BuildRequest& request_;
   const fs::path& scratch_;
   Toolkit toolkit_;
   Words flags_;
@@ -263,7 +265,7 @@ Compiler Compiler::find(const std::string& name) {
   return {fs::absolute(*path), is_clang, fs::absolute(is_clang ? *nvcc : *path)};
 }
 
-Job::Job(const fs::path& source, const CompileOptions& options, unsigned arch)
+BuildRequest::BuildRequest(const fs::path& source, const CompileOptions& options, unsigned arch)
     : sources{source}, card_arch(arch), library_headers(fs::weakly_canonical(own_folder().parent_path() / "include")) {
   for (const fs::path& file : options.more_sources) (is_link_input(file) ? link_inputs : sources).push_back(file);
   for (const std::string& flag : options.flags) {
@@ -278,8 +280,8 @@ Job::Job(const fs::path& source, const CompileOptions& options, unsigned arch)
   compiler = Compiler::find(options.compiler);
 }
 
-Recipe make_recipe(const Job& job, const fs::path& scratch) {
-  return job.compiler.is_clang ? Planner(job, scratch).for_clang() : Planner(job, scratch).for_nvcc();
+Recipe make_recipe(const BuildRequest& request, const fs::path& scratch) {
+  return request.compiler.is_clang ? Planner(request, scratch).for_clang() : Planner(request, scratch).for_nvcc();
 }
 
 }  // namespace drywarp::cli
