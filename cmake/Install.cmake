@@ -69,6 +69,7 @@ if(DRYWARP_VIRTUAL_GPU)
     file(GLOB openblas_files "${openblas}/lib/*.so*" "${openblas}-*/licenses/*")
     install(FILES ${openblas_files} DESTINATION lib/drywarp/openblas)
   endif()
+  install(DIRECTORY python/drywarp python/drywarp_glue DESTINATION lib/drywarp/python PATTERN __pycache__ EXCLUDE)
   install(DIRECTORY devices DESTINATION share/drywarp)
 endif()
 

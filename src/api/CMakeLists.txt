@@ -21,6 +21,7 @@ add_subdirectory(libraries)
 add_subdirectory(driver)
 target_link_libraries(drywarp_api PRIVATE drywarp_driver)
 
+add_subdirectory(python)
 add_subdirectory(cudart12)
 add_subdirectory(nvml)
 add_subdirectory(log)

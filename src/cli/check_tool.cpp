@@ -14,10 +14,12 @@
 #include "support/error.h"
 #include "support/kernel_choice.h"
 #include "support/report.h"
+#include "check/interim_reports.h"
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 namespace drywarp::cli {
 namespace {
@@ -66,6 +68,7 @@ class CheckTool final : public Tool {
     options_.export_to_environment();
     preload("libdrywarp_io.so");
     inbox_.emplace();
+    interim_.emplace([this](int process) { return report_news_of(process); });
   }
 
   void compiled(const std::string& warnings) override {
@@ -73,22 +76,13 @@ class CheckTool final : public Tool {
   }
 
   bool report() override {
+    interim_.reset();
     check::Results results = inbox_->read();
-    std::vector<check::Finding>& findings = results.findings;
-    const size_t in_other_kernels = drop_other_kernels(results);
-    check::resolve_host_frames(findings);
-    check::add_unless_found(findings, of_compiler_);
-    const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
-      return std::ranges::none_of(suppressions_, [&](const check::Suppression& each) { return each.hides(finding); });
-    });
-    const size_t suppressed = check::fold({hidden.begin(), hidden.end()}).size();
-    findings.erase(hidden.begin(), hidden.end());
-    check::drop_effects_of_races(findings);
-    check::Report report{.findings = check::fold(std::move(findings)),
-                         .suppressed = suppressed,
-                         .in_other_kernels = in_other_kernels,
-                         .launches = results.launches,
-                         .library_calls = results.library_calls};
+    const size_t in_other_kernels = has_fitting_patterns(results) ? drop_other_kernels(results) : 0;
+    check::Report report = select(std::move(results.findings), of_compiler_);
+    report.in_other_kernels = in_other_kernels;
+    report.launches = results.launches;
+    report.library_calls = results.library_calls;
     report.own_process = launched_process();
 
     json_.deliver([&] { return check::as_json(report); });
@@ -101,15 +95,47 @@ class CheckTool final : public Tool {
   }
 
  private:
-  // Returns the number of findings that --kernel leaves out. A pattern that fits nothing is a failure, and hides none.
+  check::Report select(std::vector<check::Finding> findings, const std::vector<check::Finding>& of_compiler) const {
+    check::resolve_host_frames(findings);
+    check::add_unless_found(findings, of_compiler);
+    const auto hidden = std::ranges::stable_partition(findings, [&](const check::Finding& finding) {
+      return std::ranges::none_of(suppressions_, [&](const check::Suppression& each) { return each.hides(finding); });
+    });
+    const size_t suppressed = check::fold({hidden.begin(), hidden.end()}).size();
+    findings.erase(hidden.begin(), hidden.end());
+    check::drop_effects_of_races(findings);
+    return {.findings = check::fold(std::move(findings)), .suppressed = suppressed};
+  }
+
+  // What has occurred in a process since it last asked.
+  std::string report_news_of(int process) {
+    check::Results results = inbox_->read();
+    std::vector<check::Finding> news;
+    for (size_t index = 0; index < results.findings.size(); ++index) {
+      check::Finding& finding = results.findings[index];
+      if (finding.witnesses.at(0).process != process) continue;
+      finding.count -= std::exchange(counts_told_[index], finding.count);
+      if (finding.count != 0) news.push_back(std::move(finding));
+    }
+    results.findings = std::move(news);
+    drop_other_kernels(results);
+    check::Report report = select(std::move(results.findings), {});
+    report.own_process = process;
+    return check::findings_as_text(report);
+  }
+
+  // A pattern of --kernel that fits nothing is a failure, and hides no finding.
+  bool has_fitting_patterns(const check::Results& results) const try {
+    KernelChoice(kernels_).require_matches(results.kernels, "that was launched");
+    return true;
+  } catch (const Error& error) {
+    report_failure(error.what());
+    return false;
+  }
+
+  // Returns the number of findings that --kernel leaves out.
   size_t drop_other_kernels(check::Results& results) const {
     const KernelChoice choice(kernels_);
-    try {
-      choice.require_matches(results.kernels, "that was launched");
-    } catch (const Error& error) {
-      report_failure(error.what());
-      return 0;
-    }
     std::set<std::string> chosen;
     for (const std::string& symbol : kernels_.empty() ? std::set<std::string>() : results.kernels) {
       if (const std::string name = function_name(symbol); choice.chooses(name, symbol)) chosen.insert(name);
@@ -139,6 +165,8 @@ class CheckTool final : public Tool {
   bool colour_ = terminal_wants_colour();
   std::optional<check::Inbox> inbox_;
   std::vector<check::Finding> of_compiler_;
+  std::map<size_t, uint64_t> counts_told_;  // by the index in the inbox
+  std::optional<check::InterimReports> interim_;
 };
 
 }  // namespace

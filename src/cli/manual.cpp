@@ -32,7 +32,7 @@ has findings and the program returned 0.
 A signal that kills the program kills the command.
 .SH ENVIRONMENT
 .TP
-.BR DRYWARP_DEVICE ", " DRYWARP_GPUS ", " DRYWARP_THREADS ", " DRYWARP_ENGINE ", " DRYWARP_SEED
+.BR DRYWARP_DEVICE ", " DRYWARP_GPUS ", " DRYWARP_THREADS ", " DRYWARP_ENGINE ", " DRYWARP_SEED ", " DRYWARP_TORCH
 The defaults of the options of these names.
 .TP
 .B DRYWARP_CUDA_HOME

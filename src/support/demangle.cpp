@@ -56,6 +56,13 @@ Text demangle_long(const std::string& name) {
   return Text(static_cast<char*>(result));
 }
 
+// Numba tags each name with a hundred letters that encode its options.
+std::string without_abi_tags(std::string name) {
+  for (size_t start = 0; (start = name.find("[abi:", start)) != name.npos;)
+    name.erase(start, std::min(name.find(']', start), name.size()) - start + 1);
+  return name;
+}
+
 }  // namespace
 
 std::string demangle(std::string_view symbol) {
@@ -69,7 +76,7 @@ std::string demangle(std::string_view symbol) {
 }
 
 std::string function_name(std::string_view symbol) {
-  std::string name = demangle(symbol);
+  std::string name = without_abi_tags(demangle(symbol));
   if (name.ends_with(" const")) name.resize(name.rfind(' '));
   if (!name.ends_with(')')) return name;
   name = name.substr(0, find_last_outside_brackets(name, '('));

@@ -32,7 +32,7 @@ struct Field {
   std::string (*print)(const Settings&);
 };
 
-constexpr std::array<Field, 6> fields = {{
+constexpr std::array<Field, 7> fields = {{
     {"device", "DRYWARP_DEVICE",
      [](Settings& settings, std::string_view text, std::string_view origin) {
        if (text.empty()) throw Error(fmt::format("{} must be a card's name or a device file, not ''", origin));
@@ -59,6 +59,12 @@ constexpr std::array<Field, 6> fields = {{
        settings.seed = parse_whole_number(origin, text, 0, UINT64_MAX);
      },
      [](const Settings& settings) { return settings.seed ? std::to_string(*settings.seed) : std::string(); }},
+    {"torch", "DRYWARP_TORCH",
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       if (text != "host" && text != "ptx") throw Error(fmt::format("{} must be host or ptx, not '{}'", origin, text));
+       settings.runs_torch_kernels = text == "ptx";
+     },
+     [](const Settings& settings) { return std::string(settings.runs_torch_kernels ? "ptx" : "host"); }},
     {"source", "DRYWARP_BUILT_FROM_SOURCE",
      [](Settings& settings, std::string_view, std::string_view) { settings.is_built_from_source = true; },
      [](const Settings& settings) { return std::string(settings.is_built_from_source ? "1" : ""); }},

@@ -3,9 +3,12 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/words.h"
+#include "support/cache.h"
+#include "support/hash.h"
 
 #include <algorithm>
 #include <array>
+#include <unistd.h>
 
 namespace drywarp {
 
@@ -25,6 +28,24 @@ const std::vector<std::string>& SourceFiles::lines_of(const std::string& file) {
   return lines;
 }
 
+std::string keep_source_text(std::string_view text, const std::filesystem::path& name) try {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  // CuPy writes its text into a folder of its own there, and deletes that.
+  const bool lasts = fs::is_regular_file(name, ignored) && !name.native().starts_with((fs::temp_directory_path() / "tmp").native());
+  if ((lasts && read_file(name) == text) || !Cache("sources").make_folder()) return {};
+  const fs::path folder = cache_root() / "sources" / Hasher().add(text).hex().substr(0, 16);
+  const fs::path path = folder / (name.has_filename() ? name.filename() : "default_program");
+  if (fs::exists(path)) return path;
+  fs::create_directory(folder);
+  const fs::path draft = folder / std::to_string(gettid());
+  write_file(draft, text);
+  fs::rename(draft, path);
+  return path;
+} catch (const std::exception&) {
+  return {};
+}
+
 std::string short_path(const std::string& file) {
   std::error_code error;
   const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
@@ -32,11 +53,15 @@ std::string short_path(const std::string& file) {
   return relative.empty() || *relative.begin() == ".." ? path : relative;
 }
 
+bool is_in_python_package(const std::string& file) {
+  return file.find("/site-packages/") != file.npos || file.find("/dist-packages/") != file.npos;
+}
+
 bool is_system_source(const std::string& file) {
   constexpr std::array marks{"/usr/include/",       "/usr/lib/",      "/usr/local/cuda",      "/targets/x86_64-linux/",
                              "/include/c++/",       "/include/cccl/", "/include/crt/",        "/tmpxft_",
-                             "/usr/local/include/", "/lib/clang/",    "/nvidia/cu13/include/"};
-  return std::ranges::any_of(marks, [&](const char* mark) { return file.find(mark) != file.npos; });
+                             "/usr/local/include/", "/lib/clang/",    "/lib/python3", "<frozen ", "/bin/pytest"};
+  return is_in_python_package(file) || std::ranges::any_of(marks, [&](const char* mark) { return file.find(mark) != file.npos; });
 }
 
 }  // namespace drywarp

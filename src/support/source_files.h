@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <vector>
+#include <filesystem>
 
 namespace drywarp {
 
@@ -16,10 +17,16 @@ class SourceFiles {
   std::map<std::string, std::vector<std::string>> files_;
 };
 
+// Keeps a text that a program compiles as it runs in a file of the cache, so that reports can quote it. Gives the path;
+// nothing where `name` is a lasting file with that text, or there is no cache.
+std::string keep_source_text(std::string_view text, const std::filesystem::path& name);
+
 // Relative to the working folder, where the file lies below it.
 std::string short_path(const std::string& file);
 
-// Whether a file belongs to the compiler, the toolkit or the system, and so is not where a user would look first.
+bool is_in_python_package(const std::string& file);
+
+// Whether a file belongs to the compiler, the toolkit, the system or a package, and so is not where a user would look first.
 bool is_system_source(const std::string& file);
 
 }  // namespace drywarp

@@ -1,7 +1,7 @@
 # The runtime API's entry points. An object library, because nothing within libdrywarp.so refers to them.
 add_library(drywarp_cudart OBJECT
   allocation.cpp arguments.cpp call.cpp capture.cpp devices.cpp graph_nodes.cpp graphs.cpp kernels.cpp launch_attributes.cpp per_thread.cpp
-  pools.cpp registration.cpp services.cpp streams.cpp transfers.cpp
+  logs.cpp pools.cpp registration.cpp services.cpp streams.cpp transfers.cpp
   arrays.cpp cuda12.cpp later_releases.cpp textures.cpp)
 drywarp_configure(drywarp_cudart)
 drywarp_unite(drywarp_cudart)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "../observers.h"
+#include "logs.h"
 
 namespace drywarp::api {
 namespace {
@@ -26,6 +27,7 @@ cudaError_t record_exception() noexcept {
     throw;
   } catch (const CudaError& error) {
     if (Observer* observer = Observer::get()) observer->call_failed(error);
+    log_failure(error);
     return last_error = error.code();
   } catch (...) {
     return last_error = current_exception_code();

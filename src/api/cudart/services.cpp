@@ -7,6 +7,7 @@
 #include "fatbin/loaded_code.h"
 #include "runtime/observer.h"
 #include "support/report.h"
+#include "support/source_files.h"
 
 namespace drywarp::api {
 
@@ -157,6 +158,11 @@ class RuntimeServices final : public replacement::Services {
     return code.linked_text();
   } catch (const std::exception&) {
     return std::nullopt;
+  }
+
+  std::string keep_source(std::string_view text, std::string_view name) override {
+    const std::string path = keep_source_text(text, name);
+    return path.find_first_of("\"\\\n") == path.npos ? path : "";
   }
 
   bool is_observed() override {

@@ -172,6 +172,10 @@ std::byte* AddressSpace::backing(Address address, size_t size) const {
   return covers(registered_, address, size) ? static_cast<std::byte*>(pointer(address)) : nullptr;
 }
 
+void* AddressSpace::host_address(Address address) const {
+  return pointer(address - start_ < span_ ? address + span_ : address);
+}
+
 std::optional<unsigned> AddressSpace::device_of(Address address) const {
   const size_t region = (address - start_) / region_size;
   if (region > devices_ || region == host_region) return std::nullopt;

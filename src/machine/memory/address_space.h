@@ -75,6 +75,8 @@ class AddressSpace {
 
   // Where the host can read and write `size` bytes at a device address; null unless all are mapped or registered.
   std::byte* backing(Address address, size_t size) const;
+  // The same for an address that may be mapped only later, such as a graph's.
+  void* host_address(Address address) const;
 
   // The device in whose region an address lies, mapped or not. Safe in a signal handler.
   std::optional<unsigned> device_of(Address address) const;

@@ -46,10 +46,10 @@ class LibraryRun final : public DeviceAccess {
     if (begin == end) return nullptr;
     const Memory& memory = device_.memory();
     const bool may_reach =
-        memory.space().find(begin, end - begin, device_.reach(), operand.use != Use::read) != nullptr;
+        memory.space().find(begin, end - begin, device_.reach(), writes(operand.use)) != nullptr;
     std::byte* const backing = may_reach ? memory.space().backing(begin, end - begin) : nullptr;
     const bool is_reported = observer_ != nullptr && observer_->uses(operand, begin, end, backing != nullptr);
-    const char* const verb = operand.use == Use::read ? "reads" : "writes";
+    const char* const verb = writes(operand.use) ? "writes" : "reads";
     if (backing == nullptr) {
       stop(isa::FaultKind::illegal_address, is_reported,
            fmt::format("{} {} bytes of `{}` at {:#x}, {}", verb, end - begin, operand.name, begin,

@@ -60,8 +60,11 @@ struct Shape {
   }
 };
 
-// `write` gives every element a value without looking at the old one. `scratch` may leave some without.
-enum class Use : uint8_t { read, write, update, scratch };
+// `write` gives every element a value without looking at the old one. `scratch` may leave some without. `pick` reads
+// elements that need not all have one.
+enum class Use : uint8_t { read, write, update, scratch, pick };
+
+constexpr bool writes(Use use) { return use != Use::read && use != Use::pick; }
 
 struct Operand {
   std::string_view name;  // of the parameter, for messages

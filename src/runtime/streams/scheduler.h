@@ -67,6 +67,8 @@ class Scheduler {
   // Unlike Task::done, it never sees only some of the tasks that end together.
   bool is_done(Task& task);
   void wait(Task& task);
+  // For a wait that the program has not asked for, and so cannot rely on.
+  void wait_unobserved(Task& task) { wait_for(task, Task::State::done); }
   void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
 
   // The task whose Steps the calling thread is running, if any.

@@ -181,6 +181,18 @@ void Stream::synchronize() {
   device_.deliver_results();
 }
 
+bool Stream::catch_up() {
+  Lock held = lock();
+  if (capture() != nullptr) return false;
+  const std::vector<TaskPtr> earlier = predecessors();
+  held.unlock();
+  for (const TaskPtr& task : earlier) {
+    if (task) device_.scheduler().wait_unobserved(*task);
+  }
+  device_.require_usable();
+  return true;
+}
+
 void Stream::block_if_asked() {
   if (device_.environment().launches_block && !is_being_captured()) synchronize();
 }

@@ -52,6 +52,8 @@ class Stream : public std::enable_shared_from_this<Stream> {
 
   bool query();
   void synchronize();
+  // Waits until work that is issued now could start. To an observer the host has not waited. False during a capture.
+  bool catch_up();
   // After a launch, for CUDA_LAUNCH_BLOCKING.
   void block_if_asked();
 

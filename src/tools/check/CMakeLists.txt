@@ -1,5 +1,5 @@
 # What both halves share.
-add_library(drywarp_check_findings STATIC finding.cpp messages.cpp options.cpp)
+add_library(drywarp_check_findings STATIC finding.cpp interim_reports.cpp messages.cpp options.cpp)
 drywarp_configure(drywarp_check_findings)
 target_include_directories(drywarp_check_findings PUBLIC "${PROJECT_BINARY_DIR}/layers/check/src")
 target_link_libraries(drywarp_check_findings PUBLIC drywarp_support)
@@ -11,7 +11,8 @@ set(accesses memory/bounds.cpp cluster_checker.cpp races/convergence.cpp memory/
   probes/memory_probes.cpp races/ordering.cpp races/fast_path.cpp races/races.cpp memory/transfers.cpp
   memory/unwritten.cpp)
 set(rest races/activity.cpp memory/async_copies.cpp probes/byte_moves.cpp checker.cpp races/clock.cpp
-  host/host_accesses.cpp host/host_calls.cpp host/host_trace.cpp probes/instrument.cpp memory/region.cpp reporter.cpp
+  host/host_accesses.cpp host/host_calls.cpp host/host_trace.cpp host/python_stack.cpp
+  probes/instrument.cpp memory/region.cpp reporter.cpp
   probes/shadow_registers.cpp  probes/sites.cpp races/timeline.cpp)
 drywarp_layer(check USES support machine runtime check_findings LIBRARIES ${CMAKE_DL_LIBS} SOURCES ${accesses} ${rest})
 drywarp_unite(drywarp_check GROUPS accesses rest)

@@ -9,6 +9,7 @@
 #include "check/probes/instrument.h"
 #include "runtime/device/device.h"
 #include "runtime/modules/function.h"
+#include "check/interim_reports.h"
 
 namespace drywarp::check {
 namespace {
@@ -223,7 +224,16 @@ class Checker final : public runtime::Observer {
     process_.reporter.send_counts(true);
   }
 
+  std::string report_new_findings() {
+    process_.timeline.let_tasks_finish();
+    const uint64_t occurrences = process_.reporter.occurrences();
+    if (std::exchange(reported_occurrences_, occurrences) == occurrences) return {};
+    process_.reporter.send_counts(true);
+    return InterimReports::ask();
+  }
+
  private:
+  uint64_t reported_occurrences_ = 0;
   Process process_;
   HostAccesses host_;
   Coverage coverage_;
@@ -234,6 +244,11 @@ class Checker final : public runtime::Observer {
 std::unique_ptr<runtime::Observer> make_checker() {
   const std::optional<Options> options = Options::from_environment();
   return options ? std::make_unique<Checker>(*options) : nullptr;
+}
+
+std::string report_new_findings() {
+  auto* const checker = dynamic_cast<Checker*>(runtime::Observer::get());
+  return checker != nullptr ? checker->report_new_findings() : "";
 }
 
 }  // namespace drywarp::check

@@ -8,4 +8,7 @@ namespace drywarp::check {
 // Null unless the process runs under that command.
 std::unique_ptr<runtime::Observer> make_checker();
 
+// Lets the work that was issued end, and gives the command's text for what has occurred since the last call.
+std::string report_new_findings();
+
 }  // namespace drywarp::check

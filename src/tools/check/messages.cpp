@@ -12,7 +12,7 @@ namespace drywarp::check {
 
 auto members(wire::Is<Line> auto& x) { return std::tie(x.file, x.line); }
 auto members(wire::Is<HostFrame> auto& x) { return std::tie(x.object, x.offset); }
-auto members(wire::Is<Place> auto& x) { return std::tie(x.role, x.lines, x.ptx, x.frames); }
+auto members(wire::Is<Place> auto& x) { return std::tie(x.role, x.lines, x.ptx, x.frames, x.is_on_host); }
 auto members(wire::Is<Witness> auto& x) { return std::tie(x.process, x.program, x.command, x.count); }
 auto members(wire::Is<Finding> auto& x) {
   return std::tie(x.kind, x.message, x.kernel, x.help, x.places, x.count, x.witnesses);

@@ -31,6 +31,13 @@ void Reporter::send_counts(bool exact) {
   }
 }
 
+uint64_t Reporter::occurrences() {
+  const std::scoped_lock lock(mutex_);
+  uint64_t sum = 0;
+  for (const auto& [key, tally] : tallies_) sum += tally.count;
+  return sum;
+}
+
 std::string bytes_text(uint64_t count) { return with_commas(count) + (count == 1 ? " byte" : " bytes"); }
 
 }  // namespace drywarp::check

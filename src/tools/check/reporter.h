@@ -31,6 +31,7 @@ class Reporter {
   Count& report(const Key& key, const Describe& describe);
   // Unless `exact`, only those that have doubled, so that a long run sends few lines.
   void send_counts(bool exact);
+  uint64_t occurrences();
 
  private:
   struct Tally {

@@ -33,6 +33,13 @@ void add_own_options(std::vector<const char*>& options) {
     options.push_back("--generate-line-info");
 }
 
+// Makes the text's lines those of a file that a report can quote.
+std::string traceable(const std::string& text, std::string_view name) {
+  const std::string file = services().keep_source(text, name);
+  const size_t byte_order_mark = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  return file.empty() ? text : "#line 1 \"" + file + "\"\n" + text.substr(byte_order_mark);
+}
+
 // Empty where the options have asked for no such product.
 std::string product_of(nvrtcProgram program, decltype(nvrtcGetPTXSize) get_size, decltype(nvrtcGetPTX) get) {
   size_t size = 0;
@@ -45,6 +52,22 @@ std::string product_of(nvrtcProgram program, decltype(nvrtcGetPTXSize) get_size,
 }  // namespace drywarp::replacement
 
 using namespace drywarp::replacement;
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name, int count,
+                               const char* const* headers, const char* const* header_names) {
+  const bool is_whole = source != nullptr && count >= 0 && (count == 0 || (headers != nullptr && header_names != nullptr));
+  if (!is_whole || !services().is_observed())
+    return REAL(nvrtcCreateProgram, program, source, name, count, headers, header_names);
+  std::vector<std::string> texts;
+  std::vector<const char*> traced;
+  texts.reserve(count);
+  for (int index = 0; index < count; ++index) {
+    const bool is_given = headers[index] != nullptr && header_names[index] != nullptr;
+    traced.push_back(is_given ? texts.emplace_back(traceable(headers[index], header_names[index])).c_str() : nullptr);
+  }
+  const std::string text = traceable(source, name != nullptr ? name : "");
+  return REAL(nvrtcCreateProgram, program, text.c_str(), name, count, traced.data(), header_names);
+}
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* given) {
   if (count < 0 || (count != 0 && given == nullptr)) return REAL(nvrtcCompileProgram, program, count, given);
@@ -63,7 +86,6 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
 }
 
 PASS_ON(nvrtcAddNameExpression, 2)
-PASS_ON(nvrtcCreateProgram, 6)
 PASS_ON(nvrtcDestroyProgram, 1)
 PASS_ON(nvrtcGetCUBIN, 2)
 PASS_ON(nvrtcGetCUBINSize, 2)

@@ -55,6 +55,7 @@ void check_failed_call(Process& process, const runtime::CudaError& error) {
   // Every call after a fault fails, and only the first of an unreported one is news.
   if (is_kernels_fault(error.code()) && process.has_faulted.exchange(true)) return;
   const HostTrace trace = HostTrace::capture();
+  if (!is_kernels_fault(error.code()) && trace.is_of_python_package()) return;
   process.reporter.report({Kind::api_error, trace.hash(), uint64_t(error.code())}, [&] {
     std::string call = trace.entry_point();
     const bool is_launch = call == "__cudaLaunchKernel" || call == "__cudaPushCallConfiguration";
@@ -83,6 +84,7 @@ void check_failed_library_call(Process& process, std::string_view function, std:
                                const runtime::CudaError& error) {
   if (is_benign(error.code()) || (is_kernels_fault(error.code()) && process.has_faulted.exchange(true))) return;
   const HostTrace trace = HostTrace::capture();
+  if (!is_kernels_fault(error.code()) && trace.is_of_python_package()) return;
   process.reporter.report({Kind::api_error, trace.hash(), std::hash<std::string_view>{}(status)}, [&] {
     return Finding{.message = fmt::format("{} fails with {}: {}", function, status, error.cause().text),
                    .places = {trace.place("called here")}};
@@ -95,7 +97,7 @@ void check_leaks(Process& process, std::optional<unsigned> device) {
     const bool is_programs = region->owner == runtime::Owner::program || region->owner == runtime::Owner::pool ||
                              region->owner == runtime::Owner::heap;
     if (!is_programs || region->type == RegionInfo::Type::registered ||
-        device.value_or(region->device) != region->device)
+        device.value_or(region->device) != region->device || region->allocated_by.trace.is_of_python_package())
       continue;
     process.reporter.report({Kind::leak, region->allocated_by.key()}, [&] {
       return Finding{.message = fmt::format("leak of {} of {}", bytes_text(region->size), region->name()),

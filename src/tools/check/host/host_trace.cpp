@@ -9,6 +9,7 @@
 #include <filesystem>
 
 #include "support/paths.h"
+#include "support/source_files.h"
 
 namespace drywarp::check {
 namespace {
@@ -25,10 +26,17 @@ bool is_drywarp(const link_map* object) {
   return object == own || (object != nullptr && std::string_view(object->l_name).starts_with(replacements));
 }
 
+bool is_interpreter(const link_map* object) {
+  Dl_info info;
+  static const link_map* const interpreter = object_at(dlsym(RTLD_DEFAULT, "Py_IsInitialized"), info);
+  return object == interpreter;
+}
+
 }  // namespace
 
 HostTrace HostTrace::capture() {
   HostTrace trace;
+  trace.python_ = PythonStack::capture();
   trace.size_ = size_t(backtrace(trace.addresses_.data(), int(trace.addresses_.size())));
   return trace;
 }
@@ -36,6 +44,7 @@ HostTrace HostTrace::capture() {
 HostTrace HostTrace::capture_from(const void* instruction) {
   const HostTrace whole = capture();
   HostTrace trace;
+  trace.python_ = whole.python_;
   trace.addresses_[trace.size_++] = const_cast<char*>(static_cast<const char*>(instruction)) + 1;  // as if it returned
   bool has_passed = false;
   for (void* address : whole.addresses()) {
@@ -58,12 +67,26 @@ std::string HostTrace::entry_point() const {
   return name;
 }
 
+bool HostTrace::is_of_python_package() const {
+  const Place caller = place({});
+  // These only pass Python's own calls on.
+  const auto is_binding = [](const HostFrame& frame) {
+    return std::ranges::any_of(std::array{"/cuda/bindings/", "/libffi", "/_ctypes."},
+                               [&](const char* mark) { return frame.object.find(mark) != std::string::npos; });
+  };
+  const auto native = std::ranges::find_if_not(caller.frames, is_binding);
+  if (native == caller.frames.end()) return !caller.lines.empty() && is_in_python_package(caller.lines[0].file);
+  // Conda keeps PyTorch's libraries beside all others.
+  return is_in_python_package(native->object) || native->object.ends_with("/libc10_cuda.so");
+}
+
 Place HostTrace::place(std::string role) const {
-  Place place{.role = std::move(role)};
+  Place place{.role = std::move(role), .lines = python_.lines(), .is_on_host = true};
   for (const void* address : addresses()) {
     Dl_info info;
     const link_map* object = object_at(address, info);
     if (object == nullptr || is_drywarp(object)) continue;
+    if (!place.lines.empty() && is_interpreter(object)) break;
     std::error_code error;
     const std::string path =
         *object->l_name == '\0' ? program_path().native() : std::filesystem::absolute(object->l_name, error).native();
@@ -73,7 +96,8 @@ Place HostTrace::place(std::string role) const {
 }
 
 uint64_t HostTrace::hash() const {
-  return std::hash<std::string_view>{}({reinterpret_cast<const char*>(addresses_.data()), addresses().size_bytes()});
+  const std::string_view bytes(reinterpret_cast<const char*>(addresses_.data()), addresses().size_bytes());
+  return std::hash<std::string_view>{}(bytes) ^ python_.hash();
 }
 
 }  // namespace drywarp::check

@@ -1,7 +1,7 @@
 // Where in the program's host code a call of CUDA was made.
 #pragma once
 
-#include "check/finding.h"
+#include "check/host/python_stack.h"
 
 namespace drywarp::check {
 
@@ -15,6 +15,9 @@ class HostTrace {
 
   // The function of CUDA that the program called, such as "cudaMalloc"; empty if that is not known.
   std::string entry_point() const;
+  // Whether one of Python's installed packages made the call for its own ends. Those keep memory in pools, try calls
+  // that may fail, and raise an exception where a failure matters.
+  bool is_of_python_package() const;
   Place place(std::string role) const;
   uint64_t hash() const;
 
@@ -23,6 +26,7 @@ class HostTrace {
 
   std::array<void*, 28> addresses_{};
   size_t size_ = 0;
+  PythonStack python_;
 };
 
 }  // namespace drywarp::check

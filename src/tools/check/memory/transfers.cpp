@@ -265,9 +265,9 @@ class LibraryCheck final : public runtime::LibraryObserver {
     operand.shape.for_each_run([&](uint64_t first, uint64_t last) {
       const Stretch stretch{region, base + first * size, std::min(base + last * size, region->size)};
       if (stretch.begin >= stretch.end) return;
-      check_.access(stretch, operand.use != Use::read);
+      check_.access(stretch, runtime::writes(operand.use));
       if (needs_values && !unwritten) unwritten = first_unwritten(stretch, size);
-      if (operand.use != Use::read) mark_written(stretch);
+      if (runtime::writes(operand.use)) mark_written(stretch);
     });
     if (!unwritten) return;
     report(Kind::uninitialized, operand.name, [&] {
@@ -297,7 +297,7 @@ class LibraryCheck final : public runtime::LibraryObserver {
     const bool is_freed = starts_within && region->freed_by;
     report(is_freed ? Kind::use_after_free : Kind::out_of_bounds, operand.name, [&] {
       const std::string access = fmt::format("{} {} `{}`", check_.activity().name(),
-                                             operand.use == runtime::Use::read ? "reads" : "writes", operand.name);
+                                             runtime::writes(operand.use) ? "writes" : "reads", operand.name);
       Finding finding{
           .help =
               "the sizes, leading dimensions and strides of the call count elements; those of cudaMalloc count bytes"};

@@ -91,9 +91,9 @@ class Writer {
       add(Style::gutter, fmt::format("{:5} | ", line.line));
       add_line(Style::plain, place.ptx.empty() ? source[line.line - 1] : place.ptx);
     }
-    if (index != 0 && place.frames.empty()) add_line(Style::plain, "        inside " + position(place.lines[0]));
-    // A kernel's whole inline stack, but of the host's only the nearest callers.
-    size_t callers_left = place.frames.empty() ? place.lines.size() : 2;
+    if (index != 0 && !place.is_on_host) add_line(Style::plain, "        inside " + position(place.lines[0]));
+    // A kernel's whole inline stack, but of the host's only the nearest callers; Python's calls nest deeper.
+    size_t callers_left = !place.is_on_host ? place.lines.size() : line.file.ends_with(".py") ? 6 : 2;
     for (size_t at = index + 1; at < place.lines.size() && callers_left != 0; ++at) {
       const Line& caller = place.lines[at];
       if (caller == place.lines[at - 1] || (is_system_source(caller.file) && !is_system_source(line.file))) continue;
@@ -132,14 +132,22 @@ pre { border-left: 3px solid var(--bad); font-size: 14px; overflow-wrap: anywher
 .help { color: var(--good); }
 )";
 
-}  // namespace
+constexpr size_t most_shown = 100;
 
-std::string as_text(const Report& report, bool colour) {
-  constexpr size_t most_shown = 100;
-  Writer writer(report, colour ? with_escapes : unmarked);
+std::string first_findings(const Report& report, Markup markup) {
+  Writer writer(report, markup);
   std::string text;
   for (const Finding& finding : std::span(report.findings).first(std::min(most_shown, report.findings.size())))
     text += writer.write(finding) + '\n';
+  return text;
+}
+
+}  // namespace
+
+std::string findings_as_text(const Report& report) { return first_findings(report, unmarked); }
+
+std::string as_text(const Report& report, bool colour) {
+  const std::string text = first_findings(report, colour ? with_escapes : unmarked);
   const std::string cut = report.findings.size() > most_shown
                               ? fmt::format("; the first {} are shown, and --json or --html has all", most_shown)
                               : "";

@@ -22,6 +22,8 @@ struct Report {
 
 // Its last line says what was checked, and what came of it.
 std::string as_text(const Report& report, bool colour);
+// The same without that line, and without colour.
+std::string findings_as_text(const Report& report);
 std::string as_html(const Report& report);
 
 std::string as_json(const Report& report);

@@ -4,6 +4,7 @@
 #include <llvm/DebugInfo/Symbolize/Symbolize.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/demangle.h"
 #include "support/source_files.h"
@@ -41,6 +42,8 @@ bool is_system_library(const std::string& object) {
 void resolve(Place& place, llvm::symbolize::LLVMSymbolizer& symbolizer) {
   std::vector<Call> calls;
   for (const HostFrame& frame : place.frames) {
+    // A framework's libraries take long to read, and Python's lines say more.
+    if (!place.lines.empty() && is_in_python_package(frame.object)) continue;
     if (!is_system_library(frame.object)) std::ranges::move(calls_at(frame, symbolizer), std::back_inserter(calls));
   }
   // A launch goes through stubs. Under nvcc, whose stub holds the kernel's mangled name, it then goes through a host
@@ -55,10 +58,12 @@ void resolve(Place& place, llvm::symbolize::LLVMSymbolizer& symbolizer) {
   std::erase_if(calls, [](const Call& call) { return call.line.line == 0 && call.function.starts_with("cuda"); });
   if (calls.empty()) return;
 
+  const std::vector<Line> of_python = std::exchange(place.lines, {});
   for (const Call& call : calls) {
     if (call.line.line != 0) place.lines.push_back(call.line);
   }
-  if (std::ranges::any_of(place.lines, std::not_fn(is_system_source), &Line::file)) return;
+  place.lines.insert(place.lines.end(), of_python.begin(), of_python.end());
+  if (!of_python.empty() || std::ranges::any_of(place.lines, std::not_fn(is_system_source), &Line::file)) return;
   place.lines = {calls[0].line};
   if (!calls[0].function.empty()) place.role += fmt::format(", in `{}`", calls[0].function);
 }

@@ -1,0 +1,97 @@
+"""The few changes with which each framework finds the virtual GPU, and shows `check` what its kernels do."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import re
+from types import ModuleType
+from typing import Any
+
+from . import IS_CHECKED, IS_OBSERVED, native
+
+
+def _add_to_list(variable: str, item: str) -> None:
+    items = [each for each in os.environ.get(variable, "").split(",") if each]
+    os.environ[variable] = ",".join(dict.fromkeys([*items, item]))
+
+
+# A framework's pool hides from `check` where a tensor ends, and that a new one has no values. CUDA's own does not.
+def before_torch(_torch: ModuleType) -> None:
+    variable = "PYTORCH_ALLOC_CONF" if "PYTORCH_ALLOC_CONF" in os.environ else "PYTORCH_CUDA_ALLOC_CONF"
+    if IS_CHECKED and "backend" not in os.environ.get(variable, ""):
+        _add_to_list(variable, "backend:cudaMallocAsync")
+
+
+def before_jax(_jax: ModuleType) -> None:
+    if IS_CHECKED:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")
+
+
+def after_cupy(cupy: Any) -> None:
+    if IS_CHECKED:
+        cupy.cuda.set_allocator(cupy.cuda.malloc_async)
+
+
+def after_jax_hardware(hardware: Any) -> None:
+    """JAX looks for the driver's device files."""
+    hardware.has_visible_nvidia_gpu = lambda: True
+
+
+def after_cuda_bindings(cyruntime: Any) -> None:
+    """Its modules and CuPy's call the runtime through Cython's table, which leads to a static copy of NVIDIA's."""
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+    new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(("PyCapsule_New", ctypes.pythonapi))
+    table = cyruntime.__pyx_capi__
+    for name, capsule in table.items():
+        own = getattr(native.runtime, "cudaRuntimeGetVersion" if name == "getLocalRuntimeVersion" else name, None)
+        if own is not None:
+            table[name] = new_capsule(own, name_of(capsule), None)
+
+
+def after_numba(dispatcher: Any) -> None:
+    if not IS_OBSERVED:
+        return
+    initialize = dispatcher._Kernel.__init__
+
+    @functools.wraps(initialize)
+    def with_lines(*args: Any, **options: Any) -> None:
+        initialize(*args, **{**options, "lineinfo": not options.get("debug")})
+
+    dispatcher._Kernel.__init__ = with_lines
+
+
+def after_cpp_extension(cpp_extension: Any) -> None:
+    """An extension keeps PTX for each architecture that it is built for."""
+    architecture_flags = cpp_extension._get_cuda_arch_flags
+
+    @functools.wraps(architecture_flags)
+    def with_ptx(cflags: list[str] | None = None) -> list[str]:
+        flags = architecture_flags(cflags)
+        numbers = re.findall(r"arch=compute_(\w+),code=sm_", " ".join([*flags, *(cflags or [])]))
+        ptx = [f"-gencode=arch=compute_{number},code=compute_{number}" for number in numbers]
+        return list(dict.fromkeys([*flags, *ptx, *["-lineinfo"] * IS_OBSERVED]))
+
+    cpp_extension._get_cuda_arch_flags = with_ptx
+
+
+def before_pytest(_config: ModuleType) -> None:
+    if IS_CHECKED:
+        _add_to_list("PYTEST_PLUGINS", f"{__package__}.pytest_plugin")
+
+
+def _refuse(name: str) -> None:
+    raise ImportError(
+        f"drywarp does not support {name}: it reaches the driver through a stripped copy of NVIDIA's runtime, "
+        "which offers no way to another"
+    )
+
+
+def refuse_warp(module: ModuleType) -> None:
+    if any(os.path.exists(os.path.join(folder, "bin/warp.so")) for folder in getattr(module, "__path__", ())):
+        _refuse("Warp")
+
+
+def refuse_cute(_module: ModuleType) -> None:
+    _refuse("the CuTe DSL")
