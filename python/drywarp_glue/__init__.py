@@ -34,6 +34,7 @@ _AFTER = {
     "numba.cuda.dispatcher": "frameworks.after_numba",
     "torch": "pytorch.after_torch",
     "torch._dynamo": "pytorch.after_dynamo",
+    "torch._inductor.cudagraph_trees": "frameworks.after_cudagraph_trees",
     "torch._inductor.runtime.benchmarking": "tuning.after_inductor",
     "torch.utils.cpp_extension": "frameworks.after_cpp_extension",
     "torchvision": "pytorch.after_torchvision",

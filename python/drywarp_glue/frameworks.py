@@ -24,6 +24,12 @@ def before_torch(_torch: ModuleType) -> None:
         _add_to_list(variable, "backend:cudaMallocAsync")
 
 
+def after_cudagraph_trees(trees: Any) -> None:
+    """Inductor's graphs need PyTorch's pool. Without them, compiled code launches the same kernels."""
+    if IS_CHECKED and trees.torch.cuda.get_allocator_backend() != "native":
+        trees.cudagraphify_impl = lambda model, *_args, **_kwargs: model
+
+
 def before_jax(_jax: ModuleType) -> None:
     if IS_CHECKED:
         os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")

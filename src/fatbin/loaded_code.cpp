@@ -1,6 +1,7 @@
 #include "fatbin/loaded_code.h"
 
 #include "fatbin/bytes.h"
+#include "fatbin/grid_barrier.h"
 #include "support/cache.h"
 #include "support/hash.h"
 
@@ -163,7 +164,10 @@ void LoadedCode::add_cubin(std::string_view cubin) {
 
 void LoadedCode::add_containers(std::span<const Container> containers) {
   for (const Container& container : containers) {
-    if (is_device_runtime(container)) continue;
+    if (is_device_runtime(container)) {
+      units_.push_back({std::string(grid_barrier_ptx), "--compile-only"});
+      continue;
+    }
     const Image* cubin = container.best_cubin(card_arch_);
     if (!DeviceCode(container).runs_on(card_arch_) && cubin != nullptr &&
         KnownCubins::get().recall(cubin->contents())) {

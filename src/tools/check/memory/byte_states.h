@@ -12,9 +12,10 @@ inline constexpr unsigned copied_shift = 4;
 // A copy of this many unwritten bytes in a row is no struct's padding.
 inline constexpr uint64_t least_reported_run = 16;
 
-// Stores to `bytes` of a word, of which `unwritten` get no value. Other threads may be storing to the rest.
-inline void store(uint8_t& state, unsigned bytes, unsigned unwritten = 0) {
-  const auto own = uint8_t((bytes & ~unwritten) | unwritten << copied_shift);
+// Stores to `bytes` of a word, of which `unwritten` get no value. Other threads may be storing to the rest. The bytes
+// of `as_new` count as never copied.
+inline void store(uint8_t& state, unsigned bytes, unsigned unwritten = 0, unsigned as_new = 0) {
+  const auto own = uint8_t((bytes & ~unwritten) | (unwritten & ~as_new) << copied_shift);
   if (bytes == all_written) return poke(state, own);
   const auto others = uint8_t(~(bytes | bytes << copied_shift));
   for (uint8_t old = peek(state); uint8_t((old & others) | own) != old;) {

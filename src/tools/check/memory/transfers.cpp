@@ -105,15 +105,18 @@ class TransferCheck {
   void copy_states(const Stretch& from, const Stretch& to) {
     if (is_all_written(from)) return mark_written(to);
     const uint64_t least_run = process_.options.all_copies ? 1 : byte_states::least_reported_run;
+    // A framework clones tensors whose values it never needs. What it does with the clone is checked.
+    const bool is_clone = to.region && !to.region->is_host_visible() && activity_->issued_at.is_of_python_package();
+    const unsigned as_new = is_clone ? byte_states::all_written : 0;
     std::optional<uint64_t> first_reported;
     for (uint64_t at = from.begin, run = 0; at < from.end; ++at) {
       const uint64_t target = at - from.begin + to.begin;
       // A whole word at once, unless a run is still being measured.
       if (const unsigned written = peek(from.region->states[at / 4]) & byte_states::all_written;
-          (at | target) % 4 == 0 && at + 4 <= from.end && (first_reported || written == byte_states::all_written)) {
+          (at | target) % 4 == 0 && at + 4 <= from.end && (is_clone || first_reported || written == byte_states::all_written)) {
         if (to.region)
           byte_states::store(to.region->states[target / 4], byte_states::all_written,
-                             ~written & byte_states::all_written);
+                             ~written & byte_states::all_written, as_new);
         run = 0;
         at += 3;
         continue;
@@ -123,9 +126,9 @@ class TransferCheck {
       run = is_written || byte_states::is_copied(from.region->states, at) ? 0 : run + 1;
       if (run == least_run && !first_reported) first_reported = at + 1 - run;
       if (!to.region) continue;
-      byte_states::store(to.region->states[target / 4], 1U << target % 4, is_written ? 0 : 1U << target % 4);
+      byte_states::store(to.region->states[target / 4], 1U << target % 4, is_written ? 0 : 1U << target % 4, as_new);
     }
-    if (first_reported) report_unwritten(from, *first_reported);
+    if (first_reported && !is_clone) report_unwritten(from, *first_reported);
   }
 
  private:
