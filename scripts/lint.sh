@@ -81,18 +81,17 @@ tidy() {
 }
 
 lint_python() {
-  local scripts script
+  local scripts folder
   mapfile -d '' scripts < <(matching '\.py$' "$@")
   ((${#scripts[@]} > 0)) || return 0
   pip_install python "${python_linters[@]:?}"
   local -x PYTHONPATH=${tools:?}/python RUFF_NO_CACHE=true
   "$tools/python/bin/ruff" check --quiet "${scripts[@]}" || return
   "$tools/python/bin/ruff" format --quiet --diff "${scripts[@]}" || return
-  # One at a time, since scripts of different folders may share a name.
-  for script in "${scripts[@]}"; do
-    [[ $script != *tests/libraries/* ]] || continue
-    python3 -m mypy --strict --no-error-summary --cache-dir "$build/lint/mypy" "$script" || return
-  done
+  # A folder at a time, since scripts of different folders may share a name. Most tests have no annotations.
+  while IFS= read -rd '' folder; do
+    python3 -m mypy --no-error-summary --cache-dir "$build/lint/mypy" "$folder"/*.py || return
+  done < <(dirname -z "${scripts[@]}" | grep -zvE '/tests/(libraries|python)' | sort -zu)
 }
 
 lint() {

@@ -10,7 +10,7 @@ import pytest
 from . import native
 
 
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[untyped-decorator]
 def pytest_runtest_makereport() -> Generator[None, Any, None]:
     report = (yield).get_result()
     findings = native.new_findings().decode(errors="replace").rstrip()

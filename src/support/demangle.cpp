@@ -56,10 +56,13 @@ Text demangle_long(const std::string& name) {
   return Text(static_cast<char*>(result));
 }
 
-// Numba tags each name with a hundred letters that encode its options.
-std::string without_abi_tags(std::string name) {
+// Numba tags each name with a hundred letters that encode its options, and qualifies it by its Python scopes.
+std::string without_numbas_marks(std::string name) {
   for (size_t start = 0; (start = name.find("[abi:", start)) != name.npos;)
     name.erase(start, std::min(name.find(']', start), name.size()) - start + 1);
+  for (const std::string_view scope : {"__main__::", "_3clocals_3e::"}) {
+    if (const size_t start = name.rfind(scope, name.find('(')); start != name.npos) name.erase(0, start + scope.size());
+  }
   return name;
 }
 
@@ -76,7 +79,7 @@ std::string demangle(std::string_view symbol) {
 }
 
 std::string function_name(std::string_view symbol) {
-  std::string name = without_abi_tags(demangle(symbol));
+  std::string name = without_numbas_marks(demangle(symbol));
   if (name.ends_with(" const")) name.resize(name.rfind(' '));
   if (!name.ends_with(')')) return name;
   name = name.substr(0, find_last_outside_brackets(name, '('));

@@ -105,12 +105,15 @@ print(x[1], open("/proc/self/maps").read())'
   lacks out 'libopenblas|libLLVM'
   # Python ignores this signal, and a program must not inherit that.
   expect 141 drywarp run sh -c 'kill -PIPE $$'
+
+  expect 0 "$here/../python/run.sh"
 }
 
 case_pip_takes_a_git_url() {
   make_origin
   export DRYWARP_CUDA_HOME=${CUDACXX%/bin/*}
   pip_into_new_environment "git+file://$PWD/origin.git"
+  expect 0 "$here/../python/run.sh" short
 }
 
 case_a_git_url() {

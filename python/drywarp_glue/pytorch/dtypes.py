@@ -15,14 +15,17 @@ from .schema import Schema
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
 
-_PRODUCTS = "mm|bmm|(add|badd|addb)mm_?|addmv_?|v?dot|_addmm_activation|_?convolution|convolution_backward"
+_PRODUCTS = "mm|bmm|(add|baddb|addb)mm_?|addmv_?|v?dot|_addmm_activation|_?convolution|convolution_backward"
 _NORMS = "native_layer_norm.*|native_batch_norm.*|_native_batch_norm_legit|_batch_norm_with_update|batch_norm_backward"
 # A card has no kernel of these for integers.
 _NO_INTEGERS = re.compile(f"{_PRODUCTS}|(adaptive_)?(avg|max)_pool.*")
 # The CPU's kernels for narrow types are slow, or round sooner than a card's.
 _ALWAYS_WIDE = re.compile(f"{_PRODUCTS}|{_NORMS}|_fft_.*")
 # And of these a card has no narrow kernels either.
-_NEVER_WIDE = re.compile("_?linalg_(?!vector_norm|cross|matrix_exp).*|_?cholesky.*|triangular_solve|geqrf|ormqr|.*ctc.*")
+_NEVER_WIDE = re.compile(
+    "_?linalg_(?!vector_norm|cross|matrix_exp).*|_?cholesky.*|triangular_solve|geqrf|ormqr|.*ctc.*|special_.*|igamma.*"
+    "|_[cp]dist.*"
+)
 
 Function = Callable[[Arguments], tuple[Any, ...]]
 

@@ -21,7 +21,7 @@ def keep(replay: Callable[[], None]) -> Any:
     def compute() -> bool:
         try:
             replay()
-        except Exception:  # noqa: BLE001 - the graph fails, as it would after a kernel's assertion
+        except Exception:  # the graph fails, as it would after a kernel's assertion
             traceback.print_exc()
             return False
         return True

@@ -118,7 +118,8 @@ class HostKernel(Kernel):
                 continue
             for tensor, result in zip(tensors_in(arguments[name]), tensors_in(host[name])):
                 if tensor.shape != result.shape:
-                    tensor.resize_(result.shape).as_strided_(result.shape, result.stride())
+                    strides = torch.empty_like(result, device="meta").stride()
+                    tensor.resize_(result.shape).as_strided_(result.shape, strides)
                 elif not is_out or not result.untyped_storage().resizable():
                     continue
                 deliveries.append((on_host(tensor), result))

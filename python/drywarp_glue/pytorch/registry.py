@@ -22,7 +22,7 @@ _LAUNCH_NOTHING = re.compile(
     "empty|empty_strided|_efficientzerotensor|is_set_to|record_stream|_local_scalar_dense|_fused_sdp_choice"
 )
 # Kernels for all devices that launch CUDA kernels without the dispatcher.
-_HIDDEN_LAUNCHES = re.compile("_?convolution")
+_HIDDEN_LAUNCHES = re.compile(r"aten::(_?convolution|ldexp.*)")
 # The other operators of these layouts only call those of dense tensors.
 _OTHER_LAYOUTS = {
     "SparseCUDA": "_coalesce|_sparse_(log_)?softmax.*|_sparse_(mask_projection|sparse_matmul|sum_backward)|_to_.*"
@@ -80,7 +80,7 @@ def take_over(namespace: str) -> None:
 def take_over_aten() -> None:
     kernels: list[tuple[str, str, Callable[..., Any]]] = [("aten::copy_", "CUDA", CopyKernel(_find("aten::copy_")))]
     for name, base in _operators("aten"):
-        if _has_kernel(name, "CUDA") or (_HIDDEN_LAUNCHES.fullmatch(base) and not name.endswith(".out")):
+        if _has_kernel(name, "CUDA") or _HIDDEN_LAUNCHES.fullmatch(name):
             kernel = _dense_kernel(name, base)
             kernels += [(name, "CUDA", kernel)] if kernel else []
         for key, names in _OTHER_LAYOUTS.items():

@@ -20,7 +20,7 @@ _PICKS = re.compile(
 # These set every element of the tensor that they change.
 _FILLS = re.compile("(_foreach_)?(copy|fill|zero|normal|uniform|random|bernoulli|exponential|geometric|cauchy|log_normal)_")
 # On a card these may be in the host's memory.
-_MAY_BE_ON_HOST = re.compile(r"(index|_index_put_impl_)\.indices|.*\.(.*lengths|scalars)|_fft_.*")
+_MAY_BE_ON_HOST = re.compile(r"(index|_index_put_impl_)\.indices|.*\.(.*lengths|scalars)|_use_.*")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def _softmax(operator: Any) -> Callable[..., Any]:
 
 
 def _softmax_backward(operator: Any) -> Callable[..., Any]:
-    return lambda grad, output, dim, input_dtype: operator(grad, output, dim, grad.dtype).to(input_dtype)
+    return lambda grad, output, dim, input_dtype: operator(grad.to(output), output, dim, output.dtype).to(input_dtype)
 
 
 def _product_as(operator: Any) -> Callable[..., Any]:
@@ -106,14 +106,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "_log_softmax.out": _softmax(aten._log_softmax),
     "_softmax_backward_data": _softmax_backward(aten._softmax_backward_data),
     "_log_softmax_backward_data": _softmax_backward(aten._log_softmax_backward_data),
+    "histc": lambda x, *bins: aten.histc(x if x.is_floating_point() else x.double(), *bins).to(x.dtype),
     "native_dropout": _dropout,
     "_masked_scale": lambda x, mask, scale: x * mask * scale,
     "cudnn_batch_norm": _batch_norm,
     "cudnn_batch_norm_backward": _batch_norm_backward,
     "cudnn_grid_sampler": lambda x, grid: aten.grid_sampler_2d(x, grid, 0, 0, True),
     "cudnn_grid_sampler_backward": lambda x, grid, grad: aten.grid_sampler_2d_backward(grad, x, grid, 0, 0, True, [True] * 2),
-    "_use_cudnn_ctc_loss": lambda *_: False,
-    "_use_cudnn_ctc_loss.Tensor": lambda *_: False,
+    **{f"_use_{each}_ctc_loss{overload}": lambda *_: False for each in ("cudnn", "miopen") for overload in ("", ".Tensor")},
     "_thnn_fused_lstm_cell": _lstm_cell,
     "_thnn_fused_lstm_cell_backward_impl": _lstm_cell_backward,
     "_thnn_fused_gru_cell": _gru_cell,

@@ -105,6 +105,14 @@ CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, i
       [&] { kernel_of(handle)->set_attribute(device_for(*kernel_of(handle)), cudaFuncAttribute(attribute), value); });
 }
 
+// Only cuLaunchGrid would use the shape. PyCUDA sets it before each launch, and then gives it to cuLaunchKernel.
+CUresult cuFuncSetBlockShape(CUfunction handle, int x, int y, int z) {
+  return answer([&] {
+    const int64_t most = device_for(*kernel_of(handle)).card()[cudaDevAttrMaxThreadsPerBlock];
+    require(std::min({x, y, z}) > 0 && std::max({x, y, z}) <= most && int64_t{x} * y * z <= most);
+  });
+}
+
 CUresult cuFuncSetCacheConfig(CUfunction handle, CUfunc_cache preference) {
   return answer(
       [&] { kernel_of(handle)->set_cache_preference(device_for(*kernel_of(handle)), cudaFuncCache(preference)); });

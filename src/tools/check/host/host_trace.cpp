@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <cstring>
 
 #include "support/paths.h"
 #include "support/source_files.h"
@@ -30,6 +31,12 @@ bool is_interpreter(const link_map* object) {
   Dl_info info;
   static const link_map* const interpreter = object_at(dlsym(RTLD_DEFAULT, "Py_IsInitialized"), info);
   return object == interpreter;
+}
+
+// It only passes on what Python calls.
+bool is_binding(const link_map* object) {
+  return std::ranges::any_of(std::array{"/cuda/bindings/", "/libffi", "/_ctypes."},
+                             [&](const char* mark) { return std::strstr(object->l_name, mark) != nullptr; });
 }
 
 }  // namespace
@@ -69,15 +76,10 @@ std::string HostTrace::entry_point() const {
 
 bool HostTrace::is_of_python_package() const {
   const Place caller = place({});
-  // These only pass Python's own calls on.
-  const auto is_binding = [](const HostFrame& frame) {
-    return std::ranges::any_of(std::array{"/cuda/bindings/", "/libffi", "/_ctypes."},
-                               [&](const char* mark) { return frame.object.find(mark) != std::string::npos; });
-  };
-  const auto native = std::ranges::find_if_not(caller.frames, is_binding);
-  if (native == caller.frames.end()) return !caller.lines.empty() && is_in_python_package(caller.lines[0].file);
+  if (caller.frames.empty()) return !caller.lines.empty() && is_in_python_package(caller.lines[0].file);
   // Conda keeps PyTorch's libraries beside all others.
-  return is_in_python_package(native->object) || native->object.ends_with("/libc10_cuda.so");
+  const std::string& object = caller.frames[0].object;
+  return is_in_python_package(object) || object.ends_with("/libc10_cuda.so");
 }
 
 Place HostTrace::place(std::string role) const {
@@ -87,6 +89,7 @@ Place HostTrace::place(std::string role) const {
     const link_map* object = object_at(address, info);
     if (object == nullptr || is_drywarp(object)) continue;
     if (!place.lines.empty() && is_interpreter(object)) break;
+    if (!place.lines.empty() && is_binding(object)) continue;
     std::error_code error;
     const std::string path =
         *object->l_name == '\0' ? program_path().native() : std::filesystem::absolute(object->l_name, error).native();
