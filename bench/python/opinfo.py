@@ -76,7 +76,9 @@ def compare_values(operator: Any) -> None:
             assert (actual[0].shape, actual[0].dtype) == (expected[0].shape, expected[0].dtype)
         else:
             tolerance = 1e-4 if dtype.itemsize > 1 else 0
-            torch.testing.assert_close(actual, expected, check_device=False, equal_nan=True, rtol=tolerance, atol=tolerance)
+            torch.testing.assert_close(
+                actual, expected, check_device=False, equal_nan=True, rtol=tolerance, atol=tolerance
+            )
 
 
 def compare_types(operator: Any) -> None:

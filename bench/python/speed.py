@@ -1,6 +1,6 @@
 """Times PyTorch, Triton and Numba on the virtual GPU, each against its own way of running without a GPU.
 
-    drywarp run python bench/python/speed.py [training] [triton] [numba]
+drywarp run python bench/python/speed.py [training] [triton] [numba]
 """
 
 from __future__ import annotations
@@ -27,8 +27,16 @@ def training() -> Cases:
     layers = [nn.TransformerEncoderLayer(128, 4, 512, batch_first=True) for _ in range(2)]
     for name, model, x in (
         ("CNN", nn.Sequential(*convolutions, nn.Flatten(), nn.LazyLinear(10)), torch.randn(32, 3, 32, 32)),
-        ("small CNN", nn.Sequential(nn.Conv2d(1, 8, 3), nn.ReLU(), nn.Flatten(), nn.LazyLinear(10)), torch.randn(32, 1, 28, 28)),
-        ("transformer", nn.Sequential(nn.Embedding(999, 128), *layers, nn.Flatten(), nn.LazyLinear(10)), torch.randint(999, (8, 64))),
+        (
+            "small CNN",
+            nn.Sequential(nn.Conv2d(1, 8, 3), nn.ReLU(), nn.Flatten(), nn.LazyLinear(10)),
+            torch.randn(32, 1, 28, 28),
+        ),
+        (
+            "transformer",
+            nn.Sequential(nn.Embedding(999, 128), *layers, nn.Flatten(), nn.LazyLinear(10)),
+            torch.randint(999, (8, 64)),
+        ),
     ):
         model(x)
         optimizer = torch.optim.AdamW(model.to(DEVICE).parameters())

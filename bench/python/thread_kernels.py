@@ -6,11 +6,13 @@ from typing import Any
 import numpy
 from numba import cuda
 
+
 @cuda.jit
 def add(x: Any, y: Any) -> None:
     index = cuda.grid(1)
     if index < x.size:
         y[index] += 2 * x[index]
+
 
 @cuda.jit
 def product(a: Any, b: Any, c: Any) -> None:
@@ -24,4 +26,3 @@ def product(a: Any, b: Any, c: Any) -> None:
             total += left[y, step] * right[step, x]
         cuda.syncthreads()
     c[row, column] = total
-

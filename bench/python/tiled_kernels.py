@@ -40,7 +40,9 @@ def matmul(a: Any, b: Any) -> Any:
 
 
 @triton.jit
-def _attention(q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, LENGTH: tl.constexpr, SIZE: tl.constexpr) -> None:
+def _attention(
+    q: tl.tensor, k: tl.tensor, v: tl.tensor, out: tl.tensor, LENGTH: tl.constexpr, SIZE: tl.constexpr
+) -> None:
     tile = tl.program_id(1) * LENGTH * SIZE + tl.arange(0, 64)[:, None] * SIZE + tl.arange(0, SIZE)[None, :]
     queries = tl.load(q + tile + tl.program_id(0) * 64 * SIZE)
     largest, total = tl.full((64,), -float("inf"), tl.float32), tl.zeros((64,), tl.float32)

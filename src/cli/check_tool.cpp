@@ -3,6 +3,7 @@
 #include "launch/child_environment.h"
 #include "launch/launch.h"
 
+#include "check/interim_reports.h"
 #include "check/messages.h"
 #include "check/options.h"
 #include "check_report/compiler_warnings.h"
@@ -14,7 +15,6 @@
 #include "support/error.h"
 #include "support/kernel_choice.h"
 #include "support/report.h"
-#include "check/interim_reports.h"
 
 #include <unistd.h>
 

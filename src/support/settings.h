@@ -22,7 +22,7 @@ struct Settings {
   unsigned threads = usable_cores();
   Engine engine = Engine::automatic;
   std::optional<uint64_t> seed;
-  bool runs_torch_kernels = false;  // python/drywarp_glue reads its variable
+  bool runs_torch_kernels = false;    // python/drywarp_glue reads its variable
   bool is_built_from_source = false;  // by the command, for the card or the oldest that its compiler knows
 
   // Unset variables keep the defaults; a bad value throws an Error that names its variable.

@@ -1,14 +1,14 @@
 #include "support/source_files.h"
 
+#include "support/cache.h"
 #include "support/error.h"
 #include "support/file.h"
-#include "support/words.h"
-#include "support/cache.h"
 #include "support/hash.h"
+#include "support/words.h"
 
+#include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <unistd.h>
 
 namespace drywarp {
 
@@ -32,7 +32,8 @@ std::string keep_source_text(std::string_view text, const std::filesystem::path&
   namespace fs = std::filesystem;
   std::error_code ignored;
   // CuPy writes its text into a folder of its own there, and deletes that.
-  const bool lasts = fs::is_regular_file(name, ignored) && !name.native().starts_with((fs::temp_directory_path() / "tmp").native());
+  const bool lasts =
+      fs::is_regular_file(name, ignored) && !name.native().starts_with((fs::temp_directory_path() / "tmp").native());
   if ((lasts && read_file(name) == text) || !Cache("sources").make_folder()) return {};
   const fs::path folder = cache_root() / "sources" / Hasher().add(text).hex().substr(0, 16);
   const fs::path path = folder / (name.has_filename() ? name.filename() : "default_program");
@@ -58,10 +59,12 @@ bool is_in_python_package(const std::string& file) {
 }
 
 bool is_system_source(const std::string& file) {
-  constexpr std::array marks{"/usr/include/",       "/usr/lib/",      "/usr/local/cuda",      "/targets/x86_64-linux/",
-                             "/include/c++/",       "/include/cccl/", "/include/crt/",        "/tmpxft_",
-                             "/usr/local/include/", "/lib/clang/",    "/lib/python3", "<frozen ", "/bin/pytest"};
-  return is_in_python_package(file) || std::ranges::any_of(marks, [&](const char* mark) { return file.find(mark) != file.npos; });
+  constexpr std::array marks{"/usr/include/",       "/usr/lib/",      "/usr/local/cuda", "/targets/x86_64-linux/",
+                             "/include/c++/",       "/include/cccl/", "/include/crt/",   "/tmpxft_",
+                             "/usr/local/include/", "/lib/clang/",    "/lib/python3",    "<frozen ",
+                             "/bin/pytest"};
+  return is_in_python_package(file) ||
+         std::ranges::any_of(marks, [&](const char* mark) { return file.find(mark) != file.npos; });
 }
 
 }  // namespace drywarp

@@ -1,10 +1,10 @@
 // The lines of the user's sources, for reports.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
-#include <filesystem>
 
 namespace drywarp {
 
@@ -26,7 +26,8 @@ std::string short_path(const std::string& file);
 
 bool is_in_python_package(const std::string& file);
 
-// Whether a file belongs to the compiler, the toolkit, the system or a package, and so is not where a user would look first.
+// Whether a file belongs to the compiler, the toolkit, the system or a package, and so is not where a user would look
+// first.
 bool is_system_source(const std::string& file);
 
 }  // namespace drywarp

@@ -30,7 +30,9 @@ def convolutional():
 
 
 def transformer():
-    return nn.Sequential(nn.TransformerEncoderLayer(16, 2, 32, dropout=0, batch_first=True), nn.RMSNorm(16), nn.Linear(16, 3))
+    return nn.Sequential(
+        nn.TransformerEncoderLayer(16, 2, 32, dropout=0, batch_first=True), nn.RMSNorm(16), nn.Linear(16, 3)
+    )
 
 
 MODELS = {
@@ -133,7 +135,11 @@ def test_views_outputs_and_numbers():
     grown = torch.add(x, 1, out=torch.empty(0, device="cuda"))
     with pytest.warns(UserWarning, match="resized"):
         regrown = torch.mul(x, 2, out=torch.zeros(3, device="cuda"))
-    assert_close([x, grown, regrown, x[x > 20]], [expected, expected + 1, expected * 2, expected[expected > 20]], check_device=False)
+    assert_close(
+        [x, grown, regrown, x[x > 20]],
+        [expected, expected + 1, expected * 2, expected[expected > 20]],
+        check_device=False,
+    )
 
 
 def test_sparse_gradients():

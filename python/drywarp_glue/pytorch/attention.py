@@ -21,7 +21,9 @@ class _Attention:
     def __init__(self, given: Arguments, is_flash: bool, seed: int) -> None:
         self.query, key, value = (widened(given[name]).contiguous() for name in ("query", "key", "value"))
         self.group = self.query.size(1) // key.size(1)
-        self.key, self.value = (each.repeat_interleave(self.group, 1) if self.group > 1 else each for each in (key, value))
+        self.key, self.value = (
+            each.repeat_interleave(self.group, 1) if self.group > 1 else each for each in (key, value)
+        )
         self.scale = self.query.size(-1) ** -0.5 if given.get("scale") is None else given["scale"]
         self.dropout, self.seed = given.get("dropout_p", 0), seed
         self.is_causal = given.get("is_causal", False)

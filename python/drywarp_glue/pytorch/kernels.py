@@ -93,7 +93,9 @@ class HostKernel(Kernel):
             if isinstance(value, Tensor):
                 value = _tensor_on_host(value, parameter, device)
             elif isinstance(value, list):
-                value = [_tensor_on_host(each, parameter, device) if isinstance(each, Tensor) else each for each in value]
+                value = [
+                    _tensor_on_host(each, parameter, device) if isinstance(each, Tensor) else each for each in value
+                ]
             elif isinstance(value, torch.device):
                 value = CPU
             elif parameter.is_tensor and value is not None and not self.schema.takes_numbers:

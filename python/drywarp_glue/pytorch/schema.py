@@ -18,7 +18,9 @@ _PICKS = re.compile(
     "|attention|grid_sampler|ctc|unfold|addb?m[mv]|addr|cell"
 )
 # These set every element of the tensor that they change.
-_FILLS = re.compile("(_foreach_)?(copy|fill|zero|normal|uniform|random|bernoulli|exponential|geometric|cauchy|log_normal)_")
+_FILLS = re.compile(
+    "(_foreach_)?(copy|fill|zero|normal|uniform|random|bernoulli|exponential|geometric|cauchy|log_normal)_"
+)
 # On a card these may be in the host's memory.
 _MAY_BE_ON_HOST = re.compile(r"(index|_index_put_impl_)\.indices|.*\.(.*lengths|scalars)|_use_.*")
 
@@ -56,8 +58,12 @@ class Schema:
         self.takes_numbers: bool = torch._C._should_allow_numbers_as_tensors(self.name)
         # For each result, the name of the argument that it is, or None for a new one.
         written = {frozenset(each.alias_info.before_set): each.name for each in schema.arguments if each.is_write}
-        self.results = [each.alias_info and written.get(frozenset(each.alias_info.before_set)) for each in schema.returns]
-        self._depends_on_data = bool({torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output} & {*operator.tags})
+        self.results = [
+            each.alias_info and written.get(frozenset(each.alias_info.before_set)) for each in schema.returns
+        ]
+        self._depends_on_data = bool(
+            {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output} & {*operator.tags}
+        )
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         arguments = Arguments(zip(self.parameters, args), **kwargs)
@@ -75,6 +81,8 @@ class Schema:
     def waits_for_stream(self, arguments: Arguments) -> bool:
         """Whether on a card the host has to learn something from the device."""
         if self.name in ("index", "_index_put_impl_"):
-            is_mask = any(each is not None and each.is_cuda and each.element_size() == 1 for each in arguments["indices"])
+            is_mask = any(
+                each is not None and each.is_cuda and each.element_size() == 1 for each in arguments["indices"]
+            )
             return is_mask and (self.name == "index" or arguments["values"].is_cuda)
         return self._depends_on_data and arguments.get("output_size") is None

@@ -52,7 +52,11 @@ def _with_bias(gates: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _lstm_cell(
-    of_input: Tensor, of_hidden: Tensor, cell: Tensor, input_bias: Tensor | None = None, hidden_bias: Tensor | None = None
+    of_input: Tensor,
+    of_hidden: Tensor,
+    cell: Tensor,
+    input_bias: Tensor | None = None,
+    hidden_bias: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
     sums = (_with_bias(of_input, input_bias) + _with_bias(of_hidden, hidden_bias)).chunk(4, 1)
     enter, forget, candidate, leave = gates = sums[0].sigmoid(), sums[1].sigmoid(), sums[2].tanh(), sums[3].sigmoid()
@@ -77,7 +81,11 @@ def _lstm_cell_backward(
 
 
 def _gru_cell(
-    of_input: Tensor, of_hidden: Tensor, hidden: Tensor, input_bias: Tensor | None = None, hidden_bias: Tensor | None = None
+    of_input: Tensor,
+    of_hidden: Tensor,
+    hidden: Tensor,
+    input_bias: Tensor | None = None,
+    hidden_bias: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
     inputs, hiddens = _with_bias(of_input, input_bias).chunk(3, 1), _with_bias(of_hidden, hidden_bias).chunk(3, 1)
     reset, update = (inputs[0] + hiddens[0]).sigmoid(), (inputs[1] + hiddens[1]).sigmoid()
@@ -99,7 +107,11 @@ _PRODUCTS = {"mm": aten.mm, "bmm": aten.bmm, "addmm": aten.addmm, "baddbmm": ate
 
 # By name and overload.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{f"{name}.{overload}": _product_as(each) for name, each in _PRODUCTS.items() for overload in ("dtype", "dtype_out")},
+    **{
+        f"{name}.{overload}": _product_as(each)
+        for name, each in _PRODUCTS.items()
+        for overload in ("dtype", "dtype_out")
+    },
     "_softmax": _softmax(aten._softmax),
     "_softmax.out": _softmax(aten._softmax),
     "_log_softmax": _softmax(aten._log_softmax),
@@ -112,8 +124,14 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cudnn_batch_norm": _batch_norm,
     "cudnn_batch_norm_backward": _batch_norm_backward,
     "cudnn_grid_sampler": lambda x, grid: aten.grid_sampler_2d(x, grid, 0, 0, True),
-    "cudnn_grid_sampler_backward": lambda x, grid, grad: aten.grid_sampler_2d_backward(grad, x, grid, 0, 0, True, [True] * 2),
-    **{f"_use_{each}_ctc_loss{overload}": lambda *_: False for each in ("cudnn", "miopen") for overload in ("", ".Tensor")},
+    "cudnn_grid_sampler_backward": lambda x, grid, grad: aten.grid_sampler_2d_backward(
+        grad, x, grid, 0, 0, True, [True] * 2
+    ),
+    **{
+        f"_use_{each}_ctc_loss{overload}": lambda *_: False
+        for each in ("cudnn", "miopen")
+        for overload in ("", ".Tensor")
+    },
     "_thnn_fused_lstm_cell": _lstm_cell,
     "_thnn_fused_lstm_cell_backward_impl": _lstm_cell_backward,
     "_thnn_fused_gru_cell": _gru_cell,

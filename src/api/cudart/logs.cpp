@@ -50,8 +50,9 @@ class ErrorLog {
     const std::scoped_lock lock(mutex_);
     const size_t wanted = std::min<size_t>(end_ - (iterator != nullptr ? std::exchange(*iterator, end_) : 0), capacity);
     std::string text;
-    for (auto message = messages_.rbegin(); message != messages_.rend() && size_t(message - messages_.rbegin()) < wanted &&
-                                            message->size() <= room - text.size();
+    for (auto message = messages_.rbegin();
+         message != messages_.rend() && size_t(message - messages_.rbegin()) < wanted &&
+         message->size() <= room - text.size();
          ++message)
       text.insert(0, *message);
     return text;

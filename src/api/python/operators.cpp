@@ -69,8 +69,7 @@ void add_operands(std::vector<Operand>& operands, Operand operand, std::span<con
 LibraryWork work_of(const OperatorCall& call) {
   std::vector<Operand> operands;
   for (const TensorUse& tensor : std::span(call.tensors, call.tensor_count)) {
-    add_operands(operands, {interned(tensor.name), tensor.start, {}, tensor.use, tensor.element_size},
-                 axes_of(tensor));
+    add_operands(operands, {interned(tensor.name), tensor.start, {}, tensor.use, tensor.element_size}, axes_of(tensor));
   }
   return {interned(call.name), [operands = std::move(operands), operations = call.operations, unit = call.unit,
                                 compute = call.compute](DeviceAccess& device) {

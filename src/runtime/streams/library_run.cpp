@@ -45,8 +45,7 @@ class LibraryRun final : public DeviceAccess {
     const auto [begin, end] = bounds_of(operand);
     if (begin == end) return nullptr;
     const Memory& memory = device_.memory();
-    const bool may_reach =
-        memory.space().find(begin, end - begin, device_.reach(), writes(operand.use)) != nullptr;
+    const bool may_reach = memory.space().find(begin, end - begin, device_.reach(), writes(operand.use)) != nullptr;
     std::byte* const backing = may_reach ? memory.space().backing(begin, end - begin) : nullptr;
     const bool is_reported = observer_ != nullptr && observer_->uses(operand, begin, end, backing != nullptr);
     const char* const verb = writes(operand.use) ? "writes" : "reads";

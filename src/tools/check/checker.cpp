@@ -4,12 +4,12 @@
 #include "check/cluster_checker.h"
 #include "check/host/host_accesses.h"
 #include "check/host/host_calls.h"
+#include "check/interim_reports.h"
 #include "check/memory/transfers.h"
 #include "check/messages.h"
 #include "check/probes/instrument.h"
 #include "runtime/device/device.h"
 #include "runtime/modules/function.h"
-#include "check/interim_reports.h"
 
 namespace drywarp::check {
 namespace {

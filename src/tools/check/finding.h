@@ -35,9 +35,9 @@ struct HostFrame {
 };
 
 struct Place {
-  std::string role;         // "written by thread 3 of block 0"
-  std::vector<Line> lines;  // the innermost, then the calls that led there
-  std::string ptx;          // the instruction, where `lines` has only its line of PTX
+  std::string role;               // "written by thread 3 of block 0"
+  std::vector<Line> lines;        // the innermost, then the calls that led there
+  std::string ptx;                // the instruction, where `lines` has only its line of PTX
   std::vector<HostFrame> frames;  // come before `lines`, which are then Python's
   bool is_on_host = false;
 };

@@ -55,7 +55,8 @@ using namespace drywarp::replacement;
 
 nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const char* name, int count,
                                const char* const* headers, const char* const* header_names) {
-  const bool is_whole = source != nullptr && count >= 0 && (count == 0 || (headers != nullptr && header_names != nullptr));
+  const bool is_whole =
+      source != nullptr && count >= 0 && (count == 0 || (headers != nullptr && header_names != nullptr));
   if (!is_whole || !services().is_observed())
     return REAL(nvrtcCreateProgram, program, source, name, count, headers, header_names);
   std::vector<std::string> texts;

@@ -113,7 +113,8 @@ class TransferCheck {
       const uint64_t target = at - from.begin + to.begin;
       // A whole word at once, unless a run is still being measured.
       if (const unsigned written = peek(from.region->states[at / 4]) & byte_states::all_written;
-          (at | target) % 4 == 0 && at + 4 <= from.end && (is_clone || first_reported || written == byte_states::all_written)) {
+          (at | target) % 4 == 0 && at + 4 <= from.end &&
+          (is_clone || first_reported || written == byte_states::all_written)) {
         if (to.region)
           byte_states::store(to.region->states[target / 4], byte_states::all_written,
                              ~written & byte_states::all_written, as_new);
