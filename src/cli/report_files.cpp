@@ -3,6 +3,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/report.h"
+#include "support/source_files.h"
 #include "support/words.h"
 
 #include <fcntl.h>
@@ -37,6 +38,9 @@ bool is_stream(const fs::path& path) {
   return path.native().starts_with("/dev/fd/") || path.native().starts_with("/dev/std") ||
          (exists(status) && !is_regular_file(status));
 }
+
+// A report is added to what these two hold.
+bool is_own_output(const fs::path& path) { return path == "/dev/stdout" || path == "/dev/stderr"; }
 
 // Whether the bytes start as a report does that any of drywarp's commands has written in that format.
 bool is_report(std::string_view bytes, ReportFormat format) {
@@ -75,12 +79,13 @@ void ReportFile::choose(const std::string& path) {
 
 void ReportFile::require_replaceable() const {
   std::error_code error;
-  if (is_stream(path_) ? !is_block_file(path_, error) : !exists(path_, error) || file_size(path_, error) == 0) return;
+  const bool holds_data = is_regular_file(path_, error) ? file_size(path_, error) != 0 : is_block_file(path_, error);
+  if (!holds_data || is_own_output(path_)) return;
   if (is_regular_file(path_, error) && is_report(MappedFile(path_).bytes(), format_)) return;
   throw Error(
       fmt::format("--{0} cannot take the place of '{1}', which is no such report\n"
                   "  help: --{0} takes the report's name first; to replace that file, remove it",
-                  option_, path_.lexically_proximate(fs::current_path(error)).native()));
+                  option_, short_path(path_)));
 }
 
 void ReportFile::require_apart_from(const fs::path& file, std::string_view objection) const {
@@ -99,7 +104,7 @@ void ReportFile::deliver(const std::function<std::string()>& make) const try {
 }
 
 void write_whole(const fs::path& path, std::string_view bytes) {
-  if (path == "/dev/stdout" || path == "/dev/stderr") {
+  if (is_own_output(path)) {
     // Opened anew, a file that the stream leads to would lose the program's output.
     if (!write_all(path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, bytes)) throw_system_error("write", path);
     return;

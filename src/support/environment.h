@@ -12,6 +12,9 @@ namespace drywarp {
 // Empty where the variable is not set.
 std::string_view environment_value(const char* name);
 
+// What a shell searches where PATH is not set.
+inline constexpr const char* default_path = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
 enum class ListEnd : uint8_t { none, front, back };
 
 struct PassedVariable {

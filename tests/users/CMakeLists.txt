@@ -1,4 +1,4 @@
-drywarp_nvcc(subject.o INPUTS existing/subject.cu FLAGS -c -arch=compute_90 -g -lineinfo -Xcompiler=-fPIC)
+drywarp_nvcc(subject.o INPUTS existing/subject.cu FLAGS -c -arch=compute_75 -g -lineinfo -Xcompiler=-fPIC)
 drywarp_nvcc(subject INPUTS subject.o)
 drywarp_nvcc(libstripped.so INPUTS subject.o FLAGS -shared -Xlinker=-s)
 drywarp_nvcc(sanitized INPUTS existing/subject.cu FLAGS -arch=compute_90 -g -Xcompiler=-fsanitize=address)

@@ -139,8 +139,8 @@ case_a_child_gets_the_gpu_however_it_is_started() {
   expect 0 drywarp profile --device t4 env -i sh -c 'env -i "$0"' "$subject"
   has err '1 launch on Tesla T4'
   # A value that the child is given stays, and so does an environment that asks to be left alone.
-  expect 0 drywarp run env -i DRYWARP_GPUS=2 "$prefix/libexec/drywarp/nvidia-smi" -L
-  is "$(wc -l <out)" 2
+  expect 0 drywarp run env -i DRYWARP_GPUS=2 sh -c 'nvidia-smi -L && env -i PATH=/usr/bin:/bin sh -c "nvidia-smi -L"'
+  is "$(wc -l <out)" 4
   expect 0 drywarp run env -i LD_AUDIT= /usr/bin/env
   is "$(cat out)" LD_AUDIT=
 }

@@ -28,6 +28,7 @@ case_a_report_replaces_only_a_report() {
     : >report
     for _ in first again; do expect 0 drywarp "${words[@]}" report ./program; done
   done
+  expect 125 bash -c 'exec drywarp check --json /dev/fd/3 ./program 3<a.cu'
   md5sum --quiet --check sums
   for report in check check profile check; do drywarp "$report" --json shared.json ./program overrun >out 2>err || true; lacks err 'cannot take the place'; done
 }

@@ -21,10 +21,9 @@ namespace {
 
 struct Variable {
   std::string start;  // "NAME="
-  std::string entry;  // with the value, or with only the item of a list
+  std::string entry;  // for an environment that lacks the variable
+  std::string item;   // for a list that lacks it
   ListEnd end;
-
-  std::string_view item() const { return std::string_view(entry).substr(start.size()); }
 };
 
 const std::vector<Variable>* variables = nullptr;
@@ -63,8 +62,8 @@ class Environment {
         const bool is_first = variable.end == ListEnd::front;
         char* next = *found = texts -= variable.entry.size() + list.size() + 2;
         for (const std::string_view part :
-             {std::string_view(variable.start), is_first ? variable.item() : list,
-              std::string_view(list.empty() ? "" : ":"), is_first ? list : variable.item()})
+             {std::string_view(variable.start), is_first ? std::string_view(variable.item) : list,
+              std::string_view(list.empty() ? "" : ":"), is_first ? list : std::string_view(variable.item)})
           next = std::ranges::copy(part, next).out;
         *next = '\0';
       }
@@ -82,7 +81,7 @@ class Environment {
   }
 
   static bool has(std::string_view entry, const Variable& variable) {
-    return variable.end == ListEnd::none || entry.find(variable.item()) != entry.npos;
+    return variable.end == ListEnd::none || entry.find(variable.item) != entry.npos;
   }
 
   char* const* given_;
@@ -121,7 +120,8 @@ void watch_children(const MappedObject& c_library) {
   auto* const passed = new std::vector<Variable>;
   for (const auto& [name, end, item] : passed_variables()) {
     const std::string value = end == ListEnd::none ? std::string(environment_value(name.c_str())) : item;
-    passed->push_back({name + '=', name + '=' + value, end});
+    passed->push_back(
+        {name + '=', name + '=' + value + (name == "PATH" ? ':' + std::string(default_path) : ""), item, end});
   }
   variables = passed;
   programs_errno = reinterpret_cast<int* (*)()>(c_library.find_function("__errno_location"));

@@ -34,9 +34,8 @@ constexpr auto framework_caches = std::to_array<FrameworkCache>({
 }  // namespace
 
 ChildEnvironment::ChildEnvironment(bool is_observed) {
-  const std::string first = (own_folder().parent_path() / "libexec/drywarp").native() + ':';
-  const std::string rest = std::getenv("PATH") != nullptr ? std::string(environment_value("PATH")) : "/usr/bin:/bin";
-  if (!rest.starts_with(first)) setenv("PATH", (first + rest).c_str(), 1);
+  if (std::getenv("PATH") == nullptr) setenv("PATH", default_path, 1);
+  pass_down("PATH", ListEnd::front, own_folder().parent_path() / "libexec/drywarp");
   // pip puts no nvcc on PATH.
   if (const auto nvcc = find_cuda_tool("nvcc"); nvcc && !find_on_path("nvcc"))
     setenv("PATH", (std::string(environment_value("PATH")) + ':' + nvcc->parent_path().native()).c_str(), 1);

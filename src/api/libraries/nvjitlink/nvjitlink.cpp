@@ -4,7 +4,7 @@
 #include <nvJitLink.h>
 
 extern "C" {
-nvJitLinkResult nvJitLinkCreate(nvJitLinkHandle* link, uint32_t count, const char* const* options);
+nvJitLinkResult nvJitLinkCreate(nvJitLinkHandle* link, uint32_t count, const char** options);
 nvJitLinkResult nvJitLinkDestroy(nvJitLinkHandle* link);
 nvJitLinkResult nvJitLinkAddData(nvJitLinkHandle link, nvJitLinkInputType type, const void* data, size_t size,
                                  const char* name);
@@ -108,7 +108,7 @@ std::optional<std::string> ptx_of(const Link& link) {
 
 using namespace drywarp::replacement;
 
-nvJitLinkResult nvJitLinkCreate(nvJitLinkHandle* link, uint32_t count, const char* const* options) {
+nvJitLinkResult nvJitLinkCreate(nvJitLinkHandle* link, uint32_t count, const char** options) {
   if (link == nullptr || options == nullptr || std::count(options, options + count, nullptr) != 0)
     return REAL(nvJitLinkCreate, link, count, options);
   nvJitLinkResult created = NVJITLINK_SUCCESS;
