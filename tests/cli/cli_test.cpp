@@ -44,6 +44,9 @@ TEST_F(Command, WorksFromAndOnPathsWithSpacesAndOtherScripts) {
   fs::copy(fs::path(DRYWARP).parent_path() / "../lib", prefix / "lib", fs::copy_options::recursive);
   write("计算 一", read_file(program("plain")), true);
   expect_output(run_process({prefix / "bin/drywarp", "run", "--engine", "jit", "计算 一"}, options), sum);
+  const fs::path deep = folder.path() / std::string(240, 'd');
+  fs::rename(prefix, deep);
+  expect_failure(run_process({deep / "bin/drywarp", "run", "true"}, options), {"at most 230 bytes"});
 }
 
 TEST_F(Command, GivesChildProcessesTheSameVirtualGpu) {

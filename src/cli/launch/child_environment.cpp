@@ -70,9 +70,11 @@ void load_virtual_gpu_into_children() {
   for (const fs::path& path : {auditor, folder / loader::library_name}) {
     if (access(path.c_str(), R_OK) != 0) throw_system_error("find drywarp's own library", path);
   }
-  if (auditor.native().find(':') != std::string::npos) {
+  // The loader passes over a longer one in silence.
+  constexpr size_t longest_auditor = 254;
+  if (auditor.native().find(':') != std::string::npos || auditor.native().size() > longest_auditor) {
     throw Error("the system cannot load libraries from '" + folder.native() +
-                "'\n  help: move it to a path with no ':'");
+                "'\n  help: move it to a path with no ':', and of at most 230 bytes");
   }
   // Below another installation's command, that one's stays.
   if (environment_value("LD_AUDIT").find(auditor.filename().native()) == std::string::npos)
