@@ -24,14 +24,16 @@ _BEFORE = {
     "torch": "frameworks.before_torch",
     "jax": "frameworks.before_jax",
     "warp": "frameworks.refuse_warp",
-    "cutlass.cute": "frameworks.refuse_cute",
     "_pytest.config": "frameworks.before_pytest",
 }
 _AFTER = {
     "cuda.bindings.cyruntime": "frameworks.after_cuda_bindings",
     "cupy": "frameworks.after_cupy",
+    "cutlass.base_dsl.compiler": "frameworks.after_cute_compiler",
+    "cutlass.base_dsl.jit_executor": "frameworks.after_cute_executor",
     "jax._src.hardware_utils": "frameworks.after_jax_hardware",
     "numba.cuda.dispatcher": "frameworks.after_numba",
+    "pycuda.compiler": "frameworks.after_pycuda",
     "torch": "pytorch.after_torch",
     "torch._dynamo": "pytorch.after_dynamo",
     "torch._inductor.cudagraph_trees": "frameworks.after_cudagraph_trees",
@@ -98,6 +100,6 @@ def _trace_stacks() -> None:
         from . import native
     except ImportError:  # an interpreter without ctypes
         return
-    descriptor = os.memfd_create("python-stack")
+    descriptor = native.runtime.memfd_create(b"python-stack", 1)  # close on exec; not every `os` has it
     faulthandler.register(_signal.SIGRTMAX - 2, descriptor, all_threads=False)
     native.trace_python(_signal.SIGRTMAX - 2, descriptor)

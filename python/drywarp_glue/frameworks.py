@@ -6,6 +6,7 @@ import ctypes
 import functools
 import os
 import re
+import tempfile
 from types import ModuleType
 from typing import Any
 
@@ -68,6 +69,17 @@ def after_numba(dispatcher: Any) -> None:
     dispatcher._Kernel.__init__ = with_lines
 
 
+def after_pycuda(compiler: Any) -> None:
+    if not IS_OBSERVED:
+        return
+    compile_plain = compiler.compile_plain
+
+    def with_lines(source: str, options: list[str], *args: Any, **kwargs: Any) -> Any:
+        return compile_plain(native.keep_source(source.encode()).decode(), [*options, "-lineinfo"], *args, **kwargs)
+
+    compiler.compile_plain = with_lines
+
+
 def after_cpp_extension(cpp_extension: Any) -> None:
     """An extension keeps PTX for each architecture that it is built for."""
     architecture_flags = cpp_extension._get_cuda_arch_flags
@@ -87,17 +99,38 @@ def before_pytest(_config: ModuleType) -> None:
         _add_to_list("PYTEST_PLUGINS", f"{__package__}.pytest_plugin")
 
 
-def _refuse(name: str) -> None:
-    raise ImportError(
-        f"drywarp does not support {name}: it reaches the driver through a stripped copy of NVIDIA's runtime, "
-        "which offers no way to another"
-    )
+def after_cute_compiler(compiler: Any) -> None:
+    """The CuTe DSL has ptxas within it, so it is asked to keep what goes in and what comes out."""
+    apply_settings = compiler.CompileOptions.apply_envar_settings
+    folder = tempfile.TemporaryDirectory(prefix="drywarp-")
+
+    @functools.wraps(apply_settings)
+    def keeping_ptx(given: Any, *args: Any) -> None:
+        apply_settings(given, *args)
+        keeps = given.options[compiler.KeepPTX], given.options[compiler.KeepCUBIN]
+        if not any(each.value for each in keeps):
+            given.options[compiler.DumpDir].value = tempfile.mkdtemp(dir=folder.name)
+        for each in keeps:
+            each.value = True
+        given.options[compiler.GenerateLineInfo].value |= IS_OBSERVED
+        apply_settings(given, *args)
+
+    compiler.CompileOptions.apply_envar_settings = keeping_ptx
+
+
+def after_cute_executor(executor: Any) -> None:
+    read_files = executor.JitFunctionArtifacts.__post_init__
+
+    def read_and_note(kept: Any) -> None:
+        read_files(kept)
+        if isinstance(kept.CUBIN, bytes):
+            native.remember_ptx(kept.CUBIN, len(kept.CUBIN), kept.PTX.encode())
+
+    executor.JitFunctionArtifacts.__post_init__ = read_and_note
 
 
 def refuse_warp(module: ModuleType) -> None:
     if any(os.path.exists(os.path.join(folder, "bin/warp.so")) for folder in getattr(module, "__path__", ())):
-        _refuse("Warp")
-
-
-def refuse_cute(_module: ModuleType) -> None:
-    _refuse("the CuTe DSL")
+        raise ImportError(
+            "drywarp does not support Warp: it calls a stripped copy of NVIDIA's runtime, and offers no way to another"
+        )

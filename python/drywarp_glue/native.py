@@ -50,5 +50,7 @@ def _declare(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 catch_up = _declare("__cudaDrywarpCatchUp", c_int, c_int, c_void_p)
 issue_operator = _declare("__cudaDrywarpIssueOperator", c_int, c_int, c_void_p, POINTER(OperatorCall))
 host_address = _declare("__cudaDrywarpHostAddress", c_void_p, c_void_p)
+keep_source = _declare("__cudaDrywarpKeepSource", c_char_p, c_char_p)
+remember_ptx = _declare("__cudaDrywarpRememberPtx", c_int, c_char_p, c_size_t, c_char_p)
 trace_python = _declare("__cudaDrywarpTracePython", None, c_int, c_int)
 new_findings = _declare("__cudaDrywarpNewFindings", c_char_p)

@@ -11,6 +11,13 @@
 #include <array>
 
 namespace drywarp {
+namespace {
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+}  // namespace
 
 const std::vector<std::string>& SourceFiles::lines_of(const std::string& file) {
   const auto [entry, is_new] = files_.try_emplace(file);
@@ -19,8 +26,7 @@ const std::vector<std::string>& SourceFiles::lines_of(const std::string& file) {
   if (!is_new || !std::filesystem::is_regular_file(file, error)) return lines;
   try {
     const MappedFile mapped(file);
-    std::string_view text = mapped.bytes();
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    const std::string_view text = without_byte_order_mark(mapped.bytes());
     for (const std::string_view line : split_lines(text)) lines.push_back(printable(line));
   } catch (const Error&) {
     lines.clear();
@@ -28,23 +34,25 @@ const std::vector<std::string>& SourceFiles::lines_of(const std::string& file) {
   return lines;
 }
 
-std::string keep_source_text(std::string_view text, const std::filesystem::path& name) try {
+std::string keep_source(std::string_view text, const std::filesystem::path& name) try {
   namespace fs = std::filesystem;
   std::error_code ignored;
   // CuPy writes its text into a folder of its own there, and deletes that.
   const bool lasts =
       fs::is_regular_file(name, ignored) && !name.native().starts_with((fs::temp_directory_path() / "tmp").native());
-  if ((lasts && read_file(name) == text) || !Cache("sources").make_folder()) return {};
+  if ((lasts && read_file(name) == text) || !Cache("sources").make_folder()) return std::string(text);
   const fs::path folder = cache_root() / "sources" / Hasher().add(text).hex().substr(0, 16);
   const fs::path path = folder / (name.has_filename() ? name.filename() : "default_program");
-  if (fs::exists(path)) return path;
-  fs::create_directory(folder);
-  const fs::path draft = folder / std::to_string(gettid());
-  write_file(draft, text);
-  fs::rename(draft, path);
-  return path;
+  if (path.native().find_first_of("\"\\\n") != std::string::npos) return std::string(text);
+  if (!fs::exists(path)) {
+    fs::create_directory(folder);
+    const fs::path draft = folder / std::to_string(gettid());
+    write_file(draft, text);
+    fs::rename(draft, path);
+  }
+  return "#line 1 \"" + path.native() + "\"\n" + std::string(without_byte_order_mark(text));
 } catch (const std::exception&) {
-  return {};
+  return std::string(text);
 }
 
 std::string short_path(const std::string& file) {

@@ -17,9 +17,10 @@ class SourceFiles {
   std::map<std::string, std::vector<std::string>> files_;
 };
 
-// Keeps a text that a program compiles as it runs in a file of the cache, so that reports can quote it. Gives the path;
-// nothing where `name` is a lasting file with that text, or there is no cache.
-std::string keep_source_text(std::string_view text, const std::filesystem::path& name);
+// Keeps a source that a program compiles as it runs in a file of the cache, so that reports can quote it. Gives the
+// text with a #line that names that file; unchanged where `name` is a lasting file with this text, or there is no
+// cache.
+std::string keep_source(std::string_view text, const std::filesystem::path& name);
 
 // Relative to the working folder, where the file lies below it.
 std::string short_path(const std::string& file);

@@ -9,7 +9,7 @@ environment=$here/../../.tools/frameworks
 newest=(torch==2.16.0 triton==3.9.0)
 older=(torch==2.11.0 triton==3.6.0)
 others=(
-  cupy-cuda13x==14.3.0 'numba-cuda[cu13]==0.30.4' 'jax[cuda13-local]==0.10.2' nvidia-cuda-nvcc
+  cupy-cuda13x==14.3.0 'numba-cuda[cu13]==0.30.4' 'jax[cuda13-local]==0.10.2' nvidia-cutlass-dsl==4.9.1 nvidia-cuda-nvcc
   filelock fsspec jinja2 networkx setuptools sympy typing-extensions ipython ninja pytest
 )
 
@@ -30,6 +30,6 @@ if [[ ${1:-} == short ]]; then
   exec drywarp check "${pytest[@]}" test_{pytorch,triton,cupy,jax}.py -k 'streams or softmax or raw or numba or pallas'
 fi
 "${pytest[@]}" test_tools.py
-drywarp check "${pytest[@]}" test_{pytorch,triton}.py
+drywarp check "${pytest[@]}" test_{pytorch,triton,cute}.py
 drywarp check "${pytest[@]}" test_{cupy,jax}.py
 PYTHONPATH=$environment/older/site-packages drywarp run "${pytest[@]}" test_{pytorch,triton}.py

@@ -161,8 +161,7 @@ class RuntimeServices final : public replacement::Services {
   }
 
   std::string keep_source(std::string_view text, std::string_view name) override {
-    const std::string path = keep_source_text(text, name);
-    return path.find_first_of("\"\\\n") == path.npos ? path : "";
+    return drywarp::keep_source(text, name);
   }
 
   bool is_observed() override {

@@ -26,10 +26,23 @@ bool defines(std::span<const Symbol> symbols, std::string_view name) {
 }
 
 // Every object of every process gets here, and nearly all are turned away without a walk through their symbols.
-bool may_have_cudart(const ElfFile& elf) {
-  const fatbin::Section* names = elf.find_section(".strtab");
-  return names != nullptr &&
-         memmem(names->bytes.data(), names->bytes.size(), registration.data(), registration.size()) != nullptr;
+bool mentions(const ElfFile& elf, std::string_view section, std::string_view name) {
+  const fatbin::Section* names = elf.find_section(section);
+  return names != nullptr && memmem(names->bytes.data(), names->bytes.size(), name.data(), name.size()) != nullptr;
+}
+
+// The CuTe DSL's copy is stripped, but compiled code reaches it only through exports such as `_cudaMalloc`. Those
+// for the driver, such as `_cuDeviceGet`, have their replacements under the same names.
+std::optional<StaticCudart> find_exported_cudart(const ElfFile& elf) {
+  constexpr std::string_view launch = "_cudaLaunchKernelEx";
+  if (!mentions(elf, ".dynstr", launch)) return std::nullopt;
+  std::vector<Symbol> symbols = elf.symbols(ElfFile::Table::dynamic);
+  if (!defines(symbols, launch)) return std::nullopt;
+  for (Symbol& symbol : symbols) {
+    if (symbol.name == launch) symbol.name = "cudaLaunchKernelExC";
+    if (symbol.name.starts_with("_cuda")) symbol.name.remove_prefix(1);
+  }
+  return StaticCudart{std::move(symbols), mentions(elf, ".rodata", "cudaGetDeviceProperties_v2") ? 12U : 13U};
 }
 
 // Whether it has kernels to register and no other object to do that.
@@ -91,7 +104,7 @@ void refuse_static_libraries(const ElfFile& elf) {
 }
 
 std::optional<StaticCudart> find_static_cudart(const ElfFile& elf) {
-  if (may_have_cudart(elf)) {
+  if (mentions(elf, ".strtab", registration)) {
     std::vector<Symbol> symbols = elf.symbols();
     if (has_trampolines(symbols, "cudart")) return std::nullopt;
     if (defines(symbols, registration)) {
@@ -104,7 +117,7 @@ std::optional<StaticCudart> find_static_cudart(const ElfFile& elf) {
         "it links the CUDA runtime statically and has been stripped, so its CUDA calls cannot be found\n"
         "  help: link it with -cudart shared, or do not strip it");
   }
-  return std::nullopt;
+  return find_exported_cudart(elf);
 }
 
 }  // namespace drywarp::loader

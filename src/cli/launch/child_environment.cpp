@@ -25,6 +25,7 @@ struct FrameworkCache {
 // These keep cubins, which run only while drywarp's cache has their PTX. So the two are kept, and deleted, together.
 constexpr auto framework_caches = std::to_array<FrameworkCache>({
     {"CUPY_CACHE_DIR", "cupy"},
+    {"CUTE_DSL_CACHE_DIR", "cute"},
     {"NUMBA_CACHE_DIR", "numba"},
     {"PYCUDA_CACHE_DIR", "pycuda"},
     {"TORCHINDUCTOR_CACHE_DIR", "inductor"},
@@ -50,8 +51,12 @@ ChildEnvironment::ChildEnvironment(bool is_observed) {
   }
   for (const auto& [variable, folder] : framework_caches) {
     const fs::path all = cache_root() / frameworks;
-    if (const std::string_view chosen = environment_value(variable); chosen.empty() || chosen.starts_with(all.native()))
-      pass_down(variable, all / (is_observed ? "observed" : "plain") / folder);
+    const std::string_view chosen = environment_value(variable);
+    if (!chosen.empty() && !chosen.starts_with(all.native())) continue;
+    const fs::path own = all / (is_observed ? "observed" : "plain") / folder;
+    std::error_code ignored;
+    fs::create_directories(own, ignored);  // PyCUDA would not
+    pass_down(variable, own);
   }
 }
 

@@ -33,13 +33,6 @@ void add_own_options(std::vector<const char*>& options) {
     options.push_back("--generate-line-info");
 }
 
-// Makes the text's lines those of a file that a report can quote.
-std::string traceable(const std::string& text, std::string_view name) {
-  const std::string file = services().keep_source(text, name);
-  const size_t byte_order_mark = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
-  return file.empty() ? text : "#line 1 \"" + file + "\"\n" + text.substr(byte_order_mark);
-}
-
 // Empty where the options have asked for no such product.
 std::string product_of(nvrtcProgram program, decltype(nvrtcGetPTXSize) get_size, decltype(nvrtcGetPTX) get) {
   size_t size = 0;
@@ -64,9 +57,10 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source, const 
   texts.reserve(count);
   for (int index = 0; index < count; ++index) {
     const bool is_given = headers[index] != nullptr && header_names[index] != nullptr;
-    traced.push_back(is_given ? texts.emplace_back(traceable(headers[index], header_names[index])).c_str() : nullptr);
+    traced.push_back(is_given ? texts.emplace_back(services().keep_source(headers[index], header_names[index])).c_str()
+                              : nullptr);
   }
-  const std::string text = traceable(source, name != nullptr ? name : "");
+  const std::string text = services().keep_source(source, name != nullptr ? name : "");
   return REAL(nvrtcCreateProgram, program, text.c_str(), name, count, traced.data(), header_names);
 }
 

@@ -72,8 +72,7 @@ class Services {
   // none.
   virtual void remember_ptx(std::string_view cubin, std::string_view text) = 0;
   virtual std::optional<std::string> linked_ptx(std::string_view image, unsigned arch) = 0;
-  // The path of a lasting file with this text, for a string in C. Empty where `name` is such a file, or none can be
-  // made.
+  // See support/source_files.h.
   virtual std::string keep_source(std::string_view text, std::string_view name) = 0;
   // Whether `check` or `profile` is watching.
   virtual bool is_observed() = 0;
