@@ -119,9 +119,10 @@ int own_fexecve(int file, char* const* arguments, char* const* environment) {
 void watch_children(const MappedObject& c_library) {
   auto* const passed = new std::vector<Variable>;
   for (const auto& [name, end, item] : passed_variables()) {
-    const std::string value = end == ListEnd::none ? std::string(environment_value(name.c_str())) : item;
-    passed->push_back(
-        {name + '=', name + '=' + value + (name == "PATH" ? ':' + std::string(default_path) : ""), item, end});
+    std::string value = end == ListEnd::none ? std::string(environment_value(name.c_str())) : item;
+    if (name == "PATH") value.append(":").append(default_path);
+    const std::string start = name + '=';
+    passed->push_back({start, start + value, item, end});
   }
   variables = passed;
   programs_errno = reinterpret_cast<int* (*)()>(c_library.find_function("__errno_location"));

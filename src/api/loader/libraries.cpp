@@ -92,7 +92,7 @@ std::optional<std::string> find_replacement(std::string_view library, const std:
   constexpr int latest = 13;
   for (int number = latest; number >= 0; --number) {
     const std::string version = std::to_string(number);
-    std::string path = prefix + std::string(name.stem) + "." + version + ".so";
+    std::string path = std::string(prefix).append(name.stem).append(".").append(version).append(".so");
     if ((name.version.empty() || name.version == version) && access(path.c_str(), R_OK) == 0) return path;
   }
   return std::nullopt;

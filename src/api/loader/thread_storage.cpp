@@ -17,7 +17,7 @@ constexpr std::string_view tunable = "glibc.rtld.optional_static_tls=";
 // The system names a process after its file, so /proc/self/exe is the last resort.
 std::filesystem::path own_executable() {
   std::error_code ignored;
-  const std::filesystem::path self = "/proc/self/exe";
+  std::filesystem::path self = "/proc/self/exe";
   for (const std::filesystem::path& path :
        {std::filesystem::path(reinterpret_cast<const char*>(getauxval(AT_EXECFN))), read_symlink(self, ignored)}) {
     if (equivalent(path, self, ignored)) return path;

@@ -61,19 +61,27 @@ class Table {
   }
 
   std::string header(const std::vector<Field>& fields) const {
-    std::vector<std::string> cells;
-    for (const auto& [name, text, unit] : fields) cells.push_back(cell(unit.empty() ? name : name + " [" + unit + ']'));
-    return has("noheader") ? "" : fmt::format("{}\n", fmt::join(cells, ", "));
+    if (has("noheader")) return "";
+    return line(fields, [](const Field& field) {
+      return field.unit.empty() ? field.name : fmt::format("{} [{}]", field.name, field.unit);
+    });
   }
 
   std::string row(const std::vector<Field>& fields) const {
-    std::vector<std::string> cells;
-    for (const auto& [name, text, unit] : fields)
-      cells.push_back(cell(unit.empty() || has("nounits") || text == not_available ? text : text + ' ' + unit));
-    return fmt::format("{}\n", fmt::join(cells, ", "));
+    return line(fields, [&](const Field& field) {
+      return field.unit.empty() || has("nounits") || field.text == not_available ? field.text
+                                                                                 : field.text + ' ' + field.unit;
+    });
   }
 
  private:
+  template <class Text>
+  static std::string line(const std::vector<Field>& fields, Text text_of) {
+    std::string text;
+    for (const Field& field : fields) text.append(text.empty() ? "" : ", ").append(cell(text_of(field)));
+    return text + '\n';
+  }
+
   bool has(const char* word) const { return std::ranges::count(format_, word) != 0; }
 
   std::vector<std::string> format_;
