@@ -110,6 +110,13 @@ provide_compilers() {
   grep -qsF "$tools/toolchain" "${build:?}/CMakeCache.txt" || rm -rf "$build"/{CMakeCache.txt,CMakeFiles,build.ninja}
 }
 
+# provide_cudnn_headers FOLDER, unless they are there. cuDNN is no part of the toolkit.
+provide_cudnn_headers() {
+  if [[ ! -f $1/cudnn_graph.h ]] && conda_install cudnn_headers --no-deps libcudnn-dev=9.20; then
+    toolchain_settings+=("DRYWARP_CUDNN_INCLUDE_DIR=$tools/cudnn_headers/include")
+  fi
+}
+
 provide_nvcc() {
   local nvcc
   for nvcc in "${DRYWARP_CUDA_HOME:-/nonexistent}/bin/nvcc" "$(command -v nvcc)" /usr/local/cuda/bin/nvcc ""; do
@@ -123,6 +130,7 @@ provide_nvcc() {
     cp -au "$tools"/cuda_headers/targets/x86_64-linux/include "$tools/cuda/targets/x86_64-linux/"
   fi
   toolchain_settings+=("DRYWARP_NVCC=$nvcc")
+  provide_cudnn_headers "$(dirname "$nvcc")/../include"
 }
 
 require_platform() {
@@ -154,6 +162,19 @@ provide_numpy() {
   name=numpy-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
   pip_install "$name" 'numpy==2.*'
   toolchain_settings+=("DRYWARP_NUMPY_DIR=$tools/$name" "DRYWARP_NUMPY_PYTHON=$(command -v python3)")
+}
+
+# Intel's own build, since Debian 12 has only version 2. `pip install --target` would drop the library.
+provide_onednn() {
+  local folder=$tools/onednn version=2023.2.0
+  local library=$folder/onednn_cpu_gomp-$version.data/data/lib/libdnnl.so.3
+  if [[ ! -f $library ]]; then
+    say "installing with pip into $folder: oneDNN"
+    run_pip download --quiet --no-deps --only-binary :all: --dest "$folder" "onednn-cpu-gomp==$version" ||
+      fail "could not download oneDNN"
+    python3 -m zipfile --extract "$folder"/*.whl "$folder"
+  fi
+  toolchain_settings+=("DRYWARP_ONEDNN=$library")
 }
 
 provide_pocl() {

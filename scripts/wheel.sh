@@ -27,5 +27,5 @@ build_wheel() {
   run_pip wheel --quiet --no-deps --wheel-dir "$plain" "${root:?}"
   # The start-up code of glibc 2.34's sysroot asks for x86-64-v2.
   PATH=${tools:?}/wheel/bin:$PATH PYTHONPATH=$tools/wheel python3 -m auditwheel repair --plat $wheel_platform \
-    --only-plat --disable-isa-ext-check --wheel-dir "$1" "$plain"/*.whl
+    --only-plat --disable-isa-ext-check --exclude 'libcublasLt.so.*' --wheel-dir "$1" "$plain"/*.whl
 }

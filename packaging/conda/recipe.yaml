@@ -30,6 +30,7 @@ requirements:
     - cuda-profiler-api
     - cuda-nvrtc-dev
     - libcublas-dev
+    - libcudnn-dev 9.*
     - libcufft-dev
     - libcurand-dev
     - libcusolver-dev
@@ -46,11 +47,11 @@ requirements:
     - xxhash
     - zlib
     - zstd-static
-  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, libopenblas]
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, libopenblas, onednn 3.*]
   # These are linked statically, or only their headers are used.
   ignore_run_exports:
     from_package: [fmt, llvmdev, lz4-c, xxhash, zlib, zstd-static,
-                   libcublas-dev, libcufft-dev, libcusolver-dev, libcusparse-dev]
+                   libcublas-dev, libcudnn-dev, libcufft-dev, libcusolver-dev, libcusparse-dev]
 
 tests:
   - script:

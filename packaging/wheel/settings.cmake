@@ -19,3 +19,5 @@ set(DRYWARP_TESTS OFF CACHE BOOL "")
 # cmake/Install.cmake puts it there. Its names are its own, so a program's OpenBLAS is never taken for it.
 set(DRYWARP_OPENBLAS "$ORIGIN/openblas/libscipy_openblas.so" CACHE STRING "")
 set(DRYWARP_OPENBLAS_PREFIX scipy_ CACHE STRING "")
+# Where pip puts it in the same environment.
+set(DRYWARP_ONEDNN "$ORIGIN/../../../../../../libdnnl.so.3" CACHE STRING "")

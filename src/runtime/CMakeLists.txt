@@ -27,6 +27,7 @@ drywarp_layer(runtime
     device_calls/printf.cpp device_calls/running_grid.cpp
     graphs/capture.cpp graphs/executable_graph.cpp graphs/graph.cpp graphs/graph_memory.cpp graphs/graph_picture.cpp
     graphs/graph_rules.cpp
+    ipc/shared_event.cpp ipc/shared_memory.cpp
     memory/array.cpp memory/free_ranges.cpp memory/image_object.cpp memory/managed_advice.cpp memory/memory.cpp
     memory/pool.cpp memory/transfer.cpp memory/virtual_memory.cpp
     modules/code_faults.cpp modules/function.cpp modules/kernel_launch.cpp modules/module.cpp modules/occupancy.cpp

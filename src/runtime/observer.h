@@ -57,6 +57,8 @@ class Observer : public machine::Observer {
   virtual void heap_block_allocated(const Allocation& /*block*/) {}
   // For either of the two. Memory of a pool is released twice: in stream order, and when the pool gives it up.
   virtual void released(const Allocation& /*allocation*/) {}
+  // From now on other processes may write it.
+  virtual void exported(const Allocation& /*allocation*/) {}
   virtual void segment_loaded(const machine::Program& /*program*/, machine::Segment /*segment*/,
                               const Allocation& /*memory*/) {}
   virtual void device_resets(const Device& /*device*/) {}
@@ -66,6 +68,8 @@ class Observer : public machine::Observer {
   // The error's code is cudaSuccess unless the runtime is behind the library's status.
   virtual void library_call_failed(std::string_view /*function*/, std::string_view /*status*/,
                                    const CudaError& /*error*/) {}
+  // Where the program is, in at most so many bytes that the observer of any process can read. See `Party`.
+  virtual std::string call_site(size_t /*longest*/) { return {}; }
   virtual void call_ends() {}
   // After the program's own destructors; not in a forked child.
   virtual void process_exits() = 0;

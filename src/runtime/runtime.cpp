@@ -86,7 +86,7 @@ std::shared_ptr<Stream> Runtime::per_thread_stream() {
 void Runtime::free(Address address) {
   const Allocation allocation = allocation_at(address);
   if (allocation.on_host()) fail(cudaErrorInvalidValue, {"the pointer is to the host's memory", address});
-  require(allocation.owner == Owner::program || allocation.owner == Owner::pool || allocation.owner == Owner::graph);
+  require(allocation.is_freed_plainly() || allocation.owner == Owner::pool || allocation.owner == Owner::graph);
   if (allocation.owner == Owner::pool) return release_to_pool(allocation, nullptr);
   wait_for_users_of(allocation);
   if (allocation.owner == Owner::graph) {
@@ -101,11 +101,11 @@ void Runtime::free_in_order(Address address, Stream& stream) {
   Device& home = devices_[allocation.device];
   if (allocation.owner == Owner::pool) return release_to_pool(allocation, &stream);
   require(allocation.kind != MemoryKind::managed, cudaErrorNotSupported);
-  require(allocation.owner == Owner::graph || (allocation.owner == Owner::program && !allocation.on_host()));
+  require(allocation.owner == Owner::graph || (allocation.is_freed_plainly() && !allocation.on_host()));
   stream.issue(
       [&](auto after) {
         std::shared_ptr<const Buffer> kept = home.graph_memory().end_use(address);
-        require(kept || allocation.owner == Owner::program);
+        require(kept || allocation.is_freed_plainly());
         Steps release{[this, kept, address] {
           if (!kept) memory().release(address);
           return TaskPtr();

@@ -168,7 +168,7 @@ TEST_F(Inspect, SaysWhatToChange) {
                                      {"stripped", "-cudart shared"},
                                      {"libstripped.so", "-cudart shared"},
                                      {"wholly_static", "without -static"},
-                                     {"needs_cudnn", "(cuDNN)"},
+                                     {"needs_cutensor", "(cuTENSOR)"},
                                      {"faults", "not supported: cudaGraphicsUnregisterResource\n"},
                                      {"faults", "`wgmma"}}) {
     EXPECT_EQ(inspect({program(name)})["runs"], false) << name;

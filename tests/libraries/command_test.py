@@ -54,6 +54,10 @@ class Process(unittest.TestCase):
             """
         self.assert_prints(drywarp("run --threads 1", PRELUDE, "n, factor = 8, 1\n", PRODUCT, program), "2\n")
 
+    def test_cublas_brings_cublaslt(self):
+        program = "import ctypes; print(ctypes.CDLL('libcublas.so').cublasLtGetVersion() // 10000)"
+        self.assert_prints(drywarp("run", program), "13\n")
+
     def test_tf32_can_be_overridden_and_needs_ampere(self):
         program = "blas.SetMathMode(handle_of(blas), 3), multiply(), print(fetch(c)[0] > n)"
         parts = PRELUDE, "n, factor = 8, 1 + 2**-13\n", PRODUCT, program

@@ -12,7 +12,7 @@ export CUDACXX
 
 needs_only_the_c_library() {
   expect 0 find "$@" -type f '(' -executable -o -name '*.so*' ')' -exec readelf --dynamic {} +
-  is "$(grep -oP '(NEEDED|PATH).*\[\K[^]]*' out | grep -vxE 'lib(c|m|dl|rt|pthread|gcc_s)\.so\.[0-9]|ld-linux.*')" ''
+  is "$(grep -oP '(NEEDED|PATH).*\[\K[^]]*' out | grep -vxE 'lib(c|m|dl|rt|pthread|gcc_s|cublasLt)\.so\.[0-9]+|ld-linux.*')" ''
 }
 
 # Each installation is moved to one place, so that the example is compiled only once unless their headers differ.

@@ -156,7 +156,7 @@ case_the_programs_own_libraries_are_not_hidden() {
     expect 7 drywarp check ./main
   done
   expect 0 readelf --dynamic "$prefix"/lib/*.so
-  is "$(grep -oP 'NEEDED.*\[\K[^]]*' out | grep -vxE 'lib(c|m|gcc_s)\.so\.[0-9]|ld-linux.*')" ''
+  is "$(grep -oP 'NEEDED.*\[\K[^]]*' out | grep -vxE 'lib(c|m|gcc_s|cublasLt)\.so\.[0-9]+|ld-linux.*')" ''
 }
 
 # The fakes only serve the linker, and are gone when the program runs.

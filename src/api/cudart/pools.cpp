@@ -75,6 +75,7 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* handle, const cudaMemPoolProps* pro
     require(unsigned(properties->handleTypes) <= cudaMemHandleTypePosixFileDescriptor);
     Device& device = device_at(properties->location, properties->allocType);
     const auto pool = std::make_shared<MemoryPool>(device, properties->maxSize);
+    if (properties->handleTypes != cudaMemHandleTypeNone) pool->sharing = MemoryPool::Sharing::exportable;
     device.pools().add(pool);
     *handle = Handle{Runtime::get().pools.add(pool)};
   });

@@ -9,6 +9,11 @@
 #include "support/report.h"
 #include "support/source_files.h"
 
+struct drywarp::replacement::WorkOrder {
+  // The ends of the latest work outside a capture, and within one.
+  std::array<std::shared_ptr<runtime::Event>, 2> ends;
+};
+
 namespace drywarp::api {
 
 const DriverFunctions& driver_functions();
@@ -30,6 +35,19 @@ Outcome outcome_of(const Body& body, Callers callers = Callers::program) noexcep
   return {code, error_text(code)};
 }
 
+std::shared_ptr<Stream> stream_on(Device& device, cudaStream_t handle) {
+  if (handle == nullptr || handle == cudaStreamLegacy) return device.legacy_stream().shared_from_this();
+  std::shared_ptr<Stream> stream = stream_of(handle);
+  if (&stream->device() != &device) fail(cudaErrorInvalidResourceHandle, {"the stream is another device's"});
+  return stream;
+}
+
+// Work in a graph follows only that of the same capture.
+bool can_follow(const Stream& stream, const Event& end) {
+  const auto lock = stream.device().issue_order().lock();
+  return end.last_record.capture.lock().get() == stream.capture();
+}
+
 class RuntimeServices final : public replacement::Services {
  public:
   Outcome find_device() override {
@@ -48,9 +66,9 @@ class RuntimeServices final : public replacement::Services {
     return count;
   }
 
-  int device_attribute(cudaDeviceAttr attribute) override {
+  int device_attribute(cudaDeviceAttr attribute, std::optional<int> device) override {
     int value = 0;
-    outcome_of([&] { value = usable_device().card()[attribute]; });
+    outcome_of([&] { value = (device ? Runtime::get().device(*device) : usable_device()).card()[attribute]; });
     return value;
   }
 
@@ -89,6 +107,28 @@ class RuntimeServices final : public replacement::Services {
     });
   }
 
+  std::shared_ptr<replacement::WorkOrder> new_order(int device) override {
+    auto order = std::make_shared<replacement::WorkOrder>();
+    for (auto& end : order->ends) end = std::make_shared<Event>(Runtime::get().device(device), cudaEventDisableTiming);
+    return order;
+  }
+
+  Outcome enqueue(replacement::WorkOrder& order, std::span<const cudaStream_t> handles, LibraryWork work) override {
+    return outcome_of([&] {
+      Device& device = order.ends[0]->device();
+      const std::shared_ptr<Stream> first = stream_on(device, handles[0]);
+      const std::shared_ptr<Event>& end = order.ends[size_t(first->is_being_captured())];
+      if (can_follow(*first, *end)) first->wait_for(end);
+      for (cudaStream_t other : handles.subspan(1)) {
+        stream_on(device, other)->record(end);
+        first->wait_for(end);
+      }
+      first->run(std::move(work));
+      first->record(end);
+      for (cudaStream_t other : handles.subspan(1)) stream_on(device, other)->wait_for(end);
+    });
+  }
+
   Outcome copy(const replacement::RowCopy& rows, cudaStream_t stream, bool waits) override {
     return outcome_of([&] {
       Copy work{
@@ -113,6 +153,8 @@ class RuntimeServices final : public replacement::Services {
   }
 
   bool is_device_pointer(const void* pointer) override {
+    // A program may still fork.
+    if (!Runtime::has_started()) return false;
     bool is_on_device = false;
     outcome_of([&] { is_on_device = Runtime::get().memory().space().device_of(address_of(pointer)).has_value(); });
     return is_on_device;
@@ -131,6 +173,10 @@ class RuntimeServices final : public replacement::Services {
             observer->library_call_failed(function, status, CudaError(outcome.code, {outcome.cause}));
         },
         Callers::host_functions_too);
+  }
+
+  std::string call_site(size_t longest) override {
+    return is_observed() ? Observer::get()->call_site(longest) : std::string();
   }
 
   void report_misuse(std::string_view message) override {

@@ -171,3 +171,13 @@ CUresult cuMemAdvise(CUdeviceptr address, size_t size, CUmem_advise advice, CUde
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice device, CUstream stream) {
   return answer_by(cudaMemPrefetchAsync, address, size, location_of(device), 0U, stream);
 }
+
+CUresult cuMemPoolExportToShareableHandle(void* descriptor, CUmemoryPool pool, CUmemAllocationHandleType type,
+                                          unsigned long long flags) {
+  return answer_by(cudaMemPoolExportToShareableHandle, descriptor, pool, type, unsigned(flags != 0));
+}
+
+CUresult cuMemPoolImportFromShareableHandle(CUmemoryPool* pool, void* descriptor, CUmemAllocationHandleType type,
+                                            unsigned long long flags) {
+  return answer_by(cudaMemPoolImportFromShareableHandle, pool, descriptor, type, unsigned(flags != 0));
+}

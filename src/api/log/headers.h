@@ -32,9 +32,6 @@
 #if __has_include(<cudnn.h>)
 #include <cudnn.h>
 #endif
-#if __has_include(<nccl.h>)
-#include <nccl.h>
-#endif
 #if __has_include(<nvJitLink.h>)
 #include <nvJitLink.h>
 #endif
@@ -43,6 +40,7 @@
 #endif
 
 #include "../cudart/cuda12.h"
+#include "../libraries/nccl/nccl.h"
 
 // What the compilers' own code calls. A parameter without a name is not shown.
 CUresult cuProfilerStart();

@@ -3,12 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <fstream>
 #include <mutex>
 
 #include "ptx/ir/module.h"
-#include "support/file.h"
 #include "support/report.h"
+#include "support/shared_file.h"
 
 namespace drywarp::machine {
 namespace {
@@ -104,8 +105,31 @@ bool AddressSpace::attach(Address address, size_t size, int file, bool is_shared
   if (!range_.map(address + span_, size, file)) return false;
   const std::unique_lock lock(mutex_);
   mapped_.emplace(address, size);
-  if (is_shared_with_processes) shared_files_.insert(address);
+  if (is_shared_with_processes) shared_files_.try_emplace(address);
   return true;
+}
+
+bool AddressSpace::move_into_file(Address address) {
+  const std::unique_lock lock(mutex_);
+  if (shared_files_.contains(address)) return true;
+  const size_t size = mapped_.at(address);
+  FileDescriptor file = shared_file(size);
+  // What was never written still costs nothing.
+  constexpr size_t piece = 64 << 10;
+  for (size_t offset = 0; offset < size; offset += piece) {
+    const auto* bytes = static_cast<const char*>(pointer(address + span_ + offset));
+    const bool is_zero = bytes[0] == 0 && std::memcmp(bytes, bytes + 1, piece - 1) == 0;
+    if (!is_zero && pwrite(file.get(), bytes, piece, off_t(offset)) != piece) return false;
+  }
+  if (!range_.map(address + span_, size, file.get())) return false;
+  shared_files_.emplace(address, std::move(file));
+  return true;
+}
+
+int AddressSpace::file_behind(Address address) const {
+  const std::shared_lock lock(mutex_);
+  const auto entry = shared_files_.find(address);
+  return entry != shared_files_.end() ? entry->second.get() : -1;
 }
 
 void AddressSpace::set_writable(Address address, size_t size, bool is_writable) const {

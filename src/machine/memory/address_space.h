@@ -6,12 +6,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <shared_mutex>
 #include <span>
 
 #include "isa/state.h"
 #include "machine/memory/address_range.h"
+#include "support/file.h"
 
 namespace drywarp::machine {
 
@@ -57,6 +57,10 @@ class AddressSpace {
   // Puts the start of a file behind reserved addresses, and takes it away again, if it is there.
   bool attach(Address address, size_t size, int file, bool is_shared_with_processes = false);
   void detach(Address address);
+  // Moves what `map_device` returned into a file that other processes can map. Nothing may write to it meanwhile.
+  bool move_into_file(Address address);
+  // The descriptor of that file, or -1.
+  int file_behind(Address address) const;
   // For attached memory, which its own device reaches without a look-up.
   void set_writable(Address address, size_t size, bool is_writable) const;
   // Gives back the memory behind whole pages of the host, which stay mapped.
@@ -103,7 +107,7 @@ class AddressSpace {
   Ranges registered_;
   std::map<Address, std::pair<size_t, Grant>> grants_;
   std::atomic<bool> has_grants_ = false;
-  std::set<Address> shared_files_;
+  std::map<Address, FileDescriptor> shared_files_;  // only `move_into_file` leaves a descriptor
 };
 
 }  // namespace drywarp::machine

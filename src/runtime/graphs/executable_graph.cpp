@@ -28,13 +28,10 @@ struct NodeSubmitter {
   TaskPtr operator()(const ChildGraph& child) const { return submit_graph(*child.graph, device, after); }
   TaskPtr operator()(const auto& work) const { return device.submit(work, after); }
 
-  TaskPtr operator()(const RecordEvent& record) const {
-    record.event->last_record = {device.submit(Marker{}, after)};
-    return record.event->last_record.task;
-  }
+  TaskPtr operator()(const RecordEvent& record) const { return record.event->record_after(device, after); }
 
   TaskPtr operator()(const WaitForEvent& wait) const {
-    after.push_back(wait.event->last_record.task);
+    after.push_back(wait.event->latest_record().task);
     return device.submit(Marker{}, after);
   }
 

@@ -62,11 +62,22 @@ Address Memory::reserve(Allocation request, size_t alignment) {
   const std::optional<Address> address = space_.reserve(request.device, request.size, alignment);
   require(address.has_value(), cudaErrorMemoryAllocation);
   request.address = *address;
-  if (Observer* observer = Observer::get()) observer->allocated(request);
+  return enter(request);
+}
+
+Address Memory::attach(Allocation request, int file, size_t file_size, size_t offset) {
+  const std::optional<Address> address = space_.reserve(request.device, file_size, page_size);
+  require(address && space_.attach(*address, file_size, file, true), cudaErrorMemoryAllocation);
+  request.address = *address + offset;
+  return enter(request);
+}
+
+Address Memory::enter(Allocation allocation) {
+  if (Observer* observer = Observer::get()) observer->allocated(allocation);
   const std::scoped_lock lock(mutex_);
-  request.serial = ++last_serial_;
-  allocations_.emplace(request.address, request);
-  return request.address;
+  allocation.serial = ++last_serial_;
+  allocations_.emplace(allocation.address, allocation);
+  return allocation.address;
 }
 
 Address Memory::take(const Allocation& footprint, size_t alignment) {
@@ -111,8 +122,8 @@ bool Memory::release(Address address) {
   space_.revoke(address);
   if (allocation.kind == MemoryKind::registered) {
     space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
-  } else if (allocation.owner == Owner::mapping) {
-    space_.unmap(address);
+  } else if (allocation.owner >= Owner::mapping) {
+    space_.unmap(address / page_size * page_size);
   } else if (wants_gaps()) {
     put_to_rest(footprint_of(allocation));
   } else {

@@ -22,8 +22,8 @@ inline void* pointer_to(Address address) { return reinterpret_cast<void*>(addres
 
 enum class MemoryKind : uint8_t { device, managed, pinned, registered };
 
-// Who gives an allocation back.
-enum class Owner : uint8_t { program, module, pool, graph, heap, runtime, mapping };
+// Who gives an allocation back. The last two are the memory of other processes, by a handle or through a pool.
+enum class Owner : uint8_t { program, module, pool, graph, heap, runtime, mapping, import, pool_import };
 
 struct Allocation {
   Address address = 0;
@@ -39,6 +39,7 @@ struct Allocation {
   bool holds(Address start, size_t length) const {
     return start >= address && start - address <= size && length <= size - (start - address);
   }
+  bool is_freed_plainly() const { return owner == Owner::program || owner == Owner::pool_import; }
   bool on_host() const { return kind == MemoryKind::pinned || kind == MemoryKind::registered; }
 };
 
@@ -56,7 +57,9 @@ class Memory {
   void register_host(const Allocation& range);
   // Chooses addresses for Owner::mapping, which have no memory yet. See VirtualMemory.
   Address reserve(Allocation request, size_t alignment);
-  // Undoes any of the three. False if no allocation starts there.
+  // Maps a file of whole pages, in whose first the allocation starts.
+  Address attach(Allocation request, int file, size_t file_size, size_t offset);
+  // Undoes any of the four. False if no allocation starts there.
   bool release(Address address);
   // What the program itself allocated or registered while `device` was current; in one context, if that is given.
   void release_program_memory(unsigned device, std::optional<uint32_t> context = std::nullopt);
@@ -83,6 +86,7 @@ class Memory {
 
   // An allocation with its gaps.
   static Allocation footprint_of(Allocation allocation);
+  Address enter(Allocation allocation);
   Address take(const Allocation& footprint, size_t alignment);
   void give_back(const Allocation& footprint);
   void put_to_rest(const Allocation& footprint);

@@ -15,6 +15,7 @@ bool is_reuse_policy(cudaMemPoolAttr which) {
 }  // namespace
 
 Address MemoryPool::allocate(size_t size, Stream& stream) {
+  if (sharing == Sharing::imported) fail(cudaErrorInvalidValue, {"an imported pool cannot allocate"});
   Address address = 0;
   stream.issue(
       [&](auto after) {
@@ -113,6 +114,11 @@ void MemoryPool::set_access(Device& from, cudaMemAccessFlags flags) {
   const auto bit = machine::DeviceSet{1} << from.index();
   accessors_ = allowed ? accessors_ | bit : accessors_ & ~bit;
   for (const auto& [address, block] : used_blocks_) grant(block.buffer);
+}
+
+void MemoryPool::grant(Address address, size_t size) const {
+  const std::scoped_lock lock(mutex_);
+  device_.memory().space().grant(address, size, {accessors_, accessors_});
 }
 
 void MemoryPool::grant(const Buffer& buffer) const {

@@ -37,6 +37,12 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
 
   cudaMemAccessFlags access(const Device& from) const;
   void set_access(Device& from, cudaMemAccessFlags flags);
+  // Gives the devices that may use the pool access to memory that was imported for it.
+  void grant(Address address, size_t size) const;
+
+  // With other processes. Set before the program has the pool.
+  enum class Sharing : uint8_t { none, exportable, imported };
+  Sharing sharing = Sharing::none;
 
  private:
   struct UsedBlock {

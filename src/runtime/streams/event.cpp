@@ -2,6 +2,7 @@
 
 #include "runtime/device/device.h"
 #include "runtime/graphs/capture.h"
+#include "runtime/ipc/shared_event.h"
 #include "runtime/observer.h"
 #include "runtime/status.h"
 
@@ -49,7 +50,27 @@ TaskPtr Event::recorded_task(bool spoils_capture) {
   if (const auto capture = last_record.capture.lock())
     spoils_capture ? capture->invalidate(cudaErrorCapturedEvent) : fail(cudaErrorCapturedEvent);
   require(!last_record.captured);
+  return latest_record().task;
+}
+
+const SharedEvent& Event::share() {
+  if ((flags_ & cudaEventInterprocess) == 0)
+    fail(cudaErrorInvalidResourceHandle, {"the event was not created with cudaEventInterprocess"});
+  const auto lock = device_.issue_order().lock();
+  if (shared) return *shared;
+  shared = std::make_shared<SharedEvent>();
+  if (last_record.task) record_after(device_, std::array{last_record.task});
+  return *shared;
+}
+
+TaskPtr Event::record_after(Device& recorder, std::span<const TaskPtr> after) {
+  last_record = {shared ? shared->announce(recorder, after) : recorder.submit(Marker{}, after)};
   return last_record.task;
+}
+
+const Event::Record& Event::latest_record() {
+  if (shared) shared->follow(device_, last_record.task);
+  return last_record;
 }
 
 }  // namespace drywarp::runtime

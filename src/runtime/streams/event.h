@@ -9,6 +9,7 @@
 namespace drywarp::runtime {
 
 class Capture;
+class SharedEvent;
 
 // The public members may be called from any thread.
 class Event {
@@ -32,6 +33,14 @@ class Event {
     bool captured = false;
   };
   Record last_record;
+
+  // For cudaIpcGetEventHandle.
+  const SharedEvent& share();
+
+  // These need the issue lock. The first two make a record outside a capture, and give the latest of any process.
+  TaskPtr record_after(Device& recorder, std::span<const TaskPtr> after);
+  const Record& latest_record();
+  std::shared_ptr<SharedEvent> shared;  // null unless other processes can have it
 
  private:
   TaskPtr recorded_task(bool spoils_capture);

@@ -155,6 +155,11 @@ void Executor::start_host_call(const TaskPtr& task, const HostCall& call) {
 }
 
 bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) {
+  if (work.waits_for_others) {
+    waiting_threads_.post([this, task, &work] { run(*task, work); },
+                          [this, task] { device_.scheduler().finish(task); });
+    return false;
+  }
   if (device_.policy().repeats) {
     run(*task, work);
     return true;
@@ -168,7 +173,7 @@ bool Executor::start_library_work(const TaskPtr& task, const LibraryWork& work) 
 
 void Executor::run(Task& task, const LibraryWork& work) noexcept try {
   if (fault_ != cudaSuccess) return;
-  Observer* observer = Observer::get();
+  Observer* observer = work.name.empty() ? nullptr : Observer::get();
   const auto follower = observer != nullptr ? observer->library_work_starts(task, work) : nullptr;
   if (const auto ending = run_library_work(work, device_, follower.get())) record(ending->failure, ending->is_reported);
 } catch (...) {

@@ -53,6 +53,7 @@ class Executor {
   JobThread copy_thread_;
   JobThread host_function_thread_;
   JobThread library_thread_;
+  JobThreads waiting_threads_;
   std::atomic<cudaError_t> fault_ = cudaSuccess;
   std::atomic<cudaError_t> shortcoming_ = cudaSuccess;
 };

@@ -15,6 +15,21 @@ void JobThread::post(std::function<void()> job) {
   posted_.notify_one();
 }
 
+void JobThreads::post(std::function<void()> job, std::function<void()> then) {
+  const std::scoped_lock lock(mutex_);
+  if (idle_.empty()) idle_.push_back(&threads_.emplace_back());
+  JobThread* const thread = idle_.back();
+  idle_.pop_back();
+  thread->post([this, thread, job = std::move(job), then = std::move(then)] {
+    job();
+    {
+      const std::scoped_lock again(mutex_);
+      idle_.push_back(thread);
+    }
+    then();
+  });
+}
+
 void JobThread::serve() {
   // Signals that are sent to the process belong to the program's own threads.
   sigset_t blocked;

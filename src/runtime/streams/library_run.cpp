@@ -64,6 +64,11 @@ class LibraryRun final : public DeviceAccess {
 
   [[noreturn]] void fault(std::string_view what) override { stop(isa::FaultKind::illegal_address, false, what); }
 
+  [[noreturn]] void hang(std::string_view message, std::span<const Party> parties) override {
+    throw LibraryFailure{{isa::FaultKind::deadlock, std::string(message)},
+                         message.empty() || (observer_ != nullptr && observer_->hangs(message, parties))};
+  }
+
   void count(double operations, Arithmetic unit) override {
     if (observer_ != nullptr) observer_->computes(operations, unit);
   }

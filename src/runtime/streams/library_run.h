@@ -21,6 +21,7 @@ class LibraryObserver {
   virtual void computes(double /*operations*/, Arithmetic /*unit*/) {}
   // The work stops. Returns whether the user has been told why.
   virtual bool fails(const machine::Failure& /*failure*/, bool /*is_reported*/) { return false; }
+  virtual bool hangs(std::string_view /*message*/, std::span<const Party> /*parties*/) { return false; }
 };
 
 struct LibraryFailure {

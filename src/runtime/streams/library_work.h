@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
+#include <string>
 #include <string_view>
 
 namespace drywarp::runtime {
@@ -78,6 +80,12 @@ struct Operand {
 // The unit of the card that would do a call's arithmetic.
 enum class Arithmetic : uint8_t { single, double_precision, tensor };
 
+// A call that has a part in a hang, perhaps in another process.
+struct Party {
+  std::string role;  // "called by rank 1"
+  std::string site;  // from Observer::call_site
+};
+
 // A running call's only way to the device's memory. What it returns is the host's address of the same bytes. Where the
 // device could not reach them, it throws, and the device has the error that a kernel would have caused. So a call
 // should ask for all its operands before it changes one.
@@ -104,6 +112,8 @@ class DeviceAccess {
   virtual void* reach(const Operand& operand) = 0;
   // For data that would lead a card astray, such as an index out of range. `what` follows the call's name: "reads ...".
   [[noreturn]] virtual void fault(std::string_view what) = 0;
+  // Ends work that would never end on a card. Without a message, the user has been told.
+  [[noreturn]] virtual void hang(std::string_view message, std::span<const Party> parties) = 0;
   // Adds to the floating-point operations from which `profile` estimates the call's time.
   virtual void count(double operations, Arithmetic unit) = 0;
 
@@ -113,8 +123,9 @@ class DeviceAccess {
 
 // A graph may run it many times, and later than the program's own arguments live. It must not call CUDA.
 struct LibraryWork {
-  std::string_view name;  // of the function that the program called, in static storage
+  std::string_view name;  // of the function that the program called, in static storage; observers see none without
   std::function<void(DeviceAccess&)> run;
+  bool waits_for_others = false;  // other devices or processes, so it needs a thread of its own
 };
 
 }  // namespace drywarp::runtime

@@ -171,7 +171,7 @@ bool Scheduler::hold_back(const TaskPtr& task) {
   const bool is_visible = std::holds_alternative<KernelLaunch>(work) || std::holds_alternative<Copy>(work) ||
                           std::holds_alternative<Fill>(work) || std::holds_alternative<HostCall>(work) ||
                           std::holds_alternative<LibraryWork>(work);
-  if (!is_visible) return false;
+  if (!is_visible || waits_for_others(work)) return false;
   shuffler_->hold(task);
   return true;
 }

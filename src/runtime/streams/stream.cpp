@@ -70,8 +70,10 @@ void Stream::call(HostCall call) {
 }
 
 void Stream::run(LibraryWork work) {
+  // One thread may be about to issue what this waits for.
+  const bool may_block = !work.waits_for_others;
   enqueue(std::move(work));
-  block_if_asked();
+  if (may_block) block_if_asked();
 }
 
 void Stream::copy(Copy copy, Style style) {
@@ -126,14 +128,13 @@ void Stream::record(const std::shared_ptr<Event>& event, bool external, cudaGrap
     return;
   }
   require(!external, cudaErrorIllegalState);
-  append(device_.submit(Marker{}, prepare_to_issue()));
-  event->last_record = {last_};
+  append(event->record_after(device_, prepare_to_issue()));
   throttle(held, 1);
 }
 
 void Stream::wait_for(const std::shared_ptr<Event>& event, bool external) {
   Lock held = lock();
-  const Event::Record& record = event->last_record;
+  const Event::Record& record = event->latest_record();
   Capture* under_way = capture();
   if (under_way != nullptr) under_way->require_valid();
   if (external) {

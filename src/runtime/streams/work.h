@@ -35,4 +35,9 @@ struct CallerTurn {};
 
 using Work = std::variant<Marker, KernelLaunch, Copy, Fill, HostCall, Steps, CallerTurn, LibraryWork>;
 
+inline bool waits_for_others(const Work& work) {
+  const auto* call = std::get_if<LibraryWork>(&work);
+  return call != nullptr && call->waits_for_others;
+}
+
 }  // namespace drywarp::runtime

@@ -187,6 +187,8 @@ class Checker final : public runtime::Observer {
     }
   }
 
+  void exported(const Allocation& allocation) override { note_export(process_, allocation.address); }
+
   void segment_loaded(const machine::Program& program, machine::Segment segment, const Allocation& memory) override {
     const std::vector<ptx::Variable>& variables = program.module().variables;
     for (uint32_t index = 0; index < variables.size(); ++index) {
@@ -207,6 +209,8 @@ class Checker final : public runtime::Observer {
                            const runtime::CudaError& error) override {
     check_failed_library_call(process_, function, status, error);
   }
+
+  std::string call_site(size_t longest) override { return encode_place(HostTrace::capture().place(""), longest); }
 
   // The work goes first, so that its records are there when the host next touches memory that they share.
   void call_ends() override {

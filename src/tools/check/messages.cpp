@@ -67,6 +67,14 @@ void Coverage::count_launch(const std::string& symbol) {
   if (kernels_.insert(symbol).second) post(symbol);
 }
 
+std::string encode_place(Place place, size_t longest) {
+  while (wire::encode(place).size() > longest && !place.frames.empty()) place.frames.pop_back();
+  while (wire::encode(place).size() > longest && !place.lines.empty()) place.lines.pop_back();
+  return wire::encode(place);
+}
+
+Place decode_place(std::string_view text) { return text.empty() ? Place{} : wire::decode<Place>(text); }
+
 Inbox::Inbox() : mailbox_(mailbox_variable), launches_(launches_variable), library_calls_(library_calls_variable) {}
 
 Results Inbox::read() const {

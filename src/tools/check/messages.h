@@ -48,4 +48,8 @@ class Inbox {
   SharedCounter library_calls_;
 };
 
+// For a place that one process tells another. The outermost calls give way until the text fits. It may be empty.
+std::string encode_place(Place place, size_t longest);
+Place decode_place(std::string_view text);
+
 }  // namespace drywarp::check

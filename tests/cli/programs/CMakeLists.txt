@@ -48,11 +48,11 @@ endif()
 add_executable(load load.cpp)
 target_link_libraries(load PRIVATE ${CMAKE_DL_LIBS})
 
-# Only the name matters, so the toolkit's cuDNN need not be installed.
-add_library(fake_cudnn SHARED fake_cudnn.cpp)
-set_target_properties(fake_cudnn PROPERTIES OUTPUT_NAME cudnn SOVERSION 9)
-add_executable(needs_cudnn print_sum.cpp)
-target_link_libraries(needs_cudnn PRIVATE fake_cudnn)
+# Only the name matters, so cuTENSOR need not be installed.
+add_library(fake_cutensor SHARED fake_cutensor.cpp)
+set_target_properties(fake_cutensor PROPERTIES OUTPUT_NAME cutensor SOVERSION 2)
+add_executable(needs_cutensor print_sum.cpp)
+target_link_libraries(needs_cutensor PRIVATE fake_cutensor)
 
 add_library(thread_storage SHARED thread_storage.cpp)
 add_executable(needs_thread_storage print_sum.cpp)
@@ -63,5 +63,5 @@ target_include_directories(entry_points PRIVATE "${PROJECT_BINARY_DIR}/src/api")
 target_link_libraries(entry_points PRIVATE "${DRYWARP_CUDART_STATIC}" Threads::Threads ${CMAKE_DL_LIBS} rt)
 
 add_custom_target(cli_programs)
-add_dependencies(cli_programs entry_points load needs_cudnn needs_thread_storage)
+add_dependencies(cli_programs entry_points load needs_cutensor needs_thread_storage)
 drywarp_depend_on_nvcc_outputs(cli_programs)

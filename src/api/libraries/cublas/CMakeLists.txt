@@ -14,5 +14,11 @@ drywarp_replacement(cublas VERSIONS 13 12 PATTERN cublas HEADERS cublas_v2.h cub
     transfers.cpp xt.cpp)
 drywarp_replacement(cublasLt VERSIONS 13 12 PATTERN cublasLt HEADERS cublasLt.h LIBRARIES drywarp_blas
   SOURCES lt/algorithms.cpp lt/descriptors.cpp lt/matmul.cpp lt/problem.cpp lt/transform.cpp)
+# As with NVIDIA's, `dlsym` finds cuBLASLt's functions through cuBLAS.
+foreach(suffix "" _12)
+  target_link_options(drywarp_libcublas${suffix} PRIVATE
+    "LINKER:--push-state,--no-as-needed,$<TARGET_FILE:drywarp_libcublasLt${suffix}>,--pop-state")
+  add_dependencies(drywarp_libcublas${suffix} drywarp_libcublasLt${suffix})
+endforeach()
 # They only check arguments and pass them on, and there are hundreds.
 target_compile_options(drywarp_cublas PRIVATE -O1)

@@ -31,6 +31,9 @@ class HostScalars final : public DeviceAccess {
     return const_cast<void*>(operand.start);
   }
   [[noreturn]] void fault(std::string_view what) override { fail(CUBLAS_STATUS_INVALID_VALUE, std::string(what)); }
+  [[noreturn]] void hang(std::string_view what, std::span<const drywarp::runtime::Party> /*parties*/) override {
+    fault(what);
+  }
   void count(double /*operations*/, Arithmetic /*unit*/) override {}
 };
 

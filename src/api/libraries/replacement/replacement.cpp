@@ -83,6 +83,11 @@ void require_on_host(const void* pointer, std::string_view name) {
   fail(statuses.invalid_value, reason);
 }
 
+std::string& last_reason() {
+  static thread_local std::string reason;
+  return reason;
+}
+
 void require_device() { require(services().find_device(), statuses.not_initialized); }
 
 void require_allocating(int status) {
@@ -115,6 +120,7 @@ Status status_of_exception() noexcept {
   try {
     throw;
   } catch (const Failure& failure) {
+    last_reason() = failure.outcome.cause;
     if (!failure.is_silent) services().call_failed(function_name(), statuses.name(failure.status), failure.outcome);
     return {failure.status};
   } catch (const std::bad_alloc&) {

@@ -76,6 +76,9 @@ Value& on_host(Value* pointer, std::string_view name) {
   return *pointer;
 }
 
+// Why the calling thread's latest call failed, for the libraries that tell.
+std::string& last_reason();
+
 // For the functions that create a handle.
 void require_device();
 // For those that allocate on a card. Like cudaMalloc, they invalidate a capture, and then fail with `status`.

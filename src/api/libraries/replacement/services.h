@@ -4,7 +4,9 @@
 
 #include <driver_types.h>
 
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "runtime/streams/library_work.h"
@@ -31,6 +33,9 @@ struct RowCopy {
   cudaMemcpyKind direction;
 };
 
+// Work of one device that runs in the order of its issue, whatever its streams.
+struct WorkOrder;
+
 // No member throws, or changes the program's last error.
 class Services {
  public:
@@ -38,8 +43,8 @@ class Services {
   virtual Outcome find_device() = 0;
   virtual int current_device() = 0;
   virtual int device_count() = 0;
-  // Those of the calling thread's device, or 0.
-  virtual int device_attribute(cudaDeviceAttr attribute) = 0;
+  // Those of the calling thread's device unless told, or 0.
+  virtual int device_attribute(cudaDeviceAttr attribute, std::optional<int> device = std::nullopt) = 0;
   // For a call that allocates on a card. Like cudaMalloc, it fails during a capture, and invalidates that.
   virtual Outcome begin_allocating() = 0;
   // Likewise for one that frees, which also waits for the device.
@@ -48,6 +53,9 @@ class Services {
   virtual Outcome allocate(int device, size_t size, void*& address) = 0;
   virtual void release(void* address) = 0;
   virtual Outcome enqueue(cudaStream_t stream, runtime::LibraryWork work, bool waits) = 0;
+  virtual std::shared_ptr<WorkOrder> new_order(int device) = 0;
+  // The work takes its place in all of the streams. The default ones are those of the order's device.
+  virtual Outcome enqueue(WorkOrder& order, std::span<const cudaStream_t> streams, runtime::LibraryWork work) = 0;
   virtual Outcome copy(const RowCopy& copy, cudaStream_t stream, bool waits) = 0;
   virtual Outcome synchronize(cudaStream_t stream) = 0;
   virtual Outcome synchronize_device(int device) = 0;
@@ -59,6 +67,8 @@ class Services {
 
   // For `check`. The outcome's code is that of the runtime's error behind the status, if there is one.
   virtual void call_failed(std::string_view function, std::string_view status, const Outcome& outcome) = 0;
+  // See runtime::Party. Empty unless `check` is watching.
+  virtual std::string call_site(size_t longest) = 0;
   // Tells of the program's error, unless an observer will when the call fails.
   virtual void report_misuse(std::string_view message) = 0;
   // Once for each message.

@@ -74,7 +74,7 @@ uint64_t Author::key() const {
 bool RegionInfo::starts_unwritten() const {
   using enum runtime::Owner;
   // Mapped memory may have been written at another address, or by another process.
-  if (type == Type::device) return owner != module && owner != runtime && owner != mapping;
+  if (type == Type::device) return owner != module && owner != runtime && owner < mapping;
   return type == Type::heap || type == Type::shared;
 }
 

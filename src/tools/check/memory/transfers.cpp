@@ -6,6 +6,7 @@
 
 #include "check/memory/bounds.h"
 #include "check/memory/byte_states.h"
+#include "check/messages.h"
 #include "check/races/races.h"
 
 namespace drywarp::check {
@@ -249,6 +250,20 @@ class LibraryCheck final : public runtime::LibraryObserver {
     return process_.has_faulted;
   }
 
+  bool hangs(std::string_view message, std::span<const runtime::Party> parties) override {
+    check_.reporter().report({Kind::sync, std::hash<std::string_view>{}(message)}, [&] {
+      Finding finding{.message = std::string(message),
+                      .help = "every rank must make the same calls in the same order, and a send needs its receive"};
+      for (const runtime::Party& party : parties) {
+        finding.places.push_back(decode_place(party.site));
+        finding.places.back().role = party.role;
+      }
+      return finding;
+    });
+    if (process_.options.wants(Kind::sync)) process_.has_faulted = true;
+    return process_.options.wants(Kind::sync);
+  }
+
  private:
   // `describe` gives the finding without the call's own place.
   template <class Describe>
@@ -329,6 +344,10 @@ class LibraryCheck final : public runtime::LibraryObserver {
 };
 
 }  // namespace
+
+void note_export(Process& process, uint64_t address) {
+  if (const RegionMap::Pointer region = process.regions.find(address)) mark_written({region, 0, region->size});
+}
 
 std::unique_ptr<runtime::LibraryObserver> check_library_work(Process& process, runtime::Task& task,
                                                              const runtime::LibraryWork& work) {

@@ -14,4 +14,7 @@ void check_release(Process& process, runtime::Task& task, const RegionMap::Point
 std::unique_ptr<runtime::LibraryObserver> check_library_work(Process& process, runtime::Task& task,
                                                              const runtime::LibraryWork& work);
 
+// Another process may write the allocation unseen, so all of it counts as written.
+void note_export(Process& process, uint64_t address);
+
 }  // namespace drywarp::check

@@ -40,7 +40,8 @@ void Timeline::resolve(Note& note) {
 void Timeline::start(runtime::Task& task) {
   const std::scoped_lock lock(mutex_);
   resolve(note_of(task));
-  note_of(task).runs_host_code = std::holds_alternative<runtime::HostCall>(task.work);
+  note_of(task).runs_host_code =
+      std::holds_alternative<runtime::HostCall>(task.work) || runtime::waits_for_others(task.work);
 }
 
 void Timeline::await(runtime::Task& task, const runtime::Task& step) {

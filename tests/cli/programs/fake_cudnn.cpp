@@ -1,2 +1,0 @@
-// Gives a program a reason to need a library that bears cuDNN's name.
-extern "C" int sum_of_squares(int /*count*/) { return 0; }
