@@ -22,12 +22,13 @@ struct SettingOption {
   const char* help;
 };
 
-constexpr std::array<SettingOption, 6> setting_options = {{
+constexpr std::array<SettingOption, 7> setting_options = {{
     {"device", "NAME|FILE", "The card to imitate, by name or device file (default: h100)"},
     {"gpus", "N", "The number of devices (default: 1)"},
     {"threads", "N", "Host worker threads (default: all cores)"},
     {"engine", "ENGINE", "auto, interpreter or jit (default: auto)"},
     {"seed", "N", "Shuffle the order of warps, blocks and streams; with --threads 1 a seed repeats its run"},
+    {"mma", "exact|fast", "Round the tensor cores' sums as a card does, or faster as the host does (default: exact)"},
     {"torch", "HOW", "PyTorch's own operators: host, or ptx where its build has some (default: host)"},
 }};
 

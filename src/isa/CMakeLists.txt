@@ -5,14 +5,19 @@ set(memory memory/address.cpp memory/address_conversion.cpp async/async_copy.cpp
 set(integers arithmetic/bits.cpp arithmetic/carry.cpp warp/collective.cpp warp/control.cpp arithmetic/comparison.cpp
   arithmetic/integer.cpp arithmetic/move.cpp warp/special_registers.cpp arithmetic/video.cpp)
 set(reals arithmetic/approximate.cpp arithmetic/conversion.cpp arithmetic/floating.cpp arithmetic/small_float.cpp)
-set(graphics matrix/fragment.cpp arithmetic/half.cpp matrix/matrix_product.cpp matrix/quad_product.cpp
+set(graphics arithmetic/half.cpp
   texture/surface.cpp texture/texel.cpp texture/texture.cpp)
 
+set(matrices matrix/fragment.cpp matrix/matrix_product.cpp matrix/matrix_tiles.cpp matrix/product_form.cpp
+  matrix/quad_product.cpp matrix/tile_product.cpp matrix/warpgroup_product.cpp)
+set(tensors async/tensor_box.cpp async/tensor_copy.cpp async/tensor_map.cpp)
+set(blackwell matrix/tensor_memory.cpp matrix/tensor_memory_product.cpp)
 set(analyses analysis/dependent_launch.cpp analysis/polling.cpp analysis/positions.cpp analysis/striding_loops.cpp
   analysis/wait_loops.cpp)
 
-drywarp_layer(isa USES ptx SOURCES ${memory} ${analyses} ${integers} ${reals} ${graphics})
-drywarp_unite(drywarp_isa GROUPS analyses memory integers reals graphics)
+drywarp_layer(isa USES ptx SOURCES ${memory} ${analyses} ${integers} ${reals} ${graphics} ${matrices} ${tensors} ${blackwell})
+drywarp_unite(drywarp_isa GROUPS analyses memory integers reals graphics matrices tensors
+  blackwell)
 
 # Every rounding is the one written, and lane loops become vector code. Registers are read as more than one type.
 target_compile_options(drywarp_isa PRIVATE
@@ -20,3 +25,12 @@ target_compile_options(drywarp_isa PRIVATE
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(drywarp_isa PRIVATE -mcx16)
 endif()
+
+# One source, for each width of the host's vectors.
+foreach(level 3 4)
+  add_library(drywarp_vector_product_v${level} OBJECT matrix/vector_product.cpp)
+  drywarp_configure(drywarp_vector_product_v${level})
+  target_include_directories(drywarp_vector_product_v${level} PRIVATE $<TARGET_PROPERTY:drywarp_isa,INCLUDE_DIRECTORIES>)
+  target_compile_options(drywarp_vector_product_v${level} PRIVATE -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
+  target_sources(drywarp_isa PRIVATE $<TARGET_OBJECTS:drywarp_vector_product_v${level}>)
+endforeach()

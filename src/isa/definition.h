@@ -1,6 +1,7 @@
 // Finds the one definition of an instruction, which both engines run.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -27,10 +28,16 @@ struct Definition {
   std::vector<ptx::Storage> sources;
   uint64_t options = 0;
   Convergence convergence = Convergence::none;
-  Description description;     // every family gives one, unless its opcodes have no effects
-  Handler body = nullptr;      // where `run` only decides when, or between which fences, this one runs
-  Handler deferred = nullptr;  // may take the place of `run`; see DeferredAtomics
+  Description description;              // every family gives one, unless its opcodes have no effects
+  Handler body = nullptr;               // where `run` only decides when, or between which fences, this one runs
+  std::shared_ptr<const void> details;  // what `options` has no room for; see details_of
+  Handler deferred = nullptr;           // may take the place of `run`; see DeferredAtomics
 };
+
+template <class Details>
+const Details& details_of(const Operation& operation) {
+  return *static_cast<const Details*>(operation.definition->details.get());
+}
 
 // An instruction that a layer above has made brings its own definition.
 struct OwnDefinition : ptx::Attachment {

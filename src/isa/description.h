@@ -11,7 +11,7 @@ namespace drywarp::isa {
 enum class Order : uint8_t { weak, uncached, volatile_, relaxed, acquire, release, acq_rel, sequential };
 enum class Scope : uint8_t { block, cluster, device, system };
 // The path to memory. Accesses through different ones are ordered only by a proxy fence.
-enum class Proxy : uint8_t { generic, async, texture, alias };
+enum class Proxy : uint8_t { generic, async, texture, alias, tensor_map };
 
 struct Ordering {
   Order order = Order::weak;
@@ -48,10 +48,11 @@ using Footprint = void (*)(const Operation& operation, const Warp& warp, Mask ac
 struct Access {
   // What the bytes are exchanged with.
   enum class Data : uint8_t {
-    registers,  // each lane's own: the results, or the sources after the address, in order
-    copy,       // a write takes the bytes of the read before it
-    other,      // registers in another layout, as for a matrix or a filtered texel
-    signal,     // nothing: it is an mbarrier. A read acquires in the lanes whose first result is true
+    registers,   // each lane's own: the results, or the sources after the address, in order
+    copy,        // a write takes the bytes of the read before it
+    other,       // registers in another layout, as for a matrix or a filtered texel
+    descriptor,  // nothing: it is a tensor map, which an operation in flight reads when it is issued
+    signal,      // nothing: it is an mbarrier. A read acquires in the lanes whose first result is true
   };
   // What an atomic makes of the old value.
   enum class Update : uint8_t { none, combine, exchange, compare };
@@ -100,7 +101,14 @@ enum class Flow : uint8_t {
 enum class Repeat : uint8_t { matters, same_with_same_sources, nothing };
 
 // What tells that it has taken effect. All but the first go through InFlight.
-enum class Completion : uint8_t { at_once, group, bulk_group, mbarrier };
+enum class Completion : uint8_t {
+  at_once,
+  group,
+  bulk_group,
+  mbarrier,
+  pipeline,   // tcgen05: a block's operations complete in order, and a commit among them signals its mbarrier
+  warpgroup,  // the wait of any of its four warps. Its accesses and results are due then, though they are made at once
+};
 
 // What the machine does with it. Only the first two have handlers.
 enum class Action : uint8_t {
@@ -118,12 +126,15 @@ enum class Action : uint8_t {
   cluster_wait,
 };
 
+inline constexpr uint32_t barrier_count = ptx::warpgroup_barriers + 8;
+
 // Its sources are its number, its count of threads if it has one, and then what a reduction combines.
 struct Barrier {
   bool waits = true;
   bool has_count = false;
-  bool is_aligned = false;      // all threads must come to this very instruction
-  bool is_syncthreads = false;  // barrier 0, for all threads, and it waits
+  bool is_aligned = false;       // all threads must come to this very instruction
+  bool is_of_warpgroup = false;  // each warpgroup has one, with the numbers from ptx::warpgroup_barriers on
+  bool is_syncthreads = false;   // barrier 0, for all threads, and it waits
 };
 
 struct Description {
@@ -134,7 +145,7 @@ struct Description {
   Repeat repeat = Repeat::matters;
   Completion completion = Completion::at_once;
   std::vector<Access> accesses;
-  Ordering fence;
+  Ordering fence;  // of Unit::fence, or after the accesses where its proxy is not the generic one
   Action action = Action::compute;
   Barrier barrier;
   uint32_t multiply_adds = 0;  // of the tensor unit, for the warp

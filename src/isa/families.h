@@ -33,8 +33,13 @@ Choice define_move(Form& form);
 Choice define_ordering(Form& form);
 Choice define_special(Form& form);
 Choice define_surface(Form& form);
+Choice define_tensor_copy(Form& form);
+Choice define_tensor_map(Form& form);
+Choice define_tensor_memory(Form& form);
+Choice define_tensor_memory_product(Form& form);
 Choice define_texture(Form& form);
 Choice define_video(Form& form);
+Choice define_warpgroup_product(Form& form);
 
 // Takes the modifiers that change these defaults.
 Ordering take_ordering(Form& form, Ordering ordering = {});

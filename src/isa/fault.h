@@ -18,6 +18,7 @@ enum class FaultKind : uint8_t {
   checked_stack_overflow,  // code built with -G tests its stack, and a card reports that as another error
   trap,
   assertion,
+  tensor_memory_leak,
   deadlock,     // a card would hang
   unsupported,  // a card would go on
 };
@@ -27,6 +28,7 @@ struct Fault {
   const Operation* operation = nullptr;  // null where the processor noticed the fault
   unsigned lane = 0;
   uint64_t address = 0;
+  const char* reason = nullptr;  // the rule that was broken, where the kind does not tell
 };
 
 // Where this thread's faults land while the object lives. Use as `if (sigsetjmp(catcher.target, 0) == 0) run();`.
@@ -46,5 +48,9 @@ class FaultCatcher {
 };
 
 [[noreturn]] void raise(const Fault& fault);
+
+[[noreturn]] inline void raise_illegal(const Operation& operation, unsigned lane, const char* reason) {
+  raise({FaultKind::illegal_instruction, &operation, lane, 0, reason});
+}
 
 }  // namespace drywarp::isa

@@ -28,6 +28,10 @@ class Form {
     return taken;
   }
 
+  std::optional<ptx::MatrixShape> take_shape() {
+    return take(ptx::Modifier::matrix_shape) ? std::optional(instruction_.shape) : std::nullopt;
+  }
+
   // For modifiers that make no difference on this machine.
   void ignore(std::initializer_list<ptx::Modifier> modifiers) {
     while (take_one_of(modifiers)) {

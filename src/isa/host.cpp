@@ -6,6 +6,7 @@ namespace drywarp::isa {
 namespace {
 
 std::atomic<bool> wide_vectors_allowed = true;
+std::atomic<unsigned> vector_lane_limit = 16;
 
 // Bit operations keep the compiler from using masked store instructions, which some processors run very slowly.
 template <class T>
@@ -24,6 +25,13 @@ bool uses_wide_vectors() {
 }
 
 void allow_wide_vectors(bool allowed) { wide_vectors_allowed = allowed; }
+
+unsigned vector_lanes_in_use() {
+  static const unsigned present = host::most_vector_lanes();
+  return uses_wide_vectors() ? std::min(present, vector_lane_limit.load(std::memory_order_relaxed)) : 0;
+}
+
+void limit_vector_lanes(unsigned lanes) { vector_lane_limit = lanes; }
 
 DRYWARP_WIDE_VECTORS void store_masked(uint32_t* target, const uint32_t* values, Mask active) {
   blend(target, values, active);

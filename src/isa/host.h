@@ -19,6 +19,9 @@ alignas(32) inline constexpr Lanes<Mask> lane_bits = [] {
 // same bits; tests turn the wide ones off to show it.
 bool uses_wide_vectors();
 void allow_wide_vectors(bool allowed);
+// For matrices, which have code for two widths: 16, 8, or 0 without wide vectors.
+unsigned vector_lanes_in_use();
+void limit_vector_lanes(unsigned lanes);
 
 template <Handler Run>
 DRYWARP_WIDE_VECTORS void with_wide_vectors(const Operation& operation, Warp& warp, Mask active) {
@@ -34,9 +37,9 @@ Handler fastest() {
 void store_masked(uint32_t* target, const uint32_t* values, Mask active);
 void store_masked(uint64_t* target, const uint64_t* values, Mask active);
 
-enum class Rounding : uint8_t { nearest_even, toward_zero, down, up, nearest_away };
+enum class Rounding : uint8_t { nearest_even, toward_zero, down, up, nearest_away, stochastic };
 
-// The host rounds this way while the object lives; it has no nearest_away. Otherwise threads that run instructions
+// The host rounds this way while the object lives; it lacks the last two. Otherwise threads that run instructions
 // keep the default floating-point environment.
 class RoundingScope {
  public:

@@ -10,6 +10,7 @@
 namespace drywarp::isa {
 
 inline constexpr unsigned warp_size = 32;
+inline constexpr unsigned warpgroup_warps = 4;
 
 using Mask = uint32_t;  // one bit a lane
 inline constexpr Mask all_lanes = ~Mask{0};
@@ -68,6 +69,8 @@ struct Grid {
   Dim3 block_size;
   Dim3 cluster_size;
   bool explicit_cluster = false;
+  bool has_ranked_addresses = false;  // see ptx::mask_shared_addresses
+  bool sums_exactly = true;           // otherwise the tensor cores' sums are the host's FMA
 
   const std::byte* parameters = nullptr;
   uint32_t parameter_size = 0;
@@ -87,6 +90,7 @@ struct Grid {
 
 class InFlight;
 class DeferredAtomics;
+class TensorMemory;
 
 struct AddressRange {
   uint64_t first = 0;
@@ -99,12 +103,13 @@ struct Block {
   std::byte* shared = nullptr;
   Dim3 index;
   uint32_t cluster_rank = 0;
-  std::byte* const* cluster_shared = nullptr;  // `shared` of each block of the cluster, by rank
-  void* observer = nullptr;                    // the machine's, for its probes
-  InFlight* in_flight = nullptr;               // the cluster's
-  mutable std::optional<Dim3> triggered;       // the latest `index` that has let the dependent launch start
-  DeferredAtomics* deferred = nullptr;         // of the host thread that runs it
-  mutable AddressRange deferred_range;         // holds every global address at which the block has left one
+  std::byte* const* cluster_shared = nullptr;     // `shared` of each block of the cluster, by rank
+  TensorMemory* cluster_tensor_memory = nullptr;  // likewise
+  void* observer = nullptr;                       // the machine's, for its probes
+  InFlight* in_flight = nullptr;                  // the cluster's
+  mutable std::optional<Dim3> triggered;          // the latest `index` that has let the dependent launch start
+  DeferredAtomics* deferred = nullptr;            // of the host thread that runs it
+  mutable AddressRange deferred_range;            // holds every global address at which the block has left one
 
   // For wherever threads meet. Those that have exited count as there, with all that they did.
   void flush_deferred() const;

@@ -31,6 +31,7 @@ Policy Policy::choose(const Settings& settings, bool is_observed) {
                 .completes_at_random = is_seeded && !is_observed,
                 .repeats = is_seeded,
                 .starts_in_order = is_seeded || is_observed,
+                .sums_exactly = !settings.has_fast_mma,
                 .verifies = std::getenv("DRYWARP_VERIFY") != nullptr};
   policy.liberties.set();
   // A seed and an observer both deal in the program's own threads and instructions.

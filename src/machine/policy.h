@@ -35,6 +35,7 @@ struct Policy {
   bool completes_at_random = false;  // operations in flight, by the seed; otherwise as late as they may
   bool repeats = true;               // with one host thread, no order depends on the host's timing
   bool starts_in_order = true;       // no block starts before a card would have room for it
+  bool sums_exactly = true;          // in the tensor cores; otherwise by the host's FMA
   bool verifies = false;             // the code, after each pass
 
   // With no liberties and no seed. It is the oracle of the tests.

@@ -10,7 +10,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/drop_unread_results.cpp
   passes/fuse_multiply_add.cpp
   passes/inliner.cpp
-  passes/match_widths.cpp
+  passes/mask_shared_addresses.cpp passes/match_widths.cpp
   passes/promote_parameters.cpp
   passes/propagate_constants.cpp
   passes/resolve_symbols.cpp

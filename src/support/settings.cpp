@@ -32,7 +32,7 @@ struct Field {
   std::string (*print)(const Settings&);
 };
 
-constexpr std::array<Field, 7> fields = {{
+constexpr std::array<Field, 8> fields = {{
     {"device", "DRYWARP_DEVICE",
      [](Settings& settings, std::string_view text, std::string_view origin) {
        if (text.empty()) throw Error(fmt::format("{} must be a card's name or a device file, not ''", origin));
@@ -65,6 +65,13 @@ constexpr std::array<Field, 7> fields = {{
        settings.runs_torch_kernels = text == "ptx";
      },
      [](const Settings& settings) { return std::string(settings.runs_torch_kernels ? "ptx" : "host"); }},
+    {"mma", "DRYWARP_MMA",
+     [](Settings& settings, std::string_view text, std::string_view origin) {
+       if (text != "exact" && text != "fast")
+         throw Error(fmt::format("{} must be exact or fast, not '{}'", origin, text));
+       settings.has_fast_mma = text == "fast";
+     },
+     [](const Settings& settings) { return std::string(settings.has_fast_mma ? "fast" : ""); }},
     {"source", "DRYWARP_BUILT_FROM_SOURCE",
      [](Settings& settings, std::string_view, std::string_view) { settings.is_built_from_source = true; },
      [](const Settings& settings) { return std::string(settings.is_built_from_source ? "1" : ""); }},

@@ -23,6 +23,7 @@ struct Settings {
   Engine engine = Engine::automatic;
   std::optional<uint64_t> seed;
   bool runs_torch_kernels = false;    // python/drywarp_glue reads its variable
+  bool has_fast_mma = false;          // the tensor cores' sums are the host's FMA
   bool is_built_from_source = false;  // by the command, for the card or the oldest that its compiler knows
 
   // Unset variables keep the defaults; a bad value throws an Error that names its variable.

@@ -139,7 +139,7 @@ TEST_F(Command, NamesAnUnsupportedFunctionOnceEvenBelowAScript) {
 
 TEST_F(Command, NamesAnUnsupportedInstructionAndRunsTheOtherKernels) {
   const ProcessResult result = run({program("faults"), "instruction"});
-  expect_failure(result, {"wgmma", "uses_warpgroups"});
+  expect_failure(result, {"tex.2dms", "uses_multisampling"});
   EXPECT_EQ(result.output, "7\n");
 }
 

@@ -170,7 +170,7 @@ TEST_F(Inspect, SaysWhatToChange) {
                                      {"wholly_static", "without -static"},
                                      {"needs_cutensor", "(cuTENSOR)"},
                                      {"faults", "not supported: cudaGraphicsUnregisterResource\n"},
-                                     {"faults", "`wgmma"}}) {
+                                     {"faults", "`tex.2dms"}}) {
     EXPECT_EQ(inspect({program(name)})["runs"], false) << name;
     EXPECT_THAT(result.output, HasSubstr(advice));
   }

@@ -21,6 +21,18 @@ endforeach()
 set_property(TEST isa.limits APPEND PROPERTY ENVIRONMENT DRYWARP_GPUS=2)
 drywarp_depend_on_nvcc_outputs(isa_test)
 
+# It is linked against the replacement, which has the driver's soname, so the same file runs on a card.
+add_executable(tensor_maps tensor_maps.cpp tensor_map_cases.cpp)
+drywarp_configure(tensor_maps)
+target_link_libraries(tensor_maps PRIVATE drywarp_libcuda drywarp::cuda_headers)
+set_target_properties(tensor_maps PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}" SKIP_BUILD_RPATH ON)
+foreach(engine interpreter jit)
+  add_test(NAME isa.tensor_maps_${engine} COMMAND bash -o pipefail -c "\"$0\" run --engine ${engine} ./tensor_maps | diff \"$1\" -"
+    $<TARGET_FILE:drywarp> "${CMAKE_CURRENT_SOURCE_DIR}/answers/tensor_maps.txt")
+  set_tests_properties(isa.tensor_maps_${engine} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "DRYWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache")
+endforeach()
+
 # For a machine with a card.
 add_executable(record_probes EXCLUDE_FROM_ALL record.cpp)
 drywarp_configure(record_probes)

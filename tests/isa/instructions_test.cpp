@@ -134,11 +134,9 @@ TEST_F(Instructions, FormsOfNewerTargets) {
 
 TEST_F(Instructions, UnsupportedFormsAreRefusedByName) {
   for (const std::string_view line : {
-           "wgmma.fence.sync.aligned;",
-           "cp.async.bulk.tensor.1d.global.shared::cta.bulk_group [%rd0, {%r0}], [%r1];",
-           // NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
-           "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3.f32 {%f0, %f1, %f2, %f3}, {%r0, %r1, %r2, %r3}, {%r4, "
-           "%r5}, {%f0, %f1, %f2, %f3};",
+           "wgmma.mma_async.sync.aligned.m64n8k8.f32.f16.f16 {%f0, %f1, %f2, %f3}, %rd0, %rd1, 1, 1, 1, 0, 0;",
+           "cp.async.bulk.tensor.1d.global.shared::cta.im2col_no_offs.bulk_group [%rd0, {%r0}], [%r1];",
+           "tcgen05.shift.cta_group::1.down [%r0];",
            "fma.rn.oob.f16 %h0, %h1, %h2, %h3;",
            "add.sat.u32 %r0, %r1, %r2;",
            "vmad.u32.u32.u32 %r0, %r1, %r2, %r3;",

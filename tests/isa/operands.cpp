@@ -46,7 +46,7 @@ Edges integer_edges(unsigned bits) {
 class Values {
  public:
   explicit Values(const Operand& operand)
-      : distribution_(operand.distribution), bits_(operand.bits() / (operand.type.ends_with("x2") ? 2 : 1)) {
+      : distribution_(operand.distribution), bits_(operand.bits() / operand.elements()) {
     constexpr std::array<std::pair<const char*, unsigned>, 7> fractions{
         {{"f16", 10}, {"bf16", 7}, {"tf32", 23}, {"f32", 23}, {"f64", 52}, {"e4m3", 3}, {"e5m2", 2}}};
     for (const auto& [type, bits] : fractions) {
@@ -68,6 +68,9 @@ class Values {
     if (distribution_ == "huge") return number(random, 2 * bias() - int(random.below(8)));
     if (distribution_ == "sparse")
       return random.below(24) == 0 ? edge(random.below(edge_count)) : random.below(2) * uint64_t{1} << (bits_ - 1);
+    if (distribution_ == "ordered") return nibbles(random, {4, 8, 9, 12, 13, 14});
+    if (distribution_ == "unordered") return nibbles(random, {1, 2, 3, 4, 6, 7, 8, 9, 11, 12, 13, 14});
+    if (distribution_ == "halves") return nibbles(random, {4, 14});
     if (!distribution_.empty()) throw std::runtime_error("no such distribution: " + distribution_);
     if (fraction_bits_ != 0) return draw_float(random);
     const uint64_t magnitude =
@@ -76,6 +79,12 @@ class Values {
   }
 
  private:
+  static uint64_t nibbles(Random& random, std::initializer_list<uint8_t> choices) {
+    uint64_t value = 0;
+    for (int count = 0; count < 8; ++count) value = value << 4 | choices.begin()[random.below(choices.size())];
+    return value;
+  }
+
   int bias() const { return int(ones(bits_ - fraction_bits_ - 2)); }
 
   uint64_t power(int biased) const { return uint64_t(std::clamp(biased, 0, 2 * bias())) << fraction_bits_; }
@@ -148,7 +157,8 @@ std::vector<uint64_t> make_sources(const Probe& probe) {
       if (at < edge_cases && values.has_edges()) {
         value = values.edge(index == 0 ? at : index == 1 ? at / edge_count : random.below(edge_count));
       }
-      if (values.bits() < operand.bits()) value |= values.draw(random) << values.bits();
+      for (unsigned element = 1; element < operand.elements(); ++element)
+        value |= values.draw(random) << element * values.bits();
       sources.push_back(operand.fixed.value_or(value));
     }
   }

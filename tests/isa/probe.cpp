@@ -46,8 +46,26 @@ std::string instruction_type(const std::string& text, size_t at, bool last) {
   return name.substr(name.rfind('.') + 1);
 }
 
-Probe parse_probe(const std::string& text) {
-  Probe probe{.text = text};
+// Spells out `^type;`, and what surrounds each wgmma.
+std::string expand_shorthands(std::string text) {
+  if (const size_t at = text.find('^'); at != std::string::npos) {
+    const size_t end = text.find(';', at);
+    std::string fill;
+    for (const char* offset : {"0", "16", "32", "48"})
+      fill +=
+          std::string("st.shared.v4.b32 [%shared_own+") + offset + "], #" + text.substr(at + 1, end - at - 1) + "*4;";
+    text.replace(at, end - at, fill + "fence.proxy.async; bar.sync 0");
+  }
+  if (const size_t at = text.find("wgmma."); at != std::string::npos) {
+    text.insert(at, "wgmma.fence.sync.aligned; ");
+    text += " wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;";
+  }
+  return text;
+}
+
+Probe parse_probe(const std::string& listed) {
+  Probe probe{.text = listed};
+  const std::string text = expand_shorthands(listed);
   size_t at = probe.is_approximate() ? 1 : 0;
   const auto word_after = [&](char mark) -> std::string {
     if (text[at] != mark) return "";
@@ -57,7 +75,7 @@ Probe parse_probe(const std::string& text) {
   };
   while (at < text.size()) {
     const char mark = text[at];
-    if (mark != '$' && mark != '#') {
+    if (mark != '$' && mark != '#' && mark != '&') {
       probe.code += text[at++];
       continue;
     }
@@ -65,10 +83,15 @@ Probe parse_probe(const std::string& text) {
     if (operand.type == "T" || operand.type == "D") operand.type = instruction_type(text, at - 1, operand.type == "T");
     if (const std::string value = word_after('='); !value.empty()) operand.fixed = std::stoull(value, nullptr, 0);
     const std::string count = word_after('*');
-    std::vector<Operand>& list = mark == '$' ? probe.results : probe.sources;
+    std::vector<Operand>& list = mark == '#' ? probe.sources : probe.results;
     for (int index = 0; index < (count.empty() ? 1 : std::stoi(count)); ++index) {
       probe.code += index > 0 ? ", " : count.empty() ? "" : "{";
-      probe.code += (mark == '$' ? "%out" : "%in") + std::to_string(list.size());
+      probe.code += (mark == '#' ? "%in" : "%out") + std::to_string(list.size());
+      if (mark == '&') {
+        probe.code.insert(
+            0, "mov.b32 %out" + std::to_string(list.size()) + ", %in" + std::to_string(probe.sources.size()) + ";\n");
+        probe.sources.push_back(operand);
+      }
       list.push_back(operand);
     }
     if (!count.empty()) probe.code += '}';
@@ -77,13 +100,13 @@ Probe parse_probe(const std::string& text) {
 }
 
 constexpr const char* prologue = R"(.version 8.8
-.target sm_90
+.target sm_90a
 .address_size 64
 .visible .entry k(.param .u64 sources, .param .u64 results, .param .u64 tiles) {
 .reg .pred %p<4>, %skip;
 .reg .b16 %h<8>;
 .reg .b32 %r<8>, %lane, %case, %word, %round, %shared_tile, %shared_own;
-.reg .b64 %d<8>, %sources, %results, %tile, %own;
+.reg .b64 %d<8>, %sources, %results, %tile, %own, %matrix;
 .reg .b128 %q<3>;
 ld.param.u64 %sources, [sources];
 ld.param.u64 %results, [results];
@@ -101,6 +124,8 @@ mad.wide.u32 %tile, %word, 64, %tile;
 
 constexpr const char* copy_tile = R"(.shared .align 128 .b8 shared_tiles[8192];
 mov.u32 %shared_own, shared_tiles;
+cvt.u64.u32 %matrix, %shared_own;
+shr.u64 %matrix, %matrix, 4;
 mov.u32 %word, %tid.x;
 mad.lo.u32 %shared_own, %word, 64, %shared_own;
 mad.lo.s32 %shared_tile, %lane, -64, %shared_own;
@@ -154,8 +179,10 @@ uint64_t float_classes(const Operand& operand, uint64_t bits) {
 unsigned Operand::bits() const {
   if (type == "pred") return 1;
   const unsigned element = type[0] == 'e' ? 8 : std::stoi(type.substr(type.find_first_of("123456789")));
-  return type.ends_with("x2") ? 2 * element : element;
+  return elements() * element;
 }
+
+unsigned Operand::elements() const { return type.ends_with("x2") ? 2 : type.ends_with("x4") ? 4 : 1; }
 
 bool Probe::is_collective() const {
   return text.find("sync") != std::string::npos || text.find("activemask") != std::string::npos;

@@ -24,6 +24,7 @@ struct Operand {
   std::optional<uint64_t> fixed;
 
   unsigned bits() const;
+  unsigned elements() const;
 };
 
 struct Probe {

@@ -27,7 +27,7 @@ class Replayer {
   }
 
  private:
-  static constexpr size_t max_operands = 32;
+  static constexpr size_t max_operands = 160;
 
   testing::Rig rig_;
   std::vector<uint8_t> fresh_tiles_ = make_tiles();

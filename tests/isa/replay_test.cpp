@@ -10,7 +10,10 @@ namespace {
 
 class CardAnswers : public ::testing::TestWithParam<std::string> {
  protected:
-  void TearDown() override { isa::allow_wide_vectors(true); }
+  void TearDown() override {
+    isa::allow_wide_vectors(true);
+    isa::limit_vector_lanes(16);
+  }
 
   static void expect_all(bool divergent, testing::Engine engine = testing::Engine::interpreter) {
     const std::filesystem::path folder = DRYWARP_PROBES_FOLDER;
@@ -38,8 +41,18 @@ TEST_P(CardAnswers, WithoutWideVectors) {
   expect_all(true);
 }
 
+class MatrixAnswers : public CardAnswers {};
+
+TEST_P(MatrixAnswers, WithVectorsOfEightLanes) {
+  isa::limit_vector_lanes(8);
+  expect_all(false);
+}
+
+INSTANTIATE_TEST_SUITE_P(, MatrixAnswers, ::testing::Values("warp", "matrix", "warpgroup"),
+                         [](const auto& family) { return family.param; });
 INSTANTIATE_TEST_SUITE_P(, CardAnswers,
-                         ::testing::Values("integer", "floating", "conversion", "edges", "fusion", "memory", "warp"),
+                         ::testing::Values("integer", "floating", "conversion", "edges", "fusion", "memory", "warp",
+                                           "matrix", "warpgroup"),
                          [](const auto& family) { return family.param; });
 
 }  // namespace

@@ -439,12 +439,12 @@ TEST_P(EngineTest, RefusesWhatIsNotSupportedByName) {
     EXPECT_THAT([&] { rig.words(kernel_with(body, declarations)); },
                 ThrowsMessage<Error>(AllOf(HasSubstr("kernel `k`"), HasSubstr(text))));
   };
-  refusal("wgmma.fence.sync.aligned;", "`wgmma.fence.sync.aligned` is not supported");
+  refusal("wgmma.future.sync;", "`wgmma.future.sync` is not supported");
   refusal("add.ballot.u32 %r0, %t, %t;", "`add.ballot.u32` is not supported");
   refusal("add.u32 %r0, %t;", "wrong number of operands");
   refusal("add.u32 %r0, %t, %in;", "wrong type");
   refusal(call("%r1", "missing", "%t"), "`missing`", ".extern .func (.param .b32 r) missing(.param .b32 a);");
-  EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;", ".entry other() { wgmma.fence.sync.aligned; }"))[0], 1U);
+  EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;", ".entry other() { wgmma.future.sync; }"))[0], 1U);
 }
 
 TEST(HostAccessDeathTest, NamesTheDevicePointer) {

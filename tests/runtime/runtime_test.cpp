@@ -205,7 +205,7 @@ TEST(Command, AnUnsupportedKernelIsNamedOnceAndOthersStillRun) {
   const ProcessResult result = run("unsupported");
   EXPECT_EQ(result.output, "cudaErrorNotSupported cudaErrorNotSupported 7 ");
   EXPECT_EQ(occurrences(result.errors, "error:"), 1);
-  EXPECT_THAT(result.errors, HasSubstr("wgmma"));
+  EXPECT_THAT(result.errors, HasSubstr("tex.2dms"));
   EXPECT_EQ(result.status, 125);
 }
 

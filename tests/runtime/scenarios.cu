@@ -20,7 +20,7 @@ __global__ void append_slowly(int* number, int digit, int rounds) {
 __global__ void append_to_symbol(int digit) { per_device = per_device * 10 + digit; }
 __global__ void unsupported() {
 #if __CUDA_ARCH__ == 900
-  asm volatile("wgmma.fence.sync.aligned;");
+  asm volatile("{ .reg .b32 v; tex.2dms.v4.u32.s32 {v, v, v, v}, [%0, {0, 0, 0, 0}]; }" ::"l"(0ULL));
 #endif
 }
 __global__ void deadlock() { asm volatile("bar.sync %0, 64;" ::"r"(threadIdx.x / 32)); }

@@ -5,7 +5,7 @@ drywarp_generate(driver --table "${CMAKE_CURRENT_SOURCE_DIR}/functions.def" DEPE
 
 add_library(drywarp_driver OBJECT
   call.cpp contexts.cpp copies.cpp devices.cpp functions.cpp graphs.cpp kernels.cpp loading.cpp mappings.cpp memory.cpp
-  modules.cpp streams.cpp textures.cpp underscored.cpp)
+  modules.cpp streams.cpp tensor_maps.cpp textures.cpp underscored.cpp)
 drywarp_configure(drywarp_driver)
 drywarp_unite(drywarp_driver)
 # These only translate arguments, and optimizing them would take longer than all the rest of cudart.

@@ -3,7 +3,7 @@
 
 namespace drywarp::isa {
 
-uint32_t SmallFloat::encode(double value, Rounding rounding, bool finite) const {
+uint32_t SmallFloat::encode(double value, Rounding rounding, bool finite, uint16_t random) const {
   if (std::isnan(value)) return nan();
   const bool negative = std::signbit(value);
   const uint32_t sign = negative ? sign_bit() : 0;
@@ -21,6 +21,7 @@ uint32_t SmallFloat::encode(double value, Rounding rounding, bool finite) const 
   uint64_t increment = inward ? 0 : unit - 1;
   if (rounding == Rounding::nearest_even) increment = unit / 2 - 1 + (significand >> dropped & 1);
   if (rounding == Rounding::nearest_away) increment = unit / 2;
+  if (rounding == Rounding::stochastic) increment = random * (unit >> 16);
 
   // The hidden bit, and any carry out of the fraction, add to the exponent.
   const uint64_t magnitude =

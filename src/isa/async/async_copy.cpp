@@ -246,6 +246,7 @@ Choice define_bulk_copy(Form& form, Space to_space, Space from_space) {
 }
 
 Choice define_bulk(Form& form) {
+  if (form.take(Modifier::tensor)) return define_tensor_copy(form);
   if (form.take(Modifier::prefetch) && form.take(Modifier::l2))
     return Definition{.run = do_nothing, .sources = {Storage::double_word, Storage::word}, .description = {Unit::none}};
   const auto& spaces = form.instruction().spaces;

@@ -51,8 +51,10 @@ void InFlight::clear(Listener listener) {
 }
 
 void InFlight::issue(const Operation& operation, const Warp& warp, Mask active) {
-  // Each of these has a source to stage of its own.
-  if (operation.definition->description.completion == Completion::bulk_group) {
+  // Each lane of these has a source to stage, or a descriptor, of its own.
+  const Description& description = operation.definition->description;
+  if (description.completion == Completion::bulk_group ||
+      std::ranges::count(description.accesses, Access::Data::descriptor, &Access::data) != 0) {
     for_each_lane(active, [&](unsigned lane) { add(operation, warp, lane_bit(lane)); });
   } else {
     add(operation, warp, active);
@@ -65,12 +67,16 @@ void InFlight::issue(const Operation& operation, const Warp& warp, Mask active) 
   remove_completed();
 }
 
+void InFlight::issue_for_observer(const Operation& operation, const Warp& warp) {
+  if (listener_) issue(operation, warp, all_lanes);
+}
+
 void InFlight::add(const Operation& operation, const Warp& warp, Mask lanes) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Entry>());
   Entry& entry = *entries_.emplace_back(std::move(spare_.back()));
   spare_.pop_back();
   const Definition& definition = *operation.definition;
-  const size_t count = definition.sources.size();
+  const size_t count = definition.body != nullptr ? definition.sources.size() : 0;
   entry.slots.assign(operation.sources, operation.sources + count);
   if (entry.sources.size() < count) entry.sources.resize(count);
   for (size_t index = 0; index < count; ++index) {
@@ -90,10 +96,11 @@ void InFlight::add(const Operation& operation, const Warp& warp, Mask lanes) {
   entry.staged.clear();
   entry.barriers.clear();
   for (const Access& access : definition.description.accesses) {
-    if (access.data != Access::Data::signal) continue;
+    if (access.data != Access::Data::signal && access.data != Access::Data::descriptor) continue;
     for_each_stretch(access, operation, warp, lanes, [&](Stretch stretch) {
-      const std::byte* barrier = resolve(operation, warp, access, stretch);
-      if (entry.barriers.empty() || entry.barriers.back() != barrier) entry.barriers.push_back(barrier);
+      const std::byte* bytes = resolve(operation, warp, access, stretch);
+      if (access.data == Access::Data::descriptor) return entry.descriptor.assign(bytes, bytes + stretch.size);
+      if (entry.barriers.empty() || entry.barriers.back() != bytes) entry.barriers.push_back(bytes);
     });
   }
 }
@@ -118,14 +125,30 @@ void InFlight::wait(const Warp& warp, Mask lanes, Completion kind, uint32_t kept
   remove_completed();
 }
 
+// All four warps issue the same operations, and the barrier after a commit has seen to it that they have.
+void InFlight::wait_for_warpgroup(const Warp& warp, uint32_t kept) {
+  if (!listener_) return;
+  std::array<ptrdiff_t, warpgroup_warps> due;
+  due.fill(std::ranges::count_if(
+      entries_, [&](const auto& entry) { return entry->is_of(warp, Completion::warpgroup) && entry->ages[0] > kept; }));
+  for (const auto& entry : entries_) {
+    const bool is_of_group = entry->kind == Completion::warpgroup && entry->warp.block == warp.block &&
+                             entry->warp.index / warpgroup_warps == warp.index / warpgroup_warps;
+    if (is_of_group && due[entry->warp.index % warpgroup_warps]-- > 0) complete(*entry);
+  }
+  remove_completed();
+}
+
 void InFlight::stage(Entry& entry) {
   if (!entry.staged.empty()) return;
   const Access& source = entry.operation.definition->description.accesses[0];
+  const Entry* outer = std::exchange(running_, &entry);
   for_each_stretch(source, entry.operation, entry.warp, entry.lanes, [&](Stretch stretch) {
     if (stretch.size == 0) return;
     const std::byte* bytes = resolve(entry.operation, entry.warp, source, stretch);
     entry.staged.insert(entry.staged.end(), bytes, bytes + stretch.size);
   });
+  running_ = outer;
 }
 
 void InFlight::advance(const Mbarrier& barrier) {
@@ -139,7 +162,9 @@ void InFlight::advance(const Mbarrier& barrier) {
 
 void InFlight::let_time_pass() {
   ++turn_;
-  for (size_t at = 0; at < entries_.size() && entries_[at]->turn + max_turns < turn_; ++at) complete(*entries_[at]);
+  for (size_t at = 0; at < entries_.size() && entries_[at]->turn + max_turns < turn_; ++at) {
+    if (entries_[at]->kind != Completion::warpgroup) complete(*entries_[at]);
+  }
   remove_completed();
 }
 
@@ -158,8 +183,11 @@ void InFlight::complete(Entry& entry, Mask lanes) {
   lanes &= entry.lanes;
   if (lanes == 0) return;
   entry.lanes &= ~lanes;
+  for (size_t at = 0; entry.kind == Completion::pipeline && entries_[at].get() != &entry; ++at) {
+    if (entries_[at]->kind == entry.kind && entries_[at]->warp.block == entry.warp.block) complete(*entries_[at]);
+  }
   const Entry* outer = std::exchange(running_, &entry);
-  entry.operation.definition->body(entry.operation, entry.warp, lanes);
+  if (const Handler body = entry.operation.definition->body) body(entry.operation, entry.warp, lanes);
   running_ = outer;
   if (listener_) listener_(entry.id, lanes);
 }

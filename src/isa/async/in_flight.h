@@ -33,10 +33,14 @@ class InFlight {
   uint64_t next_id() const { return next_id_; }
 
   void issue(const Operation& operation, const Warp& warp, Mask active);
+  // For an operation without a body, which has done its work already: only a listener can tell that it is in flight.
+  void issue_for_observer(const Operation& operation, const Warp& warp);
   // Closes each lane's open group of that kind.
   void commit(const Warp& warp, Mask lanes, Completion kind);
   // Completes all but each lane's latest `kept` groups. With `only_reads`, bulk copies only read their sources.
   void wait(const Warp& warp, Mask lanes, Completion kind, uint32_t kept, bool only_reads = false);
+  // The same for a warp's wgmma, and with each the one that the other warps of its warpgroup have issued.
+  void wait_for_warpgroup(const Warp& warp, uint32_t kept);
   // Completes the operations that signal the barrier, until it is in its next phase.
   void advance(const Mbarrier& barrier);
   // The cluster has had a turn and has not ended. A card gets there without any wait too, so the old ones complete.
@@ -47,6 +51,10 @@ class InFlight {
   void complete_earlier_copies(const Warp& warp, Mask lanes);
   // For a body: what its first access has read already, if it has.
   const std::byte* staged() const { return running_->staged.empty() ? nullptr : running_->staged.data(); }
+  // What an operation's descriptor held when it was issued. Null unless that is the operation of a body.
+  const std::byte* descriptor_of(const Operation& operation) const {
+    return running_ != nullptr && &running_->operation == &operation ? running_->descriptor.data() : nullptr;
+  }
 
  private:
   struct alignas(64) Source {
@@ -64,6 +72,7 @@ class InFlight {
     std::vector<Slot> slots;
     std::vector<Source> sources;
     std::vector<const std::byte*> barriers;
+    std::vector<std::byte> descriptor;
     std::vector<std::byte> staged;
 
     bool is_of(const Warp& other, Completion wanted) const {

@@ -5,13 +5,7 @@
 
 namespace drywarp::isa {
 
-// D (m by n) = A (m by k) times B (k by n) plus C.
-struct MatrixShape {
-  uint8_t m = 0, n = 0, k = 0;
-};
-
-std::optional<MatrixShape> take_shape(Form& form);
-
+std::optional<Definition> define_tiles(Form& form);
 // For a form whose shape has been taken: mma.m8n8k4 for f16, which has a layout of its own.
 std::optional<Definition> define_quad_product(Form& form);
 
@@ -23,9 +17,11 @@ enum class Role : uint8_t { a, b, accumulator };
 class Fragment {
  public:
   static constexpr unsigned max_lines = 32;
-  static constexpr unsigned max_elements = 1024;
 
-  Fragment(MatrixShape shape, Role role, ptx::Type type);
+  // Whether some mma or wmma has it.
+  static bool has_shape(ptx::MatrixShape shape);
+
+  Fragment(ptx::MatrixShape shape, Role role, unsigned element_bits);
 
   // Whether the matrix is made of whole tiles; other members need it to be.
   bool is_whole() const { return line_length_ % (4 * run_) == 0 && run_ % per_register() == 0; }
@@ -63,6 +59,9 @@ class Fragment {
   unsigned line_length_;
   bool pairs_tiles_;  // each tile is followed by the one 8 lines below it
 };
+
+// 4 or 6 where an instruction gives each such element in memory a byte, and else 0.
+unsigned take_packed_bits(Form& form);
 
 // How many registers an instruction names for a fragment.
 inline unsigned named_registers(const Fragment& fragment, Role role, ptx::Type type, ptx::Opcode opcode) {

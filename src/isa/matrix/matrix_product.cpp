@@ -1,6 +1,8 @@
-// mma and wmma.mma, rounded as an H100's tensor cores round them.
+// mma and wmma.mma, whose operands are all in a warp's registers.
 #include "isa/arithmetic/small_float.h"
+#include "isa/matrix/core_matrix.h"
 #include "isa/matrix/fragment.h"
+#include "isa/matrix/product_form.h"
 
 namespace drywarp::isa {
 namespace {
@@ -8,271 +10,241 @@ namespace {
 using ptx::Modifier;
 using ptx::Type;
 
-struct Product {
-  MatrixShape shape;
-  Type d = Type::f32, a = Type::f16, b = Type::f16, c = Type::f32;
-  Rounding rounding : 4 = Rounding::nearest_even;
-  bool saturated : 1 = false;
-  bool in_halves : 1 = false;  // rounds after each half of k
-};
+// The registers of a fragment, among the sources or the results, by the core matrix that each is.
+struct RegisterGrid {
+  static constexpr uint8_t none = 0xff;
 
-// Row by row.
-template <class T>
-using Matrix = std::array<T, Fragment::max_elements>;
-
-// Calls `visit(lane, index of the element in its register, index in the matrix)` for each element of a register.
-template <unsigned PerRegister, class Visit>
-void for_each_element(const Fragment& fragment, unsigned reg, Visit visit) {
-  const Fragment::Place origin = fragment.origin(reg);
-  const unsigned line_step = fragment.is_transposed() ? 1 : fragment.line_length();
-  const unsigned step = fragment.is_transposed() ? fragment.lines() : 1;
-#pragma GCC unroll 4
-  for (unsigned lane = 0; lane < warp_size; ++lane) {
-    const auto [line, along] = fragment.place(origin, lane);
-    for (unsigned index = 0; index < PerRegister; ++index)
-      visit(lane, index, line * line_step + (along + index) * step);
-  }
-}
-
-// The bits of the operands' elements, in T. Bits above an element's own are not defined.
-template <class T>
-class Operands {
- public:
-  Operands(const Operation& operation, Warp& warp)
-      : product(options_of<Product>(operation)), operation_(operation), warp_(warp) {
-    read(Role::a, product.a, a);
-    read(Role::b, product.b, b);
-    read(Role::accumulator, product.c, c);
-  }
-
-  // Writes c as the result.
-  void write(Mask active) const {
-    const Fragment fragment(product.shape, Role::accumulator, product.d);
-    for (unsigned reg = 0; reg < fragment.registers(); ++reg) {
-      Lanes<T> values{};
-      if (fragment.per_register() == 1) {
-        for_each_element<1>(fragment, reg, [&](unsigned lane, unsigned, unsigned at) { values[lane] = c[at]; });
-      } else {
-        for_each_element<2>(fragment, reg,
-                            [&](unsigned lane, unsigned half, unsigned at) { values[lane] |= c[at] << 16 * half; });
-      }
-      auto& result = operation_.result<T>(warp_, reg);
-      if (active != all_lanes) for_each_lane(~active, [&](unsigned lane) { values[lane] = result[lane]; });
-      result = values;
+  RegisterGrid() = default;
+  // For an accumulator a part is a tile's registers for 8 rows: `per_part` of them, which follow each other.
+  RegisterGrid(const Fragment& fragment, unsigned first, unsigned part_length, unsigned per_part) {
+    for (auto& parts : registers) parts.fill(none);
+    for (unsigned reg = 0; reg < fragment.registers(); reg += per_part) {
+      const Fragment::Place origin = fragment.origin(reg);
+      registers[origin.line / 8][origin.along / part_length] = uint8_t(first + reg);
     }
   }
 
-  const Product product;
-  alignas(32) Matrix<T> a, b, c;
+  std::array<std::array<uint8_t, max_depth>, 4> registers{};  // by eights of lines, and then along them
+};
+
+// A card computes the shape m8n32 as the transpose of m32n8, so `rows` may be of B.
+struct WarpProduct {
+  ProductForm form;
+  RegisterGrid rows, columns, c, d;
+  unsigned row_tiles = 1, column_tiles = 1;
+  unsigned steps = 1;  // each has the form's depth, and rounds
+  unsigned first_extra =
+      0;  // the sources after C: the metadata and its selector, and then three for each of A's and B's scales
+  Type scale_type = Type::ue8m0;
+};
+
+class WarpOperands {
+ public:
+  WarpOperands(const Operation& operation, const Warp& warp)
+      : product(details_of<WarpProduct>(operation)), operation_(operation), warp_(warp) {}
+
+  // Shapes of 8 rows lack the lower ones.
+  CoreMatrix* source(unsigned index) const {
+    return index == RegisterGrid::none ? zero_sums()[0]
+                                       : reinterpret_cast<CoreMatrix*>(operation_.sources[index].in(warp_));
+  }
+
+  TileRows rows(size_t tile, unsigned step) const {
+    TileRows rows;
+    for (unsigned at = 0; at < 2U * product.form.depth; ++at)
+      rows.parts[at] = source(product.rows.registers[2 * tile + at % 2][step + at / 2]);
+    return rows;
+  }
+
+  TileColumns columns(unsigned tile, unsigned step) const {
+    TileColumns columns;
+    for (unsigned at = 0; at < product.form.dense_depth(); ++at)
+      columns.parts[at] = source(product.columns.registers[tile][step + at]);
+    return columns;
+  }
+
+  // `find(index)` gives a register.
+  template <class Find>
+  static TileSums sums(const RegisterGrid& grid, Type type, size_t row_tile, unsigned column_tile, Find find) {
+    const unsigned upper = grid.registers[2 * row_tile][column_tile],
+                   lower = grid.registers[2 * row_tile + 1][column_tile];
+    if (type == Type::f16) return {find(upper), find(lower)};
+    return {find(upper), find(upper + 1), find(lower), find(lower == RegisterGrid::none ? lower : lower + 1)};
+  }
+
+  // The sources from `first` on are the bytes, and which bytes and lanes to take.
+  template <size_t Lines>
+  std::array<LineScales, Lines> scales(unsigned first) const {
+    const unsigned byte = (*source(first + 1))[0], lane = (*source(first + 2))[0] * (Lines / 8);
+    std::array<LineScales, Lines> all;
+    for (unsigned line = 0; line < Lines; ++line)
+      all[line] = scales_in((*source(first))[line % 8 * 4 + (lane + line / 8) % 4], byte, product.form.scales,
+                            product.scale_type);
+    return all;
+  }
+
+  const WarpProduct& product;
 
  private:
-  template <unsigned PerRegister>
-  void unpack(const Fragment& fragment, Matrix<T>& matrix) const {
-    for (unsigned reg = 0; reg < fragment.registers(); ++reg) {
-      const auto& lanes = operation_.source<T>(warp_, next_source_ + reg);
-      for_each_element<PerRegister>(fragment, reg, [&](unsigned lane, unsigned index, unsigned at) {
-        matrix[at] = lanes[lane] >> (index * 32 / PerRegister);
-      });
-    }
-  }
-
-  [[gnu::noinline]] void read(Role role, Type type, Matrix<T>& matrix) {
-    const Fragment fragment(product.shape, role, type);
-    switch (fragment.per_register()) {
-      case 1: unpack<1>(fragment, matrix); break;
-      case 2: unpack<2>(fragment, matrix); break;
-      case 4: unpack<4>(fragment, matrix); break;
-      default: unpack<8>(fragment, matrix);
-    }
-    next_source_ += named_registers(fragment, role, type, operation_.instruction->opcode);
-  }
-
   const Operation& operation_;
-  Warp& warp_;
-  unsigned next_source_ = 0;
+  const Warp& warp_;
 };
 
-constexpr unsigned strip = 8;  // columns that are computed together; every n is a multiple
+void multiply_fragments(const Operation& operation, Warp& warp, Mask active) {
+  const WarpOperands operands(operation, warp);
+  const WarpProduct& product = operands.product;
+  const ProductForm& form = product.form;
+  std::array<uint64_t, tile_rows> indices;
+  std::array<LineScales, tile_rows> row_scales;
+  std::array<LineScales, tile_columns> column_scales;
+  unsigned extra = product.first_extra;
+  if (form.is_sparse) {
+    indices = sparse_indices_of(form, *operands.source(extra), (*operands.source(extra + 1))[0]);
+    extra += 2;
+  }
+  if (form.scales != 0) {
+    row_scales = operands.scales<tile_rows>(extra);
+    column_scales = operands.scales<tile_columns>(extra + 3);
+  }
 
-void multiply_integers(const Operation& operation, Warp& warp, Mask active) {
-  Operands<uint32_t> operands(operation, warp);
-  const Product product = operands.product;
-  const auto [m, n, k] = product.shape;
-  const auto extend = [](Matrix<uint32_t>& matrix, unsigned count, Type type) {
-    const uint32_t mask = (1U << info(type).bits) - 1, sign = ptx::is_signed(type) ? mask / 2 + 1 : 0;
-    for (unsigned at = 0; at < count; ++at) matrix[at] = ((matrix[at] & mask) ^ sign) - sign;
-  };
-  extend(operands.a, m * k, product.a);
-  extend(operands.b, k * n, product.b);
-  for (size_t row = 0; row < m; ++row) {
-    for (size_t first = 0; first < n; first += strip) {
-      std::array<uint32_t, strip> sums{};
-      for (size_t step = 0; step < k; ++step) {
-#pragma GCC unroll 1
-        for (size_t at = 0; at < strip; ++at)
-          sums[at] += operands.a[row * k + step] * operands.b[step * n + first + at];
-      }
-      for (size_t at = 0; at < strip; ++at) {
-        uint32_t& c = operands.c[row * n + first + at];
-        c = product.saturated ? saturate<int32_t>(int64_t{int32_t(c)} + int32_t(sums[at])) : c + sums[at];
+  alignas(64) std::array<CoreMatrix, 9> results;  // the last is for rows that the shape lacks
+  const auto source = [&](unsigned index) { return operands.source(index); };
+  const auto result = [&](size_t index) { return &results[std::min(index, results.size() - 1)]; };
+  for (unsigned row_tile = 0; row_tile < product.row_tiles; ++row_tile) {
+    for (unsigned step = 0; step < product.steps; ++step) {
+      TileRows rows = operands.rows(row_tile, step);
+      rows.scales = row_scales.data();
+      rows.sparse_indices = indices.data();
+      const TileProduct tiles(form, rows, warp.grid());
+      for (unsigned tile = 0; tile < product.column_tiles; ++tile) {
+        TileColumns columns = operands.columns(tile, step);
+        columns.scales = column_scales.data();
+        const TileSums d = WarpOperands::sums(product.d, form.d, row_tile, tile, result);
+        tiles.multiply(columns, step == 0 ? WarpOperands::sums(product.c, form.c, row_tile, tile, source) : d, d);
       }
     }
   }
-  operands.write(active);
+  for (size_t reg = 0; reg < operation.definition->results.size(); ++reg)
+    write_lanes(operation.result<uint32_t>(warp, reg), results[reg], active);
 }
+
+// The same for a dense tile of 16 by 8 by 32 bytes, as nearly all are. Its registers are in a tile's own order.
+template <unsigned SumRegisters>
+void multiply_one_tile(const Operation& operation, Warp& warp, Mask active) {
+  if (active != all_lanes) return multiply_fragments(operation, warp, active);
+  const auto in = [&](const Slot& slot) { return reinterpret_cast<CoreMatrix*>(slot.in(warp)); };
+  const Slot* const sources = operation.sources;
+  const TileRows rows{{in(sources[0]), in(sources[1]), in(sources[2]), in(sources[3])}};
+  TileSums c, d;
+  for (unsigned reg = 0; reg < SumRegisters; ++reg) {
+    c[reg] = in(sources[6 + reg]);
+    d[reg] = in(operation.results[reg]);
+  }
+  TileProduct(details_of<WarpProduct>(operation).form, rows, warp.grid())
+      .multiply({{in(sources[4]), in(sources[5])}}, c, d);
+}
+
+struct DoubleProduct {
+  uint8_t row_parts = 1, depth = 1;  // in eights and in fours
+  Rounding rounding = Rounding::nearest_even;
+};
 
 // A chain of fused multiply-adds, in the order of k.
 void multiply_doubles(const Operation& operation, Warp& warp, Mask active) {
-  Operands<uint64_t> operands(operation, warp);
-  const auto [m, n, k] = operands.product.shape;
-  const RoundingScope scope(operands.product.rounding);
-  for (size_t row = 0; row < m; ++row) {
-    for (size_t step = 0; step < k; ++step) {
-      const auto a = from_stored<double>(operands.a[row * k + step]);
-      for (size_t column = 0; column < n; ++column) {
-        uint64_t& sum = operands.c[row * n + column];
-        const auto b = from_stored<double>(operands.b[step * n + column]), c = from_stored<double>(sum);
-        sum = to_stored(with_card_nan(std::fma(a, b, c), a, c, b));
+  const auto [row_parts, depth, rounding] = options_of<DoubleProduct>(operation);
+  const auto source = [&](size_t index) { return std::bit_cast<Lanes<double>>(operation.source<double>(warp, index)); };
+  const RoundingScope scope(rounding);
+  std::array<Lanes<double>, 4> sums;
+  for (unsigned reg = 0; reg < 2U * row_parts; ++reg) {
+    Lanes<double>& sum = sums[reg] = source(size_t{depth} * (row_parts + 1) + reg);
+    for (size_t part = 0; part < depth; ++part) {
+      const Lanes<double> rows = source(part * row_parts + reg / 2), columns = source(size_t{depth} * row_parts + part);
+      for (unsigned step = 0; step < 4; ++step) {
+        for (unsigned quad = 0; quad < warp_size; quad += 4) {
+          for (unsigned at = 0; at < 4; ++at) {
+            const double a = rows[quad + step], b = columns[(2 * at + reg % 2) * 4 + step], c = sum[quad + at];
+            sum[quad + at] = with_card_nan(std::fma(a, b, c), a, c, b);
+          }
+        }
       }
     }
   }
-  operands.write(active);
+  for (unsigned reg = 0; reg < 2U * row_parts; ++reg)
+    for_each_lane(active,
+                  [&](unsigned lane) { operation.result<double>(warp, reg)[lane] = to_stored(sums[reg][lane]); });
 }
 
-constexpr SmallFloat f32_format{8, 23};
-constexpr int32_t exponent_of_zero = -4096;
-constexpr int32_t least_top = -133;
-constexpr int32_t kept_bits = 25;  // of each term, below the largest exponent among them
-
-// Numbers as a signed significand below 2 and a power of two.
-struct Split {
-  alignas(32) std::array<float, Fragment::max_elements / 2> significands;
-  alignas(32) std::array<int32_t, Fragment::max_elements / 2> exponents;
-  bool finite = true;
-
-  Split(const uint32_t* __restrict matrix, size_t count, Type type) {
-    const SmallFloat format = small_float_of(type).value_or(f32_format);
-    const unsigned unused = type == Type::tf32 ? tf32_unused_bits : 0;
-    const uint32_t fraction_bits = format.fraction_bits, sign_bit = format.sign_bit(), bias = format.bias();
-    const float scale = 1 / float(format.least_normal());
-    uint32_t largest = 0;
-    for (size_t at = 0; at < count / warp_size * warp_size; ++at) {
-      const uint32_t bits = matrix[at] >> unused, magnitude = bits & (sign_bit - 1);
-      const uint32_t biased = std::max(uint32_t{1}, magnitude >> fraction_bits);
-      const float significand = float(int32_t(magnitude - ((biased - 1) << fraction_bits))) * scale;
-      significands[at] = (bits & sign_bit) != 0 ? -significand : significand;
-      exponents[at] = magnitude != 0 ? int32_t(biased - bias) : exponent_of_zero;
-      largest = largest < magnitude ? magnitude : largest;
-    }
-    finite = largest <= format.largest();
-  }
-};
-
-// Truncates significand * 2^exponent to an integer.
-int32_t align(float significand, int32_t exponent) {
-  return int32_t(significand * std::bit_cast<float>(std::max(exponent + 127, 64) << 23));
+Choice define_double_product(Form& form, ptx::MatrixShape shape) {
+  if (shape.n != 8 || (shape.m != 8 && shape.m != 16) || (shape.k != 4 && shape.k != 8 && shape.k != 16))
+    return std::nullopt;
+  const DoubleProduct product{uint8_t(shape.m / 8), uint8_t(shape.k / 4), take_rounding(form)};
+  Definition definition{.run = fastest<multiply_doubles>(), .options = pack_options(product)};
+  definition.results.assign(size_t{2} * product.row_parts, ptx::Storage::double_word);
+  definition.sources.assign(product.depth * (product.row_parts + 1) + 2 * product.row_parts, ptx::Storage::double_word);
+  return definition;
 }
 
-// A range of k.
-struct Steps {
-  size_t first, end;
-};
-
-// The products are exact. With c they are aligned to the largest exponent, truncated, and summed exactly.
-template <size_t Count>
-void sum_products(const Split& a, const Split& b, const Split& c, MatrixShape shape, size_t first_step,
-                  double* __restrict sums) {
-  const size_t n = shape.n;
-  for (size_t row = 0; row < shape.m; ++row) {
-    const size_t left = row * shape.k + first_step;
-    for (size_t column = 0; column < n / strip * strip; ++column) {
-      const size_t right = first_step * n + column, out = row * n + column;
-      int32_t top = std::max(c.exponents[out], least_top);
-#pragma GCC unroll 16
-      for (size_t step = 0; step < Count; ++step)
-        top = std::max(top, a.exponents[left + step] + b.exponents[right + step * n]);
-      const int32_t shift = kept_bits - top;
-      std::array<int32_t, 2> halves{align(c.significands[out], c.exponents[out] + shift)};  // one sum could overflow
-#pragma GCC unroll 16
-      for (size_t step = 0; step < Count; ++step) {
-        halves[step % 2] += align(a.significands[left + step] * b.significands[right + step * n],
-                                  a.exponents[left + step] + b.exponents[right + step * n] + shift);
-      }
-      sums[out] = (double(halves[0]) + halves[1]) * std::bit_cast<double>(int64_t{1023 - shift} << 52);
-    }
-  }
-}
-
-double value_of(uint32_t bits, Type type) {
-  if (type == Type::f32) return from_stored<float>(bits);
-  return small_float_of(type)->decode(type == Type::tf32 ? bits >> tf32_unused_bits : bits);
-}
-
-// Infinities and NaNs propagate as in any arithmetic.
-[[gnu::noinline]] void propagate_non_finite(const Operands<uint32_t>& operands, Steps steps, double* sums) {
-  const Product product = operands.product;
-  const auto [m, n, k] = product.shape;
-  for (unsigned at = 0; at < m * n; ++at) {
-    double sum = value_of(operands.c[at], product.c);
-    for (size_t step = steps.first; step < steps.end; ++step) {
-      sum += value_of(operands.a[at / n * k + step], product.a) * value_of(operands.b[step * n + at % n], product.b);
-    }
-    if (!std::isfinite(sum)) sums[at] = sum;
-  }
-}
-
-// Toward zero, except that what is too large becomes an infinity.
-uint32_t truncate_to_single(double sum) {
-  const auto nearest = float(sum);
-  const bool rounded_outward = std::abs(double{nearest}) > std::abs(sum) && std::abs(sum) < 0x1p128;
-  return to_stored(with_card_nan(nearest)) - uint32_t{rounded_outward};
-}
-
-// To nearest, and never to a negative zero.
-uint32_t round_to_half(double sum) {
-  const uint32_t bits = f16_format.encode(sum);
-  return bits == f16_format.sign_bit() ? 0 : bits;
-}
-
-void multiply_floats(const Operation& operation, Warp& warp, Mask active) {
-  Operands<uint32_t> operands(operation, warp);
-  const Product product = operands.product;
-  const auto [m, n, k] = product.shape;
-  const unsigned count = m * n;
-  const Split a(operands.a.data(), m * k, product.a), b(operands.b.data(), k * n, product.b);
-  for (Steps steps{0, size_t{k} >> product.in_halves}; steps.first < k; steps = {steps.end, k}) {
-    const Split c(operands.c.data(), count, product.c);
-    std::array<double, Fragment::max_elements / 4> sums;
-    switch (steps.end - steps.first) {
-      case 4: sum_products<4>(a, b, c, product.shape, steps.first, sums.data()); break;
-      case 8: sum_products<8>(a, b, c, product.shape, steps.first, sums.data()); break;
-      default: sum_products<16>(a, b, c, product.shape, steps.first, sums.data());
-    }
-    if (!a.finite || !b.finite || !c.finite) propagate_non_finite(operands, steps, sums.data());
-    if (product.d == Type::f16 && product.c == Type::f16) {
-      for (unsigned at = 0; at < count; ++at) operands.c[at] = round_to_half(sums[at]);
-      return operands.write(active);
-    }
-    for (unsigned at = 0; at < count; ++at) operands.c[at] = truncate_to_single(sums[at]);
-  }
-  if (product.d == Type::f16) {
-    for (unsigned at = 0; at < count; ++at) operands.c[at] = f16_format.encode(from_stored<float>(operands.c[at]));
-  }
-  operands.write(active);
-}
-
-Handler choose_multiplier(Product product) {
-  const auto is_small_integer = [](Type type) {
-    return ptx::is_integer(type) && (info(type).bits == 4 || info(type).bits == 8);
+// The types are those of D, A, B, C and perhaps the scales.
+std::optional<WarpProduct> take_warp_product(Form& form, ptx::MatrixShape shape, std::span<const Type> types) {
+  using enum Modifier;
+  const auto kind = form.take_one_of({kind_f8f6f4, kind_mxf8f6f4, kind_mxf4, kind_mxf4nvf4});
+  const auto format = [&](Type type) {
+    return kind == kind_f8f6f4 || kind == kind_mxf8f6f4 ? ElementFormat{type, 8} : unpadded(type);
   };
-  const auto accumulates = [](Type type) { return type == Type::f32 || type == Type::f16; };
-  const auto [shape, d, a, b, c, rounding, saturated, in_halves] = product;
-  if (d == Type::s32 && c == d && is_small_integer(a) && is_small_integer(b)) return fastest<multiply_integers>();
-  if (saturated || a != b || shape.k > 16) return nullptr;
-  if (a == Type::f64) return d == a && c == a ? fastest<multiply_doubles>() : nullptr;
-  const bool known = a == Type::f16 ? accumulates(d) && accumulates(c)
-                                    : (a == Type::bf16 || a == Type::tf32) && d == Type::f32 && c == d;
-  return known ? fastest<multiply_floats>() : nullptr;
+  const std::optional<ProductForm> taken =
+      take_product(form, format(types[1]), format(types[2]), types[3], types[0], shape.k);
+  const bool is_narrow_real = small_float_of(types[1]) && info(types[1]).bits <= 8;
+  const bool is_scaled = kind && kind != kind_f8f6f4;
+  if (!taken || (kind ? !is_narrow_real : is_narrow_real && info(types[1]).bits < 8) ||
+      types.size() != (is_scaled ? 5 : 4))
+    return std::nullopt;
+  WarpProduct product{.form = *taken};
+  if (is_narrow_real && !kind) product.form.summation = Summation::as_halves;
+  if (is_scaled) {
+    product.form.scales = take_scale_count(form, *kind);
+    product.scale_type = types[4];
+    if (product.form.scales == 0 || (types[4] != Type::ue8m0 && types[4] != Type::ue4m3)) return std::nullopt;
+  }
+  if (form.opcode() == ptx::Opcode::wmma && types[1] == Type::tf32)
+    product.steps = std::exchange(product.form.depth, 1);
+  return product;
+}
+
+Choice define_warp_product(Form& form, ptx::MatrixShape shape, std::span<const Type> types) {
+  std::optional<WarpProduct> product = take_warp_product(form, shape, types);
+  const bool is_plain = product && !product->form.is_sparse && product->form.scales == 0;
+  const bool is_one_tile = shape.m == tile_rows && shape.n == tile_columns;
+  if (!product || !Fragment::has_shape(shape) || (!is_plain && !is_one_tile)) return std::nullopt;
+  ProductForm& arithmetic = product->form;
+  Definition definition{.run = fastest<multiply_fragments>()};
+  const auto add = [&](std::vector<ptx::Storage>& operands, ptx::MatrixShape stored, Role role, ElementFormat format) {
+    const Fragment fragment(stored, role, format.bits);
+    const bool is_sum = role == Role::accumulator;
+    const RegisterGrid grid(fragment, unsigned(operands.size()), is_sum ? tile_columns : 128 / format.bits,
+                            is_sum ? format.bits / 16 : 1);
+    operands.insert(operands.end(), named_registers(fragment, role, format.type, form.opcode()), ptx::Storage::word);
+    return grid;
+  };
+  product->d = add(definition.results, shape, Role::accumulator, unpadded(arithmetic.d));
+  product->rows = add(definition.sources, {shape.m, shape.n, uint16_t(arithmetic.is_sparse ? shape.k / 2 : shape.k)},
+                      Role::a, arithmetic.a);
+  product->columns = add(definition.sources, shape, Role::b, arithmetic.b);
+  product->c = add(definition.sources, shape, Role::accumulator, unpadded(arithmetic.c));
+  if (shape.n == 32) {
+    std::swap(product->rows, product->columns);
+    std::swap(arithmetic.a, arithmetic.b);
+    std::swap(shape.m, shape.n);
+  }
+  product->row_tiles = (shape.m + tile_rows - 1) / tile_rows;
+  product->column_tiles = shape.n / tile_columns;
+  product->first_extra = unsigned(definition.sources.size());
+  definition.sources.insert(definition.sources.end(), (arithmetic.is_sparse ? 2 : 0) + (arithmetic.scales != 0 ? 6 : 0),
+                            ptx::Storage::word);
+  if (is_plain && is_one_tile && form.opcode() == ptx::Opcode::mma && arithmetic.depth == 2 &&
+      arithmetic.c == arithmetic.d)
+    definition.run = arithmetic.d == Type::f16 ? multiply_one_tile<2> : multiply_one_tile<4>;
+  definition.details = std::make_shared<WarpProduct>(*product);
+  return definition;
 }
 
 }  // namespace
@@ -280,35 +252,16 @@ Handler choose_multiplier(Product product) {
 Choice define_matrix_product(Form& form) {
   std::vector<Type> types = form.instruction().types;
   if (types.size() == 2) types.insert(types.begin() + 1, 2, Type::f16);
-  const auto shape = take_shape(form);
-  if (!shape || types.size() != 4) return std::nullopt;
-  const Description description{.unit = Unit::tensor, .multiply_adds = uint32_t{shape->m} * shape->n * shape->k};
-  if (shape->k == 4 && shape->m == 8 && types[1] == Type::f16) {
-    Choice quads = define_quad_product(form);
-    if (quads) quads->description = description;
-    return quads;
-  }
-  form.ignore({Modifier::row, Modifier::col});  // a fragment is the same whichever way it was loaded
-  const Product product{*shape,
-                        types[0],
-                        types[1],
-                        types[2],
-                        types[3],
-                        take_rounding(form),
-                        form.take(Modifier::satfinite),
-                        form.opcode() == ptx::Opcode::wmma && types[1] == Type::tf32};
-  Definition definition{
-      .run = choose_multiplier(product), .options = pack_options(product), .description = description};
-  if (definition.run == nullptr) return std::nullopt;
-  const auto add = [&](std::vector<ptx::Storage>& operands, Role role, Type type) {
-    const Fragment fragment(*shape, role, type);
-    operands.insert(operands.end(), named_registers(fragment, role, type, form.opcode()), fragment.storage());
-    return fragment.is_whole();
-  };
-  const bool whole = add(definition.results, Role::accumulator, product.d) &&
-                     add(definition.sources, Role::a, product.a) && add(definition.sources, Role::b, product.b) &&
-                     add(definition.sources, Role::accumulator, product.c);
-  return whole ? Choice(definition) : std::nullopt;
+  const auto shape = form.take_shape();
+  if (!shape || types.size() < 4) return std::nullopt;
+  const bool is_by_quads = shape == ptx::MatrixShape{8, 8, 4} && types[1] == Type::f16;
+  if (!is_by_quads) form.ignore({Modifier::row, Modifier::col});  // a fragment is the same whichever way it was loaded
+  Choice definition = is_by_quads                          ? define_quad_product(form)
+                      : types == std::vector(4, Type::f64) ? define_double_product(form, *shape)
+                                                           : define_warp_product(form, *shape, types);
+  if (definition)
+    definition->description = {.unit = Unit::tensor, .multiply_adds = uint32_t{shape->m} * shape->n * shape->k};
+  return definition;
 }
 
 }  // namespace drywarp::isa

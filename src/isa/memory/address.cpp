@@ -14,8 +14,8 @@ std::byte* find_global(const Grid& grid, uint64_t address, size_t size, bool wri
 std::byte* find_in_cluster(const Block& block, uint32_t address) {
   const uint32_t owner = address >> cluster_rank_shift;
   if (owner == 0) return block.shared + address;
-  if (owner > block.grid->cluster_size.volume()) return nullptr;
-  return block.cluster_shared[owner - 1] + (address - (owner << cluster_rank_shift));
+  if (owner - first_owner >= block.grid->cluster_size.volume()) return nullptr;
+  return block.cluster_shared[owner - first_owner] + (address - (owner << cluster_rank_shift));
 }
 
 }  // namespace

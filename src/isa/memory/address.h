@@ -11,8 +11,10 @@ inline constexpr uint32_t reserved_shared_size = 1024;
 // A block gets a multiple of this, and an access beyond it faults.
 inline constexpr uint32_t shared_granule = 128;
 
-// In a `shared::cluster` address these bits are 0 for the block's own memory, and otherwise a block's rank plus 1.
+// In a `shared::cluster` address these bits are 0 for the block's own memory, and otherwise a block's rank plus
+// `first_owner`. That is even, so that the lowest of them tells the two blocks of a pair apart, as on a card.
 inline constexpr unsigned cluster_rank_shift = 24;
+inline constexpr uint32_t first_owner = 2;
 
 // Generic addresses of shared, local and parameter memory lie in 4 GiB windows where no host pointer can be.
 // Constants are ordinary global memory, from Grid::constant_base.
@@ -42,7 +44,13 @@ constexpr uint64_t to_generic(SpaceAddress where, const Grid& grid) {
 // The same place in the shared memory of another block of the cluster.
 constexpr SpaceAddress in_block(SpaceAddress where, unsigned rank) {
   return {ptx::Space::shared_cluster,
-          where.address % (uint64_t{1} << cluster_rank_shift) | uint64_t{rank + 1} << cluster_rank_shift};
+          where.address % (uint64_t{1} << cluster_rank_shift) | uint64_t{rank + first_owner} << cluster_rank_shift};
+}
+
+// Of the block whose shared memory holds an address.
+inline unsigned rank_of(SpaceAddress where, const Block& own) {
+  const uint32_t owner = uint32_t(where.address) >> cluster_rank_shift;
+  return owner == 0 ? own.cluster_rank : owner - first_owner;
 }
 
 // For an access that find_memory refuses. A card tells a generic address that was taken for a global one.

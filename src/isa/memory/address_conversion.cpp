@@ -48,15 +48,15 @@ bool is_in_space(const Operation& operation, const Warp& warp, uint64_t generic)
   switch (const auto asked = Space(operation.options)) {
     case Space::global: return space == Space::global || space == Space::param;
     case Space::constant: return generic - warp.grid().constant_base < warp.grid().constant_size;
-    case Space::shared: return space == Space::shared_cluster && (address & rank_bits) == 0;
+    case Space::shared:
+      return space == Space::shared_cluster && rank_of({space, address}, *warp.block) == warp.block->cluster_rank;
     default: return space == asked;
   }
 }
 
 template <class Address>
 uint32_t owner_rank(const Operation& /*operation*/, const Warp& warp, Address address) {
-  const uint32_t owner = uint32_t(address) >> cluster_rank_shift;
-  return owner == 0 ? warp.block->cluster_rank : owner - 1;
+  return rank_of({Space::shared_cluster, address}, *warp.block);
 }
 
 // A block's own memory keeps its plain address, so that it compares equal and stays valid as .shared.
@@ -66,7 +66,8 @@ void map_to_rank(const Operation& operation, Warp& warp, Mask active) {
   const auto& ranks = operation.source<uint32_t>(warp, 1);
   auto& results = operation.result<Address>(warp, 0);
   for_each_lane(active, [&](unsigned lane) {
-    const uint32_t owner = ranks[lane] == warp.block->cluster_rank ? 0 : std::min(ranks[lane], 254U) + 1;
+    const bool is_plain = ranks[lane] == warp.block->cluster_rank && !warp.grid().has_ranked_addresses;
+    const uint32_t owner = is_plain ? 0 : std::min(ranks[lane], 255 - first_owner) + first_owner;
     results[lane] = (addresses[lane] & ~Address{rank_bits}) | owner << cluster_rank_shift;
   });
 }

@@ -214,7 +214,8 @@ struct Atomic {
     T value;
     std::memcpy(&value, bytes, sizeof value);
     T* target = reinterpret_cast<T*>(memory);
-    if (global) return update_atomically(target, [&](T old) { return InShared(old, value, value); });
+    constexpr Update<T> in_global = sizeof(T) == sizeof(float) ? InShared : InGlobal;  // which would flush
+    if (global) return update_atomically(target, [&](T old) { return in_global(old, value, value); });
     *target = InShared(*target, value, value);
   }
 };

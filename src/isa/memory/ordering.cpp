@@ -32,6 +32,7 @@ Definition define_fence(Form& form) {
   using enum Modifier;
   const Proxy path = !form.take(proxy)                           ? Proxy::generic
                      : form.take_one_of({async_, async_generic}) ? Proxy::async
+                     : form.take(tensormap_generic)              ? Proxy::tensor_map
                                                                  : Proxy::alias;
   const Ordering ordering = take_ordering(
       form, {.order = form.opcode() == Opcode::membar ? Order::sequential : Order::acq_rel, .proxy = path});
@@ -39,7 +40,9 @@ Definition define_fence(Form& form) {
   const Handler run = ordering.scope < Scope::device || path != Proxy::generic ? do_nothing
                       : ordering.order == Order::sequential                    ? fence<std::memory_order_seq_cst>
                                                                                : fence<std::memory_order_acq_rel>;
+  const bool names_map = path == Proxy::tensor_map && ordering.order == Order::acquire;
   return {.run = run,
+          .sources = names_map ? std::vector{Storage::double_word, Storage::word} : std::vector<Storage>{},
           .description = {.unit = Unit::fence, .polls = true, .repeat = Repeat::nothing, .fence = ordering}};
 }
 
@@ -84,8 +87,8 @@ Choice define_grid_dependency(Form& form) {
 
 Choice define_hint(Form& form) {
   using enum Modifier;
-  form.ignore(
-      {l1, l2, l2_evict_normal, l2_evict_unchanged, l2_evict_first, l2_evict_last, fractional, range, inc, dec, sync});
+  form.ignore({l1, l2, l2_evict_normal, l2_evict_unchanged, l2_evict_first, l2_evict_last, fractional, range, inc, dec,
+               sync, tensormap});
   Definition definition{.run = do_nothing, .description = {.unit = Unit::none, .is_collective = form.take(aligned)}};
   for (const ptx::Operand& source : form.instruction().sources) {
     definition.sources.push_back(source.is_address ? address_storage(form.instruction().space()) : Storage::word);

@@ -31,7 +31,8 @@ Choice define_barrier(Form& form) {
   const bool waits = kind != Modifier::arrive, has_count = sources.size() > (reduces ? 2 : 1);
   const bool is_first = !sources.empty() && sources[0].is_immediate() && sources[0].value == 0;
   Definition definition = control_of(Action::barrier);
-  definition.description.barrier = {waits, has_count, is_aligned, waits && !has_count && is_first};
+  definition.description.barrier = {waits, has_count, is_aligned, form.take(Modifier::warpgroup),
+                                    waits && !has_count && is_first};
   definition.sources.assign(has_count ? 2 : 1, Storage::word);
   if (reduces) {
     definition.sources.push_back(Storage::predicate);

@@ -64,6 +64,7 @@ uint64_t read_for_warp(Special special, const Warp& warp) {
     case Special::clock_hi: return cycles(grid) >> 32;
     case Special::globaltimer_hi: return nanoseconds(grid) >> 32;
     case Special::frame_base: return warp.frame_base;
+    case Special::shared_base: return in_block({}, block.cluster_rank).address;
     case Special::global_base: return grid.global_base;
     case Special::managed_base: return grid.managed_base;
     default: return nanoseconds(grid);

@@ -73,6 +73,7 @@ class Inference {
       case Special::laneid: return counting;
       case Special::ntid_x: return LaneShape::uniform(has_rows && (by_row || geometry_.whole_warps) ? within_row : 0);
       case Special::frame_base: return LaneShape::uniform(15);
+      case Special::shared_base: return LaneShape::uniform(0xffffff);
       default: return info(special).variation == ptx::Variation::by_lane ? LaneShape::varying() : LaneShape::uniform();
     }
   }

@@ -158,8 +158,7 @@ void Block::wake() { ready_ |= std::exchange(blocked_, 0); }
 void Block::arrive(unsigned index) {
   Warp& warp = warps_[index];
   const Arrival arrival = warp.arrival();
-  if (arrival.barrier >= barriers_.size() || arrival.threads % isa::warp_size != 0)
-    isa::raise({isa::FaultKind::illegal_instruction});
+  if (arrival.threads % isa::warp_size != 0) isa::raise({isa::FaultKind::illegal_instruction});
   uses_named_barriers_ = uses_named_barriers_ || arrival.barrier != 0;
   Barrier& barrier = barriers_[arrival.barrier];
   ++barrier.arrived;

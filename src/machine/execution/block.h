@@ -86,7 +86,7 @@ class Block {
   WarpSet blocked_ = 0;
   bool may_sweep_ = false;
   bool uses_named_barriers_ = true;
-  std::array<Barrier, 16> barriers_;
+  std::array<Barrier, isa::barrier_count> barriers_;
 };
 
 }  // namespace drywarp::machine

@@ -9,6 +9,9 @@ void Cluster::assign(const Grid& grid) {
   const size_t count = extent_.volume();
   while (blocks_.size() < count) blocks_.push_back(std::make_unique<Block>());
   shared_.resize(count);
+  tensor_memory_.resize(count);
+  for (isa::TensorMemory& memory : tensor_memory_) memory.reset();
+  uses_tensor_memory_ = grid.kernel().uses_tensor_memory();
   block_count_ = count;
   observer_.reset();  // first, so that a grid's observer can tell which of its own are free
   if (grid.launch().observer) observer_ = grid.launch().observer->observe_clusters(grid);
@@ -18,6 +21,7 @@ void Cluster::assign(const Grid& grid) {
                           {.grid = &grid.state(),
                            .cluster_rank = rank - first,
                            .cluster_shared = &shared_[first],
+                           .cluster_tensor_memory = &tensor_memory_[first],
                            .observer = observer_.get(),
                            .in_flight = &in_flight_,
                            .deferred = deferred_},
@@ -79,6 +83,13 @@ Progress Cluster::run_blocks() {
     }
   }
   return progress;
+}
+
+void Cluster::reset_tensor_memory() {
+  for (running_ = 0; running_ < block_count_; ++running_) {
+    if (!tensor_memory_[running_].reset()) isa::raise({isa::FaultKind::tensor_memory_leak});
+  }
+  running_ = 0;
 }
 
 void Cluster::join_watch(uint64_t watch) {

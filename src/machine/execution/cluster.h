@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "isa/async/in_flight.h"
+#include "isa/matrix/tensor_memory.h"
 #include "machine/execution/block.h"
 
 namespace drywarp::machine {
@@ -27,6 +28,7 @@ class Cluster {
   Progress run() {
     const Progress progress = block_count_ == 1 ? blocks_[0]->run(random_) : run_blocks();
     if (!in_flight_.empty()) progress == Progress::finished ? in_flight_.complete_all() : in_flight_.let_time_pass();
+    if (uses_tensor_memory_ && progress == Progress::finished) reset_tensor_memory();
     if (progress == Progress::finished && observer_) observer_->finished();
     return progress != Progress::finished && pass_barrier() ? Progress::gave_way : progress;
   }
@@ -48,10 +50,13 @@ class Cluster {
   void start_blocks();
   Progress run_blocks();
   bool pass_barrier();
+  void reset_tensor_memory();
 
   std::optional<uint64_t> grid_id_;
   std::vector<std::unique_ptr<Block>> blocks_;
   std::vector<std::byte*> shared_;
+  std::vector<isa::TensorMemory> tensor_memory_;
+  bool uses_tensor_memory_ = false;
   size_t block_count_ = 0;
   isa::Dim3 extent_;
   size_t running_ = 0;

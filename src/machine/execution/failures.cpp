@@ -20,6 +20,7 @@ std::string describe(const isa::Fault& fault, bool in_shared) {
     case isa::FaultKind::checked_stack_overflow: return "stack overflow";
     case isa::FaultKind::trap: return "a trap";
     case isa::FaultKind::assertion: return "a failed assertion";
+    case isa::FaultKind::tensor_memory_leak: return "a block has ended without freeing its tensor memory";
     case isa::FaultKind::deadlock: return "deadlock";
     case isa::FaultKind::unsupported: break;
   }
@@ -84,6 +85,7 @@ Failure explain_fault(const Grid& grid, const Cluster& cluster, const isa::Fault
       operation != nullptr ? fmt::format("  --> {}   ", place_of(warp.routine(), *operation->instruction)) : "  ";
   const std::string culprit = fault.operation != nullptr ? thread_name(grid, warp, fault.lane) : warp_name(grid, warp);
   message += "by " + culprit;
+  if (fault.reason != nullptr) message += fmt::format("\n  note: {}", fault.reason);
   if (fault.kind == isa::FaultKind::stack_overflow || fault.kind == isa::FaultKind::checked_stack_overflow)
     message += "\n  help: " + advice_on_stack(grid.launch());
   return {fault.kind, std::move(message)};

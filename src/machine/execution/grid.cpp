@@ -36,6 +36,8 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
             .block_size = grouping_.block,
             .cluster_size = cluster,
             .explicit_cluster = launch_.cluster.has_value(),
+            .has_ranked_addresses = kernel().has_ranked_addresses(),
+            .sums_exactly = policy().sums_exactly,
             .parameters = launch_.parameters.data(),
             .parameter_size = uint32_t(launch_.parameters.size()),
             .constant_size = uint32_t(constant_size),

@@ -180,6 +180,12 @@ Arrival Warp::arrival() const {
     const size_t sources = operation.instruction->sources.size();
     arrival.barrier = operation.source<uint32_t>(view, 0)[lane];
     arrival.threads = barrier.has_count ? operation.source<uint32_t>(view, 1)[lane] : 0;
+    if (barrier.is_of_warpgroup) {
+      arrival.barrier += view.index / isa::warpgroup_warps;
+      arrival.threads = isa::warpgroup_warps * isa::warp_size;
+    } else if (arrival.barrier >= ptx::warpgroup_barriers) {
+      isa::raise_illegal(operation, lane, "a block has the barriers 0 to 15");
+    }
     arrival.waits = barrier.waits;
     if (!reduces) continue;
     arrival.votes += uint32_t(std::popcount(path.lanes));

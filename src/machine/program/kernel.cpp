@@ -123,6 +123,8 @@ const Variable* variable_of(const ptx::Module& module, const ptx::Body& body, co
 class SharedLayout {
  public:
   SharedLayout(const Program& program, const Codes& codes, const Function& kernel) : program_(program) {
+    if (has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::cta_group_2); }))
+      base_ = ptx::Special::shared_base;
     std::vector<const Variable*> used;
     for (const auto& [function, code] : codes) {
       for (const Instruction& instruction : code.body.instructions) {
@@ -146,8 +148,11 @@ class SharedLayout {
     for (const Variable* variable : used) add(*variable);
   }
 
+  std::optional<ptx::Special> base() const { return base_; }
   uint32_t static_size() const { return uint32_t(packed_end_) - isa::reserved_shared_size; }
-  uint32_t dynamic_start() const { return uint32_t(ptx::align_up(end_ + program_.gap_around(0), dynamic_alignment_)); }
+  uint32_t dynamic_start() const {
+    return uint32_t(ptx::align_up(end_ + program_.gap_around(0), alignment_on_card(dynamic_alignment_)));
+  }
   uint64_t address_of(const Variable& variable) const {
     return variable.is_dynamic_shared() ? dynamic_start() : addresses_.at(&variable);
   }
@@ -159,6 +164,12 @@ class SharedLayout {
   }
 
  private:
+  // That the next variable has there, by luck too. Swizzles go by addresses, so gaps must keep it.
+  uint32_t alignment_on_card(uint32_t declared) const {
+    constexpr uint64_t longest_pattern = 1024;
+    return std::max(declared, 1U << std::countr_zero(ptx::align_up(packed_end_, declared) | longest_pattern));
+  }
+
   void add(const Variable& variable) {
     if (variable.is_dynamic_shared()) {
       dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
@@ -166,8 +177,9 @@ class SharedLayout {
       return;
     }
     const uint64_t gap = program_.gap_around(variable.size);
-    const auto [entry, is_new] =
-        addresses_.emplace(&variable, ptx::align_up(end_ + gap, program_.alignment_of(variable)));
+    const auto [entry, is_new] = addresses_.emplace(
+        &variable,
+        ptx::align_up(end_ + gap, std::max(program_.alignment_of(variable), alignment_on_card(variable.alignment))));
     if (!is_new) return;
     end_ = entry->second + variable.size + gap;
     packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;
@@ -176,6 +188,7 @@ class SharedLayout {
   }
 
   const Program& program_;
+  std::optional<ptx::Special> base_;
   std::vector<SharedVariable> statics_;
   std::optional<std::string_view> dynamic_name_;
   std::map<const Variable*, uint64_t> addresses_;
@@ -188,7 +201,7 @@ ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared
                               const ptx::Body& body, const Operand& symbol) {
   const Variable* variable = variable_of(program.module(), body, symbol);
   if (variable == nullptr) return {.offset = Program::function_address(symbol.index)};
-  if (variable->space == Space::shared) return {.space = Space::shared, .offset = shared.address_of(*variable)};
+  if (variable->space == Space::shared) return {Space::shared, shared.base(), shared.address_of(*variable)};
   if (symbol.kind == Operand::Kind::body_variable) {
     if (!function.is_kernel) return {Space::local, ptx::Special::frame_base, variable->frame_offset};
     const bool is_parameter = symbol.index < function.parameters.size();
@@ -217,9 +230,12 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       triggers_dependents_ =
           has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::launch_dependents); });
     }
+    uses_tensor_memory_ =
+        has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::alloc); });
     cancels_clusters_ =
         has_instruction(codes, [](const Instruction& each) { return each.has(ptx::Modifier::try_cancel); });
     const SharedLayout shared(program, codes, function);
+    has_ranked_addresses_ = shared.base().has_value();
     resources_ = {shared.static_size(), codes.at(&function).body.frame_size};
     stack_bound_ = find_stack_bound(program, codes, function);
     shared_variables_ = shared.variables();
@@ -242,6 +258,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
                [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
       run_pass(program, "propagate_constants", ptx::propagate_constants, code);
       run_pass(program, "match_widths", ptx::match_widths, code);
+      if (has_ranked_addresses_) run_pass(program, "mask_shared_addresses", ptx::mask_shared_addresses, code);
       if (!program.module().units[member.unit].debug)
         run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
       run_pass(program, "split_long_blocks", ptx::split_long_blocks, code);
@@ -272,7 +289,7 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
                                  [&](const auto& each) { return std::ranges::any_of(each.second->steps(), holds); });
     };
     gains_from_batches_ = policy.allows(Liberty::block_batches) && !polls_ && !cancels_clusters_ &&
-                          has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
+                          !uses_tensor_memory_ && has_step([](const Step& step) { return step.rounds_in_turn != 0; }) &&
                           !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
     if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())
       regrouping_ = Regrouping(entry_->code());

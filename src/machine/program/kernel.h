@@ -49,6 +49,8 @@ class Kernel {
   bool triggers_dependents() const { return triggers_dependents_; }
   bool may_start_early() const { return may_start_early_; }
   // Whether its warps take turns in some loop, and its blocks have no reason not to join in.
+  bool uses_tensor_memory() const { return uses_tensor_memory_; }
+  bool has_ranked_addresses() const { return has_ranked_addresses_; }
   bool cancels_clusters() const { return cancels_clusters_; }
   bool gains_from_batches() const { return gains_from_batches_; }
   const Regrouping& regrouping() const { return regrouping_; }
@@ -68,6 +70,8 @@ class Kernel {
   bool polls_ = false;
   bool triggers_dependents_ = false;
   bool may_start_early_ = false;
+  bool uses_tensor_memory_ = false;
+  bool has_ranked_addresses_ = false;
   bool cancels_clusters_ = false;
   bool gains_from_batches_ = false;
   Regrouping regrouping_;

@@ -65,6 +65,13 @@ struct Guard {
   explicit operator bool() const { return predicate != always; }
 };
 
+// D (m by n) = A (m by k) times B (k by n) plus C. An instruction that only moves a matrix has no k.
+struct MatrixShape {
+  uint16_t m = 0, n = 0, k = 0;
+
+  bool operator==(const MatrixShape&) const = default;
+};
+
 // What a layer above hangs on an instruction of its own making.
 class Attachment {
  public:
@@ -73,6 +80,7 @@ class Attachment {
 
 // Vectors `{a, b}`, pairs `p|q` and the coordinates in `[texture, {x, y}]` are flattened, in the order written.
 // The carry flag is a predicate: the last result of a `.cc` instruction, the last source of addc, subc and madc.
+// The accumulator of a wgmma is its results, and its last sources too.
 // A source written `!p` is computed by an instruction of its own. A call's sources are the function, then the
 // arguments; its results are the variables that receive the function's.
 struct Instruction {
@@ -84,6 +92,7 @@ struct Instruction {
   std::vector<Operand> sources;
   std::vector<uint32_t> targets;  // of bra and brx: labels, then basic blocks once control flow is built
   Guard guard;
+  MatrixShape shape;  // with Modifier::matrix_shape
 
   std::string_view spelling;  // such as "add.rn.f32"; empty where a pass made the instruction
   Position position;
@@ -93,6 +102,8 @@ struct Instruction {
   bool has(Modifier modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
   Type type() const { return types.empty() ? Type::b32 : types.front(); }
   Space space() const { return spaces.empty() ? Space::generic : spaces.front(); }
+  // Addresses take the spaces in order. One more than those, the mbarrier of a bulk copy, is in the first.
+  Space space_of_address(size_t ordinal) const { return ordinal < spaces.size() ? spaces[ordinal] : space(); }
   Effect effect() const { return info(opcode).effect; }
 
   // An instruction for a pass to put next to this one, which takes this one's place in the source.
@@ -122,6 +133,9 @@ struct Instruction {
     }
   }
 };
+
+// The number of the first warpgroup's barrier. A program can name only those below it.
+inline constexpr uint32_t warpgroup_barriers = 16;
 
 inline bool uses_stack_top(Opcode opcode) {
   return opcode == Opcode::alloca || opcode == Opcode::stacksave || opcode == Opcode::stackrestore;

@@ -38,7 +38,11 @@ std::string print(const Instruction& instruction) {
     text = fmt::format("@{}%{} ", instruction.guard.negated ? "!" : "", instruction.guard.predicate);
   if (!instruction.results.empty()) text += print_operands(instruction.results) + " = ";
   text += info(instruction.opcode).spelling;
-  for (const Modifier modifier : instruction.modifiers) text += fmt::format(".{}", spelling(modifier));
+  for (const Modifier modifier : instruction.modifiers) {
+    const auto [m, n, k] = instruction.shape;
+    text += modifier == Modifier::matrix_shape ? fmt::format(".m{}n{}k{}", m, n, k)
+                                               : fmt::format(".{}", spelling(modifier));
+  }
   for (const Space space : instruction.spaces) text += fmt::format(".{}", spaces[size_t(space)]);
   for (const Type type : instruction.types) text += fmt::format(".{}", info(type).spelling);
   if (!instruction.sources.empty()) text += " " + print_operands(instruction.sources);

@@ -59,15 +59,13 @@ class WidthMatcher {
     copy.sources[3] = size;
   }
 
-  // Addresses take the instruction's state spaces in order. One more than those, the mbarrier of a bulk copy, is in the
-  // first.
   void match_addresses(Instruction& instruction) {
+    const bool is_of_tensor_memory = instruction.opcode == Opcode::tcgen05 && !instruction.has(Modifier::alloc) &&
+                                     !instruction.has(Modifier::commit_);
     size_t count = 0;
     for (Operand& source : instruction.sources) {
       if (!source.is_address) continue;
-      const bool window =
-          is_window(count < instruction.spaces.size() ? instruction.spaces[count] : instruction.space());
-      ++count;
+      const bool window = is_window(instruction.space_of_address(count++)) || is_of_tensor_memory;
       if (window && holds(source, Storage::double_word)) convert(instruction, source, Type::u32, Type::u64);
       if (!window && holds(source, Storage::word)) convert(instruction, source, Type::u64, Type::u32);
     }

@@ -38,6 +38,11 @@ void resolve_symbols(Code& code, bool is_kernel, const std::function<SymbolAddre
 // and between an address's register and the width of its state space.
 void match_widths(Code& code);
 
+// On a card the address of a shared variable has its block's rank in the top byte, and kernels for pairs of blocks
+// reach the other one by clearing a bit of it. Only they get such addresses here. This clears the byte for each access
+// to the block's own memory, after match_widths.
+void mask_shared_addresses(Code& code);
+
 // Puts the immediate in the place of each register that only ever holds it, and removes what is then unused.
 void propagate_constants(Code& code);
 

@@ -1,6 +1,7 @@
 // Parses a function's declarations, labels and instructions.
 #include <fmt/core.h>
 
+#include <charconv>
 #include <span>
 #include <utility>
 
@@ -13,6 +14,18 @@
 namespace drywarp::ptx {
 namespace {
 
+// Such as m16n8k16 or m8n8.
+std::optional<MatrixShape> find_shape(std::string_view word) {
+  MatrixShape shape;
+  for (const auto& [letter, size] : {std::pair('m', &shape.m), std::pair('n', &shape.n), std::pair('k', &shape.k)}) {
+    if (word.empty() && letter == 'k') break;
+    if (!word.starts_with(letter)) return std::nullopt;
+    word = {std::from_chars(word.begin() + 1, word.end(), *size).ptr, word.end()};
+    if (*size == 0) return std::nullopt;
+  }
+  return word.empty() ? std::optional(shape) : std::nullopt;
+}
+
 void add_words(Instruction& instruction, std::string_view dotted) {
   while (!dotted.empty()) {
     const std::string_view word = dotted.substr(1, dotted.find('.', 1) - 1);
@@ -23,6 +36,9 @@ void add_words(Instruction& instruction, std::string_view dotted) {
       instruction.spaces.push_back(*space);
     } else if (const auto modifier = find_modifier(word)) {
       instruction.modifiers.push_back(*modifier);
+    } else if (const auto shape = find_shape(word)) {
+      instruction.modifiers.push_back(Modifier::matrix_shape);
+      instruction.shape = *shape;
     } else {
       instruction.opcode = Opcode::unknown;
     }
@@ -254,7 +270,17 @@ class BodyParser {
     }
     if (current_.opcode == Opcode::mov && vector_width(current_) > 1) return add_vector_move();
     if (current_.opcode == Opcode::ret) copy_results_out();
+    if (current_.opcode == Opcode::wgmma && current_.has(Modifier::commit_group)) return add_warpgroup_commit();
     body_.instructions.push_back(std::move(current_));
+  }
+
+  // A card's four warps multiply together, so none is done with shared memory before the others are.
+  void add_warpgroup_commit() {
+    body_.instructions.push_back(current_);
+    Instruction& barrier = body_.instructions.emplace_back(
+        current_.companion(Opcode::bar, {}, {}, {Operand::integer(warpgroup_barriers)}));
+    barrier.modifiers = {Modifier::sync, Modifier::warpgroup};
+    barrier.guard = current_.guard;
   }
 
   // Through new registers, since the two vectors may overlap.
@@ -351,9 +377,12 @@ class BodyParser {
     if (lexer_.at(";")) return;
 
     const bool reduces = current_.effect() == Effect::control && current_.has(Modifier::red);
-    const bool has_result = (info(opcode).has_result || reduces) && !lexer_.at("[");
+    const bool accumulates = current_.has(Modifier::mma_async);
+    const bool has_result =
+        (info(opcode).has_result || reduces || accumulates || current_.has(Modifier::ld)) && !lexer_.at("[");
     operands_.parse_operand(has_result ? current_.results : current_.sources);
     while (lexer_.accept(",")) operands_.parse_operand(current_.sources);
+    if (accumulates) current_.sources.insert(current_.sources.end(), current_.results.begin(), current_.results.end());
     if (current_.has(Modifier::cc)) current_.results.push_back(carry());
     if (opcode == Opcode::addc || opcode == Opcode::subc || opcode == Opcode::madc) current_.sources.push_back(carry());
 

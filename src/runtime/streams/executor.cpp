@@ -27,6 +27,7 @@ cudaError_t code_of(isa::FaultKind kind) {
     case checked_stack_overflow:
     case trap: return cudaErrorLaunchFailure;
     case assertion: return cudaErrorAssert;
+    case tensor_memory_leak: return cudaErrorTensorMemoryLeak;
     case deadlock: return cudaErrorLaunchTimeout;
     case unsupported: return cudaErrorNotSupported;
   }

@@ -12,6 +12,13 @@ bool has_wide_vectors() {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
 }
 
+unsigned most_vector_lanes() {
+  if (!has_wide_vectors()) return 0;
+  const bool has_avx512 =
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  return has_avx512 ? 16 : 8;
+}
+
 std::string processor_identity() {
   std::array<unsigned, 4> basic{};
   std::array<unsigned, 4> extended{};

@@ -14,6 +14,8 @@
 namespace drywarp::host {
 
 bool has_wide_vectors();
+// Of 32 bits, in the widest of vectors.h that the processor has, or 0.
+unsigned most_vector_lanes();
 
 // The model and the features, without what differs from core to core.
 std::string processor_identity();

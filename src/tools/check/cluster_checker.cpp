@@ -179,7 +179,7 @@ std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, 
       break;
     case isa::FaultKind::misaligned_address:
       kind = Kind::misaligned;
-      finding = context.finding("misaligned address", "");
+      finding = context.finding("misaligned address", fault.reason != nullptr ? fault.reason : "");
       break;
     case isa::FaultKind::invalid_address_space:
       finding = context.finding("an address in a kind of memory that the instruction cannot use",

@@ -2,7 +2,9 @@
 #include <cstdio>
 #include <cstring>
 
-__global__ void uses_warpgroups() { asm volatile("wgmma.fence.sync.aligned;"); }
+__global__ void uses_multisampling() {
+  asm volatile("{ .reg .b32 v; tex.2dms.v4.u32.s32 {v, v, v, v}, [%0, {0, 0, 0, 0}]; }" ::"l"(0ULL));
+}
 
 __global__ void store(int* address) { *address = 7; }
 
@@ -14,7 +16,7 @@ int main(int, char** arguments) {
     cudaMalloc(&address, sizeof value);
     store<<<1, 1>>>(address);
     cudaMemcpy(&value, address, sizeof value, cudaMemcpyDeviceToHost);
-    uses_warpgroups<<<1, 128>>>();
+    uses_multisampling<<<1, 128>>>();
     cudaDeviceSynchronize();
     std::printf("%d\n", value);
   } else if (chosen("host-pointer")) {

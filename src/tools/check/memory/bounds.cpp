@@ -53,9 +53,8 @@ void Bounds::retire() {
 }
 
 Group Bounds::find_shared(const isa::Warp& warp, uint64_t address) {
-  const uint32_t owner = uint32_t(address) >> isa::cluster_rank_shift;
-  if (owner > shared_.size()) return {};
-  const uint32_t rank = owner == 0 ? warp.block->cluster_rank : owner - 1;
+  const uint32_t rank = isa::rank_of({ptx::Space::shared_cluster, address}, *warp.block);
+  if (rank >= shared_.size()) return {};
   const uint64_t offset = address % (uint64_t{1} << isa::cluster_rank_shift);
   for (const auto& region : shared_[rank]) {
     if (offset - region->start < region->size)
@@ -163,7 +162,7 @@ void Bounds::report_shared(const Access& access, unsigned lane) {
   has_just_reported_ = true;
   context_.reporter.report({Kind::out_of_bounds, context_.sites.key(access.site)}, [&] {
     const auto address = uint32_t(access.addresses[lane]);
-    const bool is_remote = (address >> isa::cluster_rank_shift) - 1 < shared_.size();
+    const bool is_remote = (address >> isa::cluster_rank_shift) - isa::first_owner < shared_.size();
     const int64_t offset = is_remote ? int64_t{address % (1U << isa::cluster_rank_shift)} : int64_t{int32_t(address)};
     const auto distance = [&](const auto& region) {
       return std::max(int64_t(region->start) - offset, offset - int64_t(region->start + region->size));

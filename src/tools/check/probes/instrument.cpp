@@ -103,6 +103,9 @@ class Instrumenter {
       shadows_.require_written(Operand::of(instruction.guard.predicate), instruction, block_, Use::branch);
     const isa::Description description = isa::describe(instruction);
     switch (description.unit) {
+      case isa::Unit::tensor:
+        if (description.accesses.empty()) break;
+        [[fallthrough]];
       case isa::Unit::memory:
         if (instruction.space() == ptx::Space::param) break;
         if (description.transfer() != nullptr) return add_transfer(instruction, *description.transfer());
@@ -124,8 +127,7 @@ class Instrumenter {
       case isa::Unit::undescribed:  // the machine has refused it
       case isa::Unit::none:
       case isa::Unit::arithmetic:
-      case isa::Unit::special:
-      case isa::Unit::tensor: break;
+      case isa::Unit::special: break;
     }
     shadows_.add(std::move(instruction));
   }

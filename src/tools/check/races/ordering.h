@@ -134,9 +134,9 @@ class Ordering {
  private:
   struct BlockOrder {
     uint64_t floor = 0;
-    Record floor_record = 0;         // all of the block's records from before that barrier are lower, and no others
-    uint64_t grid_barriers = 0;      // at which it has arrived
-    std::array<Clock, 16> arrivals;  // at each barrier, by warps that did not wait
+    Record floor_record = 0;     // all of the block's records from before that barrier are lower, and no others
+    uint64_t grid_barriers = 0;  // at which it has arrived
+    std::array<Clock, isa::barrier_count> arrivals;  // at each barrier, by warps that did not wait
   };
   struct KnownEra {
     Era era;
