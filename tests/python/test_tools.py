@@ -39,6 +39,8 @@ def planted(tmp_path_factory):
         ("repeated", "in double<<<"),
         ("unwritten", "aten::sum reads `self[99]`"),
         ("streams", "race"),
+        ("scalar", "tl.debug_barrier()"),
+        ("barrier", "tl.debug_barrier()"),
         ("numba", " in count<<<"),
         ("cupy", "x[threadIdx.x] = 1;  // quoted"),
     ],

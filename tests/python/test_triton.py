@@ -1,5 +1,6 @@
 """Triton's kernels on the virtual GPU. Runs below `drywarp run` and `drywarp check`."""
 
+import pytest
 import torch
 import triton
 import triton.language as tl
@@ -47,3 +48,18 @@ def test_autotuned_product():
 
     assert triton.testing.do_bench(run) > 0
     assert_close(c, a.float() @ b.float(), rtol=1e-3, atol=1e-3)
+
+
+@triton.jit
+def normalize(values, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    places = values + tl.arange(0, ROWS)[:, None] * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+    tile = tl.sin(tl.load(places).to(tl.float32))
+    tl.store(places, tile / tl.sum(tile * tile, 0)[None, :])
+
+
+@pytest.mark.parametrize("shape", [(2, 8), (16, 32)])
+def test_tiles_that_threads_replicate(shape):
+    given = torch.rand(shape) + 0.5
+    values = given.cuda()
+    normalize[(1,)](values, *shape)
+    assert_close(values.cpu(), given.sin() / given.sin().square().sum(0))

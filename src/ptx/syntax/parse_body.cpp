@@ -141,7 +141,7 @@ class BodyParser {
       scopes_.open();
     } else if (lexer_.accept("}")) {
       scopes_.close();
-    } else if (lexer_.accept(".loc")) {
+    } else if (lexer_.at(".loc")) {
       parse_location();
     } else if (lexer_.accept(".pragma")) {
       lexer_.skip_past(";");
@@ -218,7 +218,19 @@ class BodyParser {
   }
 
   // `inlined_at` names only the call's place; the latest location there holds the rest of the inline stack.
+  // LLVM gives each line of an inline assembly a line of the source, counting on from the statement's own. In a source
+  // that has no such string, as Triton's, those are other statements.
+  bool continues_inline_assembly(const Token& directive) {
+    const std::string_view text = unit_.source->text;
+    const auto at = size_t(directive.text.data() - text.data());
+    if (at < inline_assembly_end_) return true;
+    if (text.substr(0, text.find_last_not_of(" \t\r\n", at - 1) + 1).ends_with("// begin inline asm"))
+      inline_assembly_end_ = text.find("// end inline asm", at);
+    return false;
+  }
+
   void parse_location() {
+    const bool is_ignored = continues_inline_assembly(lexer_.next());
     const Place place = parse_place();
     uint32_t inlined_at = 0;
     while (lexer_.accept(",")) {
@@ -232,7 +244,7 @@ class BodyParser {
         if (lexer_.accept("+")) lexer_.expect_literal();
       }
     }
-    location_ = add_location(place, inlined_at);
+    if (!is_ignored) location_ = add_location(place, inlined_at);
   }
 
   void parse_label(const Token& name) {
@@ -409,6 +421,7 @@ class BodyParser {
   Budget signature_copies_{uint64_t{1} << 18};        // each `ret` stores every result
   std::optional<Register> carry_;
   uint32_t location_ = 0;
+  size_t inline_assembly_end_ = 0;
   std::map<Place, uint32_t> latest_at_;
 };
 

@@ -10,7 +10,7 @@ add_subdirectory(report)
 set(accesses memory/bounds.cpp cluster_checker.cpp races/convergence.cpp memory/local_memory.cpp
   probes/memory_probes.cpp races/ordering.cpp races/fast_path.cpp races/races.cpp memory/transfers.cpp
   memory/unwritten.cpp)
-set(rest races/activity.cpp memory/async_copies.cpp probes/byte_moves.cpp checker.cpp races/clock.cpp
+set(rest races/advice.cpp races/conflicts.cpp races/idle_reads.cpp probes/data_flow.cpp races/activity.cpp memory/async_copies.cpp probes/byte_moves.cpp checker.cpp races/clock.cpp
   host/host_accesses.cpp host/host_calls.cpp host/host_trace.cpp host/python_stack.cpp
   probes/instrument.cpp memory/region.cpp reporter.cpp
   probes/shadow_registers.cpp  probes/sites.cpp races/timeline.cpp)

@@ -33,6 +33,7 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
   ordering.start_cluster();
   local.start_cluster();
   convergence.start_cluster(cluster);
+  races.conflicts.idle_reads.start_cluster();
 }
 
 void ClusterChecker::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) {
@@ -84,7 +85,10 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
       has_left_frame_ = valid != std::exchange(group.lanes, valid);
       continue;
     }
-    if (access.writes) convergence.note_store(warp, group.lanes, access.site);
+    if (access.writes) {
+      convergence.note_store(warp, group.lanes, access.site);
+      races.conflicts.idle_reads.note_store(warp, group.lanes, access.site);
+    }
     if (access.strength != Strength::plain && !group.region->is_shared()) prepare_strong_access(access, group);
   }
 
@@ -148,6 +152,7 @@ void ClusterChecker::external_access(const isa::Warp& warp, unsigned lane, uint6
 }
 
 void ClusterChecker::deadlocked(const machine::Cluster& /*cluster*/) {
+  finished();
   convergence.report_deadlock();
   context.activity->failure_is_reported = context.process.options.wants(Kind::sync);
 }
@@ -204,6 +209,7 @@ std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, 
 
 void ClusterChecker::faulted(const machine::Cluster& cluster, const isa::Fault& fault) {
   strong_access_ = {};
+  finished();
   const std::optional<Finding> finding = explain(cluster, fault);
   if (!finding) return;
   // A fault that nobody asked to hear of as a finding is still told as under `run`.

@@ -46,6 +46,7 @@ class ClusterChecker final : public machine::ClusterObserver {
   static Caller& caller();
 
   void started(const machine::Cluster& cluster) override;
+  void finished() override { races.conflicts.end_cluster(); }
   void faulted(const machine::Cluster& cluster, const isa::Fault& fault) override;
   void deadlocked(const machine::Cluster& cluster) override;
   void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) override;

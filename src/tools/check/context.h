@@ -38,6 +38,12 @@ struct Context {
   // For tables of all the cluster's warps.
   size_t warp_count() const { return block_ranks.size() * warps_per_block; }
   size_t index_of(const isa::Warp& warp) const { return warp.block->cluster_rank * warps_per_block + warp.index; }
+  // Nothing for a thread of another cluster.
+  std::optional<size_t> index_of(const Accessor& who) const {
+    const auto block = std::ranges::find(block_ranks, who.block);
+    if (block == block_ranks.end()) return std::nullopt;
+    return size_t(block - block_ranks.begin()) * warps_per_block + who.warp();
+  }
 
   Accessor who(const isa::Warp& warp, unsigned lane, SiteId site) const {
     return {0, block_ranks[warp.block->cluster_rank], warp.index * isa::warp_size + lane, site};

@@ -56,6 +56,7 @@ struct Finding {
   std::string kernel;  // demangled; empty for a finding on the host
   std::string help;
   std::vector<Place> places;
+  uint8_t breadth = 0;  // of findings that are one, the broadest has the help that mends them all
   uint64_t count = 1;
   std::vector<Witness> witnesses;  // none for what the compiler has found
 };

@@ -15,7 +15,7 @@ auto members(wire::Is<HostFrame> auto& x) { return std::tie(x.object, x.offset);
 auto members(wire::Is<Place> auto& x) { return std::tie(x.role, x.lines, x.ptx, x.frames, x.is_on_host); }
 auto members(wire::Is<Witness> auto& x) { return std::tie(x.process, x.program, x.command, x.count); }
 auto members(wire::Is<Finding> auto& x) {
-  return std::tie(x.kind, x.message, x.kernel, x.help, x.places, x.count, x.witnesses);
+  return std::tie(x.kind, x.message, x.kernel, x.help, x.places, x.breadth, x.count, x.witnesses);
 }
 
 namespace {

@@ -62,6 +62,33 @@ __global__ void all_read_then_first_writes(int* value, int* out, bool barrier) {
 
 CASE(second_reader, "race") { all_read_then_first_writes<<<1, 32>>>(Array(1), Array(32), !bad); }
 
+// As Triton lays out a tile that is smaller than the block: all threads load it, and the first 16 store.
+__global__ void scale_replicated(float* values, float* out, unsigned users) {
+  float value = 0;
+  asm volatile("ld.global.f32 %0, [%1];" : "=f"(value) : "l"(values + threadIdx.x % 16));  // <- replicated_load
+  value = sinf(value);
+  if (threadIdx.x < 16) values[threadIdx.x] = value;  // <- replicated_load
+  if (threadIdx.x < users) out[threadIdx.x] = value;
+}
+
+CASE(replicated_load, "race") { scale_replicated<<<1, 128>>>(Array<float>(16), Array<float>(128), bad ? 128 : 16); }
+
+// Contraction rounds each lane's total in another way.
+__global__ void store_sum_of_squares(float* out, bool whole_block) {
+  const float value = 1 / float(threadIdx.x + 3);
+  float sum = fmaf(value, value, __shfl_xor_sync(~0U, value * value, 16));
+  for (int distance = 8; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0U, sum, distance);
+  out[whole_block ? 0 : threadIdx.x / 32] = sum;  // <- replicated_sum
+}
+
+CASE(replicated_sum, "race") { store_sum_of_squares<<<1, 256>>>(Array<float>(8), bad); }
+
+__global__ void store_halves(short* out, unsigned modulus) {
+  out[threadIdx.x % 32] = short(threadIdx.x % modulus);  // <- replicated_halves
+}
+
+CASE(replicated_halves, "race") { store_halves<<<1, 64>>>(Array<short>(32), bad ? 64 : 32); }
+
 __global__ void raise_flag(int* flag, int step) {
   *flag = 1 + step * int(thread_rank());  // <- different_values same_value_on_request
 }
@@ -276,7 +303,15 @@ __global__ void store_fragments(float* out, int apart) {
   wmma::store_matrix_sync(out + threadIdx.x / 32 * apart, tile, 32, wmma::mem_row_major);
 }
 
+__global__ void store_same_fragments(float* out) {
+  namespace wmma = nvcuda::wmma;
+  wmma::fragment<wmma::accumulator, 16, 16, 16, float> tile;
+  wmma::fill_fragment(tile, 1.0F);
+  wmma::store_matrix_sync(out, tile, 16, wmma::mem_row_major);
+}
+
 CASE(overlapping_fragments, "race") { store_fragments<<<1, 64>>>(Array<float>(512), bad ? 8 : 16); }
+CORRECT(replicated_fragments) { store_same_fragments<<<1, 64>>>(Array<float>(256)); }
 CASE(fragment_past_the_end, "out-of-bounds") { store_fragments<<<1, 64>>>(Array<float>(bad ? 511 : 512), 16); }
 
 __global__ void add_by_cas(unsigned* total) {

@@ -46,6 +46,28 @@ def test_streams():
     torch.cuda.synchronize()
 
 
+@triton.jit
+def take_ticket(counter, out, BLOCK: tl.constexpr):
+    ticket = tl.load(counter)  # scalar
+    tl.store(counter, ticket + 1)  # scalar
+    tl.store(out + tl.arange(0, BLOCK), ticket)
+
+
+def test_scalar():
+    take_ticket[(1,)](torch.zeros(1, device="cuda"), torch.empty(128, device="cuda"), BLOCK=128)
+
+
+@triton.jit
+def reverse(scratch, out, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    tl.store(scratch + offsets, offsets)  # barrier
+    tl.store(out + offsets, tl.load(scratch + BLOCK - 1 - offsets))  # barrier
+
+
+def test_barrier():
+    reverse[(1,)](torch.zeros(128, device="cuda"), torch.empty(128, device="cuda"), BLOCK=128)
+
+
 def test_numba():
     @cuda.jit
     def count(total):

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "check/host/system_calls.h"
-#include "check/races/races.h"
 #include "machine/memory/signals.h"
 #include "ptx/ir/module.h"
 #include "support/host/single_step.h"

@@ -27,10 +27,10 @@ std::string where_outside(const RegionInfo& region, uint64_t address) {
 Bounds::Bounds(Context& context, const machine::Grid& grid)
     : context_(context), shared_(context.block_ranks.size()), cache_(context.sites.size()) {
   for (auto& regions : shared_) {
-    regions.push_back(std::make_unique<Region>(
+    regions.push_back(std::make_shared<Region>(
         RegionInfo{.type = RegionInfo::Type::reserved_shared, .size = isa::reserved_shared_size}));
     for (const machine::SharedVariable& variable : grid.kernel().shared_variables()) {
-      regions.push_back(std::make_unique<Region>(
+      regions.push_back(std::make_shared<Region>(
           RegionInfo{.type = RegionInfo::Type::shared,
                      .start = variable.address,
                      .size = variable.is_dynamic ? grid.launch().dynamic_shared : variable.size,

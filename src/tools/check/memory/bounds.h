@@ -36,9 +36,9 @@ class Bounds {
   Finding finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const;
 
   Context& context_;
-  std::vector<std::vector<std::unique_ptr<Region>>> shared_;  // by block, in the order of their addresses
-  std::vector<Cached> cache_;                                 // by site
-  std::vector<RegionMap::Pointer> evicted_;                   // while groups still point to them
+  std::vector<std::vector<RegionMap::Pointer>> shared_;  // by block, in the order of their addresses
+  std::vector<Cached> cache_;                            // by site
+  std::vector<RegionMap::Pointer> evicted_;              // while groups still point to them
   std::vector<Group> groups_;
   std::vector<Touch> touches_;
   bool has_just_reported_ = false;

@@ -85,7 +85,7 @@ struct RegionInfo {
   void add_places(Finding& finding, std::optional<uint64_t> offset = std::nullopt) const;
 };
 
-class Region : public RegionInfo {
+class Region : public RegionInfo, public std::enable_shared_from_this<Region> {
  public:
   // One that is freed already has no shadow.
   explicit Region(RegionInfo info);

@@ -7,7 +7,7 @@
 #include "check/memory/bounds.h"
 #include "check/memory/byte_states.h"
 #include "check/messages.h"
-#include "check/races/races.h"
+#include "check/races/advice.h"
 
 namespace drywarp::check {
 namespace {

@@ -7,6 +7,13 @@ namespace {
 
 constexpr size_t most_move_operands = 4;
 
+// Arithmetic on pairs of halves. Compilers fill the half that they do not need with an unset register.
+bool works_on_halves(const ptx::Instruction& instruction) {
+  const auto is_pair = [](ptx::Type type) { return type == ptx::Type::f16x2 || type == ptx::Type::bf16x2; };
+  return is_pair(instruction.type()) && instruction.opcode != ptx::Opcode::setp &&
+         isa::describe(instruction).flow == isa::Flow::own_lane;
+}
+
 // A register of either width.
 struct alignas(64) TrialRegister {
   union {
@@ -31,7 +38,8 @@ class ByteMove {
   ByteMove(const ptx::Instruction& instruction, const ptx::Body& body)
       : sources_(instruction.sources.size()),
         results_(instruction.results.size()),
-        is_and_(instruction.opcode == ptx::Opcode::and_) {
+        is_and_(instruction.opcode == ptx::Opcode::and_),
+        computes_(works_on_halves(instruction)) {
     for (size_t index = 0; index < results_; ++index) {
       const ptx::Operand& result = instruction.results[index];
       result_sizes_[index] = result.is_register() ? ptx::size_of(body.registers[result.index]) : 0;
@@ -42,7 +50,7 @@ class ByteMove {
     const TrialRegisters with_zeros = try_with(call, false), with_ones = try_with(call, true);
     std::array<Taints, most_move_operands> taints{};
     isa::for_each_lane(call.active, [&](unsigned lane) {
-      Taint origin = 0, copied = taint::copied;
+      Taint origin = 0, copied = computes_ ? 0 : taint::copied;
       for (size_t index = 0; index < sources_; ++index) {
         const Taint taint = call.words(sources_ + index)[lane];
         origin = std::max(origin, taint & taint::origin_bits);
@@ -98,7 +106,7 @@ class ByteMove {
   }
 
   size_t sources_, results_;
-  bool is_and_;
+  bool is_and_, computes_;
   std::array<uint32_t, most_move_operands> result_sizes_{};
 };
 
@@ -118,7 +126,7 @@ bool moves_bytes(const ptx::Instruction& instruction) {
     case shf:
     case shl:
     case shr: return true;
-    default: return false;
+    default: return works_on_halves(instruction);
   }
 }
 

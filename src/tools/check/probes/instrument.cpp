@@ -85,6 +85,7 @@ class Instrumenter {
       add(std::move(instruction));
       std::ranges::move(out_, std::back_inserter(out));
       out_.clear();
+      ++index_;
       if (ends_block) ++block_;
     });
   }
@@ -110,7 +111,7 @@ class Instrumenter {
         if (instruction.space() == ptx::Space::param) break;
         if (description.transfer() != nullptr) return add_transfer(instruction, *description.transfer());
         shadows_.propagate(instruction);
-        return out_.push_back(make_footprint_probe(instruction, site_of(instruction)));
+        return out_.push_back(make_footprint_probe(instruction, sites_.add_access(instruction, block_, index_)));
       case isa::Unit::vote:
       case isa::Unit::crossbar:
         if (description.flow == isa::Flow::permutation) return add_shuffle(instruction);
@@ -143,7 +144,7 @@ class Instrumenter {
   }
 
   void add_transfer(const Instruction& instruction, const isa::Access& access) {
-    const SiteId site = site_of(instruction);
+    const SiteId site = sites_.add_access(instruction, block_, index_);
     out_.push_back(make_transfer_probe(instruction, access, site, sites_[site], shadows_));
   }
 
@@ -199,6 +200,7 @@ class Instrumenter {
   std::vector<Instruction> out_;
   ShadowRegisters shadows_;
   ptx::BasicBlockId block_ = 0;
+  uint32_t index_ = 0;  // of the instruction
 };
 
 }  // namespace

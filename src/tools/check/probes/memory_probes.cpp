@@ -40,6 +40,7 @@ class FootprintCheck {
         description_(call.probe.subject_definition().description) {}
 
   void run() const {
+    checker_.races.conflicts.idle_reads.note_store(call_.warp, call_.active, site_);
     if (call_.probe.subject_definition().convergence == isa::Convergence::whole_warp) {
       // The warp makes these accesses as one, whichever lane gives the address.
       checker_.ordering.lanes_meet(call_.warp, call_.active);
@@ -54,6 +55,7 @@ class FootprintCheck {
         checker_.ordering.release_in_cluster(call_.warp, uint32_t(stretch.address));
     });
     call_.run_subject();
+    checker_.races.conflicts.judge_changes();
     if (!description_.polls) return;
     const auto complete = *reinterpret_cast<const isa::Mask*>(call_.operation.results[0].in(call_.warp));
     for_each_signal(complete & call_.active, [&](const isa::Access& /*signal*/, isa::Stretch stretch) {

@@ -38,14 +38,16 @@ Place place_of(const ptx::Unit& unit, const ptx::Body& body, const ptx::Instruct
 }
 
 Sites::Sites(const machine::Kernel& kernel)
-    : serial_(next_kernel_serial++), kernel_name_(function_name(kernel.function().name)) {}
+    : serial_(next_kernel_serial++),
+      kernel_name_(function_name(kernel.function().name)),
+      has_fixed_block_(kernel.function().bounds.required_threads.has_value()) {}
 
 void Sites::begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function) {
   const ptx::Code& code = function.code;
   unit_ = &kernel.program().module().units[function.function.unit];
   body_ = &code.body;
-  function_keys_.push_back(&function.function);
-  std::vector<Block>& blocks = functions_.emplace_back(code.blocks.size());
+  functions_.push_back({&function.function, std::vector<Block>(code.blocks.size()), {kernel.program().module(), code}});
+  std::vector<Block>& blocks = functions_.back().blocks;
   std::vector<bool> is_in_loop(blocks.size());
   int64_t latest_store = -1;
   for (ptx::BasicBlockId block = 0; block < blocks.size(); ++block) {
@@ -78,6 +80,13 @@ SiteId Sites::add(const ptx::Instruction& instruction, ptx::BasicBlockId block) 
   return SiteId(sites_.size() - 1);
 }
 
+SiteId Sites::add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index) {
+  const SiteId id = functions_.back().accesses[index] = add(instruction, block);
+  sites_[id].instruction = index;
+  sites_[id].stores_butterfly_sum = functions_.back().flow.uses_butterfly_sum(index);
+  return id;
+}
+
 void Sites::add_call(const ptx::Instruction& call, ptx::BasicBlockId block, const ptx::Function& callee) {
   const SiteId site = add(call, block);
   std::optional<SiteId>& only = only_callers_.try_emplace(&callee, site).first->second;
@@ -91,7 +100,7 @@ void Sites::classify(Site& site, const ptx::Instruction& instruction) {
   if (access == description.accesses.end()) return;
 
   using Update = isa::Access::Update;
-  const Block& block = functions_.back()[site.block];
+  const Block& block = functions_.back().blocks[site.block];
   const isa::Ordering ordering = access->ordering;
   site.scope = ordering.scope;
   site.reads = access->reads || access->update != Update::none;
@@ -114,6 +123,7 @@ void Sites::classify(Site& site, const ptx::Instruction& instruction) {
 uint32_t Sites::file_index(const std::string& file) {
   const auto index = uint32_t(std::ranges::find(files_, file) - files_.begin());
   if (index == files_.size()) files_.push_back(file);
+  if (file.ends_with(".py")) language_ = has_fixed_block_ ? Language::triton : Language::numba;
   return index;
 }
 
@@ -122,7 +132,7 @@ Place Sites::place(SiteId site, std::string role) const {
   std::optional<SiteId> next = site;
   for (size_t depth = 0; next && depth < functions_.size(); ++depth) {
     for (const auto& [file, line] : sites_[*next].lines) place.lines.push_back({files_[file], line});
-    const auto caller = only_callers_.find(function_keys_[sites_[*next].function]);
+    const auto caller = only_callers_.find(functions_[sites_[*next].function].key);
     next = caller != only_callers_.end() && place.ptx.empty() ? caller->second : std::nullopt;
   }
   return place;
@@ -136,7 +146,7 @@ bool Sites::is_in_toolkit(SiteId site) const {
 bool Sites::leads_on_to(SiteId site, SiteId later) const {
   const Site& from = sites_[site];
   const Site& to = sites_[later];
-  const std::vector<Block>& blocks = functions_[from.function];
+  const std::vector<Block>& blocks = functions_[from.function].blocks;
   if (from.function != to.function || to.block <= blocks[from.block].loops_end) return false;
   std::vector<bool> reached(blocks.size());
   for (std::vector work{from.block}; !work.empty();) {

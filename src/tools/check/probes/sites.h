@@ -4,6 +4,7 @@
 #include <map>
 
 #include "check/finding.h"
+#include "check/probes/data_flow.h"
 #include "machine/observer.h"
 
 namespace drywarp::check {
@@ -15,6 +16,9 @@ using isa::Scope;
 // A volatile access is strong in global memory, and in shared memory only against one that is strong itself.
 enum class Strength : uint8_t { plain, volatile_, strong };
 
+// In which the advice is worded.
+enum class Language : uint8_t { cuda, triton, numba };
+
 struct Site {
   // What it does to memory.
   bool reads = false;
@@ -24,12 +28,14 @@ struct Site {
   bool waits = false;      // a strong read in a loop that may be waiting for it to change
   bool acquires = false;
   bool releases = false;
+  bool stores_butterfly_sum = false;  // see DataFlow
   Strength strength = Strength::plain;
   Scope scope = Scope::system;
 
   // Where it is.
   uint32_t function = 0;
   ptx::BasicBlockId block = 0;
+  uint32_t instruction = 0;                          // of an access
   std::vector<std::pair<uint32_t, uint32_t>> lines;  // file and line, with those of the calls that inlined it
   std::string ptx;
 
@@ -44,6 +50,8 @@ class Sites {
   // Those that `add` adds are in the function that was begun last. `code` is not instrumented yet.
   void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
   SiteId add(const ptx::Instruction& instruction, ptx::BasicBlockId block);
+  // For an instruction that uses memory, with its index in the function.
+  SiteId add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index);
 
   void add_fence(Scope scope) { has_system_fence_ = has_system_fence_ || scope == Scope::system; }
   // For a direct call of a function that is not inlined.
@@ -52,6 +60,13 @@ class Sites {
   const Site& operator[](SiteId site) const { return sites_[site]; }
   size_t size() const { return sites_.size(); }
   const std::string& kernel_name() const { return kernel_name_; }
+  Language language() const { return language_; }
+  DataFlow::Reach reach_of(SiteId access) const {
+    return functions_[sites_[access].function].flow.reach_of(sites_[access].instruction);
+  }
+  SiteId access_at(uint32_t function, uint32_t instruction) const {
+    return functions_[function].accesses.at(instruction);
+  }
   // Differs between any two sites of the process.
   uint64_t key(SiteId site) const { return serial_ << 32 | site; }
   // Its lines go on through the calls of functions that are called from only one place.
@@ -76,15 +91,23 @@ class Sites {
     bool only_waits = false;          // and stores nothing
   };
 
+  struct Function {
+    const ptx::Function* key = nullptr;  // never followed, since the module may be gone
+    std::vector<Block> blocks;
+    DataFlow flow;
+    std::map<uint32_t, SiteId> accesses;  // by instruction
+  };
+
   uint32_t file_index(const std::string& file);
   void classify(Site& site, const ptx::Instruction& instruction);
 
   uint64_t serial_;
   std::string kernel_name_;
+  Language language_ = Language::cuda;
+  bool has_fixed_block_;  // as Triton gives each kernel
   std::vector<Site> sites_;
   std::vector<std::string> files_;
-  std::vector<std::vector<Block>> functions_;
-  std::vector<const ptx::Function*> function_keys_;  // never followed, since the module may be gone
+  std::vector<Function> functions_;
   std::map<const ptx::Function*, std::optional<SiteId>> only_callers_;
   bool waits_for_memory_ = false;
   bool has_narrow_atomics_ = false;

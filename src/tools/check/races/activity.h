@@ -26,6 +26,9 @@ struct Accessor {
   uint64_t block = 0;  // ranks, with x running fastest
   uint32_t thread = 0;
   SiteId site = 0;
+
+  uint32_t warp() const { return thread / isa::warp_size; }
+  unsigned lane() const { return thread % isa::warp_size; }
 };
 
 struct Activity {
@@ -94,6 +97,18 @@ struct Activity {
   uint64_t key(const Accessor& who) const { return is_kernel() ? sites->key(who.site) : issued_at.hash(); }
   // "written by thread 3 of block 0", or "read by this copy". `verb` is used where the site does not say.
   Place place(const Accessor& who, std::string_view verb, bool names_kernel = false) const;
+};
+
+// One side of a race.
+struct Party {
+  const Activity& activity;
+  Accessor who;
+  bool writes = false;
+  bool is_strong = false;
+
+  std::string_view verb() const { return writes ? "written" : "read"; }
+  // Of a kernel.
+  const Site& site() const { return (*activity.sites)[who.site]; }
 };
 
 // A run of access ids, which starts at a multiple of its size. A launch takes a longer one whenever its epochs outgrow

@@ -294,11 +294,11 @@ void Ordering::release(const Access& access, const Group& group) {
   });
 }
 
-void Ordering::learn(const Access& access, const Group& group, unsigned lane, const Clock& clock) {
+void Ordering::learn(const isa::Warp& warp, Region& region, uint64_t offset, const Clock& clock) {
   has_clocks_ = true;
-  warps_[context_.index_of(*access.warp)].known.join(clock);
-  const std::scoped_lock lock(group.region->releases_mutex);
-  group.region->releases.publish(access.addresses[lane], clock, record::from(era_.first), 0);
+  warps_[context_.index_of(warp)].known.join(clock);
+  const std::scoped_lock lock(region.releases_mutex);
+  region.releases.publish(region.start + offset, clock, record::from(era_.first), 0);
 }
 
 void Ordering::acquire_in_cluster(const isa::Warp& warp, uint32_t address) {

@@ -37,6 +37,12 @@ class Ordering {
     // Without flags.
     Record record_of(unsigned lane) const { return record_ + (Record{lane} << (site_bits_ + record::flag_bits)); }
     bool is_of_this_era(Record record) const { return record::access_id_of(record) - first_ < size_; }
+    // Or of an earlier run of it by this warp, in the same epoch.
+    bool is_of_this_instruction(Record record) const {
+      return ((record ^ record_) & ~(Record{isa::warp_size - 1} << (site_bits_ + record::flag_bits))) >>
+                 record::flag_bits ==
+             0;
+    }
     // For a record of this era.
     bool is_of_this_block(Record record) const {
       return thread_of(record::access_id_of(record) - first_) >> thread_bits_ == block_;
@@ -123,7 +129,7 @@ class Ordering {
   void acquire(const Access& access, const Group& group);
   void release(const Access& access, const Group& group);
   // The access has read what another activity wrote, and whoever reads that word learns `clock`.
-  void learn(const Access& access, const Group& group, unsigned lane, const Clock& clock);
+  void learn(const isa::Warp& warp, Region& region, uint64_t offset, const Clock& clock);
   // Through an mbarrier, by its address within a block.
   void acquire_in_cluster(const isa::Warp& warp, uint32_t address);
   void release_in_cluster(const isa::Warp& warp, uint32_t address);

@@ -1,7 +1,7 @@
 // Holds each access of a kernel against the records of its words, and then records it.
 #pragma once
 
-#include "check/races/ordering.h"
+#include "check/races/conflicts.h"
 
 namespace drywarp::check {
 
@@ -9,10 +9,12 @@ namespace drywarp::check {
 // writes count as readers, since they do not race with each other.
 class Races {
  public:
-  Races(Context& context, Ordering& ordering) : context_(context), ordering_(ordering) {}
+  Races(Context& context, Ordering& ordering) : conflicts(context, ordering), context_(context), ordering_(ordering) {}
 
   // A store that has `values` is also carried out, lane by lane, so that each lane can compare its value with the last.
   void check(const Access& access, const Group& group);
+
+  Conflicts conflicts;
 
  private:
   class Pass;
@@ -34,7 +36,7 @@ class Races {
     return entry.record;
   }
 
-  // quiet_accesses.cpp: these give the lanes that they have left alone.
+  // fast_path.cpp: these give the lanes that they have left alone.
   isa::Mask record_on_fast_path(const Access& access, const Group& group);
   template <bool IsShared>
   isa::Mask record_reads(const Access& access, const Group& group, const Ordering::Shortcuts& shortcuts);
@@ -43,25 +45,10 @@ class Races {
     const bool is_strict = region.is_shared() || context_.process.options.strict_volatile;
     return access.strength >= (is_strict ? Strength::strong : Strength::volatile_);
   }
-  // For two accesses that nothing orders. Returns whether they are a race.
-  bool judge(const Access& access, const Group& group, unsigned lane, uint64_t word, Record earlier);
 
   Context& context_;
   Ordering& ordering_;
   std::array<SecondReader, second_reader_count> second_readers_;
 };
-
-// One side of a race.
-struct Party {
-  const Activity& activity;
-  Accessor who;
-  bool writes = false;
-
-  std::string_view verb() const { return writes ? "written" : "read"; }
-};
-
-// For accesses of two different activities, at `offset` in a region.
-Finding describe_race_of_activities(const Party& earlier, const Party& later, const RegionInfo& region,
-                                    uint64_t offset);
 
 }  // namespace drywarp::check

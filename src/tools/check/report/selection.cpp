@@ -97,8 +97,10 @@ std::vector<Finding> fold(std::vector<Finding> findings) {
     if (is_new) {
       folded.push_back(std::move(finding));
     } else {
-      folded[entry->second].count += finding.count;
-      for (Witness& witness : finding.witnesses) add_witness(folded[entry->second].witnesses, std::move(witness));
+      Finding& kept = folded[entry->second];
+      if (finding.breadth > kept.breadth) std::swap(kept, finding);
+      kept.count += finding.count;
+      for (Witness& witness : finding.witnesses) add_witness(kept.witnesses, std::move(witness));
     }
   }
   return folded;
