@@ -87,7 +87,7 @@ Operation conditional_operation(const cudaConditionalNodeParams& given) {
 }
 
 bool is_zero(const auto& words) {
-  return std::ranges::all_of(words, [](auto word) { return word == 0; });
+  return std::ranges::all_of(words, [](auto word) { return word == decltype(word){}; });
 }
 
 size_t used_size(const cudaGraphNodeParams& given) {
@@ -110,7 +110,7 @@ Operation operation_of(cudaGraphNodeParams& given) {
   switch (given.type) {
     case cudaGraphNodeTypeKernel: return kernel_operation(given.kernel);
     case cudaGraphNodeTypeMemcpy:
-      require(given.memcpy.flags == 0 && is_zero(given.memcpy.reserved));
+      require(given.memcpy.flags == 0 && is_zero(std::as_bytes(std::span(&given.memcpy.reserved, 1))));
       return transfer_operation(copy_of(given.memcpy.copyParams));
     case cudaGraphNodeTypeMemset: return fill_operation(given.memset);
     case cudaGraphNodeTypeHost: return host_operation(given.host);
