@@ -1,12 +1,12 @@
 # Families of different kinds use the same names, such as `add`, so only those of one kind share a unit.
 set(memory memory/address.cpp memory/address_conversion.cpp async/async_copy.cpp async/in_flight.cpp memory/atomic.cpp
   definition.cpp fault.cpp host.cpp memory/load_store.cpp async/mbarrier.cpp memory/ordering.cpp
-  memory/deferred_atomics.cpp async/launch_control.cpp)
+  memory/bulk_store.cpp memory/multimem.cpp memory/deferred_atomics.cpp async/launch_control.cpp)
 set(integers arithmetic/bits.cpp arithmetic/carry.cpp warp/collective.cpp warp/control.cpp arithmetic/comparison.cpp
   arithmetic/integer.cpp arithmetic/move.cpp warp/special_registers.cpp arithmetic/video.cpp)
-set(reals arithmetic/approximate.cpp arithmetic/conversion.cpp arithmetic/floating.cpp arithmetic/small_float.cpp)
-set(graphics arithmetic/half.cpp
-  texture/surface.cpp texture/texel.cpp texture/texture.cpp)
+set(reals arithmetic/approximate.cpp arithmetic/conversion.cpp arithmetic/floating.cpp
+  arithmetic/packed_conversion.cpp arithmetic/small_float.cpp)
+set(graphics arithmetic/half.cpp texture/queries.cpp texture/surface.cpp texture/texel.cpp texture/texture.cpp)
 
 set(matrices matrix/fragment.cpp matrix/matrix_product.cpp matrix/matrix_tiles.cpp matrix/product_form.cpp
   matrix/quad_product.cpp matrix/tile_product.cpp matrix/warpgroup_product.cpp)

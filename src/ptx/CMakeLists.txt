@@ -8,6 +8,7 @@ drywarp_layer(ptx USES support SOURCES
   passes/add_wait_loops.cpp
   passes/drop_repeated_copies.cpp
   passes/drop_unread_results.cpp
+  passes/expand_approximations.cpp
   passes/fuse_multiply_add.cpp
   passes/inliner.cpp
   passes/mask_shared_addresses.cpp passes/match_widths.cpp
@@ -23,5 +24,6 @@ drywarp_layer(ptx USES support SOURCES
   syntax/operands.cpp
   syntax/parse_body.cpp
   syntax/parse_module.cpp
-  syntax/scopes.cpp)
+  syntax/scopes.cpp
+  syntax/video_operands.cpp)
 drywarp_unite(drywarp_ptx)

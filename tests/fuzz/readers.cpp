@@ -56,6 +56,7 @@ void prepare(const ptx::Module& module, const ptx::Function& function) {
   });
   propagate_constants(code);
   match_widths(code);
+  expand_approximations(code, true);
   fuse_multiply_add(code);
   split_long_blocks(code);
   drop_repeated_copies(code);

@@ -1,10 +1,8 @@
-// What recorded answers cannot show: error bounds, refusals, faults, and instructions that span blocks or threads.
+// What recorded answers cannot show: refusals, faults, and instructions that span blocks or threads.
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <cmath>
-#include <numbers>
 #include <numeric>
 #include <random>
 
@@ -25,22 +23,6 @@ class Instructions : public ::testing::Test {
   std::optional<FaultKind> fault_of(std::string_view body, uint64_t input = 0) {
     const Rig::Result failure = rig.run(kernel_with(body, shared), {}, {rig.allocate<uint32_t>(1024).address, input});
     return failure ? std::optional(failure->kind) : std::nullopt;
-  }
-
-  // The manual's bound is `absolute`, plus `relative` times the true value.
-  void expect_within(std::string_view instruction, double (*exact)(double), float low, float high, double absolute,
-                     double relative) {
-    std::mt19937 random(1);
-    std::vector<float> inputs(4096);
-    for (float& input : inputs) input = std::uniform_real_distribution(low, high)(random);
-    const std::string body = fmt::format(
-        "mad.wide.u32 %rd0, %i, 4, %in; ld.f32 %f0, [%rd0]; {} %f1, %f0; st.f32 [%mine], %f1;", instruction);
-    const auto results = rig.words(kernel_with(body), {{32}, {128}}, rig.upload(inputs).address);
-    for (size_t at = 0; at < inputs.size(); ++at) {
-      const double expected = exact(inputs[at]);
-      ASSERT_NEAR(std::bit_cast<float>(results[at]), expected, absolute + relative * std::abs(expected))
-          << instruction << " of " << inputs[at];
-    }
   }
 
   // Four blocks of one thread. Each has a barrier at %r0 that awaits `bytes`, and its data at %r1 starts as 100. The
@@ -79,22 +61,6 @@ class Instructions : public ::testing::Test {
   Rig rig{Engine::interpreter, 2};
 };
 
-TEST_F(Instructions, ApproximationsStayWithinTheManualsBounds) {
-  constexpr float pi = std::numbers::pi_v<float>;
-  expect_within("ex2.approx.f32", std::exp2, -149, 127.9F, 0x1p-149, 0x1p-22);
-  expect_within("ex2.approx.ftz.f32", std::exp2, -1, 1, 0, 0x1p-22);
-  expect_within("lg2.approx.f32", std::log2, 0.5F, 2, 0x1p-22, 0);
-  expect_within("lg2.approx.f32", std::log2, 2, 1e30F, 0, 0x1p-22);
-  expect_within("lg2.approx.f32", std::log2, 1e-44F, 1e-37F, 0, 0x1p-22);
-  expect_within("sin.approx.f32", std::sin, -1000, 1000, 0x1p-21, 0);
-  expect_within("sin.approx.f32", std::sin, -2 * pi, 2 * pi, 0x1p-21, 0);
-  expect_within("cos.approx.f32", std::cos, -2 * pi, 2 * pi, 0x1p-21, 0);
-  expect_within("tanh.approx.f32", std::tanh, -10, 10, 0, 0x1p-11);
-  expect_within("sqrt.approx.f32", std::sqrt, 0, 1e6F, 0, 0x1p-23);
-  expect_within("rcp.approx.f32", [](double x) { return 1 / x; }, -1e6F, 1e6F, 0, 0x1p-23);
-  expect_within("rsqrt.approx.f32", [](double x) { return 1 / std::sqrt(x); }, 1e-3F, 1e6F, 0, 0x1p-23);
-}
-
 TEST_F(Instructions, DirectedRoundingEndsWithItsInstruction) {
   const auto sums = rig.words(kernel_with(R"(
     add.rp.f32 %f0, 0f3f800000, 0f30000000;
@@ -112,35 +78,15 @@ TEST_F(Instructions, DebugBuildsAreNotFused) {
   EXPECT_THAT(rig.words(text), Each(0));
 }
 
-// These values follow from the manual, not from a card.
-TEST_F(Instructions, FormsOfNewerTargets) {
-  const auto result_of = [&](std::string_view body, uint64_t input = 0) {
-    return std::bit_cast<float>(rig.words(kernel_with(fmt::format("{} st.f32 [%mine], %f0;", body)), {}, input)[31]);
-  };
-  EXPECT_EQ(result_of("min.f32 %f0, 2.0, 0f7fc00000, -3.0;"), -3);
-  EXPECT_EQ(result_of("max.abs.f32 %f0, 2.0, 1.0, -3.0;"), 3);
-  EXPECT_TRUE(std::isnan(result_of("max.NaN.f32 %f0, 2.0, 1.0, 0f7fc00000;")));
-  EXPECT_EQ(result_of(R"(mov.f32 %f1, 2.0; mov.f32 %f2, 5.0; mov.b64 %rd0, {%f1, %f2};
-                         fma.rn.f32x2 %rd1, %rd0, %rd0, %rd0; mov.b64 {%f1, %f2}, %rd1; div.rn.f32 %f0, %f2, %f1;)"),
-            5);
-  const auto numbers = rig.upload(std::vector<float>{1, 2, 3, 4, 5, 6, 7, 8, 0, 0, 0, 0, 0, 0, 0, 0});
-  EXPECT_EQ(result_of(R"(ld.global.v8.f32 {%f7, %f6, %f5, %f4, %f3, %f2, %f1, %f0}, [%in];
-                         st.global.v8.f32 [%in + 8*4], {%f0, %f1, %f2, %f3, %f4, %f5, %f6, %f7};)",
-                      numbers.address),
-            8);
-  EXPECT_THAT(std::vector(numbers.data.begin() + 8, numbers.data.end()),
-              ::testing::ElementsAre(8, 7, 6, 5, 4, 3, 2, 1));
-}
-
 TEST_F(Instructions, UnsupportedFormsAreRefusedByName) {
   for (const std::string_view line : {
            "wgmma.mma_async.sync.aligned.m64n8k8.f32.f16.f16 {%f0, %f1, %f2, %f3}, %rd0, %rd1, 1, 1, 1, 0, 0;",
            "cp.async.bulk.tensor.1d.global.shared::cta.im2col_no_offs.bulk_group [%rd0, {%r0}], [%r1];",
            "tcgen05.shift.cta_group::1.down [%r0];",
-           "fma.rn.oob.f16 %h0, %h1, %h2, %h3;",
-           "add.sat.u32 %r0, %r1, %r2;",
-           "vmad.u32.u32.u32 %r0, %r1, %r2, %r3;",
-           "sust.p.1d.b32.trap [%rd0, {%r0}], {%r1};",
+           "add.sat.u64 %rd0, %rd1, %rd2;",
+           "cvt.rn.e2m1x2.f32 %h0, %f0, %f1;",
+           "vadd2.u32.u32.u32 %r0.b1, %r1, %r2, %r3;",
+           "txq.array_size.b32 %r0, [%rd0];",
        }) {
     const std::string name(line.substr(0, line.find_first_of(" ;")));
     EXPECT_THAT([&] { rig.words(kernel_with(line)); }, ThrowsMessage<Error>(HasSubstr(name)));
@@ -161,6 +107,8 @@ TEST_F(Instructions, BadAddressesFault) {
             FaultKind::illegal_address);
   EXPECT_EQ(fault_of("mbarrier.init.b64 [%out], 1;"), FaultKind::invalid_address_space);
   EXPECT_EQ(fault_of("wmma.load.a.sync.aligned.row.m8n8k4.f64 {%fd0}, [%out], 0xfffffff0;"),
+            FaultKind::illegal_address);
+  EXPECT_EQ(fault_of("multimem.ld_reduce.relaxed.sys.global.add.acc::f32.v2.bf16x2 {%r0, %r1}, [%out];"),
             FaultKind::illegal_address);
   EXPECT_EQ(fault_of("trap;"), FaultKind::trap);
 }

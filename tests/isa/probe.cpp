@@ -66,7 +66,7 @@ std::string expand_shorthands(std::string text) {
 Probe parse_probe(const std::string& listed) {
   Probe probe{.text = listed};
   const std::string text = expand_shorthands(listed);
-  size_t at = probe.is_approximate() ? 1 : 0;
+  size_t at = 0;
   const auto word_after = [&](char mark) -> std::string {
     if (text[at] != mark) return "";
     const size_t start = ++at;
@@ -160,20 +160,6 @@ std::string register_type(const Operand& operand) {
   return operand.bits() == 1 ? ".pred" : ".b" + std::to_string(std::max(operand.bits(), 16U));
 }
 
-// 0 for a number, 1 for an infinity, 2 for a NaN.
-uint64_t float_class(uint64_t bits, unsigned width, unsigned fraction_bits) {
-  const uint64_t magnitude_mask = (uint64_t{1} << (width - 1)) - 1;
-  const uint64_t infinity = magnitude_mask >> fraction_bits << fraction_bits;
-  return uint64_t{(bits & magnitude_mask) >= infinity} + uint64_t{(bits & magnitude_mask) > infinity};
-}
-
-uint64_t float_classes(const Operand& operand, uint64_t bits) {
-  if (operand.type == "f64") return float_class(bits, 64, 52);
-  if (operand.type == "f32") return float_class(bits, 32, 23);
-  const unsigned fraction_bits = operand.type.starts_with("bf16") ? 7 : 10;
-  return float_class(bits, 16, fraction_bits) * 4 + float_class(bits >> 16, 16, fraction_bits);
-}
-
 }  // namespace
 
 unsigned Operand::bits() const {
@@ -239,8 +225,8 @@ std::string summarize(const Probe& probe, std::span<const uint64_t> results) {
     return summary.str();
   }
   uint64_t digest = 0;
-  for (size_t at = 0; at < results.size(); ++at) {
-    digest ^= probe.is_approximate() ? float_classes(probe.results[at / cases], results[at]) : results[at];
+  for (const uint64_t result : results) {
+    digest ^= result;
     digest = (digest + 1) * 0x9e3779b97f4a7c15;
     digest ^= digest >> 29;
   }

@@ -33,7 +33,6 @@ struct Probe {
   std::vector<Operand> sources;
   std::vector<Operand> results;
 
-  bool is_approximate() const { return text.starts_with('~'); }
   // Whether a lane's results depend on which others run with it.
   bool is_collective() const;
 };
@@ -48,8 +47,7 @@ std::string kernel_text(const Probe& probe, bool divergent = false);
 std::vector<uint64_t> make_sources(const Probe& probe);
 std::vector<uint8_t> make_tiles();
 
-// The results themselves where all sources are fixed, and otherwise a digest of them. Of an approximate result, only
-// whether it is a NaN, an infinity or a number counts.
+// The results themselves where all sources are fixed, and otherwise a digest of them.
 std::string summarize(const Probe& probe, std::span<const uint64_t> results);
 
 // A card's summaries, by the probes' text.

@@ -51,8 +51,8 @@ TEST_P(MatrixAnswers, WithVectorsOfEightLanes) {
 INSTANTIATE_TEST_SUITE_P(, MatrixAnswers, ::testing::Values("warp", "matrix", "warpgroup"),
                          [](const auto& family) { return family.param; });
 INSTANTIATE_TEST_SUITE_P(, CardAnswers,
-                         ::testing::Values("integer", "floating", "conversion", "edges", "fusion", "memory", "warp",
-                                           "matrix", "warpgroup"),
+                         ::testing::Values("integer", "floating", "approximate", "video", "conversion", "edges",
+                                           "fusion", "memory", "warp", "matrix", "warpgroup"),
                          [](const auto& family) { return family.param; });
 
 }  // namespace

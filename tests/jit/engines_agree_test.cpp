@@ -272,7 +272,8 @@ TEST_P(CompiledProbes, GiveTheCardsAnswers) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, CompiledProbes,
-                         ::testing::Values("integer", "floating", "conversion", "edges", "memory", "warp"),
+                         ::testing::Values("integer", "floating", "approximate", "video", "conversion", "edges",
+                                           "memory", "warp"),
                          [](const auto& family) { return family.param; });
 
 }  // namespace

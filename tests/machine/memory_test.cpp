@@ -3,6 +3,7 @@
 
 #include "../limits.h"
 #include "engine_test.h"
+#include "machine/program/refusal.h"
 #include "support/error.h"
 
 namespace drywarp::testing {
@@ -445,6 +446,21 @@ TEST_P(EngineTest, RefusesWhatIsNotSupportedByName) {
   refusal("add.u32 %r0, %t, %in;", "wrong type");
   refusal(call("%r1", "missing", "%t"), "`missing`", ".extern .func (.param .b32 r) missing(.param .b32 a);");
   EXPECT_EQ(rig.words(kernel_with("st.global.u32 [%mine], 1;", ".entry other() { wgmma.future.sync; }"))[0], 1U);
+}
+
+TEST_P(EngineTest, ARefusalLeadsWithItsReasonAndKnowsAllInstructions) {
+  const std::string body = "future.one; add.ballot.u32 %r0, %t, %t; future.one;" + call("%r1", "again", "%t");
+  const std::string again = ".func (.param .b32 r) again(.param .b32 a) { .reg .b32 %r1; future.two; future.one;" +
+                            call("%r1", "again", "1") + "ret; }";
+  try {
+    rig.words(kernel_with(body, again));
+    FAIL();
+  } catch (const machine::Refusal& refusal) {
+    EXPECT_THAT(refusal.what(), AllOf(::testing::StartsWith("the instruction `future."), HasSubstr("lists 2 more")));
+    std::vector<std::string> names;
+    for (const auto& each : refusal.instructions()) names.push_back(each.name);
+    EXPECT_THAT(names, ::testing::UnorderedElementsAre("future.one", "future.two", "add.ballot.u32"));
+  }
 }
 
 TEST(HostAccessDeathTest, NamesTheDevicePointer) {

@@ -9,6 +9,7 @@
 #include "inspect/host_code.h"
 #include "inspect/modules.h"
 #include "machine/program/program.h"
+#include "machine/program/refusal.h"
 #include "runtime/device_calls/externals.h"
 #include "runtime/modules/function.h"
 #include "runtime/modules/occupancy.h"
@@ -126,8 +127,16 @@ class ModuleAnalysis {
       const machine::KernelResources declared = resources_of(program.prepare(function));
       kernel.shared_bytes = declared.static_shared;
       kernel.local_bytes = declared.local;
+    } catch (const machine::Refusal& refusal) {
+      for (const machine::RefusedInstruction& each : refusal.instructions()) {
+        kernel.obstacle += each.message() + "\n  ";
+        add_once(kernel.unsupported, each.name);
+      }
+      kernel.obstacle += fmt::format("note: so the kernel `{}` cannot run", function_name(function.name));
     } catch (const Error& error) {
       kernel.obstacle = error.what();
+    }
+    if (!kernel.obstacle.empty()) {
       const bool is_undefined = kernel.obstacle.find("not defined") != std::string::npos;
       kernel.obstacle += is_undefined && !report_.input.is_linked()
                              ? "\n  help: if another object defines it, inspect the linked program"

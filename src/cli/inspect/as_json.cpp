@@ -39,7 +39,8 @@ Json json_of(const Kernel& kernel) {
           {"max_threads", or_null(kernel.max_threads)},
           {"occupancy", kernel.occupancy ? json_of(*kernel.occupancy) : Json()},
           {"occupancy_by_block_size", by_block_size},
-          {"runs", kernel.obstacle.empty()}};
+          {"runs", kernel.obstacle.empty()},
+          {"unsupported", kernel.unsupported}};
 }
 
 Json json_of(const fatbin::Image& image, const Part& part, const Input& input) {

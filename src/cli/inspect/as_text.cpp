@@ -96,6 +96,8 @@ std::vector<std::pair<std::string, std::string>> facts_of(const Kernel& kernel, 
     facts.emplace_back("by block", fmt::to_string(fmt::join(sizes, "  ")));
   }
   if (!kernel.obstacle.empty()) facts.emplace_back("runs", "not on drywarp");
+  for (const std::string& name : kernel.unsupported)
+    facts.emplace_back(&name == kernel.unsupported.data() ? "because of" : "", name);
   return facts;
 }
 

@@ -36,7 +36,8 @@ struct Kernel {
   std::optional<uint64_t> max_threads;  // by its launch bounds
   std::optional<Occupancy> occupancy;
   std::vector<Occupancy> by_block_size;
-  std::string obstacle;  // Why drywarp cannot run it, and what to change; or empty.
+  std::string obstacle;                  // Why drywarp cannot run it, and what to change; or empty.
+  std::vector<std::string> unsupported;  // The instructions among the reasons.
 };
 
 struct Variable {

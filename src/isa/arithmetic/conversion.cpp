@@ -1,4 +1,5 @@
-// cvt. The commonest conversions have loops of their own; the rest choose their types as they run.
+// cvt, apart from the forms of packed_conversion.cpp. The commonest conversions have loops of their own; the rest
+// choose their types as they run.
 #include "isa/arithmetic/small_float.h"
 
 namespace drywarp::isa {
@@ -138,12 +139,7 @@ To float_to_integer(Conversion conversion, From bits) {
 
 // The first source becomes the upper element.
 uint32_t floats_to_pair(Conversion conversion, uint32_t upper, uint32_t lower) {
-  return float_to_float<uint32_t>(conversion, upper) << info(conversion.to).bits / 2 |
-         float_to_float<uint32_t>(conversion, lower);
-}
-
-uint32_t pair_to_pair(Conversion conversion, uint32_t pair) {
-  return floats_to_pair(conversion, pair >> info(conversion.from).bits / 2, pair);
+  return float_to_float<uint32_t>(conversion, upper) << 16 | float_to_float<uint32_t>(conversion, lower);
 }
 
 template <class To, class From>
@@ -251,8 +247,11 @@ Conversion take_conversion(Form& form, Type to, Type from) {
 }
 
 bool is_number(Type type) {
-  return ptx::is_integer(type) || type == Type::f32 || type == Type::f64 || small_float_of(type);
+  return ptx::is_integer(type) || type == Type::f32 || type == Type::f64 ||
+         (small_float_of(type) && info(type).bits >= 16);
 }
+
+bool has_narrow_elements(Type type) { return is_packed(type) && info(type).bits / elements_of(type) <= 8; }
 
 template <class To, class From>
 Definition define_scalar(Conversion conversion) {
@@ -270,6 +269,8 @@ Definition define_scalar(Conversion conversion) {
 
 Choice define_conversion(Form& form) {
   const auto& types = form.instruction().types;
+  if (types.size() == 2 && (std::ranges::any_of(types, has_narrow_elements) || form.instruction().has(Modifier::rs)))
+    return define_packed_conversion(form);
   if (types.size() < 2 || !is_number(types[0]) || !is_number(types[1])) return std::nullopt;
   const Conversion conversion = take_conversion(form, types[0], types[1]);
   if (form.take(Modifier::pack)) {
@@ -278,10 +279,8 @@ Choice define_conversion(Form& form) {
     return types.size() == 3 ? lanewise<pack_over>(type) : lanewise<pack_integers>(type);
   }
   if (Choice common = define_common(conversion)) return common;
-  if (is_packed(conversion.to)) {
-    if (conversion.from == Type::f32) return lanewise<floats_to_pair>(conversion);
-    return is_packed(conversion.from) ? Choice(lanewise<pair_to_pair>(conversion)) : std::nullopt;
-  }
+  if (is_packed(conversion.to) || is_packed(conversion.from))
+    return conversion.from == Type::f32 ? Choice(lanewise<floats_to_pair>(conversion)) : std::nullopt;
 
   return by_storage(conversion.to, [&]<class To> {
     return by_storage(conversion.from, [&]<class From> { return define_scalar<To, From>(conversion); });

@@ -121,10 +121,10 @@ Choice define_pairs(Form& form) {
   using Pair = uint64_t;
   const Modified mode{{take_rounding(form)}, form.take(Modifier::ftz)};
   switch (form.opcode()) {
-    case Opcode::add: return lanewise<on_pairs<add<float, Modified>, Pair, Pair>>(mode);
-    case Opcode::sub: return lanewise<on_pairs<subtract<float, Modified>, Pair, Pair>>(mode);
-    case Opcode::mul: return lanewise<on_pairs<multiply<float, Modified>, Pair, Pair>>(mode);
-    case Opcode::fma: return lanewise<on_pairs<multiply_add<float, Modified>, Pair, Pair, Pair>>(mode);
+    case Opcode::add: return vectorized<on_pairs<add<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::sub: return vectorized<on_pairs<subtract<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::mul: return vectorized<on_pairs<multiply<float, Modified>, Pair, Pair>>(mode);
+    case Opcode::fma: return vectorized<on_pairs<multiply_add<float, Modified>, Pair, Pair, Pair>>(mode);
     default: return std::nullopt;
   }
 }
@@ -188,14 +188,14 @@ Choice define_floating(Form& form) {
   if (form.instruction().types.size() != 1) return std::nullopt;
   if (form.type() == Type::f32x2) return define_pairs(form);
   if (single && (opcode == Opcode::min || opcode == Opcode::max) && form.instruction().sources.size() == 3) {
-    return lanewise<extremum_of_three>({Extremum::take(form), form.take(Modifier::abs)});
+    return vectorized<extremum_of_three>({Extremum::take(form), form.take(Modifier::abs)});
   }
   if (opcode == Opcode::testp) return define_test(form);
   if (opcode == Opcode::copysign)
     return by_type(Floats{}, form.type(), []<class T> { return vectorized<copy_sign<T>>(); });
   if (single && (opcode == Opcode::min || opcode == Opcode::max) &&
       (form.instruction().has(Modifier::propagate_nan) || form.instruction().has(Modifier::xorsign))) {
-    return lanewise<modified_extremum>(Extremum::take(form));
+    return vectorized<modified_extremum>(Extremum::take(form));
   }
   const bool saturates = opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::mul ||
                          opcode == Opcode::fma || opcode == Opcode::mad;

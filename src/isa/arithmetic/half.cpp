@@ -8,10 +8,11 @@ using ptx::Modifier;
 using ptx::Opcode;
 
 struct Mode {
-  bool pair = false;
-  bool ftz = false;
+  bool pair : 1 = false;
+  bool ftz : 1 = false;
   bool saturated = false;
   bool rectified = false;
+  bool clears_out_of_bounds = false;
   Extremum extremum;
 };
 
@@ -26,10 +27,19 @@ double least(Mode /*mode*/, double a, double b) { return lesser(a, b); }
 double greatest(Mode /*mode*/, double a, double b) { return greater(a, b); }
 double extremum(Mode mode, double a, double b) { return mode.extremum.choose(float(a), float(b)); }
 
+// With .oob, a factor that a tensor copy has filled in makes the result 0.
+bool has_out_of_bounds_factor(uint32_t a, uint32_t b, uint32_t /*c*/) {
+  constexpr uint32_t fill = 0x7ff7;
+  return (a & 0x7fff) == fill || (b & 0x7fff) == fill;
+}
+
 template <SmallFloat Format, auto F, class... Words>
 uint32_t on_elements(Mode mode, Words... words) {
   uint32_t packed = 0;
   for (unsigned shift = 0; shift < (mode.pair ? 32 : 16); shift += 16) {
+    if constexpr (sizeof...(Words) == 3) {
+      if (mode.clears_out_of_bounds && has_out_of_bounds_factor(words >> shift...)) continue;
+    }
     double value = F(mode, Format.decode(Format.flush(words >> shift, mode.ftz))...);
     if (mode.saturated) value = saturate_unit(value);
     if (mode.rectified && value <= 0) value = 0;
@@ -51,7 +61,8 @@ uint32_t on_plain_elements(Words... words) {
 
 template <SmallFloat Format, auto F, class... Words>
 Definition define_rounded(Mode mode) {
-  if (mode.ftz || mode.saturated || mode.rectified) return lanewise<on_elements<Format, F, Words...>>(mode);
+  if (mode.ftz || mode.saturated || mode.rectified || mode.clears_out_of_bounds)
+    return lanewise<on_elements<Format, F, Words...>>(mode);
   return mode.pair ? vectorized<on_plain_elements<Format, F, true, Words...>>()
                    : vectorized<on_plain_elements<Format, F, false, Words...>>();
 }
@@ -73,6 +84,7 @@ Choice define_in_format(Form& form) {
   mode.ftz = form.take(Modifier::ftz);
   mode.saturated = form.take(Modifier::sat);
   mode.rectified = form.take(Modifier::relu);
+  mode.clears_out_of_bounds = opcode == Opcode::fma && form.take(Modifier::oob);
   switch (opcode) {
     case Opcode::add: return define_rounded<Format, add, Word, Word>(mode);
     case Opcode::sub: return define_rounded<Format, subtract, Word, Word>(mode);
@@ -87,6 +99,7 @@ Choice define_in_format(Form& form) {
 }  // namespace
 
 Choice define_half(Form& form) {
+  if (form.instruction().types.size() != 1) return std::nullopt;
   const bool is_f16 = form.type() == ptx::Type::f16 || form.type() == ptx::Type::f16x2;
   return is_f16 ? define_in_format<f16_format>(form) : define_in_format<bf16_format>(form);
 }

@@ -59,8 +59,14 @@ Wide<Unsigned<T>> multiply_add_wide(T a, T b, Wide<Unsigned<T>> c) {
   return c + multiply_wide(a, b);
 }
 
-int32_t add_saturated(int32_t a, int32_t b) { return saturate<int32_t>(int64_t{a} + b); }
-int32_t subtract_saturated(int32_t a, int32_t b) { return saturate<int32_t>(int64_t{a} - b); }
+template <class T>
+T add_saturated(T a, T b) {
+  return saturate<T>(std::conditional_t<sizeof(T) < 4, int32_t, int64_t>{a} + b);
+}
+template <class T>
+T subtract_saturated(T a, T b) {
+  return saturate<T>(std::conditional_t<sizeof(T) < 4, int32_t, int64_t>{a} - b);
+}
 int32_t multiply_add_saturated(int32_t a, int32_t b, int32_t c) { return add_saturated(multiply_high(a, b), c); }
 
 template <class T>
@@ -124,8 +130,41 @@ T rectified(T a, T b) {
 }
 
 template <class T, T (*F)(T, T)>
-uint32_t on_halves(uint32_t a, uint32_t b) {
-  return pack_halves(F(element<T>(a, 0), element<T>(b, 0)), F(element<T>(a, 1), element<T>(b, 1)));
+uint32_t on_each(uint32_t a, uint32_t b) {
+  uint32_t packed = 0;
+#pragma GCC unroll 4
+  for (unsigned index = 0; index < 4 / sizeof(T); ++index)
+    packed |= uint32_t{Unsigned<T>(F(element<T>(a, index), element<T>(b, index)))} << index * bits_of<T>;
+  return packed;
+}
+
+template <class T>
+uint32_t negate_each(uint32_t a) {
+  return on_each<T, subtract<T>>(0, a);
+}
+
+template <class T>
+Choice define_packed(Form& form) {
+  const bool saturates = (form.opcode() == Opcode::add || form.opcode() == Opcode::sub) && form.take(Modifier::sat);
+  const auto rectifies = [&] { return std::is_signed_v<T> && form.take(Modifier::relu); };
+  switch (form.opcode()) {
+    case Opcode::add: return saturates ? vectorized<on_each<T, add_saturated<T>>>() : vectorized<on_each<T, add<T>>>();
+    case Opcode::sub:
+      return saturates ? vectorized<on_each<T, subtract_saturated<T>>>() : vectorized<on_each<T, subtract<T>>>();
+    case Opcode::min:
+      return rectifies() ? vectorized<on_each<T, rectified<T, minimum<T>>>>() : vectorized<on_each<T, minimum<T>>>();
+    case Opcode::max:
+      return rectifies() ? vectorized<on_each<T, rectified<T, maximum<T>>>>() : vectorized<on_each<T, maximum<T>>>();
+    case Opcode::neg: return vectorized<negate_each<T>>();
+    default: return std::nullopt;
+  }
+}
+
+template <bool High>
+uint64_t multiply_add_carryless(uint64_t a, uint64_t b, uint64_t c) {
+  __uint128_t product = 0;
+  for (; a != 0; a &= a - 1) product ^= __uint128_t{b} << std::countr_zero(a);
+  return uint64_t(product >> (High ? 64 : 0)) ^ c;
 }
 
 template <bool Maximum, class T>
@@ -134,13 +173,8 @@ constexpr auto extremum = Maximum ? maximum<T> : minimum<T>;
 template <bool Maximum>
 Choice define_extremum(Form& form) {
   const Type type = form.type();
-  if (form.take(Modifier::relu)) {
-    if (type == Type::s32) return vectorized<rectified<int32_t, extremum<Maximum, int32_t>>>();
-    if (type == Type::s16x2) return lanewise<on_halves<int16_t, rectified<int16_t, extremum<Maximum, int16_t>>>>();
-    return std::nullopt;
-  }
-  if (type == Type::s16x2) return lanewise<on_halves<int16_t, extremum<Maximum, int16_t>>>();
-  if (type == Type::u16x2) return lanewise<on_halves<uint16_t, extremum<Maximum, uint16_t>>>();
+  if (type == Type::s32 && form.take(Modifier::relu))
+    return vectorized<rectified<int32_t, extremum<Maximum, int32_t>>>();
   return by_type(Integers{}, type, []<class T> { return vectorized<extremum<Maximum, T>>(); });
 }
 
@@ -196,18 +230,24 @@ Definition vectorized_for_words() {
 
 Choice define_integer(Form& form) {
   const Type type = form.type();
-  if (form.opcode() == Opcode::min) return define_extremum<false>(form);
-  if (form.opcode() == Opcode::max) return define_extremum<true>(form);
-  if (form.opcode() == Opcode::add && (type == Type::s16x2 || type == Type::u16x2)) {
-    return lanewise<on_halves<uint16_t, add<uint16_t>>>();
-  }
+  if (type == Type::u8x4) return define_packed<uint8_t>(form);
+  if (type == Type::s8x4) return define_packed<int8_t>(form);
+  if (type == Type::u16x2) return define_packed<uint16_t>(form);
+  if (type == Type::s16x2) return define_packed<int16_t>(form);
   if (!ptx::is_integer(type)) return std::nullopt;
   switch (form.opcode()) {
+    case Opcode::min: return define_extremum<false>(form);
+    case Opcode::max: return define_extremum<true>(form);
+    case Opcode::clmad:
+      if (type != Type::u64) return std::nullopt;
+      if (form.take(Modifier::lo)) return lanewise<multiply_add_carryless<false>>();
+      return form.take(Modifier::hi) ? Choice(lanewise<multiply_add_carryless<true>>()) : std::nullopt;
     case Opcode::add:
-      if (type == Type::s32 && form.take(Modifier::sat)) return lanewise<add_saturated>();
+      if (form.take(Modifier::sat))
+        return by_type(WordIntegers{}, type, []<class T> { return lanewise<add_saturated<T>>(); });
       return by_storage(type, []<class T> { return vectorized<add<T>>(); });
     case Opcode::sub:
-      if (type == Type::s32 && form.take(Modifier::sat)) return lanewise<subtract_saturated>();
+      if (type == Type::s32 && form.take(Modifier::sat)) return lanewise<subtract_saturated<int32_t>>();
       return by_storage(type, []<class T> { return vectorized<subtract<T>>(); });
     case Opcode::neg: return by_storage(type, []<class T> { return vectorized<negate<T>>(); });
     case Opcode::abs: return by_type(SignedIntegers{}, type, []<class T> { return vectorized<absolute<T>>(); });

@@ -366,7 +366,8 @@ const Reduction* take_reduction(Form& form) {
 
 Choice define_atomic(Form& form) {
   const ptx::Instruction& instruction = form.instruction();
-  if (instruction.has(Modifier::async_)) return define_async_store(form);
+  if (instruction.has(Modifier::mbarrier_complete_tx_bytes)) return define_async_store(form);
+  if (instruction.has(Modifier::release)) form.take(Modifier::async_);  // as for st
   const AtomicForm access{instruction.space(), uint8_t(take_vector_size(form)), returns_values(instruction),
                           instruction.has(Modifier::cas)};
   const Operator* found = take_operator(form);

@@ -257,7 +257,7 @@ template <class T, bool IsStore>
 Handler choose_by_count(unsigned count, Space space) {
   if (count == 1) return choose_by_space<T, 1, IsStore>(space);
   if (count == 2) return choose_by_space<T, 2, IsStore>(space);
-  if constexpr (sizeof(T) == 4) {
+  if constexpr (sizeof(T) == 2 || sizeof(T) == 4) {
     if (count == 8) return ptx::is_window(space) ? nullptr : access_pointer<T, 8, IsStore>;
   }
   return count == 4 ? choose_by_space<T, 4, IsStore>(space) : nullptr;
@@ -281,7 +281,10 @@ Handler choose(Type type, unsigned count, Space space) {
 
 Choice define_load_store(Form& form) {
   using enum Modifier;
-  if (form.instruction().has(async_)) return define_async_store(form);
+  if (form.instruction().has(bulk) && form.opcode() == ptx::Opcode::st) return define_bulk_store(form);
+  if (form.instruction().has(mbarrier_complete_tx_bytes)) return define_async_store(form);
+  // Nothing tells when an asynchronous release has happened, so it may as well be at once.
+  if (form.instruction().has(release)) form.take(async_);
   const Ordering ordering = take_ordering(form, {.proxy = form.take(nc) ? Proxy::texture : Proxy::generic});
   form.ignore({ca, cs, lu, wb, wt, l1_evict_normal, l1_evict_unchanged, l1_evict_first, l1_evict_last, l1_no_allocate});
   form.ignore({l2_evict_normal, l2_evict_first, l2_evict_last, l2_64b, l2_128b, l2_256b});

@@ -93,7 +93,9 @@ Choice define_hint(Form& form) {
   for (const ptx::Operand& source : form.instruction().sources) {
     definition.sources.push_back(source.is_address ? address_storage(form.instruction().space()) : Storage::word);
   }
+  if (form.opcode() == Opcode::pmevent) form.take(mask);
   if (form.opcode() == Opcode::createpolicy) {
+    if (form.take(cvt)) definition.sources = {Storage::double_word};
     definition.run = create_policy;
     definition.results = {Storage::double_word};
   }

@@ -46,12 +46,15 @@ struct Level {
 };
 
 struct Image {
+  enum class Shape : uint8_t { memory, line, plane, volume, layered_lines, layered_planes, cube, layered_cubes };
+
   static constexpr uint32_t valid_tag = 0x67616d49;
   static constexpr unsigned max_levels = 18;
 
   uint32_t tag = valid_tag;
   TexelFormat format;
   uint8_t level_count = 1;
+  Shape shape = Shape::plane;
   Sampler sampler;
   std::array<Level, max_levels> levels;
 

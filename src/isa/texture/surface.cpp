@@ -1,5 +1,7 @@
-// suld.b and sust.b, which move the bytes of an array, and the queries txq and suq.
-#include "isa/texture/image.h"
+// suld, sust and sured, which use the memory of an array.
+#include <atomic>
+
+#include "isa/texture/texel.h"
 #include "isa/types.h"
 
 namespace drywarp::isa {
@@ -15,20 +17,24 @@ struct SurfaceForm {
   bool layered = false;
   uint8_t elements = 1;
   uint8_t element_size = 1;
+  enum class Step : uint8_t { byte, element, texel } step = Step::byte;  // of x
 
   size_t first_value() const { return 1 + std::bit_ceil(size_t{coordinates} + layered); }
 };
 
-// Nothing for a place outside that the instruction ignores. x is in bytes.
+// Nothing for a place outside that the instruction ignores.
 std::optional<Stretch> locate_place(const Operation& operation, const Warp& warp, unsigned lane, SurfaceForm access) {
   const Image& image = Image::find(operation, warp, lane);
   const Level& level = image.levels[0];
-  const int64_t size = access.elements * access.element_size;
+  const auto size = int64_t(access.step == SurfaceForm::Step::texel ? image.format.size()
+                                                                    : size_t{access.elements} * access.element_size);
+  if (size == 0) raise({FaultKind::illegal_address, &operation, lane, level.address});
   std::array<int64_t, 3> at{};
   if (access.layered) at[2] = operation.source<uint32_t>(warp, 1)[lane] & 0xffff;
   for (unsigned axis = 0; axis < access.coordinates; ++axis) {
     at[axis] = int32_t(operation.source<uint32_t>(warp, 1 + access.layered + axis)[lane]);
   }
+  if (access.step != SurfaceForm::Step::byte) at[0] *= size;
   if (at[0] % size != 0) raise({FaultKind::misaligned_address, &operation, lane, uint64_t(at[0])});
 
   const std::array<int64_t, 3> last{(int64_t(level.size.x * image.format.size()) / size - 1) * size,
@@ -75,50 +81,106 @@ void store_bytes(const Operation& operation, Warp& warp, Mask active) {
   });
 }
 
-// The options are the axis.
-void query_size(const Operation& operation, Warp& warp, Mask active) {
+// Channels without a source are 0.
+void store_texels(const Operation& operation, Warp& warp, Mask active) {
+  const auto access = options_of<SurfaceForm>(operation);
   for_each_lane(active, [&](unsigned lane) {
-    operation.result<uint32_t>(warp, 0)[lane] = Image::find(operation, warp, lane).levels[0].size[operation.options];
+    const TexelFormat format = Image::find(operation, warp, lane).format;
+    const auto place = locate_place(operation, warp, lane, access);
+    if (!place) return;
+    std::array<std::byte, sizeof(Texel)> bytes{};
+    const size_t channel_size = std::min<size_t>(format.channel_size, sizeof(uint32_t));
+    for (size_t channel = 0; channel < access.elements; ++channel) {
+      const uint32_t bits =
+          encode_channel(format, operation.source<uint32_t>(warp, access.first_value() + channel)[lane]);
+      std::memcpy(&bytes[channel * channel_size], &bits, channel_size);
+    }
+    const size_t size = std::min<size_t>(place->size, bytes.size());
+    std::memcpy(resolve(operation, warp, lane, {ptx::Space::global, place->address}, size, 1, true), bytes.data(),
+                size);
   });
 }
 
-}  // namespace
-
-Choice define_image_query(Form& form) {
-  const auto query = form.take_one_of({Modifier::width, Modifier::height, Modifier::depth});
-  if (!query) return std::nullopt;
-  const uint64_t axis = query == Modifier::width ? 0 : query == Modifier::height ? 1 : 2;
-  Definition definition{query_size, {Storage::word}, {Storage::double_word}, axis};
-  definition.description.unit = Unit::special;
-  return definition;
+template <class T>
+T reduce_value(const ptx::Instruction& instruction, T old, T value, bool is_signed) {
+  if (instruction.has(Modifier::add)) return old + value;
+  if (instruction.has(Modifier::and_)) return old & value;
+  if (instruction.has(Modifier::or_)) return old | value;
+  const bool is_less = is_signed ? std::make_signed_t<T>(value) < std::make_signed_t<T>(old) : value < old;
+  return is_less == instruction.has(Modifier::min) ? value : old;
 }
+
+template <class T>
+void reduce_into(const Operation& operation, Warp& warp, Mask active) {
+  const auto access = options_of<SurfaceForm>(operation);
+  const ptx::Instruction& instruction = *operation.instruction;
+  for_each_lane(active, [&](unsigned lane) {
+    const auto place = locate_place(operation, warp, lane, access);
+    if (!place) return;
+    const std::atomic_ref target(*reinterpret_cast<T*>(
+        resolve(operation, warp, lane, {ptx::Space::global, place->address}, sizeof(T), sizeof(T), true)));
+    const bool is_signed = access.step == SurfaceForm::Step::byte
+                               ? ptx::is_signed(instruction.type())
+                               : Image::find(operation, warp, lane).format.kind == TexelFormat::Kind::signed_integer;
+    const T value = operation.source<T>(warp, access.first_value())[lane];
+    for (T old = target.load(); !target.compare_exchange_weak(old, reduce_value(instruction, old, value, is_signed));) {
+    }
+  });
+}
+
+template <class T>
+Handler choose_surface_handler(Form& form, SurfaceForm access) {
+  using enum Modifier;
+  if (form.opcode() == ptx::Opcode::sured) {
+    if constexpr (sizeof(T) >= 4) {
+      if (access.elements == 1 && form.take_one_of({add, min, max, and_, or_})) return reduce_into<T>;
+    }
+    return nullptr;
+  }
+  const bool stores = form.opcode() == ptx::Opcode::sust;
+  if (access.step == SurfaceForm::Step::byte) return stores ? store_bytes<T> : load_bytes<T>;
+  return stores && sizeof(T) == 4 && access.elements <= 4 ? store_texels : nullptr;
+}
+
+}  // namespace
 
 Choice define_surface(Form& form) {
   using enum Modifier;
   const auto geometry = form.take_one_of({dim_1d, dim_2d, dim_3d, a1d, a2d});
   const auto boundary = form.take_one_of({trap, clamp, zero});
-  if (!geometry || !boundary || !form.take(b)) return std::nullopt;
+  const auto addressing = form.take_one_of({b, p});
+  if (!geometry || !boundary || !addressing) return std::nullopt;
+  const bool reduces = form.opcode() == ptx::Opcode::sured, stores = form.opcode() != ptx::Opcode::suld;
+  using Step = SurfaceForm::Step;
   form.ignore({ca, cg, cs, cv, wb, wt});
   const SurfaceForm access{*boundary,
                            uint8_t(geometry == dim_3d                      ? 3
                                    : geometry == dim_2d || geometry == a2d ? 2
                                                                            : 1),
-                           geometry == a1d || geometry == a2d, uint8_t(take_vector_size(form)),
-                           uint8_t(ptx::size_of(form.type()))};
-  const bool stores = form.opcode() == ptx::Opcode::sust;
-  return by_type(List<uint8_t, uint16_t, uint32_t, uint64_t>{}, form.type(), [&]<class T> {
-    Definition definition{stores ? store_bytes<T> : load_bytes<T>,
+                           geometry == a1d || geometry == a2d,
+                           uint8_t(take_vector_size(form)),
+                           uint8_t(ptx::size_of(form.type())),
+                           addressing == b ? Step::byte
+                           : reduces       ? Step::element
+                                           : Step::texel};
+  const ptx::Type bits =
+      ptx::is_signed(form.type()) ? (access.element_size == 4 ? ptx::Type::b32 : ptx::Type::b64) : form.type();
+  return by_type(List<uint8_t, uint16_t, uint32_t, uint64_t>{}, bits, [&]<class T>() -> Choice {
+    Definition definition{choose_surface_handler<T>(form, access),
                           {},
                           std::vector(access.first_value(), Storage::word),
                           pack_options(access)};
+    if (definition.run == nullptr) return std::nullopt;
     definition.sources[0] = Storage::double_word;
     auto& values = stores ? definition.sources : definition.results;
     values.insert(values.end(), access.elements, storage_for<T>);
     definition.description = {.unit = Unit::memory,
                               .accesses = {{.space = ptx::Space::global,
                                             .data = Access::Data::other,
-                                            .reads = !stores,
+                                            .reads = !stores || reduces,
                                             .writes = stores,
+                                            .update = reduces ? Access::Update::combine : Access::Update::none,
+                                            .ordering = reduces ? Ordering{Order::relaxed, Scope::device} : Ordering{},
                                             .size = uint32_t{access.elements} * access.element_size,
                                             .element_size = 1,
                                             .footprint = list_places}}};

@@ -136,6 +136,25 @@ Texel blend_texels(const Image& image, std::span<const Quad> quads) {
   return texel;
 }
 
+uint32_t encode_channel(TexelFormat format, uint32_t value) {
+  if (format.channel_size >= 4) return value;
+  const auto real = from_stored<float>(value);
+  if (format.kind == Kind::floating) {
+    const uint32_t nan = (value >> 31) * f16_format.sign_bit() | 0x7c00 | std::max(value >> 13 & 0x3ff, 1U);
+    return std::isnan(real) ? nan : f16_format.encode(real, Rounding::toward_zero);
+  }
+  if (format.is_normalized()) {
+    // The fraction is cut to four bits more than the channel's, and ties go toward zero.
+    const unsigned kept = 8 * format.channel_size + 4 - (is_signed(format) ? 1 : 0);
+    const bool is_negative = is_signed(format) && real < 0;
+    const auto fraction = uint64_t(saturate_unit(is_negative ? -real : real) * float(1U << kept));
+    const auto size = uint32_t((fraction * uint64_t(unit_of(format)) + (1U << (kept - 1)) - 1) >> kept);
+    return is_negative ? -size : size;
+  }
+  const auto greatest = int32_t(unit_of(format));
+  return is_signed(format) ? std::clamp(int32_t(value), -greatest - 1, greatest) : std::min<uint32_t>(value, greatest);
+}
+
 Texel encode_texel(TexelFormat format, const std::array<float, 4>& colour) {
   Texel texel{};
   for (unsigned channel = 0; channel < format.channels; ++channel) {

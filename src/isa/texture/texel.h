@@ -28,4 +28,7 @@ void decode_lanes(const Image& image, unsigned channel, Lanes<uint32_t>& values)
 // The same for a weighted sum. The weights add up to a whole.
 Texel blend_texels(const Image& image, std::span<const Quad> quads);
 
+// The bits that a formatted store makes of a register.
+uint32_t encode_channel(TexelFormat format, uint32_t value);
+
 }  // namespace drywarp::isa

@@ -1,5 +1,5 @@
 // tex and tld4: from coordinates to texels and their weights.
-#include "isa/arithmetic/floating.h"
+#include "isa/arithmetic/small_float.h"
 #include "isa/host.h"
 #include "isa/texture/texel.h"
 
@@ -14,19 +14,26 @@ using Point = std::array<float, 3>;
 
 enum class LevelSource : uint8_t { base, given, gradients };
 
-// The sources are [texture], the layer, the coordinates padded to a vector, and then the level or two gradients.
+// Halves are the words, taken as floats and rounded.
+enum class Results : uint8_t { words, halves, pairs };
+
+// The sources are [texture], the layer and the coordinates, the level or two gradients, the offsets, and a depth. The
+// parser has given each vector four elements. The depth is ignored, since no sampler of CUDA's compares.
 struct Fetch {
+  static constexpr size_t vector_size = 4, level_source = 1 + vector_size;
+
   uint8_t coordinates = 1;
-  bool layered = false;
-  bool cube = false;
-  bool integer_coordinates = false;
+  bool layered : 1 = false;
+  bool cube : 1 = false;
+  bool integer_coordinates : 1 = false;
+  bool tells_residency : 1 = false;
   LevelSource level = LevelSource::base;
+  uint8_t offset_source = 0;  // 0 for none
   std::optional<uint8_t> gathered_channel;
-  bool tells_residency = false;
+  Results results = Results::words;
 
   unsigned axes() const { return cube ? 2 : coordinates; }
-  size_t level_source() const { return 1 + std::bit_ceil(size_t{coordinates} + layered); }
-  size_t gradient_size() const { return std::bit_ceil(size_t{coordinates}); }
+  size_t result_count() const { return results == Results::pairs ? 2 : 4; }
 };
 
 constexpr int64_t outside = -1;
@@ -102,6 +109,15 @@ class Lookup {
   uint32_t word(size_t source) const { return operation_.source<uint32_t>(warp_, source)[lane_]; }
   float number(size_t source) const { return from_stored<float>(word(source)); }
 
+  // In texels. A card keeps four bits, or six for tld4. In one dimension the next four move y, unless it reads linear
+  // memory, which has no offsets.
+  int64_t offset(unsigned axis) const {
+    if (fetch_.offset_source == 0 || image_.shape == Image::Shape::memory) return 0;
+    if (axis >= fetch_.coordinates) return int32_t(word(fetch_.offset_source) << 24) >> 28;
+    const unsigned unused = fetch_.gathered_channel ? 26 : 28;
+    return int32_t(word(fetch_.offset_source + axis) << unused) >> unused;
+  }
+
   // Faces are in the order +x, -x, +y, -y, +z, -z.
   void project_onto_face() {
     const auto [x, y, z] = point_;
@@ -112,6 +128,7 @@ class Lookup {
     const float t = axis == 1 ? sign * z : -y;
     slice_ += 2 * axis + (sign < 0 ? 1 : 0);
     point_ = {s * scale + 0.5F, t * scale + 0.5F};
+    major_axis_ = axis;
   }
 
   // In 256ths.
@@ -119,7 +136,7 @@ class Lookup {
     const unsigned last = std::clamp<unsigned>(image_.level_count, 1, Image::max_levels) - 1;
     if (last == 0) return 0;
     const Sampler& sampler = image_.sampler;
-    float level = fetch_.level == LevelSource::given ? number(fetch_.level_source()) : 0;
+    float level = fetch_.level == LevelSource::given ? number(Fetch::level_source) : 0;
     if (fetch_.level == LevelSource::gradients) level = std::log2(std::max(gradient_length(0), gradient_length(1)));
     const auto fixed = [](float value) { return floor_to_integer(std::trunc(value * whole_weight)); };
     const int64_t biased = std::max(fixed(level) + fixed(sampler.level_bias), fixed(sampler.least_level));
@@ -128,10 +145,17 @@ class Lookup {
 
   // In texels of the first level.
   float gradient_length(size_t which) const {
+    const auto gradient = [&](unsigned axis) {
+      return number(Fetch::level_source + which * Fetch::vector_size + axis);
+    };
+    const auto direction = [&](unsigned axis) { return number(1 + fetch_.layered + axis); };
     float squares = 0;
     for (unsigned axis = 0; axis < fetch_.coordinates; ++axis) {
-      const float change =
-          number(fetch_.level_source() + which * fetch_.gradient_size() + axis) * float(image_.levels[0].size[axis]);
+      float change = gradient(axis);
+      if (fetch_.cube)
+        change =
+            (change - gradient(major_axis_) * direction(axis) / direction(major_axis_)) / (2 * direction(major_axis_));
+      change *= float(image_.levels[0].size[fetch_.cube ? 0 : axis]);
       squares += change * change;
     }
     return std::sqrt(squares);
@@ -149,8 +173,8 @@ class Lookup {
       const double steps = coordinate_steps(size, fetch_.axes());
       texels = double(floor_to_integer(texels * steps)) / steps * double(size);
     }
-    if (!between) return {{apply_mode(mode, floor_to_integer(texels), size)}};
-    int64_t fixed = floor_to_integer(texels * whole_weight + 0.5) - whole_weight / 2;
+    if (!between) return {{apply_mode(mode, floor_to_integer(texels) + offset(axis), size)}};
+    int64_t fixed = floor_to_integer(texels * whole_weight + 0.5) - whole_weight / 2 + offset(axis) * whole_weight;
     const bool on_edge = fixed < 0 || fixed > (size - 1) * whole_weight;
     if (mode == AddressMode::clamp && on_edge) fixed &= ~int64_t{whole_weight - 1};
     return {{apply_mode(mode, fixed >> 8, size), apply_mode(mode, (fixed >> 8) + 1, size)},
@@ -179,12 +203,16 @@ class Lookup {
     return format.channel_size == 2 ? widen<uint16_t>(memory, channels) : widen<uint8_t>(memory, channels);
   }
 
+  // The address modes do not count: outside, a card clamps if a level is given, and otherwise reads zeros.
   Texel read_by_index() const {
-    const Level& level = image_.levels[0];
+    const bool has_level = fetch_.level == LevelSource::given;
+    const unsigned last = std::clamp<unsigned>(image_.level_count, 1, Image::max_levels) - 1;
+    const Level& level = image_.levels[has_level ? std::min(word(Fetch::level_source), last) : 0];
     std::array<int64_t, 3> indices{0, 0, slice_};
     for (unsigned axis = 0; axis < fetch_.axes(); ++axis) {
-      indices[axis] =
-          apply_mode(image_.sampler.address_modes[axis], int32_t(word(1 + fetch_.layered + axis)), level.size[axis]);
+      indices[axis] = apply_mode(has_level ? AddressMode::clamp : AddressMode::border,
+                                 int32_t(word(1 + fetch_.layered + axis)) + offset(axis), level.size[axis]);
+      if (indices[axis] == outside) return {};
     }
     return read(level, indices[0], indices[1], indices[2]);
   }
@@ -229,6 +257,7 @@ class Lookup {
   Fetch fetch_;
   Point point_{};
   uint32_t slice_ = 0;
+  unsigned major_axis_ = 0;  // of a cube
   std::array<Quad, max_quads> quads_;
   size_t quad_count_ = 0;
 };
@@ -266,7 +295,9 @@ class PlaneLookup {
         case 2: read<uint16_t>(start, offsets, channel, values); break;
         default: read<uint8_t>(start, offsets, channel, values);
       }
-      for_each_lane(in_border_, [&](unsigned lane) { values[lane] = image_.sampler.border[channel]; });
+      for_each_lane(in_border_, [&](unsigned lane) {
+        values[lane] = fetch_.integer_coordinates ? 0 : image_.sampler.border[channel];
+      });
       decode_lanes(image_, channel, values);
       if (filters_) {
         for (uint32_t& value : values) value = to_stored(with_card_nan(flush(from_stored<float>(value))));
@@ -288,6 +319,8 @@ class PlaneLookup {
 
   bool applies() const {
     if (fetch_.layered || fetch_.coordinates > 2 || fetch_.gathered_channel || image_.level_count != 1) return false;
+    if (fetch_.offset_source != 0 || fetch_.results != Results::words) return false;
+    if (fetch_.integer_coordinates && fetch_.level != LevelSource::base) return false;
     if (image_.sampler.filters_levels || format_.channels > 4) return false;
     // A filter leaves a lone texel's value as it is only in single precision.
     const bool is_single = format_.kind == TexelFormat::Kind::floating && format_.channel_size == 4;
@@ -332,7 +365,8 @@ class PlaneLookup {
       }
     }
     for (unsigned lane = 0; lane < warp_size; ++lane) indices[lane] &= -int32_t{(active_ & lane_bits[lane]) != 0};
-    const AddressMode mode = mode_of(image_.sampler, axis, normalized || fetch_.integer_coordinates);
+    const AddressMode mode =
+        fetch_.integer_coordinates ? AddressMode::border : mode_of(image_.sampler, axis, normalized);
     for_each_lane(lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) >= size; }), [&](unsigned lane) {
       const int64_t index = apply_mode(mode, indices[lane], size);
       if (index == outside) in_border_ |= lane_bit(lane);
@@ -367,13 +401,18 @@ class PlaneLookup {
 
 [[gnu::noinline]] void fetch_lane_by_lane(const Operation& operation, Warp& warp, Mask active) {
   const auto& handles = operation.source<uint64_t>(warp, 0);
+  const auto fetch = options_of<Fetch>(operation);
   const Image* image = nullptr;
   uint64_t handle = 0;
   for_each_lane(active, [&](unsigned lane) {
     if (image == nullptr || handles[lane] != handle) image = &Image::find(operation, warp, lane);
     handle = handles[lane];
-    const Texel texel = Lookup(operation, warp, lane, *image).run();
-    for (size_t channel = 0; channel < texel.size(); ++channel)
+    Texel texel = Lookup(operation, warp, lane, *image).run();
+    if (fetch.results != Results::words) {
+      for (uint32_t& value : texel) value = f16_format.encode_nearest(from_stored<float>(value));
+    }
+    if (fetch.results == Results::pairs) texel = {pack_halves(texel[0], texel[1]), pack_halves(texel[2], texel[3])};
+    for (size_t channel = 0; channel < fetch.result_count(); ++channel)
       operation.result<uint32_t>(warp, channel)[lane] = texel[channel];
   });
 }
@@ -386,7 +425,8 @@ void list_texels(const Operation& operation, const Warp& warp, Mask active, Stre
 void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
   if (!PlaneLookup(operation, warp, active).run()) fetch_lane_by_lane(operation, warp, active);
   // There are no sparse textures.
-  if (options_of<Fetch>(operation).tells_residency) operation.set_predicate(warp, 4, active, all_lanes);
+  const auto fetch = options_of<Fetch>(operation);
+  if (fetch.tells_residency) operation.set_predicate(warp, fetch.result_count(), active, all_lanes);
 }
 
 }  // namespace
@@ -395,29 +435,38 @@ Choice define_texture(Form& form) {
   using enum Modifier;
   const ptx::Instruction& instruction = form.instruction();
   const auto geometry = form.take_one_of({dim_1d, dim_2d, dim_3d, a1d, a2d, cube, acube});
-  if (!geometry || !form.take(v4) || instruction.types.size() != 2 || ptx::size_of(form.type()) != 4)
+  const Results results = form.type() == Type::f16x2 ? Results::pairs
+                          : form.type() == Type::f16 ? Results::halves
+                                                     : Results::words;
+  if (!geometry || !form.take(results == Results::pairs ? v2 : v4) || instruction.types.size() != 2)
     return std::nullopt;
+  if (results == Results::words && ptx::size_of(form.type()) != 4) return std::nullopt;
   Fetch fetch{.layered = geometry == a1d || geometry == a2d || geometry == acube,
               .cube = geometry == cube || geometry == acube,
               .integer_coordinates = instruction.types[1] != Type::f32,
-              .tells_residency = instruction.results.size() == 5};
+              .results = results};
+  fetch.tells_residency = instruction.results.size() > fetch.result_count();
   fetch.coordinates = geometry == dim_1d || geometry == a1d ? 1 : geometry == dim_2d || geometry == a2d ? 2 : 3;
   if (form.opcode() == ptx::Opcode::tld4) {
     const auto channel = form.take_one_of({r, g, b, a});
     fetch.gathered_channel = channel == r ? 0 : channel == g ? 1 : channel == b ? 2 : 3;
   }
   form.take(base);
-  size_t sources = fetch.level_source();
-  if (!fetch.integer_coordinates && form.take(level)) {
+  size_t sources = Fetch::level_source;
+  if (form.take(level)) {
     fetch.level = LevelSource::given;
     ++sources;
-  } else if (!fetch.integer_coordinates && !fetch.cube && form.take(grad)) {
+  } else if (!fetch.integer_coordinates && form.take(grad)) {
     fetch.level = LevelSource::gradients;
-    sources += 2 * fetch.gradient_size();
+    sources += 2 * Fetch::vector_size;
   }
-  if (instruction.sources.size() != sources) return std::nullopt;  // offsets and depth comparisons
-  Definition definition{fastest<fetch_texels>(), std::vector(4, Storage::word), std::vector(sources, Storage::word),
-                        pack_options(fetch)};
+  if (!fetch.cube && instruction.sources.size() >= sources + Fetch::vector_size) {
+    fetch.offset_source = uint8_t(sources);
+    sources += Fetch::vector_size;
+  }
+  if (instruction.sources.size() > sources) ++sources;
+  Definition definition{fastest<fetch_texels>(), std::vector(fetch.result_count(), Storage::word),
+                        std::vector(sources, Storage::word), pack_options(fetch)};
   definition.sources[0] = Storage::double_word;
   if (fetch.tells_residency) definition.results.push_back(Storage::predicate);
   definition.description = {.unit = Unit::memory,

@@ -1,4 +1,5 @@
 // Instructions in which a warp's lanes exchange values. Lanes that name different member masks may run one together.
+#include "isa/arithmetic/floating.h"
 #include "isa/types.h"
 #include "isa/warp/shuffle.h"
 
@@ -121,6 +122,22 @@ void reduce_lanes(const Operation& operation, Warp& warp, Mask active) {
   });
 }
 
+struct RealReduction {
+  Extremum extremum;
+  bool of_magnitudes = false;
+};
+
+void reduce_reals(const Operation& operation, Warp& warp, Mask active) {
+  const auto reduction = options_of<RealReduction>(operation);
+  const Lanes<uint32_t> values = operation.source<float>(warp, 0);
+  const auto value = [&](unsigned lane) { return from_stored<float>(values[lane] & ~0U >> reduction.of_magnitudes); };
+  for_each_group(operation, warp, active, [&](Mask lanes, Mask members) {
+    float total = value(first_lane(lanes));
+    for_each_lane(members, [&](unsigned lane) { total = reduction.extremum.choose(total, value(lane)); });
+    broadcast(operation, warp, lanes, to_stored(total));
+  });
+}
+
 void elect(const Operation& operation, Warp& warp, Mask active) {
   for_each_group(operation, warp, active, [&](Mask lanes, Mask members) {
     const unsigned leader = first_lane(members != 0 ? members : lanes);
@@ -185,6 +202,15 @@ Handler take_reducer(Form& form) {
   return form.take(xor_) ? reduce_lanes<uint32_t, xor_> : nullptr;
 }
 
+Choice define_real_reduction(Form& form) {
+  const auto which = form.take_one_of({Modifier::min, Modifier::max});
+  if (!which) return std::nullopt;
+  const RealReduction reduction{
+      {.maximum = which == Modifier::max, .propagates_nan = form.take(Modifier::propagate_nan)},
+      form.take(Modifier::abs)};
+  return Definition{reduce_reals, {Storage::word}, {Storage::word}, pack_options(reduction)};
+}
+
 Choice define_without_mask(Form& form) {
   switch (form.opcode()) {
     case Opcode::shfl: return define_shuffle(form);
@@ -194,6 +220,7 @@ Choice define_without_mask(Form& form) {
     case Opcode::activemask: return Definition{read_active_mask, {Storage::word}};
     case Opcode::warp_sync: return form.take(Modifier::warp) ? Choice(Definition{do_nothing}) : std::nullopt;
     default: {
+      if (form.type() == Type::f32) return define_real_reduction(form);
       const Handler run = take_reducer(form);
       if (run == nullptr || !ptx::is_integer(form.type())) return std::nullopt;
       return Definition{run, {Storage::word}, {Storage::word}};

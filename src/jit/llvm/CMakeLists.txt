@@ -3,6 +3,7 @@
 
 add_library(drywarp_generator MODULE
   access.cpp
+  approximations.cpp
   collective.cpp
   division.cpp
   exit.cpp

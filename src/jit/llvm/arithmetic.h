@@ -14,6 +14,8 @@ struct Computed {
 // Nothing where the instruction is left to its definition.
 std::optional<Computed> compute_integer(WarpBuilder& ir, const ptx::Instruction& instruction, const Values& sources);
 std::optional<Computed> compute_floating(WarpBuilder& ir, const ptx::Instruction& instruction, const Values& sources);
+std::optional<Computed> compute_approximation(WarpBuilder& ir, const ptx::Instruction& instruction,
+                                              const Values& sources);
 std::optional<Computed> compute_half(WarpBuilder& ir, const ptx::Instruction& instruction, const Values& sources);
 
 inline bool has_modifiers(const ptx::Instruction& instruction, std::initializer_list<ptx::Modifier> modifiers) {

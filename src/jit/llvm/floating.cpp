@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "isa/arithmetic/floating.h"
-#include "isa/arithmetic/power_of_two.h"
 #include "jit/llvm/arithmetic.h"
 #include "jit/plan/raw_nans.h"
 
@@ -39,7 +38,7 @@ class FloatingLowering {
       // Which of several NaNs survives is the card's choice, and LLVM is free to swap operands.
       if (value != nullptr && !is_plain_single_arithmetic(instruction_)) doubt(may_be_nan(value));
     } else if (instruction_.type() == Type::f32) {
-      value = has_only({Modifier::approx}) || has_only({Modifier::full}) ? approximation() : directed_multiply_add();
+      value = directed_multiply_add();
     }
     if (value == nullptr || (instruction_.has(Modifier::ftz) && !doubt_subnormals(value))) return std::nullopt;
     return Computed{{bits_of(value)}, doubtful_};
@@ -84,33 +83,6 @@ class FloatingLowering {
     constexpr uint32_t mantissa = (1U << 23) - 1;
     doubt(ir_.CreateICmpUGT(ir_.CreateXor(bits_of(nearest), sources_[2]), word(mantissa)));
     return ir_.CreateSub(bits_of(nearest), ir_.CreateLShr(bits_of(remainder), 31));
-  }
-
-  llvm::Value* approximation() {
-    llvm::Value* a = source(0);
-    if (instruction_.opcode == Opcode::ex2) return power_of_two(a);
-    if (instruction_.opcode == Opcode::rsqrt)
-      return ir_.CreateFDiv(like(a, 1), ir_.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, a));
-    if (instruction_.opcode == Opcode::div && has_only({Modifier::approx}))
-      doubt(ir_.CreateFCmpOGT(magnitude(source(1)), like(a, 0x1p126)));
-    return arithmetic();
-  }
-
-  llvm::Value* power_of_two(llvm::Value* x) {
-    using namespace isa::power_of_two_steps;
-    x = ir_.CreateSelect(ir_.CreateFCmpOLT(x, like(x, least)), like(x, least), x);
-    x = ir_.CreateSelect(ir_.CreateFCmpOGT(x, like(x, greatest)), like(x, greatest), x);
-    llvm::Value* shifted = ir_.CreateFAdd(x, like(x, integer_shift));
-    llvm::Value* fraction = ir_.CreateFSub(x, ir_.CreateFSub(shifted, like(x, integer_shift)));
-    llvm::Value* result = like(x, series[0]);
-    for (const float coefficient : llvm::drop_begin(series))
-      result = multiply_add(result, fraction, like(x, coefficient));
-    llvm::Value* exponent = ir_.CreateSub(bits_of(shifted), word(isa::to_stored(integer_shift)));
-    llvm::Value* half = ir_.CreateAShr(exponent, 1);
-    for (llvm::Value* power : {half, ir_.CreateSub(exponent, half)})
-      result =
-          ir_.CreateFMul(result, ir_.CreateBitCast(ir_.CreateShl(ir_.CreateAdd(power, word(127)), 23), x->getType()));
-    return result;
   }
 
   llvm::Type* type_for(Type type) {

@@ -143,6 +143,7 @@ std::optional<Results> StepBuilder::compute() {
     Values operands;
     for (const Value& source : sources_) operands.push_back(operand(source, row));
     std::optional<Computed> computed = compute_integer(ir_, instruction_, operands);
+    if (!computed) computed = compute_approximation(ir_, instruction_, operands);
     if (!computed) computed = compute_floating(ir_, instruction_, operands);
     if (!computed) computed = compute_half(ir_, instruction_, operands);
     if (!computed) return std::nullopt;

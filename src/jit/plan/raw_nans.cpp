@@ -20,7 +20,8 @@ bool copies_word(const Instruction& instruction) {
 
 bool is_plain_single_arithmetic(const Instruction& instruction) {
   using enum Opcode;
-  constexpr std::array opcodes{add, sub, mul, fma, mad, div, rcp, sqrt, neg, abs, min, max, ex2, rsqrt};
+  constexpr std::array opcodes{
+      add, sub, mul, fma, mad, div, rcp, sqrt, neg, abs, min, max, ex2, rsqrt, lg2, sin, cos, tanh, scale_for_division};
   using ptx::Modifier;
   constexpr std::array modifiers{Modifier::rn,  Modifier::rz,     Modifier::rm,  Modifier::rp,
                                  Modifier::ftz, Modifier::approx, Modifier::full};

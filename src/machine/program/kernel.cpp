@@ -7,6 +7,7 @@
 #include "isa/analysis/dependent_launch.h"
 #include "isa/analysis/polling.h"
 #include "isa/memory/address.h"
+#include "machine/program/refusal.h"
 #include "ptx/ir/verifier.h"
 #include "ptx/passes/inliner.h"
 #include "ptx/passes/passes.h"
@@ -183,7 +184,7 @@ class SharedLayout {
     if (!is_new) return;
     end_ = entry->second + variable.size + gap;
     packed_end_ = ptx::align_up(packed_end_, variable.alignment) + variable.size;
-    if (end_ >> isa::cluster_rank_shift != 0) throw Error("it declares more shared memory than any card has");
+    if (end_ >> isa::cluster_rank_shift != 0) throw Error("the kernel declares more shared memory than any card has");
     statics_.push_back({std::string(variable.name), uint32_t(entry->second), uint32_t(variable.size)});
   }
 
@@ -214,6 +215,11 @@ ptx::SymbolAddress address_of(const Program& program, const SharedLayout& shared
   if (placement.segment == Segment::constant) return {.space = Space::constant, .offset = placement.offset};
   const bool managed = placement.segment == Segment::managed;
   return {Space::global, managed ? ptx::Special::managed_base : ptx::Special::global_base, placement.offset};
+}
+
+// It comes after the reason, since the name of a template may fill a screen.
+std::string note_for(const Function& kernel) {
+  return fmt::format("\n  note: so the kernel `{}` cannot run", function_name(kernel.name));
 }
 
 }  // namespace
@@ -259,19 +265,24 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       run_pass(program, "propagate_constants", ptx::propagate_constants, code);
       run_pass(program, "match_widths", ptx::match_widths, code);
       if (has_ranked_addresses_) run_pass(program, "mask_shared_addresses", ptx::mask_shared_addresses, code);
-      if (!program.module().units[member.unit].debug)
-        run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
+      const bool optimizes = !program.module().units[member.unit].debug;
+      run_pass(program, "expand_approximations", ptx::expand_approximations, code, optimizes);
+      if (optimizes) run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
       run_pass(program, "split_long_blocks", ptx::split_long_blocks, code);
       functions.push_back({member, code, polling_loops[&member] = isa::find_polling_loops(code, call_polls)});
       polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
     }
     std::map<const Function*, std::vector<isa::WaitPart>> wait_parts;
+    Refusals refusals;
     if (program.observer() != nullptr) {
       // Decoding refuses what is malformed or not supported.
       for (const FunctionCode& each : functions) {
-        const Routine trial(*this, each.function, each.code, each.polling_loops);
-        wait_parts[&each.function] = isa::find_wait_loops(each.code);
+        refusals.attempt([&] {
+          const Routine trial(*this, each.function, each.code, each.polling_loops);
+          wait_parts[&each.function] = isa::find_wait_loops(each.code);
+        });
       }
+      refusals.throw_if_any();
       observer_ = program.observer()->instrument(*this, functions);
     }
     for (const FunctionCode& each : functions) {
@@ -279,10 +290,13 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       run_pass(program, "drop_repeated_copies", ptx::drop_repeated_copies, each.code);
       run_pass(program, "drop_unread_results", ptx::drop_unread_results, each.code);
       run_pass(program, "zero_unwritten_registers", ptx::zero_unwritten_registers, each.code);
-      routines_[&each.function] =
-          std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
-      if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
+      refusals.attempt([&] {
+        routines_[&each.function] =
+            std::make_unique<Routine>(*this, each.function, std::move(each.code), each.polling_loops);
+        if (!wait_parts.empty()) routines_[&each.function]->set_wait_parts(std::move(wait_parts[&each.function]));
+      });
     }
+    refusals.throw_if_any();
     entry_ = routine_of(&function);
     const auto has_step = [&](auto holds) {
       return std::ranges::any_of(routines_,
@@ -293,8 +307,12 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
                           !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
     if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())
       regrouping_ = Regrouping(entry_->code());
+  } catch (const Refusal& refusal) {
+    const size_t others = refusal.instructions().size() - 1;
+    const std::string help = fmt::format("\n  help: `drywarp inspect` lists {} more that it has", others);
+    throw Refusal(refusal.instructions(), note_for(function) + (others > 0 ? help : ""));
   } catch (const Error& error) {
-    throw Error(fmt::format("cannot run the kernel `{}`: {}", function_name(function.name), error.what()));
+    throw Error(error.what() + note_for(function));
   }
 }
 

@@ -20,7 +20,8 @@ struct SharedVariable {
 
 class Kernel {
  public:
-  // Throws an Error that names the kernel if any of the code is malformed or not supported.
+  // Throws an Error that names the kernel if any of the code is malformed or not supported: a Refusal, where
+  // instructions are the reason.
   Kernel(const Program& program, const ptx::Function& function);
 
   const Program& program() const { return program_; }

@@ -7,8 +7,8 @@
 #include "machine/program/deferred_atomics.h"
 #include "machine/program/kernel.h"
 #include "machine/program/places.h"
+#include "machine/program/refusal.h"
 #include "support/demangle.h"
-#include "support/error.h"
 
 namespace drywarp::machine {
 namespace {
@@ -40,13 +40,17 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
     operands += instruction.results.size() + instruction.sources.size();
   slots_.reserve(operands);  // steps point into it
   steps_.reserve(code_.body.instructions.size());
+  Refusals refusals;
+  for (const Instruction& instruction : code_.body.instructions)
+    refusals.attempt([&] { steps_.push_back(decode(instruction)); });
+  refusals.throw_if_any();
   for (ptx::BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
-    for (const Instruction& instruction : code_.instructions(block)) steps_.push_back(decode(instruction));
     if (!code_.blocks[block].is_latch) continue;
-    steps_.back().action = Action::repeat;
-    steps_.back().round_price = polling_loops[block] ? polling_round : ordinary_round;
+    Step& latch = steps_[code_.blocks[block].end - 1];
+    latch.action = Action::repeat;
+    latch.round_price = polling_loops[block] ? polling_round : ordinary_round;
     if (!polling_loops[block] && policy.allows(Liberty::pauses))
-      steps_.back().rounds_in_turn = rounds_in_turn(isa::count_striding_accesses(code_, liveness_, block));
+      latch.rounds_in_turn = rounds_in_turn(isa::count_striding_accesses(code_, liveness_, block));
   }
   if (function.is_kernel && policy.allows(Liberty::deferred_atomics)) defer_atomics(steps_);
 }
@@ -64,7 +68,7 @@ isa::WaitPart Routine::wait_part(uint32_t step) const {
 
 void Routine::refuse(const Instruction& instruction, std::string_view reason) const {
   const std::string_view name = instruction.spelling.empty() ? info(instruction.opcode).spelling : instruction.spelling;
-  throw Error(fmt::format("the instruction `{}` {}\n  --> {}", name, reason, place_of(*this, instruction)));
+  throw Refusal({{std::string(name), std::string(reason), place_of(*this, instruction)}}, "");
 }
 
 Step Routine::decode(const Instruction& instruction) {

@@ -77,7 +77,7 @@ struct Tier {
 
 class Routine {
  public:
-  // Throws an Error on an instruction that is malformed or not supported.
+  // Throws a Refusal of the instructions that are malformed or not supported.
   Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code code, const std::vector<bool>& polling_loops);
 
   const Kernel& kernel() const { return kernel_; }

@@ -11,6 +11,10 @@ class WidthMatcher {
     match_addresses(instruction);
     const Opcode opcode = instruction.opcode;
     if (opcode == Opcode::cp) match_source_size(instruction);
+    if (opcode == Opcode::st && instruction.has(Modifier::bulk) && instruction.sources.size() > 1 &&
+        holds(instruction.sources[1], Storage::word))
+      convert(instruction, instruction.sources[1], Type::u64, Type::u32);
+    if (opcode == Opcode::add || opcode == Opcode::sub || opcode == Opcode::fma) match_precisions(instruction);
     const bool relaxed = opcode == Opcode::ld || opcode == Opcode::ldu || opcode == Opcode::st || opcode == Opcode::cvt;
     if (!relaxed || instruction.types.empty()) return out_.push_back(std::move(instruction));
 
@@ -48,6 +52,18 @@ class WidthMatcher {
     const Register converted = body_.add_register(to);
     out_.push_back(user.companion(Opcode::cvt, {to, from}, {Operand::of(converted)}, {Operand::of(source.index)}));
     source.index = converted;
+  }
+
+  // In add.f32.f16 and the like, all sources but the last are of the second type.
+  void match_precisions(Instruction& sum) {
+    if (sum.types.size() != 2 || sum.types[0] != Type::f32 || (sum.types[1] != Type::f16 && sum.types[1] != Type::bf16))
+      return;
+    for (size_t at = 0; at + 1 < sum.sources.size(); ++at) {
+      const Operand widened = Operand::of(body_.add_register(Type::f32));
+      out_.push_back(sum.companion(Opcode::cvt, sum.types, {widened}, {sum.sources[at]}));
+      sum.sources[at] = widened;
+    }
+    sum.types.pop_back();
   }
 
   // The predicate by which cp.async ignores its source becomes the number of bytes to read.

@@ -35,7 +35,7 @@ void spread_local_variables(Code& code, const Function& function, uint32_t least
 void resolve_symbols(Code& code, bool is_kernel, const std::function<SymbolAddress(const Operand&)>& address_of);
 
 // Adds the conversions that PTX leaves implicit: between 64-bit registers and the narrower types of ld, st and cvt,
-// and between an address's register and the width of its state space.
+// between an address's register and the width of its state space, and in arithmetic of mixed precision.
 void match_widths(Code& code);
 
 // On a card the address of a shared variable has its block's rank in the top byte, and kernels for pairs of blocks
@@ -45,6 +45,10 @@ void mask_shared_addresses(Code& code);
 
 // Puts the immediate in the place of each register that only ever holds it, and removes what is then unused.
 void propagate_constants(Code& code);
+
+// Does to .approx instructions what the card's assembler does. A division becomes a product with a reciprocal, and so
+// may be fused with a sum. With `folds`, a function of a literal becomes a literal.
+void expand_approximations(Code& code, bool folds);
 
 // Rounds a product and a sum once where the card's assembler does.
 void fuse_multiply_add(Code& code);

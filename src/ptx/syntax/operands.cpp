@@ -34,6 +34,7 @@ void OperandParser::parse_operand(std::vector<Operand>& list) {
   list.back().is_address = true;
   while (lexer_.accept(",")) parse_value_or_vector(list);
   lexer_.expect("]");
+  if (current_.opcode == Opcode::ld) lexer_.accept(".unified");
 }
 
 void OperandParser::parse_value_or_vector(std::vector<Operand>& list) {

@@ -18,13 +18,14 @@ class OperandParser {
   void parse_value_or_vector(std::vector<Operand>& list);
   Operand parse_value();
   Register expect_predicate();
+  // The value, or the elements of the vector, that a name stands for.
+  std::vector<Operand> look_up(const Token& name);
 
   // Adds an instruction ahead of the current one, and returns its result.
   Operand compute_first(Opcode opcode, std::vector<Type> types, std::vector<Operand> sources);
 
  private:
   void parse_named(std::vector<Operand>& list, bool in_brackets);
-  std::vector<Operand> look_up(const Token& name);
   std::vector<Operand> read_special(std::string_view name, std::string_view part);
   Operand parse_element(Operand array);
   const Variable& variable_of(const Operand& symbol) const;

@@ -10,6 +10,7 @@
 #include "ptx/syntax/operands.h"
 #include "ptx/syntax/parser.h"
 #include "ptx/syntax/scopes.h"
+#include "ptx/syntax/video_operands.h"
 
 namespace drywarp::ptx {
 namespace {
@@ -45,6 +46,19 @@ void add_words(Instruction& instruction, std::string_view dotted) {
   }
 }
 
+// No card here has multicast objects, and at an ordinary address these act as the plain instruction that they name.
+void drop_multimem(Instruction& instruction) {
+  constexpr std::array<std::pair<Modifier, Opcode>, 3> plain{
+      {{Modifier::st, Opcode::st}, {Modifier::red, Opcode::red}, {Modifier::cp, Opcode::cp}}};
+  for (const auto& [word, opcode] : plain) {
+    if (std::erase(instruction.modifiers, word) != 0) instruction.opcode = opcode;
+  }
+  const auto scopes = {Modifier::cta, Modifier::cluster, Modifier::gpu, Modifier::sys};
+  if (instruction.opcode == Opcode::red &&
+      std::ranges::none_of(scopes, [&](Modifier scope) { return instruction.has(scope); }))
+    instruction.modifiers.push_back(Modifier::sys);
+}
+
 // White space may come between the words.
 Instruction parse_words(Lexer& lexer, const Token& name) {
   const std::string_view opcode = name.text.substr(0, name.text.find('.'));
@@ -57,6 +71,7 @@ Instruction parse_words(Lexer& lexer, const Token& name) {
     instruction.spelling = {name.text.begin(), word.end()};
   }
   if (instruction.opcode == Opcode::bar && instruction.has(Modifier::warp)) instruction.opcode = Opcode::warp_sync;
+  if (instruction.opcode == Opcode::multimem) drop_multimem(instruction);
   return instruction;
 }
 
@@ -392,7 +407,12 @@ class BodyParser {
     const bool accumulates = current_.has(Modifier::mma_async);
     const bool has_result =
         (info(opcode).has_result || reduces || accumulates || current_.has(Modifier::ld)) && !lexer_.at("[");
-    operands_.parse_operand(has_result ? current_.results : current_.sources);
+    if (is_video(opcode)) {
+      parse_video_operands(lexer_, operands_, current_);
+    } else {
+      operands_.parse_operand(has_result ? current_.results : current_.sources);
+    }
+    if (opcode == Opcode::tex || opcode == Opcode::tld4) parse_lookup_sources();
     while (lexer_.accept(",")) operands_.parse_operand(current_.sources);
     if (accumulates) current_.sources.insert(current_.sources.end(), current_.results.begin(), current_.results.end());
     if (current_.has(Modifier::cc)) current_.results.push_back(carry());
@@ -402,6 +422,19 @@ class BodyParser {
       return result.is_register() || result.kind == Operand::Kind::sink;
     };
     if (!std::ranges::all_of(current_.results, writable)) lexer_.fail(current_.position, "a result must be a register");
+  }
+
+  // The coordinates, the gradients and the offsets each get four elements, so their number tells which are there.
+  void parse_lookup_sources() {
+    constexpr size_t width = 4;
+    for (size_t index = 0; lexer_.accept(","); ++index) {
+      const bool is_vector = lexer_.at("{") || (index <= 2 && current_.has(Modifier::grad));
+      const size_t first = current_.sources.size() + (index == 0 ? 1 : 0);
+      operands_.parse_operand(current_.sources);
+      const size_t count = current_.sources.size() - first;
+      if ((index == 0 || is_vector || count > 1) && count < width)
+        current_.sources.resize(first + width, Operand::integer(0));
+    }
   }
 
   Operand carry() {

@@ -20,6 +20,7 @@ isa::Image image_of_memory(Device& device, const cudaResourceDesc& resource) {
     const auto& [start, channels, size] = resource.res.linear;
     image.format = texel_format(channels);
     require(size / image.format.size() <= max_linear_texels(device, channels));
+    image.shape = isa::Image::Shape::memory;
     level = {address_of(start), size, {uint32_t(size / image.format.size())}};
   } else {
     const auto& [start, channels, width, height, pitch] = resource.res.pitch2D;
@@ -34,8 +35,18 @@ isa::Image image_of_memory(Device& device, const cudaResourceDesc& resource) {
   return image;
 }
 
+isa::Image::Shape image_shape_of(const ArrayShape& array) {
+  using enum isa::Image::Shape;
+  const bool is_layered = (array.flags & cudaArrayLayered) != 0;
+  if ((array.flags & cudaArrayCubemap) != 0) return is_layered ? layered_cubes : cube;
+  if (is_layered) return array.extent.height == 0 ? layered_lines : layered_planes;
+  return array.extent.height == 0 ? line : array.extent.depth == 0 ? plane : volume;
+}
+
 isa::Image image_of_arrays(std::span<const std::shared_ptr<Array>> levels) {
-  isa::Image image{.format = levels[0]->format(), .level_count = uint8_t(levels.size())};
+  isa::Image image{.format = levels[0]->format(),
+                   .level_count = uint8_t(levels.size()),
+                   .shape = image_shape_of(levels[0]->shape())};
   for (size_t index = 0; index < levels.size(); ++index) image.levels[index] = levels[index]->level();
   return image;
 }

@@ -87,6 +87,7 @@ MachineCost cost_of_floating(const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::neg:
     case Opcode::abs: return folded_away;
+    case Opcode::scale_for_division: return all_in(Pipe::any, 1.5F);
     case Opcode::add:
     case Opcode::sub:
     case Opcode::mul: return all_in(pipe, 1, elements);
