@@ -9,7 +9,7 @@ if(CORANK_CCCL_INCLUDE_DIR)
   target_include_directories(corank_bench_harness PUBLIC "${CORANK_CCCL_INCLUDE_DIR}")
 endif()
 
-foreach(family merge sort set reduce matrix)
+foreach(family merge sort number set reduce matrix)
   corank_program(corank_${family}_bench ${family}_bench.cu)
   target_link_libraries(corank_${family}_bench PRIVATE corank_bench_harness)
 endforeach()

@@ -69,7 +69,7 @@ void require_equal_results(const job& job) {
   std::vector<array<uint32_t>> expected;
   for (const bytes& output : job.outputs) {
     expected.emplace_back(static_cast<int64_t>(output.size / sizeof(uint32_t)));
-    check(cudaMemcpy(expected.back().begin(), output.data, output.size, cudaMemcpyDeviceToDevice));
+    check(cudaMemcpy(expected.back().begin(), output.data, bytes(expected.back()).size, cudaMemcpyDeviceToDevice));
   }
   run_over(0xa5, job.ours);
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -119,10 +119,12 @@ std::vector<int> parse_sizes(const std::string& text) {
   std::vector<int> sizes;
   std::istringstream list(text);
   for (std::string word; std::getline(list, word, ',');) {
-    const bool two_digits = word.size() == 2 && word.find_first_not_of("0123456789") == std::string::npos;
-    sizes.push_back(two_digits ? std::stoi(word) : 0);
-    if (sizes.back() < 12 || sizes.back() > largest_size) {
-      throw std::invalid_argument("'" + word + "' is not a size from 12 to " + std::to_string(largest_size));
+    const bool is_number =
+        !word.empty() && word.size() < 10 && word.find_first_not_of("0123456789") == std::string::npos;
+    const int number = is_number ? std::stoi(word) : 0;
+    sizes.push_back(number <= largest_size ? 1 << number : number);
+    if (sizes.back() < 1 << 12 || sizes.back() > 1 << largest_size) {
+      throw std::invalid_argument("'" + word + "' is not a size from 2^12 to 2^" + std::to_string(largest_size));
     }
   }
   if (sizes.empty()) throw std::invalid_argument("--sizes needs a list, such as 28,24,20");
@@ -251,7 +253,7 @@ void measure(const job& job) {
 
 int run(int argc, char** argv, void (*rows)(int64_t items)) {
   try {
-    std::vector<int> sizes{28, 24, 20};
+    std::vector<int> sizes{1 << 28, 1 << 24, 1 << 20};
     for (int i = 1; i < argc; ++i) {
       const std::string argument = argv[i];
       if (argument == "--sizes") {
@@ -264,14 +266,14 @@ int run(int argc, char** argv, void (*rows)(int64_t items)) {
         filter.assign(argument);
       }
     }
-    const int largest = std::max(20, *std::max_element(sizes.begin(), sizes.end()));
-    const array<char> memory(static_cast<int64_t>(scratch_bytes_per_item << largest));
+    const int largest = std::max(1 << 20, *std::max_element(sizes.begin(), sizes.end()));
+    const array<char> memory(static_cast<int64_t>(scratch_bytes_per_item * largest));
     scratch_memory = memory;
     cudaDeviceProp device{};
     check(cudaGetDeviceProperties(&device, 0));
     std::fprintf(stderr, "%s, CCCL %d.%d\n", device.name, CUB_MAJOR_VERSION, CUB_MINOR_VERSION);
     std::puts("job,items,peer,corank_ms,peer_ms,copy_ms,times_peer,percent_of_copy");
-    for (const int size : sizes) rows(int64_t{1} << size);
+    for (const int size : sizes) rows(size);
     return 0;
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "%s: %s\n", argv[0], problem.what());

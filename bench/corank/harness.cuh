@@ -2,8 +2,8 @@
 //
 //     PROGRAM [--sizes 28,24,20] [--profile] [REGEX]
 //
-// Sizes are log2 of the item counts, and REGEX picks rows by name. --profile times nothing, and runs corank's side
-// once, for `ncu --profile-from-start off`.
+// A size is a number of items, or up to 28 its log2, and REGEX picks rows by name. --profile times nothing, and runs
+// corank's side once, for `ncu --profile-from-start off`.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -46,7 +46,7 @@ def read(folder: Path) -> Results:
 
 
 def power(size: int) -> str:
-    return f"2^{size.bit_length() - 1}"
+    return f"2^{size.bit_length() - 1}" if size.bit_count() == 1 else f"{size:,}"
 
 
 def table(cards: dict[str, Results], sizes: list[int]) -> str:

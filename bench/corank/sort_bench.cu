@@ -3,12 +3,10 @@
 #include <thrust/execution_policy.h>
 #include <thrust/reverse.h>
 
-#include <corank/segmented_sort.cuh>
 #include <corank/sort.cuh>
 #include <cub/device/device_merge_sort.cuh>
-#include <cub/device/device_segmented_sort.cuh>
 
-#include "harness.cuh"
+#include "segments.cuh"
 
 namespace bench {
 
@@ -65,30 +63,10 @@ void sort_rows(int64_t count, order kind) {
            }});
 }
 
-// Segments of `length` items, or of power-law lengths if that is 0. CUB takes no comparator and sorts out of place.
 template <class Key>
 void segmented_row(int64_t count, int length, order kind = order::random) {
-  const std::string lengths = length == 0 ? " (power law)" : " (" + std::to_string(length) + " each)";
-  const std::string name = "segmented_stable_sort " + type_name<Key> + lengths + suffix(kind);
-  if (!wanted(name)) return;
-  const array<Key> input(count), keys(count);
-  const array<int> offsets(length == 0 ? power_law_offsets(count) : regular_offsets(count, length));
-  fill(input, kind);
-  measure({name,
-           "cub::DeviceSegmentedSort",
-           count,
-           2.0 * count * sizeof(Key),
-           {keys},
-           [&] {
-             corank::segmented_stable_sort(where(), keys.begin(), keys.end(), offsets.begin(), offsets.end(),
-                                           opaque_less{});
-           },
-           [&] {
-             bytes space = scratch();
-             check(cub::DeviceSegmentedSort::StableSortKeys(space.data, space.size, input.begin(), keys.begin(), count,
-                                                            offsets.size() - 1, offsets.begin(), offsets.begin() + 1));
-           },
-           [&] { copy(input, keys); }});
+  measure_segments<Key>("segmented_stable_sort", suffix(kind), count, length, opaque_less{},
+                        [&](const array<Key>& keys) { fill(keys, kind); });
 }
 
 void rows(int64_t count) {

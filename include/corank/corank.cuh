@@ -1,6 +1,7 @@
 // All of corank but streamed.cuh and mpi.cuh: the algorithms on a stream, and the block layer that they are built from.
 #pragma once
 
+#include "argsort.cuh"
 #include "block/copy.cuh"
 #include "block/merge.cuh"
 #include "block/scan.cuh"
@@ -8,6 +9,7 @@
 #include "block/sort.cuh"
 #include "block/storage.cuh"
 #include "co_rank.cuh"
+#include "discard.cuh"
 #include "error.cuh"
 #include "execution.cuh"
 #include "for_each.cuh"
@@ -16,11 +18,14 @@
 #include "multiway_merge.cuh"
 #include "reduce.cuh"
 #include "scan.cuh"
+#include "search.cuh"
 #include "segmented_merge.cuh"
 #include "segmented_reduce.cuh"
 #include "segmented_sort.cuh"
+#include "select.cuh"
 #include "set_operations.cuh"
 #include "sort.cuh"
 #include "sorted_search.cuh"
 #include "spmv.cuh"
 #include "transpose.cuh"
+#include "unique.cuh"

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "budget.cuh"
@@ -47,9 +48,10 @@ namespace corank::detail {
 
 // `inputs()` checks and returns this rank's runs. Once all ranks' arguments are found good, `prepare(runs)` makes them
 // sorted, and returns the settings for the merge.
-template <class T, class Compare, class Inputs, class Prepare>
-T* merge_over_ranks(const call& call, const mpi_settings& settings, Inputs inputs, Prepare prepare, T* out, T* out_last,
-                    Compare compare) {
+template <class T, class Value, class Compare, class Inputs, class Prepare>
+std::pair<T*, Value*> merge_over_ranks(const call& call, const mpi_settings& settings, Inputs inputs, Prepare prepare,
+                                       T* out, T* out_last, Value* values_out, Compare compare) {
+  const ordering order = detail::ordering_of<T, Value>(compare);
   mpi_team ranks(call, settings.communicator, settings.local.counts);
   count_t own = 0;
   ranks.together([&] {
@@ -57,18 +59,46 @@ T* merge_over_ranks(const call& call, const mpi_settings& settings, Inputs input
     checked_devices(call, settings.local);
     const std::vector<region> runs = inputs();
     const equal_shares shares = agree_on_shares(call, ranks, static_cast<count_t>(total_bytes(runs) / sizeof(T)),
-                                                runs.size(), sizeof(T), settings.message_bytes);
+                                                runs.size(), order, settings.message_bytes);
     own = shares.length(ranks.member());
     if (const count_t room = call.checked_length("the output", out, out_last); room < own) {
       call.reject("the output holds " + std::to_string(room) + " items, but the share is " + std::to_string(own));
     }
-    const region share = detail::checked_output(call, out, own, runs);
+    const region share = detail::checked_output(call, out, values_out, own, runs);
     ranks.roll_call();
-    const ordering order = detail::ordering_of<T>(compare);
     distributed_merger(call, ranks, settings, order)
-        .run(prepare(runs), detail::multiway_merge_step<T>(compare), runs, shares, share);
+        .run(prepare(runs), detail::multiway_merge_step<T, Value>(compare), runs, shares, share);
   });
-  return out + own;
+  return {out + own, values_out + (value_bytes<Value> > 0 ? own : 0)};
+}
+
+template <class T, class Value, class Compare>
+std::pair<T*, Value*> sort_over_ranks(const char* name, const mpi_settings& settings, T* first, T* last, Value* values,
+                                      T* out, T* out_last, Value* values_out, Compare compare) {
+  const call call(name, on(nullptr));
+  return detail::merge_over_ranks(
+      call, settings,
+      [&] { return std::vector<region>{detail::checked_keys<T, Value>(call, "the range", first, last, values)}; },
+      [&](const std::vector<region>& runs) {
+        detail::sort_into<T, Value>(call, for_stage(settings.local, 0, 0.5), runs[0], runs[0], compare);
+        return for_stage(settings.local, 0.5, 1);
+      },
+      out, out_last, values_out, compare);
+}
+
+template <class T, class Value, class Compare>
+std::pair<T*, Value*> merge_two_over_ranks(const char* name, const mpi_settings& settings, const T* a_first,
+                                           const T* a_last, const T* b_first, const T* b_last, const Value* a_values,
+                                           const Value* b_values, T* out, T* out_last, Value* values_out,
+                                           Compare compare) {
+  const call call(name, on(nullptr));
+  return detail::merge_over_ranks(
+      call, settings,
+      [&] {
+        return std::vector<region>{detail::checked_keys(call, "the first range", a_first, a_last, a_values),
+                                   detail::checked_keys(call, "the second range", b_first, b_last, b_values)};
+      },
+      [&](const std::vector<region>&) { return settings.local; }, out, out_last, values_out, compare);
 }
 
 }  // namespace corank::detail
@@ -81,7 +111,7 @@ inline std::int64_t share_size(const group& where, std::int64_t count) {
   detail::mpi_team ranks(call, where.values().communicator, nullptr);
   std::int64_t own = 0;
   ranks.together([&] {
-    own = detail::agree_on_shares(call, ranks, call.checked_count("the count", count), 0, 0, 0).length(ranks.member());
+    own = detail::agree_on_shares(call, ranks, call.checked_count("the count", count), 0, {}, 0).length(ranks.member());
   });
   return own;
 }
@@ -90,16 +120,18 @@ inline std::int64_t share_size(const group& where, std::int64_t count) {
 // their order, those of lower ranks first. The input is left sorted.
 template <class T, class Compare = less>
 T* stable_sort(const group& where, T* first, T* last, T* out, T* out_last, Compare compare = {}) {
-  const detail::call call("mpi::stable_sort", on(nullptr));
-  const detail::budget_settings& local = where.values().local;
-  return detail::merge_over_ranks(
-      call, where.values(),
-      [&] { return std::vector<detail::region>{detail::checked_input<T>(call, "the range", first, last)}; },
-      [&](const std::vector<detail::region>& runs) {
-        detail::sort_into<T>(call, detail::for_stage(local, 0, 0.5), runs[0], runs[0], compare);
-        return detail::for_stage(local, 0.5, 1);
-      },
-      out, out_last, compare);
+  using detail::no_values;
+  return detail::sort_over_ranks("mpi::stable_sort", where.values(), first, last, no_values, out, out_last, no_values,
+                                 compare)
+      .first;
+}
+
+// Sorts the keys as stable_sort() does, moves each key's value with it, and returns the ends of both outputs.
+template <class T, class Value, class Compare = less>
+std::pair<T*, Value*> stable_sort_by_key(const group& where, T* first, T* last, Value* values, T* out, T* out_last,
+                                         Value* values_out, Compare compare = {}) {
+  return detail::sort_over_ranks("mpi::stable_sort_by_key", where.values(), first, last, values, out, out_last,
+                                 values_out, compare);
 }
 
 // Merges the two sorted ranges of all ranks, writes this rank's share to [out, out_last), and returns its end. Of
@@ -107,14 +139,19 @@ T* stable_sort(const group& where, T* first, T* last, T* out, T* out_last, Compa
 template <class T, class Compare = less>
 T* merge(const group& where, const T* a_first, const T* a_last, const T* b_first, const T* b_last, T* out, T* out_last,
          Compare compare = {}) {
-  const detail::call call("mpi::merge", on(nullptr));
-  return detail::merge_over_ranks(
-      call, where.values(),
-      [&] {
-        return std::vector<detail::region>{detail::checked_input(call, "the first range", a_first, a_last),
-                                           detail::checked_input(call, "the second range", b_first, b_last)};
-      },
-      [&](const std::vector<detail::region>&) { return where.values().local; }, out, out_last, compare);
+  using detail::no_values;
+  return detail::merge_two_over_ranks("mpi::merge", where.values(), a_first, a_last, b_first, b_last, no_values,
+                                      no_values, out, out_last, no_values, compare)
+      .first;
+}
+
+// Merges the keys as merge() does, moves each key's value with it, and returns the ends of both outputs.
+template <class T, class Value, class Compare = less>
+std::pair<T*, Value*> merge_by_key(const group& where, const T* a_first, const T* a_last, const T* b_first,
+                                   const T* b_last, const Value* a_values, const Value* b_values, T* out, T* out_last,
+                                   Value* values_out, Compare compare = {}) {
+  return detail::merge_two_over_ranks("mpi::merge_by_key", where.values(), a_first, a_last, b_first, b_last, a_values,
+                                      b_values, out, out_last, values_out, compare);
 }
 
 }  // namespace corank::mpi

@@ -7,15 +7,11 @@
 #include "detail/shape.cuh"
 #include "detail/shares.cuh"
 #include "detail/tile_prefix.cuh"
+#include "discard.cuh"
 #include "execution.cuh"
 #include "functional.cuh"
 
 namespace corank {
-
-// In place of a set operation's output, asks only for the count.
-inline constexpr struct discard_t {
-} discard;
-
 namespace detail {
 
 template <class Key>

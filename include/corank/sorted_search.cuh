@@ -1,6 +1,8 @@
 // Lower and upper bounds of many sorted needles in a sorted haystack, found by merging the two.
 #pragma once
 
+#include <utility>
+
 #include "block/copy.cuh"
 #include "detail/call.cuh"
 #include "detail/shape.cuh"
@@ -86,19 +88,42 @@ __global__ void __launch_bounds__(Shape::threads, resident_blocks<Shape>())
   }
 }
 
-template <class Needles, class Haystack, class Out, class Before>
+struct the_bound {
+  template <class Needle>
+  __device__ count_t operator()(count_t bound, const Needle&) const {
+    return bound;
+  }
+};
+
+// `Result` turns a needle's bound into its output.
+template <class Needles, class Haystack, class Out, class Before, class Result>
 __global__ void binary_search_kernel(Needles needles, count_t needle_count, Haystack haystack, count_t item_count,
-                                     Out out, Before before) {
+                                     Out out, Before before, Result result) {
   await_previous_kernel();
   const count_t index = grid_thread_index();
   if (index >= needle_count) return;
   const auto needle = detail::read(needles, index);
   // With steps that are powers of two, the last probes share a sector.
   count_t bound = 0;
-  for (count_t step = count_t{1} << (63 - __clzll(item_count)); step > 0; step /= 2) {
+  for (count_t step = count_t{1} << (63 - __clzll(item_count | 1)); step > 0; step /= 2) {
     if (step <= item_count - bound && before(detail::read(haystack, bound + step - 1), needle)) bound += step;
   }
-  out[index] = bound;
+  out[index] = result(bound, needle);
+}
+
+// With this many items a needle, searching for each touches less memory than reading the haystack would.
+inline constexpr count_t sparse_ratio = 64;
+
+// Returns the numbers of items and of needles.
+template <class Haystack, class Needles, class Out>
+std::pair<count_t, count_t> checked_search(const call& call, Haystack first, Haystack last, Needles needles_first,
+                                           Needles needles_last, Out out) {
+  const count_t item_count = call.checked_length("the haystack", first, last);
+  const count_t needle_count = call.checked_length("the range of needles", needles_first, needles_last);
+  call.require_array("the output", out, needle_count);
+  call.require_apart(out, needle_count, first, item_count);
+  call.require_apart(out, needle_count, needles_first, needle_count);
+  return {item_count, needle_count};
 }
 
 template <bool Upper, class Haystack, class Needles, class Out, class Compare>
@@ -106,21 +131,15 @@ Out sorted_search(const char* name, const execution& where, Haystack first, Hays
                   Needles needles_last, Out out, Compare compare) {
   using shape = search_shape<value_t<Needles>, value_t<Haystack>>;
   using before = before_bound<Upper, Compare>;
-  // With this many items a needle, searching for each touches less memory than reading the haystack would.
-  constexpr count_t sparse_ratio = 64;
   call call(name, where);
-  const count_t item_count = call.checked_length("the haystack", first, last);
-  const count_t needle_count = call.checked_length("the range of needles", needles_first, needles_last);
-  call.require_array("the output", out, needle_count);
-  call.require_apart(out, needle_count, first, item_count);
-  call.require_apart(out, needle_count, needles_first, needle_count);
+  const auto [item_count, needle_count] = detail::checked_search(call, first, last, needles_first, needles_last, out);
   call.require_holds<Out>("the output", item_count);
   if (needle_count > item_count / sparse_ratio) {
     detail::run_on_shares<sorted_search_kernel<shape, Needles, Haystack, Out, before>, shape>(
         call, needles_first, needle_count, first, item_count, before{compare}, out);
   } else if (call.begin()) {
-    call.launch_each<binary_search_kernel<Needles, Haystack, Out, before>>(needle_count, needles_first, needle_count,
-                                                                           first, item_count, out, before{compare});
+    call.launch_each<binary_search_kernel<Needles, Haystack, Out, before, the_bound>>(
+        needle_count, needles_first, needle_count, first, item_count, out, before{compare}, the_bound{});
   }
   return out + needle_count;
 }

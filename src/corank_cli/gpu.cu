@@ -86,11 +86,11 @@ void run_on_devices(const Job& job) {
       within(job.device_bytes).on_devices(job.devices).with_spill(job.spill).with_progress(job.progress);
   // No card but the chosen ones should get a context.
   call.check(cudaSetDevice(detail::checked_devices(call, limits.values()).front()), "choosing a device");
-  const detail::ordering order = detail::ordering_by(job.record_bytes, 1, job.key, job.key);
-  const detail::step sort{
-      false, [&](const execution& where, std::byte* records, const std::vector<count_t>& lengths, std::byte* out) {
-        sort_records(where, job, records, std::accumulate(lengths.begin(), lengths.end(), count_t{0}), out);
-      }};
+  const detail::ordering order = detail::ordering_by({job.record_bytes, 1}, job.key, job.key);
+  const detail::step sort{false, [&](const execution& where, const detail::region& records, const std::vector<count_t>&,
+                                     const detail::region& out) {
+                            sort_records(where, job, records.first, order.count_of(records), out.first);
+                          }};
   std::vector<detail::region> runs;
   runs.reserve(job.runs.size());
   for (const Run& run : job.runs) runs.push_back(detail::locate(call, run.first, run.bytes));

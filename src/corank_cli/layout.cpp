@@ -110,7 +110,8 @@ std::vector<Field> named_fields(const Layout& layout, const std::vector<std::str
     std::string name = *next++;
     std::string longer = name;
     for (auto more = next; more != names.end();) {
-      if (!is_name((longer += ',') += *more++)) continue;
+      longer += ',' + *more++;
+      if (!is_name(longer)) continue;
       name = longer;
       next = more;
     }

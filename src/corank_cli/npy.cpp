@@ -183,20 +183,21 @@ Layout layout_of(const NpyType& type) {
 NpyType widened(NpyType type, const Layout& other) {
   const Fields own = fields_of(type);
   std::string description;
-  const char* copied = type.description.data();
+  std::size_t copied = 0;
   auto like = other.fields.begin();
   for (std::size_t i = 0; i < own.codes.size(); ++i) {
     Field field = own.layout.fields[i];
     if (field.type == padding_type) continue;
+    const auto at = static_cast<std::size_t>(&own.codes[i].front() - type.description.data());
     // The columns of a matrix share one code.
-    if (like->bytes() > field.bytes() && own.codes[i].data() > copied) {
+    if (like->bytes() > field.bytes() && at > copied) {
       field.type = like->type;
-      description.append(copied, own.codes[i].data()) += numpy_code(field);
-      copied = own.codes[i].data() + own.codes[i].size();
+      description.append(type.description, copied, at - copied) += numpy_code(field);
+      copied = at + own.codes[i].size();
     }
     ++like;
   }
-  type.description = description + type.description.substr(copied - type.description.data());
+  type.description = description + type.description.substr(copied);
   return type;
 }
 

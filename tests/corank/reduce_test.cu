@@ -138,13 +138,18 @@ void check_segmented_reductions(int tiles, T init, Op op) {
   }
 }
 
-// An operator that the library knows nothing about.
+// Operators that the library knows nothing about.
+struct unknown_plus {
+  __host__ __device__ uint32_t operator()(uint32_t a, uint32_t b) const { return a + b; }
+};
+
 struct exclusive_or {
   __host__ __device__ uint8_t operator()(uint8_t a, uint8_t b) const { return a ^ b; }
 };
 
 TEST(segmented_reductions) {
   check_segmented_reductions<uint32_t>(3, 9u, corank::plus{});
+  check_segmented_reductions<uint32_t>(3, 9u, unknown_plus{});
   check_segmented_reductions<uint8_t>(2, uint8_t{9}, corank::commutative{exclusive_or{}});
   check_segmented_reductions<affine>(5, affine(3, 4), then{});
 }
@@ -194,6 +199,7 @@ MISUSE_TEST(segmented_reduction_with_wild_offsets_stays_in_bounds) {
     const device_array<int> cuts(count == 30'000 ? wild_offsets(count) : offsets);
     const device_array<uint32_t> out(cuts.size() - 1);
     corank::segmented_reduce(now, in.begin(), in.end(), cuts.begin(), cuts.end(), out.begin(), 0u);
+    corank::segmented_reduce(now, in.begin(), in.end(), cuts.begin(), cuts.end(), out.begin(), 0u, unknown_plus{});
     CHECK(out.read().size() == cuts.size() - 1);
   }
 }
@@ -398,7 +404,8 @@ TEST(bad_arguments_throw_before_anything_is_written) {
   check::throws("corank::segmented_reduce: an output overlaps",
                 [&] { corank::segmented_reduce(now, first, first + 50, cuts.begin(), cuts.end(), first + 49, 0u); });
   check::throws("bytes of scratch, but was given 1", [&] {
-    corank::segmented_reduce(now.with_scratch(first, 1), first, first + 2, cuts.begin(), cuts.end(), first + 2, 0u);
+    corank::segmented_reduce(now.with_scratch(first, 1), first, first + 2, cuts.begin(), cuts.end(), first + 2, 0u,
+                             unknown_plus{});
   });
   check::throws("corank::for_each_in_segments: the limit of indices is negative",
                 [&] { corank::for_each_in_segments(now, cuts.begin(), cuts.end(), -1, note_visit{}); });

@@ -27,7 +27,15 @@ void check_boundary_lengths() {
   }
 }
 
-TEST(lengths_around_every_tile_boundary) { check_boundary_lengths<uint32_t>(); }
+TEST(lengths_around_every_tile_boundary) {
+  check_boundary_lengths<uint32_t>();
+  constexpr int small_tile = corank::detail::small_sort_shape<uint32_t>::tile;
+  for (const int count :
+       {small_tile, small_tile + 1, 16 * small_tile, 16 * small_tile + 1, 5 * shape<uint32_t>::tile}) {
+    check::trying("count", count);
+    check_sort(random_items<uint32_t>(count, count));
+  }
+}
 
 TEST(the_comparator_sees_only_real_items) { check_boundary_lengths<record>(); }
 
@@ -50,19 +58,24 @@ TEST(sorted_reversed_equal_and_random_input) {
   }
 }
 
+// The merge sort's, where corank::less would choose the number sort.
+struct own_less {
+  __host__ __device__ bool operator()(double a, double b) const { return a < b; }
+};
+
 TEST(signed_zeros_keep_their_order) {
   std::vector<double> items(20'000);
   for (double& item : items) item = std::copysign(static_cast<double>(random_below(2)), random_below(2) - 0.5);
-  check_sort<double, corank::less>(items);
+  check_sort<double, own_less>(items);
 }
 
 MISUSE_TEST(an_inconsistent_order_gives_only_items_of_the_input) {
   std::vector<double> items(20 * shape<double>::tile);
   for (double& item : items) item = random_below(4) == 0 ? NAN : static_cast<double>(1 + random_below(1'000));
   const device_array<double> sorted(items), segments(items);
-  corank::stable_sort(now, sorted.begin(), sorted.end());
+  corank::stable_sort(now, sorted.begin(), sorted.end(), own_less{});
   const auto offsets = counting(0, static_cast<int64_t>(items.size()) / 3);
-  corank::segmented_stable_sort(now, segments.begin(), segments.end(), offsets, offsets + 4);
+  corank::segmented_stable_sort(now, segments.begin(), segments.end(), offsets, offsets + 4, own_less{});
   for (const auto& result : {sorted.read(), segments.read()}) {
     for (const double item : result) CHECK(std::isnan(item) || (item >= 1 && item <= 1'000));
   }
@@ -268,12 +281,12 @@ __global__ void fill_shuffled(double* items, int64_t count) {
 HUGE_TEST(more_than_2_to_the_31_items) {
   const device_array<double> items(beyond_31_bits);
   fill_shuffled<<<1024, 256>>>(items.begin(), beyond_31_bits);
-  corank::stable_sort(now, items.begin(), items.end());
+  corank::stable_sort(now, items.begin(), items.end(), own_less{});
   CHECK(equal_on_device(items.begin(), counting(0), beyond_31_bits));
 
   fill_shuffled<<<1024, 256>>>(items.begin(), beyond_31_bits);
   const auto offsets = counting(0, beyond_31_bits);
-  corank::segmented_stable_sort(now, items.begin(), items.end(), offsets, offsets + 2);
+  corank::segmented_stable_sort(now, items.begin(), items.end(), offsets, offsets + 2, own_less{});
   CHECK(equal_on_device(items.begin(), counting(0), beyond_31_bits));
 }
 

@@ -46,6 +46,28 @@ TEST(sorts) {
   CHECK(counts_up(keys));
 }
 
+static_assert(corank::detail::is_number_array<vector::iterator, thrust::greater<int>> &&
+              corank::detail::is_number_array<thrust::device_ptr<const float>, thrust::less<>> &&
+              !corank::detail::is_number_array<vector::reverse_iterator, thrust::less<int>>);
+
+TEST(numbers_behind_thrusts_iterators_and_comparators) {
+  std::vector<int> shuffled = sequence<int>(many);
+  std::shuffle(shuffled.begin(), shuffled.end(), check::generator);
+  vector keys = shuffled, values = shuffled, more = shuffled, found(1);
+  corank::stable_sort_by_key(now, keys.begin(), keys.end(), thrust::make_zip_iterator(values.begin(), more.begin()),
+                             thrust::less<int>{});
+  CHECK(counts_up(keys) && counts_up(values) && counts_up(more));
+  corank::argsort(now, keys.begin(), keys.end(), values.rbegin(), thrust::greater<int>{});
+  CHECK(counts_up(values));
+  corank::top_k(now, keys.begin(), keys.end(), 9, values.begin(), thrust::make_discard_iterator());
+  CHECK(values[8] == many - 9);
+  corank::unique(now, keys.rbegin(), keys.rend(), values.begin(), corank::discard, corank::discard, corank::discard,
+                 found.begin());
+  CHECK(counts_up(values) && found[0] == many);
+  corank::lower_bound(now, keys.begin(), keys.end(), zero, zero + many, values.begin());
+  CHECK(counts_up(values));
+}
+
 TEST(merges) {
   const vector keys(zero, zero + many);
   vector merged(2 * many), values(2 * many), three_ways(3 * many);

@@ -114,6 +114,31 @@ corank::mpi::group some_group() {
   return where.with_device_buffers((random_below(2) + own_rank / 2) % 2 == 0);
 }
 
+placed_pairs own_pairs(const std::vector<record>& items) {
+  const place of_keys = own_place();
+  return {items, of_keys, own_place()};
+}
+
+TEST(values_follow_their_keys) {
+  for (int round = 0; round < 4; ++round) {
+    check::trying("round", round);
+    const int64_t variety = some_variety();
+    const spread first = unevenly(2'000, variety), second = unevenly(500, variety);
+    const std::vector<record> sorted = own_share(in_order(joined(first)));
+    const placed_pairs a = own_pairs(first[own_rank]), share = own_pairs(blanks(sorted.size()));
+    CHECK(corank::mpi::stable_sort_by_key(some_group(), a.keys.begin(), a.keys.end(), a.values.begin(),
+                                          share.keys.begin(), share.keys.end(),
+                                          share.values.begin()) == std::pair{share.keys.end(), share.values.end()});
+    share.check_holds(sorted);
+
+    const std::vector<record> merged = own_share(in_order(joined({joined(first), joined(second)})));
+    const placed_pairs b = own_pairs(in_order(second[own_rank])), out = own_pairs(blanks(merged.size()));
+    corank::mpi::merge_by_key(some_group(), a.keys.begin(), a.keys.end(), b.keys.begin(), b.keys.end(),
+                              a.values.begin(), b.values.begin(), out.keys.begin(), out.keys.end(), out.values.begin());
+    out.check_holds(merged);
+  }
+}
+
 TEST(sorts_of_any_skew) {
   for (int round = 0; round < 8; ++round) {
     check::trying("round", round);

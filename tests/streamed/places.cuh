@@ -34,6 +34,9 @@ namespace corank::detail {
 extern template step sort_step<record>(fallible_order);
 extern template step merge_step<record>(fallible_order);
 extern template step multiway_merge_step<record>(fallible_order);
+extern template step sort_step<uint32_t, uint64_t>(less);
+extern template step merge_step<uint32_t, uint64_t>(less);
+extern template step multiway_merge_step<uint32_t, uint64_t>(less);
 }  // namespace corank::detail
 
 inline int device_count() {
@@ -66,28 +69,36 @@ enum class place { heap, pinned, file, managed, device };
 inline place some_place() { return static_cast<place>(random_below(5)); }
 
 // Items between two guards, which read() finds untouched.
-class placed {
+template <class T>
+class placed_array {
  public:
-  placed(const std::vector<record>& items, place where, int device = 0)
+  placed_array(const std::vector<T>& items, place where, int device = 0)
       : count_(items.size()), memory_(allocate(where, device, bytes())) {
-    const std::vector<record> guarded = joined({{guard}, items, {guard}});
+    std::vector<T> guarded(count_ + 2, guard());
+    std::copy(items.begin(), items.end(), guarded.begin() + 1);
     check::cuda(cudaMemcpy(memory_.get(), guarded.data(), bytes(), cudaMemcpyDefault));
   }
 
-  record* begin() const { return static_cast<record*>(memory_.get()) + 1; }
-  record* end() const { return begin() + count_; }
+  T* begin() const { return static_cast<T*>(memory_.get()) + 1; }
+  T* end() const { return begin() + count_; }
 
-  std::vector<record> read() const {
-    std::vector<record> guarded = blanks(count_ + 2);
+  std::vector<T> read() const {
+    std::vector<T> guarded(count_ + 2, guard());
     check::cuda(cudaMemcpy(guarded.data(), memory_.get(), bytes(), cudaMemcpyDefault));
-    check::equal<record>({guarded.front(), guarded.back()}, {guard, guard});
+    check::equal<T>({guarded.front(), guarded.back()}, {guard(), guard()});
     return {guarded.begin() + 1, guarded.end() - 1};
   }
 
  private:
-  static inline const record guard{0xa5a5a5a5, 0x5a5a5a5a};
+  static T guard() {
+    if constexpr (std::is_same_v<T, record>) {
+      return {0xa5a5a5a5, 0x5a5a5a5a};
+    } else {
+      return 0x5a5a5a5a;
+    }
+  }
 
-  std::size_t bytes() const { return (count_ + 2) * sizeof(record); }
+  std::size_t bytes() const { return (count_ + 2) * sizeof(T); }
 
   static std::shared_ptr<void> allocate(place where, int device, std::size_t bytes) {
     void* memory = nullptr;
@@ -111,6 +122,34 @@ class placed {
 
   std::size_t count_;
   std::shared_ptr<void> memory_;
+};
+
+using placed = placed_array<record>;
+
+// Records taken apart. The values are the more strictly aligned, and so lead wherever the two share memory.
+inline std::vector<uint32_t> keys_of(const std::vector<record>& items) {
+  std::vector<uint32_t> keys;
+  for (const record& item : items) keys.push_back(item.key);
+  return keys;
+}
+
+inline std::vector<uint64_t> values_of(const std::vector<record>& items) {
+  std::vector<uint64_t> values;
+  for (const record& item : items) values.push_back(uint64_t{item.seal} << 32 | item.tags[0]);
+  return values;
+}
+
+struct placed_pairs {
+  placed_pairs(const std::vector<record>& items, place of_keys, place of_values)
+      : keys(keys_of(items), of_keys), values(values_of(items), of_values) {}
+
+  void check_holds(const std::vector<record>& wanted) const {
+    check::equal(keys.read(), keys_of(wanted));
+    check::equal(values.read(), values_of(wanted));
+  }
+
+  placed_array<uint32_t> keys;
+  placed_array<uint64_t> values;
 };
 
 // A sorted run of any length that takes next to no memory: its keys are 0, but for the last `ones`, which are 1.

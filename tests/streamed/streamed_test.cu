@@ -124,6 +124,51 @@ TEST(merges_of_ranges_that_lie_anywhere) {
   }
 }
 
+placed_pairs pairs_anywhere(const std::vector<record>& items) {
+  const place of_keys = some_place();
+  return {items, of_keys, some_place()};
+}
+
+TEST(values_follow_their_keys_wherever_each_lie) {
+  for (int round = 0; round < 12; ++round) {
+    check::trying("round", round);
+    const auto runs = some_runs(2, 4'000);
+    const std::vector<record> wanted = in_order(joined(runs));
+    const placed_pairs a = pairs_anywhere(runs[0]), b = pairs_anywhere(runs[1]),
+                       out = pairs_anywhere(blanks(wanted.size()));
+    check_within(some_budget(wanted.size()), [&](const corank::budget& limits) {
+      CHECK(corank::merge_by_key(limits, a.keys.begin(), a.keys.end(), b.keys.begin(), b.keys.end(), a.values.begin(),
+                                 b.values.begin(), out.keys.begin(),
+                                 out.values.begin()) == std::pair{out.keys.end(), out.values.end()});
+    });
+    out.check_holds(wanted);
+
+    const auto items = random_items<record>(random_below(9'000), some_variety());
+    const placed_pairs sorted = pairs_anywhere(items);
+    check_within(some_budget(items.size()), [&](const corank::budget& limits) {
+      corank::stable_sort_by_key(limits, sorted.keys.begin(), sorted.keys.end(), sorted.values.begin());
+    });
+    sorted.check_holds(in_order(items));
+  }
+}
+
+TEST(keys_and_values_share_the_callers_spill_and_may_not_overlap) {
+  const auto items = random_items<record>(5'001, 200);
+  const placed_pairs sorted(items, place::heap, place::pinned);
+  std::vector<uint64_t> spill;
+  corank::traffic counts;
+  const auto limits = corank::within(20'000).with_traffic(&counts).with_spill([&](std::size_t bytes) {
+    CHECK(bytes == items.size() * 12);
+    spill.resize(bytes / 8 + 1);
+    return spill.data();
+  });
+  corank::stable_sort_by_key(limits, sorted.keys.begin(), sorted.keys.end(), sorted.values.begin());
+  sorted.check_holds(in_order(items));
+  CHECK(counts.uploaded == 2 * items.size() * 12);
+  auto* const keys = reinterpret_cast<uint32_t*>(sorted.values.begin());
+  check::throws("overlaps", [&] { corank::stable_sort_by_key(limits, keys + 9, keys + 19, sorted.values.begin()); });
+}
+
 TEST(multiway_merges_of_runs_that_lie_anywhere) {
   for (const int ways : {0, 1, 2, 3, 7, 16, 17, 40}) {
     check::trying("ways", ways);

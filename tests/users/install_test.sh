@@ -109,6 +109,12 @@ print(x[1], open("/proc/self/maps").read())'
   expect 0 "$here/../python/run.sh"
 }
 
+case_the_corank_wheel() {
+  python3 -m venv environment
+  expect 0 environment/bin/pip install "$build"/packages/corank-*.whl numpy
+  expect 0 env DRYWARP_CACHE_DIR="$PWD/cache" "$build/bin/drywarp" run environment/bin/python -B "$here/../corank/python_test.py"
+}
+
 case_pip_takes_a_git_url() {
   make_origin
   export DRYWARP_CUDA_HOME=${CUDACXX%/bin/*}

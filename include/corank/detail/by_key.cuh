@@ -59,6 +59,7 @@ struct keyed_range {
 
   __device__ reference operator[](count_t index) const { return {keys + index, values + index}; }
   __host__ __device__ keyed_range operator+(count_t offset) const { return {keys + offset, values + offset}; }
+  __host__ __device__ count_t operator-(const keyed_range& other) const { return keys - other.keys; }
 
   __device__ void start_copy(int index, value_type* shared) const {
     detail::start_copy(keys + index, &shared->key);
@@ -87,26 +88,42 @@ __global__ void gather_values_kernel(const value_t<Values>* saved, const std::ui
   if (index < count) values[index] = saved[min<count_t>(sources[index], count - 1)];
 }
 
-// `Sorter<Item>(call, count)` reserves scratch, and its run(call, items, compare, arguments...) sorts. Small values
-// travel with their keys; a large one is represented by its index, and moves once, at the end.
-template <template <class> class Sorter, class Keys, class Values, class Compare, class... Arguments>
-void sort_by_key(call& call, Keys keys, count_t count, Values values, Compare compare, const Arguments&... arguments) {
-  using value = value_t<Values>;
+template <class Keys, class Values>
+count_t checked_pairs(const call& call, Keys first, Keys last, Values values) {
+  const count_t count = call.checked_length("the range of keys", first, last);
   call.require_array("the range of values", values, count);
-  call.require_apart(values, count, keys, count);
-  if constexpr (sizeof(value) <= 16) {
-    const Sorter<keyed<value_t<Keys>, value>> sorter(call, count);
-    if (call.begin()) sorter.run(call, keyed_range<Keys, Values>{keys, values}, by_key<Compare>{compare}, arguments...);
+  call.require_apart(values, count, first, count);
+  return count;
+}
+
+// Values that are `Carried` travel with their keys. Any other is represented by its index, and moves once, at the end.
+// `reserve(moved)` reserves scratch for a sort with such a range of values, and returns a function that runs it on one.
+template <bool Carried, class Values, class Reserve>
+void sort_with_values(call& call, count_t count, Values values, Reserve reserve) {
+  if constexpr (Carried) {
+    const auto sort = reserve(values);
+    if (call.begin()) sort(values);
   } else {
-    if (count > UINT32_MAX) call.reject("values of more than 16 bytes are limited to 2^32 - 1 items");
-    const Sorter<keyed<value_t<Keys>, std::uint32_t>> sorter(call, count);
-    const auto saved = call.reserve<value>(count);
+    if (count > UINT32_MAX) call.reject("values that move by their indices are limited to 2^32 - 1 items");
+    const auto sort = reserve(static_cast<std::uint32_t*>(nullptr));
+    const auto saved = call.reserve<value_t<Values>>(count);
     const auto sources = call.reserve<std::uint32_t>(count);
     if (!call.begin()) return;
     call.launch_each<set_values_aside_kernel<Values>>(count, values, count, call[saved], call[sources]);
-    sorter.run(call, keyed_range<Keys, std::uint32_t*>{keys, call[sources]}, by_key<Compare>{compare}, arguments...);
+    sort(call[sources]);
     call.launch_each<gather_values_kernel<Values>>(count, call[saved], call[sources], count, values);
   }
+}
+
+// `Sorter<Item>(call, count)` reserves scratch, and its run(call, items, compare, arguments...) sorts.
+template <template <class> class Sorter, class Keys, class Values, class Compare, class... Arguments>
+void sort_by_key(call& call, Keys keys, count_t count, Values values, Compare compare, const Arguments&... arguments) {
+  detail::sort_with_values<sizeof(value_t<Values>) <= 16>(call, count, values, [&](auto moved) {
+    using moved_t = decltype(moved);
+    return [&, sorter = Sorter<keyed<value_t<Keys>, value_t<moved_t>>>(call, count)](moved_t own_values) {
+      sorter.run(call, keyed_range<Keys, moved_t>{keys, own_values}, by_key<Compare>{compare}, arguments...);
+    };
+  });
 }
 
 }  // namespace corank::detail

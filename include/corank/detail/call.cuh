@@ -22,6 +22,12 @@ struct scratch_array {
   std::size_t bytes;
 };
 
+template <class Out, class = void>
+inline constexpr bool holds_integers = false;
+
+template <class Out>
+inline constexpr bool holds_integers<Out, std::void_t<value_t<Out>>> = std::is_integral_v<value_t<Out>>;
+
 // Lets the call's next kernel be set up while this one runs.
 __device__ inline void admit_next_kernel() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
@@ -111,7 +117,7 @@ class call {
   // Rejects an output of integers too narrow for `largest`.
   template <class Out>
   void require_holds(const char* name, count_t largest) const {
-    if constexpr (std::is_integral_v<value_t<Out>>) {
+    if constexpr (holds_integers<Out>) {
       if (static_cast<std::uint64_t>(largest) > static_cast<std::uint64_t>(std::numeric_limits<value_t<Out>>::max())) {
         reject(std::string(name) + " has a type too narrow for " + std::to_string(largest));
       }
@@ -191,13 +197,28 @@ class call {
     launch<Kernel>(ceil_div(count, threads), threads, arguments...);
   }
 
+  template <class T>
+  void copy(T* to, const T* from, count_t count) {
+    check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, where_.stream_), "copying");
+    launched_ = false;
+  }
+
   template <auto Kernel>
   void allow_shared_memory(int dynamic_bytes) const {
     check(cudaFuncSetAttribute(Kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, dynamic_bytes), "loading a kernel");
   }
 
+  // How many blocks of a kernel the device runs at once.
+  template <auto Kernel>
+  int resident_blocks(int threads) const {
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, Kernel, threads, 0), "loading a kernel");
+    return max(blocks, 1) * multiprocessors();
+  }
+
   int multiprocessors() const { return attribute(cudaDevAttrMultiProcessorCount); }
   int most_shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin); }
+  int multiprocessor_shared_bytes() const { return attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor); }
 
  private:
   static constexpr std::size_t scratch_alignment = 256;

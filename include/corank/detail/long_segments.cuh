@@ -176,8 +176,10 @@ inline constexpr count_t least_piece_bytes = 64 * 1024;
 inline bool are_long_segments(const call& call, count_t bytes, count_t segments) {
   if (segments == 0) return false;
   const count_t average = bytes / segments;
+  // Of a small input, a warp for every segment runs at once, however short they are.
+  if (bytes <= 256 * 1024 && segments <= 16 * call.multiprocessors()) return true;
   if (bytes <= one_launch_bytes) return average >= 512 && average <= 256 * 1024;
-  return average >= 2048 && segments >= call.multiprocessors();
+  return average >= 2048 && segments >= call.multiprocessors() * 3 / 4;
 }
 
 template <class Item, class Offsets, class Out, class T, class Op>

@@ -31,19 +31,22 @@ inline bool mpi_is_cuda_aware() {
 
 // Every rank's share of all the items. Ranks that are in different calls would send each other nonsense.
 inline equal_shares agree_on_shares(const call& call, mpi_team& ranks, count_t count, std::size_t runs,
-                                    std::size_t item_bytes, int message_bytes) {
+                                    const item_layout& layout, int message_bytes) {
   struct intent {
     count_t count;
     std::size_t runs;
-    std::size_t item_bytes;
+    std::uint32_t item_bytes;
+    std::uint32_t value_bytes;
     count_t message_bytes;
   };
-  const intent own{count, runs, item_bytes, message_bytes};
+  const intent own{count, runs, static_cast<std::uint32_t>(layout.item_bytes),
+                   static_cast<std::uint32_t>(layout.value_bytes), message_bytes};
   std::vector<intent> all(ranks.size());
   ranks.all_gather(&own, all.data(), sizeof own);
   count_t total = 0;
   for (const intent& other : all) {
-    if (other.runs != runs || other.item_bytes != item_bytes || other.message_bytes != message_bytes) {
+    if (other.runs != runs || other.item_bytes != own.item_bytes || other.value_bytes != own.value_bytes ||
+        other.message_bytes != message_bytes) {
       call.reject("the ranks differ in the algorithm, the size of an item or that of a message");
     }
     total += other.count;
@@ -79,7 +82,8 @@ class distributed_merger {
 
     std::size_t kept_bytes = 0;
     for (std::size_t run = 0; run < runs.size(); ++run) kept_bytes += pieces[ranks_.member() * runs.size() + run].bytes;
-    region inbox = allocate_inbox(out, out.bytes - kept_bytes, local);
+    const region inbox = allocate_inbox(out, static_cast<count_t>((out.bytes - kept_bytes) / order_.item_bytes), local);
+    std::size_t filled = 0;
     std::vector<region> arrived;
     std::vector<transfer> sent;
     std::vector<transfer> received;
@@ -90,10 +94,10 @@ class distributed_merger {
           arrived.push_back(pieces[at]);
           continue;
         }
-        arrived.push_back(inbox.part(0, coming[at]));
-        inbox.first += coming[at];
-        received.push_back({arrived.back(), rank});
-        sent.push_back({sendable(pieces[at]), rank});
+        arrived.push_back(inbox.part(filled, coming[at]));
+        filled += coming[at];
+        received.insert(received.end(), {{arrived.back(), rank}, {arrived.back().values(), rank}});
+        sent.insert(sent.end(), {{sendable(pieces[at]), rank}, {sendable(pieces[at].values()), rank}});
       }
     }
     ranks_.exchange(sent, received, message_bytes_);
@@ -119,15 +123,16 @@ class distributed_merger {
   }
 
   // Items that are bound for a device arrive there if MPI can do that, and half the budget holds them.
-  region allocate_inbox(const region& out, std::size_t bytes, budget_settings& local) {
+  region allocate_inbox(const region& out, count_t count, budget_settings& local) {
+    const std::size_t bytes = count * order_.pair_bytes();
     if (device_buffers_ && out.on_device() && bytes > 0 &&
         bytes <= min(local.device_bytes, usable_bytes(call_, out.home)) / 2) {
       local.device_bytes -= bytes;
       device_inbox_ = allocate_on_device(call_, out.home, bytes);
-      return {device_inbox_.get(), bytes, out.home};
+      return order_.packed(device_inbox_.get(), count, out.home);
     }
     host_inbox_ = allocate_pageable(call_, bytes);
-    return {host_inbox_.get(), bytes, region::pageable};
+    return order_.packed(host_inbox_.get(), count, region::pageable);
   }
 
   region sendable(const region& piece) {

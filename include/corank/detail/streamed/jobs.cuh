@@ -13,9 +13,9 @@ namespace corank::detail {
 inline plan plan_merge(const pipeline& line, const ordering& order, const step& merge, count_t total, count_t ways,
                        std::size_t memory) {
   constexpr std::size_t mebibyte = 1 << 20;
-  const std::size_t brief = total * order.item_bytes / line.devices().size() / 32;
+  const std::size_t brief = total * order.pair_bytes() / line.devices().size() / 32;
   const std::size_t share_bytes = max(clamp(brief, 4 * mebibyte, 64 * mebibyte), ways * mebibyte);
-  return line.fit(merge, total, ways, memory, static_cast<count_t>(ceil_div(share_bytes, order.item_bytes)));
+  return line.fit(merge, total, ways, memory, static_cast<count_t>(ceil_div(share_bytes, order.pair_bytes())));
 }
 
 // One pass. Each share is cut from what the last one left, while earlier shares are under way.
@@ -38,9 +38,9 @@ inline void merge_once(const call& call, pipeline& line, const ordering& order, 
 
 inline void merge_streamed(const call& call, const budget_settings& settings, const ordering& order, const step& merge,
                            const std::vector<region>& runs, const region& out) {
-  pipeline line(call, settings, order.item_bytes);
+  pipeline line(call, settings, order);
   if (out.bytes == 0) return;
-  line.expect_passes(1, out.bytes);
+  line.expect_passes(1, out);
   merge_once(call, line, order, merge, runs, out, line.budget());
 }
 
@@ -49,18 +49,13 @@ class streamed_sorter {
  public:
   streamed_sorter(const call& call, const budget_settings& settings, const ordering& order, const step& sort,
                   const step& merge)
-      : call_(call),
-        settings_(settings),
-        order_(order),
-        sort_(sort),
-        merge_(merge),
-        line_(call, settings, order.item_bytes) {}
+      : call_(call), settings_(settings), order_(order), sort_(sort), merge_(merge), line_(call, settings, order) {}
 
   void run(const region& in, const region& out) {
     if (in.bytes == 0) return;
     const plan planned = line_.fit(sort_, order_.count_of(in), 1, line_.budget());
     if (planned.split.shares == 1) {
-      line_.expect_passes(1, in.bytes);
+      line_.expect_passes(1, in);
       make_runs(planned, in, {out});
     } else if (!sort_on_devices(in, out)) {
       sort_through_spill(planned, in, out);
@@ -79,10 +74,10 @@ class streamed_sorter {
   bool sort_on_devices(const region& in, const region& out) {
     const std::vector<int>& devices = line_.devices();
     const std::size_t working = line_.budget() / 4;
-    if (in.bytes / devices.size() > 3 * working) return false;
+    if (in.all_bytes() / devices.size() > 3 * working) return false;
     const plan planned = line_.fit(sort_, order_.count_of(in), 1, working);
     const equal_shares split = planned.split;
-    const std::size_t run_bytes = split.length(0) * order_.item_bytes;
+    const std::size_t run_bytes = round_up(split.length(0) * order_.pair_bytes(), order_.alignment());
     const std::size_t store_bytes = ceil_div(split.shares, static_cast<count_t>(devices.size())) * run_bytes;
     if (store_bytes > 3 * working || planned.device_bytes() > working ||
         plan_merge(line_, order_, merge_, split.total, split.shares, working).device_bytes() > working) {
@@ -92,10 +87,10 @@ class streamed_sorter {
     for (count_t share = 0; share < split.shares; ++share) {
       const std::size_t owner = share % devices.size();
       if (owner == stores_.size()) stores_.push_back(allocate_on_device(call_, devices[owner], store_bytes));
-      runs.push_back({stores_[owner].get() + share / devices.size() * run_bytes,
-                      split.length(share) * order_.item_bytes, devices[owner]});
+      runs.push_back(order_.packed(stores_[owner].get() + share / devices.size() * run_bytes, split.length(share),
+                                   devices[owner]));
     }
-    line_.expect_passes(2, in.bytes);
+    line_.expect_passes(2, in);
     make_runs(planned, in, runs);
     merge_once(call_, line_, order_, merge_, runs, out, working);
     return true;
@@ -112,7 +107,7 @@ class streamed_sorter {
         plan_merge(line_, order_, merge_, split.total, min(ways, split.shares), line_.budget()));
     int passes = 0;
     for (count_t runs = split.shares; runs > 1; runs = ceil_div(runs, ways)) ++passes;
-    line_.expect_passes(1 + passes, in.bytes);
+    line_.expect_passes(1 + passes, in);
 
     // The passes alternate between the two, and must end in the caller's.
     region from = spill(in, out);
@@ -135,17 +130,19 @@ class streamed_sorter {
 
   region spill(const region& in, const region& out) {
     if (!settings_.spill) {
-      heap_ = allocate_pageable(call_, in.bytes);
-      return {heap_.get(), in.bytes, region::pageable};
+      heap_ = allocate_pageable(call_, in.all_bytes());
+      return order_.packed(heap_.get(), order_.count_of(in), region::pageable);
     }
-    const auto* const memory = static_cast<std::byte*>(settings_.spill(in.bytes));
-    const auto bytes = static_cast<count_t>(in.bytes);
+    auto* const memory = static_cast<std::byte*>(settings_.spill(in.all_bytes()));
+    const auto bytes = static_cast<count_t>(in.all_bytes());
     call_.require_array("the spill memory", memory, bytes);
-    if (reinterpret_cast<std::uintptr_t>(memory) % order_.item_alignment != 0) {
+    if (reinterpret_cast<std::uintptr_t>(memory) % order_.alignment() != 0) {
       call_.reject("the spill memory is not aligned for the items' type");
     }
-    for (const region& other : {in, out}) call_.require_apart(memory, bytes, other.first, bytes);
-    return locate(call_, memory, in.bytes);
+    for (const region& other : {in, out, in.values(), out.values()}) {
+      call_.require_apart(memory, bytes, other.first, static_cast<count_t>(other.bytes));
+    }
+    return order_.packed(memory, order_.count_of(in), locate(call_, memory, bytes).home);
   }
 
   const call& call_;

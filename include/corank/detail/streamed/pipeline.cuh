@@ -17,10 +17,10 @@
 namespace corank::detail {
 
 // What a device does to a share. `enqueue(where, items, lengths, out)` is an algorithm like any of the library's: it
-// takes its scratch from `where`, and can be measured. The share's pieces lie side by side at `items`.
+// takes its scratch from `where`, and can be measured. The share's pieces lie side by side in `items`.
 struct step {
   bool in_place;  // If so, `out` is `items`.
-  std::function<void(const execution&, std::byte*, const std::vector<count_t>&, std::byte*)> enqueue;
+  std::function<void(const execution&, const region&, const std::vector<count_t>&, const region&)> enqueue;
 };
 
 struct share_of_work {
@@ -67,9 +67,9 @@ inline std::size_t usable_bytes(const call& call, int device) {
 
 class pipeline {
  public:
-  pipeline(const call& call, const budget_settings& settings, std::size_t item_bytes)
+  pipeline(const call& call, const budget_settings& settings, const item_layout& layout)
       : call_(call),
-        item_bytes_(item_bytes),
+        layout_(layout),
         devices_(checked_devices(call, settings)),
         budget_(settings.device_bytes),
         meter_(settings),
@@ -87,13 +87,13 @@ class pipeline {
 
   const std::vector<int>& devices() const { return devices_; }
   std::size_t budget() const { return budget_; }
-  void expect_passes(int passes, std::size_t bytes) { meter_.expect(2 * bytes * passes); }
+  void expect_passes(int passes, const region& items) { meter_.expect(2 * items.all_bytes() * passes); }
 
   // The fewest shares, of up to `ways` pieces and `most_items` items each, that fit `memory`. If even single items do
   // not, the plan is for those.
   plan fit(const step& work, count_t total, count_t ways, std::size_t memory, count_t most_items = INT64_MAX) const {
     const auto devices = static_cast<count_t>(devices_.size());
-    const count_t longest = clamp(static_cast<count_t>(memory / item_bytes_), 1, most_items);
+    const count_t longest = clamp(static_cast<count_t>(memory / layout_.pair_bytes()), 1, most_items);
     for (count_t each = ceil_div(ceil_div(total, longest), devices);; each += 1 + each / 16) {
       const plan tried = lay_out(work, {total, min(each * devices, total)}, ways);
       if (tried.device_bytes() <= memory || tried.split.shares == total) return tried;
@@ -129,7 +129,7 @@ class pipeline {
         const owned_event done = create_event(call_);
         std::byte* buffer = own.buffer(planned, worker / static_cast<int>(stations_.size()));
         for (count_t share = worker; share < planned.split.shares && !failed; share += workers) {
-          own.pass(planned, work, take(share), item_bytes_, buffer, done.get());
+          own.pass(planned, work, take(share), layout_, buffer, done.get());
         }
       } catch (...) {
         failed = true;
@@ -164,21 +164,30 @@ class pipeline {
       spare_ = buffer(planned, planned.slots);
     }
 
-    void pass(const plan& planned, const step& work, const share_of_work& share, std::size_t item_bytes,
+    void pass(const plan& planned, const step& work, const share_of_work& share, const item_layout& layout,
               std::byte*& items, cudaEvent_t done) {
       std::vector<count_t> lengths;
-      lengths.reserve(share.pieces.size());
-      for (const region& piece : share.pieces) lengths.push_back(static_cast<count_t>(piece.bytes / item_bytes));
-      upload_.copy(items, share.pieces, done);
+      std::vector<region> values;
+      for (const region& piece : share.pieces) {
+        lengths.push_back(static_cast<count_t>(piece.bytes / layout.item_bytes));
+        values.push_back(piece.values());
+      }
+      const auto held_in = [&](std::byte* memory) {
+        return layout.packed(memory, static_cast<count_t>(share.out.bytes / layout.item_bytes), device_);
+      };
+      const region in = held_in(items);
+      upload_.copy(in.first, share.pieces, done);
+      if (layout.value_bytes > 0) upload_.copy(in.values().first, values, done);
       {
         const std::lock_guard<std::mutex> lock(mutex_);
-        work.enqueue(on(stream_.get()).with_scratch(buffer(planned, planned.buffers), planned.scratch_bytes), items,
-                     lengths, work.in_place ? items : spare_);
         if (!work.in_place) std::swap(items, spare_);
+        work.enqueue(on(stream_.get()).with_scratch(buffer(planned, planned.buffers), planned.scratch_bytes), in,
+                     lengths, held_in(items));
         call_.check(cudaEventRecord(done, stream_.get()), "running a kernel");
       }
       call_.check(cudaEventSynchronize(done), "running a kernel");
-      download_.copy(items, {share.out}, done);
+      download_.copy(held_in(items).first, {share.out}, done);
+      if (layout.value_bytes > 0) download_.copy(held_in(items).values().first, {share.out.values()}, done);
     }
 
    private:
@@ -196,7 +205,7 @@ class pipeline {
   plan lay_out(const step& work, equal_shares split, count_t ways) const {
     const auto slots = static_cast<int>(min(ceil_div(split.shares, static_cast<count_t>(devices_.size())), stages));
     plan planned{split, slots, slots + (work.in_place ? 0 : 1),
-                 round_up(split.length(0) * item_bytes_, buffer_alignment), 0};
+                 round_up(split.length(0) * layout_.pair_bytes(), buffer_alignment), 0};
     // Nothing is launched, so any addresses will do. A share may have fewer pieces than there are runs.
     auto* const items = reinterpret_cast<std::byte*>(buffer_alignment);
     const auto every_shape = [&](const execution& where) {
@@ -204,7 +213,8 @@ class pipeline {
         for (const equal_shares pieces : {equal_shares{count, min(ways, 2)}, equal_shares{count, ways}}) {
           std::vector<count_t> lengths(pieces.shares);
           for (count_t piece = 0; piece < pieces.shares; ++piece) lengths[piece] = pieces.length(piece);
-          work.enqueue(where, items, lengths, items + (work.in_place ? 0 : planned.buffer_bytes));
+          work.enqueue(where, layout_.packed(items, count, 0), lengths,
+                       layout_.packed(items + (work.in_place ? 0 : planned.buffer_bytes), count, 0));
         }
       }
     };
@@ -216,7 +226,7 @@ class pipeline {
   }
 
   const call& call_;
-  std::size_t item_bytes_;
+  item_layout layout_;
   std::vector<int> devices_;
   std::size_t budget_;
   meter meter_;

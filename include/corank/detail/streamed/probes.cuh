@@ -45,11 +45,9 @@ __global__ void answer_kernel(probe* probes, count_t count, std::size_t item_byt
 
 // All that the streamed algorithms know of their items. Only its makers are templates, so the rest is compiled once,
 // and serves records whose size is not known before the program runs.
-struct ordering {
+struct ordering : item_layout {
   count_t count_of(const region& items) const { return static_cast<count_t>(items.bytes / item_bytes); }
 
-  std::size_t item_bytes;
-  std::size_t item_alignment;
   std::function<bool(const std::byte*, const std::byte*)> precedes;
   std::function<void(probe&)> answer_on_host;
   std::function<void(cudaStream_t, probe*, count_t)> answer_on_device;
@@ -57,9 +55,9 @@ struct ordering {
 
 // Both comparators take the addresses of two items.
 template <class OnHost, class OnDevice>
-ordering ordering_by(std::size_t item_bytes, std::size_t item_alignment, OnHost on_host, OnDevice on_device) {
-  return {item_bytes, item_alignment, on_host,
-          [=](probe& asked) mutable { detail::answer(asked, item_bytes, on_host); },
+ordering ordering_by(const item_layout& layout, OnHost on_host, OnDevice on_device) {
+  const std::size_t item_bytes = layout.item_bytes;
+  return {layout, on_host, [=](probe& asked) mutable { detail::answer(asked, item_bytes, on_host); },
           [=](cudaStream_t stream, probe* probes, count_t count) {
             call("multiway_co_rank", on(stream))
                 .launch_each<answer_kernel<OnDevice>>(count, probes, count, item_bytes, on_device);

@@ -101,19 +101,57 @@ inline void in_parallel(int count, const std::function<void(int)>& task) {
   for (std::future<void>& other : others) other.get();
 }
 
-// Bytes in the host's memory or in a device's.
+// Bytes in the host's memory or in a device's. If they are keys with values, the region knows where those lie too.
 struct region {
   static constexpr int pageable = -1;  // Also mapped files and managed memory: whatever the host must copy.
   static constexpr int pinned = -2;
 
+  struct attached_values {
+    std::byte* first;
+    int home;
+    std::size_t key_bytes;
+    std::size_t value_bytes;
+  };
+
   bool on_device() const { return home >= 0; }
-  region part(std::size_t offset, std::size_t length) const { return {first + offset, length, home}; }
+  region values() const { return {attached.first, of_values(bytes), attached.home}; }
+  std::size_t all_bytes() const { return bytes + of_values(bytes); }
+
+  region part(std::size_t offset, std::size_t length) const {
+    region result{first + offset, length, home, attached};
+    result.attached.first += of_values(offset);
+    return result;
+  }
+
+  std::size_t of_values(std::size_t of_keys) const { return of_keys / attached.key_bytes * attached.value_bytes; }
 
   std::byte* first;
   std::size_t bytes;
   int home;  // A device, or one of the two above.
+  attached_values attached{nullptr, pageable, 1, 0};
 };
 
+// The sizes of an item, or of a key and its value.
+struct item_layout {
+  std::size_t pair_bytes() const { return item_bytes + value_bytes; }
+  std::size_t alignment() const { return max(item_alignment, value_alignment); }
+
+  // `count` keys and their values in one piece of memory. Whichever are more strictly aligned come first.
+  region packed(std::byte* memory, count_t count, int home) const {
+    const bool values_first = value_alignment > item_alignment;
+    return {memory + (values_first ? count * value_bytes : 0),
+            count * item_bytes,
+            home,
+            {memory + (values_first ? 0 : count * item_bytes), home, item_bytes, value_bytes}};
+  }
+
+  std::size_t item_bytes;
+  std::size_t item_alignment;
+  std::size_t value_bytes = 0;
+  std::size_t value_alignment = 1;
+};
+
+// Of the keys alone.
 inline std::size_t total_bytes(const std::vector<region>& regions) {
   std::size_t bytes = 0;
   for (const region& one : regions) bytes += one.bytes;

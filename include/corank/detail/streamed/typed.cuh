@@ -47,45 +47,92 @@ struct compare_at {
   Compare compare;
 };
 
-template <class T, class Compare>
+// `Value` is no_value for items that are not keys with values.
+template <class T, class Value = no_value, class Compare>
 ordering ordering_of(Compare compare) {
-  static_assert(std::is_trivially_copyable_v<T>, "corank: streamed items are moved as bytes");
+  static_assert(std::is_trivially_copyable_v<T> && std::is_trivially_copyable_v<Value>,
+                "corank: streamed items are moved as bytes");
   const auto on_host = [=](const std::byte* a, const std::byte* b) mutable -> bool {
     const host_comparison watched;
     return compare(*reinterpret_cast<const T*>(a), *reinterpret_cast<const T*>(b));
   };
-  return detail::ordering_by(sizeof(T), alignof(T), on_host, compare_at<T, Compare>{compare});
+  return detail::ordering_by({sizeof(T), alignof(T), value_bytes<Value>, alignof(Value)}, on_host,
+                             compare_at<T, decltype(detail::on_device<T>(compare))>{detail::on_device<T>(compare)});
 }
 
-template <class T, class Compare>
+template <class T>
+T* items_of(const region& items) {
+  return reinterpret_cast<T*>(items.first);
+}
+
+template <class T, class Value = no_value, class Compare>
 step sort_step(Compare compare) {
-  return {true, [=](const execution& where, std::byte* items, const std::vector<count_t>& lengths, std::byte*) {
-            T* const first = reinterpret_cast<T*>(items);
-            corank::stable_sort(where, first, first + lengths[0], compare);
+  return {true, [=](const execution& where, const region& items, const std::vector<count_t>& lengths, const region&) {
+            T* const first = items_of<T>(items);
+            if constexpr (value_bytes<Value> > 0) {
+              corank::stable_sort_by_key(where, first, first + lengths[0], items_of<Value>(items.values()), compare);
+            } else {
+              corank::stable_sort(where, first, first + lengths[0], compare);
+            }
           }};
 }
 
 // For two runs only, which compiles in a fraction of the time.
-template <class T, class Compare>
+template <class T, class Value = no_value, class Compare>
 step merge_step(Compare compare) {
-  return {false, [=](const execution& where, std::byte* items, const std::vector<count_t>& lengths, std::byte* out) {
-            T* const a = reinterpret_cast<T*>(items);
+  return {false, [order = detail::on_device<T>(compare)](const execution& where, const region& items,
+                                                         const std::vector<count_t>& lengths, const region& out) {
+            T* const a = items_of<T>(items);
             T* const b = a + lengths[0];
-            corank::merge(where, a, b, b, b + lengths[1], reinterpret_cast<T*>(out), compare);
+            if constexpr (value_bytes<Value> > 0) {
+              Value* const values = items_of<Value>(items.values());
+              corank::merge_by_key(where, a, b, b, b + lengths[1], values, values + lengths[0], items_of<T>(out),
+                                   items_of<Value>(out.values()), order);
+            } else {
+              corank::merge(where, a, b, b, b + lengths[1], items_of<T>(out), order);
+            }
           }};
 }
 
-template <class T, class Compare>
+template <class It, class Compare>
+void merge_neighbours(const execution& where, It first, const std::vector<count_t>& lengths, It out, Compare compare) {
+  std::vector<std::pair<It, It>> runs;
+  for (const count_t length : lengths) {
+    runs.emplace_back(first, first + length);
+    first = first + length;
+  }
+  corank::multiway_merge(where, runs.begin(), runs.end(), out, compare);
+}
+
+template <class T, class Value = no_value, class Compare>
 step multiway_merge_step(Compare compare) {
-  return {false, [=](const execution& where, std::byte* items, const std::vector<count_t>& lengths, std::byte* out) {
-            std::vector<std::pair<T*, T*>> runs;
-            T* first = reinterpret_cast<T*>(items);
-            for (const count_t length : lengths) {
-              runs.emplace_back(first, first + length);
-              first += length;
+  using order_t = decltype(detail::on_device<T>(compare));
+  return {false, [order = detail::on_device<T>(compare)](const execution& where, const region& items,
+                                                         const std::vector<count_t>& lengths, const region& out) {
+            if constexpr (value_bytes<Value> > 0) {
+              const auto pairs_of = [](const region& keys) {
+                return keyed_range<T*, Value*>{items_of<T>(keys), items_of<Value>(keys.values())};
+              };
+              detail::merge_neighbours(where, pairs_of(items), lengths, pairs_of(out), by_key<order_t>{order});
+            } else {
+              detail::merge_neighbours(where, items_of<T>(items), lengths, items_of<T>(out), order);
             }
-            corank::multiway_merge(where, runs.begin(), runs.end(), reinterpret_cast<T*>(out), compare);
           }};
+}
+
+inline void require_apart(const call& call, const region& a, const region& b) {
+  call.require_apart(a.first, static_cast<count_t>(a.bytes), b.first, static_cast<count_t>(b.bytes));
+}
+
+template <class T, class Value>
+region with_values(const call& call, region keys, const char* name, const Value* values) {
+  if constexpr (value_bytes<Value> > 0) {
+    const std::size_t count = keys.bytes / sizeof(T);
+    call.require_array(name, values, static_cast<count_t>(count));
+    const region found = locate(call, values, count * sizeof(Value));
+    keys.attached = {found.first, found.home, sizeof(T), sizeof(Value)};
+  }
+  return keys;
 }
 
 template <class T>
@@ -106,27 +153,42 @@ std::vector<region> checked_runs(const call& call, Runs first, Runs last) {
   return runs;
 }
 
-template <class T>
-region checked_output(const call& call, T* out, count_t count, const std::vector<region>& inputs) {
-  call.require_array("the output", out, count);
-  for (const region& in : inputs) call.require_apart(out, count, in.first, static_cast<count_t>(in.bytes));
-  return locate(call, out, count * sizeof(T));
+template <class T, class Value>
+region checked_keys(const call& call, const char* name, const T* first, const T* last, const Value* values) {
+  return detail::with_values<T>(call, detail::checked_input(call, name, first, last), "a range of values", values);
 }
 
-template <class T, class Compare>
-T* merge_into(const call& call, const budget& limits, const step& merge, const std::vector<region>& runs, T* out,
-              Compare compare) {
+template <class T, class Value>
+region checked_output(const call& call, T* keys, Value* values, count_t count, const std::vector<region>& inputs) {
+  call.require_array("the output", keys, count);
+  for (const region& in : inputs) call.require_apart(keys, count, in.first, static_cast<count_t>(in.bytes));
+  const region out =
+      detail::with_values<T>(call, locate(call, keys, count * sizeof(T)), "the output of values", values);
+  require_apart(call, out, out.values());
+  for (const region& in : inputs) {
+    require_apart(call, out, in.values());
+    require_apart(call, out.values(), in);
+    require_apart(call, out.values(), in.values());
+  }
+  return out;
+}
+
+// Returns the number of items.
+template <class T, class Value, class Compare>
+count_t merge_into(const call& call, const budget& limits, const step& merge, const std::vector<region>& runs, T* out,
+                   Value* values_out, Compare compare) {
   const auto total = static_cast<count_t>(total_bytes(runs) / sizeof(T));
-  merge_streamed(call, limits.values(), detail::ordering_of<T>(compare), merge, runs,
-                 detail::checked_output(call, out, total, runs));
-  return out + total;
+  merge_streamed(call, limits.values(), detail::ordering_of<T, Value>(compare), merge, runs,
+                 detail::checked_output(call, out, values_out, total, runs));
+  return total;
 }
 
-template <class T, class Compare>
+template <class T, class Value = no_value, class Compare>
 void sort_into(const call& call, const budget_settings& settings, const region& in, const region& out,
                Compare compare) {
-  streamed_sorter(call, settings, detail::ordering_of<T>(compare), detail::sort_step<T>(compare),
-                  detail::multiway_merge_step<T>(compare))
+  require_apart(call, out, out.values());
+  streamed_sorter(call, settings, detail::ordering_of<T, Value>(compare), detail::sort_step<T, Value>(compare),
+                  detail::multiway_merge_step<T, Value>(compare))
       .run(in, out);
 }
 
