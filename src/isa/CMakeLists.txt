@@ -10,7 +10,7 @@ set(graphics arithmetic/half.cpp texture/queries.cpp texture/surface.cpp texture
 
 set(matrices matrix/fragment.cpp matrix/matrix_product.cpp matrix/matrix_tiles.cpp matrix/product_form.cpp
   matrix/quad_product.cpp matrix/tile_product.cpp matrix/warpgroup_product.cpp)
-set(tensors async/tensor_box.cpp async/tensor_copy.cpp async/tensor_map.cpp)
+set(tensors async/bulk_copy.cpp async/tensor_box.cpp async/tensor_copy.cpp async/tensor_map.cpp)
 set(blackwell matrix/tensor_memory.cpp matrix/tensor_memory_product.cpp)
 set(analyses analysis/dependent_launch.cpp analysis/polling.cpp analysis/positions.cpp analysis/striding_loops.cpp
   analysis/wait_loops.cpp)

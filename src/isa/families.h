@@ -13,6 +13,7 @@ Choice define_async_copy(Form& form);
 Choice define_async_store(Form& form);
 Choice define_atomic(Form& form);
 Choice define_bits(Form& form);
+Choice define_bulk_copy(Form& form);
 Choice define_bulk_store(Form& form);
 Choice define_carry(Form& form);
 Choice define_collective(Form& form);

@@ -4,7 +4,8 @@ drywarp_unite(drywarp_probes)
 target_include_directories(drywarp_probes PUBLIC .)
 target_compile_definitions(drywarp_probes PUBLIC DRYWARP_PROBES_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 
-drywarp_unit_test(isa USES probes rig SOURCES instructions_test.cpp later_targets_test.cpp replay_test.cpp)
+drywarp_unit_test(isa USES probes rig SOURCES instructions_test.cpp later_targets_test.cpp replay_test.cpp
+  tile_product_test.cpp)
 
 # The program must succeed, and print what the file `expected` holds.
 function(expect_output test program expected)

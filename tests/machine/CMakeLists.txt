@@ -7,4 +7,4 @@ add_dependencies(drywarp_rig drywarp_generator)
 
 drywarp_unit_test(machine USES rig SOURCES divergence_test.cpp idle_threads_test.cpp in_flight_test.cpp
   memory_test.cpp
-  regrouping_test.cpp scheduler_test.cpp tiering_test.cpp)
+  regrouping_test.cpp scheduler_test.cpp tensor_core_test.cpp tiering_test.cpp)

@@ -1,9 +1,9 @@
-// cp.async, the bulk copies, st.async and red.async. The handlers here are what InFlight runs in the end.
+// cp.async, and the groups that it and the bulk copies are waited for in. The handlers here are what InFlight runs in
+// the end.
 #include "isa/async/in_flight.h"
 #include "isa/async/mbarrier.h"
 #include "isa/families.h"
 #include "isa/lanewise.h"
-#include "isa/memory/atomic.h"
 
 namespace drywarp::isa {
 namespace {
@@ -11,13 +11,6 @@ namespace {
 using ptx::Modifier;
 using ptx::Space;
 using ptx::Storage;
-
-constexpr size_t bulk_alignment = 16;
-
-std::byte* resolve_source(const Operation& operation, const Warp& warp, unsigned lane, size_t index, Space space,
-                          size_t size, size_t alignment) {
-  return resolve(operation, warp, lane, {space, lane_address(operation, warp, index, space, lane)}, size, alignment);
-}
 
 // Sources: [shared], [global], Size, and with `Partial` how many bytes are read; zeros make up the rest.
 template <size_t Size, bool Partial>
@@ -50,6 +43,22 @@ void for_each_small_copy(const Operation& operation, const Warp& warp, Mask acti
     if (is_usual(to, from) && is_usual(to, from + run - Size))
       return visit(shared + int32_t(to), reinterpret_cast<const std::byte*>(from + backing), run, run);
   }
+  if (active == all_lanes) {
+    uint64_t any_bits = 0, outside = 0;  // the second in its sign
+    for (unsigned lane = 0; lane < warp_size; ++lane) {
+      const uint64_t from = sources[lane] + from_offset;
+      any_bits |=
+          (targets[lane] + to_offset) | from | (bytes_read<Size, Partial>(operation, warp, lane) != Size ? 1 : 0);
+      outside |= (from - start) | (size - Size - (from - start));
+    }
+    if (any_bits % Size == 0 && int64_t(outside) >= 0) {
+#pragma GCC unroll 4
+      for (unsigned lane = 0; lane < warp_size; ++lane)
+        visit(shared + int32_t(targets[lane] + to_offset),
+              reinterpret_cast<const std::byte*>(sources[lane] + from_offset + backing), Size, Size);
+      return;
+    }
+  }
   for_each_lane(active, [&](unsigned lane) {
     const uint64_t to = targets[lane] + to_offset;
     const uint64_t from = sources[lane] + from_offset;
@@ -61,16 +70,15 @@ void for_each_small_copy(const Operation& operation, const Warp& warp, Mask acti
   });
 }
 
-// Much quicker than going by the description.
+// Much quicker than going by the description. Touching a source would wait for it, so only each new page is touched.
 template <size_t Size, bool Partial>
 void issue_small(const Operation& operation, Warp& warp, Mask active) {
+  PageToucher sources;
   for_each_small_copy<Size, Partial>(operation, warp, active,
-                                     [](std::byte* to, const std::byte* from, size_t size, size_t /*read*/) {
-                                       for (size_t at = 0; at < size; at += 64) __builtin_prefetch(from + at);
-                                       for (const size_t at : {size_t{0}, size - Size}) {
-                                         touch(to + at);
-                                         touch(from + at);
-                                       }
+                                     [&](std::byte* to, const std::byte* from, size_t size, size_t /*read*/) {
+                                       touch(to + size - Size);
+                                       if (size != Size) touch(to);
+                                       sources.reach(from, size);
                                      });
   warp.block->in_flight->issue(operation, warp, active);
 }
@@ -114,69 +122,6 @@ void increment_and_issue(const Operation& operation, Warp& warp, Mask active) {
   warp.block->in_flight->issue(operation, warp, active);
 }
 
-// The options are the Reduction, or null for a plain copy.
-void transfer(const Operation& operation, std::byte* to, const std::byte* from, size_t size, bool global) {
-  const auto* reduction = reinterpret_cast<const Reduction*>(operation.options);
-  if (reduction == nullptr) {
-    std::memmove(to, from, size);
-    return;
-  }
-  for (size_t at = 0; at < size; at += reduction->size) reduction->apply(to + at, from + at, global);
-}
-
-// Sources: [to], [from], size, then for a copy to shared memory [mbarrier], and with `Multicast` a mask of ranks.
-// This lists the bytes at one of the addresses.
-template <size_t Index, bool Multicast>
-void list_bulk(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
-  const Space space = operation.instruction->spaces[Index == 1 ? 1 : 0];
-  for_each_lane(active, [&](unsigned lane) {
-    const uint32_t size = operation.source<uint32_t>(warp, 2)[lane];
-    const SpaceAddress where{space, lane_address(operation, warp, Index, space, lane)};
-    if (size % bulk_alignment != 0) raise({FaultKind::illegal_instruction, &operation, lane, where.address});
-    if (size >> cluster_rank_shift != 0) raise({FaultKind::illegal_address, &operation, lane, where.address});
-    for_each_lane(Multicast ? uint16_t(operation.source<uint32_t>(warp, 4)[lane]) : 1, [&](unsigned rank) {
-      visit({lane, to_generic(Multicast ? in_block(where, rank) : where, warp.grid()),
-             Index == 3 ? uint32_t{sizeof(Mbarrier)} : size});
-    });
-  });
-}
-
-template <bool Multicast>
-void copy_bulk(const Operation& operation, Warp& warp, Mask active) {
-  const auto& spaces = operation.instruction->spaces;
-  const bool to_global = spaces[0] == Space::global;
-  for_each_lane(active, [&](unsigned lane) {
-    const uint32_t size = operation.source<uint32_t>(warp, 2)[lane];
-    if (size == 0) return;
-    const std::byte* from = warp.block->in_flight->staged();
-    if (from == nullptr) from = resolve_source(operation, warp, lane, 1, spaces[1], size, bulk_alignment);
-    list_bulk<0, Multicast>(operation, warp, lane_bit(lane), [&](Stretch to) {
-      std::byte* target = resolve(operation, warp, lane, {Space::generic, to.address}, size, bulk_alignment, true);
-      transfer(operation, target, from, size, to_global);
-    });
-    list_bulk<3, Multicast>(operation, warp, to_global ? 0 : lane_bit(lane), [&](Stretch barrier) {
-      Mbarrier::find(operation, warp, lane, {Space::generic, barrier.address}).complete_bytes(size);
-    });
-  });
-}
-
-// Sources: [to], the values, [mbarrier].
-template <class T>
-void store_and_signal(const Operation& operation, Warp& warp, Mask active) {
-  const Space space = operation.instruction->space();
-  const size_t count = operation.instruction->sources.size() - 2;
-  const size_t size = count * sizeof(T);
-  for_each_lane(active, [&](unsigned lane) {
-    Mbarrier& barrier = Mbarrier::find(operation, warp, lane, count + 1, space);
-    std::byte* to = resolve_source(operation, warp, lane, 0, space, size, size);
-    for (size_t index = 0; index < count; ++index) {
-      const auto* value = reinterpret_cast<const std::byte*>(&operation.source<T>(warp, 1 + index)[lane]);
-      transfer(operation, to + index * sizeof(T), value, sizeof(T), false);
-    }
-    barrier.complete_bytes(size);
-  });
-}
-
 template <size_t Size, bool Partial>
 Definition small_copy() {
   Access from{.address = 1,
@@ -209,50 +154,6 @@ Choice define_small(Form& form, bool has_policy) {
     case 16: return partial ? small_copy<16, true>() : small_copy<16, false>();
     default: return std::nullopt;
   }
-}
-
-// Makes the write a reduction. False if there is none such.
-bool reduce_by(Form& form, Definition& definition, Access& write) {
-  definition.options = reinterpret_cast<uintptr_t>(take_reduction(form));
-  write.update = Access::Update::combine;
-  write.ordering.order = Order::relaxed;
-  return definition.options != 0;
-}
-
-template <bool Multicast>
-Choice define_bulk_copy(Form& form, Space to_space, Space from_space) {
-  const bool to_global = to_space == Space::global;
-  if (!form.take(to_global ? Modifier::bulk_group : Modifier::mbarrier_complete_tx_bytes)) return std::nullopt;
-  const auto access = [](uint8_t address, Space space, Footprint footprint) {
-    return Access{.address = address,
-                  .space = space,
-                  .data = Access::Data::copy,
-                  .reads = address == 1,
-                  .writes = address == 0,
-                  .ordering = {.proxy = Proxy::async},
-                  .size = bulk_alignment,
-                  .element_size = bulk_alignment,
-                  .footprint = footprint};
-  };
-  Definition definition{
-      copy_bulk<Multicast>, {}, {address_storage(to_space), address_storage(from_space), Storage::word}};
-  std::vector<Access>& accesses = definition.description.accesses;
-  accesses = {access(1, from_space, list_bulk<1, false>), access(0, to_space, list_bulk<0, Multicast>)};
-  if (form.take(Modifier::reduce) && !reduce_by(form, definition, accesses[1])) return std::nullopt;
-  if (to_global) return issued_later(std::move(definition), Completion::bulk_group);
-  definition.sources.insert(definition.sources.end(), Multicast ? 2 : 1, Storage::word);
-  accesses.emplace_back(signal_of(3, to_space, completion_signal)).footprint = list_bulk<3, Multicast>;
-  return issued_later(std::move(definition), Completion::mbarrier);
-}
-
-Choice define_bulk(Form& form) {
-  if (form.take(Modifier::tensor)) return define_tensor_copy(form);
-  if (form.take(Modifier::prefetch) && form.take(Modifier::l2))
-    return Definition{.run = do_nothing, .sources = {Storage::double_word, Storage::word}, .description = {Unit::none}};
-  const auto& spaces = form.instruction().spaces;
-  if (spaces.size() != 2) return std::nullopt;
-  const bool multicasts = spaces[0] != Space::global && form.take(Modifier::multicast_cluster);
-  return (multicasts ? define_bulk_copy<true> : define_bulk_copy<false>)(form, spaces[0], spaces[1]);
 }
 
 template <Completion Kind>
@@ -291,29 +192,14 @@ Choice define_async_copy(Form& form) {
     return control;
   if (form.take(Modifier::mbarrier) && form.take(Modifier::arrive)) return define_arrival(form);
   const bool has_policy = form.take(Modifier::l2_cache_hint);
-  Choice definition = bulk ? define_bulk(form) : define_small(form, has_policy);
-  if (definition && has_policy) definition->sources.push_back(Storage::double_word);
-  return definition;
-}
-
-Choice define_async_store(Form& form) {
-  const unsigned size = ptx::size_of(form.type()), count = take_vector_size(form);
-  if (!form.take(Modifier::async_) || !form.take(Modifier::mbarrier_complete_tx_bytes) || (size != 4 && size != 8)) {
-    return std::nullopt;
+  Choice definition = !bulk                         ? define_small(form, has_policy)
+                      : form.take(Modifier::tensor) ? define_tensor_copy(form)
+                                                    : define_bulk_copy(form);
+  if (definition && has_policy) {
+    std::vector<Storage>& sources = definition->sources;
+    sources.insert(sources.end() - form.instruction().has(Modifier::cp_mask), Storage::double_word);
   }
-  const Space space = form.instruction().space();
-  Definition definition{
-      size == 4 ? store_and_signal<uint32_t> : store_and_signal<uint64_t>, {}, {address_storage(space)}};
-  definition.sources.insert(definition.sources.end(), count, ptx::storage_of(form.type()));
-  definition.sources.push_back(address_storage(space));
-  Access write{.space = space,
-               .writes = true,
-               .ordering = take_ordering(form),
-               .size = count * size,
-               .element_size = count * size};
-  if (form.opcode() == ptx::Opcode::red && !reduce_by(form, definition, write)) return std::nullopt;
-  definition.description.accesses = {write, signal_of(uint8_t(count + 1), space, completion_signal)};
-  return issued_later(std::move(definition), Completion::mbarrier);
+  return definition;
 }
 
 }  // namespace drywarp::isa

@@ -24,9 +24,11 @@ std::byte* resolve(const Operation& operation, const Warp& warp, const Access& a
 
 void test_and_issue(const Operation& operation, Warp& warp, Mask active) {
   for (const Access& access : operation.definition->description.accesses) {
+    PageToucher pages;
     for_each_stretch(access, operation, warp, active, [&](Stretch stretch) {
       if (stretch.size == 0) return;
       const std::byte* memory = resolve(operation, warp, access, stretch);
+      if (access.space == ptx::Space::global) return pages.reach(memory, stretch.size);
       touch(memory);
       touch(memory + stretch.size - 1);
     });
@@ -154,7 +156,8 @@ void InFlight::stage(Entry& entry) {
 void InFlight::advance(const Mbarrier& barrier) {
   const bool phase = barrier.phase();
   for (size_t at = 0; at < entries_.size() && barrier.phase() == phase; ++at) {
-    if (std::ranges::count(entries_[at]->barriers, reinterpret_cast<const std::byte*>(&barrier)) != 0)
+    const bool is_too_young = entries_[at]->kind == Completion::pipeline && entries_[at]->turn == turn_;
+    if (!is_too_young && std::ranges::count(entries_[at]->barriers, reinterpret_cast<const std::byte*>(&barrier)) != 0)
       complete(*entries_[at]);
   }
   remove_completed();

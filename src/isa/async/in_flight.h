@@ -41,7 +41,8 @@ class InFlight {
   void wait(const Warp& warp, Mask lanes, Completion kind, uint32_t kept, bool only_reads = false);
   // The same for a warp's wgmma, and with each the one that the other warps of its warpgroup have issued.
   void wait_for_warpgroup(const Warp& warp, uint32_t kept);
-  // Completes the operations that signal the barrier, until it is in its next phase.
+  // Completes the operations that signal the barrier, until it is in its next phase. A tcgen05.commit
+  // takes a turn: kernels count on all their warps seeing a phase in the time that a product takes.
   void advance(const Mbarrier& barrier);
   // The cluster has had a turn and has not ended. A card gets there without any wait too, so the old ones complete.
   void let_time_pass();

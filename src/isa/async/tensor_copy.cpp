@@ -140,6 +140,13 @@ class SharedChunks {
     const uint32_t plain = run * pitch_ + index * chunk;
     return plain ^ swizzle_.flipped_bits(start_ + plain);
   }
+  // Fills a whole run, unless that takes more than moving its chunks. A swizzled one lies within one line.
+  bool copy_run(std::byte* shared, const std::byte* from, uint32_t run, uint32_t size) const {
+    const uint32_t first = run * pitch_, flipped = swizzle_.flipped_bits(start_ + first);
+    if (flips_ || (swizzle_.span != chunk && size > swizzle_.span)) return false;
+    for (uint32_t at = 0; at < size; at += chunk) std::memcpy(shared + ((first + at) ^ flipped), from + at, chunk);
+    return true;
+  }
   // Copies a chunk to or from that offset.
   void copy(std::byte* to, const std::byte* from, uint32_t offset) const {
     std::array<uint64_t, 2> halves;
@@ -181,6 +188,7 @@ void load_box(const Operation& operation, Warp& warp, Mask active) {
       const std::byte* inside =
           run.first == run.end ? nullptr
                                : copy.find({ptx::Space::global, run.address + run.first}, run.end - run.first, false);
+      if (!converts && run.end - run.first == run_size && chunks.copy_run(shared, inside, run.index, run_size)) return;
       for (uint32_t at = 0, index = 0; at < run_size; at += step, ++index) {
         const uint32_t offset = chunks.offset(run.index, index);
         if (!converts && at >= run.first && at + chunk <= run.end) [[likely]] {

@@ -1,6 +1,7 @@
 // Lays out fragments, and moves them between registers and memory: wmma.load and wmma.store.
 #include "isa/matrix/fragment.h"
 
+#include "isa/matrix/core_matrix.h"
 #include "isa/memory/address.h"
 #include "isa/types.h"
 
@@ -29,19 +30,35 @@ bool is_by_lines(const Transfer& options, const Fragment& fragment) {
   return options.column_major == fragment.is_transposed();
 }
 
-// All lanes give the same address and stride. The sources are [address], what is stored, and the stride.
+// Where a fragment lies in memory. All lanes give the same address and stride; the sources are [address], what is
+// stored, and the stride.
+struct Runs {
+  SpaceAddress start;
+  uint64_t pitch;  // in bytes, as is the size
+  uint32_t size;
+  unsigned count;
+
+  Runs(const Operation& operation, const Warp& warp, unsigned leader) {
+    const auto options = options_of<Transfer>(operation);
+    const Fragment fragment = options.fragment();
+    const bool by_lines = is_by_lines(options, fragment);
+    const unsigned length = by_lines ? fragment.line_length() : fragment.lines();
+    const Space space = operation.instruction->space();
+    start = {space, lane_address(operation, warp, 0, space, leader)};
+    const uint64_t stride = options.has_stride
+                                ? operation.source<uint32_t>(warp, operation.definition->sources.size() - 1)[leader]
+                                : length;
+    pitch = stride * fragment.element_bits() / 8;
+    size = length * fragment.element_bits() / 8;
+    count = by_lines ? fragment.lines() : fragment.line_length();
+  }
+};
+
 void list_runs(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
-  const auto options = options_of<Transfer>(operation);
-  const Fragment fragment = options.fragment();
-  const Space space = operation.instruction->space();
-  const unsigned leader = first_lane(active), bits = fragment.element_bits();
-  const bool by_lines = is_by_lines(options, fragment);
-  const unsigned length = by_lines ? fragment.line_length() : fragment.lines();
-  const uint64_t stride =
-      options.has_stride ? operation.source<uint32_t>(warp, operation.definition->sources.size() - 1)[leader] : length;
-  const uint64_t start = lane_address(operation, warp, 0, space, leader);
-  for (unsigned run = 0; run < (by_lines ? fragment.lines() : fragment.line_length()); ++run)
-    visit({leader, to_generic({space, start + run * stride * bits / 8}, warp.grid()), length * bits / 8});
+  const Runs runs(operation, warp, first_lane(active));
+  for (unsigned run = 0; run < runs.count; ++run)
+    visit({first_lane(active), to_generic({runs.start.space, runs.start.address + run * runs.pitch}, warp.grid()),
+           runs.size});
 }
 
 template <class Element, bool Stores>
@@ -75,9 +92,50 @@ void transfer(const Operation& operation, Warp& warp, Mask active) {
   }
 }
 
+// For A and B, whose registers are core matrices: memory holds their lines, or for 16 bits those of their transposes.
+struct CoreMatrixLoad {
+  struct Place {
+    uint8_t run, byte;
+  };
+  std::vector<Place> places;  // of each register that repeats no other
+  bool transposes = false;
+};
+
 template <class Element>
-Handler transferrer(bool stores) {
-  return stores ? transfer<Element, true> : transfer<Element, false>;
+void load_core_matrices(const Operation& operation, Warp& warp, Mask active) {
+  const Runs runs(operation, warp, first_lane(active));
+  const uint64_t extent = (runs.count - 1) * runs.pitch + runs.size;
+  if (active != all_lanes || extent >> cluster_rank_shift != 0 || runs.pitch % sizeof(Element) != 0)
+    return transfer<Element, false>(operation, warp, active);
+  const std::byte* start = resolve(operation, warp, 0, runs.start, extent, sizeof(Element));
+  const auto& load = details_of<CoreMatrixLoad>(operation);
+  const size_t count = load.places.size(), registers = options_of<Transfer>(operation).registers, pitch = runs.pitch;
+  for (size_t reg = 0; reg < count; ++reg) {
+    const std::byte* first = start + load.places[reg].run * pitch + load.places[reg].byte;
+    CoreMatrix matrix;
+#pragma GCC unroll 8
+    for (size_t line = 0; line < 8; ++line) std::memcpy(&matrix[4 * line], first + line * pitch, line_size);
+    if (load.transposes) transpose_halves(matrix);
+    for (size_t repeat = reg; repeat < registers; repeat += count) operation.result<uint32_t>(warp, repeat) = matrix;
+  }
+}
+
+template <class Element>
+void choose_transfer(Definition& definition, const Transfer& options, bool stores) {
+  const Fragment fragment = options.fragment();
+  const bool by_lines = is_by_lines(options, fragment);
+  definition.run = stores ? transfer<Element, true> : transfer<Element, false>;
+  if constexpr (sizeof(Element) <= 4) {
+    if (stores || options.role == Role::accumulator || (!by_lines && sizeof(Element) != 2)) return;
+    CoreMatrixLoad load{.transposes = !by_lines};
+    for (unsigned reg = 0; reg < fragment.registers(); ++reg) {
+      const auto [line, along] = fragment.origin(reg);
+      load.places.push_back(
+          {uint8_t(by_lines ? line : along), uint8_t((by_lines ? along : line) * fragment.element_bits() / 8)});
+    }
+    definition.run = fastest<load_core_matrices<Element>>();
+    definition.details = std::make_shared<CoreMatrixLoad>(load);
+  }
 }
 
 Choice define_transfer(Form& form) {
@@ -101,9 +159,9 @@ Choice define_transfer(Form& form) {
   operands.insert(operands.end(), registers, fragment.storage());
   const bool has_stride = form.instruction().sources.size() > definition.sources.size();
   if (has_stride) definition.sources.push_back(Storage::word);
-  definition.options =
-      pack_options(Transfer{uint8_t(shape->m), uint8_t(shape->n), uint8_t(shape->k), role, uint8_t(info(type).bits),
-                            layout == Modifier::col, has_stride, uint8_t(registers)});
+  const Transfer options{uint8_t(shape->m),        uint8_t(shape->n),       uint8_t(shape->k), role,
+                         uint8_t(info(type).bits), layout == Modifier::col, has_stride,        uint8_t(registers)};
+  definition.options = pack_options(options);
   definition.description = {.unit = Unit::memory,
                             .accesses = {{.space = form.instruction().space(),
                                           .data = Access::Data::other,
@@ -113,10 +171,10 @@ Choice define_transfer(Form& form) {
                                           .element_size = ptx::size_of(type),
                                           .footprint = list_runs}}};
   switch (8 * ptx::size_of(type)) {
-    case 8: definition.run = transferrer<uint8_t>(stores); break;
-    case 16: definition.run = transferrer<uint16_t>(stores); break;
-    case 32: definition.run = transferrer<uint32_t>(stores); break;
-    default: definition.run = transferrer<uint64_t>(stores);
+    case 8: choose_transfer<uint8_t>(definition, options, stores); break;
+    case 16: choose_transfer<uint16_t>(definition, options, stores); break;
+    case 32: choose_transfer<uint32_t>(definition, options, stores); break;
+    default: choose_transfer<uint64_t>(definition, options, stores);
   }
   return definition;
 }

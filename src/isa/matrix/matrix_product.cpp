@@ -30,6 +30,7 @@ struct RegisterGrid {
 // A card computes the shape m8n32 as the transpose of m32n8, so `rows` may be of B.
 struct WarpProduct {
   ProductForm form;
+  Multiplier multiplier;
   RegisterGrid rows, columns, c, d;
   unsigned row_tiles = 1, column_tiles = 1;
   unsigned steps = 1;  // each has the form's depth, and rounds
@@ -115,7 +116,7 @@ void multiply_fragments(const Operation& operation, Warp& warp, Mask active) {
       TileRows rows = operands.rows(row_tile, step);
       rows.scales = row_scales.data();
       rows.sparse_indices = indices.data();
-      const TileProduct tiles(form, rows, warp.grid());
+      const TileProduct tiles(product.multiplier, rows, warp.grid());
       for (unsigned tile = 0; tile < product.column_tiles; ++tile) {
         TileColumns columns = operands.columns(tile, step);
         columns.scales = column_scales.data();
@@ -140,7 +141,7 @@ void multiply_one_tile(const Operation& operation, Warp& warp, Mask active) {
     c[reg] = in(sources[6 + reg]);
     d[reg] = in(operation.results[reg]);
   }
-  TileProduct(details_of<WarpProduct>(operation).form, rows, warp.grid())
+  TileProduct(details_of<WarpProduct>(operation).multiplier, rows, warp.grid())
       .multiply({{in(sources[4]), in(sources[5])}}, c, d);
 }
 
@@ -243,6 +244,7 @@ Choice define_warp_product(Form& form, ptx::MatrixShape shape, std::span<const T
   if (is_plain && is_one_tile && form.opcode() == ptx::Opcode::mma && arithmetic.depth == 2 &&
       arithmetic.c == arithmetic.d)
     definition.run = arithmetic.d == Type::f16 ? multiply_one_tile<2> : multiply_one_tile<4>;
+  product->multiplier = Multiplier(arithmetic);
   definition.details = std::make_shared<WarpProduct>(*product);
   return definition;
 }

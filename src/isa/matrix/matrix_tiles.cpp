@@ -21,12 +21,12 @@ using ByteMatrices = std::array<std::array<uint8_t, line_size>, warp_size>;
 // Lane 8i + r gives the address of line r of matrix i.
 Mask line_lanes(unsigned matrices) { return all_lanes >> (warp_size - 8 * matrices); }
 
-// Calls `visit(lane, memory)`.
+// Calls `visit(lane, memory)`, which may write over the addresses.
 template <class Visit>
 void for_each_line(const Operation& operation, const Warp& warp, Mask active, unsigned matrices, Visit visit) {
   const ptx::Space space = operation.instruction->space();
   if (space == ptx::Space::shared && active == all_lanes) {
-    const auto& addresses = operation.source<uint32_t>(warp, 0);
+    const Lanes<uint32_t> addresses = operation.source<uint32_t>(warp, 0);
     const auto offset = uint32_t(operation.offset(0));
     uint32_t any_bits = 0;
     for (const uint32_t address : addresses) any_bits |= address + offset;
@@ -40,10 +40,12 @@ void for_each_line(const Operation& operation, const Warp& warp, Mask active, un
       return;
     }
   }
+  Lanes<std::byte*> lines;
   for_each_lane(active & line_lanes(matrices), [&](unsigned lane) {
     const SpaceAddress where{space, lane_address(operation, warp, 0, space, lane)};
-    visit(lane, resolve(operation, warp, lane, where, line_size, line_size));
+    lines[lane] = resolve(operation, warp, lane, where, line_size, line_size);
   });
+  for_each_lane(active & line_lanes(matrices), [&](unsigned lane) { visit(lane, lines[lane]); });
 }
 
 void* line_in(Matrices& matrices, size_t lane) { return &matrices[lane / 8][lane % 8 * 4]; }
@@ -83,6 +85,20 @@ void load_matrices(const Operation& operation, Warp& warp, Mask active) {
     if (tiles.transposed == Tiles::Transposed::by_halves) transpose_halves(matrices[index]);
     write_lanes(operation.result<uint32_t>(warp, index), matrices[index], active);
   }
+}
+
+// The same for the plain forms, straight into the registers.
+template <bool Transposes>
+void load_plain_matrices(const Operation& operation, Warp& warp, Mask active) {
+  if (active != all_lanes) return load_matrices(operation, warp, active);
+  const unsigned count = options_of<Tiles>(operation).count;
+  std::array<uint32_t*, 4> results;
+  for (unsigned index = 0; index < count; ++index) results[index] = operation.result<uint32_t>(warp, index).data();
+  for_each_line(operation, warp, active, count, [&](unsigned lane, const std::byte* memory) {
+    std::memcpy(results[lane / 8] + lane % 8 * 4, memory, line_size);
+  });
+  for (unsigned index = 0; Transposes && index < count; ++index)
+    transpose_halves(operation.result<uint32_t>(warp, index));
 }
 
 void store_matrices(const Operation& operation, Warp& warp, Mask active) {
@@ -146,6 +162,10 @@ Choice define_tiles(Form& form) {
                         {},
                         {address_storage(form.instruction().space())},
                         pack_options(*tiles)};
+  const bool is_plain = !stores && form.type() == ptx::Type::b16;
+  if (is_plain)
+    definition.run = tiles->transposed == Tiles::Transposed::no ? fastest<load_plain_matrices<false>>()
+                                                                : fastest<load_plain_matrices<true>>();
   auto& operands = stores ? definition.sources : definition.results;
   operands.insert(operands.end(), tiles->count, Storage::word);
   definition.description = {.unit = Unit::memory,

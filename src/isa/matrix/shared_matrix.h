@@ -36,6 +36,29 @@ class SharedMatrix {
     });
   }
 
+  // Those of the first `tiles` eights of lines, with `depth` for each.
+  void read_tiles(const std::byte* shared, unsigned tiles, unsigned depth, CoreMatrix* matrices) const {
+    // Usually the swizzle repeats from each eight to the next.
+    const bool repeats = element_size_ == 0 && start_ + tiles * stride_ + depth * leading_ < address_mask - 1024 &&
+                         swizzle_.flipped_bits(stride_) == 0 && (stride_ % 128 == 0 || swizzle_.span == line_size);
+    const uint32_t stride = stride_;
+    for (unsigned part = 0; part < depth; ++part) {
+      std::array<uint32_t, 8> lines{};
+      if (repeats)
+        for_each_piece(0, part, [&, at = 0](uint32_t address, size_t /*size*/) mutable { lines[at++] = address; });
+      for (unsigned tile = 0; tile < tiles; ++tile) {
+        CoreMatrix& matrix = matrices[tile * depth + part];
+        if (!repeats) {
+          read(shared, 8 * tile, part, matrix);
+          continue;
+        }
+#pragma GCC unroll 8
+        for (size_t line = 0; line < 8; ++line)
+          std::memcpy(&matrix[4 * line], shared + size_t{tile} * stride + lines[line], line_size);
+      }
+    }
+  }
+
   // Calls `visit(address, size)` for the bytes of that core matrix, in the order of memory's own lines.
   template <class Visit>
   void for_each_piece(unsigned first_line, unsigned part, Visit visit) const {

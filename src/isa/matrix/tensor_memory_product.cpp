@@ -74,10 +74,11 @@ class BlockProduct {
   void run() const {
     alignas(64) ColumnTiles b;
     read_columns(b);
+    const Multiplier multiplier(form_);
     for (unsigned block = 0; block < issued_.blocks(); ++block) {
       for (unsigned lane = sums_.lane; lane < TensorMemory::lanes;
            lane += uses_half_of_lanes() ? 2 * tile_rows : tile_rows)
-        multiply_rows(block, lane, b);
+        multiply_rows(block, lane, b, multiplier);
     }
   }
 
@@ -177,7 +178,7 @@ class BlockProduct {
     return indices;
   }
 
-  void multiply_rows(unsigned block, unsigned lane, const ColumnTiles& b) const {
+  void multiply_rows(unsigned block, unsigned lane, const ColumnTiles& b, const Multiplier& multiplier) const {
     const TensorMemory& memory = operands_.memory_of(first_rank_ + block);
     const unsigned first_row = uses_half_of_lanes() ? lane / 32 * tile_rows : lane % rows_;
     const uint32_t signs = form_.d != Type::s32 && bits(13, 1) != bits(14, 1) ? form_.a.sign_bits() : 0;
@@ -199,7 +200,7 @@ class BlockProduct {
     rows.scales = row_scales.data();
     rows.sparse_indices = indices.data();
 
-    const TileProduct product(form_, rows, warp_.grid());
+    const TileProduct product(multiplier, rows, warp_.grid());
     const unsigned count = columns_ / column_groups(), first_column = column_groups() == 1 ? 0 : lane / rows_ * count;
     const unsigned mask_source = issued_.descriptor_source() + 1 + block * 4 + lane / 32;
     const auto kept_rows = uint16_t(issued_.mask_words != 0 ? operands_.word(mask_source) >> lane % 32 : 0);

@@ -152,13 +152,14 @@ TileSums zero_sums() {
   return {&zeros, &zeros, &zeros, &zeros};
 }
 
-TileProduct::TileProduct(const ProductForm& form, const TileRows& rows, const Grid& grid) : form_(form), rows_(rows) {
+Multiplier::Multiplier(const ProductForm& product) : form(product) {
   const unsigned lanes = vector_lanes_in_use();
   const bool is_rare =
       form.a.bits == 1 || form.c != form.d || (form.is_sparse && form.summation == Summation::as_halves);
   if (lanes == 0 || is_rare) return;
-  vectors_ = (lanes == 16 ? vector_product<16> : vector_product<8>)(grid.sums_exactly && form.d != Type::s32);
-  form.is_sparse ? decode_sparse() : vectors_.decode(form, rows, decoded_);
+  const auto choose = lanes == 16 ? vector_product<16> : vector_product<8>;
+  exact_ = choose(form, true);
+  fast_ = choose(form, false);
 }
 
 // Fills in the zeros. A card also takes indices that the manual forbids, which are left to the definition.

@@ -20,6 +20,7 @@ struct ElementFormat {
 
   // The bits that negate all elements of a word.
   uint32_t sign_bits() const;
+  bool operator==(const ElementFormat&) const = default;
 };
 
 // The products are exact. They and the accumulator are truncated some bits below the largest exponent among them, and
@@ -43,6 +44,7 @@ struct ProductForm {
   unsigned dense_depth() const { return is_sparse ? 2 * depth : depth; }
   // What one index of a sparse matrix stands for.
   unsigned sparse_unit_bits() const { return a.bits < 16 ? 8 : 16; }
+  bool operator==(const ProductForm&) const = default;
 };
 
 using LineScales = std::array<float, 4>;
@@ -81,17 +83,35 @@ struct VectorProduct {
 
 // Those that are not exact sum reals by the host's FMA.
 template <unsigned VectorLanes>
-VectorProduct vector_product(bool is_exact);
+VectorProduct vector_product(ProductForm form, bool is_exact);
 template <>
-VectorProduct vector_product<8>(bool is_exact);
+VectorProduct vector_product<8>(ProductForm form, bool is_exact);
 template <>
-VectorProduct vector_product<16>(bool is_exact);
+VectorProduct vector_product<16>(ProductForm form, bool is_exact);
+
+// A form with the code that serves it, which takes a while to choose.
+class Multiplier {
+ public:
+  Multiplier() = default;
+  explicit Multiplier(const ProductForm& product);
+
+  // Its members are null where there is only the definition.
+  const VectorProduct& vectors_for(const Grid& grid) const { return grid.sums_exactly ? exact_ : fast_; }
+
+  ProductForm form;
+
+ private:
+  VectorProduct exact_{}, fast_{};
+};
 
 // Multiplies the same rows by one tile of columns after another. It has no destructor, so a fault may leave by a jump.
 class TileProduct {
  public:
   // Both must outlive it, and the rows must stay as they are.
-  TileProduct(const ProductForm& form, const TileRows& rows, const Grid& grid);
+  TileProduct(const Multiplier& multiplier, const TileRows& rows, const Grid& grid)
+      : form_(multiplier.form), rows_(rows), vectors_(multiplier.vectors_for(grid)) {
+    if (vectors_.decode != nullptr) form_.is_sparse ? decode_sparse() : vectors_.decode(form_, rows, decoded_);
+  }
 
   // `d` may be any of the operands.
   void multiply(const TileColumns& columns, const TileSums& c, const TileSums& d) const {
@@ -105,7 +125,7 @@ class TileProduct {
 
   const ProductForm& form_;
   const TileRows& rows_;
-  VectorProduct vectors_{};
+  VectorProduct vectors_;
   DecodedRows decoded_;
 };
 

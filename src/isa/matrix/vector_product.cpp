@@ -42,7 +42,9 @@ void unrolled(Visit visit) {
 Floats to_floats(Ints values) { return __builtin_convertvector(values, Floats); }
 Ints truncated(Floats values) { return __builtin_convertvector(values, Ints); }
 
-unsigned pairs_of(const ProductForm& form) { return (form.dense_depth() * 16 + form.a.bits - 1) / form.a.bits; }
+unsigned pairs_of(const ProductForm& form) {
+  return (form.dense_depth() * 16 + form.a.bits - 1) >> std::countr_zero(form.a.bits);
+}
 
 // Makes numbers of the words of A or B, which `Source` gives as `words(part, vector)`. They go to
 // `put(pair, vector, numbers)`, with the pairs from the low bits of all parts first.
@@ -74,7 +76,7 @@ void decode_words(ElementFormat format, unsigned depth, unsigned vectors, Source
   if (!real) {
     const int32_t mask = format.type == Type::s8 || format.type == Type::s4 ? -1 : (1 << bits) - 1;
     const auto value = [=](Words at_top) { return to_floats(Ints(at_top) >> unused & mask); };
-    return for_each_pair(16 / bits,
+    return for_each_pair(16 >> std::countr_zero(bits),
                          [=](Words two) { return FloatPair{value(two << unused), value(two << (unused - bits))}; });
   }
   // Through f16, into which each fits but for the bias.
@@ -83,7 +85,7 @@ void decode_words(ElementFormat format, unsigned depth, unsigned vectors, Source
   const auto magnitude_mask = uint16_t(real->nan() << (16 - own_bits));
   const auto nan = uint16_t(format.type == Type::e4m3 ? magnitude_mask : 0xffff);
   const auto rebias = float(1 << (15 - real->bias()));
-  for_each_pair(16 / bits, [=](Words two) {
+  for_each_pair(16 >> std::countr_zero(bits), [=](Words two) {
     const Halves at_top = Halves(two << unused >> 16 | two >> bits << unused) << padding,
                  magnitude = at_top & magnitude_mask;
     const auto [low, high] =
@@ -136,8 +138,22 @@ void decode_operand(const ProductForm& form, ElementFormat format, const LineSca
   }
 }
 
-template <bool Exact>
-[[gnu::flatten]] void decode_rows(const ProductForm& form, const TileRows& rows, DecodedRows& decoded) {
+// The commonest forms have code of their own, in which the compiler knows all of this.
+template <Type Element, unsigned Depth, Summation Sums = Summation::usual>
+struct Common {
+  static constexpr ElementFormat format{Element, Element == Type::f16 || Element == Type::bf16 ? 16 : 8};
+  static constexpr Type sum = Element == Type::s8 ? Type::s32 : Type::f32;
+  static constexpr ProductForm form{format, format, sum, sum, Depth, Sums};
+  static ProductForm of(const ProductForm& /*given*/) { return form; }
+};
+
+struct Any {
+  static ProductForm of(const ProductForm& given) { return given; }
+};
+
+template <bool Exact, class Known>
+[[gnu::flatten]] void decode_rows(const ProductForm& given, const TileRows& rows, DecodedRows& decoded) {
+  const ProductForm form = Known::of(given);
   const auto words = [&](size_t part, size_t vector) {
     return load<Words>(&(*rows.parts[2 * part + vector / vectors_in_part])[vector % vectors_in_part * vector_lanes]);
   };
@@ -327,9 +343,10 @@ bool add_tile(const ProductForm& form, const DecodedRows& rows, const DecodedCol
   return true;
 }
 
-template <bool Exact>
-[[gnu::flatten]] bool multiply_tile(const ProductForm& form, const DecodedRows& rows, const TileColumns& columns,
+template <bool Exact, class Known>
+[[gnu::flatten]] bool multiply_tile(const ProductForm& given, const DecodedRows& rows, const TileColumns& columns,
                                     const TileSums& c, const TileSums& d) {
+  const ProductForm form = Known::of(given);
   DecodedColumns decoded;
   decode_operand<Exact>(
       form, form.b, columns.scales,
@@ -340,12 +357,24 @@ template <bool Exact>
                              : add_tile<Exact, Type::f32>(form, rows, decoded, c, d);
 }
 
+template <bool Exact, class... Commons>
+VectorProduct choose(const ProductForm& form) {
+  VectorProduct chosen{decode_rows<Exact, Any>, multiply_tile<Exact, Any>};
+  ((chosen =
+        form == Commons::form ? VectorProduct{decode_rows<Exact, Commons>, multiply_tile<Exact, Commons>} : chosen),
+   ...);
+  return chosen;
+}
+
 }  // namespace
 
 template <>
-VectorProduct vector_product<vector_lanes>(bool is_exact) {
-  return is_exact ? VectorProduct{decode_rows<true>, multiply_tile<true>}
-                  : VectorProduct{decode_rows<false>, multiply_tile<false>};
+VectorProduct vector_product<vector_lanes>(ProductForm form, bool is_exact) {
+  using enum Type;
+  if (is_exact && form.d != s32)
+    return choose<true, Common<f16, 2>, Common<bf16, 2>, Common<e4m3, 2, Summation::coarse>>(form);
+  form.summation = Summation::usual;
+  return choose<false, Common<f16, 2>, Common<bf16, 2>, Common<e4m3, 2>, Common<s8, 1>, Common<s8, 2>>(form);
 }
 
 }  // namespace drywarp::isa

@@ -22,6 +22,7 @@ struct GroupProduct {
   bool has_a_in_registers = false;
   bool negates = false, transposes_a = false, transposes_b = false;
   unsigned first_sum = 0;
+  Multiplier multiplier;
 
   unsigned b_source() const { return has_a_in_registers ? 4 : 1; }
   unsigned scale_source() const { return b_source() + (form.is_sparse ? 3 : 1); }
@@ -83,14 +84,10 @@ void multiply_by_warpgroup(const Operation& operation, Warp& warp, Mask active) 
 
   // All of it first: a wide load from narrow stores that have just been made would stall.
   alignas(64) std::array<CoreMatrix, size_t{max_column_tiles} * max_depth> b;
-  const SharedMatrix b_matrix = matrix_of(operation, warp, active, true);
   const unsigned depth = form.dense_depth();
-  for (unsigned tile = 0; tile < product.column_tiles; ++tile) {
-    for (unsigned part = 0; part < depth; ++part)
-      b_matrix.read(shared, tile * tile_columns, part, b[tile * depth + part]);
-  }
+  matrix_of(operation, warp, active, true).read_tiles(shared, product.column_tiles, depth, b.data());
 
-  const TileProduct tiles(form, rows, warp.grid());
+  const TileProduct tiles(product.multiplier, rows, warp.grid());
   const bool accumulates = operation.predicate(warp, product.scale_source()) % 2 != 0;
   const unsigned registers = form.d == ptx::Type::f16 ? 2 : 4;
   for (unsigned tile = 0; tile < product.column_tiles; ++tile) {
@@ -156,6 +153,7 @@ Choice define_group_product(Form& form) {
   };
   if (!product.has_a_in_registers) add_read(0, list_matrix<false>);
   add_read(product.b_source(), list_matrix<true>);
+  product.multiplier = Multiplier(product.form);
   definition.details = std::make_shared<GroupProduct>(product);
   return definition;
 }

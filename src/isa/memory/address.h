@@ -88,6 +88,29 @@ inline void touch(const std::byte* memory) {
   __atomic_load_n(reinterpret_cast<const volatile char*>(memory), __ATOMIC_RELAXED);
 }
 
+// Faults now where a copy would later. It touches only each new page of a card's, and asks for the rest to be fetched.
+class PageToucher {
+ public:
+  void reach(const std::byte* memory, size_t size) {
+    constexpr size_t cache_line = 64, most_fetched = 512;
+    for (size_t at = 0; at < std::min(size, most_fetched); at += cache_line) __builtin_prefetch(memory + at, 0, 2);
+    if (size > 16) touch_if_new(memory);
+    touch_if_new(memory + size - 1);
+  }
+
+ private:
+  void touch_if_new(const std::byte* memory) {
+    constexpr unsigned page_shift = 21;
+    const uintptr_t page = reinterpret_cast<uintptr_t>(memory) >> page_shift;
+    if (page == page_) [[likely]]
+      return;
+    page_ = page;
+    touch(memory);
+  }
+
+  uintptr_t page_ = 0;
+};
+
 // As find_memory, for instructions that cannot reach local memory; faults where that would fail.
 std::byte* resolve(const Operation& operation, const Warp& warp, unsigned lane, SpaceAddress where, size_t size,
                    size_t alignment, bool writes = false);

@@ -26,7 +26,10 @@ class Cluster {
 
   // Progress::blocked means that nothing can ever move again.
   Progress run() {
-    const Progress progress = block_count_ == 1 ? blocks_[0]->run(random_) : run_blocks();
+    const uint64_t issued = in_flight_.next_id();
+    Progress progress = block_count_ == 1 ? blocks_[0]->run(random_) : run_blocks();
+    // The warps of a pipeline always wait for each other, and for no other cluster.
+    if (progress == Progress::polling && in_flight_.next_id() != issued) progress = Progress::gave_way;
     if (!in_flight_.empty()) progress == Progress::finished ? in_flight_.complete_all() : in_flight_.let_time_pass();
     if (uses_tensor_memory_ && progress == Progress::finished) reset_tensor_memory();
     if (progress == Progress::finished && observer_) observer_->finished();
