@@ -23,6 +23,8 @@ def before_torch(_torch: ModuleType) -> None:
     variable = "PYTORCH_ALLOC_CONF" if "PYTORCH_ALLOC_CONF" in os.environ else "PYTORCH_CUDA_ALLOC_CONF"
     if IS_CHECKED and "backend" not in os.environ.get(variable, ""):
         _add_to_list(variable, "backend:cudaMallocAsync")
+        # The newer process group for NCCL needs PyTorch's pool.
+        os.environ.setdefault("TORCH_DIST_USE_NCCL2", "0")
 
 
 def after_cudagraph_trees(trees: Any) -> None:

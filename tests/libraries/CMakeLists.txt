@@ -12,7 +12,7 @@ function(library_test name)
   set_tests_properties(libraries.${name} PROPERTIES TIMEOUT 300 ENVIRONMENT "${environment}")
 endfunction()
 
-foreach(library cublas cublasLt cudnn cufft curand cusolver cusparse nccl)
+foreach(library cublas cublasLt cudnn cufft curand cusolver cusolverMg cusparse nccl)
   string(TOLOWER ${library} name)
   library_test(${name} drywarp run "${DRYWARP_NUMPY_PYTHON}" ask_${name}.py)
   library_test(${name}.checked drywarp check "${DRYWARP_NUMPY_PYTHON}" ask_${name}.py --exact)

@@ -439,7 +439,7 @@ REDUCTIONS = ["ADD", "MUL", "MIN", "MAX", "AMAX", "AVG", "NORM1", "NORM2", "MUL_
 for name in ("AddTensor", "TransformTensor", "OpTensor", "ReduceTensor", "SetTensor", "ScaleTensor"):
     fixed = {"name": name, "other": "1x3x1x5" if name == "ReduceTensor" else "2x3x4x5"}
     ask(f"{name}.ways", elementwise, TYPED, each(other=SHAPES, target=["HALF", "DOUBLE"]), **fixed)
-    sweep(dnn[name], elementwise, CHANGES.replace("scalars", "" if name == "SetTensor" else "scalars"), **fixed)
+    sweep(dnn[name], elementwise, CHANGES, **fixed)
 ask("OpTensor.operations", elementwise, each(operation=["MUL", "MIN", "MAX", "SQRT", "NOT"]), name="OpTensor")
 ask(
     "ReduceTensor.operations",

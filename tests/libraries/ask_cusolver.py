@@ -383,6 +383,36 @@ for name in ("csrlsvqr", "csrlsvchol", "csrlsvqrHost", "csrlsvcholHost", "csrlsv
     ask(f"{name}.options", sparse_system, each(letter="SDCZ", base=[1], reorder=[1, 4], flaw=["singular"]), name=name)
     sweep(of_sparse["S" + name], sparse_system, "handles", name=name)
 
+
+def pattern(rows, base):
+    made = descriptors.CreateMatDescr(...)
+    descriptors.SetMatIndexBase(made, base)
+    offsets, columns = np.cumsum([0, *map(len, rows)]) + base, np.concatenate(rows) + base
+    return (len(rows), len(columns), made), host(offsets), host(columns)
+
+
+def permute(base=0, is_symmetric=False):
+    start, offsets, columns = pattern([[0, 3], [1, 2], [1, 2, 3], [0, 2, 3][1 - is_symmetric :]], base)
+    handle = handle_of(of_sparse)
+    note("symmetric", of_sparse.XcsrissymHost(handle, *start, offsets, host(offsets.values[1:]), columns, ...))
+    for name in ("symrcm", "symamd", "symmdq"):
+        order = host([7] * 4, seen=np.sort)
+        of_sparse[f"Xcsr{name}Host"](handle, *start, offsets, columns, order)
+    given = handle, 4, *start, offsets, columns, host([2, 0, 3, 1]), host([1, 3, 0, 2])
+    room = host(np.zeros(of_sparse.Xcsrperm_bufferSizeHost(*given, ...)), "R_8U", seen=None)
+    of_sparse.XcsrpermHost(*given, host(np.arange(start[1]) + 10), room)
+
+
+def long_band(name, n=2000):
+    start, *parts = pattern([np.arange(max(row - 2, 0), min(row + 3, n)) for row in range(n)], 0)
+    rows = np.repeat(np.arange(n), np.diff(parts[0].values))
+    given = host(np.where(parts[1].values == rows, 9, -1)), *parts, host(np.arange(n) % 5)
+    of_sparse[name](handle_of(of_sparse), *start, *given, 1e-9, 0, host(np.zeros(n)), host([7]))
+
+
+ask("Xcsrperm", permute, grid(base=[0, 1], is_symmetric=[0, 1]))
+ask("csrlsv.bands", long_band, each(name=["DcsrlsvqrHost", "DcsrlsvcholHost", "DcsrlsvluHost"]))
+
 main(
     {
         r"(dataType\w+|computeType)=77|(trtri|sytrs|gesvdaStridedBatched)\S* handle|Xgesvdp.R_32F [mn]=-1|sygvdx handle"

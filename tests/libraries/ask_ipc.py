@@ -156,14 +156,22 @@ def signal(flags):
     cuda("EventDestroy", event), cuda("Free", data)
 
 
-def share_pool(types):
+def new_pool(types):
     properties = np.zeros(22, "i4")
     properties[:3] = 1, types, 1
-    pool = cuda("MemPoolCreate", ..., properties.ctypes.data)
+    return cuda("MemPoolCreate", ..., properties.ctypes.data)
+
+
+def export_pool(pool):
     descriptor = np.zeros(1, "i4")
     cuda("MemPoolExportToShareableHandle", descriptor.ctypes.data, pool, 1, 0)
     socket.send_fds(other_process()[1], [b"."], descriptor.tolist())
-    theirs = peer("import_pool(channel)")
+    return peer("import_pool(channel)")
+
+
+def share_pool(types):
+    pool = new_pool(types)
+    theirs = export_pool(pool)
     own = cuda("MallocFromPoolAsync", ..., 4096, pool, stream())
     cuda("StreamSynchronize", stream())
     fill(own, 4)
@@ -183,6 +191,12 @@ def share_pool(types):
     cuda("FreeAsync", own, stream()), cuda("MemPoolDestroy", pool)
 
 
+def mix_pools():
+    pools = [new_pool(1) for _ in range(2)]
+    theirs, own = export_pool(pools[0]), cuda("MallocFromPoolAsync", ..., 64, pools[1], stream())
+    note("imports", min(peer(f"import_pointer({theirs}, {handle_from('MemPoolExportPointer', own)})"), 0))
+
+
 def abilities():
     note(
         "supports",
@@ -200,5 +214,6 @@ ask("memory", share, grid(size=[100, 1 << 21, 5 << 20], offset=[0, 64]), each(fl
 ask("export", export, each(kind=["Malloc", "MallocHost", "MallocManaged", "MallocAsync", "null"]))
 ask("event", signal, each(flags=[6, 2, 4]))
 ask("pool", share_pool, each(types=[1, 0]))
+ask("pools", mix_pools)
 
 main()

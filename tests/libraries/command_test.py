@@ -58,6 +58,14 @@ class Process(unittest.TestCase):
         program = "import ctypes; print(ctypes.CDLL('libcublas.so').cublasLtGetVersion() // 10000)"
         self.assert_prints(drywarp("run", program), "13\n")
 
+    def test_scales_for_blocks_follow_the_manual(self):
+        result = subprocess.run(
+            [os.environ["DRYWARP"], "check", "--device", "b200", sys.executable, "microscaling.py"],
+            capture_output=True,
+            text=True,
+        )
+        self.assert_prints(result, "agrees\n" * 4)
+
     def test_tf32_can_be_overridden_and_needs_ampere(self):
         program = "blas.SetMathMode(handle_of(blas), 3), multiply(), print(fetch(c)[0] > n)"
         parts = PRELUDE, "n, factor = 8, 1 + 2**-13\n", PRODUCT, program

@@ -29,7 +29,8 @@ cd "$here"
 if [[ ${1:-} == short ]]; then
   exec drywarp check "${pytest[@]}" test_{pytorch,triton,cupy,jax}.py -k 'streams or softmax or raw or numba or pallas'
 fi
-"${pytest[@]}" test_tools.py
+"${pytest[@]}" test_{tools,distributed}.py
+drywarp run --gpus 2 "${pytest[@]}" test_libraries.py
 drywarp check "${pytest[@]}" test_{pytorch,triton,cute}.py
 drywarp check "${pytest[@]}" test_{cupy,jax}.py
 PYTHONPATH=$environment/older/site-packages drywarp run "${pytest[@]}" test_{pytorch,triton}.py

@@ -34,6 +34,12 @@ Name name_in(const Opaque& handle) {
 struct PoolName {
   std::array<char, 8> mark{"pool"};
   int64_t bus = 0;
+  uint64_t id = 0;
+};
+
+struct BlockName {
+  MemoryName memory;
+  uint64_t pool = 0;
 };
 
 }  // namespace
@@ -83,7 +89,7 @@ cudaError_t cudaMemPoolExportToShareableHandle(void* descriptor, cudaMemPool_t h
     require(descriptor != nullptr && type == cudaMemHandleTypePosixFileDescriptor && flags == 0);
     if (pool->sharing != MemoryPool::Sharing::exportable)
       fail(cudaErrorInvalidValue, {"the pool was not created with this type of handle"});
-    const PoolName name{.bus = pool->device().card()[cudaDevAttrPciBusId]};
+    const PoolName name{.bus = pool->device().card()[cudaDevAttrPciBusId], .id = pool->shared_id};
     const drywarp::FileDescriptor file = drywarp::shared_file(sizeof name);
     require(pwrite(file.get(), &name, sizeof name, 0) == sizeof name, cudaErrorOperatingSystem);
     *static_cast<int*>(descriptor) = dup(file.get());
@@ -100,6 +106,7 @@ cudaError_t cudaMemPoolImportFromShareableHandle(cudaMemPool_t* handle, void* de
     Device& device = home_of(Runtime::get(), name.bus, usable_device());
     const auto pool = std::make_shared<MemoryPool>(device);
     pool->sharing = MemoryPool::Sharing::imported;
+    pool->shared_id = name.id;
     device.pools().add(pool);
     *handle = Handle{Runtime::get().pools.add(pool)};
   });
@@ -112,7 +119,7 @@ cudaError_t cudaMemPoolExportPointer(cudaMemPoolPtrExportData* data, void* point
         allocation ? Runtime::get().device(int(allocation->device)).pools().holding(allocation->address) : nullptr;
     if (!pool || pool->sharing != MemoryPool::Sharing::exportable)
       fail(cudaErrorInvalidValue, {"the memory is not from a pool that can be exported", address_of(pointer)});
-    give_name(data, export_memory(Runtime::get(), *allocation));
+    give_name(data, BlockName{export_memory(Runtime::get(), *allocation), pool->shared_id});
   });
 }
 
@@ -120,7 +127,8 @@ cudaError_t cudaMemPoolImportPointer(void** pointer, cudaMemPool_t handle, cudaM
   return call([&] {
     const std::shared_ptr<MemoryPool> pool = Runtime::get().pools.find(handle);
     require(pointer != nullptr && pool->sharing == MemoryPool::Sharing::imported);
-    const auto name = name_in<MemoryName>(at(data));
+    const auto [name, origin] = name_in<BlockName>(at(data));
+    if (origin != pool->shared_id) fail(cudaErrorInvalidValue, {"the memory is from another pool"});
     *pointer = pointer_to(import_memory(Runtime::get(), name, pool->device(), Owner::pool_import));
     pool->grant(address_of(*pointer), name.size);
   });

@@ -1,6 +1,8 @@
 // Entry points for stream-ordered allocation and its pools.
 #include "call.h"
 
+#include <unistd.h>
+
 using namespace drywarp::api;
 
 namespace {
@@ -75,7 +77,11 @@ cudaError_t cudaMemPoolCreate(cudaMemPool_t* handle, const cudaMemPoolProps* pro
     require(unsigned(properties->handleTypes) <= cudaMemHandleTypePosixFileDescriptor);
     Device& device = device_at(properties->location, properties->allocType);
     const auto pool = std::make_shared<MemoryPool>(device, properties->maxSize);
-    if (properties->handleTypes != cudaMemHandleTypeNone) pool->sharing = MemoryPool::Sharing::exportable;
+    if (properties->handleTypes != cudaMemHandleTypeNone) {
+      static std::atomic<uint32_t> count = 0;
+      pool->sharing = MemoryPool::Sharing::exportable;
+      pool->shared_id = uint64_t(getpid()) << 32 | ++count;
+    }
     device.pools().add(pool);
     *handle = Handle{Runtime::get().pools.add(pool)};
   });

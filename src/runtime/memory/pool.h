@@ -43,6 +43,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // With other processes. Set before the program has the pool.
   enum class Sharing : uint8_t { none, exportable, imported };
   Sharing sharing = Sharing::none;
+  uint64_t shared_id = 0;
 
  private:
   struct UsedBlock {

@@ -13,7 +13,9 @@ drywarp_replacement(cublas VERSIONS 13 12 PATTERN cublas HEADERS cublas_v2.h cub
   SOURCES extensions.cpp factorizations.cpp gemm.cpp handle.cpp level1.cpp level2.cpp level3.cpp rotations.cpp
     transfers.cpp xt.cpp)
 drywarp_replacement(cublasLt VERSIONS 13 12 PATTERN cublasLt HEADERS cublasLt.h LIBRARIES drywarp_blas
-  SOURCES lt/algorithms.cpp lt/descriptors.cpp lt/matmul.cpp lt/problem.cpp lt/transform.cpp)
+  SOURCES lt/algorithms.cpp lt/descriptors.cpp lt/matmul.cpp lt/microscaling.cpp lt/problem.cpp lt/transform.cpp)
+# For the small floating-point formats, of which it needs only the header.
+target_include_directories(drywarp_cublasLt PRIVATE "$<TARGET_PROPERTY:drywarp_isa,INTERFACE_INCLUDE_DIRECTORIES>")
 # As with NVIDIA's, `dlsym` finds cuBLASLt's functions through cuBLAS.
 foreach(suffix "" _12)
   target_link_options(drywarp_libcublas${suffix} PRIVATE

@@ -13,19 +13,6 @@ struct Positions {
   int generic(int place) const { return of(place) + (place > 3 ? 2 : 1); }
 };
 
-// Divide and conquer, with three workspaces for complex numbers and two for real ones.
-int decompose_hermitian(Type type, char job, char uplo, Size n, void* a, Size lda, void* w) {
-  std::vector<int> integers(3 + 5 * n);
-  const Size reals = is_complex(type) ? 1 + 5 * n + (job == 'V' ? 2 * n * n : 0) : 0;
-  Elements real_work(real_part_of(type), reals);
-  return with_workspace(type, [&](void* work, int size) {
-    return is_complex(type)
-               ? lapack(type, "?heevd", job, uplo, n, a, lda, w, work, size, real_work.data(), reals, integers.data(),
-                        Size(integers.size()))
-               : lapack(type, "?syevd", job, uplo, n, a, lda, w, work, size, integers.data(), Size(integers.size()));
-  });
-}
-
 struct HermitianProblem {
   HermitianProblem(const Call& call, Positions at, bool pair) : c(call), is_pair(pair) {
     c.expect_types({}, {&c.w});

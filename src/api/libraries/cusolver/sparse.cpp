@@ -1,12 +1,9 @@
-// The direct solvers of cuSOLVER's sparse API. They make the matrix dense, so they take small ones.
-#include "call.h"
+// The direct solvers of cuSOLVER's sparse API. They factor the band that holds the matrix.
+#include "sparse.h"
 
 #include <dlfcn.h>
 
 namespace drywarp::cusolver {
-namespace {
-
-enum class Method : uint8_t { qr, cholesky, lu };
 
 // The descriptor is cuSPARSE's, which the program has loaded in order to make one.
 int index_base_of(cusparseMatDescr_t descriptor) {
@@ -20,32 +17,40 @@ int index_base_of(cusparseMatDescr_t descriptor) {
   return ask("cusparseGetMatIndexBase");
 }
 
+namespace {
+
+enum class Method : uint8_t { qr, cholesky, lu };
+
+struct Triplet {
+  Size row, column;
+  Number value;
+};
+
+// LAPACK has no QR for bands, so a larger square matrix gets LU.
+constexpr int largest_square_qr = 1024;
+
 struct SparseSystem {
   int m, n, entries, base;
   Pointer values, offsets, columns, b, x;
 
   void validate() const {
-    constexpr int64_t most_elements = int64_t{1} << 27;
     require(m > 0 && n > 0 && m >= n && entries >= 0, CUSOLVER_STATUS_INVALID_VALUE, "a size is out of range");
-    if (int64_t{m} * n > most_elements) refuse("a sparse matrix with a side above 11,585");
     require_openblas();
   }
 
-  Elements dense(DeviceAccess& device, Size batch) const {
+  std::vector<Triplet> read(DeviceAccess& device, Size batch) const {
     const auto* const starts =
         static_cast<const int*>(reach(device, "csrRowPtr", offsets, Shape::array(m + 1), Use::read));
     const auto* const places =
         static_cast<const int*>(reach(device, "csrColInd", columns, Shape::array(entries), Use::read));
     const void* const given =
         reach(device, "csrVal", values.with_stride(entries), Shape::array(entries), Use::read, batch);
-    Elements matrix(values.type, Size{m} * n);
+    std::vector<Triplet> matrix;
     for (int row = 0; row < m; ++row) {
       for (Size entry = Size{starts[row]} - base; entry < Size{starts[row + 1]} - base; ++entry) {
         if (entry < 0 || entry >= entries || places[entry] < base || places[entry] - base >= n)
           device.fault("finds an index out of range in row " + std::to_string(row));
-        const Size index = Size{places[entry] - base} * m + row;
-        store(values.type, matrix.data(), index,
-              load(values.type, matrix.data(), index) + load(values.type, given, entry));
+        matrix.push_back({row, places[entry] - base, load(values.type, given, entry)});
       }
     }
     return matrix;
@@ -54,7 +59,22 @@ struct SparseSystem {
   // Returns the first row whose pivot is within the tolerance, or -1.
   int solve(DeviceAccess& device, Method method, double tolerance, Size batch = 0) const {
     const Type type = values.type;
-    Elements a = dense(device, batch), sides(type, m);
+    std::vector<Triplet> matrix = read(device, batch);
+    if (method == Method::qr && m == n && n > largest_square_qr) method = Method::lu;
+    if (method == Method::cholesky) std::erase_if(matrix, [](const Triplet& each) { return each.column > each.row; });
+    Size below = 0, above = 0;
+    for (const Triplet& each : matrix)
+      below = std::max(below, each.row - each.column), above = std::max(above, each.column - each.row);
+    // The first element of the diagonal, and the step from each to the next.
+    const Size first = method == Method::lu ? below + above : 0,
+               step = method == Method::qr ? m + 1 : first + below + 1;
+    if (step * n > Size{1} << 29)
+      throw std::runtime_error("a sparse matrix whose band has more than 2^29 elements is not supported");
+    Elements a(type, step * n), sides(type, m);
+    for (const auto& [row, column, value] : matrix) {
+      const Size index = first + column * step + row - column;
+      store(type, a.data(), index, load(type, a.data(), index) + value);
+    }
     copy_matrix(type, m, 1, reach(device, "b", b.with_stride(m), Shape::array(m), Use::read, batch), m, sides.data(),
                 m);
     int sound = n;
@@ -62,16 +82,15 @@ struct SparseSystem {
       solve_least_squares(type, m, n, 1, a.data(), m, sides.data(), m);
     } else if (method == Method::lu) {
       std::vector<int> rows(n);
-      factor_lu(type, n, n, a.data(), n, rows.data());
-      lapack(type, "?getrs", 'N', n, 1, a.data(), n, rows.data(), sides.data(), n);
-    } else if (const int info = lapack(type, "?posv", 'L', n, 1, a.data(), n, sides.data(), n)) {
+      lapack(type, "?gbsv", n, below, above, 1, a.data(), step, rows.data(), sides.data(), n);
+    } else if (const int info = lapack(type, "?pbsv", 'L', n, below, 1, a.data(), step, sides.data(), n)) {
       sound = info - 1;
     }
     copy_matrix(type, n, 1, sides.data(), n, reach(device, "x", x.with_stride(n), Shape::array(n), Use::write, batch),
                 n);
     count_products(device, type, double(entries) * std::sqrt(double(n)));
     for (int row = 0; row < sound; ++row) {
-      if (std::abs(load(type, a.data(), Size{row} * (m + 1))) <= tolerance) return row;
+      if (std::abs(load(type, a.data(), first + row * step)) <= tolerance) return row;
     }
     return sound == n ? -1 : sound;
   }

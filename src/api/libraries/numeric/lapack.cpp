@@ -76,6 +76,19 @@ std::vector<int> read_pivots(DeviceAccess& device, const char* name, const Point
   return rows;
 }
 
+// Divide and conquer, with three workspaces for complex numbers and two for real ones.
+int decompose_hermitian(Type type, char job, char uplo, int64_t n, void* a, int64_t lda, void* w) {
+  std::vector<int> integers(3 + 5 * n);
+  const int64_t reals = is_complex(type) ? 1 + 5 * n + (job == 'V' ? 2 * n * n : 0) : 0;
+  Elements real_work(real_part_of(type), reals);
+  return with_workspace(type, [&](void* work, int size) {
+    return is_complex(type)
+               ? lapack(type, "?heevd", job, uplo, n, a, lda, w, work, size, real_work.data(), reals, integers.data(),
+                        int64_t(integers.size()))
+               : lapack(type, "?syevd", job, uplo, n, a, lda, w, work, size, integers.data(), int64_t(integers.size()));
+  });
+}
+
 void factor_qr(Type type, int64_t rows, int64_t columns, void* a, int64_t lda, void* tau) {
   const auto at = [&](int64_t row, int64_t column) { return element_at(type, a, column * lda + row); };
   const int64_t steps = std::min(rows, columns);

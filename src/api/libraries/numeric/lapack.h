@@ -62,6 +62,9 @@ int factor_lu(Type type, int64_t rows, int64_t columns, void* a, int64_t lda, in
 std::vector<int> read_pivots(DeviceAccess& device, const char* name, const Pointer& pivots, int64_t order,
                              int64_t batch = 0);
 
+// Leaves the eigenvalues in `w`, and for the job 'V' their vectors in `a`. Returns `info`.
+int decompose_hermitian(Type type, char job, char uplo, int64_t n, void* a, int64_t lda, void* w);
+
 void factor_qr(Type type, int64_t rows, int64_t columns, void* a, int64_t lda, void* tau);
 
 // Leaves the QR factors in `a`, and in `b` the solutions above the residuals. Returns `info`.

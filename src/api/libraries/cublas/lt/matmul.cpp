@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "../product.h"
+#include "microscaling.h"
 #include "numeric/lapack.h"
 
 namespace drywarp::cublas {
@@ -49,7 +50,9 @@ class ProductRun {
     const void* const left = has_product ? read_factor(a, given_.a, matmul_.a_scale, matmul_.a_scale_mode) : nullptr;
     const void* const right = has_product ? read_factor(b, given_.b, matmul_.b_scale, matmul_.b_scale_mode) : nullptr;
     const bool is_planar = d.layout.plane_offset != 0;
-    out_ = is_planar ? room_for(d) : staging_.use("D", d.pointer(given_.d), d.shape(), Use::write, batch_);
+    out_ = is_planar || problem_.has_microscaled_output()
+               ? room_for(d)
+               : staging_.use("D", d.pointer(given_.d), d.shape(), Use::write, batch_);
     if (beta != 0.0) start_with_c(beta);
     if (beta == 0.0 && !has_product) scale(type_, out_, d.shape(), 0);
     if (has_product) {
@@ -58,11 +61,14 @@ class ProductRun {
       blas(type_, "?gemm", a.blas_trans(), b.blas_trans(), m_, n_, k_,
            is_lost ? std::numeric_limits<float>::min() : alpha, left, a.layout.leading, right, b.layout.leading,
            Number(beta != 0.0), out_, leading_);
-      count_products(device_, given_.rounds_to_tf32 ? CUDA_R_16F : a.layout.type, double(m_) * double(n_) * double(k_));
+      count_products(device_, given_.rounds_to_tf32 || problem_.is_microscaled() ? CUDA_R_16F : a.layout.type,
+                     double(m_) * double(n_) * double(k_));
     }
     if (type_ == CUDA_R_32F) finish<float>(left, right);
     if (type_ == CUDA_R_64F) finish<double>(left, right);
     if (is_planar) transfer_planes(d, given_.d, out_, Use::write);
+    if (problem_.has_microscaled_output())
+      Microscaled{d, given_.d, matmul_.d_out_scale, batch_}.write(device_, static_cast<const float*>(out_));
     staging_.write_back();
     return largest_;
   }
@@ -98,6 +104,10 @@ class ProductRun {
   // Only numbers of 8 bits have scales, so those apply to a copy.
   const void* read_factor(const View& view, const void* address, const float* scales, int32_t mode) {
     if (given_.rounds_to_tf32) return staging_.read_as_tf32(view.name, view.pointer(address), view.shape(), batch_);
+    if (problem_.is_microscaled()) {
+      auto* const scaled = static_cast<float*>(room_for(view));
+      return Microscaled{view, address, scales, batch_}.read(device_, scaled), scaled;
+    }
     void* const values = read(view, address);
     if (&view == &problem_.a) scale_rows(view, values, given_.alphas);
     if (scales == nullptr) return values;
@@ -239,7 +249,7 @@ Arguments arguments_of(const Problem& problem, const void* alpha, const void* be
 }
 
 void require_aligned(const Problem& problem, const Arguments& given, const cublasLtMatmulAlgo_t* algorithm) {
-  const uintptr_t needed = has_eight_bits(problem.a.layout.type) ? 16
+  const uintptr_t needed = has_eight_bits(problem.a.layout.type) || problem.is_microscaled() ? 16
                            : algorithm != nullptr
                                ? std::min(descriptor_at<Algorithm>(algorithm).alignment, problem.best_alignment())
                                : 1;

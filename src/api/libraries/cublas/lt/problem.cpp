@@ -38,8 +38,12 @@ Problem::Problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t description, cubl
     std::swap(matmul.a_scale_mode, matmul.b_scale_mode);
     for (View* view : {&a, &b, &c, &d}) view->transpose();
   }
-  require_scales();
-  has_eight_bits(a.layout.type) ? require_eight_bit_product() : require_product_types();
+  if (is_microscaled()) {
+    require_microscaled_product();
+  } else {
+    require_scales();
+    has_eight_bits(a.layout.type) ? require_eight_bit_product() : require_product_types();
+  }
   for (const View* view : {&a, &b})
     require_supported(view->by_rows || !view->is_conjugated,
                       "in these orders a matrix is conjugated but not transposed");
@@ -52,7 +56,6 @@ Problem::Problem(cublasLtHandle_t handle, cublasLtMatmulDesc_t description, cubl
 
 void Problem::require_product_types() const {
   const Type type = a.layout.type, stored = d.layout.type;
-  if (type == CUDA_R_4F_E2M1 && capability() >= 100) refuse("a matrix of 4-bit floating-point numbers");
   require_valid(type == b.layout.type || !is_known(type), "A and B differ in type");
   const bool is_planar = type == CUDA_C_16F || type == CUDA_C_16BF;
   for (const View* view : {&a, &b, &c, &d})
@@ -82,16 +85,32 @@ void Problem::require_eight_bit_product() const {
                     "with 8-bit numbers, columns and leading dimensions must be multiples of 16 bytes");
 }
 
+void Problem::require_microscaled_product() const {
+  require_supported(capability() >= 100, "this card has no scales for blocks of 16 or 32");
+  const bool has_four_bits = matmul.a_scale_mode == CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3;
+  require_valid(matmul.a_scale_mode == matmul.b_scale_mode, "the modes of A's and B's scales do not go together");
+  require_supported(matmul.d_out_scale_mode == (has_microscaled_output() ? matmul.a_scale_mode : 0) &&
+                        (matmul.c_scale_mode | matmul.d_scale_mode) == 0,
+                    "D has scales for blocks exactly if it is as narrow as A");
+  require_supported(
+      matmul.d_maximum == nullptr && (matmul.d_scale == nullptr || (has_four_bits && has_microscaled_output())),
+      "with scales for blocks D has no maximum, and a scale for all of it only with 4 bits");
+  if (!has_four_bits) return require_types(has_eight_bits(a.layout.type)), require_eight_bit_product();
+  const bool is_short = c.layout.type == CUDA_R_16F || c.layout.type == CUDA_R_16BF;
+  require_types(a.layout.type == CUDA_R_4F_E2M1 && b.layout.type == a.layout.type &&
+                matmul.compute == CUBLAS_COMPUTE_32F && matmul.scale == CUDA_R_32F &&
+                (is_short || c.layout.type == CUDA_R_32F) &&
+                (!has_microscaled_output() || (is_short && d.layout.type == a.layout.type)));
+  require_supported(
+      a.by_rows && !b.by_rows && a.columns != 0 && !d.shape().empty() && best_alignment() == 16,
+      "with 4-bit numbers, A must be transposed and B must not, and columns must be multiples of 16 bytes");
+}
+
 void Problem::require_scales() const {
   const bool has_scales = matmul.a_scale != nullptr || matmul.b_scale != nullptr || matmul.c_scale != nullptr;
   require_valid(!has_scales || has_eight_bits(a.layout.type) || a.layout.type == CUDA_R_4F_E2M1,
                 "only 8-bit floating-point numbers have scales");
   const auto modes = std::minmax(matmul.a_scale_mode, matmul.b_scale_mode);
-  if (modes.first == CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3 ||
-      modes.first == CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0) {
-    require_supported(capability() >= 100, "this card has no scales for blocks of 16 or 32");
-    refuse("a scale for each block of 16 or 32");
-  }
   require_valid((matmul.d_scale == nullptr && matmul.d_maximum == nullptr) || has_eight_bits(d.layout.type),
                 "D has a scale or a maximum only if it has 8-bit floating-point numbers");
   require_valid(matmul.auxiliary_scale == nullptr && matmul.auxiliary_maximum == nullptr,
@@ -105,14 +124,18 @@ void Problem::require_scales() const {
 }
 
 Type Problem::bias_type() const {
-  if (has_eight_bits(a.layout.type)) return c.layout.type == CUDA_R_32F ? CUDA_R_16BF : c.layout.type;
+  if (has_eight_bits(a.layout.type) || is_microscaled())
+    return c.layout.type == CUDA_R_32F ? CUDA_R_16BF : c.layout.type;
   return d.layout.type == CUDA_R_8I ? CUDA_R_32F : d.layout.type;
 }
 
 uint32_t Problem::best_alignment() const {
   int64_t bytes = 16;
-  for (const View* view : {&a, &b, &c, &d})
-    bytes = std::gcd(bytes, std::gcd(view->run(), view->layout.leading) * int64_t(size_of(view->layout.type)));
+  for (const View* view : {&a, &b, &c, &d}) {
+    const int64_t elements = std::gcd(view->run(), view->layout.leading);
+    bytes = std::gcd(bytes, view->layout.type == CUDA_R_4F_E2M1 ? (elements % 2 == 0 ? elements / 2 : 1)
+                                                                : elements * int64_t(size_of(view->layout.type)));
+  }
   return uint32_t(bytes);
 }
 
@@ -135,7 +158,7 @@ void Problem::require_epilogue() const {
   require_valid(
       !has_auxiliary() || has_mask() || matmul.auxiliary_type == -1 || Type(matmul.auxiliary_type) == c.layout.type,
       "the auxiliary matrix is not of C's type");
-  require_supported(!is_complex(d.layout.type) && d.layout.type != CUDA_R_32I,
+  require_supported(!is_complex(c.layout.type) && d.layout.type != CUDA_R_32I,
                     "an epilogue needs real floating-point numbers");
   require_supported(!is_transposed || (!has_bias() && !has_auxiliary()), "this epilogue needs D in column order");
   require_supported((!has(CUBLASLT_EPILOGUE_BGRADA) || !a.by_rows) && (!has(CUBLASLT_EPILOGUE_BGRADB) || b.by_rows),
@@ -147,6 +170,9 @@ void Problem::require_epilogue() const {
 }
 
 void Problem::require_epilogue_arrays() const {
+  require_valid(!is_microscaled() || (matmul.a_scale != nullptr && matmul.b_scale != nullptr &&
+                                      (matmul.d_out_scale != nullptr || !has_microscaled_output())),
+                "the scales of a matrix's blocks are null");
   require_valid(has_bias() == (matmul.bias != nullptr),
                 has_bias() ? "the bias is null" : "there is a bias, but the epilogue has none");
   const bool activates = (matmul.epilogue & ~uint32_t{CUBLASLT_EPILOGUE_BIAS | CUBLASLT_EPILOGUE_DEFAULT}) != 0;

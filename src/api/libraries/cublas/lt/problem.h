@@ -21,6 +21,12 @@ struct Problem {
     return has(CUBLASLT_EPILOGUE_BIAS) || sums_output() || has(CUBLASLT_EPILOGUE_BGRADA) ||
            has(CUBLASLT_EPILOGUE_BGRADB);
   }
+  // Whether A and B have a scale for each block of 16 or 32. D has too, if it is that narrow.
+  bool is_microscaled() const {
+    return matmul.a_scale_mode == CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3 ||
+           matmul.a_scale_mode == CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0;
+  }
+  bool has_microscaled_output() const { return is_microscaled() && d.layout.type != c.layout.type; }
   Type bias_type() const;
   // In bytes: what the fastest kernel that these sizes allow needs of the four addresses.
   uint32_t best_alignment() const;
@@ -35,6 +41,7 @@ struct Problem {
  private:
   void require_product_types() const;
   void require_eight_bit_product() const;
+  void require_microscaled_product() const;
   void require_scales() const;
   void require_epilogue() const;
 };

@@ -1,0 +1,54 @@
+"""cusolverMg, with the one device of a card named several times."""
+
+import functools
+
+import numpy as np
+from arrays import Array, blank, host, typed_numbers
+from calls import Library, address_of, fetch, note, scratch
+from questions import ask, each, main
+
+mg = Library("cusolverMg", "libcusolverMg.so.12", "cusolverMg.h")
+N, TILE = 5, 2
+
+
+@functools.cache
+def grid_of(devices):
+    handle, ordinals = mg.Create(...), host([0] * devices, "R_32I")
+    mg.DeviceSelect(handle, devices, ordinals)
+    return handle, mg.CreateDeviceGrid(..., 1, devices, ordinals, 0)
+
+
+def table(parts):
+    return host([address_of(part, "part") for part in parts], "R_64U", seen=None)
+
+
+def solve(names, kind="R_64F", devices=1, uplo="LOWER", trans="N", n=N):
+    handle, grid = grid_of(devices)
+
+    def deal(matrix, **options):
+        owners = np.arange(matrix.shape[1]) // TILE % devices
+        parts = [np.resize(np.append(matrix[:, owners == index].T, np.zeros(99)), 6 * N) for index in range(devices)]
+        layout = mg.CreateMatrixDesc(..., *matrix.shape, N, TILE, kind, grid)
+        return table([Array(part, kind, **options) for part in parts]), 1, 1, layout
+
+    square = typed_numbers((N, N), kind)
+    a = deal(square @ square.conj().T + np.eye(N), **({"seen": None} if names == "Syevd" else {}))
+    b, pivots = deal(typed_numbers((N, 1), kind, 1)), table([blank(6, "R_32I") for _ in range(devices)])
+    real = "R" + kind[1:]
+    for name in names.split("/"):
+        arguments = {
+            "Syevd": lambda: (1, uplo, n, *a, host(np.zeros(N), real), real),
+            "Getrf": lambda: (n, n, *a, pivots),
+            "Getrs": lambda: (trans, n, 1, *a, pivots, *b),
+            "Potrs": lambda: (uplo, n, 1, *a, *b),
+        }.get(name, lambda: (uplo, n, *a))()
+        size, info = mg[name + "_bufferSize"](handle, *arguments, kind, ...), host([7], "R_32I", seen=None)
+        work = host([scratch(16 * size) for _ in range(devices)], "R_64U", seen=None)
+        mg[name](handle, *arguments, kind, work, int(size), info)
+        note("info", fetch(info))
+
+
+for names in ("Getrf/Getrs", "Potrf/Potrs", "Potrf/Potri", "Syevd"):
+    ask(names, solve, each(kind=["R_32F", "C_64F"], devices=[2], uplo=["UPPER"], trans=["T"], n=[-1]), names=names)
+
+main()
