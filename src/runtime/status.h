@@ -40,7 +40,7 @@ inline void require(bool condition, cudaError_t code = cudaErrorInvalidValue) {
   if (!condition) fail(code);
 }
 
-// Reports a shortcoming of drywarp and marks the run as failed. A program that retries sees each message once.
+// Reports an error of drywarp's own and marks the run as failed. A program that retries sees each message once.
 void report_failure_once(std::string_view message);
 
 // For what a card would do and drywarp cannot.

@@ -27,7 +27,7 @@ void report_warning(std::string_view text);
 // Makes the command end with `failure_status`, whatever the program returns. Works from any process below the command.
 void mark_failure();
 
-// report_error and mark_failure, for what is drywarp's shortcoming and not the program's fault.
+// report_error and mark_failure, for what is drywarp's own error and not the program's fault.
 void report_failure(std::string_view text);
 
 // The same for `out_of_host_memory`, once in a process.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 #include <vector>
 
 #include "kernels.cuh"
@@ -38,7 +39,7 @@ To as(From value) {
 // A copy that lasts.
 template <class Value>
 Value* keep(Value value) {
-  return new Value(value);
+  return new Value(std::move(value));
 }
 
 // What a function stores through its first parameter.

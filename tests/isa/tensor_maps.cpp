@@ -61,7 +61,7 @@ class Runner {
 
   // False if the context is lost.
   bool run(const CopyCase& copy, Outcome& outcome) {
-    alignas(64) CUtensorMap map{};
+    CUtensorMap map{};
     outcome.is_known = true;
     outcome.status = -encode(map, copy.map, memory_);
     if (outcome.status != 0) return true;
@@ -132,7 +132,7 @@ void print_copies(size_t processes, const char* dump_path) {
       std::cout << ' ' << std::hex << (digest >> 8 | 1U << 23) << (outcome.has_completed ? "" : "!");
     }
   }
-  std::cout << std::endl;
+  std::cout << '\n' << std::flush;
 }
 
 void print_statuses() {
@@ -141,7 +141,7 @@ void print_statuses() {
   check(cuMemAlloc(&base, global_size));
   size_t count = 0;
   for (const MapArguments& arguments : doubtful_arguments()) {
-    alignas(64) CUtensorMap map;
+    CUtensorMap map;
     std::cout << std::dec << encode(map, arguments, base) << (++count % 100 == 0 ? "\n" : "");
   }
 }

@@ -140,7 +140,8 @@ TEST(Command, CodeForAnotherCardFailsAsOnACard) {
 }
 
 TEST(Command, NewerPtxNeverStandsInForMachineCode) {
-  const ProcessResult result = run_process({DRYWARP, "run", "--device", "h100", TARGETS "/for_120_beside_90"});
+  const std::string program = TARGETS "/for_120_beside_90";
+  const ProcessResult result = run_process({DRYWARP, "run", "--device", "h100", program});
   EXPECT_EQ(result.output, "9.0 cudaErrorNoKernelImageForDevice");
   EXPECT_THAT(result.errors, HasSubstr("compute_120 cannot stand in"));
   EXPECT_EQ(result.status, 125);

@@ -190,7 +190,7 @@ class RuntimeServices final : public replacement::Services {
     if (warnings_.emplace(message).second) report_warning(message);
   }
 
-  void report_shortcoming(std::string_view message) override { report_failure_once(message); }
+  void report_internal_error(std::string_view message) override { report_failure_once(message); }
 
   const DriverFunctions& driver() override { return driver_functions(); }
 

@@ -13,7 +13,7 @@
   // The compilers only ask, and do without.
   const std::string_view file = caller.dli_fname;
   if (file.find("/libnvJitLink.") != file.npos || file.find("/libnvrtc") != file.npos) return CUDA_ERROR_NOT_SUPPORTED;
-  drywarp::replacement::services().report_shortcoming(
+  drywarp::replacement::services().report_internal_error(
       "cuGetExportTable is not supported, and '" + std::string(caller.dli_fname) +
       "' calls it\n"
       "  help: it may hold a copy of NVIDIA's runtime that is stripped or older than CUDA 12, or of another of its\n"

@@ -40,7 +40,7 @@ void Device::deliver_results() {
   cudaError_t none = cudaSuccess;
   known_fault_.compare_exchange_strong(none, executor_.fault());
   require_usable();
-  if (const cudaError_t shortcoming = executor_.take_shortcoming(); shortcoming != cudaSuccess) fail(shortcoming);
+  if (const cudaError_t error = executor_.take_internal_error(); error != cudaSuccess) fail(error);
 }
 
 void Device::synchronize() {
@@ -67,7 +67,7 @@ void Device::reset() {
   memory().release_program_memory(index_);
   pools_.reset();
   limits_.reset();
-  executor_.take_shortcoming();
+  executor_.take_internal_error();
   // As on a card, only a new process recovers from a fault.
   if (executor_.fault() != cudaSuccess) known_fault_ = cudaErrorDevicesUnavailable;
   enabled_peers_ = 0;

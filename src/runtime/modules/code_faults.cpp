@@ -40,8 +40,8 @@ std::optional<CodeFault> find_code_fault(const fatbin::LoadedCode& code, const s
             fmt::format("{}: it is for sm_{}, and the card is sm_{}", unit.source->name, unit.target, card_arch)};
     }
     if (is_whole) undefined = find_undefined_name(module);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): if the assembler takes it, the first use says why drywarp cannot
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // If the assembler takes it, the first use says why drywarp cannot.
   }
   const std::vector<const fatbin::Image*> images = device_code.ptx_images(card_arch);
   if (const auto errors = fatbin::find_assembler_errors(images, card_arch)) return CodeFault{name + ": " + *errors};

@@ -57,7 +57,7 @@ bool Executor::start(const TaskPtr& task) noexcept try {
   }
   return true;
 } catch (...) {
-  shortcoming_ = current_exception_code();
+  internal_error_ = current_exception_code();
   return true;
 }
 
@@ -67,14 +67,14 @@ void Executor::start_grids(TaskPtr task) noexcept {
     try {
       if (fault_ == cudaSuccess) return start_kernel(task, std::get<KernelLaunch>(task->work));
     } catch (...) {
-      shortcoming_ = current_exception_code();
+      internal_error_ = current_exception_code();
     }
     device_.scheduler().finish(std::exchange(task, grids_.pass_on()));
   }
 }
 
 TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next(); } catch (...) {
-  shortcoming_ = current_exception_code();
+  internal_error_ = current_exception_code();
   return nullptr;
 }
 
@@ -178,13 +178,13 @@ void Executor::run(Task& task, const LibraryWork& work) noexcept try {
   const auto follower = observer != nullptr ? observer->library_work_starts(task, work) : nullptr;
   if (const auto ending = run_library_work(work, device_, follower.get())) record(ending->failure, ending->is_reported);
 } catch (...) {
-  shortcoming_ = current_exception_code();
+  internal_error_ = current_exception_code();
 }
 
 void Executor::record(const machine::Failure& failure, bool is_reported) {
   if (failure.kind == isa::FaultKind::deadlock || failure.kind == isa::FaultKind::unsupported) {
     if (!is_reported) report_failure_once(failure.message);
-    shortcoming_ = code_of(failure.kind);
+    internal_error_ = code_of(failure.kind);
     return;
   }
   cudaError_t none = cudaSuccess;

@@ -31,9 +31,9 @@ class Executor {
   // The first fault, after which the device does no more work.
   cudaError_t fault() const { return fault_; }
   // Whether some work has been cut short by a fault or by a limit of drywarp's.
-  bool interrupted() const { return fault_ != cudaSuccess || shortcoming_ != cudaSuccess; }
+  bool interrupted() const { return fault_ != cudaSuccess || internal_error_ != cudaSuccess; }
   // A limit of drywarp's is given to the program once, and does not stop the device.
-  cudaError_t take_shortcoming() { return shortcoming_.exchange(cudaSuccess); }
+  cudaError_t take_internal_error() { return internal_error_.exchange(cudaSuccess); }
 
   // Whether the calling thread is running one of the program's host functions, which may not use the runtime.
   static bool in_host_function();
@@ -55,7 +55,7 @@ class Executor {
   JobThread library_thread_;
   JobThreads waiting_threads_;
   std::atomic<cudaError_t> fault_ = cudaSuccess;
-  std::atomic<cudaError_t> shortcoming_ = cudaSuccess;
+  std::atomic<cudaError_t> internal_error_ = cudaSuccess;
 };
 
 }  // namespace drywarp::runtime

@@ -106,7 +106,7 @@ class Trigger {
   Trigger(Scheduler& scheduler, TaskPtr turn) : scheduler_(scheduler), turn_(std::move(turn)) {}
   Trigger(const Trigger&) = delete;
   Trigger& operator=(const Trigger&) = delete;
-  ~Trigger() { fire(); }
+  ~Trigger() { fire(); }  // NOLINT(bugprone-exception-escape): a task's work is never valueless
 
   void fire() {
     if (turn_) scheduler_.finish(std::exchange(turn_, nullptr));

@@ -30,6 +30,7 @@ void enqueue_layer(cudnnHandle_t handle, const void* alpha, std::vector<Operand>
   for (const Operand& input : inputs) input.require_like(result);
   enqueue(stream_of(handle), [=, blend = result.blend(alpha, beta)](DeviceAccess& device) {
     std::vector<Values> values;
+    values.reserve(inputs.size());
     for (const Operand& input : inputs) values.push_back(input.read(device));
     compute(values);
     result.write(device, values[0], blend);

@@ -8,7 +8,7 @@ namespace {
 Handles<Tensor> tensors("a tensor's descriptor", CUDNN_STATUS_BAD_PARAM);
 Handles<Tensor> filters("a filter's descriptor", CUDNN_STATUS_BAD_PARAM);
 
-const Tensor& if_set(const Tensor& tensor) {
+const Tensor& if_set(Tensor& tensor) {
   require_valid(!tensor.sizes.empty(), "a descriptor has not been set");
   return tensor;
 }

@@ -30,7 +30,8 @@ PoissonTable::PoissonTable(double mean) {
       if (shares[bin] >= even || aliases[bin] != bin) continue;
       aliases[bin] = donors.back();
       bounds[bin] = bin * even + shares[bin];
-      if ((shares[donors.back()] -= even - shares[bin]) < even) donors.pop_back();
+      shares[donors.back()] -= even - shares[bin];
+      if (shares[donors.back()] < even) donors.pop_back();
       has_filled = true;
     }
   }

@@ -25,7 +25,7 @@ void mirror(DeviceAccess& device, const Call& c, char uplo, Size batch) {
 }
 
 // For the routines that change one triangle in place.
-void on_triangle(Call& c, double products, std::function<int(char, void*)> compute) {
+void on_triangle(Call& c, double products, const std::function<int(char, void*)>& compute) {
   c.compute.reset();
   c.expect_types({});
   const char uplo = c.fill(1);

@@ -40,7 +40,7 @@ int apply_settings(Call& c) {
 }
 
 // `solve(a, b)` gets packed copies, and leaves the solutions in the first rows of the second.
-void solve_copies(Call& c, int position, std::function<int(DeviceAccess&, void*, void*)> solve) {
+void solve_copies(Call& c, int position, const std::function<int(DeviceAccess&, void*, void*)>& solve) {
   c.expect_size("nrhs", c.nrhs, position);
   c.expect_leading("ldda", c.lda, c.m, position + 2);
   const int gap = c.ipiv.pointer.type == CUDA_R_32I || c.params != nullptr ? 1 : 0;

@@ -50,6 +50,7 @@ struct BandedSystems {
       const Shape shape = row_step == 1 ? Shape::matrix(order, count, system_step) : Shape::array(order * count);
       use_buffer(device, buffer);
       std::vector<const void*> given;
+      given.reserve(diagonals.size());
       for (const Pointer& diagonal : diagonals)
         given.push_back(reach(device, "a diagonal", diagonal, shares_matrix ? Shape::array(order) : shape, Use::read));
       void* const sides = reach(device, "x", x, shape, Use::update);

@@ -26,7 +26,8 @@ Entries entries_of(DeviceAccess& device, const Sparse& matrix) {
 
 auto place_of(const NewEntry& entry) { return std::pair(entry.major, entry.minor); }
 
-void count_entries(const Handle& handle, const Sparse& result, int* total, std::function<Entries(DeviceAccess&)> make) {
+void count_entries(const Handle& handle, const Sparse& result, int* total,
+                   const std::function<Entries(DeviceAccess&)>& make) {
   const Work write = [=](DeviceAccess& device) { write_matrix(device, result, make(device), Parts::offsets); };
   if (total == nullptr) return enqueue(handle.stream, write);
   deliver(handle.stream, "nnzTotalDevHostPtr", total, handle.scalars_on_device(), [=](DeviceAccess& device) {
@@ -159,7 +160,7 @@ struct Tolerance {
 
 // Counts into `lines` integers on the device, and gives their sum.
 void count_by_line(const Handle& handle, int lines, int* counts, int* total,
-                   std::function<void(DeviceAccess&, std::span<int>)> count) {
+                   const std::function<void(DeviceAccess&, std::span<int>)>& count) {
   deliver(handle.stream, "the total", total, handle.scalars_on_device(), [=](DeviceAccess& device) {
     const std::span each(device.write("nnzPerRow", counts, Shape::array(lines)), lines);
     std::ranges::fill(each, 0);

@@ -91,6 +91,7 @@ void remove_communicator(ncclComm_t handle) {
 std::vector<CommunicatorPtr> all_communicators() {
   const std::scoped_lock lock(table_mutex);
   std::vector<CommunicatorPtr> all;
+  all.reserve(communicators.size());
   for (const auto& [handle, communicator] : communicators) all.push_back(communicator);
   return all;
 }

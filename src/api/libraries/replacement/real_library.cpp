@@ -50,8 +50,8 @@ void* open_real_library() {
   for (const fs::path& folder : folders) {
     if (void* library = dlopen(fs::absolute(folder / soname).c_str(), RTLD_LAZY)) return library;
   }
-  services().report_shortcoming("cannot find NVIDIA's " + soname +
-                                ", which drywarp's wraps\n  help: add its folder to LD_LIBRARY_PATH");
+  services().report_internal_error("cannot find NVIDIA's " + soname +
+                                   ", which drywarp's wraps\n  help: add its folder to LD_LIBRARY_PATH");
   return nullptr;
 }
 
@@ -61,7 +61,7 @@ void* find_real_function(const char* name) {
   static void* const library = open_real_library();
   if (library == nullptr) return nullptr;
   void* const function = dlsym(library, name);
-  if (function == nullptr) services().report_shortcoming("NVIDIA's " + own_soname() + " has no " + name);
+  if (function == nullptr) services().report_internal_error("NVIDIA's " + own_soname() + " has no " + name);
   return function;
 }
 

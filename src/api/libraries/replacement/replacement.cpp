@@ -51,7 +51,8 @@ void submit(cudaStream_t stream, Work work, bool waits) {
 }
 
 [[noreturn]] void give_up(const std::string& subject) {
-  services().report_shortcoming(subject + " is not supported yet; it returns " + statuses.name(statuses.not_supported));
+  services().report_internal_error(subject + " is not supported yet; it returns " +
+                                   statuses.name(statuses.not_supported));
   throw Failure{statuses.not_supported, {}, true};
 }
 
@@ -124,10 +125,10 @@ Status status_of_exception() noexcept {
     if (!failure.is_silent) services().call_failed(function_name(), statuses.name(failure.status), failure.outcome);
     return {failure.status};
   } catch (const std::bad_alloc&) {
-    services().report_shortcoming(out_of_host_memory);
+    services().report_internal_error(out_of_host_memory);
     return {statuses.out_of_memory};
   } catch (const std::exception& error) {
-    services().report_shortcoming(std::string(function_name()) + ": " + error.what());
+    services().report_internal_error(std::string(function_name()) + ": " + error.what());
     return {statuses.execution_failed};
   }
 }

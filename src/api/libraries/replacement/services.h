@@ -73,8 +73,8 @@ class Services {
   virtual void report_misuse(std::string_view message) = 0;
   // Once for each message.
   virtual void warn(std::string_view message) = 0;
-  // Tells of drywarp's own shortcoming, once, and marks the run as failed.
-  virtual void report_shortcoming(std::string_view message) = 0;
+  // Tells of drywarp's own error, once, and marks the run as failed.
+  virtual void report_internal_error(std::string_view message) = 0;
 
   virtual const api::DriverFunctions& driver() = 0;
 

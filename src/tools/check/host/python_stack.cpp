@@ -59,7 +59,7 @@ std::string unescaped(std::string_view text) {
   while (!text.empty()) {
     const size_t length = text.starts_with("\\x") ? 4 : text.starts_with("\\u") ? 6 : text.starts_with("\\U") ? 10 : 1;
     const std::string_view letter = text.substr(0, length);
-    uint32_t code = letter[0];
+    uint32_t code = uint8_t(letter[0]);
     if (letter.size() > 2) std::from_chars(letter.begin() + 2, letter.end(), code, 16);
     const bool is_valid = code < 0xd800 || (code > 0xdfff && code <= 0x10ffff);
     letters += is_valid ? code : U'?';
