@@ -36,7 +36,7 @@ auto function_of(const char* library, const char* name) {
 // The same numbers on the host and on the device.
 struct Twins {
   explicit Twins(size_t count) : host(count) {
-    require(cudaMalloc(&device, count * sizeof(float)) == cudaSuccess,
+    require(cudaMalloc(reinterpret_cast<void**>(&device), count * sizeof(float)) == cudaSuccess,
             "cudaMalloc failed; is this running under drywarp?");
     reset();
   }

@@ -33,8 +33,10 @@ TEST_F(Command, RedirectsEveryEntryPoint) {
 }
 
 TEST_F(Command, ExportsOnlyCudasNames) {
-  expect_output(shell(R"(nm -D --defined-only "${0%/*}/../lib/libdrywarp.so" | grep -vE ' (__)?cuda' | cut -d' ' -f3)"),
-                "libcudart.so.13\n");
+  expect_output(
+      shell(
+          R"(nm -D --defined-only "${0%/*}/../lib/libdrywarp.so" | grep -vE ' ((__)?cuda|_cu[A-Z])' | cut -d' ' -f3)"),
+      "libcudart.so.13\n");
 }
 
 TEST_F(Command, WorksFromAndOnPathsWithSpacesAndOtherScripts) {

@@ -70,8 +70,8 @@ void test_surface(Geometry geometry, const Format& format, int step, const char*
   CHECK(cudaCreateSurfaceObject(&surface, &resource.description));
   const unsigned width = geometry.extent.height == 0 ? threads : 16, height = geometry.extent.depth == 0 ? 16 : 4;
   for (unsigned thread = 0; thread < threads; ++thread) {
-    points[thread] = {float((int(thread % width) - 1) * step), float(thread / width % height),
-                      float(thread / width / height)};
+    const unsigned layer = thread / width / height;
+    points[thread] = {float((int(thread % width) - 1) * step), float(thread / width % height), float(layer)};
     const auto value = [&] {
       const float edges[] = {NAN, INFINITY, -INFINITY, -0.0F, 1e-40F, 65519, 65520, 1e-6F, 0.5F, -0.5F, 1, -1};
       const unsigned kind = random_bits() % 4;

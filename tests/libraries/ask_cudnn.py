@@ -525,7 +525,7 @@ TYPES = {
 
 
 def node(kind, finalizes=True, **attributes):
-    """An attribute's name lacks the descriptor's own, unless it starts with an underscore. Its value may come with its type."""
+    """An attribute's name lacks the descriptor's own, unless it starts with `_`. A value may come with its type."""
     descriptor = dnn.BackendCreateDescriptor(f"BACKEND_{kind}_DESCRIPTOR", ...)
     prefix = kind.replace("BACKWARD", "BWD")
     for name, value in attributes.items():

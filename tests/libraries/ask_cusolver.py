@@ -419,8 +419,10 @@ main(
         "|Slauum n=-1|SpotrfBatched (uplo|n|lda)=|SpotrsBatched ldb": "refused here too, by another status or `info`",
         r"Xgeev\S* jobvl=VECTOR|Xgesvd\S*options m=3|Xgesvdr\S*options (jobu=A|k=4|p=3|params=0)|gels.options m=3"
         "|refinement=GMRES": "refused by the routine, where a card's query refuses",
-        r"getrf\S* lda=|laswp (lda|k1|incx)=|larft.R_32F (direct|ld)|IRSXge\S+ ([mn]|nrhs|ldd.)=|csrqrsvBatched descrA": "refused here, where a card goes on",
-        r"(potri|gesv|gels|csrlsvchol).options flaw=singular|(potrfBatched|geqrf|getrf)\S* flaw=nan|vl=1000000.0,vu=2000000.0|stem=sygvj": "what is left after a failure, or `info`, is LAPACK's",
+        r"getrf\S* lda=|laswp (lda|k1|incx)=|larft.R_32F (direct|ld)|IRSXge\S+ ([mn]|nrhs|ldd.)="
+        "|csrqrsvBatched descrA": "refused here, where a card goes on",
+        r"(potri|gesv|gels|csrlsvchol).options flaw=singular|(potrfBatched|geqrf|getrf)\S* flaw=nan"
+        "|vl=1000000.0,vu=2000000.0|stem=sygvj": "what is left after a failure, or `info`, is LAPACK's",
         "sytrf.options pivots=0": "not supported",
     }
 )

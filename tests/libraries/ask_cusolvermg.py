@@ -33,7 +33,8 @@ def solve(names, kind="R_64F", devices=1, uplo="LOWER", trans="N", n=N):
 
     square = typed_numbers((N, N), kind)
     a = deal(square @ square.conj().T + np.eye(N), **({"seen": None} if names == "Syevd" else {}))
-    b, pivots = deal(typed_numbers((N, 1), kind, 1)), table([blank(6, "R_32I") for _ in range(devices)])
+    b = deal(typed_numbers((N, 1), kind, 1))
+    pivots = address_of(table([blank(6, "R_32I") for _ in range(devices)]), "pivots")
     real = "R" + kind[1:]
     for name in names.split("/"):
         arguments = {

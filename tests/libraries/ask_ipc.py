@@ -1,4 +1,4 @@
-"""Memory, events and pools that a second process opens. It runs each line that it is sent, and answers with the value."""
+"""Memory, events and pools that a second process opens. It answers each line that it is sent with its value."""
 
 import ctypes
 import functools

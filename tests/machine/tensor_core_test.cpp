@@ -43,7 +43,7 @@ std::string with_tensor_memory(std::string_view body, unsigned blocks = 1) {
                                blocks, body));
 }
 
-constexpr std::string_view await_phase =
+constexpr std::string_view await_barrier =
     "WAIT: mbarrier.try_wait.parity.shared.b64 %p1, [barrier], 0;  @!%p1 bra WAIT;";
 constexpr std::string_view commit_and_wait = R"(
   @%p0 tcgen05.commit.cta_group::1.mbarrier::arrive::one.shared::cluster.b64 [barrier];
@@ -98,7 +98,7 @@ TEST_P(EngineTest, ATensorCopyReadsItsMapAtOnceAndArrivesAtItsWait) {
                                  coordinate, wait));
   };
   const auto fresh_map = [&] { return rig.upload(std::vector(128, map)).address; };
-  EXPECT_EQ(rig.words(copying("192", await_phase), warpgroup, fresh_map()),
+  EXPECT_EQ(rig.words(copying("192", await_barrier), warpgroup, fresh_map()),
             table(128, [](uint32_t at) { return at < 64 ? 1192 + at : 0; }));
   EXPECT_EQ(rig.words(copying("192", ""), warpgroup, fresh_map())[0], uint32_t(tensor.address));
   const auto failure = rig.run(copying("2", ""), warpgroup, {tensor.address, fresh_map()});
@@ -111,17 +111,17 @@ TEST_P(EngineTest, BulkCopiesOfLaterCardsLeaveBytesOut) {
     return rig.words(with_tile(fmt::format("{}  mad.lo.u32 %r1, %t, 4, %r0;  ld.shared.u32 %r9, [%r1];", body)),
                      {.block = {8}}, tile_of(rig, [](uint32_t index) { return index < 8 ? 0x11111111 : 0x22222222; }));
   };
-  constexpr uint32_t old = 0x11111111, fresh = 0x22222222;
+  constexpr uint32_t old = 0x11111111, copied = 0x22222222;
   EXPECT_EQ(answers("@%p0 st.bulk.weak.shared::cta [tile+8], 16, 0;"),
             (std::vector<uint32_t>{old, old, 0, 0, 0, 0, old, old}));
   EXPECT_EQ(answers(fmt::format(R"(@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [barrier], 32;
     @%p0 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob [tile], [%in+32], 32, 4, 10, [barrier]; {})",
-                                await_phase)),
-            (std::vector<uint32_t>{old, fresh, fresh, fresh, fresh, 0x11112222, old, old}));
+                                await_barrier)),
+            (std::vector<uint32_t>{old, copied, copied, copied, copied, 0x11112222, old, old}));
   EXPECT_EQ(answers(R"(@%p0 cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%in], [tile+32], 32, 0x80f2;
     cp.async.bulk.commit_group;  cp.async.bulk.wait_group 0;  mad.wide.u32 %rd1, %t, 4, %in;  ld.global.u32 %r1, [%rd1];
     mad.lo.u32 %r2, %t, 4, %r0;  st.shared.u32 [%r2], %r1;)"),
-            (std::vector<uint32_t>{0x11112211, fresh, old, 0x22111111, 0x11112211, fresh, old, 0x22111111}));
+            (std::vector<uint32_t>{0x11112211, copied, old, 0x22111111, 0x11112211, copied, old, 0x22111111}));
 }
 
 // With 64 rows and the shape 16x256b, the sums come back as wgmma has them, whose answers are a card's.
@@ -199,7 +199,7 @@ TEST_P(EngineTest, APairOfBlocksSharesAProduct) {
     @%p3 tcgen05.commit.cta_group::2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [barrier], 3;  {}
     tcgen05.ld.sync.aligned.32x32b.x2.b32 {{%f0, %f1}}, [%r11+7];  mad.rn.f32 %f0, %f1, 1000.0, %f0;
     and.b32 %r2, %r0, 0xfeffffff;  ld.shared::cluster.u32 %r3, [%r2];  cvt.rzi.u32.f32 %r9, %f0;  add.u32 %r9, %r9, %r3;)",
-                                                            two_ones, await_phase),
+                                                            two_ones, await_barrier),
                                                 2);
   EXPECT_EQ(rig.words(kernel, {.grid = {2}, .block = {128}, .cluster = isa::Dim3{2}}, random_tile(rig)),
             table(256, [](uint32_t row) { return two_ones + (row < 128 ? 32016 : 64032); }));

@@ -12,7 +12,9 @@ PROGRAMS = Path(__file__).with_name("distributed.py")
 
 
 def output_of(*words, **variables):
-    result = subprocess.run(["drywarp", *map(str, words)], capture_output=True, text=True, timeout=900, env=os.environ | variables)
+    result = subprocess.run(
+        ["drywarp", *map(str, words)], capture_output=True, text=True, timeout=900, env=os.environ | variables
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout
 

@@ -142,7 +142,7 @@ __device__ Index gallop(Index low, exactly<Index> high, Predicate holds) {
 // conditional accesses, or test a bit with three instructions.
 template <class T>
 __device__ T pinned(T value) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (sizeof(T) == 8) {  // NOLINT(bugprone-branch-clone): the constraints differ
     asm volatile("" : "+l"(value));
   } else {
     asm volatile("" : "+r"(value));

@@ -23,13 +23,16 @@ class Emitted {
     return model.with(WarpBuilder::number(model.value_->getType(), constant));
   }
 
-#define DRYWARP_OPERATOR(symbol, on_integers, on_reals)                                                                \
-  friend Emitted operator symbol(Emitted a, Emitted b) {                                                               \
-    const bool is_real = a.value_->getType()->isFPOrFPVectorTy();                                                      \
-    return a.with(a.ir_->CreateBinOp(is_real ? llvm::Instruction::on_reals : llvm::Instruction::on_integers, a.value_, \
-                                     b.value_));                                                                       \
-  }                                                                                                                    \
-  friend Emitted operator symbol(Emitted a, std::integral auto b) { return a symbol like(a, uint32_t(b)); }            \
+  Emitted combined(Emitted other, llvm::Instruction::BinaryOps on_integers,
+                   llvm::Instruction::BinaryOps on_reals) const {
+    return with(ir_->CreateBinOp(value_->getType()->isFPOrFPVectorTy() ? on_reals : on_integers, value_, other.value_));
+  }
+
+#define DRYWARP_OPERATOR(symbol, on_integers, on_reals)                                                     \
+  friend Emitted operator symbol(Emitted a, Emitted b) {                                                    \
+    return a.combined(b, llvm::Instruction::on_integers, llvm::Instruction::on_reals);                      \
+  }                                                                                                         \
+  friend Emitted operator symbol(Emitted a, std::integral auto b) { return a symbol like(a, uint32_t(b)); } \
   friend Emitted operator symbol(std::integral auto a, Emitted b) { return like(b, uint32_t(a)) symbol b; }
   DRYWARP_OPERATOR(+, Add, FAdd)
   DRYWARP_OPERATOR(-, Sub, FSub)

@@ -197,7 +197,8 @@ int main() {
       R"(// The coefficients of an H100's special function unit. tests/isa/special_functions/derive_tables.cu prints this file.
 #pragma once
 
-#include "isa/arithmetic/interpolator.h"
+)"
+      R"(#include "isa/arithmetic/interpolator.h"
 
 // clang-format off
 namespace drywarp::isa::sfu {

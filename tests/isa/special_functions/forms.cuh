@@ -68,7 +68,7 @@ EACH_FORM(WORD, HALF, QUOTIENT, DOUBLE)
 // Calls `visit` with a value of each form's type.
 template <class Visit>
 void for_each(Visit visit) {
-#define VISIT(Name, spelling) visit(Name{});
+#define VISIT(Name, spelling) visit(Name{});  // NOLINT(bugprone-macro-parentheses)
   EACH_FORM(VISIT, VISIT, VISIT, VISIT)
 }
 

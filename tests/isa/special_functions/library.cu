@@ -9,20 +9,19 @@
 
 namespace {
 
-#define EACH_FUNCTION(F)                                                                                               \
-  F(expf(x))                                                                                                           \
-  F(exp2f(x))                                                                                                          \
-  F(exp10f(x)) F(expm1f(x)) F(logf(x)) F(log2f(x)) F(log10f(x)) F(log1pf(x)) F(powf(x, y)) F(sinf(x)) F(cosf(x))       \
-      F(tanf(x)) F(sinpif(x)) F(asinf(x)) F(acosf(x)) F(atanf(x)) F(atan2f(x, y)) F(sinhf(x)) F(coshf(x)) F(tanhf(x))  \
-          F(asinhf(x)) F(acoshf(x)) F(atanhf(x)) F(erff(x)) F(erfcf(x)) F(erfcxf(x)) F(erfinvf(x)) F(normcdff(x))      \
-              F(normcdfinvf(x)) F(lgammaf(x)) F(tgammaf(x)) F(j0f(x)) F(y1f(x)) F(sqrtf(x)) F(rsqrtf(x)) F(cbrtf(x))   \
-                  F(rcbrtf(x)) F(hypotf(x, y)) F(rhypotf(x, y)) F(fmodf(x, y)) F(x / y + x) F(x / 7.3F - y)            \
-                      F(1 / (1 + expf(-x))) F(__expf(x)) F(__exp10f(x)) F(__logf(x)) F(__powf(x, y)) F(__sinf(x))      \
-                          F(__cosf(x)) F(__tanf(x)) F(__fdividef(x, y)) F(__frsqrt_rn(x)) F(hexp(half(x)))             \
-                              F(hlog(half(x))) F(hrsqrt(half(x))) F(half(x) / half(y)) F(hexp(nv_bfloat16(x)))         \
-                                  F(nv_bfloat16(x) / nv_bfloat16(y)) F(exp(d)) F(log(d)) F(pow(d, d)) F(tanh(d))       \
-                                      F(tan(d)) F(atan(d)) F(asin(d)) F(erfc(d)) F(erfinv(d)) F(tgamma(d)) F(rsqrt(d)) \
-                                          F(cbrt(d)) F(hypot(d, 1 / d))
+// clang-format off
+#define EACH_FUNCTION(F) \
+  F(expf(x)) F(exp2f(x)) F(exp10f(x)) F(expm1f(x)) F(logf(x)) F(log2f(x)) F(log10f(x)) F(log1pf(x)) F(powf(x, y)) \
+  F(sinf(x)) F(cosf(x)) F(tanf(x)) F(sinpif(x)) F(asinf(x)) F(acosf(x)) F(atanf(x)) F(atan2f(x, y)) F(sinhf(x)) \
+  F(coshf(x)) F(tanhf(x)) F(asinhf(x)) F(acoshf(x)) F(atanhf(x)) F(erff(x)) F(erfcf(x)) F(erfcxf(x)) F(erfinvf(x)) \
+  F(normcdff(x)) F(normcdfinvf(x)) F(lgammaf(x)) F(tgammaf(x)) F(j0f(x)) F(y1f(x)) F(sqrtf(x)) F(rsqrtf(x)) \
+  F(cbrtf(x)) F(rcbrtf(x)) F(hypotf(x, y)) F(rhypotf(x, y)) F(fmodf(x, y)) F(x / y + x) F(x / 7.3F - y) \
+  F(1 / (1 + expf(-x))) F(__expf(x)) F(__exp10f(x)) F(__logf(x)) F(__powf(x, y)) F(__sinf(x)) F(__cosf(x)) \
+  F(__tanf(x)) F(__fdividef(x, y)) F(__frsqrt_rn(x)) F(hexp(half(x))) F(hlog(half(x))) F(hrsqrt(half(x))) \
+  F(half(x) / half(y)) F(hexp(nv_bfloat16(x))) F(nv_bfloat16(x) / nv_bfloat16(y)) F(exp(d)) F(log(d)) F(pow(d, d)) \
+  F(tanh(d)) F(tan(d)) F(atan(d)) F(asin(d)) F(erfc(d)) F(erfinv(d)) F(tgamma(d)) F(rsqrt(d)) F(cbrt(d)) \
+  F(hypot(d, 1 / d))
+// clang-format on
 
 // Most lie between -8 and 8.
 __device__ float argument(uint32_t seed) {

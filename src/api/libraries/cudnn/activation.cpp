@@ -25,8 +25,8 @@ constexpr size_t dropout_state_size = 256;
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 // `compute` turns the first input's values into the result's, and may look at the others'.
-void enqueue_layer(cudnnHandle_t handle, const void* alpha, std::vector<Operand> inputs, const void* beta,
-                   const Operand& result, std::function<void(std::vector<Values>&)> compute) {
+void enqueue_layer(cudnnHandle_t handle, const void* alpha, const std::vector<Operand>& inputs, const void* beta,
+                   const Operand& result, const std::function<void(std::vector<Values>&)>& compute) {
   for (const Operand& input : inputs) input.require_like(result);
   enqueue(stream_of(handle), [=, blend = result.blend(alpha, beta)](DeviceAccess& device) {
     std::vector<Values> values;
