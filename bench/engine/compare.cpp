@@ -1,6 +1,7 @@
 // Times each kernel in two ways, and prints the table.
 #include "contestant.h"
 #include "first_runs.h"
+#include "side.h"
 #include "whole_runs.h"
 
 #include "support/paths.h"
@@ -11,14 +12,16 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 
 namespace bench {
 namespace {
 
-constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [KERNELS]
-  (none)      drywarp run against PoCL
+constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [--cpu-time] [KERNELS]
+  (none)      drywarp run against PoCL, on the corpus and the textbook kernels
   --check     drywarp check against oclgrind --data-races, and against itself at ten times the size
   --first     the default engine against the better of the other two, on first runs of many lengths
   --loops     drywarp run against plain C++ loops
@@ -26,6 +29,7 @@ constexpr const char* usage = R"(usage: ./dev bench [COMPARISON] [--side N] [KER
   --scaling   drywarp run on all threads against one
   --start     short programs from start to exit, with an empty cache and a filled one
   --side N    each kernel has N by N items, a multiple of 32 (default: 2048, and 256 with --check and --first)
+  --cpu-time  the clock is the process's CPU time, for a host that has other work
 DRYWARP_THREADS sets the number of threads on both sides, and DRYWARP_ENGINE the engine (default: jit).
 )";
 
@@ -78,9 +82,9 @@ bool have_same_output(const Workload& work, const Samples& first, const Samples&
 
 // Returns whether all checksums agree.
 bool compare(const Contestant& first, const Contestant& second, const std::vector<std::string>& kernels, int side) {
-  fmt::print("{:<16}{:>13}{:>13}{:>10}  {}\n", "kernel", first.name + " ms", second.name + " ms", "ratio", "checksum");
+  fmt::print("{:<24}{:>13}{:>13}{:>10}  {}\n", "kernel", first.name + " ms", second.name + " ms", "ratio", "checksum");
   bool all_agree = true;
-  double log_sum = 0;
+  std::map<std::string, std::vector<double>> logs;  // of the ratios, by set
   std::string second_device;
   for (const std::string& kernel : kernels) {
     const Workload work = find_workload(kernel, side);
@@ -93,14 +97,20 @@ bool compare(const Contestant& first, const Contestant& second, const std::vecto
     }
     const bool agree = have_same_output(work, ours, theirs);
     const double ratio = theirs.median() / ours.median();
-    fmt::print("{:<16}{:>13.2f}{:>13.2f}{:>9.2f}x  {} {}\n", kernel, ours.median(), theirs.median(), ratio,
-               ours.checksum, agree ? "equal" : "DIFFERS from " + theirs.checksum);
+    fmt::print("{:<24}{:>13.2f}{:>13.2f}{:>9.2f}x  {} {}\n", kernel + (work.has(Workload::kept_aside) ? " *" : ""),
+               ours.median(), theirs.median(), ratio, ours.checksum,
+               agree ? "equal" : "DIFFERS from " + theirs.checksum);
     std::fflush(stdout);
     all_agree &= agree;
-    log_sum += std::log(ratio);
+    logs["all"].push_back(std::log(ratio));
+    if (work.has(Workload::kept_aside)) logs["those kept aside (*)"].push_back(std::log(ratio));
+    if (work.has(Workload::textbook)) logs["the textbook kernels"].push_back(std::log(ratio));
     second_device = theirs.device;
   }
-  fmt::print("{:<42}{:>9.2f}x\n", "geometric mean", std::exp(log_sum / double(kernels.size())));
+  for (const auto& [set, members] : logs) {
+    fmt::print("{:<50}{:>9.2f}x\n", "geometric mean of " + set,
+               std::exp(std::reduce(members.begin(), members.end()) / double(members.size())));
+  }
   fmt::print("Medians for {} by {} items, on {} host threads. The second device is {}.\n\n", side, side, host_threads(),
              second_device);
   return all_agree;
@@ -172,6 +182,8 @@ bool run(std::span<char*> words) {
     const std::string word = words[at];
     if (word == "--side") {
       side = ++at < words.size() ? std::atoi(words[at]) : 0;
+    } else if (word == "--cpu-time") {
+      setenv(cpu_time_variable, "1", 1);
     } else if (word.starts_with('-')) {
       comparison = word;
     } else {
@@ -182,9 +194,10 @@ bool run(std::span<char*> words) {
     time_whole_runs();
     return true;
   }
-  const bool needs_opencl = comparison.empty() || comparison == "--check";
   const auto is_comparable = [&](const Workload& work) {
-    return comparison == "--loops" ? work.has(Workload::in_loops) : !needs_opencl || work.has(Workload::in_opencl);
+    if (comparison == "--check") return work.has(Workload::textbook);
+    return comparison == "--loops" ? work.has(Workload::in_loops)
+                                   : !comparison.empty() || work.has(Workload::in_opencl);
   };
   const int size = side.value_or(full_side);
   for (const std::string& kernel : kernels) {
@@ -193,7 +206,8 @@ bool run(std::span<char*> words) {
   const bool takes_all = kernels.empty();
   if (takes_all) {
     for (const Workload& work : workloads(size)) {
-      if (is_comparable(work)) kernels.emplace_back(work.name);
+      if (is_comparable(work) && (comparison.empty() || !work.has(Workload::in_corpus)))
+        kernels.emplace_back(work.name);
     }
   }
 

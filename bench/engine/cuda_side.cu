@@ -1,6 +1,6 @@
 // Times one workload through the CUDA runtime.
+#include "corpus/all.cuh"
 #include "cuda_work.h"
-#include "kernels.cuh"
 #include "real_kernels.cuh"
 #include "side.h"
 
@@ -11,10 +11,12 @@ namespace {
 
 KernelTable kernels() {
   KernelTable table = {
-      KERNEL(streaming_add),  KERNEL(stencil),        KERNEL(transpose),     KERNEL(reduction),
-      KERNEL(matrix_product), KERNEL(divergent_loop), KERNEL(binary_search), KERNEL(histogram),
-      KERNEL(strided_add),    KERNEL(strided_saxpy),  KERNEL(n_body),        KERNEL(softmax),
-      KERNEL(convolution),    KERNEL(global_atomics), KERNEL(real_atomics),  KERNEL(atomic_total),
+      LISTED(streaming_add),  LISTED(stencil),        LISTED(transpose),     LISTED(reduction),
+      LISTED(matrix_product), LISTED(divergent_loop), LISTED(binary_search), LISTED(histogram),
+      LISTED(strided_add),    LISTED(strided_saxpy),  LISTED(n_body),        LISTED(softmax),
+      LISTED(convolution),    LISTED(global_atomics), LISTED(real_atomics),  LISTED(atomic_total),
+#define WORKLOAD(name, ...) LISTED(name),
+#include "corpus/table.def"
   };
   table.merge(debug_kernels());
   return table;
@@ -62,7 +64,7 @@ class CudaSide : public Side {
   void launch() override {
     uint32_t *a = a_.get(), *b = b_.get(), *out = out_.get();
     void* arguments[] = {&a, &b, &out, &work_.n};
-    const dim3 grid(work_.grid.x, work_.grid.y), block(work_.block.x, work_.block.y);
+    const dim3 grid(work_.grid.x, work_.grid.y, work_.grid.z), block(work_.block.x, work_.block.y, work_.block.z);
     check(algorithm_ != nullptr ? algorithm_(scratch_.get(), scratch_size_, a, b, out, work_.n)
                                 : cudaLaunchKernel(kernel_, grid, block, arguments));
     check(cudaDeviceSynchronize());

@@ -10,7 +10,7 @@
 namespace bench {
 
 using KernelTable = std::map<std::string, const void*>;
-#define KERNEL(name) {#name, reinterpret_cast<const void*>(name)}
+#define LISTED(name) {#name, reinterpret_cast<const void*>(name)}
 
 // Built with -G.
 KernelTable debug_kernels();

@@ -1,11 +1,12 @@
 // The textbook kernels again, for a build with -G.
+#include "corpus/dialect.cuh"
 #include "cuda_work.h"
 
 namespace bench {
 namespace debug {
-#include "kernels.cuh"
+#include "corpus/textbook.cuh"
 }  // namespace debug
 
-KernelTable debug_kernels() { return {KERNEL(debug::stencil), KERNEL(debug::reduction)}; }
+KernelTable debug_kernels() { return {LISTED(debug::stencil), LISTED(debug::reduction)}; }
 
 }  // namespace bench

@@ -1,8 +1,6 @@
 // Times one workload on PoCL's CPU device, or on Oclgrind's where the program runs under it.
 #include "side.h"
 
-#include "support/file.h"
-
 #include <CL/cl.h>
 
 #include <algorithm>
@@ -77,10 +75,11 @@ class OpenClSide : public Side {
   }
 
   void launch() override {
-    const std::array<size_t, 2> local = {work_.block.x, work_.block.y};
-    const std::array<size_t, 2> global = {local[0] * work_.grid.x, local[1] * work_.grid.y};
-    check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), global[1] > 1 ? 2 : 1, nullptr, global.data(),
-                                 local.data(), 0, nullptr, nullptr));
+    const std::array<size_t, 3> local = {work_.block.x, work_.block.y, work_.block.z};
+    const std::array<size_t, 3> global = {local[0] * work_.grid.x, local[1] * work_.grid.y, local[2] * work_.grid.z};
+    const cl_uint axes = global[2] > 1 ? 3 : global[1] > 1 ? 2 : 1;
+    check(clEnqueueNDRangeKernel(queue_.get(), kernel_.get(), axes, nullptr, global.data(), local.data(), 0, nullptr,
+                                 nullptr));
     check(clFinish(queue_.get()));
   }
 
@@ -93,10 +92,10 @@ class OpenClSide : public Side {
 
  private:
   Owned<cl_program> build_program() const {
-    const std::string source = drywarp::read_file(KERNELS_FILE);
-    const char* text = source.c_str();
+    // Oclgrind has no sub-groups.
+    const char* text = work_.has(Workload::textbook) ? "#include \"textbook.cuh\"" : "#include \"all.cuh\"";
     auto program = create(clReleaseProgram, clCreateProgramWithSource, context_.get(), 1, &text, nullptr);
-    check(clBuildProgram(program.get(), 1, &device_, "", nullptr, nullptr));
+    check(clBuildProgram(program.get(), 1, &device_, "-I" CORPUS_FOLDER, nullptr, nullptr));
     return program;
   }
 

@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <cinttypes>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
+#include <ctime>
 #include <stdexcept>
 
 namespace bench {
@@ -32,11 +33,18 @@ double weighted_sum(const std::vector<uint32_t>& floats) {
   return sum;
 }
 
+double milliseconds_now() {
+  static const clockid_t clock = std::getenv(cpu_time_variable) != nullptr ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
+  timespec time{};
+  clock_gettime(clock, &time);
+  return double(time.tv_sec) * 1e3 + double(time.tv_nsec) * 1e-6;
+}
+
 double timed_launch(Side& side) {
   side.clear_output();
-  const auto start = std::chrono::steady_clock::now();
+  const double start = milliseconds_now();
   side.launch();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return milliseconds_now() - start;
 }
 
 }  // namespace

@@ -19,6 +19,9 @@ class Side {
   virtual std::vector<uint32_t> read_output() = 0;
 };
 
+// Where it is set, the clock is the process's CPU time.
+inline constexpr const char* cpu_time_variable = "ENGINE_BENCH_CPU_TIME";
+
 // The whole of a side's program. Its arguments are a workload's name and side, and the numbers of launches to warm up
 // with and to time. Prints the device's name on one line, and on the next the output's checksum (for inexact
 // work a weighted sum), the process's peak memory in kilobytes, and the milliseconds of each timed launch.

@@ -1,6 +1,7 @@
 // The table of workloads.
 #include "workloads.h"
 
+#include <algorithm>
 #include <bit>
 #include <stdexcept>
 #include <string>
@@ -9,7 +10,7 @@ namespace bench {
 namespace {
 
 constexpr int max_side = 16384;
-constexpr int product_depth = 256;
+constexpr unsigned product_depth = 256;
 constexpr uint32_t salt = 0x9e3779b9;
 
 uint32_t scramble(uint32_t value) {
@@ -45,6 +46,42 @@ constexpr Generator other_floats = small_float<salt>;
 constexpr Input unused = {1, floats};
 constexpr Extent row_block = {256};
 
+uint32_t pair_of_halves(uint32_t index, uint32_t /*length*/) { return (scramble(index) & 0x07f0'07f0) | 0x4000'4000; }
+
+// Compressed rows: where each starts, with `Mean` entries on average, and then the columns of the entries.
+template <uint32_t Mean>
+uint32_t compressed_rows(uint32_t index, uint32_t length) {
+  const uint32_t rows = (length - 1) / (Mean + 1);
+  if (index > rows) return scramble(index) % rows;
+  return index * Mean + (index == rows ? 0 : scramble(index) % Mean);
+}
+
+template <uint32_t Mean>
+Input sparse(size_t rows) {
+  return {rows * (Mean + 1) + 1, compressed_rows<Mean>};
+}
+
+Input reals(size_t count) { return {count, floats}; }
+Input others(size_t count) { return {count, other_floats}; }
+Input wide(size_t count) { return {2 * count, doubles}; }
+Input halves(size_t words) { return {words, pair_of_halves}; }
+Input bits(size_t words) { return {words, below<UINT32_MAX>}; }
+Input scores(size_t count) { return {count, below<10>}; }
+Input indices(size_t count) { return {count, below_length}; }
+
+// Light work has w by w items, heavier work h by h, and a product of matrices m by m.
+std::vector<Workload> corpus(unsigned side) {
+  const auto multiple = [](unsigned size, unsigned step) { return (size + step - 1) / step * step; };
+  const unsigned w = multiple(side, 256), h = multiple(side / 2, 256), m = multiple(side / 4, 128);
+  constexpr unsigned exact = Workload::in_opencl | Workload::in_corpus, rounded = exact | Workload::inexact;
+  std::vector<Workload> table = {
+#define WORKLOAD(name, ...) {#name, __VA_ARGS__},
+#include "corpus/table.def"
+  };
+  for (size_t third = 2; third < table.size(); third += 3) table[third].traits |= Workload::kept_aside;
+  return table;
+}
+
 }  // namespace
 
 std::vector<uint32_t> Input::generate() const {
@@ -60,21 +97,22 @@ std::vector<Workload> workloads(int side) {
   }
   const auto width = unsigned(side);
   const unsigned threads = width * width;
-  const int n = int(threads);
+  const unsigned n = threads;
   const Extent row_grid = {threads / row_block.x};
   const Input real = {threads, floats};
   const Input left_factor = {size_t{width} * product_depth, floats};
   const Input right_factor = {left_factor.words, other_floats};
-  const Input others = {threads, other_floats};
+  const Input other = others(threads);
   const Input keys = {threads, below<UINT32_MAX>};
   const unsigned bodies = (2 * width + row_block.x - 1) / row_block.x * row_block.x;
   const auto tiles = [&](unsigned x, unsigned y) { return Extent{width / x, width / y}; };
-  constexpr unsigned opencl = Workload::in_opencl, loops = Workload::in_loops, both = opencl | loops;
+  constexpr unsigned opencl = Workload::in_opencl | Workload::textbook, loops = Workload::in_loops,
+                     both = opencl | loops;
   constexpr unsigned inexact = loops | Workload::inexact;
   std::vector<Workload> table = {
-      {"streaming_add", both, row_grid, row_block, real, others, threads, n},
-      {"stencil", both, tiles(32, 8), {32, 8}, real, unused, threads, side},
-      {"transpose", both, tiles(32, 32), {32, 32}, real, unused, threads, side},
+      {"streaming_add", both, row_grid, row_block, real, other, threads, n},
+      {"stencil", both, tiles(32, 8), {32, 8}, real, unused, threads, width},
+      {"transpose", both, tiles(32, 32), {32, 32}, real, unused, threads, width},
       {"reduction", both, row_grid, row_block, real, unused, row_grid.x, n},
       {"matrix_product", opencl, tiles(16, 16), {16, 16}, left_factor, right_factor, threads, product_depth},
       {"divergent_loop", opencl, row_grid, row_block, {threads, below<1024>}, unused, threads, n},
@@ -87,15 +125,15 @@ std::vector<Workload> workloads(int side) {
        threads,
        n / 4},
       {"histogram", both, row_grid, row_block, {threads, below<256>}, unused, 256, n},
-      {"strided_add", loops, {1024}, row_block, real, others, threads, n},
-      {"strided_saxpy", loops, {1024}, row_block, real, others, threads, n},
-      {"stencil_16x16", loops, tiles(16, 16), {16, 16}, real, unused, threads, side, "stencil"},
-      {"stencil_8x8", loops, tiles(8, 8), {8, 8}, real, unused, threads, side, "stencil"},
-      {"stencil_debug", loops, tiles(32, 8), {32, 8}, real, unused, threads, side, "debug::stencil"},
+      {"strided_add", loops, {1024}, row_block, real, other, threads, n},
+      {"strided_saxpy", loops, {1024}, row_block, real, other, threads, n},
+      {"stencil_16x16", loops, tiles(16, 16), {16, 16}, real, unused, threads, width, "stencil"},
+      {"stencil_8x8", loops, tiles(8, 8), {8, 8}, real, unused, threads, width, "stencil"},
+      {"stencil_debug", loops, tiles(32, 8), {32, 8}, real, unused, threads, width, "debug::stencil"},
       {"reduction_debug", loops, row_grid, row_block, real, unused, row_grid.x, n, "debug::reduction"},
-      {"n_body", inexact, {bodies / row_block.x}, row_block, {4UL * bodies, floats}, unused, 4UL * bodies, int(bodies)},
-      {"softmax", inexact, {width * 32 / row_block.x}, row_block, real, unused, threads, side},
-      {"convolution", loops, tiles(16, 16), {16, 16}, {2UL * threads, doubles}, {50, doubles}, 2UL * threads, side},
+      {"n_body", inexact, {bodies / row_block.x}, row_block, {4UL * bodies, floats}, unused, 4UL * bodies, bodies},
+      {"softmax", inexact, {width * 32 / row_block.x}, row_block, real, unused, threads, width},
+      {"convolution", loops, tiles(16, 16), {16, 16}, {2UL * threads, doubles}, {50, doubles}, 2UL * threads, width},
       {"global_atomics", loops, row_grid, row_block, {threads, below<atomic_bins>}, unused, atomic_bins, n},
       {"real_atomics", 0, row_grid, row_block, {threads, below<atomic_bins>}, real, atomic_bins, n},
       {"atomic_total", 0, row_grid, row_block, real, unused, 2, n},
@@ -104,6 +142,7 @@ std::vector<Workload> workloads(int side) {
       {"corank_merge", loops, {}, {}, {threads / 2, ascending<0>}, {threads / 2, ascending<salt>}, threads, n},
       {"corank_sort", loops, {}, {}, keys, unused, threads, n},
   };
+  std::ranges::copy(corpus(width), std::back_inserter(table));
   for (Workload& work : table) work.side = side;
   return table;
 }

@@ -1,5 +1,6 @@
 // The launches that the sides time.
-// A new one takes a row in workloads.cpp, and a kernel or a loop under its name in each side that it claims.
+// A new one takes a row in corpus/table.def or workloads.cpp, and a kernel or a loop under its name in each side that
+// it claims.
 #pragma once
 
 #include <cstddef>
@@ -24,12 +25,14 @@ struct Input {
 struct Extent {
   unsigned x;
   unsigned y = 1;
+  unsigned z = 1;
 };
 
 // Every kernel takes (a, b, out, int n). `out` starts as zeros.
 struct Workload {
-  // The sides that have it besides CUDA, and whether its floats may differ in their last bits from side to side.
-  enum Trait : uint8_t { in_opencl = 1, in_loops = 2, inexact = 4 };
+  // The sides that have it besides CUDA, whether its floats may differ in their last bits from side to side, and the
+  // sets that it belongs to.
+  enum Trait : uint8_t { in_opencl = 1, in_loops = 2, inexact = 4, textbook = 8, in_corpus = 16, kept_aside = 32 };
 
   const char* name;
   unsigned traits;
@@ -38,7 +41,7 @@ struct Workload {
   Input a;
   Input b;
   size_t out_words;
-  int n;
+  unsigned n;
   const char* kernel = name;
   int side = 0;  // the square root of the number of items
 

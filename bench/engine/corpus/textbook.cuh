@@ -1,21 +1,23 @@
-// Textbook kernels, tuned for no CPU. kernels.cl has the same in OpenCL.
+// The first kernels of every course.
 #pragma once
 
-__global__ void streaming_add(const float* a, const float* b, float* out, int n) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+#include "dialect.cuh"
+
+KERNEL streaming_add(FLOATS) {
+  const int i = GLOBAL_X;
   if (i < n) out[i] = a[i] + b[i];
 }
 
 // Five points on an n by n grid.
-__global__ void stencil(const float* a, const float*, float* out, int n) {
-  const int x = blockIdx.x * blockDim.x + threadIdx.x;
-  const int y = blockIdx.y * blockDim.y + threadIdx.y;
+KERNEL stencil(FLOATS) {
+  const int x = GLOBAL_X;
+  const int y = GLOBAL_Y;
   if (x < 1 || y < 1 || x >= n - 1 || y >= n - 1) return;
   const int i = y * n + x;
   out[i] = 0.5f * a[i] + 0.125f * (a[i - 1] + a[i + 1] + a[i - n] + a[i + n]);
 }
 
-__global__ void transpose(const float* a, const float*, float* out, int n) {
+KERNEL transpose(FLOATS) {
   __shared__ float tile[32][33];
   const int x = threadIdx.x, y = threadIdx.y;
   const int left = blockIdx.x * 32, top = blockIdx.y * 32;
@@ -25,10 +27,10 @@ __global__ void transpose(const float* a, const float*, float* out, int n) {
 }
 
 // One sum for each block.
-__global__ void reduction(const float* a, const float*, float* out, int n) {
+KERNEL reduction(FLOATS) {
   __shared__ float sums[256];
   const int t = threadIdx.x;
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int i = GLOBAL_X;
   sums[t] = i < n ? a[i] : 0.0f;
   __syncthreads();
   for (int stride = blockDim.x / 2; stride > 0; stride /= 2) {
@@ -39,7 +41,7 @@ __global__ void reduction(const float* a, const float*, float* out, int n) {
 }
 
 // The product has an element for each thread; `a` has n columns and `b` has n rows.
-__global__ void matrix_product(const float* a, const float* b, float* out, int n) {
+KERNEL matrix_product(FLOATS) {
   __shared__ float a_tile[16][16];
   __shared__ float b_tile[16][16];
   const int x = threadIdx.x, y = threadIdx.y;
@@ -57,8 +59,8 @@ __global__ void matrix_product(const float* a, const float* b, float* out, int n
 }
 
 // The length of a Collatz sequence, which differs widely between neighbours.
-__global__ void divergent_loop(const unsigned* a, const unsigned*, unsigned* out, int n) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+KERNEL divergent_loop(WORDS) {
+  const int i = GLOBAL_X;
   if (i >= n) return;
   unsigned steps = 0;
   for (unsigned value = a[i]; value > 1; ++steps) value = value % 2 ? 3 * value + 1 : value / 2;
@@ -66,8 +68,8 @@ __global__ void divergent_loop(const unsigned* a, const unsigned*, unsigned* out
 }
 
 // The lower bound of each of `b` among the n sorted elements of `a`.
-__global__ void binary_search(const unsigned* a, const unsigned* b, int* out, int n) {
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+KERNEL binary_search(WORDS) {
+  const int i = GLOBAL_X;
   const unsigned needle = b[i];
   int low = 0, high = n;
   while (low < high) {
@@ -82,10 +84,10 @@ __global__ void binary_search(const unsigned* a, const unsigned* b, int* out, in
 }
 
 // As many bins as a block has threads.
-__global__ void histogram(const unsigned* a, const unsigned*, unsigned* out, int n) {
+KERNEL histogram(WORDS) {
   __shared__ unsigned bins[256];
   const int t = threadIdx.x;
-  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int i = GLOBAL_X;
   bins[t] = 0;
   __syncthreads();
   if (i < n) atomicAdd(&bins[a[i]], 1u);
