@@ -12,8 +12,8 @@ set(matrices matrix/fragment.cpp matrix/matrix_product.cpp matrix/matrix_tiles.c
   matrix/quad_product.cpp matrix/tile_product.cpp matrix/warpgroup_product.cpp)
 set(tensors async/bulk_copy.cpp async/tensor_box.cpp async/tensor_copy.cpp async/tensor_map.cpp)
 set(blackwell matrix/tensor_memory.cpp matrix/tensor_memory_product.cpp)
-set(analyses analysis/dependent_launch.cpp analysis/polling.cpp analysis/positions.cpp analysis/striding_loops.cpp
-  analysis/wait_loops.cpp)
+set(analyses analysis/dependent_launch.cpp analysis/lane_shape.cpp analysis/polling.cpp analysis/positions.cpp
+  analysis/striding_loops.cpp analysis/wait_loops.cpp)
 
 drywarp_layer(isa USES ptx SOURCES ${memory} ${analyses} ${integers} ${reals} ${graphics} ${matrices} ${tensors} ${blackwell})
 drywarp_unite(drywarp_isa GROUPS analyses memory integers reals graphics matrices tensors
@@ -26,11 +26,11 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(drywarp_isa PRIVATE -mcx16)
 endif()
 
-# One source, for each width of the host's vectors.
+# These sources are built for each width of the host's vectors.
 foreach(level 3 4)
-  add_library(drywarp_vector_product_v${level} OBJECT matrix/vector_product.cpp)
-  drywarp_configure(drywarp_vector_product_v${level})
-  target_include_directories(drywarp_vector_product_v${level} PRIVATE $<TARGET_PROPERTY:drywarp_isa,INCLUDE_DIRECTORIES>)
-  target_compile_options(drywarp_vector_product_v${level} PRIVATE -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
-  target_sources(drywarp_isa PRIVATE $<TARGET_OBJECTS:drywarp_vector_product_v${level}>)
+  add_library(drywarp_isa_v${level} OBJECT matrix/vector_product.cpp texture/vector_lookup.cpp)
+  drywarp_configure(drywarp_isa_v${level})
+  target_include_directories(drywarp_isa_v${level} PRIVATE $<TARGET_PROPERTY:drywarp_isa,INCLUDE_DIRECTORIES>)
+  target_compile_options(drywarp_isa_v${level} PRIVATE -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
+  target_sources(drywarp_isa PRIVATE $<TARGET_OBJECTS:drywarp_isa_v${level}>)
 endforeach()

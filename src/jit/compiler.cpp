@@ -64,6 +64,7 @@ class TieredCompiler final : public machine::Compiler {
     GeneratorOptions options{.processor = processor_};
     if (!dump_folder_.empty()) options.dump_prefix = next_dump_prefix(routine);
     auto plan = std::make_unique<Plan>(routine, geometry, blocks);
+    plan->guess_shapes();
     std::string object;
     generate_(*plan, options, object);
     // The entry has a byte for each block of the choice, and then the object file.

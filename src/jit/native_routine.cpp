@@ -24,50 +24,43 @@ bool has_zeros(const T* values, Mask lanes, uint64_t zeros) {
   return (bits & zeros) == 0;
 }
 
-// Finds the bases that give `lanes` their values, if there are any. Indices become 0 or more, and so cannot wrap.
 template <class T>
-bool fit(const LaneShape& shape, const T* values, Mask lanes, unsigned row_length, std::span<uint64_t> spill_slot) {
-  const size_t bases = spill_slot.size() / (shape.is_extended() ? 2 : 1);
-  const int64_t index =
-      shape.extension.index_stride < 0 ? -int64_t{shape.extension.index_stride} * (row_length - 1) : 0;
-  if (std::max(index, int64_t{shape.extension.index_stride} * (row_length - 1)) > INT32_MAX) return false;
-  std::ranges::fill(spill_slot.first(bases), 0);
-  std::ranges::fill(spill_slot.subspan(bases), index);
-  const uint64_t bias = uint64_t(shape.extension.scale) * uint64_t(index);
-  const auto stride = T(shape.total_stride());
-  const unsigned lanes_of_base = isa::warp_size / unsigned(bases);
-  for (unsigned row = 0; row < bases; ++row) {
-    const Mask in_row = lanes & isa::all_lanes >> (isa::warp_size - lanes_of_base) << row * lanes_of_base;
-    if (in_row == 0) continue;
-    const auto base_of = [&](unsigned lane) { return T(values[lane] - stride * (lane & (row_length - 1))); };
-    const T base = base_of(isa::first_lane(in_row));
+bool are_equal(const T* values) {
+  T differences = 0;
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane) differences |= values[lane] ^ values[0];
+  return differences == 0;
+}
+
+// Finds the rows' first lanes that give `lanes` their values, if there are any. An index is chosen that cannot wrap.
+template <class T>
+bool fit(const LaneShape& shape, const T* values, Mask lanes, uint64_t* spill_slot) {
+  constexpr uint64_t index = 1 << 30;
+  const uint64_t scale = shape.is_extended() ? shape.extension.scale : 1;
+  const unsigned length = shape.row_length();
+  for (unsigned row = 0, first = 0; row < shape.rows; ++row, first += length) {
+    const Mask in_row = lanes & isa::all_lanes >> (isa::warp_size - length) << first;
+    const auto base_of = [&](unsigned lane) { return T(values[lane] - scale * shape.constants[lane]); };
+    const T base = in_row == 0 ? 0 : base_of(isa::first_lane(in_row));
     T differences = 0;
-    if (in_row == isa::all_lanes) {
-      for (unsigned lane = 0; lane < isa::warp_size; ++lane) differences |= base_of(lane) ^ base;
-    } else {
-      isa::for_each_lane(in_row, [&](unsigned lane) { differences |= base_of(lane) ^ base; });
-    }
-    spill_slot[row] = T(base - bias);
-    if (differences != 0 || (spill_slot[row] & shape.zeros) != 0) return false;
+    for (unsigned lane = first; lane < first + length; ++lane)
+      differences |= (base_of(lane) ^ base) & -T(in_row >> lane & 1);
+    spill_slot[row] = T(base + scale * (shape.constants[first] - (shape.is_extended() ? index : 0)));
+    if (shape.is_extended()) spill_slot[shape.rows + row] = index;
+    if (differences != 0 || (base & (shape.is_extended() ? shape.lane_zeros() : shape.zeros)) != 0) return false;
   }
   return true;
 }
 
 template <class T>
-void broadcast(const LaneShape& shape, const uint64_t* spill_slot, unsigned bases, unsigned row_length, T* values) {
-  if (shape.is_uniform()) return void(std::fill_n(values, isa::warp_size, T(spill_slot[0])));
-  if (bases == 1 && !shape.is_extended()) {
-    const auto base = T(spill_slot[0]), stride = T(shape.stride);
-    for (unsigned lane = 0; lane < isa::warp_size; ++lane) values[lane] = base + stride * (lane & (row_length - 1));
-    return;
-  }
-  for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
-    const unsigned row = bases == 1 ? 0 : lane >> std::countr_zero(row_length);
-    const unsigned column = lane & (row_length - 1);
-    const uint32_t index =
-        shape.is_extended() ? uint32_t(spill_slot[bases + row]) + uint32_t(shape.extension.index_stride) * column : 0;
-    const uint64_t extended = shape.extension.is_signed ? uint64_t(int64_t{int32_t(index)}) : index;
-    values[lane] = T(spill_slot[row] + uint64_t(shape.stride) * column + uint64_t(shape.extension.scale) * extended);
+void broadcast(const LaneShape& shape, const uint64_t* spill_slot, T* values) {
+  const unsigned length = shape.row_length();
+  for (unsigned row = 0, first = 0; row < shape.rows; ++row, first += length) {
+    const uint64_t start = spill_slot[shape.is_extended() ? shape.rows + row : row] - shape.constants[first];
+    for (unsigned lane = first; lane < first + length; ++lane) values[lane] = T(start + shape.constants[lane]);
+    for (unsigned lane = first; shape.is_extended() && lane < first + length; ++lane) {
+      const uint64_t index = shape.extension.is_signed ? uint64_t(int32_t(values[lane])) : uint32_t(values[lane]);
+      values[lane] = T(spill_slot[row] + uint64_t(shape.extension.scale) * index);
+    }
   }
 }
 
@@ -96,6 +89,22 @@ void NativeRoutine::describe_to_machine() {
   for (const PlannedSideExit& side_exit : plan_->side_exits()) {
     const bool goes_on = side_exit.kind != SideExit::Kind::finished && side_exit.kind != SideExit::Kind::interpret;
     side_exits.push_back({side_exit.kind, side_exit.step, goes_on ? entry_at(side_exit.next) : OsrEntry{}});
+    std::vector<ShapedRegister>& linear = left_linear_.emplace_back();
+    for (const Register reg : side_exit.boundary.live) {
+      if (plan_->divergence().shape(reg).is_linear()) linear.push_back(shaped(reg));
+    }
+  }
+  const machine::Routine& routine = plan_->routine();
+  entries_.resize(routine.steps().size());
+  for (const auto& [block, boundary] : plan_->entries()) {
+    Entry entry{entry_at(block), &boundary, plan_->divergence().facts(block).may_lack_lanes};
+    for (const Register reg : boundary.live) {
+      const LaneShape& shape = plan_->divergence().shape(reg);
+      if (!shape.is_linear() && shape.zeros == 0) continue;
+      entry.registers.push_back(shaped(reg));
+      entry.registers.back().is_live = routine.liveness().is_live_into(block, reg);
+    }
+    entries_[routine.code().blocks[block].first] = std::make_unique<Entry>(std::move(entry));
   }
   start = entry_at(0);
   is_whole = plan_->is_whole();
@@ -105,10 +114,9 @@ void NativeRoutine::describe_to_machine() {
 std::optional<NativeRoutine::OsrEntry> NativeRoutine::enter(machine::WarpContext& context,
                                                             std::span<const machine::LaneGroup> groups) const {
   const ptx::Code& code = plan_->routine().code();
-  const BasicBlockId block = code.block_of(groups[0].step);
-  const auto entry = plan_->entries().find(block);
-  if (entry == plan_->entries().end() || code.blocks[block].first != groups[0].step) return std::nullopt;
-  const Boundary& boundary = entry->second;
+  const Entry* entry = entries_[groups[0].step].get();
+  if (entry == nullptr) return std::nullopt;
+  const Boundary& boundary = *entry->boundary;
 
   std::byte* const registers = context.warp.registers;
   const auto mask_of = [&](BasicBlockId other) -> Mask& {
@@ -123,28 +131,29 @@ std::optional<NativeRoutine::OsrEntry> NativeRoutine::enter(machine::WarpContext
     mask_of(other) |= group.lanes;
     all |= group.lanes;
   }
-  if (all != isa::all_lanes && !plan_->divergence().facts(block).may_lack_lanes) return std::nullopt;
+  if (all != isa::all_lanes && !entry->may_lack_lanes) return std::nullopt;
 
   const ptx::Liveness& liveness = plan_->routine().liveness();
-  for (const Register reg : boundary.live) {
-    Mask lanes = liveness.is_live_into(block, reg) ? groups[0].lanes : 0;
+  for (const ShapedRegister& each : entry->registers) {
+    Mask lanes = each.is_live ? groups[0].lanes : 0;
     for (const BasicBlockId other : boundary.waiting)
-      lanes |= mask_of(other) != 0 && liveness.is_live_into(other, reg) ? mask_of(other) : 0;
-    if (!compress(registers, reg, lanes)) return std::nullopt;
+      lanes |= mask_of(other) != 0 && liveness.is_live_into(other, each.reg) ? mask_of(other) : 0;
+    if (!each.compress(registers, lanes)) return std::nullopt;
   }
   context.active = groups[0].lanes;
-  return entry_at(block);
+  return entry->place;
 }
 
 void NativeRoutine::leave(machine::WarpContext& context, const SideExit& side_exit,
                           std::vector<machine::LaneGroup>& groups) const {
-  const Boundary& boundary = plan_->side_exits()[size_t(&side_exit - side_exits.data())].boundary;
+  const auto index = size_t(&side_exit - side_exits.data());
+  const Boundary& boundary = plan_->side_exits()[index].boundary;
   std::byte* const registers = context.warp.registers;
-  for (const Register reg : boundary.live) expand(registers, reg);
+  for (const ShapedRegister& each : left_linear_[index]) each.expand(registers);
   groups.push_back({side_exit.step, context.active});
   for (const BasicBlockId other : boundary.waiting) {
-    groups.push_back(
-        {plan_->routine().code().blocks[other].first, *at<Mask>(registers, plan_->spill_slot_of_mask(other))});
+    const Mask lanes = *at<Mask>(registers, plan_->spill_slot_of_mask(other));
+    if (lanes != 0) groups.push_back({plan_->routine().code().blocks[other].first, lanes});
   }
 }
 
@@ -155,40 +164,45 @@ void NativeRoutine::deliver(machine::WarpContext& context, const SideExit& side_
   std::byte* const registers = context.warp.registers;
   std::fill_n(at<uint32_t>(registers, routine.registers().offsets[target.index]),
               routine.storage_of(target.index) == Storage::predicate ? 1 : isa::warp_size, result);
-  compress(registers, target.index, isa::all_lanes);  // the register's shape allows for a uniform value
+  shaped(target.index).compress(registers, isa::all_lanes);  // the register's shape allows for a uniform value
 }
 
-bool NativeRoutine::compress(std::byte* registers, Register reg, Mask lanes) const {
+NativeRoutine::ShapedRegister NativeRoutine::shaped(Register reg) const {
   const LaneShape& shape = plan_->divergence().shape(reg);
-  const Storage storage = plan_->routine().storage_of(reg);
-  const uint32_t slot = plan_->routine().registers().offsets[reg];
-  if (!shape.is_linear()) {
-    if (storage == Storage::word) return has_zeros(at<uint32_t>(registers, slot), lanes, shape.zeros);
-    return storage != Storage::double_word || has_zeros(at<uint64_t>(registers, slot), lanes, shape.zeros);
-  }
-  const std::span spill_slot(at<uint64_t>(registers, plan_->spill_slot_of(reg)),
-                             size_t{plan_->bases_of(shape)} * (shape.is_extended() ? 2 : 1));
-  const unsigned row_length = plan_->geometry().row_length();
-  if (storage == Storage::word) return fit(shape, at<uint32_t>(registers, slot), lanes, row_length, spill_slot);
-  if (storage == Storage::double_word) return fit(shape, at<uint64_t>(registers, slot), lanes, row_length, spill_slot);
+  const machine::Routine& routine = plan_->routine();
+  return {reg,
+          &shape,
+          routine.storage_of(reg),
+          routine.registers().offsets[reg],
+          plan_->spill_slot_of(reg),
+          shape.is_uniform() && !shape.is_extended()};
+}
+
+bool NativeRoutine::ShapedRegister::compress(std::byte* registers, Mask lanes) const {
+  auto* const bases = at<uint64_t>(registers, spill_slot);
+  const auto compress_numbers = [&]<class T>(const T* values) {
+    if (!shape->is_linear()) return has_zeros(values, lanes, shape->zeros);
+    if (!is_uniform || !are_equal(values)) return fit(*shape, values, lanes, bases);
+    bases[0] = values[0];
+    return (T(values[0] - shape->constants[0]) & shape->zeros) == 0 || fit(*shape, values, lanes, bases);
+  };
+  if (storage == Storage::word) return compress_numbers(at<uint32_t>(registers, slot));
+  if (storage == Storage::double_word) return compress_numbers(at<uint64_t>(registers, slot));
+  if (!shape->is_linear()) return true;
   const Mask set = *at<Mask>(registers, slot) & lanes;
-  spill_slot[0] = set != 0 ? isa::all_lanes : 0;
+  bases[0] = set != 0 ? isa::all_lanes : 0;
   return set == 0 || set == lanes;
 }
 
-void NativeRoutine::expand(std::byte* registers, Register reg) const {
-  const LaneShape& shape = plan_->divergence().shape(reg);
-  if (!shape.is_linear()) return;
-  const uint32_t slot = plan_->routine().registers().offsets[reg];
-  const uint64_t* spill_slot = at<uint64_t>(registers, plan_->spill_slot_of(reg));
-  const unsigned row_length = plan_->geometry().row_length();
-  switch (plan_->routine().storage_of(reg)) {
-    case Storage::word:
-      return broadcast(shape, spill_slot, plan_->bases_of(shape), row_length, at<uint32_t>(registers, slot));
-    case Storage::double_word:
-      return broadcast(shape, spill_slot, plan_->bases_of(shape), row_length, at<uint64_t>(registers, slot));
-    default: *at<Mask>(registers, slot) = (spill_slot[0] & 1) != 0 ? isa::all_lanes : 0;
-  }
+void NativeRoutine::ShapedRegister::expand(std::byte* registers) const {
+  const uint64_t* bases = at<uint64_t>(registers, spill_slot);
+  const auto expand_numbers = [&]<class T>(T* values) {
+    if (!is_uniform) return broadcast(*shape, bases, values);
+    std::fill_n(values, isa::warp_size, T(bases[0]));
+  };
+  if (storage == Storage::word) return expand_numbers(at<uint32_t>(registers, slot));
+  if (storage == Storage::double_word) return expand_numbers(at<uint64_t>(registers, slot));
+  *at<Mask>(registers, slot) = (bases[0] & 1) != 0 ? isa::all_lanes : 0;
 }
 
 }  // namespace drywarp::jit

@@ -13,8 +13,9 @@ namespace drywarp::machine {
 namespace {
 
 constexpr std::array<std::string_view, Policy::liberty_count> liberty_names{
-    "regrouping",  "block_batches", "pauses",     "deferred_atomics", "sweeps",       "unmasked_clones", "records",
-    "likely_runs", "likely_spaces", "prefetches", "host_clock",       "timed_sleeps", "early_dependents"};
+    "regrouping",    "block_batches", "pauses",          "deferred_atomics", "call_promotion",
+    "sweeps",        "lone_barriers", "unmasked_clones", "access_groups",    "likely_shapes",
+    "likely_spaces", "prefetches",    "host_clock",      "timed_sleeps",     "early_dependents"};
 
 }  // namespace
 
@@ -38,6 +39,8 @@ Policy Policy::choose(const Settings& settings, bool is_observed) {
   if (is_seeded || is_observed)
     policy = policy.without({regrouping, block_batches, deferred_atomics, timed_sleeps, early_dependents});
   if (is_seeded) policy = policy.without({sweeps});
+  if (is_observed)
+    policy = policy.without({call_promotion, lone_barriers});  // it counts branches, and hears of barriers
   // An observer's probes take the time that these would save.
   if (is_observed) policy = policy.without({pauses, unmasked_clones});
 

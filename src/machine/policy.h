@@ -14,11 +14,13 @@ enum class Liberty : uint8_t {
   block_batches,
   pauses,
   deferred_atomics,
-  // These change only the compiled code.
+  // These change only the code.
+  call_promotion,
   sweeps,
+  lone_barriers,
   unmasked_clones,
-  records,
-  likely_runs,
+  access_groups,
+  likely_shapes,
   likely_spaces,
   prefetches,
   // These let the host's timing in.

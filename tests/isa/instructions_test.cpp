@@ -6,6 +6,7 @@
 #include <numeric>
 #include <random>
 
+#include "isa/host.h"
 #include "isa/texture/image.h"
 #include "rig.h"
 #include "support/error.h"
@@ -161,47 +162,67 @@ TEST_F(Instructions, TheLongerGradientChoosesTheLevel) {
   EXPECT_EQ(levels, (std::vector<uint32_t>{80, 80, 81, 82, 83, 83}));
 }
 
-// Lanes that name different objects go one by one, which is the way that the card's answers hold to account.
+// Without vectors the lanes go one by one, which is the way that the card's answers hold to account.
 TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
-  using Kind = isa::TexelFormat::Kind;
-  constexpr std::array<isa::TexelFormat, 6> formats{{{Kind::floating, 4, 1},
-                                                     {Kind::floating, 4, 4},
-                                                     {Kind::floating, 2, 2},
-                                                     {Kind::unsigned_integer, 1, 4},
-                                                     {Kind::signed_integer, 2, 1},
-                                                     {Kind::signed_normalized, 1, 2}}};
+  using enum isa::TexelFormat::Kind;
+  constexpr std::array<isa::TexelFormat, 10> formats{{{floating, 4, 1},
+                                                      {floating, 4, 4},
+                                                      {floating, 2, 1},
+                                                      {floating, 2, 4},
+                                                      {unsigned_integer, 1, 4},
+                                                      {signed_integer, 2, 1},
+                                                      {signed_normalized, 1, 2},
+                                                      {signed_normalized, 2, 4},
+                                                      {unsigned_normalized, 1, 1},
+                                                      {unsigned_normalized, 2, 2}}};
+  constexpr std::array<std::pair<const char*, const char*>, 5> geometries{{{"1d", "{X1}"},
+                                                                           {"2d", "{X1, X2}"},
+                                                                           {"3d", "{X1, X2, X3, X3}"},
+                                                                           {"a1d", "{%r3, X1}"},
+                                                                           {"a2d", "{%r3, X1, X2, X2}"}}};
   std::mt19937 random(3);
-  std::vector<uint32_t> texels(8 * 64);
-  for (uint32_t& texel : texels)
-    texel = random() % 4 == 0 ? uint32_t(random()) & 0x807fffff : uint32_t(random()) | (random() % 2 << 30);
-  texels[64] = 0xffc00001;
-  const uint64_t address = rig.upload(texels).address;
   const auto mode = [&] { return isa::AddressMode(random() % 4); };
-  for (int round = 0; round < 120; ++round) {
+  for (int round = 0; round < 400; ++round) {
+    // Any bits, numbers of like size, zeros of both signs, and tiny numbers.
+    const auto [kept, set] = std::array<std::pair<uint32_t, uint32_t>, 5>{
+        {{~0U, 0}, {0x87ff87ff, 0x38003800}, {0x80ff80ff, 0x3f003000}, {0x80008000, 0}, {0x9fff87ff, 0}}}[random() % 5];
+    std::vector<uint32_t> texels(size_t{3} * 7 * 64);
+    for (uint32_t& texel : texels)
+      texel = random() % 8 == 0 ? uint32_t(random()) & 0x80008000 : (uint32_t(random()) & kept) | set;
     const isa::TexelFormat format = formats[random() % formats.size()];
     isa::Image image{.format = format,
-                     .sampler = {.address_modes = {mode(), mode()},
+                     .sampler = {.address_modes = {mode(), mode(), mode()},
                                  .normalized_coordinates = random() % 2 == 0,
-                                 .filters_texels = format.reads_as_float() && random() % 2 == 0,
+                                 .filters_texels = format.reads_as_float() && random() % 4 != 0,
                                  .border = {1, 2, 3, 4}}};
-    image.levels[0] = {address, 256, {16, 8}};
-    const uint64_t handles = rig.upload(std::vector{image, image}).address;
-    const bool normalized = image.sampler.normalized_coordinates;
-    const auto fetch = [&](size_t spacing) {
-      return rig.words(
-          kernel_with(fmt::format(R"(
-        and.b32 %r0, %t, 1; mad.wide.u32 %rd0, %r0, {}, %in;
-        rem.u32 %r1, %t, 37; sub.s32 %r1, %r1, 18; div.u32 %r2, %t, 11; sub.s32 %r2, %r2, 9;
-        cvt.rn.f32.s32 %f1, %r1; add.rn.f32 %f1, %f1, 0.5; div.rn.f32 %f1, %f1, {}.0;
-        cvt.rn.f32.s32 %f2, %r2; add.rn.f32 %f2, %f2, 0.5; div.rn.f32 %f2, %f2, {}.0;
+    image.levels[0] = {rig.upload(texels).address, 256, {13, 7, 3}};
+    const bool by_index = round % 7 == 0;
+    const auto [geometry, place] = geometries[random() % geometries.size()];
+    std::string body = "mov.u32 %r0, %t;", coordinates = place;
+    for (unsigned axis = 0; axis < 3; ++axis) {
+      const double step = std::array{1.0, 0.5, 1.0 / 512, 0.0037}[random() % 4], size = image.levels[0].size[axis];
+      body += fmt::format(R"(
+        mad.lo.u32 %r0, %r0, 1664525, {0}; shr.u32 %r{1}, %r0, 9; rem.u32 %r{1}, %r{1}, {2}; sub.s32 %r{1}, %r{1}, {3};
+        cvt.rn.f32.s32 %f{1}, %r{1}; mul.rn.f32 %f{1}, %f{1}, {4:.9f};)",
+                          random(), axis + 1, by_index ? 16 : int(2 * size / step), by_index ? 2 : int(size / 2 / step),
+                          image.sampler.normalized_coordinates ? step / size : step);
+    }
+    for (size_t at = 0; (at = coordinates.find('X')) != std::string::npos;)
+      coordinates.replace(at, 1, by_index ? "%r" : "%f");
+    body += fmt::format(R"(
+        setp.eq.u32 %p1, %t, 77; @%p1 mov.b32 %f1, {}; and.b32 %r3, %r3, 3;
         mov.u32 %r4, 1; mov.u32 %r5, 1; mov.u32 %r6, 1; mov.u32 %r7, 1; setp.ne.u32 %p0, %r1, 3;
-        @%p0 tex.2d.v4.u32.{} {{%r4, %r5, %r6, %r7}}, [%rd0, {}];
-        mad.lo.u32 %r4, %r5, 3, %r4; mad.lo.u32 %r4, %r6, 5, %r4; mad.lo.u32 %r4, %r7, 7, %r4; st.u32 [%mine], %r4;)",
-                                  spacing, normalized ? 16 : 1, normalized ? 8 : 1, round % 4 == 0 ? "s32" : "f32",
-                                  round % 4 == 0 ? "{%r1, %r2}" : "{%f1, %f2}")),
-          {.block = {300}}, handles);
+        @%p0 tex.{}.v4.u32.{} {{%r4, %r5, %r6, %r7}}, [%in, {}];
+        mad.lo.u32 %r4, %r5, 2, %r4; mad.lo.u32 %r4, %r6, 5, %r4; shr.u32 %r5, %r5, 31; mad.lo.u32 %r4, %r7, 7, %r4;
+        add.u32 %r4, %r4, %r5; st.u32 [%mine], %r4;)",
+                        random(), geometry, by_index ? "s32" : "f32", coordinates);
+    const auto fetch = [&, handle = handle_of(image)](unsigned vector_lanes) {
+      isa::limit_vector_lanes(vector_lanes);
+      return rig.words(kernel_with(body), {.block = {300}}, handle);
     };
-    ASSERT_EQ(fetch(0), fetch(sizeof image)) << "round " << round;
+    const std::vector<uint32_t> alone = fetch(0), by_eight = fetch(8), by_sixteen = fetch(16);
+    ASSERT_EQ(by_eight, alone) << "round " << round;
+    ASSERT_EQ(by_sixteen, alone) << "round " << round;
   }
 }
 

@@ -28,7 +28,7 @@ TEST(Shapes, AGridStrideLoopStaysContiguous) {
     mul.wide.s32 %rd0, %r0, 4;  add.u64 %rd1, %in, %rd0;  ld.global.u32 %r1, [%rd1];
     add.u32 %r0, %r0, %nctaid.x;  setp.lt.s32 %p0, %r0, 1000;  @%p0 bra LOOP;)");
   EXPECT_TRUE(shape.is_linear());
-  EXPECT_EQ(shape.total_stride(), 4);
+  EXPECT_EQ(shape.rows_with_stride(4), 1);
 }
 
 TEST(Shapes, ACounterIsUniformUnlessLanesTakeItOutOfTheLoop) {
@@ -43,8 +43,8 @@ TEST(Shapes, TheWarpsIndexIsUniformAndTheLanesIsLinear) {
   EXPECT_TRUE(address_shape("shr.u32 %r0, %tid.x, 5;  shl.b32 %r1, %r0, 2;  ld.shared.u32 %r2, [%r1];").is_uniform());
   EXPECT_EQ(
       address_shape("and.b32 %r0, %tid.x, 31;  shl.b32 %r1, %r0, 3;  or.b32 %r3, %r1, 4;  ld.shared.u32 %r2, [%r3];")
-          .stride,
-      8);
+          .rows_with_stride(8),
+      1);
 }
 
 TEST(Shapes, SoTheyAreWhereTheyComeFromADivision) {
@@ -54,7 +54,7 @@ TEST(Shapes, SoTheyAreWhereTheyComeFromADivision) {
   };
   for (const std::string type : {"u32", "s32"}) {
     EXPECT_TRUE(shape_after("div." + type + " %r0, %r5, WARP_SZ;").is_uniform());
-    EXPECT_EQ(shape_after("rem." + type + " %r0, %r5, WARP_SZ;").total_stride(), 4);
+    EXPECT_EQ(shape_after("rem." + type + " %r0, %r5, WARP_SZ;").rows_with_stride(4), 1);
   }
   EXPECT_TRUE(shape_after("shr.s32 %r2, %r5, 31;  shr.u32 %r3, %r2, 27;  add.s32 %r4, %r5, %r3;  shr.s32 %r0, %r4, 5;")
                   .is_uniform());
@@ -63,9 +63,9 @@ TEST(Shapes, SoTheyAreWhereTheyComeFromADivision) {
 TEST(Shapes, NarrowBlocksHaveABaseForEachRow) {
   const char* load =
       "mad.lo.u32 %r0, %tid.y, %nctaid.x, %tid.x;  mad.wide.s32 %rd0, %r0, 4, %in;  ld.global.u32 %r1, [%rd0];";
-  EXPECT_FALSE(address_shape(load, {32, 8}).by_row);
-  EXPECT_TRUE(address_shape(load, {16, 16}).by_row);
-  EXPECT_EQ(address_shape(load, {8, 8}).total_stride(), 4);
+  EXPECT_EQ(address_shape(load, {32, 8}).rows, 1);
+  EXPECT_EQ(address_shape(load, {16, 16}).rows, 2);
+  EXPECT_EQ(address_shape(load, {8, 8}).rows_with_stride(4), 4);
   EXPECT_FALSE(address_shape(load, {5, 5}).is_linear());
 }
 

@@ -46,8 +46,9 @@ class PatchyCompiler : public ForwardingCompiler {
 };
 
 Outcome run(Rig&& rig, const std::string& ptx, uint64_t seed) {
-  constexpr std::array blocks{isa::Dim3{64},    isa::Dim3{32, 2}, isa::Dim3{50},  isa::Dim3{16, 4},
-                              isa::Dim3{16, 3}, isa::Dim3{8, 8},  isa::Dim3{5, 9}};
+  constexpr std::array blocks{isa::Dim3{64},   isa::Dim3{32, 2}, isa::Dim3{50},      isa::Dim3{16, 4}, isa::Dim3{16, 3},
+                              isa::Dim3{8, 8}, isa::Dim3{5, 9},  isa::Dim3{4, 4, 4}, isa::Dim3{2, 32}, isa::Dim3{16},
+                              isa::Dim3{128},  isa::Dim3{32},    isa::Dim3{8, 3}};
   const Shape shape{.grid = {3}, .block = blocks[seed % blocks.size()]};
   const auto out = rig.allocate<uint32_t>(shape.grid.volume() * shape.block.volume());
   const auto in = rig.allocate<uint32_t>(random_kernel_words);
@@ -108,7 +109,7 @@ TEST_F(RandomKernels, CompiledInPart) {
 TEST_F(RandomKernels, WithoutAvx512) {
   if (__builtin_cpu_supports("avx2") == 0) GTEST_SKIP();
   setenv("DRYWARP_JIT_PROCESSOR", "x86-64-v3", 1);
-  expect_agreement(2'000'000, 7, 25);
+  expect_agreement(2'000'000, 22, 25);
 }
 
 TEST_F(RandomKernels, WithoutAvx) {
@@ -223,6 +224,64 @@ NEXT:
   add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 210;  @%p0 bra NEXT;
   st.global.u32 [%mine], %r5;)"),
                       0);
+}
+
+// Every bit pattern of a half is a first operand once. The others are random, or have so few bits that results tie.
+TEST(Engines, AgreeOnNarrowFloats) {
+  std::string steps;
+  const auto add = [&](const std::string& step) { steps += step + "  mad.lo.u32 %r5, %r5, 31, %r6;\n"; };
+  for (const char* type : {"f16x2", "bf16x2"}) {
+    for (const char* opcode : {"add", "sub", "mul", "min", "max"})
+      add(fmt::format("{}.{} %r6, %r2, %r3;", opcode, type));
+    for (const char* opcode : {"neg", "abs"}) add(fmt::format("{}.{} %r6, %r2;", opcode, type));
+    add(fmt::format("fma.rn.{} %r6, %r2, %r3, %r4;", type));
+    add(fmt::format("set.leu.{0}.{0} %r6, %r2, %r3;", type));
+  }
+  for (const char* type : {"e4m3x2", "e5m2x2"}) {
+    add(fmt::format("cvt.rn.satfinite.{}.f32 %h0, %r2, %r7;  cvt.u32.u16 %r6, %h0;", type));
+    add(fmt::format("cvt.rn.satfinite.{}.f16x2 %h0, %r2;  cvt.u32.u16 %r6, %h0;", type));
+    add(fmt::format("cvt.u16.u32 %h0, %r1;  cvt.rn.f16x2.{} %r6, %h0;", type));
+  }
+  expect_agreement_on(kernel_with(R"(
+  mov.u32 %r0, 0;  mov.u32 %r5, 0;
+NEXT:
+  mad.lo.u32 %r1, %r0, 192, %i;  mul.lo.u32 %r2, %r1, 0x10001;  shl.b32 %r7, %r1, 16;
+  mul.lo.u32 %r8, %r1, 0x9e3779b9;  and.b32 %r9, %r8, 0x81c1ffff;  or.b32 %r3, %r9, 0x3c000000;
+  setp.lt.u32 %p1, %r0, 342;  and.b32 %r10, %r3, 0xffff81c1;  @%p1 or.b32 %r3, %r10, 0x3c00;
+  mul.lo.u32 %r4, %r1, 0x85ebca6b;)" +
+                                  steps + R"(
+  add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 684;  @%p0 bra NEXT;
+  st.global.u32 [%mine], %r5;)"),
+                      0);
+}
+
+// Two of the three functions that fit the call can be inlined, and the third calls itself.
+TEST(Engines, AgreeOnCallsThroughPointers) {
+  const std::string functions = R"(
+.func (.param .b32 y) twice(.param .b32 x) {
+  .reg .b32 %v;  ld.param.b32 %v, [x];  shl.b32 %v, %v, 1;  st.param.b32 [y], %v;  ret;
+}
+.func (.param .b32 y) who(.param .b32 x) { .reg .b32 %v;  activemask.b32 %v;  st.param.b32 [y], %v;  ret; }
+.func (.param .b32 y) sum(.param .b32 x) {
+  .reg .b32 %v, %w;  .reg .pred %q;  .param .b32 a;  .param .b32 b;
+  ld.param.b32 %v, [x];  and.b32 %v, %v, 7;  setp.eq.u32 %q, %v, 0;  @%q bra DONE;
+  sub.u32 %w, %v, 1;  st.param.b32 [a], %w;  call (b), sum, (a);  ld.param.b32 %w, [b];  add.u32 %v, %v, %w;
+DONE:
+  st.param.b32 [y], %v;  ret;
+}
+.global .u64 table[4] = {twice, sum, who, twice};)";
+  expect_agreement_on(kernel_with(R"(
+  .param .b32 argument;  .param .b32 result;
+  mov.u32 %r0, 0;  mov.u32 %r5, %i;  mov.u64 %rd0, table;
+NEXT:
+  bfe.u32 %r1, %r5, 1, 2;  mad.wide.u32 %rd1, %r1, 8, %rd0;  ld.global.u64 %rd2, [%rd1];  st.param.b32 [argument], %r5;
+  kind: .callprototype (.param .b32 _) _ (.param .b32 _);
+  call (result), %rd2, (argument), kind;
+  ld.param.b32 %r2, [result];  mad.lo.u32 %r5, %r5, 31, %r2;
+  add.u32 %r0, %r0, 1;  setp.lt.u32 %p0, %r0, 9;  @%p0 bra NEXT;
+  st.global.u32 [%mine], %r5;)",
+                                  functions),
+                      2, {Engine::interpreter, Engine::baseline, Engine::jit});
 }
 
 // LLVM may fold a pair of steps that changes no number, though it changes a NaN.

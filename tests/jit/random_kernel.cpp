@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdlib>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -173,12 +176,52 @@ class Writer {
     }
   }
 
+  // As tuned kernels make them of a thread's number: rows and columns, swizzles, reversals.
+  std::string lane_index(int depth = 0) {
+    const std::string result = temporary('w');
+    if (depth == 3 || (depth > 0 && one_in(4))) {
+      emit("mov.u32 {}, {};", result,
+           one_of({"%tid.x", "%tid.x", "%tid.x", "%tid.y", "%laneid", "%t", "%i", "%ctaid.x"}));
+      return result;
+    }
+    const std::string a = lane_index(depth + 1);
+    const uint32_t small = below(6), bits = one_of({1, 3, 7, 15, 31, 4, 12, 16, 24, 28, 32, 96, 63});
+    switch (below(11)) {
+      case 0: emit("{} {}, {}, {};", one_of({"shr.u32", "shr.s32", "shl.b32"}), result, a, small); break;
+      case 1:
+      case 2: emit("{}.b32 {}, {}, {};", one_of({"and", "and", "xor", "or"}), result, a, bits); break;
+      case 3: emit("{}.{}32 {}, {}, {};", one_of({"div", "rem"}), one_of({"s", "u"}), result, a, 1 << small); break;
+      case 4: emit("sub.s32 {}, {}, {};", result, one_of({31, 63, 100}), a); break;
+      case 5: emit("bfe.{}32 {}, {}, {}, {};", one_of({"s", "u", "u"}), result, a, small, 1 + below(3)); break;
+      case 6:
+        emit("cvt.u16.u32 %h0, {};  {} %h1, %h0, {};", a, one_of({"and.b16", "shr.u16", "shr.s16", "xor.b16"}),
+             1 + small);
+        emit("mul.wide.{}16 {}, %h1, {};", one_of({"s", "u"}), result, one_of({1, 2, 17, -1}));
+        break;
+      case 7:
+        emit("{} {}, {}, {};", one_of({"xor.b32", "or.b32", "add.s32", "min.s32"}), result, a, lane_index(depth + 1));
+        break;
+      default:
+        emit("mad.lo.s32 {}, {}, {}, {};", result, a, one_of({"2", "4", "16", "17", "32", "%ntid.x", "%nctaid.x"}),
+             lane_index(depth + 1));
+    }
+    return result;
+  }
+
   // The address comes before the test of its index, so idle lanes have wild ones.
   void access() {
-    const std::string index = any(words_), skip = label(), outside = temporary('q');
-    const auto [type, size] = one_of<std::pair<const char*, uint32_t>>(
-        {{"u32", 4}, {"u32", 4}, {"s8", 1}, {"u16", 2}, {"u64", 8}, {"v2.u32", 8}, {"v4.u32", 16}});
-    const uint32_t stride = size * one_of({1, 1, 1, 2, 3, 9});
+    const std::string index = one_in(2) ? words_.names.emplace_back(lane_index()) : any(words_);
+    const std::string skip = label(), outside = temporary('q');
+    const auto [type, size] = one_of<std::pair<const char*, uint32_t>>({{"u32", 4},
+                                                                        {"u32", 4},
+                                                                        {"s8", 1},
+                                                                        {"u16", 2},
+                                                                        {"u64", 8},
+                                                                        {"v2.u32", 8},
+                                                                        {"v4.u32", 16},
+                                                                        {"v4.u8", 4},
+                                                                        {"v2.u64", 16}});
+    const uint32_t stride = size * one_of({1, 1, 1, 2, 3, 4, 7, 9});
     std::string space = one_of({".global", ".global", ".shared", ".shared", ".local"});
     const uint32_t bytes = space == ".global"   ? 4 * random_kernel_words - 64
                            : space == ".shared" ? shared_size
@@ -201,22 +244,38 @@ class Writer {
         space = "";
       }
     }
-    emit("setp.ge.u32 {0}, {1}, {2};  @{0} bra {3};", outside, index, std::max(bytes / stride, 1U), skip);
-    const std::string place = fmt::format("[{}+{}]", address, size * below(3));
+    if (one_in(3) && space == ".global") {  // with all lanes
+      const std::string bounded = temporary('w');
+      emit("and.b32 {}, {}, {};", bounded, index, std::bit_floor(bytes / stride) - 1);
+      emit("mad.wide.u32 {}, {}, {}, %in;", address = temporary('d'), bounded, stride);
+    } else {
+      emit("setp.ge.u32 {0}, {1}, {2};  @{0} bra {3};", outside, index, std::max(bytes / stride, 1U), skip);
+    }
     const bool stores = one_in(2);
-    Pool& pool = type == std::string_view("u64") ? doubles_ : words_;
+    // Some are the fields of a record, in any order.
+    std::vector<uint32_t> fields(one_in(2) ? 1 : 1 + below(std::min(7U, 48 / size)));
+    std::iota(fields.begin(), fields.end(), below(2));
+    if (one_in(3)) std::shuffle(fields.begin(), fields.end(), random_);
+    for (const uint32_t field : fields)
+      move(space, type, fmt::format("[{}+{}]", address, size * field), stores != one_in(12));
+    emit("{}:", skip);
+  }
+
+  void move(const std::string& space, std::string_view type, const std::string& place, bool stores) {
+    Pool& pool = type.ends_with("64") ? doubles_ : words_;
     std::string data;
-    for (uint32_t i = 0; i < (type[0] == 'v' ? size / 4 : 1); ++i)
+    for (int i = 0; i < (type[0] == 'v' ? type[1] - '0' : 1); ++i)
       data += (i == 0 ? "" : ", ") + (stores ? any(pool) : fresh(pool));
-    if (size == 4 && space.size() > std::string_view(".local").size() && one_in(4)) {
+    if (type == "u32" && space.size() > std::string_view(".local").size() && one_in(8)) {
       emit("atom{}.add.u32 {}, {}, 3;", space, stores ? "_" : data, place);
     } else if (stores) {
       emit("st{}.{} {}, {{{}}};", space, type, place, data);
     } else {
-      emit("ld{}{}.{} {{{}}}, {};", one_in(6) && space == ".global" ? ".volatile" : "", space, type, data, place);
+      emit("ld{}{}.{} {{{}}}, {};", one_in(12) && space == ".global" ? ".volatile" : "", space, type, data, place);
     }
-    if (!stores) fold(words_.names.back());
-    emit("{}:", skip);
+    if (stores) return;
+    if (&pool == &doubles_) emit("cvt.u32.u64 {}, {};", fresh(words_), doubles_.names.back());
+    fold(words_.names.back());
   }
 
   void exchange(int depth) {
@@ -283,6 +342,7 @@ class Writer {
     constexpr int max_depth = 3;
     --left_;
     const uint32_t roll = below(100);
+    if (roll < 6) return words_.names.push_back(lane_index());
     if (roll < 34) return word_arithmetic();
     if (roll < 44) return wide_arithmetic();
     if (roll < 54) return real_arithmetic();

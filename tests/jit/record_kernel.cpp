@@ -47,7 +47,7 @@ class RecordWriter {
     if (loops) text_ += "add.u32 %r90, %r90, 1;  setp.lt.u32 %p6, %r90, 3;  @%p6 bra AGAIN;\n";
     for (unsigned count = 1 + below(2); count > 0; --count) store(4096 * count);
     if (one_in(4)) text_ += fmt::format("st.global.u32 [%mine], {};\n", name(below(records), 1));
-    return kernel_with(text_, ".shared .align 16 .b8 tile[1024];");
+    return kernel_with(text_, ".shared .align 16 .b8 tile[2048];");
   }
 
  private:

@@ -1,4 +1,5 @@
 #include "isa/analysis/positions.h"
+#include "isa/analysis/lane_shape.h"
 #include "isa/definition.h"
 
 #include <array>
@@ -82,48 +83,6 @@ std::optional<Part> combine(const Instruction& instruction, std::span<const Part
   return sum(*first, sources[2]);
 }
 
-// About how much a value changes from a thread to the next in x, up to `far`.
-using Spacing = uint32_t;
-constexpr Spacing far = 65;
-
-Spacing spacing_of(const Instruction& instruction, const std::vector<Spacing>& spacings) {
-  using enum Opcode;
-  if (instruction.opcode == special) return special_of(instruction) == Special::tid_x ? 1 : 0;
-  const std::vector<Operand>& sources = instruction.sources;
-  const auto of = [&](size_t i) {
-    return i < sources.size() && sources[i].is_register() ? spacings[sources[i].index] : 0;
-  };
-  const auto times = [&](size_t i, size_t other) -> Spacing {
-    const bool is_small = sources[other].is_immediate() && sources[other].value > -64 && sources[other].value < 64;
-    return of(i) * (is_small ? Spacing(std::abs(sources[other].value)) : far);
-  };
-  switch (instruction.opcode) {
-    case mul:
-    case mad: return times(0, 1) + times(1, 0) + of(2);
-    case shl:
-      if (!sources[1].is_immediate()) return (of(0) + of(1)) * far;
-      return of(0) << std::min<uint64_t>(sources[1].value, std::bit_width(far));
-    case add:
-    case sub:
-    case neg:
-    case abs:
-    case min:
-    case max:
-    case selp:
-    case div:
-    case rem:
-    case shr:
-    case and_:
-    case or_:
-    case xor_:
-    case not_:
-    case mov:
-    case cvt:
-    case cvta: return std::max(of(0), of(1));
-    default: return (of(0) + of(1) + of(2) + of(3)) * far;
-  }
-}
-
 }  // namespace
 
 bool threads_work_alone(const Code& code) { return std::ranges::all_of(code.body.instructions, works_alone); }
@@ -154,21 +113,16 @@ bool knows_only_position(const Code& code, unsigned axis) {
   return true;
 }
 
-bool knows_rows(const Code& code) {
-  return std::ranges::any_of(code.body.instructions, [](const Instruction& instruction) {
-    return instruction.opcode == Opcode::special && special_of(instruction) == Special::tid_y;
-  });
-}
-
 bool accesses_follow_x(const Code& code) {
-  std::vector<Spacing> spacings(code.body.registers.size());
+  constexpr int64_t near = 64;
+  const std::vector<LaneShape> shapes = guess_shapes(code.body, {});
   for (const Instruction& instruction : code.body.instructions) {
     for (const Access& access : describe(instruction).accesses) {
       const Operand& address = instruction.sources[access.address];
-      if (access.may_be_global() && address.is_register() && spacings[address.index] == far) return false;
+      if (!access.may_be_global() || !address.is_register()) continue;
+      if (!shapes[address.index].is_linear() || uint64_t(shapes[address.index].offset(1)) + near > 2 * near)
+        return false;
     }
-    const Spacing spacing = std::min(spacing_of(instruction, spacings), far);
-    instruction.for_each_definition([&](Register reg) { spacings[reg] = std::max(spacings[reg], spacing); });
   }
   return true;
 }

@@ -12,9 +12,6 @@ bool threads_work_alone(const ptx::Code& code);
 // the extent, gridDim * blockDim. It holds for extents below 2^31.
 bool knows_only_position(const ptx::Code& code, unsigned axis);
 
-// Whether the code reads threadIdx.y.
-bool knows_rows(const ptx::Code& code);
-
 // A guess at whether threads that are neighbours in x always access global memory close to each other.
 bool accesses_follow_x(const ptx::Code& code);
 

@@ -2,9 +2,17 @@
 // nothing in it is trusted to lead to valid memory.
 #pragma once
 
+#include "isa/host.h"
 #include "isa/memory/address.h"
 
 namespace drywarp::isa {
+
+template <class Test>
+Mask lanes_where(Test holds) {
+  Mask lanes = 0;
+  for (unsigned lane = 0; lane < warp_size; ++lane) lanes |= lane_bits[lane] & -Mask{holds(lane)};
+  return lanes;
+}
 
 struct TexelFormat {
   // The normalized kinds are integers that read as fractions.
@@ -43,6 +51,15 @@ struct Level {
   Dim3 size;  // z counts slices, layers or the faces of cubes
 
   uint64_t row(uint64_t y, uint64_t z) const { return address + (z * size.y + y) * pitch; }
+
+  // The host's memory, if there are texels, all in the grid's window, and a word can hold their offsets. Else null.
+  std::byte* host_memory(const Grid& grid, size_t texel_size) const {
+    const uint64_t rows = uint64_t{size.y} * size.z;
+    if (pitch > INT32_MAX || rows > INT32_MAX || rows == 0 || size.x == 0) return nullptr;
+    const uint64_t offset = address - grid.window_start, extent = pitch * (rows - 1) + size.x * texel_size;
+    const bool fits = extent <= INT32_MAX && offset < grid.window_size && extent <= grid.window_size - offset;
+    return fits ? reinterpret_cast<std::byte*>(address + grid.backing_offset) : nullptr;
+  }
 };
 
 struct Image {
@@ -65,6 +82,14 @@ struct Image {
         resolve(operation, warp, lane, {ptx::Space::global, handle}, sizeof(Image), alignof(Image)));
     if (image.tag != valid_tag) raise({FaultKind::illegal_address, &operation, lane, handle});
     return image;
+  }
+
+  static bool is_same_in(const Operation& operation, const Warp& warp, Mask active) {
+    const auto& handles = operation.source<uint64_t>(warp, 0);
+    const uint64_t handle = handles[first_lane(active)];
+    uint64_t differences = 0;
+    for (const uint64_t other : handles) differences |= other ^ handle;
+    return differences == 0 || (lanes_where([&](unsigned lane) { return handles[lane] != handle; }) & active) == 0;
   }
 };
 

@@ -49,10 +49,59 @@ std::optional<Stretch> locate_place(const Operation& operation, const Warp& warp
   return Stretch{lane, level.row(at[1], at[2]) + at[0], uint32_t(size)};
 }
 
-std::byte* find_place(const Operation& operation, const Warp& warp, unsigned lane, SurfaceForm access) {
+[[gnu::noinline]] std::byte* find_place(const Operation& operation, const Warp& warp, unsigned lane,
+                                        SurfaceForm access) {
   const auto place = locate_place(operation, warp, lane, access);
   return place ? resolve(operation, warp, lane, {ptx::Space::global, place->address}, place->size, 1) : nullptr;
 }
+
+// Finds at once the places of all the lanes that are within one surface, where x counts bytes.
+class Places {
+ public:
+  Places(const Operation& operation, const Warp& warp, Mask active)
+      : operation_(operation), warp_(warp), access_(options_of<SurfaceForm>(operation)) {
+    const Image& image = Image::find(operation, warp, first_lane(active));
+    const Level level = image.levels[0];
+    const size_t texel_size = image.format.size();
+    start_ = level.host_memory(warp.grid(), texel_size);
+    if (start_ == nullptr || !Image::is_same_in(operation, warp, active)) return;
+    static constexpr Lanes<uint32_t> zeros{};
+    const auto coordinates = [&](unsigned axis) -> const Lanes<uint32_t>& {
+      return axis < access_.coordinates ? operation.source<uint32_t>(warp, 1 + access_.layered + axis) : zeros;
+    };
+    const auto &xs = coordinates(0), &ys = coordinates(1),
+               &zs = access_.layered ? operation.source<uint32_t>(warp, 1) : coordinates(2);
+    const uint32_t size = uint32_t{access_.elements} * access_.element_size,
+                   width = uint32_t(level.size.x * texel_size) & -size;
+    const auto pitch = uint32_t(level.pitch);
+    const Mask outside = lanes_where([&](unsigned lane) {
+      return (uint32_t{xs[lane] >= width} | uint32_t{ys[lane] >= level.size.y} | uint32_t{zs[lane] >= level.size.z} |
+              (xs[lane] & (size - 1))) != 0;
+    });
+    Lanes<uint32_t> offsets;
+    for (unsigned lane = 0; lane < warp_size; ++lane)
+      offsets[lane] = (zs[lane] * level.size.y + ys[lane]) * pitch + xs[lane];
+    offsets_ = offsets;
+    inside_ = active & ~outside;
+  }
+
+  // That of the first lane, if all 32 are inside and each comes right after the one before. Else null.
+  std::byte* run(size_t size) const {
+    return inside_ == all_lanes && steps_by(offsets_, size) ? start_ + offsets_[0] : nullptr;
+  }
+
+  std::byte* of(unsigned lane) const {
+    return (inside_ & lane_bit(lane)) != 0 ? start_ + offsets_[lane] : find_place(operation_, warp_, lane, access_);
+  }
+
+ private:
+  const Operation& operation_;
+  const Warp& warp_;
+  SurfaceForm access_;
+  std::byte* start_ = nullptr;
+  Mask inside_ = 0;
+  Lanes<uint32_t> offsets_;
+};
 
 void list_places(const Operation& operation, const Warp& warp, Mask active, StretchVisitor visit) {
   for_each_lane(active, [&](unsigned lane) {
@@ -63,8 +112,13 @@ void list_places(const Operation& operation, const Warp& warp, Mask active, Stre
 template <class T>
 void load_bytes(const Operation& operation, Warp& warp, Mask active) {
   const auto access = options_of<SurfaceForm>(operation);
+  const Places places(operation, warp, active);
+  if (const std::byte* run = sizeof(T) >= 4 && access.elements == 1 ? places.run(sizeof(T)) : nullptr) {
+    std::memcpy(operation.result<T>(warp, 0).data(), run, warp_size * sizeof(T));
+    return;
+  }
   for_each_lane(active, [&](unsigned lane) {
-    const auto* place = reinterpret_cast<const T*>(find_place(operation, warp, lane, access));
+    const auto* place = reinterpret_cast<const T*>(places.of(lane));
     for (size_t index = 0; index < access.elements; ++index)
       operation.result<T>(warp, index)[lane] = place != nullptr ? place[index] : 0;
   });
@@ -73,8 +127,9 @@ void load_bytes(const Operation& operation, Warp& warp, Mask active) {
 template <class T>
 void store_bytes(const Operation& operation, Warp& warp, Mask active) {
   const auto access = options_of<SurfaceForm>(operation);
+  const Places places(operation, warp, active);
   for_each_lane(active, [&](unsigned lane) {
-    auto* place = reinterpret_cast<T*>(find_place(operation, warp, lane, access));
+    auto* place = reinterpret_cast<T*>(places.of(lane));
     for (size_t index = 0; place != nullptr && index < access.elements; ++index) {
       place[index] = T(operation.source<T>(warp, access.first_value() + index)[lane]);
     }
@@ -138,7 +193,7 @@ Handler choose_surface_handler(Form& form, SurfaceForm access) {
     return nullptr;
   }
   const bool stores = form.opcode() == ptx::Opcode::sust;
-  if (access.step == SurfaceForm::Step::byte) return stores ? store_bytes<T> : load_bytes<T>;
+  if (access.step == SurfaceForm::Step::byte) return stores ? fastest<store_bytes<T>>() : fastest<load_bytes<T>>();
   return stores && sizeof(T) == 4 && access.elements <= 4 ? store_texels : nullptr;
 }
 

@@ -8,23 +8,12 @@ namespace {
 
 using Kind = TexelFormat::Kind;
 
-constexpr int guard_bits = 4;  // that texels keep below the precision of the largest in their quad
-
 int32_t sign_extended(uint32_t bits, unsigned size) {
   return size == 1 ? int8_t(bits) : size == 2 ? int16_t(bits) : int32_t(bits);
 }
 
-bool is_signed(TexelFormat format) {
-  return format.kind == Kind::signed_integer || format.kind == Kind::signed_normalized;
-}
-
 int32_t integer_of(TexelFormat format, uint32_t bits) {
   return is_signed(format) ? sign_extended(bits, format.channel_size) : int32_t(bits);
-}
-
-// The integer that stands for 1.
-float unit_of(TexelFormat format) {
-  return float((format.channel_size == 1 ? 0xff : 0xffff) >> (is_signed(format) ? 1 : 0));
 }
 
 double power_of_two(int exponent) { return from_stored<double>(uint64_t(exponent + 1023) << 52); }
@@ -54,17 +43,12 @@ uint32_t decode_channel(const Image& image, unsigned channel, uint32_t bits) {
   return to_stored(std::max(float(integer_of(format, bits)) / unit_of(format), -1.0F));
 }
 
-// Normalized integers are blended to 16 bits.
 float blend_integers(TexelFormat format, std::span<const Quad> quads, unsigned channel) {
-  int64_t sum = 0;
+  int32_t sum = 0;
   for (const Quad& quad : quads) {
-    for (const Tap& tap : quad) sum += int64_t{integer_of(format, tap.texel[channel])} * tap.weight;
+    for (const Tap& tap : quad) sum += integer_of(format, tap.texel[channel]) * int32_t(tap.weight);
   }
-  const int64_t widened = format.channel_size == 2 ? (sum + 128) >> 8
-                          : is_signed(format)      ? sum + ((sum + (sum >> 12 << 4) + 64) >> 7)
-                                                   : sum + ((sum + 128) >> 8);
-  format.channel_size = 2;
-  return std::max(float(widened) / unit_of(format), -1.0F);
+  return std::max(float(blended_integer(format, sum)) / blended_unit(format), -1.0F);
 }
 
 struct QuadSum {
@@ -101,8 +85,7 @@ float blend_floats(const Image& image, std::span<const Quad> quads, unsigned cha
     parts[index] = sum_quad(image, quads[index], channel, precision, least_exponent);
     total.exponent = std::max(total.exponent, parts[index].exponent);
   }
-  // The sums of several quads are rounded down to a common step, which moves four bits at a time.
-  const double step = power_of_two(((total.exponent + 6) & ~3) - 10 - precision);
+  const double step = power_of_two(common_step(total.exponent, precision));
   for (const QuadSum& part : std::span(parts).first(quads.size())) {
     total.sum += quads.size() == 1 ? part.sum : std::floor(part.sum / step) * step;
   }
@@ -119,11 +102,6 @@ Texel decode_texel(const Image& image, const Texel& stored) {
     texel[channel] = decode_channel(image, channel, stored[channel]);
   }
   return texel;
-}
-
-void decode_lanes(const Image& image, unsigned channel, Lanes<uint32_t>& values) {
-  if (image.format.channel_size == 4 || image.format.kind == Kind::unsigned_integer) return;
-  for (uint32_t& value : values) value = decode_channel(image, channel, value);
 }
 
 Texel blend_texels(const Image& image, std::span<const Quad> quads) {

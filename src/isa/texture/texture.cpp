@@ -1,69 +1,21 @@
 // tex and tld4: from coordinates to texels and their weights.
 #include "isa/arithmetic/small_float.h"
-#include "isa/host.h"
-#include "isa/texture/texel.h"
+#include "isa/texture/fetch.h"
 
 namespace drywarp::isa {
 namespace {
 
+using namespace texture;
 using ptx::Modifier;
 using ptx::Storage;
 using ptx::Type;
 
 using Point = std::array<float, 3>;
 
-enum class LevelSource : uint8_t { base, given, gradients };
-
-// Halves are the words, taken as floats and rounded.
-enum class Results : uint8_t { words, halves, pairs };
-
-// The sources are [texture], the layer and the coordinates, the level or two gradients, the offsets, and a depth. The
-// parser has given each vector four elements. The depth is ignored, since no sampler of CUDA's compares.
-struct Fetch {
-  static constexpr size_t vector_size = 4, level_source = 1 + vector_size;
-
-  uint8_t coordinates = 1;
-  bool layered : 1 = false;
-  bool cube : 1 = false;
-  bool integer_coordinates : 1 = false;
-  bool tells_residency : 1 = false;
-  LevelSource level = LevelSource::base;
-  uint8_t offset_source = 0;  // 0 for none
-  std::optional<uint8_t> gathered_channel;
-  Results results = Results::words;
-
-  unsigned axes() const { return cube ? 2 : coordinates; }
-  size_t result_count() const { return results == Results::pairs ? 2 : 4; }
-};
-
-constexpr int64_t outside = -1;
-
-// A part of a weight, to nearest.
-uint32_t share(uint32_t weight, uint32_t fraction) { return (weight * fraction + whole_weight / 2) / whole_weight; }
-
 int64_t floor_to_integer(double value) {
   const double bounded = std::isnan(value) ? 0 : std::clamp(value, -0x1p61, 0x1p61);
   const auto truncated = int64_t(bounded);
   return truncated - (double(truncated) > bounded ? 1 : 0);
-}
-
-int64_t apply_mode(AddressMode mode, int64_t index, int64_t size) {
-  if (index >= 0 && index < size) return index;
-  if (mode == AddressMode::border || size == 0) return outside;
-  if (mode == AddressMode::clamp) return index < 0 ? 0 : size - 1;
-  const int64_t period = mode == AddressMode::mirror ? 2 * size : size;
-  const int64_t within = (index % period + period) % period;
-  return within < size ? within : period - 1 - within;
-}
-
-// A card keeps 21 to 23 fractional bits of a normalized coordinate, and wraps and mirrors only those.
-double coordinate_steps(int64_t size, unsigned axes) {
-  return size > 65536 ? 0x1p23 : size > (axes == 3 ? 2048 : 8192) ? 0x1p22 : 0x1p21;
-}
-
-AddressMode mode_of(const Sampler& sampler, unsigned axis, bool normalized) {
-  const AddressMode mode = sampler.address_modes[axis];
-  return normalized || mode == AddressMode::border ? mode : AddressMode::clamp;
 }
 
 // The two texels on one axis that a point lies between, and the weight of the second.
@@ -262,144 +214,7 @@ class Lookup {
   size_t quad_count_ = 0;
 };
 
-// The commonest lookup, for a whole warp at once: each lane reads one texel of the same line or plane.
-class PlaneLookup {
- public:
-  PlaneLookup(const Operation& operation, const Warp& warp, Mask active)
-      : operation_(operation),
-        warp_(warp),
-        active_(active),
-        fetch_(options_of<Fetch>(operation)),
-        image_(Image::find(operation, warp, first_lane(active))),
-        level_(image_.levels[0]),
-        format_(image_.format),
-        filters_(!fetch_.integer_coordinates && image_.sampler.filters_texels) {}
-
-  // Changes nothing where it does not apply.
-  bool run() {
-    const bool is_plane = fetch_.axes() == 2;
-    Lanes<int32_t> xs, ys;
-    if (!applies() || !locate(0, xs) || (is_plane && !locate(1, ys))) return false;
-    const auto* start = reinterpret_cast<const std::byte*>(level_.address + warp_.grid().backing_offset);
-    const auto size = uint32_t(format_.size()), pitch = uint32_t(level_.pitch);
-    Lanes<uint32_t> offsets;
-    for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] = uint32_t(xs[lane]) * size;
-    if (is_plane) {
-      for (unsigned lane = 0; lane < warp_size; ++lane) offsets[lane] += uint32_t(ys[lane]) * pitch;
-    }
-
-    for (unsigned channel = 0; channel < format_.channels; ++channel) {
-      Lanes<uint32_t> values;
-      switch (format_.channel_size) {
-        case 4: read<uint32_t>(start, offsets, channel, values); break;
-        case 2: read<uint16_t>(start, offsets, channel, values); break;
-        default: read<uint8_t>(start, offsets, channel, values);
-      }
-      for_each_lane(in_border_, [&](unsigned lane) {
-        values[lane] = fetch_.integer_coordinates ? 0 : image_.sampler.border[channel];
-      });
-      decode_lanes(image_, channel, values);
-      if (filters_) {
-        for (uint32_t& value : values) value = to_stored(with_card_nan(flush(from_stored<float>(value))));
-      }
-      write(channel, values);
-    }
-    static constexpr Lanes<uint32_t> zeros{};
-    for (unsigned channel = format_.channels; channel < Texel().size(); ++channel) write(channel, zeros);
-    return true;
-  }
-
- private:
-  template <class Test>
-  Mask lanes_where(Test holds) const {
-    Mask lanes = 0;
-    for (unsigned lane = 0; lane < warp_size; ++lane) lanes |= lane_bits[lane] & -Mask{holds(lane)};
-    return lanes & active_;
-  }
-
-  bool applies() const {
-    if (fetch_.layered || fetch_.coordinates > 2 || fetch_.gathered_channel || image_.level_count != 1) return false;
-    if (fetch_.offset_source != 0 || fetch_.results != Results::words) return false;
-    if (fetch_.integer_coordinates && fetch_.level != LevelSource::base) return false;
-    if (image_.sampler.filters_levels || format_.channels > 4) return false;
-    // A filter leaves a lone texel's value as it is only in single precision.
-    const bool is_single = format_.kind == TexelFormat::Kind::floating && format_.channel_size == 4;
-    if (filters_ && (!is_single || fetch_.axes() == 1)) return false;
-
-    const auto& handles = operation_.source<uint64_t>(warp_, 0);
-    const uint64_t handle = handles[first_lane(active_)];
-    if (lanes_where([&](unsigned lane) { return handles[lane] != handle; }) != 0) return false;
-    if (level_.pitch > INT32_MAX || level_.size.x == 0 || level_.size.y == 0) return false;
-    const Grid& grid = warp_.grid();
-    const uint64_t offset = level_.address - grid.window_start;
-    const uint64_t extent = level_.pitch * (level_.size.y - 1) + level_.size.x * format_.size();
-    return extent <= INT32_MAX && offset < grid.window_size && extent <= grid.window_size - offset;
-  }
-
-  // False if a lane lies between texels, or very far outside. Idle lanes and those in the border get the index 0.
-  bool locate(unsigned axis, Lanes<int32_t>& indices) {
-    const auto& words = operation_.source<uint32_t>(warp_, 1 + axis);
-    const uint32_t size = level_.size[axis];
-    const bool normalized = image_.sampler.normalized_coordinates;
-    if (fetch_.integer_coordinates) {
-      indices = std::bit_cast<Lanes<int32_t>>(words);
-    } else {
-      Lanes<double> texels;
-      for (unsigned lane = 0; lane < warp_size; ++lane) texels[lane] = flush(from_stored<float>(words[lane]));
-      if (normalized) {
-        const double steps = coordinate_steps(size, fetch_.axes()), step = size / steps;
-        for (double& texel : texels) texel = std::floor(texel * steps) * step;
-      }
-      // In 256ths from the centre of the first texel, where the filter counts.
-      constexpr double far = 0x1p30;
-      const double scale = filters_ ? whole_weight : 1, shift = filters_ ? 0.5 : 0;
-      for (unsigned lane = 0; lane < warp_size; ++lane) {
-        const double place = std::floor(texels[lane] * scale + shift);
-        indices[lane] = int32_t(std::abs(place) < far ? place : far);
-      }
-      if (lanes_where([&](unsigned lane) { return indices[lane] == int32_t(far); }) != 0) return false;
-      if (filters_) {
-        if (lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) % whole_weight != whole_weight / 2; }) != 0)
-          return false;
-        for (int32_t& index : indices) index >>= 8;
-      }
-    }
-    for (unsigned lane = 0; lane < warp_size; ++lane) indices[lane] &= -int32_t{(active_ & lane_bits[lane]) != 0};
-    const AddressMode mode =
-        fetch_.integer_coordinates ? AddressMode::border : mode_of(image_.sampler, axis, normalized);
-    for_each_lane(lanes_where([&](unsigned lane) { return uint32_t(indices[lane]) >= size; }), [&](unsigned lane) {
-      const int64_t index = apply_mode(mode, indices[lane], size);
-      if (index == outside) in_border_ |= lane_bit(lane);
-      indices[lane] = int32_t(std::max<int64_t>(index, 0));
-    });
-    return true;
-  }
-
-  void write(unsigned channel, Lanes<uint32_t> values) const {
-    Lanes<uint32_t>& result = operation_.result<uint32_t>(warp_, channel);
-    if (active_ != all_lanes) for_each_lane(~active_, [&](unsigned lane) { values[lane] = result[lane]; });
-    result = values;
-  }
-
-  template <class Channel>
-  static void read(const std::byte* start, const Lanes<uint32_t>& offsets, unsigned channel, Lanes<uint32_t>& values) {
-#pragma GCC unroll 8
-    for (unsigned lane = 0; lane < warp_size; ++lane)
-      values[lane] = reinterpret_cast<const Channel*>(start + offsets[lane])[channel];
-  }
-
-  const Operation& operation_;
-  const Warp& warp_;
-  Mask active_;
-  Fetch fetch_;
-  const Image& image_;
-  Level level_;  // these two are copies, so that a kernel cannot change them once they are tested
-  TexelFormat format_;
-  bool filters_;
-  Mask in_border_ = 0;
-};
-
-[[gnu::noinline]] void fetch_lane_by_lane(const Operation& operation, Warp& warp, Mask active) {
+void fetch_lane_by_lane(const Operation& operation, Warp& warp, Mask active) {
   const auto& handles = operation.source<uint64_t>(warp, 0);
   const auto fetch = options_of<Fetch>(operation);
   const Image* image = nullptr;
@@ -422,8 +237,11 @@ void list_texels(const Operation& operation, const Warp& warp, Mask active, Stre
       active, [&](unsigned lane) { Lookup(operation, warp, lane, Image::find(operation, warp, lane), &visit).run(); });
 }
 
+template <unsigned VectorLanes>
 void fetch_texels(const Operation& operation, Warp& warp, Mask active) {
-  if (!PlaneLookup(operation, warp, active).run()) fetch_lane_by_lane(operation, warp, active);
+  Mask left = active;
+  if constexpr (VectorLanes != 0) left = fetch_by_vectors<VectorLanes>(operation, warp, active);
+  if (left != 0) fetch_lane_by_lane(operation, warp, left);
   // There are no sparse textures.
   const auto fetch = options_of<Fetch>(operation);
   if (fetch.tells_residency) operation.set_predicate(warp, fetch.result_count(), active, all_lanes);
@@ -465,8 +283,10 @@ Choice define_texture(Form& form) {
     sources += Fetch::vector_size;
   }
   if (instruction.sources.size() > sources) ++sources;
-  Definition definition{fastest<fetch_texels>(), std::vector(fetch.result_count(), Storage::word),
-                        std::vector(sources, Storage::word), pack_options(fetch)};
+  const unsigned lanes = vector_lanes_in_use();
+  const Handler run = lanes == 16 ? fetch_texels<16> : lanes == 8 ? fetch_texels<8> : fetch_texels<0>;
+  Definition definition{run, std::vector(fetch.result_count(), Storage::word), std::vector(sources, Storage::word),
+                        pack_options(fetch)};
   definition.sources[0] = Storage::double_word;
   if (fetch.tells_residency) definition.results.push_back(Storage::predicate);
   definition.description = {.unit = Unit::memory,

@@ -51,8 +51,8 @@ class Access {
         element_(access_.element_size),
         size_(access_.size),
         // Local memory is interleaved by words.
-        is_run_(space_ == Space::local || shape_.total_stride() != 0),
-        rows_(shape_.total_stride() != 0 || shape_.by_row ? step.plan().geometry().row_count() : 1) {}
+        is_run_(space_ == Space::local || shape_.rows_with_stride(0) == 0),
+        rows_(shape_.rows_with_stride(is_run_ && space_ != Space::local ? size_ : 0)) {}
 
   bool lower() {
     if (!has_known_pattern() || address_.offset != int32_t(address_.offset)) return false;
@@ -67,8 +67,7 @@ class Access {
 
  private:
   bool has_known_pattern() const {
-    const bool is_whole_run = shape_.total_stride() == size_ && count_ == 1 && (element_ >= 4 || !is_store_);
-    const bool is_known = shape_.is_linear() && (is_whole_run || (shape_.is_flat() && !is_store_));
+    const bool is_known = rows_ != 0 && (is_run_ ? count_ == 1 && (element_ >= 4 || !is_store_) : !is_store_);
     switch (space_) {
       case Space::generic:
       case Space::global:
@@ -76,16 +75,15 @@ class Access {
       case Space::shared: return is_known;
       case Space::local: return shape_.is_uniform() && size_ == 4 && count_ == 1;
       case Space::constant:
-      case Space::param: return shape_.is_flat() && !is_store_;
+      case Space::param: return is_known && !is_run_;
       default: return false;
     }
   }
 
-  void require_no_wrap(unsigned row) {
+  void require_no_wrap(unsigned lane) {
     const LaneShape::Extension& extension = shape_.extension;
-    const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
-    if (span != int32_t(span)) return a_.jmp(step_.by_definition());
-    a_.mov(eax, ptr[operands_.index(address_, row)]);
+    const int64_t span = shape_.offset(lane + isa::warp_size / rows_ - 1) - shape_.offset(lane);
+    operands_.load_index(eax, address_, lane);
     if (!extension.is_signed) a_.btc(eax, 31);
     a_.add(eax, uint32_t(span));
     a_.jo(step_.by_definition());
@@ -100,9 +98,9 @@ class Access {
 
   void point_at(unsigned row) {
     const Reg64& pointer = row_pointers[row];
-    const unsigned own_row = shape_.by_row ? row : 0;
-    if (shape_.is_extended()) require_no_wrap(own_row);
-    operands_.load_first_in_row(pointer, address_, step_.definition().sources[0], own_row);
+    const unsigned lane = row * isa::warp_size / rows_;
+    if (shape_.is_extended()) require_no_wrap(lane);
+    operands_.load_lane(pointer, address_, step_.definition().sources[0], lane);
     if (address_.offset != 0) {
       const bool is_word = step_.definition().sources[0] == ptx::Storage::word;
       a_.add(is_word ? pointer.cvt32() : Xbyak::Reg(pointer), uint32_t(address_.offset));

@@ -63,10 +63,7 @@ class Arithmetic {
     }
     if (may_give_nans_) leave_nans_to_definition();
     for (unsigned row = 0; indexed_ && row < cut_.pieces; ++row) {
-      const ptx::Operand& source = instruction_.sources[*indexed_];
-      const unsigned own_row = operands_.row_of(source, cut_.first_lane(row));
-      const bool has_index = operands_.shape(source).is_extended();
-      a_.mov(eax, ptr[has_index ? operands_.index(source, own_row) : operands_.spill_slot(source, own_row)]);
+      operands_.load_index(eax, instruction_.sources[*indexed_], cut_.first_lane(row));
       a_.mov(ptr[operands_.index(target_, row)], eax);
     }
     operands_.store_pieces(target_, cut_, step_.mask_for(target_));
@@ -94,13 +91,13 @@ class Arithmetic {
     const ptx::Operand& operand = instruction_.sources[index];
     const Storage storage = step_.definition().sources[index];
     const Ymm target = source_register(index);
-    const bool is_by_rows = cut_.into_bases || operands_.shape(operand).is_flat();
-    const unsigned part = is_by_rows ? operands_.row_of(operand, cut_.first_lane(piece_)) : piece_;
+    const LaneShape& shape = operands_.shape(operand);
+    const unsigned row = shape.row_of(cut_.first_lane(piece_)), part = shape.is_flat() ? row : piece_;
     if (std::exchange(loaded_[index], part) == part) return target;
     if (index != indexed_) {
       operands_.load_piece(target, operand, storage, cut_, piece_);
-    } else if (operands_.shape(operand).is_extended()) {
-      a_.vpbroadcastq(target, ptr[operands_.spill_slot(operand, part)]);
+    } else if (shape.is_extended()) {
+      a_.vpbroadcastq(target, ptr[operands_.spill_slot(operand, row)]);
     } else {
       a_.vpxor(target, target, target);
     }

@@ -29,7 +29,7 @@ bool lower_vote(StepEmitter& step) {
   const bool names_members = instruction.has(Modifier::sync);
   if (instruction.has(Modifier::uni) || (names_members && !operands.shape(instruction.sources[1]).is_uniform()))
     return false;
-  if (names_members) operands.load_first_in_row(rax, instruction.sources[1], ptx::Storage::word, 0);
+  if (names_members) operands.load_lane(rax, instruction.sources[1], ptx::Storage::word, 0);
   names_members ? a.and_(eax, step.active()) : a.mov(eax, step.active());
   if (instruction.opcode == ptx::Opcode::vote) {
     operands.load_mask(ecx, instruction.sources[0]);
@@ -58,9 +58,9 @@ bool lower_special(StepEmitter& step) {
     const unsigned axis = unsigned(special) - unsigned(x);
     return axis < 3 ? std::optional(axis * sizeof(uint32_t)) : std::nullopt;
   };
-  const auto place = [&](unsigned row) -> std::optional<RegExp> {
+  const auto place = [&]() -> std::optional<RegExp> {
     if (const auto at = within(Special::tid_x); at && cut.into_bases)
-      return context + offsetof(WarpContext, row_starts) + row * sizeof(isa::Dim3) + *at;
+      return context + offsetof(WarpContext, warp.first_thread) + *at;
     if (const auto at = within(Special::ntid_x)) return a.grid_member(rax, offsetof(isa::Grid, block_size) + *at);
     if (const auto at = within(Special::ctaid_x)) return a.block_member(rax, offsetof(isa::Block, index) + *at);
     if (const auto at = within(Special::nctaid_x)) return a.grid_member(rax, offsetof(isa::Grid, size) + *at);
@@ -74,7 +74,7 @@ bool lower_special(StepEmitter& step) {
     if (is_of_lane) {
       const auto value = [&](unsigned i) { return isa::lane_special(special, cut.first_lane(piece) + i); };
       a.vmovdqa(result_register(piece), a.table(cut.element, value));
-    } else if (const auto found = place(piece)) {
+    } else if (const auto found = place()) {
       broadcast_element(a, cut.element, result_register(piece), ptr[*found]);
     } else {
       return false;

@@ -184,7 +184,7 @@ class Generator {
     const std::vector<ptx::Operand>& sources = step.operation.instruction->sources;
     if (step.action != Action::converge) {
       Label& negative = interpret(at);
-      for (unsigned row = 0; row < plan_.bases_of(operands_.shape(sources[0])); ++row) {
+      for (unsigned row = 0; row < operands_.shape(sources[0]).rows; ++row) {
         a_.cmp(dword[operands_.spill_slot(sources[0], row)], 0);
         a_.js(negative);
       }
@@ -192,7 +192,7 @@ class Generator {
     }
     a_.andn(esi, lanes, of_warp(offsetof(WarpContext, warp.live)));
     if (step.convergence == isa::Convergence::member_mask && operands_.shape(sources.back()).is_uniform()) {
-      operands_.load_first_in_row(rax, sources.back(), ptx::Storage::word, 0);
+      operands_.load_lane(rax, sources.back(), ptx::Storage::word, 0);
       a_.test(esi, eax);
     }
     a_.jnz(interpret(at));

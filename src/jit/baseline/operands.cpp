@@ -60,7 +60,7 @@ Operands::Operands(Assembler& assembler, const Plan& plan)
       continue;
     }
     const auto [spill_slot, is_new] = by_slot.try_emplace(spill_slots_[reg], size_);
-    if (is_new) size_ += 2 * part_size * plan.geometry().row_count();
+    if (is_new) size_ += 2 * part_size * LaneShape::max_rows;
     spill_slots_[reg] = spill_slot->second;
   }
 }
@@ -79,15 +79,11 @@ RegExp Operands::spill_slot(const Operand& operand, unsigned row) const {
 }
 
 RegExp Operands::index(const Operand& operand, unsigned row) const {
-  return spill_slot(operand, plan_.bases_of(shape(operand)) + row);
-}
-
-unsigned Operands::row_of(const Operand& operand, unsigned lane) const {
-  return shape(operand).by_row ? lane / plan_.geometry().row_length() : 0;
+  return spill_slot(operand, shape(operand).rows + row);
 }
 
 Cut Operands::cut_for(const Operand& result, unsigned element) const {
-  return shape(result).is_linear() ? Cut{element, plan_.bases_of(shape(result)), true} : cut_into_lanes(element);
+  return shape(result).is_linear() ? Cut{element, shape(result).rows, true} : cut_into_lanes(element);
 }
 
 void Operands::load_mask(const Reg32& target, const Operand& predicate) {
@@ -95,13 +91,25 @@ void Operands::load_mask(const Reg32& target, const Operand& predicate) {
   a_.mov(target, uint32_t(bits_of(predicate, Storage::predicate)));
 }
 
-void Operands::load_first_in_row(const Reg64& target, const Operand& operand, Storage storage, unsigned row) {
+void Operands::load_index(const Reg32& target, const Operand& operand, unsigned lane) {
+  const LaneShape& linear = shape(operand);
+  a_.mov(target,
+         ptr[linear.is_extended() ? index(operand, linear.row_of(lane)) : spill_slot(operand, linear.row_of(lane))]);
+  if (linear.offset(lane) != 0) a_.add(target, uint32_t(linear.offset(lane)));
+}
+
+void Operands::load_lane(const Reg64& target, const Operand& operand, Storage storage, unsigned lane) {
   if (!operand.is_register()) return a_.mov(target, bits_of(operand, storage));
-  if (storage == Storage::word) return a_.mov(target.cvt32(), ptr[spill_slot(operand, row)]);
-  a_.mov(target, ptr[spill_slot(operand, row)]);
-  const LaneShape::Extension& extension = shape(operand).extension;
-  if (extension.scale == 0) return;
-  extension.is_signed ? a_.movsxd(rcx, dword[index(operand, row)]) : a_.mov(ecx, ptr[index(operand, row)]);
+  if (storage == Storage::word) return load_index(target.cvt32(), operand, lane);
+  const LaneShape& linear = shape(operand);
+  const LaneShape::Extension& extension = linear.extension;
+  a_.mov(target, ptr[spill_slot(operand, linear.row_of(lane))]);
+  if (!linear.is_extended()) {
+    if (linear.offset(lane) != 0) a_.add(target, a_.splat(8, linear.offset(lane)));
+    return;
+  }
+  load_index(ecx, operand, lane);
+  if (extension.is_signed) a_.movsxd(rcx, ecx);
   if (extension.scale > 0 && extension.scale <= 8 && std::has_single_bit(uint64_t(extension.scale)))
     return a_.lea(target, ptr[target + rcx * int(extension.scale)]);
   a_.mov(rdx, uint64_t(extension.scale));
@@ -121,33 +129,25 @@ void Operands::load_piece(const Ymm& target, const Operand& operand, Storage sto
     const Xbyak::Address place = ptr[slot(operand) + cut.first_lane(piece) * lane_size(storage)];
     return widens ? a_.vpmovzxdq(target, place) : a_.vmovdqa(target, place);
   }
-  const unsigned row = row_of(operand, cut.first_lane(piece));
-  if (shape(operand).is_extended()) {
-    load_first_in_row(rax, operand, storage, row);
-    a_.vmovq(lower_half(target), rax);
-  } else if (widens) {
-    a_.vmovd(lower_half(target), ptr[spill_slot(operand, row)]);
-  } else {
-    return broadcast_element(a_, cut.element, target, ptr[spill_slot(operand, row)]);
-  }
-  a_.vpbroadcastq(target, lower_half(target));
+  const unsigned lane = cut.first_lane(piece);
+  if (!widens && !shape(operand).is_extended() && shape(operand).offset(lane) == 0)
+    return broadcast_element(a_, cut.element, target, ptr[spill_slot(operand, shape(operand).row_of(lane))]);
+  load_lane(rax, operand, storage, lane);
+  a_.vmovq(lower_half(target), rax);
+  broadcast_element(a_, cut.element, target, lower_half(target));
 }
 
 // From the spill slot at rsi to the slot at rdi.
 void Operands::emit_broadcast(const LaneShape& shape, const Cut& cut) {
-  const unsigned row_length = plan_.geometry().row_length();
   const LaneShape::Extension& extension = shape.extension;
   for (unsigned piece = 0; piece < cut.pieces; ++piece) {
-    const unsigned row = shape.by_row ? cut.first_lane(piece) / row_length : 0;
-    const auto add_columns = [&](const Ymm& bases, int64_t stride) {
-      const auto offset = [&](unsigned i) { return uint64_t(stride) * ((cut.first_lane(piece) + i) % row_length); };
-      if (stride != 0) add_elements(a_, cut.element, bases, bases, a_.table(cut.element, offset));
-    };
+    const unsigned row = shape.row_of(cut.first_lane(piece));
+    const Ymm counting = shape.is_extended() ? ymm1 : ymm0;
     broadcast_element(a_, cut.element, ymm0, ptr[rsi + row * part_size]);
-    add_columns(ymm0, shape.stride);
+    if (shape.is_extended()) a_.vpbroadcastd(ymm1, ptr[rsi + (shape.rows + row) * part_size]);
+    const auto offset = [&](unsigned i) { return shape.offset(cut.first_lane(piece) + i); };
+    if (!shape.is_flat()) add_elements(a_, cut.element, counting, counting, a_.table(cut.element, offset));
     if (shape.is_extended()) {
-      a_.vpbroadcastd(ymm1, ptr[rsi + (plan_.bases_of(shape) + row) * part_size]);
-      add_columns(ymm1, extension.index_stride);
       const bool is_small = extension.scale > 0 && extension.scale <= INT32_MAX;
       const Xbyak::Address factor = a_.splat(8, is_small ? extension.scale : 1);
       extension.is_signed ? a_.vpmuldq(ymm1, ymm1, factor) : a_.vpmuludq(ymm1, ymm1, factor);
@@ -166,9 +166,7 @@ void Operands::broadcast(const Operand& operand) {
   }
   const LaneShape& linear = shape(operand);
   const Cut cut = cut_into_lanes(lane_size(storage_of(operand)));
-  const LaneShape::Extension& extension = linear.extension;
-  const std::string name = fmt::format("spread {} {} {} {} {} {}", cut.element, linear.by_row, linear.stride,
-                                       extension.scale, extension.index_stride, extension.is_signed);
+  const std::string name = fmt::format("broadcast {} {}", cut.element, linear.key());
   a_.lea(rsi, ptr[spill_slot(operand)]);
   a_.lea(rdi, ptr[slot(operand)]);
   a_.call(a_.subroutine(name, [this, &linear, cut] { emit_broadcast(linear, cut); }));

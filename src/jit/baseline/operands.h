@@ -7,8 +7,8 @@
 
 namespace drywarp::jit::baseline {
 
-// How an instruction passes through the vector unit: as pieces that each hold some lanes, or one base of a linear
-// result. Where elements have 8 bytes, words are extended with zeros.
+// How an instruction passes through the vector unit: as pieces that each hold some lanes, or the first lane of a row
+// of a linear result. Where elements have 8 bytes, words are extended with zeros.
 struct Cut {
   unsigned element = 4;
   unsigned pieces = 0;
@@ -32,15 +32,14 @@ class Operands {
   // Where a predicate's mask is, or the base of a row.
   RegExp spill_slot(const ptx::Operand& operand, unsigned row = 0) const;
   RegExp index(const ptx::Operand& operand, unsigned row) const;
-  // The row of `operand` in which a lane is.
-  unsigned row_of(const ptx::Operand& operand, unsigned lane) const;
 
   Cut cut_into_lanes(unsigned element) const { return {element, isa::warp_size * element / vector_size}; }
   Cut cut_for(const ptx::Operand& result, unsigned element) const;
 
   void load_mask(const Reg32& target, const ptx::Operand& predicate);
-  // The value of a linear operand in the first lane of a row. Changes rcx and rdx.
-  void load_first_in_row(const Reg64& target, const ptx::Operand& operand, ptx::Storage storage, unsigned row);
+  // One lane of a linear operand, or the index behind it. The first changes rcx and rdx.
+  void load_lane(const Reg64& target, const ptx::Operand& operand, ptx::Storage storage, unsigned lane);
+  void load_index(const Reg32& target, const ptx::Operand& operand, unsigned lane);
   // A predicate comes as the elements' signs. Lanes of a register that is not flat must be in its slot.
   void load_piece(const Ymm& target, const ptx::Operand& operand, ptx::Storage storage, const Cut& cut, unsigned piece);
 

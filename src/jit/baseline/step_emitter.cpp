@@ -83,12 +83,15 @@ bool StepEmitter::lower() {
 
 void StepEmitter::call_definition() {
   for (const ptx::Operand& source : instruction_.sources) operands_.broadcast(source);
-  const auto is_uniform = [&](const ptx::Operand& result) {
-    return result.is_register() && operands_.shape(result).is_uniform();
+  // The sources of a linear result are known in all lanes, and the first of a row may be idle.
+  const auto is_linear = [&](const ptx::Operand& result) {
+    return result.is_register() && operands_.shape(result).is_linear();
   };
-  const bool needs_one_lane = instruction_.effect() == ptx::Effect::none && !instruction_.results.empty() &&
-                              std::ranges::all_of(instruction_.results, is_uniform);
-  needs_one_lane ? a_.blsi(edx, active()) : a_.mov(edx, active());
+  const bool is_of_rows =
+      instruction_.effect() == ptx::Effect::none && std::ranges::all_of(instruction_.results, is_linear);
+  if (is_of_rows) a_.mov(guarded_lanes, LaneShape::first_lanes);
+  const Reg32& computed = is_of_rows ? guarded_lanes : active();
+  a_.mov(edx, computed);
   a_.mov(dword[context + offsetof(machine::WarpContext, latest_access)], step_);
   a_.sub(dword[hotness], price_of_call(instruction_));
   a_.mov(rdi, reinterpret_cast<uintptr_t>(&plan_.routine().steps()[step_].operation));
@@ -97,26 +100,26 @@ void StepEmitter::call_definition() {
   a_.call(ptr[rdi + offsetof(isa::Operation, run)]);
   for (size_t i = 0; i < instruction_.results.size(); ++i) {
     const ptx::Operand& result = instruction_.results[i];
-    if (result.is_register() && operands_.shape(result).is_linear()) spill(result, definition_.results[i]);
+    if (is_linear(result)) spill(result, definition_.results[i], computed);
   }
 }
 
-// From the first active lane of each row. A row that has none may take any value.
-void StepEmitter::spill(const ptx::Operand& result, ptx::Storage storage) {
+// From the first computed lane of each row. A row that has none may take any value.
+void StepEmitter::spill(const ptx::Operand& result, ptx::Storage storage, const Reg32& computed) {
   const LaneShape& shape = operands_.shape(result);
-  if (!shape.is_flat()) throw Error("the baseline compiler lacks a linear instruction, which is a bug in drywarp");
+  if (shape.is_extended()) throw Error("the baseline compiler lacks a linear instruction, which is a bug in drywarp");
   if (storage == ptx::Storage::predicate) {
-    a_.blsi(eax, active());
+    a_.blsi(eax, computed);
     a_.and_(eax, ptr[operands_.slot(result)]);
     a_.neg(eax);
     a_.sbb(eax, eax);
     return operands_.store_mask(result, nullptr);
   }
   const Xbyak::Reg value = storage == ptx::Storage::word ? Xbyak::Reg(eax) : Xbyak::Reg(rax);
-  for (unsigned row = 0; row < plan_.bases_of(shape); ++row) {
-    a_.mov(eax, active());
+  for (unsigned row = 0; row < shape.rows; ++row) {
+    a_.mov(eax, computed);
     if (row != 0) {
-      a_.and_(eax, isa::all_lanes << row * plan_.geometry().row_length());
+      a_.and_(eax, isa::all_lanes << row * shape.row_length());
       a_.bts(eax, isa::warp_size - 1);
     }
     a_.tzcnt(eax, eax);

@@ -30,7 +30,7 @@ class StepEmitter {
  private:
   bool lower();
   void call_definition();
-  void spill(const ptx::Operand& result, ptx::Storage storage);
+  void spill(const ptx::Operand& result, ptx::Storage storage, const Reg32& computed);
 
   Assembler& a_;
   Operands& operands_;

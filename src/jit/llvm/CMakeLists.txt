@@ -12,9 +12,7 @@ add_library(drywarp_generator MODULE
   halves.cpp
   indexed_address.cpp
   integer.cpp
-  interleaving.cpp
   masks.cpp
-  records.cpp
   region_builder.cpp
   registers.cpp
   step_builder.cpp

@@ -1,10 +1,9 @@
 // Loads and stores. One test for a row of lanes, or none, stands for the definition's tests of every lane.
 #include "isa/memory/address.h"
 #include "jit/llvm/indexed_address.h"
-#include "jit/llvm/interleaving.h"
-#include "jit/llvm/records.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/transfers.h"
+#include "jit/plan/access_groups.h"
 #include "machine/memory/shared_window.h"
 
 namespace drywarp::jit {
@@ -31,21 +30,35 @@ class Access {
         access_(step.plan().routine().steps()[step.step()].description().accesses[0]),
         space_(access_.space),
         address_(step.source(0)),
-        offset_(instruction_.sources[0].offset),
+        group_(find_access_group(step.plan(), step.step())),
+        offset_(step.plan().routine().code().body.instructions[group_[0]].sources[0].offset),
         is_store_(access_.writes),
-        count_(access_.size / access_.element_size),
+        count_(unsigned(group_.size()) * access_.size / access_.element_size),
         element_(ir_.getIntNTy(8 * access_.element_size)),
-        size_(access_.size) {}
+        alignment_(access_.size) {}
 
   std::optional<Results> lower() {
-    if (!is_near(offset_) || offset_ % size_ != 0) return std::nullopt;
+    if (!is_near(offset_) || offset_ % alignment_ != 0 || element_->getBitWidth() > 64) return std::nullopt;
+    const bool is_in_bank = space_ == Space::constant || space_ == Space::param;
+    if (step_.result_shape().is_linear() && !is_in_bank && !is_regular(address_.shape)) return std::nullopt;
+    if (const uint32_t first = std::ranges::min(group_); !is_store_ && first != step_.step()) {
+      const Values& loaded = step_.groups().at(first);
+      step_.require(loaded.back());
+      return Results{result_of(loaded[place_in_group(step_.step())])};
+    }
+    for (unsigned i = 0; is_store_ && i < access_.size / access_.element_size; ++i) {
+      llvm::Value* value = ir_.CreateTrunc(registers_.broadcast(step_.source(1 + i)), WarpBuilder::vector_of(element_));
+      Values& stored = step_.groups()[std::ranges::min(group_)];
+      stored.resize(count_);
+      stored[place_in_group(step_.step()) + i] = value;
+    }
     if (space_ == Space::generic && instruction_.sources[0].is_register())
       assume_space(step_.plan().likely_space(instruction_.sources[0].index));
     switch (space_) {
       case Space::generic:
       case Space::global:  // a call keeps the order
-        return access_.is_ordered() ? std::nullopt : std::optional(global_by_any_pattern());
-      case Space::shared: return shared();
+        return access_.is_ordered() ? std::nullopt : std::optional(with_likely_shape(&Access::global));
+      case Space::shared: return with_likely_shape(&Access::shared);
       case Space::local: return local();
       case Space::constant:
       case Space::param: return is_store_ ? std::nullopt : std::optional(constant());
@@ -54,15 +67,26 @@ class Access {
   }
 
  private:
-  bool is_strided() const {
-    const int64_t stride = address_.shape.total_stride();
-    return address_.shape.is_linear() && stride % size_ == 0 && stride > -max_stride() && stride < max_stride();
-  }
-  int64_t max_stride() const { return is_window(space_) ? near / isa::warp_size : int64_t{1} << 24; }
+  size_t place_in_group(uint32_t step) const { return size_t(std::ranges::find(group_, step) - group_.begin()); }
 
-  // Where rows share a base, one place is the same for all, and any other pattern repeats.
-  unsigned rows() const {
-    return address_.shape.total_stride() == 0 ? address_.rows() : step_.plan().geometry().row_count();
+  // Whether it is linear, with lanes that are aligned and near if the first of their row is.
+  bool is_regular(const LaneShape& shape) const {
+    const auto farthest = int64_t(is_window(space_) ? near : reach / 2);
+    return shape.is_linear() && llvm::all_of(llvm::seq(0U, isa::warp_size), [&](unsigned lane) {
+             return shape.distance(lane) % alignment_ == 0 && shape.distance(lane) > -farthest &&
+                    shape.distance(lane) < farthest;
+           });
+  }
+
+  // The first lane of each row of a regular address, or else one vector.
+  Values starts() {
+    if (!is_regular(address_.shape)) return {registers_.broadcast(address_)};
+    Values starts;
+    for (unsigned lane = 0; lane < isa::warp_size; lane += address_.shape.row_length()) {
+      if (address_.shape.is_extended()) require_no_wrap(lane);
+      starts.push_back(registers_.lane_of(address_, lane));
+    }
+    return starts;
   }
 
   static llvm::Value* like(llvm::Value* model, uint64_t value) { return WarpBuilder::number(model->getType(), value); }
@@ -76,14 +100,14 @@ class Access {
   }
 
   void require_alignment(llvm::Value* address) {
-    if ((~address_.shape.lane_zeros() & (size_ - 1)) != 0)
-      forbid(ir_.CreateIsNotNull(ir_.CreateAnd(address, size_ - 1)));
+    if ((~address_.shape.lane_zeros() & (alignment_ - 1)) != 0)
+      forbid(ir_.CreateIsNotNull(ir_.CreateAnd(address, alignment_ - 1)));
   }
 
   // Rotating folds the test of alignment into that of the bounds.
   void require_in_window(llvm::Value* address) {
     llvm::Type* type = ir_.getInt64Ty();
-    const unsigned shift = std::countr_zero(size_);
+    const unsigned shift = std::countr_zero(alignment_);
     llvm::Value* within =
         ir_.CreateSub(address, widen_to(address, ir_.grid_value(type, offsetof(isa::Grid, window_start))));
     llvm::Value* rotated =
@@ -92,19 +116,23 @@ class Access {
         rotated, widen_to(address, ir_.CreateLShr(ir_.grid_value(type, offsetof(isa::Grid, window_size)), shift))));
   }
 
-  void require_no_wrap(unsigned row) {
-    const LaneShape::Extension& extension = address_.shape.extension;
-    if (!address_.shape.is_extended()) return;
-    llvm::Value* first = ir_.CreateIntCast(address_.index(row), ir_.getInt64Ty(), extension.is_signed);
-    const int64_t span = int64_t{extension.index_stride} * (step_.plan().geometry().row_length() - 1);
-    const int64_t least = extension.is_signed ? INT32_MIN : 0;
-    conditions_.push_back(span > 0 ? ir_.CreateICmpSLE(first, ir_.getInt64(least + UINT32_MAX - span))
-                                   : ir_.CreateICmpSGE(first, ir_.getInt64(least - span)));
+  void require_no_wrap(unsigned first) {
+    const LaneShape& shape = address_.shape;
+    int64_t below = 0, above = 0;
+    for (unsigned lane = first; lane < first + shape.row_length(); ++lane) {
+      below = std::min(below, shape.offset(lane));
+      above = std::max(above, shape.offset(lane));
+    }
+    llvm::Value* index =
+        ir_.CreateIntCast(registers_.index_of(address_, first), ir_.getInt64Ty(), shape.extension.is_signed);
+    const int64_t least = shape.extension.is_signed ? INT32_MIN : 0;
+    if (above > 0) conditions_.push_back(ir_.CreateICmpSLE(index, ir_.getInt64(least + UINT32_MAX - above)));
+    if (below < 0) conditions_.push_back(ir_.CreateICmpSGE(index, ir_.getInt64(least - below)));
   }
 
   void require_below(llvm::Value* address, llvm::Value* limit) {
     llvm::Value* start = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
-    forbid(ir_.CreateICmpUGE(start, widen_to(address, ir_.CreateAnd(limit, ~(size_ - 1)))));
+    forbid(ir_.CreateICmpUGE(start, widen_to(address, ir_.CreateAnd(limit, ~(alignment_ - 1)))));
     require_alignment(address);
   }
 
@@ -113,47 +141,54 @@ class Access {
     if (space == Space::generic) return;
     space_ = space;
     const uint64_t size = uint64_t{1} << isa::cluster_rank_shift;
-    Values starts;
-    for (unsigned row = 0; is_strided() && row < address_.rows(); ++row) {
-      require_no_wrap(row);
-      starts.push_back(registers_.first_in_row(address_, row));
-    }
-    if (starts.empty()) starts.push_back(registers_.broadcast(address_));
-    const LaneShape shape = is_strided() ? truncated(address_.shape) : LaneShape::varying(address_.shape.lane_zeros());
-    address_ = {shape};
-    for (llvm::Value* start : starts) {
+    const Values generic = starts();
+    address_ = {is_regular(address_.shape) ? without_extension(address_.shape)
+                                           : LaneShape::varying(address_.shape.lane_zeros())};
+    for (llvm::Value* start : generic) {
       forbid(ir_.CreateICmpUGE(ir_.CreateAdd(start, like(start, offset_ - isa::generic_window(space))),
                                like(start, size)));
       address_.parts.push_back(ir_.CreateTrunc(start, start->getType()->getWithNewBitWidth(32)));
     }
   }
 
-  Results global_by_any_pattern() {
-    const ptx::Operand& operand = instruction_.sources[0];
-    const bool is_likely_run = !address_.shape.is_linear() && step_.plan().is_likely_run(operand.index) &&
-                               step_.plan().geometry().row_count() == 1;
-    const auto indexed = is_likely_run ? indexed_address() : std::nullopt;
-    if (!indexed || indexed->scale != size_) return global();
-
-    llvm::Value* first = ir_.CreateExtractElement(indexed->indices, uint64_t{0});
-    llvm::Value* run = ir_.CreateAdd(widen_to(indexed->indices, first), ir_.table(ir_.getInt32Ty(), std::identity{}));
-    llvm::BasicBlock* scattered = ir_.add_block("scattered");
-    ir_.continue_if(ir_.CreateIsNull(ir_.CreateOrReduce(ir_.CreateXor(indexed->indices, run))), scattered);
-    Access contiguous = *this;
-    contiguous.address_ = {{.kind = LaneShape::Kind::linear, .extension = {size_, 1, indexed->is_signed}},
-                           {indexed->base, first}};
-    return step_.merge(contiguous.global(), scattered, [&] { return global(); });
+  // A varying address is first tested for the shape that it most likely has.
+  Results with_likely_shape(Results (Access::*move)()) {
+    if (address_.shape.is_linear()) return (this->*move)();
+    LaneShape likely = step_.plan().likely_shape(instruction_.sources[0].index);
+    if (!is_regular(likely) || std::abs(likely.offset(1)) > int64_t{4} * alignment_ * std::ssize(group_))
+      return (this->*move)();
+    likely.zeros = address_.shape.zeros;
+    // Words are quicker to compare, where the address has an index.
+    const auto indexed = indexed_address();
+    const auto is_in_steps = [&](unsigned lane) { return likely.offset(lane) % int64_t(indexed->scale) == 0; };
+    const bool has_index = indexed && llvm::all_of(llvm::seq(0U, isa::warp_size), is_in_steps);
+    for (unsigned lane = isa::warp_size; lane-- > 0;)
+      likely.constants[lane] = likely.offset(lane) / int64_t(has_index ? indexed->scale : 1);
+    llvm::Value* counting = has_index ? indexed->indices : address_.parts[0];
+    Value guess{likely};
+    for (unsigned lane = 0; lane < isa::warp_size; lane += likely.row_length())
+      guess.parts.push_back(ir_.CreateExtractElement(counting, lane));
+    test_conditions();
+    llvm::BasicBlock* otherwise = ir_.add_block("unlikely");
+    ir_.continue_if(ir_.CreateIsNull(ir_.CreateOrReduce(ir_.CreateXor(counting, registers_.broadcast(guess)))),
+                    otherwise);
+    if (has_index) {
+      guess.shape.extension = {int64_t(indexed->scale), indexed->is_signed};
+      guess.shape.zeros = 0;
+      guess.parts.insert(guess.parts.begin(), likely.rows, indexed->base);
+    }
+    Access regular = *this;
+    regular.address_ = guess;
+    return step_.merge((regular.*move)(), otherwise, [&] { return (this->*move)(); });
   }
 
   Results global() {
     llvm::Value* backing = ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset));
+    const bool is_by_rows = is_regular(address_.shape);
     Values starts;
-    if (is_strided()) {
-      for (unsigned row = 0; row < address_.rows(); ++row) {
-        require_no_wrap(row);
-        starts.push_back(registers_.first_in_row(address_, row));
-        require_in_window(starts.back());
-      }
+    if (is_by_rows) {
+      starts = this->starts();
+      for (llvm::Value* start : starts) require_in_window(start);
     } else if (const auto indexed = indexed_address()) {
       require_in_window(indexed->base);
       backing = ir_.offset(backing, indexed->base);
@@ -171,10 +206,10 @@ class Access {
                              isa::warp_size, [&](unsigned lane) { return 2 * lane + half; });
       };
       starts.push_back(words(0));
-      forbid(ir_.CreateIsNotNull(ir_.CreateOr(words(1), ir_.CreateAnd(starts.back(), 2 * reach | (size_ - 1)))));
+      forbid(ir_.CreateIsNotNull(ir_.CreateOr(words(1), ir_.CreateAnd(starts.back(), 2 * reach | (alignment_ - 1)))));
     }
     if (step_.plan().routine().steps()[step_.step()].tests_for_deferred) {
-      for (llvm::Value* start : is_strided() ? starts : Values{registers_.broadcast(address_)})
+      for (llvm::Value* start : is_by_rows ? starts : Values{registers_.broadcast(address_)})
         require_none_deferred(start);
     }
     test_conditions();
@@ -183,7 +218,9 @@ class Access {
   }
 
   void require_none_deferred(llvm::Value* start) {
-    const uint64_t margin = size_ + (is_strided() ? std::abs(address_.shape.total_stride()) * isa::warp_size : 0);
+    uint64_t margin = alignment_;
+    for (unsigned lane = 0; !start->getType()->isVectorTy() && lane < isa::warp_size; ++lane)
+      margin = std::max<uint64_t>(margin, alignment_ + std::abs(address_.shape.distance(lane)));
     llvm::Value* range = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.block)),
                                     offsetof(isa::Block, deferred_range));
     const auto member = [&](size_t at, uint64_t more) {
@@ -196,7 +233,7 @@ class Access {
 
   std::optional<IndexedAddress> indexed_address() {
     const auto indexed = match_indexed_address(ir_, address_.parts[0]);
-    const bool fits = indexed && indexed->scale > 0 && indexed->scale < near && indexed->scale % size_ == 0;
+    const bool fits = indexed && indexed->scale > 0 && indexed->scale < near && indexed->scale % alignment_ == 0;
     return fits ? indexed : std::nullopt;
   }
 
@@ -209,54 +246,88 @@ class Access {
   }
 
   Results shared() {
-    const bool strided = is_strided();
-    Values starts;
-    for (unsigned row = 0; row < (strided ? address_.rows() : 1); ++row) {
-      starts.push_back(strided ? address_.base(row) : registers_.broadcast(address_));
-      require_alignment(starts.back());
-    }
+    const Values starts = this->starts();
+    for (llvm::Value* start : starts) require_alignment(start);
     return transfer(ir_.block_value(ir_.getPtrTy(), offsetof(isa::Block, shared)), starts);
   }
 
   Results constant() {
     const bool is_parameter = space_ == Space::param;
     const ptx::Function& kernel = step_.plan().routine().function();
-    Values starts;
-    const bool is_flat = address_.shape.is_flat();
-    for (unsigned row = 0; row < (is_flat ? address_.rows() : 1); ++row) {
-      starts.push_back(is_flat ? address_.base(row) : registers_.broadcast(address_));
-      require_below(starts.back(), is_parameter ? ir_.getInt32(kernel.signature_size)
-                                                : ir_.grid_value(ir_.getInt32Ty(), offsetof(isa::Grid, constant_size)));
+    if (const unsigned rows = address_.shape.rows_with_stride(0); rows != 0) {
+      Value flat{{.kind = LaneShape::Kind::linear, .rows = uint8_t(rows), .zeros = address_.shape.lane_zeros()}};
+      for (unsigned lane = 0; lane < isa::warp_size; lane += isa::warp_size / rows)
+        flat.parts.push_back(registers_.lane_of(address_, lane));
+      address_ = flat;
+    }
+    const Values starts = address_.shape.is_flat() ? address_.parts : Values{registers_.broadcast(address_)};
+    for (llvm::Value* start : starts) {
+      require_below(start, is_parameter ? ir_.getInt32(kernel.signature_size)
+                                        : ir_.grid_value(ir_.getInt32Ty(), offsetof(isa::Grid, constant_size)));
     }
     if (is_parameter) return transfer(ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, parameters)), starts);
     llvm::Value* backing = ir_.grid_value(ir_.getPtrTy(), offsetof(isa::Grid, backing_offset));
     return transfer(ir_.offset(backing, ir_.grid_value(ir_.getInt64Ty(), offsetof(isa::Grid, constant_base))), starts);
   }
 
-  // `starts` are signed offsets from `base`: one for each base of a strided address, or else one vector.
+  // `starts` are signed offsets from `base`, as `starts()` gives them.
   Results transfer(llvm::Value* base, const Values& starts) {
     test_conditions();
-    const auto pointer = [&](llvm::Value* start) {
-      return ir_.offset(ir_.offset(base, ir_.CreateSExt(start, ir_.getInt64Ty())), uint64_t(offset_));
-    };
-    const bool scattered = starts[0]->getType()->isVectorTy();
-    Values pointers;
-    for (unsigned row = 0; !scattered && row < rows(); ++row) pointers.push_back(pointer(starts[row % starts.size()]));
-    // Moving lane by lane is too many instructions for any processor to look past.
-    const bool is_sparse = Transfer::is_sparse(size_, address_.shape.total_stride());
-    if (!is_window(space_) && (ir_.host().needs_prefetches || is_sparse) &&
-        step_.plan().allows(machine::Liberty::prefetches))
-      prefetch_after(pointers);
-    if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(pointers);
-    if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(pointers[0]);
+    // The stores of a group all make the same tests, so all or none are left to the definition.
+    if (is_store_ && step_.step() != std::ranges::max(group_)) return {};
+    const bool is_scattered = starts[0]->getType()->isVectorTy();
+    Values rows;
+    for (llvm::Value* start : is_scattered ? Values{} : starts)
+      rows.push_back(ir_.offset(ir_.offset(base, ir_.CreateSExt(start, ir_.getInt64Ty())), uint64_t(offset_)));
+    if (!is_window(space_) && ir_.host().needs_prefetches && step_.plan().allows(machine::Liberty::prefetches))
+      prefetch_after(rows);
+    if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(rows);
+    if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(rows[0]);
 
-    Transfer transfer(ir_, size_, step_.lanes(),
-                      is_store_ ? ir_.CreateBitCast(interleaved(), Transfer::data_type(ir_, size_)) : nullptr,
-                      space_ == Space::shared);
-    llvm::Value* data = scattered ? transfer.scattered(ir_.offset(base, uint64_t(offset_)), starts[0])
-                                  : transfer.strided(pointers, address_.shape.total_stride());
-    return is_store_ ? Results{} : separated(data);
+    // Bytes and halves move as words, if they fill some.
+    const auto is_on_word = [&](unsigned lane) { return is_scattered || address_.shape.distance(lane) % 4 == 0; };
+    const bool packs = element_->getBitWidth() < 32 && count_ * element_->getBitWidth() % 32 == 0 &&
+                       llvm::all_of(llvm::seq(0U, isa::warp_size), is_on_word);
+    llvm::IntegerType* field = packs ? ir_.getInt32Ty() : element_;
+    Transfer transfer(ir_, field, count_ * element_->getBitWidth() / field->getBitWidth(), step_.lanes(),
+                      stored_as(field), space_ == Space::shared);
+    const Values loaded = is_scattered ? transfer.scattered(ir_.offset(base, uint64_t(offset_)), starts[0])
+                                       : transfer.linear(rows, address_.shape);
+    return results_of(loaded);
   }
+
+  // The same bits in each lane, cut into elements of another width.
+  Values recut(const Values& vectors, llvm::IntegerType* element) {
+    if (vectors.empty()) return {};
+    const unsigned from = vectors[0]->getType()->getScalarSizeInBits(), to = element->getBitWidth();
+    llvm::Type* type = WarpBuilder::vector_of(element);
+    Values results;
+    for (unsigned bit = 0; bit < from * vectors.size(); bit += std::min(from, to)) {
+      llvm::Value* part = vectors[bit / from];
+      part = ir_.CreateZExtOrTrunc(bit % from == 0 ? part : ir_.CreateLShr(part, bit % from), type);
+      results.push_back(bit % to == 0 ? part : ir_.CreateOr(results.pop_back_val(), ir_.CreateShl(part, bit % to)));
+    }
+    return results;
+  }
+
+  Values stored_as(llvm::IntegerType* field) {
+    return is_store_ ? recut(step_.groups().at(std::ranges::min(group_)), field) : Values{};
+  }
+
+  // The first load of a group also gives all the group's elements, and a flag that it has them.
+  Results results_of(const Values& fields) {
+    const Values elements = recut(fields, element_);
+    Results results;
+    if (group_.size() == 1 || is_store_) {
+      for (llvm::Value* element : elements) results.push_back(result_of(element));
+      return results;
+    }
+    results.push_back(result_of(elements[place_in_group(step_.step())]));
+    for (llvm::Value* element : elements) results.push_back({LaneShape::varying(), {element}});
+    results.push_back({LaneShape::uniform(), {ir_.getTrue()}});
+    return results;
+  }
+  Value result_of(llvm::Value* element) { return registers_.gather(to_register(element)); }
 
   // Whether one of the instructions just before uses the same address register, with much the same offset.
   bool follows_neighbour(int64_t distance) const {
@@ -277,9 +348,11 @@ class Access {
     constexpr uint64_t line = 64;
     constexpr uint64_t rows_ahead = 8, farthest = 1024;
     constexpr int64_t widest_record = 32;
-    const int64_t stride = address_.shape.total_stride();
-    const uint64_t row_size = uint64_t(stride) * step_.plan().geometry().row_length();
-    if (stride <= 0 || stride > widest_record || follows_neighbour(int64_t(row_size))) return;
+    const int64_t stride = address_.shape.distance(1);
+    if (stride <= 0 || stride > widest_record || address_.shape.rows_with_stride(stride) != rows.size() || rows.empty())
+      return;
+    const uint64_t row_size = uint64_t(stride) * address_.shape.row_length();
+    if (follows_neighbour(int64_t(row_size))) return;
     for (llvm::Value* row : rows) {
       for (uint64_t at = 0; at < row_size; at += line)
         ir_.prefetch(ir_.offset(row, std::min(rows_ahead * std::max(row_size, line), farthest) + at), is_store_);
@@ -291,12 +364,12 @@ class Access {
                              is_signed(instruction_.type()));
   }
 
-  Results load_scalars(const Values& pointers) {
+  Results load_scalars(const Values& rows) {
     Results results(count_, Value{step_.result_shape()});
-    const unsigned row_length = isa::warp_size / unsigned(pointers.size());
-    for (unsigned row = 0; row < pointers.size(); ++row) {
-      llvm::Value* pointer = pointers[row];
-      if (pointers.size() > 1) {
+    const unsigned row_length = step_.result_shape().row_length();
+    for (unsigned row = 0, lane = 0; lane < isa::warp_size; ++row, lane += row_length) {
+      llvm::Value* pointer = ir_.offset(rows[address_.shape.row_of(lane)], uint64_t(address_.shape.distance(lane)));
+      if (row_length < isa::warp_size) {
         llvm::Value* has_lanes = ir_.CreateIsNotNull(ir_.row_of(step_.lanes(), row, row_length));
         if (has_lanes != ir_.getTrue())
           pointer = ir_.CreateSelect(has_lanes, pointer, ir_.frame_member(machine::RegisterLayout::sink));
@@ -317,31 +390,15 @@ class Access {
 
   Results store_scalars(llvm::Value* pointer) {
     for (unsigned i = 0; i < count_; ++i)
-      ir_.CreateStore(ir_.CreateTrunc(step_.source(1 + i).base(0), element_),
+      ir_.CreateStore(ir_.CreateTrunc(step_.source(1 + i).base(), element_),
                       ir_.CreateConstGEP1_32(element_, pointer, i));
     return {};
-  }
-
-  // The values to store, lane after lane.
-  llvm::Value* interleaved() {
-    Values vectors;
-    for (unsigned i = 0; i < count_; ++i)
-      vectors.push_back(ir_.CreateTrunc(registers_.broadcast(step_.source(1 + i)), WarpBuilder::vector_of(element_)));
-    if (count_ > 1 && !step_.plan().allows(machine::Liberty::records)) return interleave(ir_, vectors);
-    return interleave_later(ir_, vectors);
-  }
-
-  Results separated(llvm::Value* data) {
-    Results results;
-    for (llvm::Value* vector : separate_later(ir_, data, element_, count_))
-      results.push_back(registers_.gather(to_register(vector)));
-    return results;
   }
 
   // Local memory is interleaved by words, so each word of a wider access is an access of its own.
   Results local() {
     const bool uniform = address_.shape.is_uniform();
-    llvm::Value* address = uniform ? address_.base(0) : registers_.broadcast(address_);
+    llvm::Value* address = uniform ? address_.base() : registers_.broadcast(address_);
     const machine::Routine& routine = step_.plan().routine();
     const bool in_own_frame = routine.function().is_kernel && llvm::isa<llvm::Constant>(address);
     require_below(address, in_own_frame ? ir_.getInt32(routine.code().body.frame_size)
@@ -350,9 +407,9 @@ class Access {
     address = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
     llvm::Value* word_offset = ir_.CreateMul(ir_.CreateAnd(address, ~3U), like(address, isa::warp_size));
 
-    const unsigned piece_size = std::min(size_, 4U);
-    llvm::Type* piece = ir_.getIntNTy(8 * piece_size);
-    Values pieces = is_store_ ? separate(ir_, interleaved(), piece, size_ / piece_size) : Values(size_ / piece_size);
+    const unsigned piece_size = std::min(alignment_, 4U);
+    llvm::IntegerType* piece = ir_.getIntNTy(8 * piece_size);
+    Values pieces = is_store_ ? stored_as(piece) : Values(alignment_ / piece_size);
     for (unsigned i = 0; i < pieces.size(); ++i) {
       llvm::Value* base = ir_.offset(ir_.context_value(ir_.getPtrTy(), offsetof(WarpContext, warp.local)),
                                      i * sizeof(isa::Lanes<uint32_t>));
@@ -362,11 +419,12 @@ class Access {
       } else {
         llvm::Value* within = ir_.CreateAdd(ir_.CreateAnd(address, 3),
                                             ir_.table(ir_.getInt32Ty(), [](unsigned lane) { return 4 * lane; }));
-        pieces[i] =
-            Transfer(ir_, piece_size, step_.lanes(), pieces[i]).scattered(base, ir_.CreateAdd(word_offset, within));
+        const Values loaded = Transfer(ir_, piece, 1, step_.lanes(), Values(is_store_ ? 1 : 0, pieces[i]))
+                                  .scattered(base, ir_.CreateAdd(word_offset, within));
+        if (!is_store_) pieces[i] = loaded[0];
       }
     }
-    return is_store_ ? Results{} : separated(interleave(ir_, pieces));
+    return is_store_ ? Results{} : results_of(pieces);
   }
 
   // All lanes' words are the warp's own, so they can be read and written whole.
@@ -389,11 +447,12 @@ class Access {
   const isa::Access& access_;
   Space space_;
   Value address_;
-  int64_t offset_;
+  std::vector<uint32_t> group_;
+  int64_t offset_;  // of the group's lowest address
   bool is_store_;
-  unsigned count_;
+  unsigned count_;  // of the group's elements
   llvm::IntegerType* element_;
-  unsigned size_;
+  unsigned alignment_;  // the size of one instruction's access
   Values conditions_;
 };
 

@@ -11,7 +11,7 @@ using machine::WarpContext;
 using ptx::Modifier;
 using ptx::Special;
 
-llvm::Value* read_special(StepBuilder& step, Special special, unsigned row) {
+llvm::Value* read_special(StepBuilder& step, Special special) {
   WarpBuilder& ir = step.ir();
   llvm::Type* word = ir.getInt32Ty();
   // The byte at which `special` lies in the isa::Dim3 that starts with `x`, if it does.
@@ -20,12 +20,12 @@ llvm::Value* read_special(StepBuilder& step, Special special, unsigned row) {
     return axis < 3 ? std::optional(axis * sizeof(uint32_t)) : std::nullopt;
   };
   if (const auto at = within(Special::tid_x))
-    return ir.context_value(word, offsetof(WarpContext, row_starts) + row * sizeof(isa::Dim3) + *at);
+    return ir.context_value(word, offsetof(WarpContext, warp.first_thread) + *at);
   if (const auto at = within(Special::ntid_x)) return ir.grid_value(word, offsetof(isa::Grid, block_size) + *at);
   if (const auto at = within(Special::ctaid_x)) return ir.block_value(word, offsetof(isa::Block, index) + *at);
   if (const auto at = within(Special::nctaid_x)) return ir.grid_value(word, offsetof(isa::Grid, size) + *at);
   switch (special) {
-    case Special::laneid: return ir.getInt32(row * step.plan().geometry().row_length());
+    case Special::laneid: return ir.getInt32(0);
     case Special::frame_base: return ir.context_value(word, offsetof(WarpContext, warp.frame_base));
     case Special::global_base: return ir.grid_value(ir.getInt64Ty(), offsetof(isa::Grid, global_base));
     case Special::managed_base: return ir.grid_value(ir.getInt64Ty(), offsetof(isa::Grid, managed_base));
@@ -78,10 +78,8 @@ std::optional<Results> lower_special(StepBuilder& step) {
     return Results{step.registers().gather(
         step.ir().table(step.ir().getInt32Ty(), [&](unsigned lane) { return isa::lane_special(special, lane); }))};
   }
-  Value value{step.result_shape()};
-  for (unsigned row = 0; value.shape.is_linear() && row < step.plan().bases_of(value.shape); ++row)
-    value.parts.push_back(read_special(step, special, row));
-  return value.parts.empty() || value.parts[0] == nullptr ? std::nullopt : std::optional(Results{value});
+  llvm::Value* first = step.result_shape().is_linear() ? read_special(step, special) : nullptr;
+  return first == nullptr ? std::nullopt : std::optional(Results{{step.result_shape(), {first}}});
 }
 
 std::optional<Results> lower_shuffle(StepBuilder& step) {
@@ -93,7 +91,7 @@ std::optional<Results> lower_shuffle(StepBuilder& step) {
   Results results;
   if (step.result_shape().is_uniform()) {
     results = {{step.result_shape(),
-                {ir.CreateExtractElement(offered, ir.CreateAnd(step.source(1).base(0), isa::warp_size - 1))}},
+                {ir.CreateExtractElement(offered, ir.CreateAnd(step.source(1).base(), isa::warp_size - 1))}},
                {step.result_shape(), {ir.getTrue()}}};
   } else {
     llvm::Value* lane = ir.table(ir.getInt32Ty(), std::identity{});
@@ -122,7 +120,7 @@ std::optional<Results> lower_reduction(StepBuilder& step) {
   WarpBuilder& ir = step.ir();
   const ptx::Instruction& instruction = step.instruction();
   if (!step.result_shape().is_uniform() || !is_integer(instruction.type())) return std::nullopt;
-  step.require(ir.CreateICmpEQ(ir.CreateAnd(step.lanes(), step.source(1).base(0)), ir.getInt32(isa::all_lanes)));
+  step.require(ir.CreateICmpEQ(ir.CreateAnd(step.lanes(), step.source(1).base()), ir.getInt32(isa::all_lanes)));
   llvm::Value* values = step.registers().broadcast(step.source(0));
   const bool has_sign = is_signed(instruction.type());
   llvm::Value* total = instruction.has(Modifier::add)    ? ir.CreateAddReduce(values)
@@ -141,7 +139,7 @@ std::optional<Results> lower_vote(StepBuilder& step) {
   if (!step.result_shape().is_uniform()) return std::nullopt;
   if (instruction.opcode == ptx::Opcode::activemask) return uniform(step.lanes());
   llvm::Value* members =
-      instruction.has(Modifier::sync) ? ir.CreateAnd(step.lanes(), step.source(1).base(0)) : step.lanes();
+      instruction.has(Modifier::sync) ? ir.CreateAnd(step.lanes(), step.source(1).base()) : step.lanes();
   llvm::Value* ballot = ir.CreateAnd(step.registers().mask_of(step.source(0)), members);
   if (instruction.has(Modifier::ballot)) return uniform(ballot);
   if (instruction.has(Modifier::any)) return uniform(ir.CreateIsNotNull(ballot));

@@ -8,14 +8,13 @@ std::optional<Results> lower_division(StepBuilder& step) {
   const Value& dividend = step.source(0);
   // LLVM multiplies where the divisor is known.
   if (!is_integer(instruction.type()) || size_of(instruction.type()) < 4 || step.result_shape().is_linear() ||
-      !dividend.shape.is_linear() || dividend.shape.is_extended() || dividend.shape.stride != 1 ||
-      !step.source(1).shape.is_uniform() || !instruction.sources[1].is_register() ||
-      step.plan().geometry().row_count() > 1)
+      dividend.shape.is_extended() || dividend.shape.rows_with_stride(1) != 1 || !step.source(1).shape.is_uniform() ||
+      !instruction.sources[1].is_register())
     return std::nullopt;
 
   WarpBuilder& ir = step.ir();
-  llvm::Value* first = dividend.base(0);
-  llvm::Value* divisor = step.source(1).base(0);
+  llvm::Value* first = dividend.base();
+  llvm::Value* divisor = step.source(1).base();
   llvm::Type* type = first->getType();
   const uint64_t greatest =
       llvm::cast<llvm::IntegerType>(type)->getBitMask() >> (is_signed(instruction.type()) ? 1 : 0);

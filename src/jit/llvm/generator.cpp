@@ -18,8 +18,6 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
-#include "isa/analysis/positions.h"
-#include "jit/llvm/records.h"
 #include "jit/llvm/region_builder.h"
 #include "jit/plan/raw_nans.h"
 #include "support/error.h"
@@ -93,27 +91,23 @@ void hide_mask_logic(llvm::Function& function) {
 
 // The device compiler has done the real optimizing; these passes only clear up after the lowering.
 void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
-  const auto run = [&](std::initializer_list<llvm::Pass*> list) {
-    llvm::legacy::PassManager passes;
-    passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
-    for (llvm::Pass* pass : list) passes.add(pass);
-    passes.run(module);
-  };
-  run({llvm::createPromoteMemoryToRegisterPass(), llvm::createEarlyCSEPass()});
-  for (llvm::Function& function : module) resolve_records(function);
-  require_validity(module);
-  // The first takes what is the same for all warps out of their sweep.
-  run({llvm::createLICMPass(), llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(),
-       llvm::createEarlyCSEPass()});
+  llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(target.getTargetIRAnalysis()));
+  // LICM takes what is the same for all warps out of their sweep.
+  for (llvm::Pass* pass : std::initializer_list<llvm::Pass*>{
+           llvm::createPromoteMemoryToRegisterPass(), llvm::createEarlyCSEPass(), llvm::createLICMPass(),
+           llvm::createInstructionCombiningPass(), llvm::createCFGSimplificationPass(), llvm::createEarlyCSEPass()})
+    passes.add(pass);
+  passes.run(module);
   for (llvm::Function& function : module) hide_mask_logic(function);
 }
 
-// AMD's processors follow a long run through memory best when they are left alone. Tiles have only short ones, unless
-// they are regrouped.
+// AMD's processors follow a run through memory best when they are left alone, if its accesses come in quick succession.
 bool needs_prefetches(const Plan& plan, const llvm::TargetMachine& target) {
+  constexpr size_t short_routine = 40;
   const ptx::Code& code = plan.routine().code();
-  return !target.getTargetCPU().starts_with("znver") ||
-         (isa::knows_rows(code) && !(isa::threads_work_alone(code) && isa::accesses_follow_x(code)));
+  return !target.getTargetCPU().starts_with("znver") || code.body.instructions.size() > short_routine ||
+         std::ranges::any_of(code.blocks, &ptx::BasicBlock::is_latch);
 }
 
 std::string generate(const Plan& plan, const GeneratorOptions& options) {
@@ -128,6 +122,8 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
                           .avx = has("+avx"),
                           .avx2 = has("+avx2"),
                           .avx512 = has("+avx512f,+avx512bw,+avx512vl"),
+                          .scatters_slowly = target->getTargetCPU() == "znver4",
+                          .has_half_warps = plan.geometry().has_half_warps,
                           .needs_prefetches = needs_prefetches(plan, *target)};
   const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
   for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);

@@ -65,6 +65,7 @@ class IntegerLowering {
       return nullptr;
     if (opcode == Opcode::setp) return comparison();
     if (opcode == Opcode::mul || opcode == Opcode::mad) return product();
+    if (opcode == Opcode::dp4a || opcode == Opcode::dp2a) return dot_product();
     if (opcode == Opcode::shf) return funnel_shift();
     if (opcode == Opcode::bfind) return highest_bit();
     if (!instruction_.modifiers.empty()) return nullptr;
@@ -138,6 +139,19 @@ class IntegerLowering {
     }
     if (result == nullptr || instruction_.opcode == Opcode::mul) return result;
     return ir_.CreateAdd(result, resize(sources_[2], result->getType()->getScalarSizeInBits()));
+  }
+
+  llvm::Value* dot_product() {
+    const auto element = [&](size_t source, unsigned bits, unsigned index) {
+      llvm::Value* on_top = ir_.CreateShl(sources_[source], 32 - bits * (index + 1));
+      return is_signed(instruction_.types[source]) ? ir_.CreateAShr(on_top, 32 - bits)
+                                                   : ir_.CreateLShr(on_top, 32 - bits);
+    };
+    const unsigned count = instruction_.opcode == Opcode::dp4a ? 4 : 2, first = instruction_.has(Modifier::hi) ? 2 : 0;
+    llvm::Value* sum = sources_[2];
+    for (unsigned i = 0; i < count; ++i)
+      sum = ir_.CreateAdd(sum, ir_.CreateMul(element(0, 32 / count, i), element(1, 8, first + i)));
+    return sum;
   }
 
   llvm::Value* upper_product_by_words() {

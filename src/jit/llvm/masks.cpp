@@ -13,20 +13,22 @@ using ptx::Modifier;
 
 Results mask(llvm::Value* lanes) { return {{LaneShape::varying(), {lanes}}}; }
 
-// Its rows start at multiples of their length, so none wraps around.
-bool counts_up(const LaneShape& shape, unsigned row_length) {
-  return shape.is_linear() && !shape.is_extended() && shape.stride == 1 && (~shape.zeros & (row_length - 1)) == 0;
+// From a multiple of 32, so it does not wrap around.
+bool counts_up(const LaneShape& shape) {
+  return !shape.is_extended() && shape.rows_with_stride(1) == 1 &&
+         ((~shape.zeros | shape.constants[0]) & (isa::warp_size - 1)) == 0;
 }
 
-// The columns below `count`, which may be anything.
-llvm::Value* first_columns(WarpBuilder& ir, llvm::Value* count, unsigned row_length) {
-  llvm::Value* all = ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length));
-  llvm::Value* some = ir.CreateNot(ir.CreateShl(ir.getInt32(isa::all_lanes), ir.CreateTrunc(count, ir.getInt32Ty())));
+// The lanes below `count`, which may be anything.
+llvm::Value* first_lanes(WarpBuilder& ir, llvm::Value* count) {
+  llvm::Value* all = ir.getInt32(isa::all_lanes);
+  llvm::Value* some = ir.CreateNot(ir.CreateShl(all, ir.CreateTrunc(count, ir.getInt32Ty())));
   llvm::Value* all_or_none = ir.CreateSelect(ir.CreateIsNeg(count), ir.getInt32(0), all);
-  return ir.CreateSelect(ir.CreateICmpULT(count, WarpBuilder::number(count->getType(), row_length)), some, all_or_none);
+  return ir.CreateSelect(ir.CreateICmpULT(count, WarpBuilder::number(count->getType(), isa::warp_size)), some,
+                         all_or_none);
 }
 
-// The count from which `first_columns` made a mask of a single row, or null.
+// The count from which `first_lanes` made a mask, or null.
 llvm::Value* count_behind(llvm::Value* mask) {
   using namespace llvm::PatternMatch;
   llvm::Value* count = nullptr;
@@ -69,35 +71,19 @@ std::optional<Results> lower_comparison(StepBuilder& step) {
   if (instruction.results.size() != 1 || instruction.modifiers.size() != 1 || !is_integer(instruction.type()) ||
       size_of(instruction.type()) < 4)
     return std::nullopt;
-  const unsigned row_length = step.plan().geometry().row_length();
-  const bool is_swapped = step.source(0).shape.is_flat();
+  const bool is_swapped = step.source(0).shape.is_uniform();
   const Value& index = step.source(is_swapped ? 1 : 0);
   const Value& bound = step.source(is_swapped ? 0 : 1);
-  const bool is_flat = index.shape.is_flat();
-  // For several rows, vectors are quicker.
-  if (!is_flat && step.plan().geometry().row_count() > 1) return std::nullopt;
-  if (step.result_shape().is_uniform() || !bound.shape.is_flat() || (!is_flat && !counts_up(index.shape, row_length)))
-    return std::nullopt;
+  if (step.result_shape().is_uniform() || !bound.shape.is_uniform() || !counts_up(index.shape)) return std::nullopt;
 
   WarpBuilder& ir = step.ir();
-  llvm::Value* less = nullptr;
-  llvm::Value* at_most = nullptr;
   llvm::Type* wide = ir.getIntNTy(2 * info(instruction.type()).bits);
-  for (unsigned row = 0; row < step.plan().geometry().row_count(); ++row) {
-    const auto widened = [&](const Value& value) {
-      return ir.CreateIntCast(value.base(row), wide, is_signed(instruction.type()));
-    };
-    llvm::Value* room = ir.CreateSub(widened(bound), widened(index));
-    const auto add_row = [&](llvm::Value*& mask, llvm::Value* count) {
-      llvm::Value* columns =
-          is_flat ? ir.CreateSelect(ir.CreateICmpSGT(count, WarpBuilder::number(wide, 0)),
-                                    ir.getInt32(isa::all_lanes >> (isa::warp_size - row_length)), ir.getInt32(0))
-                  : first_columns(ir, count, row_length);
-      mask = row == 0 ? columns : ir.CreateOr(ir.CreateShl(columns, uint64_t{row} * row_length), mask);
-    };
-    add_row(less, room);
-    add_row(at_most, ir.CreateAdd(room, WarpBuilder::number(wide, 1)));
-  }
+  const auto widened = [&](const Value& value) {
+    return ir.CreateIntCast(value.base(), wide, is_signed(instruction.type()));
+  };
+  llvm::Value* room = ir.CreateSub(widened(bound), widened(index));
+  llvm::Value* less = first_lanes(ir, room);
+  llvm::Value* at_most = first_lanes(ir, ir.CreateAdd(room, WarpBuilder::number(wide, 1)));
   if (is_swapped) less = ir.CreateNot(std::exchange(at_most, ir.CreateNot(less)));
 
   switch (instruction.modifiers[0]) {

@@ -173,7 +173,7 @@ class RegionBuilder {
   llvm::Value* named_lanes(const machine::Step& step, llvm::Value* active) {
     if (step.convergence == isa::Convergence::whole_warp) return ir_.getInt32(isa::all_lanes);
     const Value members = registers_.read(step.operation.instruction->sources.back(), ptx::Storage::word);
-    if (members.shape.is_uniform()) return members.base(0);
+    if (members.shape.is_uniform()) return members.base();
     llvm::Value* masks = registers_.broadcast(members);
     return ir_.CreateOrReduce(ir_.blend(active, masks, llvm::Constant::getNullValue(masks->getType())));
   }
@@ -206,6 +206,7 @@ class RegionBuilder {
     ir_.CreateStore(ir_.getInt32(0), mask_variable(block));
     if (plan_.leaves_out(block)) return side_exit(*plan_.exit_to_interpret(code_.blocks[block].first), lanes);
     const uint32_t last = code_.blocks[block].end - 1;
+    GroupValues groups;
     for (uint32_t at = code_.blocks[block].first; at < last; ++at) {
       llvm::Value* active = guarded(code_.body.instructions[at], lanes);
       if (divergence_.assumes_no_sign(code_.body.instructions[at])) {
@@ -216,13 +217,14 @@ class RegionBuilder {
         interpret_unless(ir_.CreateIsNull(ir_.CreateAnd(named_lanes(plan_.routine().steps()[at], active), absent)), at,
                          lanes);
       }
-      StepBuilder(ir_, registers_, plan_, at, active, retry).emit(block);
+      StepBuilder(ir_, registers_, plan_, at, active, retry, groups).emit(block);
       if (retry != nullptr && !can_be_repeated(plan_, block, code_.body.instructions[at])) retry = nullptr;
     }
 
     const machine::Step& step = plan_.routine().steps()[last];
     if (const auto barrier = plan_.exit_at_barrier(block)) {
       if (plan_.exit_to_interpret(last)) interpret_unless(ir_.CreateICmpEQ(lanes, ir_.live_lanes()), last, lanes);
+      if (plan_.skips_barrier(block)) return pass_barrier(block, lanes);
       if (const ptx::Instruction& instruction = code_.terminator(block); !instruction.results.empty()) {
         const Value ballot = registers_.read(instruction.sources.back(), ptx::Storage::predicate);
         ir_.CreateStore(ir_.CreateAnd(registers_.mask_of(ballot), lanes),
@@ -251,6 +253,15 @@ class RegionBuilder {
     }
   }
 
+  // All live lanes are there, so no others wait.
+  void pass_barrier(BasicBlockId block, llvm::Value* lanes) {
+    const BasicBlockId next = code_.terminator(block).targets[0];
+    for (const BasicBlockId other : divergence_.facts(block).waiting)
+      ir_.CreateStore(ir_.getInt32(0), mask_variable(other));
+    ir_.CreateStore(lanes, mask_variable(next));
+    ir_.CreateBr(ir_.is_whole_warp(lanes) && unmasked(next) != nullptr ? unmasked(next) : destination({next, true}));
+  }
+
   // An exit is a branch whose first way leads nowhere.
   void branch(BasicBlockId block, llvm::Value* lanes) {
     const ptx::Instruction& last = code_.terminator(block);
@@ -272,7 +283,7 @@ class RegionBuilder {
     if (!last.guard) return go_way(0);
     if (divergence_.is_uniform(last.guard)) {
       const std::array ways{ir_.add_block(""), ir_.add_block("")};
-      ir_.CreateCondBr(guard_of(last).base(0), ways[0], ways[1]);
+      ir_.CreateCondBr(guard_of(last).base(), ways[0], ways[1]);
       for (const size_t way : {0, 1}) {
         ir_.SetInsertPoint(ways[way]);
         go_way(way);

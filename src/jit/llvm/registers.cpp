@@ -14,43 +14,41 @@ llvm::Align alignment_of(llvm::Type* part) {
   return llvm::Align(part->isVectorTy() ? machine::LaneBuffer::alignment : 4);
 }
 
-llvm::Value* broadcast_linear(WarpBuilder& ir, const Value& value, unsigned row_length) {
-  const auto broadcast_rows = [&](llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
+llvm::Value* broadcast_linear(WarpBuilder& ir, const Value& value) {
+  const auto broadcast_rows = [&](llvm::ArrayRef<llvm::Value*> rows) {
     Values runs;
-    for (llvm::Value* row : rows) runs.push_back(ir.CreateVectorSplat(isa::warp_size / unsigned(rows.size()), row));
-    llvm::Value* bases = ir.concatenate(runs);
-    if (stride == 0) return bases;
-    return ir.CreateAdd(
-        bases, ir.table(rows[0]->getType(), [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); }));
+    for (llvm::Value* row : rows) runs.push_back(ir.CreateVectorSplat(value.shape.row_length(), row));
+    return ir.concatenate(runs);
   };
   const llvm::ArrayRef parts(value.parts);
-  llvm::Value* linear = broadcast_rows(parts.take_front(value.rows()), value.shape.stride);
-  if (!value.shape.is_extended()) return linear;
+  llvm::Value* counting = broadcast_rows(parts.take_back(value.shape.rows));
+  if (!value.shape.is_flat()) {
+    counting = ir.CreateAdd(counting,
+                            ir.table(parts.back()->getType(), [&](unsigned lane) { return value.shape.offset(lane); }));
+  }
+  if (!value.shape.is_extended()) return counting;
   const LaneShape::Extension& extension = value.shape.extension;
-  llvm::Value* indices = ir.CreateIntCast(broadcast_rows(parts.drop_front(value.rows()), extension.index_stride),
-                                          linear->getType(), extension.is_signed);
+  llvm::Value* linear = broadcast_rows(parts.take_front(value.shape.rows));
+  llvm::Value* indices = ir.CreateIntCast(counting, linear->getType(), extension.is_signed);
   return ir.CreateAdd(linear, ir.CreateMul(indices, WarpBuilder::number(linear->getType(), uint64_t(extension.scale))));
 }
 
 // Most accesses need one of these two on the way to their definition, which few take, and wide vectors are slow to
 // compile.
-void store_linear(WarpBuilder& ir, const Value& value, unsigned row_length, llvm::Value* slot) {
-  const LaneShape::Extension& extension = value.shape.extension;
+void store_linear(WarpBuilder& ir, const Value& value, llvm::Value* slot) {
   Values arguments = value.parts;
   arguments.push_back(slot);
   const std::string name =
-      fmt::format("spread{}.{}.{}.{}.{}.{}", value.parts[0]->getType()->getIntegerBitWidth(), value.parts.size(),
-                  value.shape.stride, extension.scale, extension.index_stride, extension.is_signed);
+      fmt::format("broadcast{}.{}", value.parts[0]->getType()->getIntegerBitWidth(), value.shape.key());
   ir.call_helper(name, ir.getVoidTy(), arguments, [&](WarpBuilder& inside, const Values& parameters) {
-    llvm::Value* lanes =
-        broadcast_linear(inside, {value.shape, Values(llvm::ArrayRef(parameters).drop_back())}, row_length);
+    llvm::Value* lanes = broadcast_linear(inside, {value.shape, Values(llvm::ArrayRef(parameters).drop_back())});
     inside.CreateAlignedStore(lanes, parameters.back(), alignment_of(lanes->getType()));
     inside.CreateRetVoid();
   });
 }
 
 void store_indexed(WarpBuilder& ir, const IndexedAddress& address, llvm::Value* slot) {
-  ir.call_helper(fmt::format("spread.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
+  ir.call_helper(fmt::format("broadcast.indexed.{}.{}", address.scale, address.is_signed), ir.getVoidTy(),
                  {address.base, address.indices, slot}, [&](WarpBuilder& inside, const Values& parameters) {
                    llvm::Value* lanes =
                        broadcast_addresses(inside, {parameters[0], parameters[1], address.scale, address.is_signed});
@@ -112,8 +110,8 @@ llvm::SmallVector<llvm::Type*, 4> Registers::part_types(Register reg) {
   if (!shape.is_linear())
     return {storage == Storage::predicate ? static_cast<llvm::Type*>(ir_.getInt32Ty())
                                           : WarpBuilder::vector_of(lane_type(storage))};
-  llvm::SmallVector<llvm::Type*, 4> types(plan_.bases_of(shape), lane_type(storage));
-  if (shape.is_extended()) types.append(plan_.bases_of(shape), ir_.getInt32Ty());
+  llvm::SmallVector<llvm::Type*, 4> types(shape.rows, lane_type(storage));
+  if (shape.is_extended()) types.append(shape.rows, ir_.getInt32Ty());
   return types;
 }
 
@@ -153,7 +151,10 @@ void Registers::store_to_spill_slot(Register reg, const Value& value) {
 Value Registers::read(Register reg, bool exact) {
   Value value{plan_.divergence().shape(reg)};
   const bool is_written = may_be_written(reg);
-  if (const auto known = known_.find(reg); known != known_.end()) {
+  if (value.shape.is_known() && storage_of(reg) != Storage::predicate) {
+    for (unsigned lane = 0; lane < isa::warp_size; lane += value.shape.row_length())
+      value.parts.push_back(WarpBuilder::number(lane_type(storage_of(reg)), value.shape.constants[lane]));
+  } else if (const auto known = known_.find(reg); known != known_.end()) {
     value = known->second.value;
   } else if (is_written) {
     for (llvm::AllocaInst* variable : variables_of(reg))
@@ -168,7 +169,7 @@ Value Registers::read(Register reg, bool exact) {
 Value Registers::read(const ptx::Operand& operand, Storage storage, bool exact) {
   if (operand.is_register()) return read(operand.index, exact);
   const uint64_t bits = operand.bits_as(storage == Storage::word ? ptx::Type::b32 : ptx::Type::b64);
-  return {LaneShape::uniform(~bits),
+  return {LaneShape::constant(bits),
           {WarpBuilder::number(lane_type(storage), storage == Storage::predicate ? bits != 0 : bits)}};
 }
 
@@ -185,9 +186,10 @@ Value Registers::reshape(const Value& value, const LaneShape& shape) {
   if (!shape.is_linear())
     return {shape, {value.shape.is_linear() ? gather(broadcast(value)).parts[0] : value.parts[0]}};
   Value reshaped{shape};
-  for (unsigned row = 0; row < plan_.bases_of(shape); ++row) reshaped.parts.push_back(value.base(row));
-  for (unsigned row = 0; shape.is_extended() && row < plan_.bases_of(shape); ++row)
-    reshaped.parts.push_back(value.index(row));
+  for (unsigned lane = 0; lane < isa::warp_size; lane += shape.row_length())
+    reshaped.parts.push_back(shape.is_extended() ? value.base(lane) : lane_of(value, lane));
+  for (unsigned lane = 0; shape.is_extended() && lane < isa::warp_size; lane += shape.row_length())
+    reshaped.parts.push_back(index_of(value, lane));
   return reshaped;
 }
 
@@ -213,7 +215,7 @@ void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw
 }
 
 llvm::Value* Registers::broadcast(const Value& value) {
-  if (value.shape.is_linear()) return broadcast_linear(ir_, value, plan_.geometry().row_length());
+  if (value.shape.is_linear()) return broadcast_linear(ir_, value);
   return value.parts[0]->getType()->isVectorTy() ? value.parts[0] : ir_.lanes_of(value.parts[0]);
 }
 
@@ -225,10 +227,16 @@ Value Registers::gather(llvm::Value* vector) {
   return {LaneShape::varying(), {vector->getType()->isIntOrIntVectorTy(1) ? ir_.mask_of(vector) : vector}};
 }
 
-llvm::Value* Registers::first_in_row(const Value& value, unsigned row) {
-  if (!value.shape.is_extended()) return value.base(row);
-  llvm::Value* index = ir_.CreateIntCast(value.index(row), ir_.getInt64Ty(), value.shape.extension.is_signed);
-  return ir_.CreateAdd(value.base(row), ir_.CreateMul(index, ir_.getInt64(uint64_t(value.shape.extension.scale))));
+llvm::Value* Registers::index_of(const Value& value, unsigned lane) {
+  llvm::Value* first = llvm::ArrayRef(value.parts).take_back(value.shape.rows)[value.shape.row_of(lane)];
+  const int64_t offset = value.shape.offset(lane);
+  return offset == 0 ? first : ir_.CreateAdd(first, WarpBuilder::number(first->getType(), uint64_t(offset)));
+}
+
+llvm::Value* Registers::lane_of(const Value& value, unsigned lane) {
+  if (!value.shape.is_extended()) return index_of(value, lane);
+  llvm::Value* index = ir_.CreateIntCast(index_of(value, lane), ir_.getInt64Ty(), value.shape.extension.is_signed);
+  return ir_.CreateAdd(value.base(lane), ir_.CreateMul(index, ir_.getInt64(uint64_t(value.shape.extension.scale))));
 }
 
 void Registers::store_to_slot(Register reg) {
@@ -236,7 +244,7 @@ void Registers::store_to_slot(Register reg) {
   const Value value = read(reg, true);
   llvm::Value* slot = ir_.frame_member(plan_.routine().registers().offsets[reg]);
   const bool is_predicate = storage_of(reg) == Storage::predicate;
-  if (value.shape.is_linear() && !is_predicate) return store_linear(ir_, value, plan_.geometry().row_length(), slot);
+  if (value.shape.is_linear() && !is_predicate) return store_linear(ir_, value, slot);
   if (const auto indexed = match_indexed_address(ir_, value.parts[0])) return store_indexed(ir_, *indexed, slot);
   llvm::Value* stored = is_predicate ? mask_of(value) : value.parts[0];
   ir_.CreateAlignedStore(stored, slot, alignment_of(stored->getType()));
@@ -255,7 +263,7 @@ Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, con
     return {shape,
             {ir_.CreateAlignedLoad(WarpBuilder::vector_of(type), slot, alignment_of(WarpBuilder::vector_of(type)))}};
   Value value{shape};
-  const unsigned row_length = isa::warp_size / plan_.bases_of(shape);
+  const unsigned row_length = shape.row_length();
   for (unsigned first = 0; first < isa::warp_size; first += row_length) {
     // A row with no lanes may take any value.
     llvm::Value* from_row_on =

@@ -12,12 +12,11 @@ namespace drywarp::jit {
 // A warp's worth of one operand. Numbers are i32 or i64, whatever their type in PTX.
 struct Value {
   LaneShape shape;
-  // Linear: the bases, then the indices; a predicate is an i1. Varying: one vector; a predicate is a mask.
+  // Linear: as LaneShape says, the bases before the indices; a predicate is an i1.
+  // Varying: one vector; a predicate is a mask.
   Values parts;
 
-  unsigned rows() const { return unsigned(parts.size()) / (shape.is_extended() ? 2 : 1); }
-  llvm::Value* base(unsigned row) const { return parts[row % rows()]; }
-  llvm::Value* index(unsigned row) const { return parts[rows() + row % rows()]; }
+  llvm::Value* base(unsigned lane = 0) const { return parts[shape.row_of(lane)]; }
 };
 
 // The blocks of a region that may have run since it was entered, counted from its first.
@@ -41,8 +40,9 @@ class Registers {
   llvm::Value* broadcast(const Value& value);
   llvm::Value* mask_of(const Value& predicate);
   Value gather(llvm::Value* vector);
-  // Of a linear value: that of a row's first lane.
-  llvm::Value* first_in_row(const Value& value, unsigned row);
+  // One lane of a linear value, or of the index behind it.
+  llvm::Value* lane_of(const Value& value, unsigned lane);
+  llvm::Value* index_of(const Value& value, unsigned lane);
 
   // The slots in which the instructions' definitions find their operands.
   void store_to_slot(Register reg);

@@ -39,7 +39,7 @@ void run_step_aside(WarpBuilder& caller, llvm::Value* step, llvm::Value* lanes) 
 }  // namespace
 
 StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan& plan, uint32_t step,
-                         llvm::Value* lanes, llvm::BasicBlock* retry)
+                         llvm::Value* lanes, llvm::BasicBlock* retry, GroupValues& groups)
     : ir_(builder),
       registers_(registers),
       plan_(plan),
@@ -48,7 +48,8 @@ StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan&
       definition_(*isa::define(instruction_)),
       shape_(plan.divergence().result_shape(instruction_)),
       lanes_(lanes),
-      retry_(retry) {}
+      retry_(retry),
+      groups_(groups) {}
 
 void StepBuilder::emit(BasicBlockId block) {
   const bool accepts_raw = accepts_raw_nans(instruction_, registers_.raw_nans());
@@ -88,7 +89,9 @@ void StepBuilder::emit(BasicBlockId block) {
     });
   }
 
-  for (size_t i = 0; i < results->size(); ++i) {
+  for (const Value& extra : llvm::drop_begin(*results, instruction_.results.size()))
+    groups_[step_].push_back(extra.parts[0]);
+  for (size_t i = 0; i < instruction_.results.size(); ++i) {
     const ptx::Operand& result = instruction_.results[i];
     if (!result.is_register() || is_quad(definition_.results[i])) continue;
     registers_.write(result.index, (*results)[i], keeps_idle_lanes(result.index) ? lanes_ : nullptr,
@@ -127,21 +130,20 @@ std::optional<Results> StepBuilder::lower() {
   }
 }
 
-// Once for each row of a linear result, on the sources' bases, as infer_shape promises; or else once on vectors.
+// Once for each row of a linear result, on the sources' first lanes, as infer_shape promises; or else once on vectors.
 std::optional<Results> StepBuilder::compute() {
   const Value* indexed = shape_.is_extended() ? &sources_[plan_.divergence().indexed_source(instruction_)] : nullptr;
-  const auto operand = [&](const Value& source, unsigned row) -> llvm::Value* {
+  const auto operand = [&](const Value& source, unsigned lane) -> llvm::Value* {
     if (!shape_.is_linear()) return registers_.broadcast(source);
-    if (&source != indexed) return registers_.first_in_row(source, row);
-    return source.shape.is_extended() ? source.base(row) : ir_.getInt32(0);
+    if (&source != indexed) return registers_.lane_of(source, lane);
+    return source.shape.is_extended() ? source.base(lane) : ir_.getInt32(0);
   };
 
   Results results(instruction_.results.size(), Value{shape_});
   llvm::Value* is_sure = ir_.getTrue();
-  const unsigned rows = plan_.bases_of(shape_);
-  for (unsigned row = 0; row < rows; ++row) {
+  for (unsigned lane = 0; lane < isa::warp_size; lane += shape_.row_length()) {
     Values operands;
-    for (const Value& source : sources_) operands.push_back(operand(source, row));
+    for (const Value& source : sources_) operands.push_back(operand(source, lane));
     std::optional<Computed> computed = compute_integer(ir_, instruction_, operands);
     if (!computed) computed = compute_approximation(ir_, instruction_, operands);
     if (!computed) computed = compute_floating(ir_, instruction_, operands);
@@ -153,9 +155,8 @@ std::optional<Results> StepBuilder::compute() {
                                                     : registers_.gather(computed->results[i]).parts[0]);
     }
   }
-  for (unsigned row = 0; indexed != nullptr && row < rows; ++row) {
-    results[0].parts.push_back(indexed->shape.is_extended() ? indexed->index(row) : indexed->base(row));
-  }
+  for (unsigned lane = 0; indexed != nullptr && lane < isa::warp_size; lane += shape_.row_length())
+    results[0].parts.push_back(registers_.index_of(*indexed, lane));
   require(is_sure);
   return results;
 }
@@ -165,9 +166,9 @@ Results StepBuilder::call_definition(Odds odds) {
   for (const ptx::Operand& source : instruction_.sources) {
     if (source.is_register()) registers_.store_to_slot(source.index);
   }
-  llvm::Value* lanes = lanes_;
-  if (instruction_.effect() == ptx::Effect::none && shape_.is_uniform())
-    lanes = ir_.CreateAnd(lanes, ir_.CreateNeg(lanes));
+  // The sources of a linear result are known in all lanes, and the first of a row may be idle.
+  const bool is_of_rows = instruction_.effect() == ptx::Effect::none && shape_.is_linear();
+  llvm::Value* lanes = is_of_rows ? ir_.getInt32(shape_.rows == 1 ? 1 : LaneShape::first_lanes) : lanes_;
   (odds == Odds::rare ? run_step_aside : run_step)(ir_, ir_.getInt32(step_), lanes);
 
   Results results;
@@ -193,7 +194,8 @@ Results StepBuilder::merge(Results usual, llvm::BasicBlock* other_start, llvm::f
     for (size_t part = 0; part < usual[i].parts.size(); ++part) {
       llvm::PHINode* phi = ir_.CreatePHI(usual[i].parts[part]->getType(), 2);
       phi->addIncoming(usual[i].parts[part], usual_end);
-      phi->addIncoming(others[i].parts[part], other_end);
+      phi->addIncoming(i < others.size() ? others[i].parts[part] : llvm::Constant::getNullValue(phi->getType()),
+                       other_end);
       usual[i].parts[part] = phi;
     }
   }

@@ -2,333 +2,403 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 namespace drywarp::jit {
 namespace {
 
-constexpr unsigned max_unit = 8;
-// Up to here it is quicker to move the gaps along with the data.
-constexpr int64_t max_dense_units = 4;
+using isa::LaneShape;
+
 const llvm::Align any_alignment(1);
+constexpr unsigned quad = 4;  // words
 
-unsigned lines_in(llvm::FixedVectorType* type) {
-  constexpr unsigned line_bits = 512;
-  return type->getNumElements() * type->getScalarSizeInBits() / line_bits;
+unsigned vector_size(const WarpBuilder& ir) { return ir.host().avx512 ? 64 : 32; }
+
+llvm::Value* padded(WarpBuilder& ir, llvm::Value* vector, unsigned length) {
+  const unsigned own = WarpBuilder::count_of(vector);
+  return own == length ? vector : ir.rearrange(vector, length, [&](unsigned i) { return i < own ? int(i) : -1; });
 }
 
-// LLVM would move a long vector from its end, which throws the processor's prefetcher off. Volatile accesses keep their
-// order.
-llvm::Value* load_upwards(WarpBuilder& ir, llvm::FixedVectorType* type, llvm::Value* place) {
-  const unsigned lines = lines_in(type);
-  if (lines <= 2) return ir.CreateAlignedLoad(type, place, any_alignment);
-  llvm::Type* line = WarpBuilder::vector_of(type->getElementType(), type->getNumElements() / lines);
-  Values loaded;
-  for (unsigned i = 0; i < lines; ++i)
-    loaded.push_back(ir.CreateAlignedLoad(line, ir.CreateConstGEP1_32(line, place, i), any_alignment, true));
-  return ir.concatenate(loaded);
+llvm::Value* with_all_lanes(WarpBuilder& ir, Values pieces) {
+  pieces.resize(isa::warp_size / WarpBuilder::count_of(pieces[0]), llvm::Constant::getNullValue(pieces[0]->getType()));
+  return ir.concatenate(pieces);
 }
 
-void store_upwards(WarpBuilder& ir, llvm::Value* vector, llvm::Value* place) {
-  const unsigned lines = lines_in(llvm::cast<llvm::FixedVectorType>(vector->getType()));
-  if (lines <= 2) return void(ir.CreateAlignedStore(vector, place, any_alignment));
-  const unsigned length = WarpBuilder::count_of(vector) / lines;
-  for (unsigned i = 0; i < lines; ++i) {
-    llvm::Value* line = ir.slice(vector, i * length, length);
-    ir.CreateAlignedStore(line, ir.CreateConstGEP1_32(line->getType(), place, i), any_alignment, true);
+// Takes element `indices[i]` of `source` as element i, unless that index is -1. The others stay those of `earlier`,
+// which may be null.
+llvm::Value* overlaid(WarpBuilder& ir, llvm::Value* earlier, llvm::Value* source, llvm::SmallVector<int> indices) {
+  if (std::ranges::max(indices) < 0) return earlier;
+  if (earlier == nullptr) return ir.CreateShuffleVector(source, indices);
+  for (const auto [i, index] : llvm::enumerate(indices)) index = index < 0 ? int(i) : index + int(indices.size());
+  return ir.CreateShuffleVector(earlier, source, indices);
+}
+
+// Within each 16 bytes, as the host's quickest shuffles do.
+Values transposed(WarpBuilder& ir, const Values& rows) {
+  const unsigned length = WarpBuilder::count_of(rows[0]);
+  const auto unpack = [&](llvm::Value* a, llvm::Value* b, unsigned run, unsigned half) {
+    llvm::SmallVector<int> indices;
+    for (unsigned i = 0; i < length; ++i)
+      indices.push_back(int(i / quad * quad + 2 * half + (run == 1 ? i / 2 % 2 : i % 2) + i / run % 2 * length));
+    return ir.CreateShuffleVector(a, b, indices);
+  };
+  Values columns;
+  for (const unsigned half : {0, 1}) {
+    llvm::Value* upper = unpack(rows[0], rows[1], 1, half);
+    llvm::Value* lower = unpack(rows[2], rows[3], 1, half);
+    columns.append({unpack(upper, lower, 2, 0), unpack(upper, lower, 2, 1)});
   }
+  return columns;
 }
 
 }  // namespace
 
-Transfer::Transfer(WarpBuilder& builder, unsigned size, llvm::Value* lanes, llvm::Value* data, bool is_private)
+Transfer::Transfer(WarpBuilder& builder, llvm::IntegerType* field, unsigned count, llvm::Value* lanes, Values data,
+                   bool is_private)
     : ir_(builder),
-      size_(size),
-      unit_(builder.getIntNTy(8 * std::min(size, max_unit))),
-      units_(std::max(size / max_unit, 1U)),
+      field_(field),
+      size_(field->getBitWidth() / 8),
+      count_(count),
       lanes_(lanes),
-      data_(data),
+      data_(std::move(data)),
       is_private_(is_private) {}
 
-llvm::FixedVectorType* Transfer::data_type(WarpBuilder& builder, unsigned size) {
-  const Transfer transfer(builder, size, nullptr, nullptr);
-  return WarpBuilder::vector_of(transfer.unit_, transfer.units_ * isa::warp_size);
+Values Transfer::linear(const Values& rows, const LaneShape& shape) {
+  if (is_store() && shape.is_flat()) {
+    store_in_one_place(rows, shape);
+    return {};
+  }
+  const Layout layout = lay_out(shape);
+  // About what moving lane by lane costs.
+  const unsigned budget =
+      size_ == 4 && count_ >= quad ? 14 * count_ : (ir_.host().avx512 && size_ >= 4 ? 32 : 48) * count_;
+  const bool can_skip_gaps = !is_store() || ir_.host().avx512 || is_private_;
+  if (layout.cost * isa::warp_size > budget * ir_.lane_count() || (layout.has_gaps && !can_skip_gaps))
+    return far_apart(rows, shape);
+
+  const bool rewrites = is_store() && !ir_.host().avx512;
+  const auto unmasked = [&] {
+    Transfer whole = *this;
+    whole.lanes_ = ir_.possible_lanes();
+    return whole.through_windows(rows, layout,
+                                 !is_store() ? Masking::none
+                                 : rewrites  ? Masking::by_rewriting
+                                             : Masking::by_processor);
+  };
+  if (ir_.is_whole_warp(lanes_) || shape.is_uniform()) return unmasked();
+  if (ir_.host().avx512 && !layout.has_gaps && !layout.has_repeats && count_ == 1 && (is_store() || is_private_))
+    return through_windows(rows, layout, Masking::by_processor);
+  // A mask is slow to apply, and on some processors a masked load starts no prefetches. Most masks are full, and a load
+  // needs none where idle lanes lie on a page that an active one reads.
+  llvm::Value* is_full = ir_.CreateICmpEQ(lanes_, ir_.possible_lanes());
+  return choose(is_store() ? is_full : ir_.CreateOr(is_full, lie_within_used_pages(rows, layout)), unmasked, [&] {
+    return call_helper("masked." + shape.key(), rows,
+                       [&](Transfer& inside, const Values& starts) { return inside.under_mask(starts, layout); });
+  });
 }
 
-bool Transfer::is_sparse(unsigned size, int64_t stride) {
-  return stride < 0 || stride > max_dense_units * std::min(size, max_unit);
+Values Transfer::under_mask(const Values& rows, const Layout& layout) {
+  // No host without AVX-512 can mask bytes and halves.
+  const auto without_rewriting = [&] {
+    // Some are very slow to load from a page that is not mapped, even with no lanes there.
+    const bool can_mask = !layout.has_repeats && (ir_.host().avx512 || size_ >= 4) && (is_store() || !layout.has_gaps);
+    return can_mask ? through_windows(rows, layout, Masking::by_processor) : far_apart(rows, layout.shape);
+  };
+  if (!is_store() || !is_private_ || ir_.host().avx512 || layout.has_repeats) return without_rewriting();
+  return choose(
+      lie_within_used_pages(rows, layout), [&] { return through_windows(rows, layout, Masking::by_rewriting); },
+      without_rewriting);
 }
 
-llvm::Value* Transfer::strided(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
-  if (stride == 0) return one_place(rows);
-  if (is_sparse(size_, stride)) return sparse(rows, stride);
-  const bool has_gaps = stride != size_;
-  const bool is_full = ir_.is_whole_warp(lanes_);
-  if (ir_.host().avx512 || (is_full && (!has_gaps || size_ >= 4)))
-    return dense(rows, unsigned(stride), Masking::by_processor);
-  if (data_ != nullptr && has_gaps)
-    return size_ >= 4 ? dense(rows, unsigned(stride), Masking::by_processor) : sparse(rows, stride);
-  return mostly_unmasked(rows, unsigned(stride));
+// No window reaches past the ends of its row, so all are mapped where those are.
+Transfer::Layout Transfer::lay_out(const LaneShape& shape) const {
+  Layout layout{.shape = shape, .width = vector_size(ir_) / size_};
+  for (unsigned lane = 0; lane < ir_.lane_count(); ++lane) layout.places[lane] = shape.distance(lane) / size_;
+  // LLVM is quickest with a long vector, but would move one of more than two lines from its end.
+  if (const unsigned runs = shape.rows_with_stride(size_); runs != 0 && count_ == 1 && size_ <= 4)
+    layout.width = std::min(isa::warp_size / runs, ir_.lane_count());
+  layout.piece_length = std::min(layout.width, ir_.lane_count());
+
+  std::set<std::set<std::pair<unsigned, int64_t>>> seen;
+  for (unsigned first = 0; first < ir_.lane_count(); first += layout.piece_length) {
+    std::set<std::pair<unsigned, int64_t>> wanted;  // rows and places
+    for (unsigned lane = first; lane < first + layout.piece_length; ++lane) {
+      for (unsigned field = 0; field < count_; ++field)
+        layout.has_repeats |= !wanted.emplace(shape.row_of(lane), layout.places[lane] + field).second;
+    }
+    Piece& piece = layout.pieces.emplace_back(first);
+    for (auto next = wanted.begin(); next != wanted.end();) {
+      const auto [row, place] = *next;
+      const auto [least, greatest] =
+          std::ranges::minmax(std::span(layout.places).subspan(size_t{row} * shape.row_length(), shape.row_length()));
+      const int64_t end = greatest + count_;
+      const auto needed = uint64_t(std::prev(wanted.lower_bound({row, place + layout.width}))->second + 1 - place);
+      const auto length = unsigned(std::min(std::bit_ceil(needed), std::bit_floor(uint64_t(end - least))));
+      const Window& window = piece.windows.emplace_back(row, std::min(place, end - length), length);
+      next = wanted.lower_bound({row, window.start + length});
+      layout.has_gaps |= std::distance(wanted.lower_bound({row, window.start}), next) != length;
+    }
+    // LLVM finds the loads that an earlier piece has made.
+    if (seen.insert(wanted).second || is_store()) layout.cost += unsigned(piece.windows.size()) * (1 + count_);
+  }
+  return layout;
 }
 
-llvm::Value* Transfer::lie_within_used_pages(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
-  constexpr uint64_t page_size = 4096;
-  const unsigned row_length = isa::warp_size / unsigned(rows.size());
+Values Transfer::through_windows(const Values& rows, const Layout& layout, Masking masking) {
+  std::vector<Values> loaded(count_);
+  for (const Piece& piece : layout.pieces) {
+    Values fields(count_, nullptr);
+    for (unsigned field = 0; is_store() && field < count_; ++field)
+      fields[field] = padded(ir_, ir_.slice(data_[field], piece.first_lane, layout.piece_length), layout.width);
+    for (const Window& window : piece.windows) {
+      // By field: the element of the window that each lane of the piece moves, and the lane that moves each element.
+      std::vector<llvm::SmallVector<int>> elements(count_, llvm::SmallVector<int>(layout.width, -1)), movers = elements;
+      llvm::SmallVector<int> lanes(window.length, -1);
+      for (unsigned i = 0, lane = piece.first_lane; i < layout.piece_length; ++i, ++lane) {
+        for (unsigned field = 0; field < count_ && layout.shape.row_of(lane) == window.row; ++field) {
+          const auto element = uint64_t(layout.places[lane] + field - window.start);
+          if (element >= window.length) continue;
+          elements[field][i] = int(element);
+          movers[field][element] = int(i);
+          lanes[element] = int(lane);
+        }
+      }
+      llvm::FixedVectorType* type = WarpBuilder::vector_of(field_, window.length);
+      llvm::Value* place = ir_.offset(rows[window.row], uint64_t(window.start * size_));
+      llvm::Value* flags = masking == Masking::none
+                               ? nullptr
+                               : ir_.flags_of(lanes_, field_, window.length, [&](unsigned i) { return lanes[i]; });
+      const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(flags);
+      const bool is_whole = flags == nullptr || (known != nullptr && known->isAllOnesValue());
+      // LLVM would move a long run from its end, which throws the processor's prefetcher off.
+      const bool is_volatile = !is_private_ && !layout.has_gaps && !layout.has_repeats && count_ * size_ > 4;
+      if (!is_store()) {
+        llvm::Value* source =
+            is_whole ? static_cast<llvm::Value*>(ir_.CreateAlignedLoad(type, place, any_alignment, is_volatile))
+                     : ir_.CreateMaskedLoad(type, place, any_alignment, flags, llvm::Constant::getNullValue(type));
+        source = padded(ir_, source, layout.width);
+        for (unsigned field = 0; field < count_; ++field)
+          fields[field] = overlaid(ir_, fields[field], source, elements[field]);
+        continue;
+      }
+      llvm::Value* stored = nullptr;
+      for (unsigned field = 0; field < count_; ++field) stored = overlaid(ir_, stored, fields[field], movers[field]);
+      stored = ir_.slice(stored, 0, window.length);
+      if (!is_whole && masking == Masking::by_processor) {
+        ir_.CreateMaskedStore(stored, place, any_alignment, flags);
+        continue;
+      }
+      if (!is_whole) stored = ir_.CreateSelect(flags, stored, ir_.CreateAlignedLoad(type, place, any_alignment));
+      ir_.CreateAlignedStore(stored, place, any_alignment, is_volatile);
+    }
+    for (unsigned field = 0; !is_store() && field < count_; ++field)
+      loaded[field].push_back(ir_.slice(fields[field], 0, layout.piece_length));
+  }
+  Values results;
+  for (unsigned field = 0; !is_store() && field < count_; ++field)
+    results.push_back(with_all_lanes(ir_, loaded[field]));
+  return results;
+}
+
+llvm::Value* Transfer::lie_within_used_pages(const Values& rows, const Layout& layout) {
+  constexpr int64_t page_size = 4096;
+  const unsigned row_length = layout.shape.row_length();
   llvm::Value* holds = ir_.getTrue();
-  for (unsigned row = 0; row < rows.size(); ++row) {
-    llvm::Value* within = ir_.CreateAnd(ir_.CreatePtrToInt(rows[row], ir_.getInt64Ty()), page_size - 1);
-    holds = ir_.CreateAnd(ir_.CreateICmpULE(within, ir_.getInt64(page_size - uint64_t{row_length} * stride)), holds);
+  for (unsigned row = 0; row * row_length < ir_.lane_count(); ++row) {
+    const auto [least, greatest] =
+        std::ranges::minmax(std::span(layout.places).subspan(size_t{row} * row_length, row_length));
+    llvm::Value* start = ir_.CreatePtrToInt(ir_.offset(rows[row], uint64_t(least * size_)), ir_.getInt64Ty());
+    const int64_t room = page_size - (greatest + count_ - least) * size_;
+    holds = ir_.CreateAnd(ir_.CreateICmpSLE(ir_.CreateAnd(start, page_size - 1), ir_.getInt64(uint64_t(room))), holds);
     if (rows.size() > 1) holds = ir_.CreateAnd(ir_.CreateIsNotNull(ir_.row_of(lanes_, row, row_length)), holds);
   }
   return holds;
 }
 
-// Without AVX-512 a mask is slow to apply, to stores above all. Most are full, and a load needs none where idle lanes
-// and gaps lie on a page that an active lane reads.
-llvm::Value* Transfer::mostly_unmasked(llvm::ArrayRef<llvm::Value*> rows, unsigned stride) {
-  llvm::BasicBlock* unmasked = ir_.add_block("unmasked");
-  llvm::BasicBlock* masked = ir_.add_block("masked");
-  llvm::BasicBlock* joined = ir_.add_block("");
-  if (stride == size_) ir_.leave_if(ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)), unmasked);
-  if (data_ == nullptr) ir_.leave_if(lie_within_used_pages(rows, stride), unmasked);
-  ir_.CreateBr(masked);
-
-  ir_.SetInsertPoint(unmasked);
-  llvm::Value* usual = dense(rows, stride, Masking::none);
-  ir_.CreateBr(joined);
-  ir_.SetInsertPoint(masked);
-  const auto define_masked = [&](Transfer& inside, const Values& starts) {
-    if (data_ != nullptr && is_private_) {
-      llvm::BasicBlock* across_pages = inside.ir_.add_block("across_pages");
-      inside.ir_.continue_if(inside.lie_within_used_pages(starts, stride), across_pages);
-      inside.finish_helper(inside.dense(starts, stride, Masking::by_rewriting));
-      inside.ir_.SetInsertPoint(across_pages);
+// Loads from known places are quicker than a gather, even with AVX-512.
+Values Transfer::far_apart(const Values& rows, const LaneShape& shape) {
+  const auto as_scattered = [&shape](Transfer& transfer, const Values& starts) {
+    WarpBuilder& ir = transfer.ir_;
+    llvm::Type* type = starts.size() == 1 || transfer.is_private_ ? ir.getInt32Ty() : ir.getInt64Ty();
+    Values runs;
+    for (llvm::Value* start : starts) {
+      llvm::Value* distance = start == starts[0] ? ir.getInt64(0) : ir.CreatePtrDiff(ir.getInt8Ty(), start, starts[0]);
+      runs.push_back(ir.CreateVectorSplat(shape.row_length(), ir.CreateTrunc(distance, type)));
     }
-    inside.finish_helper(inside.dense(starts, stride, Masking::by_processor));
+    return transfer.scattered(
+        starts[0],
+        ir.CreateAdd(ir.concatenate(runs), ir.table(type, [&](unsigned lane) { return shape.distance(lane); })));
   };
-  // No host without AVX-512 can mask bytes and halves, and LLVM's stand-in is long.
-  llvm::Value* rare = size_ < 4
-                          ? sparse(rows, stride)
-                          : call_helper(fmt::format("masked.{}.{}", stride, rows.size()), Values(rows), define_masked);
-  ir_.CreateBr(joined);
-  ir_.SetInsertPoint(joined);
-  if (data_ != nullptr) return nullptr;
-  llvm::PHINode* loaded = ir_.CreatePHI(usual->getType(), 2);
-  loaded->addIncoming(usual, unmasked);
-  loaded->addIncoming(rare, masked);
+  if (is_store() && suits_processor()) return as_scattered(*this, rows);
+  return call_helper("apart." + shape.key(), rows, [&](Transfer& inside, const Values& starts) {
+    WarpBuilder& ir = inside.ir_;
+    const auto pointer_of = [&](unsigned lane) {
+      return ir.offset(starts[shape.row_of(lane)], uint64_t(shape.distance(lane)));
+    };
+    return inside.choose(
+        ir.CreateICmpEQ(inside.lanes_, ir.possible_lanes()), [&] { return inside.lane_by_lane(pointer_of); },
+        [&] { return as_scattered(inside, starts); });
+  });
+}
+
+void Transfer::store_in_one_place(const Values& rows, const LaneShape& shape) {
+  const unsigned length = shape.row_length();
+  llvm::Value* nowhere =
+      rows.size() > 1 ? ir_.add_variable(WarpBuilder::vector_of(field_, count_), "nowhere") : nullptr;
+  for (unsigned row = 0; row < rows.size(); ++row) {
+    llvm::Value* lanes = ir_.row_of(lanes_, row, length);
+    llvm::Value* pointer =
+        nowhere == nullptr ? rows[row] : ir_.CreateSelect(ir_.CreateIsNotNull(lanes), rows[row], nowhere);
+    llvm::Value* idle_at_end = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, ir_.CreateOr(lanes, 1), ir_.getFalse());
+    llvm::Value* last =
+        ir_.CreateSub(ir_.getInt32((row + 1) * length - 1), ir_.CreateZExt(idle_at_end, ir_.getInt32Ty()));
+    for (unsigned field = 0; field < count_; ++field)
+      ir_.CreateAlignedStore(ir_.CreateExtractElement(data_[field], last), ir_.offset(pointer, uint64_t{field} * size_),
+                             any_alignment);
+  }
+}
+
+// Before AVX-512, gathers are no quicker than scalar loads on most processors, and much slower on some.
+bool Transfer::suits_processor() const {
+  if (!ir_.host().avx512 || (size_ == 4 && count_ >= quad)) return false;
+  return is_store() ? size_ >= 4 && !ir_.host().scatters_slowly : size_ >= 4 || count_ == 1;
+}
+
+Values Transfer::scattered(llvm::Value* base, llvm::Value* offsets) {
+  if (suits_processor()) return by_processor(base, offsets);
+  return call_helper(fmt::format("scattered.{}", offsets->getType()->getScalarSizeInBits()), {base, offsets},
+                     [](Transfer& inside, const Values& given) { return inside.through_list(given[0], given[1]); });
+}
+
+Values Transfer::by_processor(llvm::Value* base, llvm::Value* offsets) {
+  llvm::Value* flags = with_all_lanes(ir_, {ir_.slice(ir_.lanes_of(lanes_), 0, ir_.lane_count())});
+  const auto gather = [&](llvm::Type* element, llvm::Value* pointers) {
+    llvm::Type* type = WarpBuilder::vector_of(element);
+    return ir_.CreateMaskedGather(type, pointers, any_alignment, flags, llvm::Constant::getNullValue(type));
+  };
+  if (size_ < 4) {  // from the aligned word around it
+    llvm::Type* type = offsets->getType()->getScalarType();
+    llvm::Value* skew = ir_.CreateAnd(ir_.CreatePtrToInt(base, ir_.getInt64Ty()), 3);
+    offsets = ir_.CreateAdd(offsets, ir_.CreateVectorSplat(isa::warp_size, ir_.CreateTrunc(skew, type)));
+    llvm::Value* words = gather(
+        ir_.getInt32Ty(), ir_.offset(ir_.offset(base, ir_.CreateNeg(skew)),
+                                     ir_.CreateAnd(offsets, WarpBuilder::number(offsets->getType(), ~uint64_t{3}))));
+    llvm::Value* shift = ir_.CreateShl(ir_.CreateAnd(ir_.CreateTrunc(offsets, words->getType()), 3), 3);
+    return {ir_.CreateTrunc(ir_.CreateLShr(words, shift), WarpBuilder::vector_of(field_))};
+  }
+  Values loaded;
+  for (unsigned field = 0; field < count_; ++field) {
+    llvm::Value* pointers = ir_.offset(ir_.offset(base, uint64_t{field} * size_), offsets);
+    if (is_store()) ir_.CreateMaskedScatter(data_[field], pointers, any_alignment, flags);
+    if (!is_store()) loaded.push_back(gather(field_, pointers));
+  }
   return loaded;
 }
 
-llvm::Value* Transfer::sparse(llvm::ArrayRef<llvm::Value*> rows, int64_t stride) {
-  return call_helper(
-      fmt::format("strided.{}.{}", stride, rows.size()), Values(rows), [&](Transfer& inside, const Values& starts) {
-        WarpBuilder& ir = inside.ir_;
-        const unsigned row_length = isa::warp_size / unsigned(starts.size());
-        const auto place = [&](unsigned lane) { return uint64_t(stride) * (lane % row_length); };
-        llvm::BasicBlock* some_idle = ir.add_block("some_idle");
-        ir.continue_if(ir.CreateICmpEQ(inside.lanes_, ir.getInt32(isa::all_lanes)), some_idle);
-        inside.finish_helper(
-            inside.lane_by_lane([&](unsigned lane) { return ir.offset(starts[lane / row_length], place(lane)); }));
-        ir.SetInsertPoint(some_idle);
-        Values runs;
-        for (llvm::Value* start : starts)
-          runs.push_back(ir.CreateVectorSplat(row_length, ir.CreatePtrDiff(ir.getInt8Ty(), start, starts[0])));
-        inside.finish_helper(
-            inside.through_memory(starts[0], ir.CreateAdd(ir.concatenate(runs), ir.table(ir.getInt64Ty(), place))));
+// Idle lanes do what the last active one does, which spares a branch for each.
+Values Transfer::through_list(llvm::Value* base, llvm::Value* offsets) {
+  llvm::Value* last =
+      ir_.CreateXor(ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, lanes_, ir_.getTrue()), isa::warp_size - 1);
+  Values vectors = data_;
+  vectors.push_back(offsets);
+  data_ = choose(
+      ir_.CreateICmpEQ(lanes_, ir_.possible_lanes()), [&] { return vectors; },
+      [&] {
+        Values filled;
+        for (llvm::Value* vector : vectors)
+          filled.push_back(
+              ir_.blend(lanes_, vector, ir_.CreateVectorSplat(isa::warp_size, ir_.CreateExtractElement(vector, last))));
+        return filled;
       });
-}
-
-llvm::Value* Transfer::scattered(llvm::Value* base, llvm::Value* offsets) {
-  const unsigned bits = offsets->getType()->getScalarSizeInBits();
-  return call_helper(
-      fmt::format("scattered.{}", bits), {base, offsets}, [&](Transfer& inside, const Values& arguments) {
-        WarpBuilder& ir = inside.ir_;
-        llvm::Value* places = arguments[1];
-        llvm::Type* type = places->getType()->getScalarType();
-        llvm::Value* first = ir.first_lane(inside.lanes_);
-        llvm::Value* leader = ir.CreateExtractElement(places, first);
-        // What no analysis could prove often holds all the same.
-        for (const unsigned stride : {size_, 0U}) {
-          llvm::Value* start =
-              ir.CreateSub(leader, ir.CreateMul(ir.CreateZExt(first, type), WarpBuilder::number(type, stride)));
-          llvm::Value* expected = ir.CreateAdd(ir.CreateVectorSplat(isa::warp_size, start),
-                                               ir.table(type, [&](unsigned lane) { return lane * stride; }));
-          llvm::BasicBlock* matches = ir.add_block("regular");
-          llvm::BasicBlock* differs = ir.add_block("");
-          ir.CreateCondBr(ir.none_of(ir.CreateICmpNE(places, expected), inside.lanes_), matches, differs);
-          ir.SetInsertPoint(matches);
-          inside.finish_helper(inside.strided({ir.offset(arguments[0], start)}, stride));
-          ir.SetInsertPoint(differs);
-        }
-        inside.finish_helper(inside.through_memory(arguments[0], places));
-      });
-}
-
-llvm::Value* Transfer::one_place(llvm::ArrayRef<llvm::Value*> rows) {
-  const unsigned row_length = isa::warp_size / unsigned(rows.size());
-  llvm::Type* lane_type = WarpBuilder::vector_of(unit_, units_);
-  llvm::Value* nowhere = rows.size() > 1 ? ir_.add_variable(lane_type, "nowhere") : nullptr;
-  Values loaded;
-  for (unsigned row = 0; row < rows.size(); ++row) {
-    llvm::Value* lanes = ir_.row_of(lanes_, row, row_length);
-    llvm::Value* pointer =
-        nowhere == nullptr ? rows[row] : ir_.CreateSelect(ir_.CreateIsNotNull(lanes), rows[row], nowhere);
-    if (data_ == nullptr) {
-      llvm::Value* value = ir_.CreateAlignedLoad(lane_type, pointer, any_alignment);
-      loaded.push_back(ir_.rearrange(value, row_length * units_, [&](unsigned i) { return i % units_; }));
-      continue;
-    }
-    llvm::Value* idle_at_end = ir_.CreateBinaryIntrinsic(llvm::Intrinsic::ctlz, ir_.CreateOr(lanes, 1), ir_.getFalse());
-    llvm::Value* last =
-        ir_.CreateSub(ir_.getInt32((row + 1) * row_length - 1), ir_.CreateZExt(idle_at_end, ir_.getInt32Ty()));
-    for (unsigned unit = 0; unit < units_; ++unit) {
-      llvm::Value* value =
-          ir_.CreateExtractElement(data_, ir_.CreateAdd(ir_.CreateMul(last, ir_.getInt32(units_)), ir_.getInt32(unit)));
-      ir_.CreateAlignedStore(value, ir_.offset(pointer, uint64_t{unit} * max_unit), any_alignment);
-    }
-  }
-  return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
-}
-
-llvm::Value* Transfer::dense(llvm::ArrayRef<llvm::Value*> rows, unsigned stride, Masking masking) {
-  const unsigned row_length = isa::warp_size / unsigned(rows.size());
-  const unsigned step = stride / (size_ / units_);  // in units
-  // LLVM makes poor code for a vector whose length is not a power of two.
-  const unsigned pieces = std::has_single_bit(step) ? 1 : step;
-  const unsigned span = row_length * step / pieces;
-  llvm::FixedVectorType* type = WarpBuilder::vector_of(unit_, span);
-  // A gap between two active lanes is mapped, so only the vector at a row's end needs a mask.
-  const bool loads_gaps = data_ == nullptr && ir_.is_whole_warp(lanes_);
-
-  Values loaded;
-  for (unsigned row = 0; row < rows.size(); ++row) {
-    Values parts(std::bit_ceil(pieces), llvm::PoisonValue::get(type));
-    for (unsigned piece = 0; piece < pieces; ++piece) {
-      const auto lane_of = [&](unsigned i) { return row * row_length + (piece * span + i) / step; };
-      const auto unit_of = [&](unsigned i) { return (piece * span + i) % step; };
-      const auto is_moved = [&](unsigned i) {
-        return unit_of(i) < units_ || (loads_gaps && (lane_of(i) + 1) % row_length != 0);
-      };
-      const auto lane_at = [&](unsigned i) { return is_moved(i) ? int(lane_of(i)) : -1; };
-      llvm::Value* flags = masking != Masking::none
-                               ? ir_.flags_of(lanes_, unit_, span, lane_at)
-                               : llvm::Constant::getAllOnesValue(WarpBuilder::vector_of(ir_.getInt1Ty(), span));
-      llvm::Value* place = ir_.CreateConstGEP1_32(type, rows[row], piece);
-      const bool goes_upwards = !is_private_ && flags == llvm::Constant::getAllOnesValue(flags->getType());
-      if (data_ == nullptr) {
-        parts[piece] =
-            goes_upwards ? load_upwards(ir_, type, place)
-                         : ir_.CreateMaskedLoad(type, place, any_alignment, flags, llvm::Constant::getNullValue(type));
-        continue;
-      }
-      llvm::Value* laid_out = ir_.rearrange(
-          data_, span, [&](unsigned i) { return lane_of(i) * units_ + std::min(unit_of(i), units_ - 1); });
-      if (masking == Masking::by_rewriting) {
-        llvm::Value* old = ir_.CreateAlignedLoad(type, place, any_alignment);
-        ir_.CreateAlignedStore(ir_.CreateSelect(flags, laid_out, old), place, any_alignment);
-      } else if (goes_upwards) {
-        store_upwards(ir_, laid_out, place);
-      } else {
-        ir_.CreateMaskedStore(laid_out, place, any_alignment, flags);
-      }
-    }
-    if (data_ != nullptr) continue;
-    loaded.push_back(ir_.rearrange(ir_.concatenate(parts), row_length * units_,
-                                   [&](unsigned i) { return i / units_ * step + i % units_; }));
-  }
-  return data_ == nullptr ? ir_.concatenate(loaded) : nullptr;
-}
-
-// Scalar accesses are as quick as the gather instructions of some processors, and much quicker than those of others.
-llvm::Value* Transfer::lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of) {
-  llvm::Value* loaded = llvm::PoisonValue::get(data_type(ir_, size_));
-  for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
-    llvm::Value* pointer = pointer_of(lane);
-    for (unsigned unit = 0; unit < units_; ++unit) {
-      llvm::Value* place = ir_.offset(pointer, uint64_t{unit} * max_unit);
-      if (data_ != nullptr) {
-        ir_.CreateAlignedStore(ir_.CreateExtractElement(data_, lane * units_ + unit), place, any_alignment);
-      } else {
-        loaded =
-            ir_.CreateInsertElement(loaded, ir_.CreateAlignedLoad(unit_, place, any_alignment), lane * units_ + unit);
-      }
-    }
-  }
-  return data_ == nullptr ? loaded : nullptr;
-}
-
-// Idle lanes load what the first active one does, which spares a branch for each.
-llvm::Value* Transfer::through_memory(llvm::Value* base, llvm::Value* offsets) {
   // Volatile, or LLVM would take the elements out of the vector one by one, which is slower.
-  const auto listed = [&](llvm::Value* vector) {
-    llvm::Value* list = ir_.add_variable(vector->getType(), "list");
-    ir_.CreateStore(vector, list, true);
-    return [this, list, element = vector->getType()->getScalarType()](unsigned lane) {
-      return ir_.CreateLoad(element, ir_.CreateConstGEP1_32(element, list, lane), true);
-    };
-  };
-  if (data_ == nullptr) {
-    llvm::Value* leader = ir_.CreateExtractElement(offsets, ir_.first_lane(lanes_));
-    offsets = ir_.blend(lanes_, offsets, ir_.CreateVectorSplat(isa::warp_size, leader));
-  } else {
-    llvm::BasicBlock* full = ir_.add_block("full");
-    llvm::BasicBlock* some_idle = ir_.add_block("some_idle");
-    ir_.CreateCondBr(ir_.CreateICmpEQ(lanes_, ir_.getInt32(isa::all_lanes)), full, some_idle);
-    ir_.SetInsertPoint(some_idle);
-    store_active_lanes(base, offsets);
-    finish_helper(nullptr);
-    ir_.SetInsertPoint(full);
-  }
-  const auto offset_of = listed(offsets);
-  return lane_by_lane([&](unsigned lane) { return ir_.offset(base, offset_of(lane)); });
+  llvm::Type* type = offsets->getType()->getScalarType();
+  llvm::Value* list = ir_.add_variable(offsets->getType(), "list");
+  ir_.CreateStore(data_.pop_back_val(), list, true);
+  return lane_by_lane([&](unsigned lane) {
+    return ir_.offset(base, ir_.CreateLoad(type, ir_.CreateConstGEP1_32(type, list, lane), true));
+  });
 }
 
-void Transfer::store_active_lanes(llvm::Value* base, llvm::Value* offsets) {
-  llvm::Value* places = ir_.add_variable(offsets->getType(), "places");
-  llvm::Value* values = ir_.add_variable(data_->getType(), "values");
-  ir_.CreateStore(offsets, places);
-  ir_.CreateStore(data_, values);
-  llvm::BasicBlock* before = ir_.GetInsertBlock();
-  llvm::BasicBlock* loop = ir_.add_block("lane");
-  llvm::BasicBlock* done = ir_.add_block("");
-  ir_.CreateBr(loop);
-  ir_.SetInsertPoint(loop);
-  llvm::PHINode* left = ir_.CreatePHI(ir_.getInt32Ty(), 2);
-  const auto element = [&, lane = ir_.first_lane(left)](llvm::Type* type, llvm::Value* list) {
-    return ir_.CreateLoad(type, ir_.CreateGEP(type, list, lane));
-  };
-  ir_.CreateAlignedStore(element(WarpBuilder::vector_of(unit_, units_), values),
-                         ir_.offset(base, element(offsets->getType()->getScalarType(), places)), any_alignment);
-  llvm::Value* rest = ir_.CreateAnd(left, ir_.CreateSub(left, ir_.getInt32(1)));
-  left->addIncoming(lanes_, before);
-  left->addIncoming(rest, loop);
-  ir_.CreateCondBr(ir_.CreateIsNull(rest), done, loop);
-  ir_.SetInsertPoint(done);
+Values Transfer::lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of) {
+  Values fields = is_store() ? data_ : Values(count_, llvm::Constant::getNullValue(WarpBuilder::vector_of(field_)));
+  const bool has_quads = size_ == 4 && count_ >= quad;
+  for (unsigned next = 0; next < count_; next += has_quads ? quad : 1) {
+    const unsigned field = has_quads ? std::min(next, count_ - quad) : next;
+    const auto place_of = [&](unsigned lane) { return ir_.offset(pointer_of(lane), uint64_t{field} * size_); };
+    if (has_quads) move_quads(place_of, llvm::MutableArrayRef(fields).slice(field, quad));
+    for (unsigned lane = 0; !has_quads && lane < ir_.lane_count(); ++lane) {
+      if (is_store()) {
+        ir_.CreateAlignedStore(ir_.CreateExtractElement(fields[field], lane), place_of(lane), any_alignment);
+      } else {
+        fields[field] =
+            ir_.CreateInsertElement(fields[field], ir_.CreateAlignedLoad(field_, place_of(lane), any_alignment), lane);
+      }
+    }
+  }
+  return is_store() ? Values{} : fields;
+}
+
+// The quads of four lanes are a square, and each of the host's vectors holds a row of several squares.
+void Transfer::move_quads(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of,
+                          llvm::MutableArrayRef<llvm::Value*> fields) {
+  const unsigned length = vector_size(ir_) / size_;
+  std::array<Values, quad> loaded;
+  for (unsigned first = 0; first < ir_.lane_count(); first += length) {
+    Values rows;
+    for (unsigned i = 0; i < quad; ++i) {
+      Values quads;
+      for (unsigned lane = first + i; !is_store() && lane < first + length; lane += quad)
+        quads.push_back(ir_.CreateAlignedLoad(WarpBuilder::vector_of(field_, quad), pointer_of(lane), any_alignment));
+      rows.push_back(is_store() ? ir_.slice(fields[i], first, length) : ir_.concatenate(quads));
+    }
+    const Values columns = transposed(ir_, rows);
+    for (unsigned i = 0; !is_store() && i < quad; ++i) loaded[i].push_back(columns[i]);
+    for (unsigned i = 0; is_store() && i < length; ++i)
+      ir_.CreateAlignedStore(ir_.slice(columns[i % quad], i / quad * quad, quad), pointer_of(first + i), any_alignment);
+  }
+  for (unsigned i = 0; !is_store() && i < quad; ++i) fields[i] = with_all_lanes(ir_, loaded[i]);
+}
+
+Values Transfer::choose(llvm::Value* condition, llvm::function_ref<Values()> usual,
+                        llvm::function_ref<Values()> other) {
+  llvm::BasicBlock* otherwise = ir_.add_block("");
+  llvm::BasicBlock* joined = ir_.add_block("");
+  ir_.continue_if(condition, otherwise);
+  Values results = usual();
+  llvm::BasicBlock* usual_end = ir_.CreateBr(joined)->getParent();
+  ir_.SetInsertPoint(otherwise);
+  const Values others = other();
+  llvm::BasicBlock* other_end = ir_.CreateBr(joined)->getParent();
+  ir_.SetInsertPoint(joined);
+  for (const auto& [result, alternative] : llvm::zip(results, others)) {
+    llvm::PHINode* phi = ir_.CreatePHI(result->getType(), 2);
+    phi->addIncoming(result, usual_end);
+    phi->addIncoming(alternative, other_end);
+    result = phi;
+  }
+  return results;
 }
 
 // A helper takes `arguments`, the lanes, and any data.
-llvm::Value* Transfer::call_helper(const std::string& name, Values arguments,
-                                   llvm::function_ref<void(Transfer& inside, const Values& arguments)> define) {
+Values Transfer::call_helper(const std::string& name, Values arguments,
+                             llvm::function_ref<Values(Transfer& inside, const Values& arguments)> define) {
   const size_t own = arguments.size();
   arguments.push_back(lanes_);
-  if (data_ != nullptr) arguments.push_back(data_);
-  return ir_.call_helper(fmt::format("{}{}.{}",
-                                     data_ == nullptr ? "load"
-                                     : is_private_    ? "private_store"
-                                                      : "store",
-                                     size_, name),
-                         data_ != nullptr ? ir_.getVoidTy() : data_type(ir_, size_), arguments,
-                         [&](WarpBuilder& builder, const Values& parameters) {
-                           Transfer inside(builder, size_, parameters[own],
-                                           data_ != nullptr ? parameters[own + 1] : nullptr, is_private_);
-                           define(inside, Values(llvm::ArrayRef(parameters).take_front(own)));
-                         });
-}
-
-void Transfer::finish_helper(llvm::Value* result) {
-  if (result != nullptr) {
-    ir_.CreateRet(result);
-  } else {
-    ir_.CreateRetVoid();
-  }
+  arguments.append(data_);
+  const unsigned results = is_store() ? 0 : count_;
+  llvm::Type* type =
+      llvm::StructType::get(ir_.getContext(), llvm::SmallVector<llvm::Type*>(results, WarpBuilder::vector_of(field_)));
+  llvm::Value* all = ir_.call_helper(
+      fmt::format("{}{}x{}.{:d}.{}", is_store() ? "store" : "load", count_, size_, is_private_, name), type, arguments,
+      [&](WarpBuilder& builder, const Values& parameters) {
+        const llvm::ArrayRef given(parameters);
+        Transfer inside(builder, field_, count_, given[own], Values(given.drop_front(own + 1)), is_private_);
+        const Values fields = define(inside, Values(given.take_front(own)));
+        builder.CreateAggregateRet(fields.data(), results);
+      });
+  Values fields;
+  for (unsigned field = 0; field < results; ++field) fields.push_back(ir_.CreateExtractValue(all, field));
+  return fields;
 }
 
 }  // namespace drywarp::jit

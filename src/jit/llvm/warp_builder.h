@@ -14,15 +14,16 @@ struct HostFeatures {
   bool avx = false;
   bool avx2 = false;
   bool avx512 = false;
-  bool needs_prefetches = true;  // for the routine at hand
+  bool scatters_slowly = false;
+  // These are for the routine at hand.
+  bool has_half_warps = false;
+  bool needs_prefetches = true;
 };
 
 // A mask is an i32 that is never 0 where code runs; `lanes_of` turns it into a vector of 32 flags.
 class WarpBuilder : public llvm::IRBuilder<> {
  public:
   WarpBuilder(llvm::Function& function, HostFeatures host);
-  // For code that suits any host, in a function that is complete.
-  explicit WarpBuilder(llvm::Instruction& before) : IRBuilder(&before), function_(*before.getFunction()) {}
 
   llvm::Function& function() const { return function_; }
   HostFeatures host() const { return host_; }
@@ -64,6 +65,9 @@ class WarpBuilder : public llvm::IRBuilder<> {
   llvm::Value* concatenate(llvm::ArrayRef<llvm::Value*> vectors);  // a power of two of them, all of one type
 
   bool is_whole_warp(llvm::Value* mask) { return mask == getInt32(isa::all_lanes); }
+  // Those that a warp can have at all.
+  unsigned lane_count() const { return host_.has_half_warps ? isa::warp_size / 2 : isa::warp_size; }
+  llvm::Value* possible_lanes() { return getInt32(isa::all_lanes >> (isa::warp_size - lane_count())); }
   llvm::Value* lanes_of(llvm::Value* mask);
   // `count` flags for a vector of `element`: the i-th is the mask's bit `lane_at(i)`, or clear where that is -1.
   llvm::Value* flags_of(llvm::Value* mask, llvm::Type* element, unsigned count,

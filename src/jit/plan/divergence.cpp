@@ -12,8 +12,9 @@ Divergence::Divergence(const machine::Routine& routine, machine::Geometry geomet
       code_(routine.code()),
       geometry_(geometry),
       shapes_(code_.body.registers.size()),
-      blocks_(code_.blocks.size()) {
-  definitions_.resize(shapes_.size());
+      blocks_(code_.blocks.size()),
+      definitions_(shapes_.size()),
+      was_extended_(shapes_.size()) {
   for (const ptx::Instruction& instruction : code_.body.instructions)
     instruction.for_each_definition([&](Register reg) { ++definitions_[reg]; });
   blocks_[0].may_lack_lanes = !routine.function().is_kernel || !geometry.whole_warps;
@@ -26,31 +27,20 @@ Divergence::Divergence(const machine::Routine& routine, machine::Geometry geomet
   }
 }
 
-LaneShape Divergence::shape(const ptx::Operand& operand, ptx::Type type) const {
-  if (operand.is_register()) return shapes_[operand.index];
-  return LaneShape::uniform(operand.is_immediate() ? ~operand.bits_as(type) : 0);
-}
-
-std::vector<LaneShape> Divergence::source_shapes(const ptx::Instruction& instruction) const {
-  std::vector<LaneShape> sources;
-  sources.reserve(instruction.sources.size());
-  for (const ptx::Operand& source : instruction.sources) sources.push_back(shape(source, instruction.type()));
-  return sources;
-}
-
 bool Divergence::assumes_no_sign(const ptx::Instruction& instruction) const {
-  return jit::assumes_no_sign(instruction, source_shapes(instruction), geometry_);
+  return instruction.type() == ptx::Type::s32 && isa::assumes_no_sign(instruction, source_shapes(instruction, shapes_));
 }
 
 size_t Divergence::indexed_source(const ptx::Instruction& instruction) const {
-  const std::vector<LaneShape> sources = source_shapes(instruction);
+  const std::vector<LaneShape> sources = source_shapes(instruction, shapes_);
   auto indexed = std::ranges::find_if(sources, &LaneShape::is_extended);
-  if (indexed == sources.end()) indexed = std::ranges::find_if(sources, &LaneShape::stride);
+  if (indexed == sources.end())
+    indexed = std::ranges::find_if(sources, [](const LaneShape& source) { return source.rows_with_stride(0) == 0; });
   return size_t(indexed - sources.begin());
 }
 
 LaneShape Divergence::result_shape(const ptx::Instruction& instruction) const {
-  const std::vector<LaneShape> sources = source_shapes(instruction);
+  const std::vector<LaneShape> sources = source_shapes(instruction, shapes_);
   if (std::ranges::count(sources, LaneShape::Kind::unknown, &LaneShape::kind) != 0) return {};
   const LaneShape result = infer_shape(instruction, sources, geometry_);
   // A predicate is one bit or a mask, and 128-bit registers stay in memory.
@@ -74,9 +64,13 @@ bool Divergence::update_shapes(BasicBlockId block) {
     if (result.kind == LaneShape::Kind::unknown) continue;
     instruction.for_each_definition([&](Register reg) {
       const bool blends = instruction.guard || must_keep_idle_lanes(block, reg);
-      const LaneShape written = blends ? LaneShape::varying(result.lane_zeros()) : result;
+      const LaneShape written = blends ? join(LaneShape::varying(UINT64_MAX), result) : result;
       // Only registers with several definitions can close a cycle, so the others need not remember a hopeful guess.
-      const LaneShape joined = definitions_[reg] == 1 && !blends ? written : join(shapes_[reg], written);
+      // The others forget it once: when an index that seemed unable to wrap turns out to need an extension.
+      const bool starts_over = written.is_extended() && !was_extended_[reg];
+      if (starts_over) was_extended_[reg] = true;
+      const LaneShape joined =
+          (definitions_[reg] == 1 && !blends) || starts_over ? written : join(shapes_[reg], written);
       changed |= std::exchange(shapes_[reg], joined) != joined;
     });
   }

@@ -4,11 +4,12 @@
 #include <set>
 #include <vector>
 
-#include "jit/plan/shape.h"
+#include "isa/analysis/lane_shape.h"
 #include "machine/program/routine.h"
 
 namespace drywarp::jit {
 
+using isa::LaneShape;
 using ptx::BasicBlockId;
 using ptx::Register;
 
@@ -36,7 +37,6 @@ class Divergence {
   bool has_all_lanes(BasicBlockId block) const { return facts(block).waiting.empty() && !facts(block).may_lack_lanes; }
 
   const LaneShape& shape(Register reg) const { return shapes_[reg]; }
-  LaneShape shape(const ptx::Operand& operand, ptx::Type type) const;
   // Before it is joined with what the register's other definitions give.
   LaneShape result_shape(const ptx::Instruction& instruction) const;
   bool assumes_no_sign(const ptx::Instruction& instruction) const;
@@ -54,7 +54,6 @@ class Divergence {
   Route route_past(BasicBlockId block) const { return route(block, {}, false); }
 
  private:
-  std::vector<LaneShape> source_shapes(const ptx::Instruction& instruction) const;
   bool update_shapes(BasicBlockId block);
   bool update_successors(BasicBlockId block);
 
@@ -64,6 +63,7 @@ class Divergence {
   std::vector<LaneShape> shapes_;
   std::vector<BlockFacts> blocks_;
   std::vector<uint32_t> definitions_;  // how many, by register
+  std::vector<bool> was_extended_;
 };
 
 }  // namespace drywarp::jit

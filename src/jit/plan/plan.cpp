@@ -1,6 +1,5 @@
 #include "jit/plan/plan.h"
 
-#include "jit/plan/likely_runs.h"
 #include "jit/plan/likely_spaces.h"
 #include "machine/program/kernel.h"
 
@@ -34,8 +33,7 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
       geometry_(geometry),
       blocks_(std::move(blocks)),
       divergence_(routine, geometry),
-      likely_spaces_(find_likely_spaces(code_.body)),
-      likely_runs_(find_likely_runs(code_.body, divergence_)) {
+      likely_spaces_(find_likely_spaces(code_.body)) {
   choose_regions();
   add_side_exit({Kind::finished});
   add_entry(0);
@@ -48,6 +46,10 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
 }
 
 bool Plan::allows(machine::Liberty liberty) const { return routine_.kernel().program().policy().allows(liberty); }
+
+void Plan::guess_shapes() {
+  if (allows(machine::Liberty::likely_shapes)) likely_shapes_ = isa::guess_shapes(code_.body, geometry_);
+}
 
 void Plan::choose_regions() {
   const auto size = [&](BasicBlockId first, BasicBlockId last) {
@@ -80,8 +82,8 @@ bool Plan::may_miss_lanes(BasicBlockId block) const {
 
 std::vector<BasicBlockId> Plan::successors(BasicBlockId block) const {
   const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
-  const bool goes_on =
-      action == Action::branch || action == Action::repeat || (action == Action::exit && routine_.function().is_kernel);
+  const bool goes_on = action == Action::branch || action == Action::repeat ||
+                       (action == Action::exit && routine_.function().is_kernel) || skips_barrier(block);
   std::vector<Divergence::Route> routes =
       goes_on && !leaves_out(block) ? divergence_.routes(block) : std::vector<Divergence::Route>{};
   if (divergence_.facts(block).may_be_empty) routes.push_back(divergence_.route_past(block));
@@ -166,6 +168,12 @@ void Plan::add_jumps(BasicBlockId block) {
 std::optional<uint32_t> Plan::exit_to_interpret(uint32_t step) const { return find(interpreted_, step); }
 std::optional<uint32_t> Plan::exit_at_barrier(BasicBlockId block) const { return find(barriers_, block); }
 
+bool Plan::skips_barrier(BasicBlockId block) const {
+  const machine::Step& step = routine_.steps()[code_.blocks[block].end - 1];
+  return geometry_.is_one_warp && step.action == Action::barrier && step.description().barrier.is_syncthreads &&
+         code_.terminator(block).results.empty() && allows(machine::Liberty::lone_barriers);
+}
+
 void Plan::assign_spill_slots() {
   spill_slots_ = routine_.registers().offsets;
   size_ = routine_.registers().size;
@@ -174,7 +182,7 @@ void Plan::assign_spill_slots() {
       const LaneShape& shape = divergence_.shape(reg);
       if (!shape.is_linear() || spill_slots_[reg] >= routine_.registers().size) continue;
       spill_slots_[reg] = size_;
-      size_ += uint32_t(sizeof(uint64_t)) * bases_of(shape) * (shape.is_extended() ? 2 : 1);
+      size_ += uint32_t(sizeof(uint64_t)) * shape.rows * (shape.is_extended() ? 2 : 1);
     }
   };
   for (const auto& [block, entry] : entries_) allot(entry);
@@ -191,7 +199,9 @@ void Plan::find_registers_that_spill_at_once() {
   for (BasicBlockId latch = 0; latch < code_.blocks.size(); ++latch) {
     if (!code_.blocks[latch].is_latch) continue;
     const BasicBlockId header = code_.terminator(latch).targets[0];
-    const bool side_exits = pauses_.contains(latch) || barriers_.lower_bound(header) != barriers_.upper_bound(latch);
+    const bool side_exits =
+        pauses_.contains(latch) || std::any_of(barriers_.lower_bound(header), barriers_.upper_bound(latch),
+                                               [&](const auto& barrier) { return !skips_barrier(barrier.first); });
     for (uint32_t at = code_.blocks[header].first; at < code_.blocks[latch].end; ++at) {
       code_.body.instructions[at].for_each_definition([&](Register reg) {
         latest_writer[reg] = latch;

@@ -52,7 +52,11 @@ class Plan {
   ptx::Space likely_space(Register reg) const {
     return allows(machine::Liberty::likely_spaces) ? likely_spaces_[reg] : ptx::Space::generic;
   }
-  bool is_likely_run(Register reg) const { return allows(machine::Liberty::likely_runs) && likely_runs_[reg]; }
+  const LaneShape& likely_shape(Register reg) const {
+    return likely_shapes_.empty() || divergence_.shape(reg).is_linear() ? divergence_.shape(reg) : likely_shapes_[reg];
+  }
+  // Only optimized code has a use for the guesses.
+  void guess_shapes();
   const std::vector<Region>& regions() const { return regions_; }
   size_t region_of(BasicBlockId block) const;
   static std::string symbol_of(size_t region) { return "region_" + std::to_string(region); }
@@ -64,6 +68,8 @@ class Plan {
   std::optional<uint32_t> exit_to_interpret(uint32_t step) const;
   // That of the barrier that ends `block`, if the code passes it by itself.
   std::optional<uint32_t> exit_at_barrier(BasicBlockId block) const;
+  // Whether optimized code goes straight on from that barrier, as there is no other warp to wait for.
+  bool skips_barrier(BasicBlockId block) const;
   uint32_t exit_to_pause(BasicBlockId latch) const { return pauses_.at(latch); }
   uint32_t exit_to_jump(BasicBlockId target) const { return jumps_.at(target); }
 
@@ -78,7 +84,6 @@ class Plan {
   // time.
   bool spills_at_once(Register reg) const { return spill_at_once_[reg]; }
   uint32_t register_size() const { return size_; }
-  unsigned bases_of(const LaneShape& shape) const { return shape.by_row ? geometry_.row_count() : 1; }
 
  private:
   // Whether lanes that have not exited may be elsewhere while the block runs.
@@ -99,7 +104,7 @@ class Plan {
   machine::BlockChoice blocks_;
   Divergence divergence_;
   std::vector<ptx::Space> likely_spaces_;
-  std::vector<bool> likely_runs_;
+  std::vector<LaneShape> likely_shapes_;
   std::vector<Region> regions_;
   std::map<BasicBlockId, Boundary> entries_;
   std::vector<PlannedSideExit> side_exits_;

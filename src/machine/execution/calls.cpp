@@ -1,4 +1,5 @@
 // Calls and returns. Arguments and results pass through local memory, from one frame's variables to the other's.
+#include "isa/host.h"
 #include "isa/memory/address.h"
 #include "machine/execution/warp.h"
 
@@ -187,6 +188,8 @@ void Warp::copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size
     uint32_t* target = warp.local + size_t{to + at} / 4 * isa::warp_size;
     if (lanes == warp.live) {
       std::memcpy(target, source, sizeof(isa::Lanes<uint32_t>));
+    } else if (isa::uses_wide_vectors()) {
+      isa::store_masked(target, source, lanes);
     } else {
       isa::for_each_lane(lanes, [&](unsigned lane) { target[lane] = source[lane]; });
     }

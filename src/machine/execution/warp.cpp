@@ -30,10 +30,7 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Hot
   const uint32_t first = index * isa::warp_size;
   const uint64_t threads = size.volume() - first;
   all_threads_ = threads >= isa::warp_size ? isa::all_lanes : isa::lane_bit(unsigned(threads)) - 1;
-  const Geometry geometry = grid.geometry();
-  for (unsigned row = 0; row < geometry.row_count(); ++row)
-    context_.row_starts[row] = size.point(first + row * geometry.row_length());
-  context_.warp = {.block = &block, .index = index, .first_thread = context_.row_starts[0]};
+  context_.warp = {.block = &block, .index = index, .first_thread = size.point(first)};
   context_.hotness = &hotness.steps_left;
   context_.owner = this;
   context_.next = next != nullptr ? &next->context_ : nullptr;

@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "isa/state.h"
+#include "isa/analysis/lane_shape.h"
 
 namespace drywarp::machine {
 
@@ -17,26 +17,7 @@ class Routine;
 class Warp;
 struct Step;
 
-// What code may assume about the shape of its blocks.
-struct Geometry {
-  // A row is a run of lanes in which only threadIdx.x changes, and starts at a multiple of the run's length.
-  enum class Rows : uint8_t { of_32, of_16, of_8, none };
-
-  static constexpr size_t count = 8;
-  static constexpr size_t max_rows = 4;
-
-  Rows rows = Rows::of_32;
-  bool whole_warps = true;
-
-  static Geometry of(isa::Dim3 block) {
-    const bool whole = block.volume() % isa::warp_size == 0;
-    if (block.x % 32 == 0 || block.volume() == block.x) return {Rows::of_32, whole};
-    return {block.x % 16 == 0 ? Rows::of_16 : block.x % 8 == 0 ? Rows::of_8 : Rows::none, whole};
-  }
-  size_t index() const { return size_t(rows) * 2 + (whole_warps ? 1 : 0); }
-  unsigned row_length() const { return rows == Rows::none ? isa::warp_size : isa::warp_size >> unsigned(rows); }
-  unsigned row_count() const { return isa::warp_size / row_length(); }
-};
+using isa::Geometry;
 
 // The part of a warp that compiled code reads and writes. What every turn needs is in its first cache line.
 struct alignas(64) WarpContext {
@@ -47,7 +28,6 @@ struct alignas(64) WarpContext {
   isa::Mask ballot = 0;        // at a vote
   isa::Warp warp;
   const Step* steps = nullptr;
-  std::array<isa::Dim3, Geometry::max_rows> row_starts;  // threadIdx
   int32_t* hotness = nullptr;  // baseline code counts it down by the steps that could be interpreted in its time
   Warp* owner = nullptr;
 };

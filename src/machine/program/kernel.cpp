@@ -45,7 +45,8 @@ void run_pass(const Program& program, std::string_view name, Pass pass, ptx::Cod
 
 Codes parse_reachable(const Program& program, const Function& kernel, bool awaits_primary) {
   Codes codes;
-  ptx::Inliner inliner(program.module());
+  const ptx::Inliner::Targets targets = [&] { return std::span(program.indirect_targets()); };
+  ptx::Inliner inliner(program.module(), program.policy().allows(Liberty::call_promotion) ? targets : nullptr);
   for (std::vector work{&kernel}; !work.empty();) {
     const Function& function = *work.back();
     work.pop_back();

@@ -15,12 +15,6 @@ bool may_be_long(const Instruction& instruction) {
   return !instruction.sources[0].is_immediate() || instruction.sources[0].value >= shortest_sleep;
 }
 
-void append_branch(Body& body, const Instruction& origin, Guard guard, uint32_t label) {
-  body.instructions.push_back(origin.companion(Opcode::bra, {}, {}, {}));
-  body.instructions.back().guard = guard;
-  body.instructions.back().targets = {label};
-}
-
 // Each of these gives the predicate under which its loop ends. The loop starts at the last label that it adds.
 Register append_primary_test(Body& body, const Instruction& wait, uint32_t /*end*/) {
   const Register has_ended = body.add_register(Type::pred);

@@ -3,6 +3,7 @@
 #include <span>
 #include <utility>
 
+#include "ptx/passes/passes.h"
 #include "ptx/syntax/declaration.h"
 #include "ptx/syntax/parser.h"
 
@@ -13,6 +14,7 @@ namespace {
 constexpr size_t max_callee_size = 200;
 constexpr size_t max_caller_size = 20'000;
 constexpr int max_depth = 64;
+constexpr size_t max_indirect_targets = 6;
 // In bytes. Larger frames, and those of a recursion, stay apart so that they count towards a card's stack.
 constexpr uint32_t max_callee_frame = 256;
 
@@ -75,6 +77,27 @@ void splice(Body& body, const Instruction& call, const Body& callee, uint32_t fr
   }
 }
 
+uint32_t add_label(Body& body) {
+  body.labels.emplace_back();
+  return uint32_t(body.labels.size() - 1);
+}
+
+void place_label(Body& body, uint32_t label) { body.labels[label] = uint32_t(body.instructions.size()); }
+
+// Gives the label at which lanes go on whose pointer names another function.
+uint32_t append_target_test(Body& body, const Instruction& call, uint32_t function) {
+  const Operand address = Operand::of(body.add_register(Type::u64)),
+                differs = Operand::of(body.add_register(Type::pred));
+  body.instructions.push_back(
+      call.companion(Opcode::mov, {Type::u64}, {address}, {{.kind = Operand::Kind::function, .index = function}}));
+  body.instructions.push_back(
+      call.companion(Opcode::setp, {Type::u64}, {differs}, {Operand::of(call.sources[0].index), address}));
+  body.instructions.back().modifiers = {Modifier::ne};
+  const uint32_t next = add_label(body);
+  append_branch(body, call, {differs.index}, next);
+  return next;
+}
+
 size_t count_parts(const Body& body) {
   size_t count = 1 + body.labels.size() + body.registers.size() + body.variables.size() + body.locations.size();
   for (const Instruction& instruction : body.instructions) {
@@ -100,14 +123,22 @@ bool can_move(const Body& callee) {
 
 }  // namespace
 
-const Body* Inliner::inlinable(const Function& caller, const Body& body, const Instruction& call, int depth) {
-  if (call.opcode != Opcode::call || call.guard || call.sources[0].kind != Operand::Kind::function) return nullptr;
-  const Function& callee = module_.functions[call.sources[0].index];
-  if (!callee.is_defined() || callee.is_kernel || callee.unit != caller.unit || depth == max_depth) return nullptr;
-  if (!passes(body, std::span(call.sources).subspan(1), callee.parameters) ||
-      !passes(body, call.results, callee.results))
-    return nullptr;
+std::vector<const Function*> Inliner::targets_of(const Body& body, const Instruction& call) const {
+  if (call.opcode != Opcode::call || call.guard || body.instructions.size() >= max_caller_size) return {};
+  const Operand& target = call.sources[0];
+  std::vector<const Function*> targets;
+  if (target.kind == Operand::Kind::function) targets = {&module_.functions[target.index]};
+  if (indirect_targets_ && target.is_register() && storage_of(body.registers[target.index]) == Storage::double_word)
+    std::ranges::copy(indirect_targets_(), std::back_inserter(targets));
+  std::erase_if(targets, [&](const Function* callee) {
+    return !passes(body, std::span(call.sources).subspan(1), callee->parameters) ||
+           !passes(body, call.results, callee->results);
+  });
+  return targets.size() <= max_indirect_targets ? targets : std::vector<const Function*>{};
+}
 
+const Body* Inliner::inlinable(const Function& caller, const Function& callee, int depth) {
+  if (!callee.is_defined() || callee.is_kernel || callee.unit != caller.unit || depth == max_depth) return nullptr;
   if (open_.contains(&callee)) recursive_.insert(open_.begin(), open_.end());
   const auto [entry, is_new] = callees_.try_emplace(&callee);
   if (is_new) {
@@ -127,14 +158,26 @@ Body Inliner::expand(const Function& function, int depth) {
   std::vector<uint32_t> moved_to;
   for (Instruction& instruction : std::exchange(body.instructions, {})) {
     moved_to.push_back(uint32_t(body.instructions.size()));
-    const Body* callee =
-        body.instructions.size() < max_caller_size ? inlinable(function, body, instruction, depth) : nullptr;
-    if (callee != nullptr && uint64_t{frame_end} + callee->frame_size < max_frame_size &&
-        copies_.take(count_parts(*callee))) {
+    bool is_replaced = false;
+    std::optional<uint32_t> after;
+    for (const Function* target : targets_of(body, instruction)) {
+      const Body* callee = inlinable(function, *target, depth);
+      if (callee == nullptr || uint64_t{frame_end} + callee->frame_size >= max_frame_size ||
+          !copies_.take(count_parts(*callee)))
+        continue;
+      is_replaced = !instruction.sources[0].is_register();
+      if (is_replaced) {
+        splice(body, instruction, *callee, frame_end);
+        continue;
+      }
+      if (!after) after = add_label(body);
+      const uint32_t next = append_target_test(body, instruction, uint32_t(target - module_.functions.data()));
       splice(body, instruction, *callee, frame_end);
-    } else {
-      body.instructions.push_back(std::move(instruction));
+      append_branch(body, instruction, {}, *after);
+      place_label(body, next);
     }
+    if (!is_replaced) body.instructions.push_back(std::move(instruction));
+    if (after) place_label(body, *after);
   }
   moved_to.push_back(uint32_t(body.instructions.size()));
   for (uint32_t& label : std::span(body.labels).first(own_labels)) label = moved_to[label];

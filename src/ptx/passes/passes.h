@@ -66,6 +66,13 @@ void drop_unread_results(Code& code);
 // Starts each register that may be read before it is written at zero, so that both engines agree on it.
 void zero_unwritten_registers(Code& code);
 
+// For a body whose control flow is not built yet.
+inline void append_branch(Body& body, const Instruction& origin, Guard guard, uint32_t label) {
+  body.instructions.push_back(origin.companion(Opcode::bra, {}, {}, {}));
+  body.instructions.back().guard = guard;
+  body.instructions.back().targets = {label};
+}
+
 // Calls `rewrite(instruction, out)` for each instruction, which appends what takes its place to `out`.
 template <class Rewrite>
 void rewrite_instructions(Code& code, Rewrite rewrite) {

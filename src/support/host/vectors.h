@@ -40,6 +40,11 @@ Vector greater(Vector a, Vector b) {
   return a > b ? a : b;
 }
 
+template <class Vector>
+Vector lesser(Vector a, Vector b) {
+  return a < b ? a : b;
+}
+
 // The low and the high halves of 32-bit lanes, as numbers.
 struct FloatPair {
   Floats low, high;
@@ -54,7 +59,10 @@ using QuadTable = std::array<Words, 32 / vector_lanes>;
 inline constexpr __mmask16 every_lane = 0xffff;
 
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
-inline bool has_sign(Ints values) { return _mm512_movepi32_mask(__m512i(values)) != 0; }
+inline uint32_t signs_of(Ints values) { return _mm512_movepi32_mask(__m512i(values)); }
+inline Words gather(const void* start, Ints offsets) {
+  return Words(_mm512_mask_i32gather_epi32(__m512i{}, every_lane, __m512i(offsets), start, 1));
+}
 inline Floats repeat_quad(const float* quad) { return _mm512_maskz_broadcast_f32x4(every_lane, _mm_load_ps(quad)); }
 template <int Lane>
 Floats fill_quads_from(Floats values) {
@@ -86,7 +94,10 @@ inline QuadTable transpose_quads(const void* quads) {
 #else
 
 inline Floats multiply_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
-inline bool has_sign(Ints values) { return _mm256_movemask_ps(Floats(values)) != 0; }
+inline uint32_t signs_of(Ints values) { return _mm256_movemask_ps(Floats(values)); }
+inline Words gather(const void* start, Ints offsets) {
+  return Words(_mm256_i32gather_epi32(static_cast<const int*>(start), __m256i(offsets), 1));
+}
 inline Floats repeat_quad(const float* quad) { return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(quad)); }
 template <int Lane>
 Floats fill_quads_from(Floats values) {
@@ -114,6 +125,8 @@ inline QuadTable transpose_quads(const void* quads) {
 }
 
 #endif
+
+inline bool has_sign(Ints values) { return signs_of(values) != 0; }
 
 }  // namespace
 }  // namespace drywarp::host
