@@ -10,11 +10,13 @@
 #include "check_report/formats.h"
 #include "check_report/host_lines.h"
 #include "check_report/selection.h"
-#include "support/demangle.h"
+
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/kernel_choice.h"
+#include "support/paths.h"
 #include "support/report.h"
+#include "support/words.h"
 
 #include <unistd.h>
 
@@ -35,13 +37,22 @@ class CheckTool final : public Tool {
     return {
         {"only", "KINDS",
          "Look only for these: out-of-bounds, misaligned, use-after-free, leak (together: memory), api-error, race, "
-         "uninitialized, sync",
+         "uninitialized, sync, limit, nan",
          [this](const std::string& list) { only_ |= check::parse_kinds(list); }},
         {"skip", "KINDS", "Do not look for these",
          [this](const std::string& list) { skipped_ |= check::parse_kinds(list); }},
-        {"kernel", "PATTERN",
-         "Among findings in kernels, report only those in these; may have wildcards, or be regex:PATTERN",
-         [this](const std::string& pattern) { kernels_.push_back(pattern); }},
+        {"nan", "", "Also report the first NaN or infinity that is made from finite operands and reaches memory",
+         [this](const std::string&) { added_.set(size_t(check::Kind::nan)); }},
+        {"kernel", "PATTERN", "Check only the launches of these kernels; may have wildcards, or be regex:PATTERN",
+         [this](const std::string& pattern) { options_.launches.kernels.push_back(pattern); }},
+        {"launch-skip", "N", "Leave the first N of those launches unchecked",
+         [this](const std::string& count) {
+           options_.launches.skip = parse_whole_number("--launch-skip", count, 0, INT64_MAX);
+         }},
+        {"launch-count", "N", "Check at most N launches",
+         [this](const std::string& count) {
+           options_.launches.count = parse_whole_number("--launch-count", count, 1, INT64_MAX);
+         }},
         {"suppressions", "FILE", "Hide the findings that a JSON file lists",
          [this](const std::string& path) {
            std::ranges::move(check::read_suppressions(path), std::back_inserter(suppressions_));
@@ -49,24 +60,26 @@ class CheckTool final : public Tool {
         {"same-value", "", "Also report threads that store the same value to one place",
          [this](const std::string&) { options_.same_value = true; }},
         {"strict-volatile", "",
-         "Also report races between volatile accesses to global memory, except on flags that a loop waits for",
+         "Also report races between volatile accesses in the toolkit's headers, and on flags that no loop waits for",
          [this](const std::string&) { options_.strict_volatile = true; }},
         {"all-copies", "", "Report every copy of unwritten bytes, a struct's padding too",
          [this](const std::string&) { options_.all_copies = true; }},
         report_option(json_, "Write the findings as JSON"),
         report_option(sarif_, "Write them as SARIF, for annotations in a code review"),
-        report_option(html_, "Write them as a page"),
+        page_option(),
         {"color", "WHEN", "always, never or auto (default: auto, which is on a terminal)",
          [this](const std::string& when) { set_colour(when); }},
     };
   }
 
   void begin(const Settings& /*settings*/) override {
-    const KernelChoice trial(kernels_);
-    options_.kinds = (only_.any() ? only_ : options_.kinds) & ~skipped_;
+    const KernelChoice trial(options_.launches.kernels);
+    options_.kinds = ((only_.any() ? only_ : options_.kinds) | added_) & ~skipped_;
     if (options_.kinds.none()) throw Error("--only and --skip leave nothing to look for");
     options_.export_to_environment();
     preload("libdrywarp_io.so");
+    if (constexpr const char* tool = "NVTX_INJECTION64_PATH"; environment_value(tool).empty())
+      pass_down(tool, library_folder() / "libdrywarp_io.so");
     inbox_.emplace();
     interim_.emplace([this](int process) { return report_news_of(process); });
   }
@@ -78,9 +91,9 @@ class CheckTool final : public Tool {
   bool report() override {
     interim_.reset();
     check::Results results = inbox_->read();
-    const size_t in_other_kernels = has_fitting_patterns(results) ? drop_other_kernels(results) : 0;
+    require_selected_launches(results);
     check::Report report = select(std::move(results.findings), of_compiler_);
-    report.in_other_kernels = in_other_kernels;
+    report.unchecked_launches = results.unchecked_launches;
     report.launches = results.launches;
     report.library_calls = results.library_calls;
     report.own_process = launched_process();
@@ -88,7 +101,7 @@ class CheckTool final : public Tool {
     json_.deliver([&] { return check::as_json(report); });
     sarif_.deliver([&] { return check::as_sarif(report, DRYWARP_VERSION); });
     html_.deliver([&] { return check::as_html(report); });
-    if (report.launches == 0 && report.library_calls == 0 && kernels_.empty())
+    if (report.launches == 0 && report.library_calls == 0 && options_.launches.is_everything())
       report_warning("the program launched no kernel");
     write_whole("/dev/stderr", check::as_text(report, colour_));
     return !report.findings.empty();
@@ -117,36 +130,26 @@ class CheckTool final : public Tool {
       finding.count -= std::exchange(counts_told_[index], finding.count);
       if (finding.count != 0) news.push_back(std::move(finding));
     }
-    results.findings = std::move(news);
-    drop_other_kernels(results);
-    check::Report report = select(std::move(results.findings), {});
+    check::Report report = select(std::move(news), {});
     report.own_process = process;
     return check::findings_as_text(report);
   }
 
-  // A pattern of --kernel that fits nothing is a failure, and hides no finding.
-  bool has_fitting_patterns(const check::Results& results) const try {
-    KernelChoice(kernels_).require_matches(results.kernels, "that was launched");
-    return true;
+  // A selection that misses must not pass for a clean verdict.
+  void require_selected_launches(const check::Results& results) const try {
+    KernelChoice(options_.launches.kernels).require_matches(results.kernels, "that was launched");
+    if (results.launches == 0 && options_.launches.skip != 0)
+      throw Error("--launch-skip " + std::to_string(options_.launches.skip) + " leaves no launch to check");
   } catch (const Error& error) {
     report_failure(error.what());
-    return false;
   }
 
-  // Returns the number of findings that --kernel leaves out.
-  size_t drop_other_kernels(check::Results& results) const {
-    const KernelChoice choice(kernels_);
-    std::set<std::string> chosen;
-    for (const std::string& symbol : kernels_.empty() ? std::set<std::string>() : results.kernels) {
-      if (const std::string name = function_name(symbol); choice.chooses(name, symbol)) chosen.insert(name);
-    }
-    const auto others = std::ranges::stable_partition(results.findings, [&](const check::Finding& finding) {
-      return finding.kernel.empty() || chosen.contains(finding.kernel) || choice.chooses(finding.kernel);
-    });
-    std::vector<check::Finding> dropped(others.begin(), others.end());
-    results.findings.erase(others.begin(), others.end());
-    check::resolve_host_frames(dropped);
-    return check::fold(std::move(dropped)).size();
+  Option page_option() {
+    auto [name, value, help, set] = report_option(html_, "Write them as a page");
+    return {name, value, help, [this, set = set](const std::string& path) {
+              options_.histories = true;
+              set(path);
+            }};
   }
 
   void set_colour(const std::string& when) {
@@ -156,8 +159,7 @@ class CheckTool final : public Tool {
   }
 
   check::Options options_;
-  check::Kinds only_, skipped_;
-  std::vector<std::string> kernels_;
+  check::Kinds only_, added_, skipped_;
   std::vector<check::Suppression> suppressions_;
   ReportFile json_{"json", ReportFormat::json};
   ReportFile sarif_{"sarif", ReportFormat::sarif};

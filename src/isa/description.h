@@ -137,6 +137,15 @@ struct Barrier {
   bool is_syncthreads = false;   // barrier 0, for all threads, and it waits
 };
 
+// Of an instruction that closes a group of operations in flight, or waits for all but the latest few. That number is
+// its source, if it has one.
+struct GroupControl {
+  Completion of = Completion::at_once;
+  bool commits = false;
+  bool waits = false;
+  bool only_for_reads = false;
+};
+
 struct Description {
   Unit unit = Unit::undescribed;
   Flow flow = Flow::opaque;
@@ -148,6 +157,7 @@ struct Description {
   Ordering fence;  // of Unit::fence, or after the accesses where its proxy is not the generic one
   Action action = Action::compute;
   Barrier barrier;
+  GroupControl groups;
   uint32_t multiply_adds = 0;  // of the tensor unit, for the warp
 
   // The access of a load, a store or an atomic, which moves each lane's own registers at once. Null for all others.

@@ -99,8 +99,8 @@ class TieredCompiler final : public machine::Compiler {
     const auto index = [&](const ptx::Function& function) {
       return &function - kernel.program().module().functions.data();
     };
-    return fmt::format("{}\n{} {} {} {} {}", identity_, kernel.program().fingerprint(), index(kernel.function()),
-                       index(routine.function()), geometry.index(), what);
+    return fmt::format("{}\n{} {} {} {} {} {}", identity_, kernel.program().fingerprint(), kernel.observer() != nullptr,
+                       index(kernel.function()), index(routine.function()), geometry.index(), what);
   }
 
   const std::filesystem::path generator_path_;

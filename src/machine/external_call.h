@@ -19,6 +19,8 @@ struct Launch;
 class ExternalCall {
  public:
   virtual const Launch& launch() const = 0;
+  virtual const isa::Warp& warp() const = 0;
+  virtual unsigned lane() const = 0;
   virtual isa::Dim3 block_index() const = 0;
   virtual isa::Dim3 thread_index() const = 0;
 

@@ -60,7 +60,8 @@ class Probe : public isa::OwnDefinition {
 struct FunctionCode {
   const ptx::Function& function;
   ptx::Code& code;
-  const std::vector<bool>& polling_loops;  // by latch
+  const std::vector<bool>& polling_loops;   // by latch
+  const ptx::Code* with_symbols = nullptr;  // as it was before resolve_symbols
 };
 
 // What an observer keeps about a kernel, for as long as the kernel lives.
@@ -105,7 +106,8 @@ class GridObserver {
  public:
   virtual ~GridObserver() = default;
 
-  // Called whenever a thread needs storage for a cluster of this grid: about once a thread, unless blocks wait.
+  // Called whenever a thread needs storage for a cluster of this grid: about once a thread, unless blocks wait. Null
+  // for a kernel without probes.
   virtual std::shared_ptr<ClusterObserver> observe_clusters(const Grid& grid) = 0;
   // Blocks have given up their thread because they poll.
   virtual void polled() {}

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "machine/external_call.h"
 #include "machine/launch.h"
 #include "machine/observer.h"
 #include "runtime/status.h"
@@ -23,9 +24,9 @@ class Observer : public machine::Observer {
   static void install(Observer* observer) { installed_ = observer; }
 
   // A task is submitted, started and finished, in that order. Predecessors may be null, or done. `parent` is the task
-  // whose Steps submit it; a task that a kernel's thread launches has none.
-  virtual void task_submitted(Task& task, const Device& device, std::span<const TaskPtr> predecessors,
-                              Task* parent) = 0;
+  // whose Steps submit it, and `caller` the kernel's thread that does.
+  virtual void task_submitted(Task& task, const Device& device, std::span<const TaskPtr> predecessors, Task* parent,
+                              const machine::ExternalCall* caller) = 0;
   // The task has become the last one of a stream. It may have finished already.
   virtual void task_issued(Task& /*task*/, const Stream& /*stream*/) {}
   // Called again before each step of Steps, also for the Steps with which a grid waits for its children. Not called for
@@ -37,6 +38,8 @@ class Observer : public machine::Observer {
 
   // A started task is about to do its work. `host_waits` says that CUDA has the call wait for the transfer.
   virtual std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const KernelLaunch& launch) = 0;
+  // Otherwise the launch runs on a copy of its kernel that has none.
+  virtual bool wants_probes(const Task& /*task*/) { return true; }
   virtual void transfer_starts(Task& task, const Copy& copy, bool host_waits) = 0;
   virtual void transfer_starts(Task& task, const Fill& fill, bool host_waits) = 0;
   virtual std::unique_ptr<LibraryObserver> library_work_starts(Task& /*task*/, const LibraryWork& /*work*/) {
@@ -53,18 +56,27 @@ class Observer : public machine::Observer {
   virtual std::optional<float> milliseconds_between(const Task& /*start*/, const Task& /*end*/) { return std::nullopt; }
 
   virtual void allocated(const Allocation& /*allocation*/) {}
-  // It lies within an allocation of the same owner, the heap's own.
-  virtual void heap_block_allocated(const Allocation& /*block*/) {}
-  // For either of the two. Memory of a pool is released twice: in stream order, and when the pool gives it up.
+  // A block lies within an allocation of the same owner, the heap's own.
+  virtual void heap_block_allocated(const Allocation& /*block*/, const machine::ExternalCall& /*caller*/) {}
+  virtual void heap_block_released(const Allocation& /*block*/, const machine::ExternalCall& /*caller*/) {}
+  // Memory of a pool is released twice: in stream order, and when the pool gives it up.
   virtual void released(const Allocation& /*allocation*/) {}
   // From now on other processes may write it.
   virtual void exported(const Allocation& /*allocation*/) {}
+  // A texture or surface object, whose handle stays the address of an allocation for some time.
+  virtual void image_destroyed(Address /*handle*/) {}
   virtual void segment_loaded(const machine::Program& /*program*/, machine::Segment /*segment*/,
                               const Allocation& /*memory*/) {}
   virtual void device_resets(const Device& /*device*/) {}
 
+  // A kernel's thread has printed. With `overflows`, a card's buffer would have lost earlier output.
+  virtual void printed(const machine::ExternalCall& /*caller*/, bool /*overflows*/) {}
+  virtual void device_call_failed(const machine::ExternalCall& /*caller*/, cudaError_t /*code*/) {}
+
   // On the calling thread, with no lock held. `call_ends` follows every call of the runtime API, failed or not.
   virtual void call_failed(const CudaError& /*error*/) {}
+  // Before anything has touched the host's side of it.
+  virtual void copy_issued(const Copy& /*copy*/) {}
   // The error's code is cudaSuccess unless the runtime is behind the library's status.
   virtual void library_call_failed(std::string_view /*function*/, std::string_view /*status*/,
                                    const CudaError& /*error*/) {}

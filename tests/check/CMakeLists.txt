@@ -2,6 +2,8 @@ file(GLOB case_files CONFIGURE_DEPENDS cases/*.cuh)
 set(flags -std=c++17 -arch=compute_90 -g -diag-suppress=549)  # one case reads a variable that has no value
 drywarp_nvcc(cases INPUTS cases/cases.cu FLAGS ${flags} -lineinfo DEPENDS ${case_files})
 drywarp_nvcc(cases_debug INPUTS cases/cases.cu FLAGS ${flags} -G DEPENDS ${case_files})
+drywarp_nvcc(cases_hopper INPUTS cases/cases.cu DEPENDS ${case_files}
+  FLAGS -std=c++17 -gencode arch=compute_90a,code=compute_90a -g -lineinfo -DHOPPER)
 if(DRYWARP_NVCC12)
   drywarp_nvcc(cases_cuda12 COMPILER "${DRYWARP_NVCC12}" INPUTS cases/cases.cu FLAGS ${flags} -lineinfo DEPENDS ${case_files})
 endif()

@@ -55,8 +55,9 @@ struct Way {
   std::set<std::string> left_out;
 };
 
-// clang's code for the first two has no fault, and it ignores the third's __cluster_dims__.
-const std::set<std::string> not_for_clang = {"misaligned_vector", "lock_without_acquire", "cluster_barrier"};
+// clang's code for the first three has no fault, and it ignores the fourth's __cluster_dims__.
+const std::set<std::string> not_for_clang = {"misaligned_vector", "lock_without_acquire", "first_at_a_lock",
+                                             "cluster_barrier"};
 
 class Cases : public testing::TestWithParam<Way> {};
 
@@ -65,7 +66,7 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
   if (!exists(std::filesystem::path(PROGRAMS) / way.program)) GTEST_SKIP() << "its compiler is not installed";
   std::map<std::string, Lines> marked = marked_lines();
   const std::vector<std::string> rows = split(run_checked({}, way.program).output, '\n');
-  ASSERT_GT(rows.size(), 60);
+  ASSERT_GT(rows.size(), 25);
   for (const std::string& row : rows) {
     SCOPED_TRACE(row);
     const std::vector<std::string> fields = split(row + ",", ',');
@@ -83,6 +84,11 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
     EXPECT_EQ(bad.status, 1) << bad.errors;
     for (const auto& finding : bad.findings()) EXPECT_EQ(finding["kind"], kind) << bad.errors;
     EXPECT_FALSE(marked[name].empty());
+    const auto mends = [&](const auto& finding) {
+      return finding["help"].template get<std::string>().find(fields[3]) != std::string::npos;
+    };
+    EXPECT_TRUE(std::ranges::any_of(bad.findings(), mends)) << bad.errors;
+    if (bad.findings().empty()) continue;
     // Its PTX does not say where a function of the toolkit was inlined.
     const auto is_toolkits = [](const auto& place) { return is_system_source(place["file"]); };
     if (!way.left_out.empty() && std::ranges::any_of(bad.findings().at(0)["places"], is_toolkits)) continue;
@@ -94,6 +100,8 @@ INSTANTIATE_TEST_SUITE_P(All, Cases,
                          testing::Values(Way{"Interpreted", "cases", {"--engine", "interpreter"}},
                                          Way{"Compiled", "cases", {"--engine", "jit"}},
                                          Way{"Shuffled", "cases", {"--engine", "interpreter", "--seed", "1"}},
+                                         Way{"HopperInterpreted", "cases_hopper", {"--engine", "interpreter"}},
+                                         Way{"HopperCompiled", "cases_hopper", {"--engine", "jit"}},
                                          Way{"BuiltForDebugging", "cases_debug", {}},
                                          Way{"BuiltByNvcc12", "cases_cuda12", {}},
                                          Way{"BuiltByClang", "cases_clang", {}, not_for_clang}),
@@ -104,6 +112,20 @@ TEST(NestedLaunches, AChildComesAfterWhatItsParentDidBefore) {
   EXPECT_EQ(good.status, 0) << good.errors;
   const CheckedRun bad = run_checked({}, "nested", {"races"});
   EXPECT_THAT(bad.errors, testing::HasSubstr("error: race on global memory between "));
+}
+
+TEST(NestedLaunches, MayBeTooManyAndMayNotShareTheirParentsMemory) {
+  EXPECT_EQ(run_checked({}, "nested", {"many"}).findings().at(0)["kind"], "limit");
+  EXPECT_THAT(run_checked({}, "nested", {"shared"}).errors,
+              testing::HasSubstr("another launch's shared or local memory"));
+}
+
+TEST(NestedLaunches, AreSelectedOneByOne) {
+  for (const char* kernel : {"parent", "increment"}) {
+    const CheckedRun run = run_checked({"--kernel", kernel}, "nested");
+    EXPECT_EQ(run.status, 0) << run.errors;
+    EXPECT_THAT(run.errors, testing::HasSubstr(" of 4 launches: no findings"));
+  }
 }
 
 TEST(Libraries, CubAndThrustAreCorrect) {

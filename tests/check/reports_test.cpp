@@ -83,6 +83,14 @@ TEST(Formats, KeepTheUsersTextAsText) {
   EXPECT_EQ(result["relatedLocations"][0]["physicalLocation"]["region"]["startLine"], 4);
 }
 
+TEST(Formats, ThePageShowsTheSourceAroundAndBothHistories) {
+  const TemporaryFolder folder;
+  run_bad("write_after_read", {"--html", folder.path() / "page.html"});
+  const std::string page = read_file(folder.path() / "page.html");
+  EXPECT_THAT(page, HasSubstr("T value = T(threadIdx.x);"));
+  EXPECT_THAT(page, ContainsRegex(R"(<div class="histories"><pre>.*__syncthreads.*</pre><pre>.*__syncthreads)"));
+}
+
 TEST(Text, PassesOnWhatOnlyTheCompilerSees) {
   const TemporaryFolder folder;
   write_file(folder.path() / "sum.cu",
@@ -116,6 +124,7 @@ TEST(Choosing, KindsAndKernels) {
   EXPECT_EQ(run_bad("leak", {"--skip", "leak"}).status, 0);
   EXPECT_EQ(run_bad("bytes_of_a_word", {"--kernel", "rotate_shared"}).status, 1);
   EXPECT_EQ(run_bad("bytes_of_a_word", {"--kernel", "*<int>"}).status, 125);
+  EXPECT_THAT(run_bad("bytes_of_a_word", {"--launch-skip", "1"}).errors, HasSubstr("leaves no launch to check"));
   // What stops a kernel is told in any case.
   EXPECT_THAT(run_bad("null_pointer", {"--only", "race"}).errors, HasSubstr("illegal address"));
   const CheckedRun deadlock = run_bad("deadlock", {"--only", "race"});

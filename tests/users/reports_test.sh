@@ -113,7 +113,6 @@ case_each_kernel_pattern_must_match() {
     has err "--kernel 'flil' matches no kernel" 'the kernels are fill'
   done
   expect 125 drywarp check --kernel regex:^ill "$subject" overrun
-  has err 'error: out-of-bounds'
   expect 1 drywarp check --kernel _Z4fillPi "$subject" overrun
 
   cat >long.cu <<'END'
@@ -125,7 +124,7 @@ END
   expect 1 drywarp check --kernel fill long.cu
   has err 'in fill<std::integer_sequence<unsigned long, 0ul, '
   expect 0 drywarp check --kernel other long.cu
-  is "$(cat err)" 'drywarp: checked 2 launches: no findings, 1 in other kernels'
+  is "$(cat err)" 'drywarp: checked 1 of 2 launches: no findings'
   expect 0 drywarp profile --kernel fill long.cu
   has err '^ +fill<std::integer_sequence'
 }

@@ -168,6 +168,8 @@ Choice define_group_control(Form& form) {
   } else if (!form.take(Modifier::commit_group)) {
     return std::nullopt;
   }
+  definition.description.groups = {Kind, definition.sources.empty(), !form.instruction().has(Modifier::commit_group),
+                                   definition.options != 0};
   return definition;
 }
 

@@ -51,7 +51,9 @@ class InFlight {
   // For a body: completes the copies that its lanes issued before it.
   void complete_earlier_copies(const Warp& warp, Mask lanes);
   // For a body: what its first access has read already, if it has.
-  const std::byte* staged() const { return running_->staged.empty() ? nullptr : running_->staged.data(); }
+  const std::byte* staged() const {
+    return running_ == nullptr || running_->staged.empty() ? nullptr : running_->staged.data();
+  }
   // What an operation's descriptor held when it was issued. Null unless that is the operation of a body.
   const std::byte* descriptor_of(const Operation& operation) const {
     return running_ != nullptr && &running_->operation == &operation ? running_->descriptor.data() : nullptr;

@@ -15,6 +15,8 @@ class Mbarrier {
 
   bool phase() const { return phase_; }
   uint32_t pending() const { return pending_; }
+  // Negative if more have come than were expected.
+  int32_t pending_bytes() const { return int32_t(uint32_t(bytes_) << 11) >> 11; }
 
   void add_pending(uint32_t count) { pending_ += count; }
   void arrive(uint32_t count) {

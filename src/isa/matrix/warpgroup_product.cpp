@@ -181,6 +181,7 @@ Choice define_warpgroup_product(Form& form) {
     definition->run = wait_for_products;
     definition->sources = {ptx::Storage::word};
   }
+  definition->description.groups = {Completion::warpgroup, name == commit_group, name == wait_group};
   definition->convergence = Convergence::whole_warp;
   definition->description.is_collective = true;
   return definition;

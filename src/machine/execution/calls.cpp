@@ -16,6 +16,8 @@ class LaneCall final : public ExternalCall {
   std::optional<isa::FaultKind> fault() const { return fault_; }
 
   const Launch& launch() const override { return grid_.launch(); }
+  const isa::Warp& warp() const override { return warp_; }
+  unsigned lane() const override { return lane_; }
   isa::Dim3 block_index() const override { return warp_.block->index; }
   isa::Dim3 thread_index() const override { return launch().block.point(warp_.index * isa::warp_size + lane_); }
 

@@ -225,7 +225,8 @@ std::string note_for(const Function& kernel) {
 
 }  // namespace
 
-Kernel::Kernel(const Program& program, const Function& function) : program_(program), function_(function) {
+Kernel::Kernel(const Program& program, const Function& function, bool has_probes)
+    : program_(program), function_(function) {
   try {
     const Policy& policy = program.policy();
     Codes codes = parse_reachable(program, function, false);
@@ -255,12 +256,15 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
     };
     std::map<const Function*, std::vector<bool>> polling_loops;
     std::vector<FunctionCode> functions;
+    const bool is_observed = has_probes && program.observer() != nullptr;
+    Codes with_symbols;
     for (auto& entry : codes) {
       const Function& member = *entry.first;
       ptx::Code& code = entry.second;
       run_pass(program, "promote_parameters", ptx::promote_parameters, code, member);
       if (program.gap_around(0) != 0)
         run_pass(program, "spread_local_variables", ptx::spread_local_variables, code, member, local_gap);
+      const ptx::Code* const symbolic = is_observed ? &(with_symbols[&member] = code) : nullptr;
       run_pass(program, "resolve_symbols", ptx::resolve_symbols, code, member.is_kernel,
                [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
       run_pass(program, "propagate_constants", ptx::propagate_constants, code);
@@ -270,12 +274,12 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
       run_pass(program, "expand_approximations", ptx::expand_approximations, code, optimizes);
       if (optimizes) run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
       run_pass(program, "split_long_blocks", ptx::split_long_blocks, code);
-      functions.push_back({member, code, polling_loops[&member] = isa::find_polling_loops(code, call_polls)});
+      functions.push_back({member, code, polling_loops[&member] = isa::find_polling_loops(code, call_polls), symbolic});
       polls_ = polls_ || std::ranges::count(functions.back().polling_loops, true) > 0;
     }
     std::map<const Function*, std::vector<isa::WaitPart>> wait_parts;
     Refusals refusals;
-    if (program.observer() != nullptr) {
+    if (is_observed) {
       // Decoding refuses what is malformed or not supported.
       for (const FunctionCode& each : functions) {
         refusals.attempt([&] {
@@ -315,6 +319,15 @@ Kernel::Kernel(const Program& program, const Function& function) : program_(prog
   } catch (const Error& error) {
     throw Error(error.what() + note_for(function));
   }
+}
+
+Kernel& Kernel::without_probes() {
+  std::call_once(without_probes_once_, [this] {
+    without_probes_ = std::make_unique<Kernel>(program_, function_, false);
+    for (const auto& [function, routine] : routines_)
+      without_probes_->routine_of(function)->set_card_frame_size(routine->card_frame_size());
+  });
+  return *without_probes_;
 }
 
 void Kernel::set_card_frames(const std::function<std::optional<FrameSizes>()>& find_sizes) {

@@ -22,7 +22,10 @@ class Kernel {
  public:
   // Throws an Error that names the kernel if any of the code is malformed or not supported: a Refusal, where
   // instructions are the reason.
-  Kernel(const Program& program, const ptx::Function& function);
+  Kernel(const Program& program, const ptx::Function& function, bool has_probes = true);
+
+  // The same kernel in the same layout, for a launch that the observer leaves alone.
+  Kernel& without_probes();
 
   const Program& program() const { return program_; }
   const ptx::Function& function() const { return function_; }
@@ -68,6 +71,8 @@ class Kernel {
   uint32_t dynamic_shared_start_ = 0;
   std::optional<uint64_t> stack_bound_;
   std::once_flag card_frames_once_;
+  std::once_flag without_probes_once_;
+  std::unique_ptr<Kernel> without_probes_;
   bool polls_ = false;
   bool triggers_dependents_ = false;
   bool may_start_early_ = false;

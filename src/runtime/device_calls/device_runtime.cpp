@@ -9,6 +9,7 @@
 #include "runtime/device_calls/running_grid.h"
 #include "runtime/modules/module.h"
 #include "runtime/modules/occupancy.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -30,7 +31,7 @@ class DeviceCall {
     };
     const machine::Launch& launch = call_.launch();
     const uint64_t block = rank(call_.block_index(), launch.grid);
-    return {block, block * launch.block.volume() + rank(call_.thread_index(), launch.block)};
+    return {block, block * launch.block.volume() + rank(call_.thread_index(), launch.block), &call_};
   }
 
   uint64_t stream(size_t index) const {
@@ -132,11 +133,11 @@ constexpr std::pair<std::string_view, void (*)(Call)> commands[] = {
     {"StreamWaitEvent", [](Call call) { call.children().wait_for(call.thread(), call.stream(0), call[1]); }},
     {"Malloc",
      [](Call call) {
-       const Address address = call.device().heap().allocate(call[1], 256);
+       const Address address = call.device().heap().allocate(call[1], 256, *call.thread().call);
        require(address != 0, cudaErrorMemoryAllocation);
        call.answer(address);
      }},
-    {"Free", [](Call call) { require(call[0] == 0 || call.device().heap().release(call[0])); }},
+    {"Free", [](Call call) { require(call[0] == 0 || call.device().heap().release(call[0], *call.thread().call)); }},
     {"MemcpyAsync", [](Call call) { copy(call, {{call[0]}, {call[1]}, {call[2]}}, call[3], 4); }},
     {"Memcpy2DAsync",
      [](Call call) { copy(call, {{call[0], call[1]}, {call[2], call[3]}, {call[4], call[5]}}, call[6], 7); }},
@@ -189,6 +190,7 @@ void add(machine::ExternalFunctions& functions, std::string_view name, Result (*
       } catch (...) {
         const cudaError_t code = current_exception_code();
         call.children().set_last_error(call.thread(), code);
+        if (Observer* observer = Observer::get()) observer->device_call_failed(external, code);
         if (std::is_void_v<Result>) result = code;
       }
       external.set_result(result);

@@ -8,6 +8,7 @@
 #include "runtime/device_calls/printf.h"
 #include "runtime/device_calls/running_grid.h"
 #include "runtime/graphs/graph.h"
+#include "runtime/observer.h"
 
 namespace drywarp::runtime {
 namespace {
@@ -19,7 +20,8 @@ void print(ExternalCall& call) {
   const std::optional<Printed> printed = format_printf(call, call.argument(0), call.argument(1));
   if (!printed) return call.fail(isa::FaultKind::illegal_address);
   Device& device = RunningGrid::of(call).device();
-  device.output().print(printed->text, device.limits().get(cudaLimitPrintfFifoSize));
+  const bool overflows = device.output().print(printed->text, device.limits().get(cudaLimitPrintfFifoSize));
+  if (Observer* observer = Observer::get()) observer->printed(call, overflows);
   call.set_result(printed->arguments);
 }
 
@@ -37,12 +39,12 @@ void allocate(ExternalCall& call) {
   Device& device = RunningGrid::of(call).device();
   const uint64_t alignment = call.argument(1);
   if (alignment != 0 && !std::has_single_bit(alignment)) return call.set_result(0);
-  call.set_result(device.heap().allocate(call.argument(0), alignment));
+  call.set_result(device.heap().allocate(call.argument(0), alignment, call));
 }
 
 void release(ExternalCall& call) {
   const Address address = call.argument(0);
-  if (address != 0 && !RunningGrid::of(call).device().heap().release(address))
+  if (address != 0 && !RunningGrid::of(call).device().heap().release(address, call))
     call.fail(isa::FaultKind::illegal_address);
 }
 

@@ -31,7 +31,7 @@ void DeviceHeap::provide(size_t capacity) {
   available_ = capacity;
 }
 
-Address DeviceHeap::allocate(size_t size, size_t alignment) {
+Address DeviceHeap::allocate(size_t size, size_t alignment, const machine::ExternalCall& caller) {
   const std::scoped_lock lock(mutex_);
   if (size > available_ || charge_for(size) > available_) return 0;
   std::optional<Address> address;
@@ -42,16 +42,16 @@ Address DeviceHeap::allocate(size_t size, size_t alignment) {
   }
   available_ -= charge_for(size);
   sizes_.emplace(*address, size);
-  if (Observer* observer = Observer::get()) observer->heap_block_allocated(block(*address, size));
+  if (Observer* observer = Observer::get()) observer->heap_block_allocated(block(*address, size), caller);
   return *address;
 }
 
-bool DeviceHeap::release(Address address) {
+bool DeviceHeap::release(Address address, const machine::ExternalCall& caller) {
   const std::scoped_lock lock(mutex_);
   const auto entry = sizes_.extract(address);
   if (!entry) return false;
   available_ += charge_for(entry.mapped());
-  if (Observer* observer = Observer::get()) observer->released(block(address, entry.mapped()));
+  if (Observer* observer = Observer::get()) observer->heap_block_released(block(address, entry.mapped()), caller);
   if (wants_gaps()) {
     resting_.push_back(block(address, entry.mapped()));
   } else {

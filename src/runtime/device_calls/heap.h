@@ -7,6 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "machine/external_call.h"
 #include "runtime/memory/memory.h"
 
 namespace drywarp::runtime {
@@ -21,9 +22,9 @@ class DeviceHeap {
   // Before the launch of a kernel that may allocate. Only the first call counts. Fails if the card has no room.
   void provide(size_t capacity);
   // 0 when the heap is full.
-  Address allocate(size_t size, size_t alignment);
+  Address allocate(size_t size, size_t alignment, const machine::ExternalCall& caller);
   // False if `allocate` did not return the address, or it has been released.
-  bool release(Address address);
+  bool release(Address address, const machine::ExternalCall& caller);
   // A copy of constant text that kernels can read.
   Address intern(const char* text);
 

@@ -17,11 +17,13 @@ void write_to(std::FILE* file, std::string& text) {
 
 }  // namespace
 
-void DeviceOutput::print(std::string_view text, size_t capacity) {
+bool DeviceOutput::print(std::string_view text, size_t capacity) {
   const std::scoped_lock lock(mutex_);
   flush_later();
   output_ += text;
-  if (output_.size() > capacity) write_out();
+  const bool overflows = output_.size() > capacity;
+  if (overflows) write_out();
+  return overflows;
 }
 
 void DeviceOutput::print_error(std::string_view text) {

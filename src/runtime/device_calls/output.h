@@ -13,8 +13,9 @@ namespace drywarp::runtime {
 // All members may be called from any thread.
 class DeviceOutput {
  public:
-  // Where a card would overwrite the oldest output past `capacity` bytes, it is written out early instead.
-  void print(std::string_view text, size_t capacity);
+  // Where a card would overwrite the oldest output past `capacity` bytes, it is written out early instead, and
+  // the result is true.
+  bool print(std::string_view text, size_t capacity);
   void print_error(std::string_view text);
   void flush();
 

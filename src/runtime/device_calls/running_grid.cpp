@@ -30,10 +30,10 @@ void ChildWork::enqueue(Thread thread, uint64_t stream, Work work) {
   if (stream == tail_stream) {
     tail_.push_back(std::move(work));
   } else if (stream == fire_and_forget_stream) {
-    unordered_.push_back(device_.submit(std::move(work)));
+    unordered_.push_back(device_.submit(std::move(work), {}, thread.call));
   } else {
     TaskPtr& last = last_task(thread, stream);
-    last = device_.submit(std::move(work), {&last, 1});
+    last = device_.submit(std::move(work), {&last, 1}, thread.call);
   }
 }
 
@@ -47,7 +47,7 @@ void ChildWork::wait_for(Thread thread, uint64_t stream, uint64_t event) {
   const std::scoped_lock lock(mutex_);
   require_created(event);
   TaskPtr& last = last_task(thread, stream);
-  last = device_.submit(Marker{}, std::array{last, events_[event]});
+  last = device_.submit(Marker{}, std::array{last, events_[event]}, thread.call);
 }
 
 void ChildWork::set_last_error(Thread thread, cudaError_t code) {

@@ -25,6 +25,7 @@ class ChildWork {
   struct Thread {
     uint64_t block;
     uint64_t rank;  // in the grid
+    const machine::ExternalCall* call;
   };
 
   // A launch whose arguments the thread is still writing.

@@ -23,8 +23,16 @@ Steps holding(std::shared_ptr<const void> object) {
 struct NodeSubmitter {
   Device& device;
   std::vector<TaskPtr>& after;
+  const Node& node;
 
-  TaskPtr operator()(const KernelLaunch& kernel) const { return kernel.device->submit(kernel, after); }
+  TaskPtr operator()(const KernelLaunch& planned) const {
+    KernelLaunch kernel = planned;
+    for (size_t index = 0; index < node.dependencies().size(); ++index) {
+      if (node.dependencies()[index].data.type == cudaGraphDependencyTypeProgrammatic)
+        kernel.overlapped.push_back(after[index].get());
+    }
+    return planned.device->submit(std::move(kernel), after);
+  }
   TaskPtr operator()(const ChildGraph& child) const { return submit_graph(*child.graph, device, after); }
   TaskPtr operator()(const auto& work) const { return device.submit(work, after); }
 
@@ -64,8 +72,8 @@ TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after) {
     before.clear();
     if (node->dependencies().empty()) before.assign(after.begin(), after.end());
     for (const Edge& edge : node->dependencies()) before.push_back(tasks[edge.node->index()]);
-    tasks[node->index()] =
-        node->enabled ? std::visit(NodeSubmitter{device, before}, node->operation) : device.submit(Marker{}, before);
+    tasks[node->index()] = node->enabled ? std::visit(NodeSubmitter{device, before, *node}, node->operation)
+                                         : device.submit(Marker{}, before);
     if (node->dependents().empty()) leaves.push_back(tasks[node->index()]);
   }
   return device.submit(Marker{}, leaves);

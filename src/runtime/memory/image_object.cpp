@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/device/device.h"
+#include "runtime/observer.h"
 #include "runtime/status.h"
 
 namespace drywarp::runtime {
@@ -130,6 +131,7 @@ void ImageObjects::destroy(Address handle, bool is_surface) {
     destroyed_.push_back(std::move(objects_.extract(handle).mapped()));
     if (destroyed_.size() >= most_destroyed) due.swap(destroyed_);
   }
+  if (Observer* observer = Observer::get()) observer->image_destroyed(handle);
   for (const Object& object : due) object.device->drain();
 }
 

@@ -33,8 +33,11 @@ Memory::Memory(machine::AddressSpace& space, unsigned devices, uint64_t device_c
     : space_(space), device_capacity_(device_capacity), device_arenas_(devices), graph_arenas_(devices) {}
 
 Allocation Memory::footprint_of(Allocation allocation) {
-  // No alignment exceeds the least gap, which also keeps allocations out of each other's pages of the host.
-  constexpr size_t least_gap = 4 << 10;
+  // No alignment exceeds the least gap, which also keeps allocations out of each other's pages of the host. The
+  // program's smallest on the device need neither, and there may be very many.
+  const bool is_tiny =
+      allocation.kind == MemoryKind::device && allocation.owner == Owner::program && allocation.size < 128;
+  const size_t least_gap = is_tiny ? granule : 4 << 10;
   constexpr size_t widest_gap = 1 << 20;
   if (!wants_gaps()) return allocation;
   const size_t gap = std::min(round_up(allocation.size, least_gap), widest_gap);

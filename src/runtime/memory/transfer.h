@@ -53,12 +53,17 @@ struct Copy {
   std::shared_ptr<const cudaMemcpy3DParms> description;
 };
 
+// A call that waits for such a copy returns once the source is staged, and the last bytes may still be on their way.
+inline bool lands_late(const Copy& copy) { return copy.from.pageable() && copy.to.kind == MemoryKind::device; }
+
 struct Fill {
   Rows to;
   Extent extent;
   uint32_t value = 0;
   uint32_t element_size = 1;
 };
+
+inline bool lands_late(const Fill& /*fill*/) { return false; }
 
 // These find what kind of memory the rows lie in, and fail as a card does unless it holds them and suits the call.
 void locate(Copy& copy, cudaMemcpyKind direction, const Memory& memory);

@@ -41,6 +41,7 @@ struct KernelLaunch {
   uint32_t max_resident_blocks = 0;
   std::shared_ptr<Trigger> trigger;  // these two are set by a stream, for launches that may overlap
   std::shared_ptr<Task> primary;
+  std::vector<const Task*> overlapped;  // for observers: the predecessors that a card would not wait for
 };
 
 // Fails with the card's code for a launch that it would not start. The parameters are zero.

@@ -96,7 +96,7 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
   Observer* observer = Observer::get();
   auto grid_observer = observer != nullptr ? observer->grid_starts(*task, launch) : nullptr;
   device_.machine().submit({
-      .kernel = launch.kernel,
+      .kernel = observer == nullptr || observer->wants_probes(*task) ? launch.kernel : &launch.kernel->without_probes(),
       .segments = launch.segments,
       .parameters = std::move(launch.parameters),
       .grid = launch.shape.grid,

@@ -28,9 +28,11 @@ Scheduler::Scheduler(std::optional<uint64_t> seed) {
 
 Scheduler::~Scheduler() = default;
 
-TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors) {
+TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors,
+                          const machine::ExternalCall* caller) {
   auto task = std::make_shared<Task>(executor, std::move(work));
-  if (Observer* observer = Observer::get()) observer->task_submitted(*task, executor.device(), predecessors, unfolding);
+  if (Observer* observer = Observer::get())
+    observer->task_submitted(*task, executor.device(), predecessors, unfolding, caller);
   {
     const std::scoped_lock lock(mutex_);
     task->serial_ = ++submitted_;

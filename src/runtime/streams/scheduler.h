@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "machine/external_call.h"
 #include "runtime/streams/work.h"
 
 namespace drywarp::runtime {
@@ -57,8 +58,9 @@ class Scheduler {
   explicit Scheduler(std::optional<uint64_t> seed);
   ~Scheduler();
 
-  // Null predecessors are ignored.
-  TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors);
+  // Null predecessors are ignored. `caller` is the kernel's thread that submits the work, if one does.
+  TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors,
+                 const machine::ExternalCall* caller = nullptr);
   // For work that did not end within Executor::start, and for a CallerTurn.
   void finish(const TaskPtr& task);
   // Instead of finishing, the task goes on with these steps.

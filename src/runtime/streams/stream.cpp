@@ -51,6 +51,7 @@ void Stream::launch(KernelLaunch kernel) {
 
 // A dependent launch waits for its primary's trigger in place of its end. What comes after it waits for both.
 TaskPtr Stream::submit_with_overlap(KernelLaunch kernel, std::vector<TaskPtr> after) {
+  if (kernel.shape.is_dependent) kernel.overlapped = {last_.get()};
   if (kernel.shape.is_dependent && kernel.kernel->may_start_early() && last_ && last_ == triggering_.lock()) {
     kernel.primary = last_;
     std::ranges::replace(after, last_, trigger_);
@@ -80,6 +81,7 @@ void Stream::copy(Copy copy, Style style) {
   if (copy.extent.empty()) return;
   require_allocated(copy.to);
   require_allocated(copy.from);
+  if (Observer* observer = Observer::get()) observer->copy_issued(copy);
   const bool must_wait =
       (style == Style::synchronous && (synchronizes(copy.to) || synchronizes(copy.from) ||
                                        copy.to.kind == MemoryKind::managed || copy.from.kind == MemoryKind::managed)) ||
@@ -246,7 +248,12 @@ bool Stream::transfer_now(const Transfer& transfer, Style style, bool even_if_bu
   device_.executor().transfer(*turn, transfer, even_if_busy);
   scheduler.finish(turn);
   if (!even_if_busy) return true;
-  if (Observer* observer = Observer::get()) observer->host_saw(*turn);
+  if (Observer* observer = Observer::get()) {
+    const bool is_late = lands_late(transfer) && !synchronizes(transfer.to);
+    for (const TaskPtr& task : is_late ? after : std::vector{turn}) {
+      if (task) observer->host_saw(*task);
+    }
+  }
   device_.deliver_results();
   return true;
 }

@@ -1,9 +1,13 @@
 // Passes the runtime's events on to the checkers.
 #include "check/checker.h"
 
+#include <dlfcn.h>
+
 #include "check/cluster_checker.h"
+#include "check/host/device_calls.h"
 #include "check/host/host_accesses.h"
 #include "check/host/host_calls.h"
+#include "check/host/pageable_memory.h"
 #include "check/interim_reports.h"
 #include "check/memory/transfers.h"
 #include "check/messages.h"
@@ -19,9 +23,6 @@ using runtime::MemoryKind;
 using runtime::Owner;
 using runtime::Task;
 
-// Where the calling thread's current call of the API has submitted work.
-thread_local runtime::Scheduler* submitted_to = nullptr;
-
 struct KernelSites final : machine::KernelObserver {
   std::shared_ptr<const Sites> sites;
 };
@@ -32,6 +33,7 @@ class GridChecker final : public machine::GridObserver {
       : process_(process), activity_(std::move(activity)) {}
 
   std::shared_ptr<machine::ClusterObserver> observe_clusters(const machine::Grid& grid) override {
+    if (!activity_->is_checked) return nullptr;
     const std::scoped_lock lock(mutex_);
     const auto idle = std::ranges::find(clusters_, 1, [](const auto& cluster) { return cluster.use_count(); });
     std::atomic_thread_fence(std::memory_order_acquire);
@@ -41,8 +43,10 @@ class GridChecker final : public machine::GridObserver {
   }
 
   void polled() override {
-    if (activity_->sites->waits_for_memory()) activity_->is_waiting = true;
+    if (activity_->sites->has().waits_for_memory) activity_->is_waiting = true;
   }
+
+  const Activity& activity() const { return *activity_; }
 
   // Once the grid has ended.
   void retire() {
@@ -57,12 +61,21 @@ class GridChecker final : public machine::GridObserver {
   std::vector<std::shared_ptr<ClusterChecker>> clusters_;
 };
 
-Author author_of(const Allocation& allocation) {
-  const ClusterChecker::Caller& caller = ClusterChecker::caller();
-  if (allocation.owner != Owner::heap || caller.checker == nullptr) return {HostTrace::capture()};
-  const Context& context = caller.checker->context;
-  const std::string thread = context.activity->thread_name(context.who(*caller.warp, caller.lane, caller.site));
-  return {{}, context.sites.place(caller.site, ", by " + thread), context.sites.kernel_name()};
+// Null in a launch that is not checked.
+ClusterChecker* checker_of(const machine::ExternalCall& call) {
+  return call.warp().block->observer != nullptr ? &ClusterChecker::of(call.warp()) : nullptr;
+}
+
+Accessor thread_of(const machine::ExternalCall& call, const ClusterChecker& checker) {
+  return checker.context.who(call.warp(), call.lane(), checker.call_site);
+}
+
+std::optional<Author> author_of(const machine::ExternalCall& call) {
+  const ClusterChecker* checker = checker_of(call);
+  if (checker == nullptr) return std::nullopt;
+  const Context& context = checker->context;
+  const std::string thread = context.activity->thread_name(thread_of(call, *checker));
+  return Author{{}, context.sites.place(checker->call_site, ", by " + thread), context.sites.kernel_name()};
 }
 
 RegionInfo region_of(const Allocation& allocation) {
@@ -79,9 +92,18 @@ RegionInfo region_of(const Allocation& allocation) {
 
 class Checker final : public runtime::Observer {
  public:
-  explicit Checker(const Options& options) : process_(options), host_(process_) {}
+  explicit Checker(const Options& options)
+      : process_(options), host_(process_), device_calls_(process_), selector_(options.launches) {
+    if (auto* listener = static_cast<PoolListener*>(dlsym(RTLD_DEFAULT, pool_listener_name))) {
+      *listener = [](PoolEvent event, uint64_t start, size_t size) {
+        static_cast<Checker*>(get())->change_pools(event, start, size);
+      };
+    }
+  }
 
-  std::string identity() const override { return "check " + process_.options.kinds.to_string(); }
+  std::string identity() const override {
+    return "check " + process_.options.kinds.to_string() + (process_.options.histories ? " with histories" : "");
+  }
   bool wants_gaps() const override { return true; }
 
   std::unique_ptr<machine::KernelObserver> instrument(const machine::Kernel& kernel,
@@ -92,20 +114,26 @@ class Checker final : public runtime::Observer {
   }
 
   void task_submitted(Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
-                      Task* parent) override {
-    const ClusterChecker::Caller& caller = ClusterChecker::caller();
-    if (parent != nullptr) return process_.timeline.submit(task, predecessors, parent, std::nullopt, {});
-    if (caller.checker != nullptr) {
-      const Activity& activity = *caller.checker->context.activity;
-      const Knowledge inherited{caller.checker->ordering.snapshot(*caller.warp), activity.watermark};
-      return process_.timeline.submit(task, predecessors, nullptr, inherited, activity.issued_at);
+                      Task* parent, const machine::ExternalCall* caller) override {
+    const bool is_hosts_work =
+        parent == nullptr && caller == nullptr && !std::holds_alternative<runtime::Marker>(task.work);
+    if (parent == nullptr && caller != nullptr) {
+      const Activity& activity = static_cast<const GridChecker&>(*caller->launch().observer).activity();
+      Knowledge inherited{activity.before, activity.watermark};
+      if (ClusterChecker* checker = checker_of(*caller)) inherited.clock = checker->ordering.snapshot(caller->warp());
+      process_.timeline.submit(task, predecessors, nullptr, inherited, activity.issued_at);
+    } else {
+      process_.timeline.submit(task, predecessors, parent, std::nullopt,
+                               is_hosts_work ? HostTrace::capture() : HostTrace());
     }
-    const bool is_marker = std::holds_alternative<runtime::Marker>(task.work);
-    process_.timeline.submit(task, predecessors, nullptr, std::nullopt, is_marker ? HostTrace() : HostTrace::capture());
-    if (is_marker) return;
-    submitted_to = &device.scheduler();
+    const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work);
+    if (launch != nullptr && !selector_.selects_next(launch->function->name())) Timeline::leave_unchecked(task);
+    if (!is_hosts_work) return;
+    scheduler_ = &device.scheduler();
     host_.work_begins();
   }
+
+  bool wants_probes(const Task& task) override { return Timeline::is_checked(task); }
 
   void task_started(Task& task) override {
     process_.timeline.start(task);
@@ -118,6 +146,7 @@ class Checker final : public runtime::Observer {
   void task_finished(Task& task) override {
     if (const std::shared_ptr<Activity> activity = process_.timeline.activity_of(task)) {
       if (const auto grid = activity->observer.lock()) static_cast<GridChecker&>(*grid).retire();
+      if (!activity->is_checked) process_.regions.trust_all();
       host_.watch(activity);
       process_.reporter.send_counts(false);
     }
@@ -125,7 +154,7 @@ class Checker final : public runtime::Observer {
   }
 
   std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const runtime::KernelLaunch& launch) override {
-    coverage_.count_launch(launch.function->name());
+    coverage_.count_launch(launch.function->name(), wants_probes(task));
     const auto activity = std::make_shared<Activity>();
     activity->device = launch.device->index();
     activity->sites = static_cast<const KernelSites*>(launch.kernel->observer())->sites;
@@ -138,6 +167,11 @@ class Checker final : public runtime::Observer {
     auto grid = std::make_shared<GridChecker>(process_, activity);
     activity->observer = grid;
     process_.timeline.begin(task, activity, activity->grid.volume());
+    if (!activity->is_checked) {
+      // It may write anything, and whoever sees its flags comes after all that came before it.
+      process_.regions.trust_all();
+      if (activity->sites->has().signals) process_.timeline.host_learns(*activity);
+    }
     return grid;
   }
 
@@ -167,20 +201,33 @@ class Checker final : public runtime::Observer {
 
   void allocated(const Allocation& allocation) override {
     if (allocation.kind == MemoryKind::pinned || allocation.kind == MemoryKind::managed) host_.allocated(allocation);
-    if (allocation.owner != Owner::module && allocation.owner != Owner::heap) heap_block_allocated(allocation);
+    if (allocation.owner != Owner::module && allocation.owner != Owner::heap) {
+      RegionInfo region = region_of(allocation);
+      if (allocation.owner != Owner::runtime) region.allocated_by = {HostTrace::capture()};
+      process_.regions.add(std::move(region));
+    }
   }
 
-  void heap_block_allocated(const Allocation& block) override {
+  void heap_block_allocated(const Allocation& block, const machine::ExternalCall& caller) override {
     RegionInfo region = region_of(block);
-    if (block.owner != Owner::runtime) region.allocated_by = author_of(block);
+    if (std::optional<Author> author = author_of(caller)) {
+      region.allocated_by = std::move(*author);
+    } else {
+      region.owner = Owner::runtime;  // so it is no leak
+    }
     process_.regions.add(std::move(region));
   }
 
+  void heap_block_released(const Allocation& block, const machine::ExternalCall& caller) override {
+    process_.regions.release(block.address, block.size, author_of(caller));
+  }
+
   void released(const Allocation& allocation) override {
+    if (allocation.owner == Owner::runtime) process_.images.released(allocation.address);
     Task* const task = runtime::Scheduler::unfolding_task();
     std::optional<Author> author;
     if (allocation.kind != MemoryKind::registered && allocation.owner != Owner::runtime)
-      author = task != nullptr ? Author{process_.timeline.issued_at(*task)} : author_of(allocation);
+      author = {task != nullptr ? process_.timeline.issued_at(*task) : HostTrace::capture()};
     for (const RegionMap::Pointer& region : process_.regions.release(allocation.address, allocation.size, author)) {
       if (task != nullptr) check_release(process_, *task, region);
       if (region->is_host_visible()) host_.released(region);
@@ -188,6 +235,20 @@ class Checker final : public runtime::Observer {
   }
 
   void exported(const Allocation& allocation) override { note_export(process_, allocation.address); }
+
+  void image_destroyed(runtime::Address handle) override { process_.images.destroyed(handle); }
+
+  void printed(const machine::ExternalCall& caller, bool overflows) override {
+    if (ClusterChecker* checker = checker_of(caller))
+      device_calls_.printed(checker->context, thread_of(caller, *checker), overflows);
+  }
+
+  void device_call_failed(const machine::ExternalCall& caller, cudaError_t code) override {
+    if (ClusterChecker* checker = checker_of(caller))
+      DeviceCalls::failed(checker->context, thread_of(caller, *checker), code);
+  }
+
+  void copy_issued(const runtime::Copy& copy) override { check_pageable_sides(process_, copy); }
 
   void segment_loaded(const machine::Program& program, machine::Segment segment, const Allocation& memory) override {
     const std::vector<ptx::Variable>& variables = program.module().variables;
@@ -214,16 +275,18 @@ class Checker final : public runtime::Observer {
 
   // The work goes first, so that its records are there when the host next touches memory that they share.
   void call_ends() override {
-    runtime::Scheduler* scheduler = std::exchange(submitted_to, nullptr);
-    if (scheduler == nullptr || !process_.regions.has_host_visible() || !process_.options.wants(Kind::race)) return;
-    scheduler->hurry();
-    process_.timeline.let_tasks_finish();
+    if (!process_.regions.has_host_visible() || !process_.options.wants(Kind::race)) return;
+    if (process_.timeline.claim_work_of_this_thread()) {
+      scheduler_.load()->hurry();
+      process_.timeline.let_tasks_finish();
+    }
     host_.work_may_have_ended();
   }
 
   void process_exits() override {
     // A fault in work that nobody has waited for is still a finding.
     process_.timeline.let_tasks_finish();
+    device_calls_.process_exits();
     check_leaks(process_, std::nullopt);
     process_.reporter.send_counts(true);
   }
@@ -237,10 +300,21 @@ class Checker final : public runtime::Observer {
   }
 
  private:
+  // A pool may hand out again what queued work still uses, so that work goes first.
+  void change_pools(PoolEvent event, uint64_t start, size_t size) {
+    process_.timeline.let_tasks_finish();
+    process_.pools.change(event, start, size);
+    if (const RegionMap::Pointer region = process_.regions.find(start); region && event == PoolEvent::add_pool)
+      region->has_pools = true;
+  }
+
   uint64_t reported_occurrences_ = 0;
   Process process_;
   HostAccesses host_;
+  DeviceCalls device_calls_;
+  LaunchSelector selector_;
   Coverage coverage_;
+  std::atomic<runtime::Scheduler*> scheduler_ = nullptr;
 };
 
 }  // namespace

@@ -11,17 +11,15 @@ ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activ
     : context(process, std::move(activity)),
       bounds(context, grid),
       ordering(context),
-      races(context, ordering),
+      operations(context, ordering),
+      races(context, ordering, operations),
+      proxies(context, ordering),
+      remote_accesses(context, ordering),
       local(context),
       unwritten(context, local),
-      async_copies(unwritten),
       convergence(context),
+      footprints(*this),
       finds_races_(process.options.wants(Kind::race)) {}
-
-ClusterChecker::Caller& ClusterChecker::caller() {
-  thread_local Caller current;
-  return current;
-}
 
 void ClusterChecker::started(const machine::Cluster& cluster) {
   const isa::Dim3 size = context.activity->grid;
@@ -33,10 +31,18 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
   ordering.start_cluster();
   local.start_cluster();
   convergence.start_cluster(cluster);
-  races.conflicts.idle_reads.start_cluster();
+  operations.start_cluster();
+  races.start_cluster();
+  proxies.start_cluster();
+}
+
+void ClusterChecker::end(bool is_complete) {
+  races.conflicts.end_cluster();
+  remote_accesses.end_cluster(is_complete);
 }
 
 void ClusterChecker::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) {
+  if (barrier >= ptx::warpgroup_barriers) return;  // the machine's own, which promises a program nothing
   ordering.barrier_passed(block, barrier, waiters, is_whole);
   if (barrier == 0) convergence.barrier_passed(block);
 }
@@ -54,7 +60,7 @@ void ClusterChecker::prepare_strong_access(const Access& access, const Group& gr
   // The host polls unseen. An ordinary atomic, such as one on a managed counter, is not meant for it.
   const Site& site = context.sites[access.site];
   const bool is_signal =
-      !site.is_atomic() || site.exchanges || site.scope == Scope::system || context.sites.has_system_fence();
+      !site.is_atomic() || site.exchanges || site.scope == Scope::system || context.sites.has().system_fence;
   if (is_signal && !context.activity->signals_host.exchange(true))
     context.process.timeline.host_learns(*context.activity);
 }
@@ -95,9 +101,12 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   // Whoever sees a value must find its records.
   if (access.reads) run_subject(probe, operation, warp, active);
   for (const Group& group : groups) {
-    if (group.region != nullptr && finds_races_) races.check(access, group);
+    if (group.region != nullptr) check_order(access, group);
     if (!access.writes) {
       unwritten.load(access, group, std::span(loaded).first(elements));
+      if (access.element_size == sizeof(void*) && group.region != nullptr &&
+          group.region->type <= RegionInfo::Type::managed)
+        unwritten.find_foreign_pointers(access, group, std::span(loaded).first(elements));
     } else if (access.reads) {
       unwritten.update(access, group, stored[0], std::span(loaded).first(elements));
     } else {
@@ -113,19 +122,13 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
   });
 }
 
-void ClusterChecker::touch(const Access& access, unsigned lane, bool copies, bool is_in_flight) {
-  if (!access.writes || !copies) copied_words_.clear();
-  if (access.size == 0) return;
-  for (const Group& group : bounds.locate(access, isa::lane_bit(lane))) {
-    if (group.region == nullptr) continue;  // the machine faults
-    if (finds_races_) races.check(access, group);
-    if (is_in_flight && access.writes && group.region->is_shared()) {
-      async_copies.issue(access, group, lane, copied_words_);
-    } else if (access.writes) {
-      unwritten.store_words(access, group, lane, copied_words_);
-    } else if (copies) {
-      unwritten.load_words(access, group, lane, copied_words_);
-    }
+void ClusterChecker::use_images(const isa::Warp& warp, isa::Mask active, SiteId site,
+                                const isa::Lanes<uint64_t>& handles) {
+  while (active != 0) {
+    const unsigned lane = isa::first_lane(active);
+    if (images_.insert(handles[lane]).second)
+      context.process.images.used(handles[lane], context.activity, context.who(warp, lane, site));
+    active &= ~lanes_where([&](unsigned other) { return handles[other] == handles[lane]; });
   }
 }
 
@@ -134,26 +137,21 @@ void ClusterChecker::local_copied(const isa::Warp& warp, isa::Mask lanes, uint32
 }
 
 void ClusterChecker::external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) {
-  Caller& current = caller();
-  current.warp = &warp;
-  current.lane = lane;
   // Larger reads are of structs and strings, of which the function need not use all.
   if (size == 0 || (!writes && size > sizeof(uint64_t))) return;
-  Access access{.warp = &warp, .site = current.site, .reads = !writes, .writes = writes, .size = uint32_t(size)};
+  Access access{.warp = &warp, .site = call_site, .reads = !writes, .writes = writes, .size = uint32_t(size)};
   access.addresses.fill(address);
   const Group group = bounds.find(access, lane);
   if (group.lanes == 0 || (group.region == nullptr && !local.is_valid(warp, lane, address - group.base, access.size)))
     return;
   if (writes) return unwritten.store_words(access, group, lane);
-  copied_words_.clear();
-  unwritten.load_words(access, group, lane, copied_words_);
-  if (!copied_words_.empty() && taint::unwritten_bytes(copied_words_[0], 1) != 0)
-    unwritten.report(warp, lane, access.site, copied_words_[0], Use::argument);
+  if (const Taint taint = unwritten.read(access, group, lane, address - group.base, 1); taint != 0)
+    unwritten.report(warp, lane, access.site, taint, Use::argument);
 }
 
 void ClusterChecker::deadlocked(const machine::Cluster& /*cluster*/) {
-  finished();
-  convergence.report_deadlock();
+  end(false);
+  convergence.report_deadlock(operations.explain_deadlock());
   context.activity->failure_is_reported = context.process.options.wants(Kind::sync);
 }
 
@@ -209,7 +207,7 @@ std::optional<Finding> ClusterChecker::explain(const machine::Cluster& cluster, 
 
 void ClusterChecker::faulted(const machine::Cluster& cluster, const isa::Fault& fault) {
   strong_access_ = {};
-  finished();
+  end(false);
   const std::optional<Finding> finding = explain(cluster, fault);
   if (!finding) return;
   // A fault that nobody asked to hear of as a finding is still told as under `run`.

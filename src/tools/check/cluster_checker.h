@@ -1,11 +1,11 @@
 // All the checkers of one running cluster, and the order in which an access passes through them.
 #pragma once
 
-#include "check/memory/async_copies.h"
-#include "check/memory/bounds.h"
-#include "check/memory/unwritten.h"
+#include "check/probes/footprints.h"
 #include "check/races/convergence.h"
+#include "check/races/proxies.h"
 #include "check/races/races.h"
+#include "check/races/remote_accesses.h"
 
 namespace drywarp::check {
 
@@ -27,52 +27,55 @@ class ClusterChecker final : public machine::ClusterObserver {
   // Runs the probe's subject, which makes `access`.
   void transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active,
                 const Access& access, TaintOperands operands);
-  // For an instruction that moves a stretch of memory in one lane. A write takes the taints of the read before it, if
-  // `copies`. In shared memory, one that `is_in_flight` does so only when it completes.
-  void touch(const Access& access, unsigned lane, bool copies, bool is_in_flight);
+  // Holds an access against the earlier ones, and records it.
+  void check_order(const Access& access, const Group& group) {
+    if (!finds_races_) return;
+    proxies.check(access, group);
+    if (group.region->is_shared() && group.rank != access.warp->block->cluster_rank)
+      remote_accesses.note(access, group);
+    races.check(access, group);
+  }
   // Valid until the next probe, and after a fault.
   const isa::Operation& subject_of(const machine::Probe& probe, const isa::Operation& operation) {
     return subject_ = probe.subject_of(operation);
   }
   void run_subject(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active);
 
-  // The thread whose call of an external function is running on this host thread, if any.
-  struct Caller {
-    ClusterChecker* checker = nullptr;
-    const isa::Warp* warp = nullptr;
-    unsigned lane = 0;
-    SiteId site = 0;
-  };
-  static Caller& caller();
+  void use_images(const isa::Warp& warp, isa::Mask active, SiteId site, const isa::Lanes<uint64_t>& handles);
 
   void started(const machine::Cluster& cluster) override;
-  void finished() override { races.conflicts.end_cluster(); }
+  void finished() override { end(true); }
   void faulted(const machine::Cluster& cluster, const isa::Fault& fault) override;
   void deadlocked(const machine::Cluster& cluster) override;
   void barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) override;
   void cluster_barrier_passed() override { ordering.cluster_barrier_passed(); }
-  void operation_completed(uint64_t id, isa::Mask lanes) override { async_copies.complete(id, lanes); }
+  void operation_completed(uint64_t id, isa::Mask /*lanes*/) override { operations.completed(id); }
   void local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) override;
   void external_access(const isa::Warp& warp, unsigned lane, uint64_t address, size_t size, bool writes) override;
 
   Context context;
   Bounds bounds;
   Ordering ordering;
+  Operations operations;
   Races races;
+  Proxies proxies;
+  RemoteAccesses remote_accesses;
   LocalMemory local;
   Unwritten unwritten;
-  AsyncCopies async_copies;
   Convergence convergence;
+  Footprints footprints;
+  SiteId call_site = 0;  // of the latest call of an external function
 
  private:
+  void end(bool is_complete);
   void prepare_strong_access(const Access& access, const Group& group);
   std::optional<Finding> explain(const machine::Cluster& cluster, const isa::Fault& fault) const;
 
   const bool finds_races_;
   bool has_left_frame_ = false;  // in the latest access
   isa::Operation subject_;
+  std::set<uint64_t> images_;  // that the launch is known to use
   std::unique_lock<std::mutex> strong_access_;
-  std::vector<Taint> copied_words_;
 };
 
 }  // namespace drywarp::check

@@ -1,7 +1,8 @@
 // What the checkers share: in the whole process, and within one running cluster.
 #pragma once
 
-#include "check/memory/region.h"
+#include "check/memory/images.h"
+#include "check/memory/pools.h"
 #include "check/races/timeline.h"
 #include "check/reporter.h"
 #include "isa/host.h"
@@ -15,6 +16,8 @@ struct Process {
   Reporter reporter;
   Timeline timeline;
   RegionMap regions;
+  Pools pools;
+  Images images{reporter, timeline};
   // A kernel has been stopped, and that is reported. The failed calls and the leaks that follow are no news.
   std::atomic<bool> has_faulted = false;
 };
@@ -60,13 +63,18 @@ struct Access {
   SiteId site = 0;
   bool reads = false;
   bool writes = false;
+  bool is_asynchronous = false;  // an operation in flight makes it
+  bool is_signal = false;        // to an mbarrier
   Strength strength = Strength::plain;
+  isa::Proxy proxy = isa::Proxy::generic;
+  std::optional<uint8_t> owner;  // the lane that all the stretches are of, unless each is of its own
   uint32_t size = 0;
   uint32_t alignment = 1;
   uint32_t element_size = 0;                 // of each register that a load or a store moves
   isa::Lanes<uint64_t> addresses;            // generic
   std::array<const std::byte*, 8> values{};  // the registers of a store
 
+  unsigned thread_of(unsigned lane) const { return owner ? *owner : lane; }
   uint32_t elements() const { return size >> std::countr_zero(element_size); }
   std::string_view verb() const { return writes ? "written" : "read"; }
   // "4-byte read"
@@ -82,6 +90,7 @@ struct Group {
   std::byte* memory = nullptr;  // and the host's
   isa::Mask lanes = 0;
   bool is_run = false;  // all 32 lanes, at consecutive addresses
+  uint32_t rank = 0;    // in shared memory, of its block in the cluster
 };
 
 template <class Body>

@@ -13,10 +13,22 @@
 
 namespace drywarp::check {
 
-enum class Kind : uint8_t { out_of_bounds, misaligned, use_after_free, leak, api_error, race, uninitialized, sync };
+enum class Kind : uint8_t {
+  out_of_bounds,
+  misaligned,
+  use_after_free,
+  leak,
+  api_error,
+  race,
+  uninitialized,
+  sync,
+  limit,
+  nan
+};
 
-inline constexpr std::array<std::string_view, 8> kind_names{"out-of-bounds", "misaligned", "use-after-free", "leak",
-                                                            "api-error",     "race",       "uninitialized",  "sync"};
+inline constexpr std::array<std::string_view, 10> kind_names{"out-of-bounds", "misaligned", "use-after-free", "leak",
+                                                             "api-error",     "race",       "uninitialized",  "sync",
+                                                             "limit",         "nan"};
 
 inline std::string_view name_of(Kind kind) { return kind_names[size_t(kind)]; }
 std::optional<Kind> find_kind(std::string_view name);
@@ -58,7 +70,8 @@ struct Finding {
   std::vector<Place> places;
   uint8_t breadth = 0;  // of findings that are one, the broadest has the help that mends them all
   uint64_t count = 1;
-  std::vector<Witness> witnesses;  // none for what the compiler has found
+  std::vector<Witness> witnesses;             // none for what the compiler has found
+  std::vector<std::vector<Place>> histories;  // of a race: each side's access among its latest synchronization
 };
 
 }  // namespace drywarp::check

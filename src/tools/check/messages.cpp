@@ -15,13 +15,14 @@ auto members(wire::Is<HostFrame> auto& x) { return std::tie(x.object, x.offset);
 auto members(wire::Is<Place> auto& x) { return std::tie(x.role, x.lines, x.ptx, x.frames, x.is_on_host); }
 auto members(wire::Is<Witness> auto& x) { return std::tie(x.process, x.program, x.command, x.count); }
 auto members(wire::Is<Finding> auto& x) {
-  return std::tie(x.kind, x.message, x.kernel, x.help, x.places, x.breadth, x.count, x.witnesses);
+  return std::tie(x.kind, x.message, x.kernel, x.help, x.places, x.breadth, x.count, x.witnesses, x.histories);
 }
 
 namespace {
 
 constexpr const char* mailbox_variable = "DRYWARP_CHECK_FINDINGS";
 constexpr const char* launches_variable = "DRYWARP_CHECK_LAUNCHES";
+constexpr const char* unchecked_variable = "DRYWARP_CHECK_UNCHECKED_LAUNCHES";
 constexpr const char* library_calls_variable = "DRYWARP_CHECK_LIBRARY_CALLS";
 
 struct Found {
@@ -59,10 +60,12 @@ bool send_finding(const std::string& id, Finding finding) {
 void send_count(const std::string& id, uint64_t count) { post(Recount{id, count}); }
 
 Coverage::Coverage()
-    : launches_(SharedCounter::join(launches_variable)), library_calls_(SharedCounter::join(library_calls_variable)) {}
+    : launches_(SharedCounter::join(launches_variable)),
+      unchecked_launches_(SharedCounter::join(unchecked_variable)),
+      library_calls_(SharedCounter::join(library_calls_variable)) {}
 
-void Coverage::count_launch(const std::string& symbol) {
-  ++launches_;
+void Coverage::count_launch(const std::string& symbol, bool is_checked) {
+  ++(is_checked ? launches_ : unchecked_launches_);
   const std::scoped_lock lock(mutex_);
   if (kernels_.insert(symbol).second) post(symbol);
 }
@@ -75,10 +78,16 @@ std::string encode_place(Place place, size_t longest) {
 
 Place decode_place(std::string_view text) { return text.empty() ? Place{} : wire::decode<Place>(text); }
 
-Inbox::Inbox() : mailbox_(mailbox_variable), launches_(launches_variable), library_calls_(library_calls_variable) {}
+Inbox::Inbox()
+    : mailbox_(mailbox_variable),
+      launches_(launches_variable),
+      unchecked_launches_(unchecked_variable),
+      library_calls_(library_calls_variable) {}
 
 Results Inbox::read() const {
-  Results results{.launches = launches_.value(), .library_calls = library_calls_.value()};
+  Results results{.launches = launches_.value(),
+                  .unchecked_launches = unchecked_launches_.value(),
+                  .library_calls = library_calls_.value()};
   std::map<std::string, size_t> indices;
   for (const std::string& text : mailbox_.messages()) {
     auto message = wire::decode<Message>(text);

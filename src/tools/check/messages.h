@@ -19,11 +19,12 @@ class Coverage {
  public:
   Coverage();
 
-  void count_launch(const std::string& symbol);
+  void count_launch(const std::string& symbol, bool is_checked);
   void count_library_call() { ++library_calls_; }
 
  private:
   std::atomic<uint64_t>& launches_;
+  std::atomic<uint64_t>& unchecked_launches_;
   std::atomic<uint64_t>& library_calls_;
   std::mutex mutex_;
   std::set<std::string> kernels_;
@@ -33,6 +34,7 @@ struct Results {
   std::vector<Finding> findings;  // in the order in which they were first sent, each with its latest count
   std::set<std::string> kernels;  // the symbols of those that were launched
   uint64_t launches = 0;
+  uint64_t unchecked_launches = 0;
   uint64_t library_calls = 0;
 };
 
@@ -45,6 +47,7 @@ class Inbox {
  private:
   Mailbox mailbox_;
   SharedCounter launches_;
+  SharedCounter unchecked_launches_;
   SharedCounter library_calls_;
 };
 

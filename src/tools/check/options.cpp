@@ -5,7 +5,9 @@
 
 namespace drywarp::check {
 
-auto members(wire::Is<Options> auto& x) { return std::tie(x.kinds, x.same_value, x.strict_volatile, x.all_copies); }
+auto members(wire::Is<Options> auto& x) {
+  return std::tie(x.kinds, x.launches, x.same_value, x.strict_volatile, x.all_copies, x.histories);
+}
 
 namespace {
 

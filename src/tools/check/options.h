@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "check/finding.h"
+#include "support/launch_selection.h"
 
 namespace drywarp::check {
 
@@ -13,10 +14,12 @@ using Kinds = std::bitset<kind_names.size()>;
 Kinds parse_kinds(std::string_view list);
 
 struct Options {
-  Kinds kinds = Kinds().set();
+  Kinds kinds = Kinds().set().reset(size_t(Kind::nan));
+  LaunchSelection launches;
   bool same_value = false;       // report threads that store the same value
-  bool strict_volatile = false;  // a volatile access is strong only against a read that waits for it
+  bool strict_volatile = false;  // trust no volatile access but a read that a loop waits for
   bool all_copies = false;       // report every copy of unwritten bytes
+  bool histories = false;        // for the page
 
   bool wants(Kind kind) const { return kinds[size_t(kind)]; }
 

@@ -82,7 +82,7 @@ class Recorder final : public runtime::Observer {
   }
 
   void task_submitted(Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
-                      Task* parent) override {
+                      Task* parent, const machine::ExternalCall* /*caller*/) override {
     const std::scoped_lock lock(mutex_);
     if (clock_.timeline().unplaced() >= next_placement_) place();
     const auto note = std::make_shared<Note>();

@@ -7,14 +7,17 @@
 #include <cstdlib>
 
 struct Case {
-  Case(const char* name, const char* kind, const char* options, void (*run)(bool bad));
+  Case(const char* name, const char* kind, const char* options, const char* help, void (*run)(bool bad));
 };
 
-// `kind` is that of all its findings, or "" for a case that is only ever correct. `options` are drywarp's.
-#define CASE_WITH(name, kind, options)                             \
-  static void run_##name(bool bad);                                \
-  static const Case case_##name(#name, kind, options, run_##name); \
+// `kind` is that of all its findings, or "" for a case that is only ever correct. `options` are drywarp's. `help` names
+// the change that makes the twin, and some finding's help must have these words.
+#define FULL_CASE(name, kind, options, help)                             \
+  static void run_##name(bool bad);                                      \
+  static const Case case_##name(#name, kind, options, help, run_##name); \
   static void run_##name([[maybe_unused]] bool bad)
+#define CASE_WITH(name, kind, options) FULL_CASE(name, kind, options, "")
+#define MENDED_BY(name, kind, help) FULL_CASE(name, kind, "", help)
 #define CASE(name, kind) CASE_WITH(name, kind, "")
 #define CORRECT(name) CASE(name, "")
 

@@ -1,6 +1,7 @@
 // Races between streams, devices and the host.
 #pragma once
 
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -8,6 +9,7 @@
 #include "cases.cuh"
 
 __global__ void produce(int* out, int value) {
+  // v one_of_four_streams
   // v between_streams third_stream between_devices graph_branches copy_against_kernel host_reads_managed
   out[threadIdx.x] = value;
 }
@@ -34,6 +36,26 @@ CASE(third_stream, "race") {
   usleep(2000);
   if (!bad) one.wait_for(other);
   produce<<<1, 32, 0, one>>>(values, 1);
+}
+
+MENDED_BY(one_of_four_streams, "race", "cudaStreamWaitEvent") {
+  const Array values(32), out(4 * 32);
+  const Stream readers[4], writer;
+  for (size_t index = 0; index < 4; ++index) {
+    consume<<<1, 32, 0, readers[index]>>>(values, out + 32 * index);
+    usleep(1000);
+    if (!bad || index != 2) writer.wait_for(readers[index]);
+  }
+  produce<<<1, 32, 0, writer>>>(values, 1);
+}
+
+MENDED_BY(pageable_copy, "race", "cudaStreamSynchronize") {
+  const Array values(32), out(32);
+  const Stream stream;
+  const int on_host[32] = {};
+  cudaMemcpy(values, on_host, sizeof on_host, cudaMemcpyHostToDevice);  // <- pageable_copy
+  if (!bad) cudaStreamSynchronize(nullptr);
+  consume<<<1, 32, 0, stream>>>(values, out);
 }
 
 CASE(after_memset, "race") {
@@ -155,7 +177,7 @@ CASE(read_from_file, "race") {
   const Stream stream;
   FILE* zeros = std::fopen("/dev/zero", "rb");
   cudaMemcpyAsync(pinned.data(), values, 512, cudaMemcpyDeviceToHost, stream);
-  require(read(fileno(zeros), pinned.data() + 128, 64) == 64);
+  require(read(fileno(zeros), pinned.data() + 128, 64) == 64 && getrandom(pinned.data() + 128, 64, 0) == 64);
   require(std::fread(pinned.data() + 128 - bad, sizeof(int), 8000, zeros) == 8000);  // <- read_from_file
   cudaStreamSynchronize(stream);
   std::fclose(zeros);

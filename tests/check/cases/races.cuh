@@ -15,7 +15,7 @@ __global__ void reverse(int* out, bool barrier) {
 }
 
 // That the slots are also unwritten is no second finding.
-CASE(read_before_the_write, "race") { reverse<<<1, 64>>>(Array(64), !bad); }
+MENDED_BY(read_before_the_write, "race", "__syncthreads") { reverse<<<1, 64>>>(Array(64), !bad); }
 
 template <class T>
 __global__ void rotate_shared(T* out, int rounds, bool second_barrier) {
@@ -60,7 +60,7 @@ __global__ void all_read_then_first_writes(int* value, int* out, bool barrier) {
   if (threadIdx.x == 0) *value = 7;  // <- second_reader
 }
 
-CASE(second_reader, "race") { all_read_then_first_writes<<<1, 32>>>(Array(1), Array(32), !bad); }
+MENDED_BY(second_reader, "race", "__syncwarp") { all_read_then_first_writes<<<1, 32>>>(Array(1), Array(32), !bad); }
 
 // As Triton lays out a tile that is smaller than the block: all threads load it, and the first 16 store.
 __global__ void scale_replicated(float* values, float* out, unsigned users) {
@@ -130,7 +130,7 @@ __global__ void add_under_lock(int* lock, Total* total, Fence after_locking, Fen
   while (atomicCAS(lock, 0, 1) != 0) {
   }
   fence(after_locking);
-  *total = *total + 1;  // <- lock_without_release lock_without_acquire lock_with_narrow_fence volatile_on_request
+  *total = *total + 1;  // <- lock_without_release lock_without_acquire lock_with_narrow_fence volatile_under_lock
   fence(before_unlocking);
   atomicExch(lock, 0);
 }
@@ -145,13 +145,27 @@ CASE(lock_with_narrow_fence, "race") {
   add_under_lock<int><<<bad ? 2 : 1, 64>>>(Array(1), Array(1), Fence::block, Fence::block);
 }
 
-CASE_WITH(volatile_on_request, "race", "--strict-volatile") {
+__global__ void lock_in_two_ways(int* lock, int* total, Fence of_first) {
+  while (blockIdx.x != 0 && atomicAdd(lock + 1, 0) == 0) {
+  }
+  while (atomicCAS(lock, 0, 1) != 0) {
+  }
+  fence(blockIdx.x == 0 ? of_first : Fence::device);
+  *total += 1;  // <- first_at_a_lock
+  atomicExch(lock + 1, 1);
+  __threadfence();
+  atomicExch(lock, 0);
+}
+
+CASE(first_at_a_lock, "race") { lock_in_two_ways<<<2, 1>>>(Array(2), Array(1), bad ? Fence::none : Fence::device); }
+
+CASE(volatile_under_lock, "race") {
   add_under_lock<volatile int><<<4, 1>>>(Array(1), Array(1), Fence::device, bad ? Fence::none : Fence::device);
 }
 
-__global__ void last_block_adds(int* partials, unsigned* finished, int* total, bool all_arrive) {
+__global__ void last_block_adds(int* partials, unsigned* finished, int* total, bool all_arrive, bool acquires) {
   __shared__ bool is_last;
-  partials[thread_rank()] = 1;  // <- last_block
+  partials[thread_rank()] = 1;  // <- last_block last_block_without_acquire
   if (all_arrive) __syncthreads();
   if (threadIdx.x == 0) {
     __threadfence();
@@ -159,15 +173,20 @@ __global__ void last_block_adds(int* partials, unsigned* finished, int* total, b
   }
   __syncthreads();
   if (!is_last) return;
-  // v last_block
+  if (acquires) __threadfence();
+  // v last_block last_block_without_acquire
   for (unsigned block = 0; block < gridDim.x; ++block) atomicAdd(total, partials[block * blockDim.x + threadIdx.x]);
   if (threadIdx.x == 0) *finished = 0;
 }
 
 CASE(last_block, "race") {
   const Array total(1);
-  last_block_adds<<<500, 64>>>(Array(500 * 64), Array<unsigned>(1), total, !bad);
+  last_block_adds<<<500, 64>>>(Array(500 * 64), Array<unsigned>(1), total, !bad, true);
   require(total.first() == 500 * 64);
+}
+
+MENDED_BY(last_block_without_acquire, "race", "again after it is seen") {
+  last_block_adds<<<4, 32>>>(Array(128), Array<unsigned>(1), Array(1), true, !bad);
 }
 
 __global__ void chained_scan(int* ticket, volatile int* ready, int* sums, bool fences) {
@@ -363,3 +382,49 @@ __global__ void exchange_in_tiles(int* out) {
 }
 
 CORRECT(tiles_of_two_warps) { exchange_in_tiles<<<1, 256>>>(Array(256)); }
+
+__global__ void count_volatile(volatile int* total, bool is_atomic) {
+  if (is_atomic) atomicAdd(const_cast<int*>(total), 1);
+  if (!is_atomic) *total = *total + 1;  // <- volatile_counter
+}
+
+MENDED_BY(volatile_counter, "race", "atomic") { count_volatile<<<4, 64>>>(Array(1), !bad); }
+
+__global__ void fold_volatile(volatile int* values, bool meets) {
+  for (unsigned step = 16; step > 0; step /= 2) {
+    const int sum = values[threadIdx.x] + values[threadIdx.x + step];  // <- volatile_tail
+    if (meets) __syncwarp();
+    values[threadIdx.x] = sum;  // <- volatile_tail
+    if (meets) __syncwarp();
+  }
+}
+
+MENDED_BY(volatile_tail, "race", "__syncwarp") { fold_volatile<<<1, 32>>>(Array(64), !bad); }
+
+__global__ void reuse_slot(int* out, bool barrier) {
+  __shared__ int slots[128];
+  if (threadIdx.x == 0) slots[0] = 1000;
+  __syncthreads();
+  out[threadIdx.x] = slots[0];  // <- broadest_advice
+  if (barrier) __syncthreads();
+  slots[threadIdx.x] = int(threadIdx.x);  // <- broadest_advice
+  __syncthreads();
+  out[threadIdx.x] += slots[127 - threadIdx.x];
+}
+
+MENDED_BY(broadest_advice, "race", "__syncthreads") { reuse_slot<<<1, 128>>>(Array(128), !bad); }
+
+__global__ void write_after_four_readers(int* value, int* done, int* out, unsigned silent) {
+  if (blockIdx.x < 4) {
+    out[blockIdx.x] = *value;  // <- third_reader
+    __threadfence();
+    if (blockIdx.x != silent) atomicAdd(done, 1);
+    return;
+  }
+  while (atomicAdd(done, 0) < (silent < 4 ? 3 : 4)) {
+  }
+  __threadfence();
+  *value = 1;  // <- third_reader
+}
+
+CASE(third_reader, "race") { write_after_four_readers<<<5, 1>>>(Array(1), Array(1), Array(4), bad ? 1 : 4); }

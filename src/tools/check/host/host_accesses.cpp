@@ -52,9 +52,12 @@ HostAccesses::HostAccesses(Process& process) : process_(process), steps_left_(fi
 void HostAccesses::protect(Pages pages) const {
   pages.protect(PROT_READ | PROT_WRITE);
   for (const bool writes : {false, true}) {
+    Pages latest;
     for (const Watch& watch : watches_) {
-      if (watch.touch.writes == writes && !(is_busy_ && watch.is_of_registered()))
-        watch.pages().within(pages).protect(writes ? PROT_NONE : PROT_READ);
+      const Pages common = watch.pages().within(pages);
+      if (watch.touch.writes == writes && !(is_busy_ && watch.is_of_registered()) &&
+          common != std::exchange(latest, common))
+        common.protect(writes ? PROT_NONE : PROT_READ);
     }
   }
   for (const Pages& lent : lent_) lent.within(pages).protect(PROT_READ | PROT_WRITE);
@@ -65,7 +68,10 @@ void HostAccesses::lift(const Test& should_lift) {
   const auto lifted = std::ranges::stable_partition(watches_, std::not_fn(should_lift));
   const std::vector<Watch> gone(lifted.begin(), lifted.end());
   watches_.erase(lifted.begin(), lifted.end());
-  for (const Watch& watch : gone) protect(watch.pages());
+  Pages latest;
+  for (const Watch& watch : gone) {
+    if (watch.pages() != std::exchange(latest, watch.pages())) protect(latest);
+  }
   is_watching_ = !watches_.empty();
 }
 
@@ -76,21 +82,26 @@ void HostAccesses::watch(const std::shared_ptr<Activity>& activity) {
   machine::MemoryFaultHandler::reinstall();
   for (const Touch& touch : touches) {
     if (!touch.region->is_live) continue;
-    bool is_protected = false;
-    std::erase_if(watches_, [&](const Watch& older) {
+    // Of many with the same bytes, such as a kernel's children, the latest few will do.
+    constexpr int64_t most_alike = 8;
+    const auto is_alike = [&](const Watch& older) {
       const Touch& old = older.touch;
-      const bool is_repeated = old.region == touch.region && old.begin == touch.begin && old.end == touch.end &&
-                               old.writes == touch.writes && older.activity->is_known_to(activity->before);
-      is_protected = is_protected || is_repeated;
-      return is_repeated;
-    });
+      return old.region == touch.region && old.begin == touch.begin && old.end == touch.end &&
+             old.writes == touch.writes;
+    };
+    const int64_t alike = std::ranges::count_if(watches_, is_alike);
+    const bool is_protected = alike != 0;
+    if (alike == most_alike) watches_.erase(std::ranges::find_if(watches_, is_alike));
+    std::erase_if(watches_,
+                  [&](const Watch& older) { return is_alike(older) && older.activity->is_known_to(activity->before); });
     watches_.push_back({touch, activity});
     steps_left_ += steps_per_watch;
     if (!is_protected && !(is_busy_ && watches_.back().is_of_registered())) protect(watches_.back().pages());
   }
   is_watching_ = true;
-  if (watches_.size() > most_watches)
-    lift([oldest = watches_[0].activity](const Watch& watch) { return watch.activity == oldest; });
+  if (watches_.size() <= most_watches) return;
+  const Record recent = watches_[most_watches / 4].activity->first_record;
+  lift([&](const Watch& watch) { return watch.activity->first_record <= recent; });
 }
 
 void HostAccesses::lift_known() {
@@ -138,16 +149,18 @@ bool HostAccesses::check(uint64_t address, uint64_t size, bool writes, const voi
   for (uint64_t word = begin / 4; word * 4 < end; ++word) {
     const Record mine = record::bytes_within(word, begin, end) | (writes ? record::writes : 0);
     const Record first = peek(region->reads[word]);
-    for (const Record record :
-         {peek(region->writes[word]), first, (first & record::crowded) != 0 ? peek(region->second_reads[word]) : 0}) {
-      // A strong read may be of a flag that the host is meant to set.
-      if (record < host.watermark || !record::clash(record, mine) ||
-          (record & (record::strong | record::writes)) == record::strong)
-        continue;
+    const bool is_crowded = (first & record::crowded) != 0;
+    std::vector<Record> records = is_crowded ? region->more_readers.of(word, false) : std::vector<Record>();
+    records.insert(records.end(),
+                   {peek(region->writes[word]), first, is_crowded ? peek(region->second_reads[word]) : 0});
+    for (const Record record : records) {
+      if (record < host.watermark || !record::clash(record, mine)) continue;
       if (!era.holds(record)) era = process_.timeline.find(record).value_or(Era{});
       if (!era.activity || era.activity->is_known_to(host.clock)) continue;
 
-      const Party device{*era.activity, era.accessor(record), (record & record::writes) != 0};
+      const Party device = era.party(record);
+      // A strong read may be of a flag that the host is meant to set.
+      if (!device.writes && device.activity.is_kernel() && device.site().strength != Strength::plain) continue;
       process_.reporter.report(
           {Kind::race, reinterpret_cast<uintptr_t>(instruction), device.activity.key(device.who), 2}, [&] {
             Finding finding{

@@ -69,6 +69,18 @@ WRAP_STREAM(fwrite_unlocked, const void*, false)
 WRAP(size_t, __fread_chk, (void* buffer, size_t room, size_t size, size_t count, void* stream),
      (buffer, room, size, count, stream), size* count, true)
 
+WRAP(ssize_t, sendto, (int file, const void* buffer, size_t size, int flags, const void* to, unsigned length),
+     (file, buffer, size, flags, to, length), size, false)
+WRAP(ssize_t, recvfrom, (int file, void* buffer, size_t size, int flags, void* from, unsigned* length),
+     (file, buffer, size, flags, from, length), size, true)
+WRAP(ssize_t, __recv_chk, (int file, void* buffer, size_t size, size_t room, int flags),
+     (file, buffer, size, room, flags), size, true)
+WRAP(ssize_t, __pread_chk, (int file, void* buffer, size_t size, off_t at, size_t room), (file, buffer, size, at, room),
+     size, true)
+WRAP(ssize_t, __pread64_chk, (int file, void* buffer, size_t size, off_t at, size_t room),
+     (file, buffer, size, at, room), size, true)
+WRAP(ssize_t, getrandom, (void* buffer, size_t size, unsigned flags), (buffer, size, flags), size, true)
+
 // The layout of struct iovec, whose header would also declare these functions.
 struct Piece {
   void* start;
@@ -82,12 +94,41 @@ ssize_t with_pieces(const Piece* pieces, int count, bool writes, Call call) {
   return with_pieces(pieces + 1, count - 1, writes, call);
 }
 
-#define WRAP_PIECES(name, writes)                                                         \
-  DRYWARP_EXPORT ssize_t name(int file, const Piece* pieces, int count) {                 \
-    static const auto next = reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name));  \
-    return with_pieces(pieces, count, writes, [&] { return next(file, pieces, count); }); \
-  }
+// The start of struct msghdr.
+struct Message {
+  void* name;
+  unsigned name_length;
+  const Piece* pieces;
+  size_t count;
+};
 
-WRAP_PIECES(readv, true)
-WRAP_PIECES(writev, false)
+#define WRAP_PIECES(name, parameters, arguments, pieces, count, writes)                  \
+  DRYWARP_EXPORT ssize_t name parameters {                                               \
+    static const auto next = reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name)); \
+    return with_pieces(pieces, count, writes, [&] { return next arguments; });           \
+  }
+#define WRAP_VECTOR(name, writes) \
+  WRAP_PIECES(name, (int file, const Piece* pieces, int count), (file, pieces, count), pieces, count, writes)
+#define WRAP_VECTOR_AT(name, writes)                                                                                \
+  WRAP_PIECES(name, (int file, const Piece* pieces, int count, off_t at), (file, pieces, count, at), pieces, count, \
+              writes)
+#define WRAP_VECTOR_WITH_FLAGS(name, writes)                                                                           \
+  WRAP_PIECES(name, (int file, const Piece* pieces, int count, off_t at, int flags), (file, pieces, count, at, flags), \
+              pieces, count, writes)
+#define WRAP_MESSAGE(name, writes)                                                   \
+  WRAP_PIECES(name, (int file, Message* message, int flags), (file, message, flags), \
+              message != nullptr ? message->pieces : nullptr, message != nullptr ? int(message->count) : 0, writes)
+
+WRAP_VECTOR(readv, true)
+WRAP_VECTOR(writev, false)
+WRAP_VECTOR_AT(preadv, true)
+WRAP_VECTOR_AT(preadv64, true)
+WRAP_VECTOR_AT(pwritev, false)
+WRAP_VECTOR_AT(pwritev64, false)
+WRAP_VECTOR_WITH_FLAGS(preadv2, true)
+WRAP_VECTOR_WITH_FLAGS(preadv64v2, true)
+WRAP_VECTOR_WITH_FLAGS(pwritev2, false)
+WRAP_VECTOR_WITH_FLAGS(pwritev64v2, false)
+WRAP_MESSAGE(recvmsg, true)
+WRAP_MESSAGE(sendmsg, false)
 // NOLINTEND(bugprone-macro-parentheses, bugprone-reserved-identifier)

@@ -25,7 +25,7 @@ std::string where_outside(const RegionInfo& region, uint64_t address) {
 }
 
 Bounds::Bounds(Context& context, const machine::Grid& grid)
-    : context_(context), shared_(context.block_ranks.size()), cache_(context.sites.size()) {
+    : context_(context), launch_(grid.launch()), shared_(context.block_ranks.size()), cache_(context.sites.size()) {
   for (auto& regions : shared_) {
     regions.push_back(std::make_shared<Region>(
         RegionInfo{.type = RegionInfo::Type::reserved_shared, .size = isa::reserved_shared_size}));
@@ -58,7 +58,9 @@ Group Bounds::find_shared(const isa::Warp& warp, uint64_t address) {
   const uint64_t offset = address % (uint64_t{1} << isa::cluster_rank_shift);
   for (const auto& region : shared_[rank]) {
     if (offset - region->start < region->size)
-      return {region.get(), address - offset + region->start, warp.block->cluster_shared[rank] + region->start};
+      return {
+          region.get(), address - offset + region->start, warp.block->cluster_shared[rank] + region->start, 0, false,
+          rank};
   }
   return {};
 }
@@ -82,8 +84,13 @@ Group Bounds::find(const Access& access, unsigned lane) {
     return {.base = local_window, .lanes = lanes_where([&](unsigned i) { return is_in(local_window, addresses[i]); })};
   Group group =
       is_in(shared_window, addresses[lane]) ? find_shared(*access.warp, addresses[lane]) : find_global(access, lane);
-  if (group.region == nullptr || group.region->size < access.size) return {};
-  const uint64_t last = group.region->size - access.size;
+  if (group.region == nullptr) return {};
+  // Atomics on bytes are built from those on words.
+  const bool takes_whole_words =
+      access.strength != Strength::plain && access.size == 4 && access.reads && context_.sites.has().compares_words;
+  const uint64_t size = takes_whole_words ? ptx::align_up(group.region->size, 4) : group.region->size;
+  if (size < access.size) return {};
+  const uint64_t last = size - access.size;
   vectorized([&, base = group.base, step = uint64_t{access.size}] {
     uint64_t outside = 0, unevenness = 0;  // the first in its sign
     for (unsigned i = 0; i < isa::warp_size; ++i) outside |= (addresses[i] - base) | (last - (addresses[i] - base));
@@ -115,7 +122,10 @@ std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
     group.is_run = group.is_run && group.lanes == isa::all_lanes;
     active &= ~(group.lanes | isa::lane_bit(lane));
     if (group.lanes != 0) {
+      if (group.region != nullptr && !is_own(access, group) && report_stray(access, group)) continue;
       groups_.push_back(group);
+      if (group.region != nullptr && group.region->has_pools.load(std::memory_order_relaxed))
+        check_pools(access, group);
       if (group.region != nullptr && group.region->is_host_visible()) note_touch(access, group);
     } else if (is_in(shared_window, access.addresses[lane])) {
       report_shared(access, lane);
@@ -139,7 +149,8 @@ void Bounds::note_touch(const Access& access, const Group& group) {
 
 Finding Bounds::finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const {
   Finding finding = context_.finding(message, std::move(help));
-  finding.places.push_back(context_.activity->place(context_.who(*access.warp, lane, access.site), access.verb()));
+  finding.places.push_back(
+      context_.activity->place(context_.who(*access.warp, access.thread_of(lane), access.site), access.verb()));
   return finding;
 }
 
@@ -171,14 +182,15 @@ void Bounds::report_shared(const Access& access, unsigned lane) {
     const std::string what = "out-of-bounds " + access.noun();
     if (variables.empty())
       return finding_at(access, lane, what + " in shared memory", "the kernel declares no shared memory");
-    const Region& nearest = **std::ranges::min_element(variables, {}, distance);
+    const RegionMap::Pointer own = find_own(access, access.addresses[lane], false);
+    const Region& meant = own && own->is_shared() ? *own : **std::ranges::min_element(variables, {}, distance);
     return finding_at(
-        access, lane, fmt::format("{} {} {}", what, where_outside(nearest, uint64_t(offset)), nearest.name()),
-        nearest.is_dynamic
+        access, lane, fmt::format("{} {} {}", what, where_outside(meant, uint64_t(offset)), meant.name()),
+        meant.is_dynamic
             ? fmt::format("the launch gives {} of it; the third value between <<< and >>> counts bytes",
-                          bytes_text(nearest.size))
+                          bytes_text(meant.size))
             : fmt::format("the access is to {}, but the variable has {}",
-                          nearest.name(uint64_t(offset) - nearest.start, access.size), bytes_text(nearest.size)));
+                          meant.name(uint64_t(offset) - meant.start, access.size), bytes_text(meant.size)));
   });
 }
 
@@ -190,8 +202,12 @@ void Bounds::report_global(const Access& access, unsigned lane) {
   const Kind kind = is_inside && nearest->freed_by ? Kind::use_after_free : Kind::out_of_bounds;
   context_.reporter.report({kind, context_.sites.key(access.site)}, [&] {
     const std::string what = access.noun();
+    constexpr uint64_t near_null = 1 << 24;
+    const bool is_traced =
+        !is_inside && address >= near_null && (!nearest || context_.sites[access.site].provenance.is_complete);
+    if (const RegionMap::Pointer own = is_traced ? find_own(access, address, false) : nullptr; own && !own->is_shared())
+      return describe_overrun(access, lane, *own);
     if (!nearest) {
-      constexpr uint64_t near_null = 1 << 24;
       if (address < near_null) {
         return finding_at(access, lane, fmt::format("{} through a null pointer (address {:#x})", what, address),
                           "allocate the memory before the launch, and test the result of cudaMalloc");
@@ -210,12 +226,7 @@ void Bounds::report_global(const Access& access, unsigned lane) {
           fmt::format("{} on device {} to the memory of device {}", what, context_.activity->device, nearest->device),
           "launch on the device that holds the memory, or call cudaDeviceEnablePeerAccess");
     } else {
-      const std::string name = nearest->variable.empty() ? "an allocation of " + nearest->name() : nearest->name();
-      finding =
-          finding_at(access, lane, fmt::format("out-of-bounds {} {} {}", what, where_outside(*nearest, address), name),
-                     fmt::format("this is element {} where {} of that size fit; test the index against the length",
-                                 int64_t(address - nearest->start) / int64_t{access.size},
-                                 with_commas(nearest->size / access.size)));
+      return describe_overrun(access, lane, *nearest);
     }
     nearest->add_places(finding);
     return finding;

@@ -29,6 +29,16 @@ class Bounds {
 
   Group find_shared(const isa::Warp& warp, uint64_t address);
   Group find_global(const Access& access, unsigned lane);
+  // pointer_bounds.cpp
+  std::optional<uint64_t> address_of(const Base& base) const;
+  bool is_own(const Access& access, const Group& group) const;
+  RegionMap::Pointer find_own(const Access& access, uint64_t address, bool must_be_sure) const;
+  bool is_reached_by_offset(const Region& own, const Region& other) const;
+  // Returns whether it has.
+  bool report_stray(const Access& access, const Group& group);
+  Finding describe_overrun(const Access& access, unsigned lane, const RegionInfo& own) const;
+  void check_pools(const Access& access, const Group& group);
+
   void note_touch(const Access& access, const Group& group);
   void report_misaligned(const Access& access, unsigned lane);
   void report_shared(const Access& access, unsigned lane);
@@ -36,6 +46,7 @@ class Bounds {
   Finding finding_at(const Access& access, unsigned lane, const std::string& message, std::string help) const;
 
   Context& context_;
+  const machine::Launch& launch_;                        // only while the grid runs
   std::vector<std::vector<RegionMap::Pointer>> shared_;  // by block, in the order of their addresses
   std::vector<Cached> cache_;                            // by site
   std::vector<RegionMap::Pointer> evicted_;              // while groups still point to them

@@ -94,13 +94,29 @@ bool LocalMemory::is_valid(const isa::Warp& warp, unsigned lane, uint64_t addres
 }
 
 isa::Mask LocalMemory::check_bounds(const Access& access, isa::Mask lanes) {
+  const Provenance& provenance = context_.sites[access.site].provenance;
+  const auto is_array = [](const Base& base) { return base.type == Base::Type::local; };
+  const auto array = provenance.is_complete ? std::ranges::find_if(provenance.bases, is_array) : provenance.bases.end();
+  const bool is_traced = array != provenance.bases.end();
   isa::for_each_lane(lanes, [&](unsigned lane) {
-    if (is_valid(*access.warp, lane, uint32_t(access.addresses[lane]), access.size)) return;
+    const auto offset = uint32_t(access.addresses[lane]) - int64_t{access.warp->frame_base};
+    const auto holds = [&](const Base& base) {
+      return is_array(base) && offset >= int64_t(base.offset) &&
+             uint64_t(offset) + access.size <= base.offset + base.size;
+    };
+    if ((!is_traced || std::ranges::any_of(provenance.bases, holds)) &&
+        is_valid(*access.warp, lane, uint32_t(access.addresses[lane]), access.size))
+      return;
     lanes &= ~isa::lane_bit(lane);
     context_.reporter.report({Kind::out_of_bounds, context_.sites.key(access.site)}, [&] {
-      Finding finding = context_.finding(
-          fmt::format("out-of-bounds {} in local memory", access.noun()),
-          "an index lies outside an array of the thread's own, or a pointer outlives the function that declared it");
+      Finding finding =
+          context_.finding(fmt::format("out-of-bounds {} in local memory", access.noun()),
+                           is_traced ? fmt::format("this is element {} of an array of the thread's own, where {} of "
+                                                   "that size fit; test the index against the length",
+                                                   int32_t(offset - int64_t(array->offset)) / int64_t{access.size},
+                                                   array->size / access.size)
+                                     : "an index lies outside an array of the thread's own, or a pointer outlives the "
+                                       "function that declared it");
       finding.places.push_back(context_.activity->place(context_.who(*access.warp, lane, access.site), access.verb()));
       return finding;
     });

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cstring>
+#include <functional>
 
 #include "check/reporter.h"
 #include "support/demangle.h"
@@ -75,6 +76,7 @@ bool RegionInfo::starts_unwritten() const {
   using enum runtime::Owner;
   // Mapped memory may have been written at another address, or by another process.
   if (type == Type::device) return owner != module && owner != runtime && owner < mapping;
+  if (type == Type::managed || type == Type::pinned) return owner == program;
   return type == Type::heap || type == Type::shared;
 }
 
@@ -107,9 +109,14 @@ Region::Region(RegionInfo info) : RegionInfo(std::move(info)), is_live(!freed_by
   reads = writes + count;
   origins = is_shared() ? reinterpret_cast<uint32_t*>(reads + count) : nullptr;
   states = reinterpret_cast<uint8_t*>(shadow_.bytes().last(count).data());
+  // An atomic on the last bytes takes their whole word.
+  if (size % 4 != 0) states[size / 4] = uint8_t(record::bytes & record::bytes << size % 4);
 }
 
-void Region::clear() { std::memset(writes, 0, shadow_.bytes().size() - plane_length() * sizeof(Record)); }
+void Region::clear() {
+  std::memset(writes, 0, shadow_.bytes().size() - plane_length() * sizeof(Record));
+  more_readers.clear();
+}
 
 void RegionMap::add(RegionInfo info) {
   const auto region = std::make_shared<Region>(std::move(info));
@@ -119,6 +126,21 @@ void RegionMap::add(RegionInfo info) {
   regions_.erase(first, regions_.upper_bound(region->start + std::max<uint64_t>(region->size, 1) - 1));
   regions_.emplace(region->start, region);
   if (region->is_host_visible()) ++host_visible_;
+  if (!untrusted_) return;
+  if (untrusted_->size() > 2 * regions_.size())
+    std::erase_if(*untrusted_, std::mem_fn(&std::weak_ptr<Region>::expired));
+  untrusted_->push_back(region);
+}
+
+void RegionMap::trust_all() {
+  const std::unique_lock lock(mutex_);
+  if (!untrusted_) {
+    untrusted_.emplace();
+    for (const auto& [start, region] : regions_) untrusted_->push_back(region);
+  }
+  for (const std::weak_ptr<Region>& each : std::exchange(*untrusted_, {})) {
+    if (const Pointer region = each.lock()) region->was_written_unseen = true;
+  }
 }
 
 std::vector<RegionMap::Pointer> RegionMap::release(uint64_t start, uint64_t size, const std::optional<Author>& by) {

@@ -7,7 +7,7 @@
 
 #include "check/host/host_trace.h"
 #include "check/races/clock.h"
-#include "check/races/record.h"
+#include "check/races/more_readers.h"
 #include "runtime/memory/memory.h"
 
 namespace drywarp::check {
@@ -75,7 +75,7 @@ struct RegionInfo {
   bool is_host_visible() const {
     return type == Type::managed || type == Type::pinned || (type == Type::registered && !is_read_only);
   }
-  // Where the host or the runtime writes unseen, all bytes count as written.
+  // Where the runtime or another process writes unseen, all bytes count as written.
   bool starts_unwritten() const;
 
   // "global memory", "shared memory `tile`"; given an element's offset and size, "shared memory `tile[17]`".
@@ -93,6 +93,8 @@ class Region : public RegionInfo, public std::enable_shared_from_this<Region> {
   // For shared memory, which the next block finds unused.
   void clear();
 
+  bool counts_as_written() const { return !starts_unwritten() || was_written_unseen.load(std::memory_order_relaxed); }
+
   // By word. The latest plain write; a read or a strong write; and, where the first is crowded, another of those.
   Record* writes = nullptr;
   Record* reads = nullptr;
@@ -104,10 +106,15 @@ class Region : public RegionInfo, public std::enable_shared_from_this<Region> {
   std::atomic<bool> is_live = true;
   std::atomic<bool> has_been_opened = false;  // a freed region, to the host
   std::atomic<bool> has_second_reads = false;
-  std::mutex strong_access;  // makes an atomic and its bookkeeping one step
+  std::atomic<bool> has_pools = false;
+  std::atomic<bool> was_written_unseen = false;  // perhaps, by a launch that is not checked
+  std::atomic<uint32_t> widest_store = 0;        // by a kernel's thread, in bytes
+  std::mutex strong_access;                      // makes an atomic and its bookkeeping one step
   std::mutex releases_mutex;
   Releases releases;
   Releases finished_reads;  // see Ordering::WarpOrder
+  MoreReaders more_readers;
+  std::atomic<Record> latest_writer = 0;  // no lower than the first record of the latest launch that has stored here
 
  private:
   // In words. Large planes are staggered, or a word's records would all compete for one set of the cache.
@@ -132,11 +139,14 @@ class RegionMap {
   Pointer find_nearest(uint64_t address) const;
   std::vector<Pointer> live_regions() const;
   bool has_host_visible() const { return host_visible_ != 0; }
+  // Any byte of any region that exists now may be written unseen.
+  void trust_all();
 
  private:
   mutable std::shared_mutex mutex_;
   std::map<uint64_t, Pointer> regions_;
   std::atomic<size_t> host_visible_ = 0;
+  std::optional<std::vector<std::weak_ptr<Region>>> untrusted_;  // from the first `trust_all` on
 };
 
 // "_ZZ6kernelPfE4tile" gives "tile".

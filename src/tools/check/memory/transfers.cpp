@@ -6,6 +6,7 @@
 
 #include "check/memory/bounds.h"
 #include "check/memory/byte_states.h"
+#include "check/memory/padding.h"
 #include "check/messages.h"
 #include "check/races/advice.h"
 
@@ -23,7 +24,7 @@ struct Stretch {
 };
 
 bool is_all_written(const Stretch& stretch) {
-  if (!stretch.region || !stretch.region->starts_unwritten()) return true;
+  if (!stretch.region || stretch.region->counts_as_written() || stretch.region->is_host_visible()) return true;
   const uint8_t* states = stretch.region->states;
   const uint64_t first = stretch.begin / 4, last = (stretch.end - 1) / 4;
   uint8_t written = byte_states::all_written;
@@ -34,7 +35,7 @@ bool is_all_written(const Stretch& stretch) {
 }
 
 void mark_written(const Stretch& stretch) {
-  if (!stretch.region || !stretch.region->starts_unwritten()) return;
+  if (!stretch.region || stretch.region->counts_as_written()) return;
   uint8_t* states = stretch.region->states;
   const uint64_t first = stretch.begin / 4, last = (stretch.end - 1) / 4;
   if (last > first) std::memset(states + first + 1, byte_states::all_written, last - first - 1);
@@ -44,20 +45,23 @@ void mark_written(const Stretch& stretch) {
 
 class TransferCheck {
  public:
-  TransferCheck(Process& process, runtime::Task& task, Activity::Type type, bool host_waits)
+  TransferCheck(Process& process, runtime::Task& task, Activity::Type type, bool host_waits, bool lands_late = false)
       : process_(process),
         activity_(std::make_shared<Activity>()),
         reporter_(process.reporter),
         host_waits_(host_waits) {
     activity_->type = type;
     process.timeline.begin(task, activity_);
+    activity_->lands_late = lands_late;
     // What races with nothing now, and is known to all from now on, needs no records.
-    if (!process.options.wants(Kind::race) || (host_waits && process.timeline.is_alone(*activity_))) return;
+    is_alone_ = host_waits && process.timeline.is_alone(*activity_);
+    if (!process.options.wants(Kind::race) || (is_alone_ && !lands_late)) return;
     if (const std::optional<Era> era = process.timeline.era_for(activity_, 0)) record_ = record::from(era->first);
   }
 
   Activity& activity() const { return *activity_; }
   LocalReporter& reporter() { return reporter_; }
+  bool is_alone() const { return is_alone_; }
 
   // Reports a row that is not within one live region, and then gives none.
   Stretch locate(uint64_t address, uint64_t size, const Rows& rows, bool writes) {
@@ -99,12 +103,17 @@ class TransferCheck {
       test(region, word, mine, first);
       if ((first & record::crowded) != 0 && region.has_second_reads)
         test(region, word, mine, peek(region.second_reads[word]));
+      if ((first & record::crowded) != 0 && writes) {
+        for (const Record reader : region.more_readers.of(word, (mine & record::bytes) == record::bytes))
+          test(region, word, mine, reader);
+      }
       if (activity_->type != Activity::Type::release) remember(region, word, mine, first);
     }
   }
 
   void copy_states(const Stretch& from, const Stretch& to) {
     if (is_all_written(from)) return mark_written(to);
+    if (to.region) to.region->widest_store = std::max(to.region->widest_store.load(), from.region->widest_store.load());
     const uint64_t least_run = process_.options.all_copies ? 1 : byte_states::least_reported_run;
     // A framework clones tensors whose values it never needs. What it does with the clone is checked.
     const bool is_clone = to.region && !to.region->is_host_visible() && activity_->issued_at.is_of_python_package();
@@ -130,6 +139,8 @@ class TransferCheck {
       if (!to.region) continue;
       byte_states::store(to.region->states[target / 4], 1U << target % 4, is_written ? 0 : 1U << target % 4, as_new);
     }
+    if (!first_reported && (!to.region || to.region->is_host_visible()))
+      first_reported = find_missing_result(*from.region, from.begin, from.end);
     if (first_reported && !is_clone) report_unwritten(from, *first_reported);
   }
 
@@ -165,6 +176,11 @@ class TransferCheck {
       poke(region.reads[word], mine | (first & record::crowded));
     } else {
       if (!region.has_second_reads) region.has_second_reads = true;
+      const Record older = (first & record::crowded) != 0 ? peek(region.second_reads[word]) : 0;
+      if (allowance_ > 0 && unordered_era(older) != nullptr) {
+        --allowance_;
+        region.more_readers.add(word, older, process_.timeline.known_to_all());
+      }
       poke(region.second_reads[word], mine);
       poke(region.reads[word], first | record::crowded);
     }
@@ -187,7 +203,7 @@ class TransferCheck {
       return;
     const Era* era = unordered_era(earlier_record);
     if (era == nullptr) return;
-    const Party earlier{*era->activity, era->accessor(earlier_record), (earlier_record & record::writes) != 0};
+    const Party earlier = era->party(earlier_record);
     const Party later{*activity_, {}, (mine & record::writes) != 0};
     const bool is_free = activity_->type == Activity::Type::release;
     if (earlier.activity.is_kernel() && !is_free) {
@@ -219,6 +235,8 @@ class TransferCheck {
   std::shared_ptr<Activity> activity_;
   LocalReporter reporter_;
   bool host_waits_;
+  bool is_alone_ = false;
+  int64_t allowance_ = MoreReaders::allowance;
   Record record_ = 0;  // without flags; 0 where races are not looked for
   Era latest_era_;
   bool latest_came_before_ = false;
@@ -355,7 +373,9 @@ std::unique_ptr<runtime::LibraryObserver> check_library_work(Process& process, r
 }
 
 void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy, bool host_waits) {
-  TransferCheck check(process, task, Activity::Type::copy, host_waits);
+  // A card stages a long copy piece by piece, and only the last is still on its way when the call returns.
+  constexpr uint64_t last_piece = 256 << 10;
+  TransferCheck check(process, task, Activity::Type::copy, host_waits, lands_late(copy));
   const Extent extent =
       is_dense(copy.from, copy.extent) && is_dense(copy.to, copy.extent) ? Extent{copy.extent.bytes()} : copy.extent;
   for (size_t row = 0; row < extent.height * extent.depth && extent.width != 0; ++row) {
@@ -363,7 +383,10 @@ void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy
         check.locate(copy.from.start + offset_of_row(copy.from, extent, row), extent.width, copy.from, false);
     const Stretch to = check.locate(copy.to.start + offset_of_row(copy.to, extent, row), extent.width, copy.to, true);
     check.access(from, false);
-    check.access(to, true);
+    const uint64_t later_bytes = extent.bytes() - (row + 1) * extent.width;
+    const uint64_t recorded =
+        !check.is_alone() ? extent.width : std::min(extent.width, last_piece - std::min(last_piece, later_bytes));
+    if (recorded != 0) check.access({to.region, to.end - recorded, to.end}, true);
     check.copy_states(from, to);
   }
 }

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "check/host/host_writes.h"
 #include "check/memory/byte_states.h"
 
 namespace drywarp::check {
 namespace {
 
 bool is_global(const Group& group) { return group.region != nullptr && !group.region->is_shared(); }
-bool counts_as_written(const Group& group) { return group.region != nullptr && !group.region->starts_unwritten(); }
+bool counts_as_written(const Group& group) { return group.region != nullptr && group.region->counts_as_written(); }
 
 // Whether all the words that the lanes touch are, in a region.
 bool are_all_written(const Access& access, const Group& group) {
@@ -57,7 +58,24 @@ Taint Unwritten::from_absent_lane(SiteId site) {
   return intern(Origin::Type::absent_lane, site, nullptr) & taint::origin_bits;
 }
 
+const Unwritten::Origin* Unwritten::origin_of(Taint taint) const {
+  const uint32_t index = taint::origin_of(taint);
+  return taint != 0 && index >= context_.sites.size() ? &origins_[index - context_.sites.size()] : nullptr;
+}
+
+bool Unwritten::is_written_by_host(const Access& access, const Group& group, uint64_t offset, uint32_t size) {
+  constexpr uint64_t least_page = 4096;
+  const uint64_t page = (group.base + offset) / least_page;
+  const bool is_untouched = untouched_pages_.contains(page) && !context_.sites.has().waits_for_memory;
+  if (!is_untouched && absorb_host_writes(*group.region, offset)) return true;
+  untouched_pages_.insert(page);
+  // A strong read may be meant to wait for the host, and a page that was swapped out has left the host's table.
+  const std::span bytes(group.memory + offset, size);
+  return context_.sites[access.site].waits || std::ranges::count(bytes, std::byte{0}) != size;
+}
+
 Taint Unwritten::read(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size) {
+  if (counts_as_written(group)) return 0;
   const Planes planes = planes_of(access, group, lane);
   Taint source = 0;
   uint32_t unwritten = 0;
@@ -70,7 +88,10 @@ Taint Unwritten::read(const Access& access, const Group& group, unsigned lane, u
     const auto type = group.region != nullptr ? Origin::Type::memory : Origin::Type::local_memory;
     source = std::max(source, stored != 0 ? stored : intern(type, access.site, group.region));
   }
-  return source == 0 ? 0 : source | (~unwritten & taint::written_bytes);
+  if (source == 0 ||
+      (is_global(group) && group.region->is_host_visible() && is_written_by_host(access, group, offset, size)))
+    return 0;
+  return source | (~unwritten & taint::written_bytes);
 }
 
 void Unwritten::write(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size,
@@ -121,6 +142,8 @@ void Unwritten::load(const Access& access, const Group& group, std::span<Taints>
 
 void Unwritten::store(const Access& access, const Group& group, std::span<const Taints> taints) {
   const uint32_t element_size = access.element_size;
+  if (is_global(group) && group.region->widest_store.load(std::memory_order_relaxed) < access.size)
+    group.region->widest_store = access.size;
   isa::Mask careful = access.size < 4 ? group.lanes : 0;
   for (const Taints& row : taints.first(element_size <= sizeof(uint64_t) ? taints.size() : 0))
     careful |= group.lanes & tainted_lanes(row);
@@ -132,7 +155,7 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
   isa::for_each_lane(careful, [&](unsigned lane) {
     for (size_t index = 0; index < taints.size(); ++index)
       write(access, group, lane, access.addresses[lane] - group.base + index * element_size, element_size,
-            taints[index][lane]);
+            is_global(group) ? check_stored_number(access, lane, index, taints[index][lane]) : taints[index][lane]);
   });
 
   const Planes planes = planes_of(access, group, 0);
@@ -160,24 +183,39 @@ void Unwritten::update(const Access& access, const Group& group, const Taints& o
       if (operands[lane] == 0 && taint::unwritten_bytes(olds[lane], size) != (1U << size) - 1)
         return void(olds[lane] = 0);
       const Taint taint = std::max(olds[lane], operands[lane]) & taint::origin_bits;
-      if (is_global(group)) report(*access.warp, lane, access.site, taint, Use::atomic);
+      if (is_global(group) && check_stored_number(access, lane, 0, taint) != 0)
+        report(*access.warp, lane, access.site, taint, Use::atomic);
       write(access, group, lane, offset, size, is_global(group) ? 0 : taint);
       if (is_global(group)) olds[lane] = 0;
     });
   }
 }
 
-void Unwritten::load_words(const Access& access, const Group& group, unsigned lane, std::vector<Taint>& taints) {
-  const uint64_t offset = access.addresses[lane] - group.base;
-  for (uint32_t at = 0; at < access.size && !counts_as_written(group); at += 4)
-    taints.push_back(read(access, group, lane, offset + at, std::min(access.size - at, 4U)));
+bool Unwritten::is_written(const Access& access, const Group& group) {
+  if (counts_as_written(group)) return true;
+  if (access.alignment >= 4) return vectorized([&] { return are_all_written(access, group); });
+  uint8_t written = byte_states::all_written;
+  isa::for_each_lane(group.lanes, [&](unsigned lane) {
+    const uint64_t begin = access.addresses[lane] - group.base;
+    for (uint64_t word = begin / 4; word * 4 < begin + access.size; ++word) written &= peek(group.region->states[word]);
+  });
+  return written == byte_states::all_written;
 }
 
-void Unwritten::store_words(const Access& access, const Group& group, unsigned lane, std::span<const Taint> taints) {
+void Unwritten::mark_written(const Access& access, const Group& group) {
+  if (is_global(group) && group.region->widest_store.load(std::memory_order_relaxed) < access.size)
+    group.region->widest_store = access.size;
+  isa::for_each_lane(group.lanes, [&](unsigned lane) {
+    const uint64_t begin = access.addresses[lane] - group.base;
+    if ((begin | access.size) % 4 != 0) return store_words(access, group, lane);
+    std::fill_n(group.region->states + begin / 4, access.size / 4, byte_states::all_written);
+  });
+}
+
+void Unwritten::store_words(const Access& access, const Group& group, unsigned lane) {
   const uint64_t offset = access.addresses[lane] - group.base;
   for (uint32_t at = 0; at < access.size; at += 4)
-    write(access, group, lane, offset + at, std::min(access.size - at, 4U),
-          at / 4 < taints.size() ? taints[at / 4] : 0);
+    write(access, group, lane, offset + at, std::min(access.size - at, 4U), 0);
 }
 
 void Unwritten::copy_local(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) {
@@ -197,12 +235,12 @@ void Unwritten::copy_local(const isa::Warp& warp, isa::Mask lanes, uint32_t from
 }
 
 void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint taint, Use use) {
-  const uint32_t index = taint::origin_of(taint);
-  const Origin unset{.site = index};
-  const Origin& origin = index < context_.sites.size() ? unset : origins_[index - context_.sites.size()];
-  const Kind kind = origin.type == Origin::Type::absent_lane       ? Kind::sync
-                    : origin.type == Origin::Type::unfinished_copy ? Kind::race
-                                                                   : Kind::uninitialized;
+  const Origin unset{.site = taint::origin_of(taint)};
+  const Origin& origin = origin_of(taint) != nullptr ? *origin_of(taint) : unset;
+  if (origin.type == Origin::Type::foreign_pointer && use == Use::address)
+    report_foreign_pointer(warp, lane, site, origin);
+  if (origin.type >= Origin::Type::foreign_pointer) return;
+  const Kind kind = origin.type == Origin::Type::absent_lane ? Kind::sync : Kind::uninitialized;
   // All uses of one value are one mistake.
   context_.reporter.report({kind, context_.sites.key(origin.site), 0, uint64_t(origin.type)}, [&] {
     constexpr std::array<std::pair<const char*, const char*>, 5> uses{{{"decides a branch", "tested"},
@@ -218,12 +256,6 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
       subject = "a value shuffled from an absent lane";
       role = "the shuffle reads a lane that is outside its mask, or has exited";
       help = "read only from lanes that take part, or let all lanes shuffle and give the idle ones a neutral value";
-    } else if (origin.type == Origin::Type::unfinished_copy) {
-      subject = "race on shared memory: a value that an asynchronous copy may not have delivered";
-      role = "the copy, which its thread had not waited for";
-      help =
-          "commit the copy and wait for it, and only then synchronize with the threads that read it; if it signals an "
-          "mbarrier, wait there";
     } else if (origin.type != Origin::Type::unset_register) {
       const std::string memory = origin.region ? origin.region->name() : "local memory";
       subject = "an uninitialized value from " + memory;

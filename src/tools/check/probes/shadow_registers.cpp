@@ -1,6 +1,7 @@
 #include "check/probes/shadow_registers.h"
 
 #include "check/probes/byte_moves.h"
+#include "check/probes/overflows.h"
 #include "ptx/analysis/liveness.h"
 
 namespace drywarp::check {
@@ -14,27 +15,38 @@ using ptx::Type;
 
 bool brings_taints(const Instruction& instruction) {
   const isa::Description description = isa::describe(instruction);
-  if (description.flow != isa::Flow::memory) return description.flow == isa::Flow::permutation;
+  if (description.flow != isa::Flow::memory) {
+    return description.flow == isa::Flow::permutation ||
+           std::ranges::count(description.accesses, isa::Access::Data::other, &isa::Access::data) != 0;
+  }
   return description.accesses[0].space != ptx::Space::param && description.accesses[0].space != ptx::Space::constant;
 }
 
-// Matrix instructions pass on none: a tile's unused rows do no harm.
 bool passes_taints(const Instruction& instruction) { return isa::describe(instruction).flow == isa::Flow::own_lane; }
 
 }  // namespace
 
-ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Instruction>& out, bool enabled)
+bool moves_matrix_values(const Instruction& instruction, const isa::Description& description) {
+  return (description.multiply_adds != 0 && !instruction.results.empty()) || instruction.opcode == Opcode::movmatrix;
+}
+
+ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Instruction>& out, const Options& options)
     : code_(code), sites_(sites), out_(out), shadows_(code.body.registers.size()) {
-  if (!enabled) return;
-  unset_ = ptx::Liveness(code).into(0);
+  if (!options.wants(Kind::uninitialized) && !options.wants(Kind::sync) && !options.wants(Kind::nan)) return;
+  const ptx::Liveness liveness(code);
+  unset_ = liveness.into(0);
   std::vector<std::vector<const Instruction*>> readers(shadows_.size());
+  std::multimap<Register, ptx::BasicBlockId> branches;
+  for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
+    if (code.terminator(block).guard) branches.emplace(code.terminator(block).guard.predicate, block);
+  }
   std::vector<Register> work = unset_;
   const auto add_results = [&](const Instruction& instruction) {
     instruction.for_each_definition([&](Register reg) { work.push_back(reg); });
   };
   for (const Instruction& instruction : code.body.instructions) {
-    if (brings_taints(instruction)) add_results(instruction);
-    if (!passes_taints(instruction)) continue;
+    if (brings_taints(instruction) || (options.wants(Kind::nan) && may_overflow(instruction))) add_results(instruction);
+    if (!passes_taints(instruction) && !moves_matrix_values(instruction, isa::describe(instruction))) continue;
     for (const Operand& source : instruction.sources) {
       if (source.is_register()) readers[source.index].push_back(&instruction);
     }
@@ -45,7 +57,46 @@ ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Inst
     if (shadows_[reg] || code.body.registers[reg] == Type::b128) continue;
     shadows_[reg] = code.body.add_register(Type::b32);
     for (const Instruction* reader : readers[reg]) add_results(*reader);
+    for (auto [branch, end] = branches.equal_range(reg); branch != end; ++branch)
+      add_detour(branch->second, liveness, work);
   }
+}
+
+void ShadowRegisters::add_detour(ptx::BasicBlockId branch, const ptx::Liveness& liveness,
+                                 std::vector<Register>& tainted) {
+  const std::optional<Detour> detour = find_detour(code_, branch);
+  if (!detour || !detour->is_simple) return;
+  const auto [entry, is_new] = joins_.try_emplace(detour->join);
+  Join& join = entry->second;
+  if (is_new) join.condition = Operand::of(code_.body.add_register(Type::b32));
+  join_of_branch_[branch] = detour->join;
+  for (const ptx::BasicBlockId block : detour->blocks) {
+    for (const Instruction& instruction : code_.instructions(block)) {
+      instruction.for_each_definition([&](Register reg) {
+        if (liveness.is_live_into(detour->join, reg) && join.results.insert(reg).second) tainted.push_back(reg);
+      });
+    }
+  }
+}
+
+void ShadowRegisters::begin_block(ptx::BasicBlockId block, const Instruction& first) {
+  const auto join = joins_.find(block);
+  if (join == joins_.end()) return;
+  const Operand condition = join->second.condition;
+  for (const Register reg : join->second.results) {
+    if (!shadows_[reg]) continue;
+    const Operand shadow = Operand::of(*shadows_[reg]);
+    out_.push_back(first.companion(Opcode::max, {Type::u32}, {shadow}, {shadow, condition}));
+  }
+  out_.push_back(first.companion(Opcode::mov, {Type::b32}, {condition}, {Operand::integer(0)}));
+}
+
+void ShadowRegisters::check_guard(const Instruction& instruction, ptx::BasicBlockId block) {
+  const std::array predicate{Operand::of(instruction.guard.predicate)};
+  const auto join = instruction.opcode == Opcode::bra ? join_of_branch_.find(block) : join_of_branch_.end();
+  if (join == join_of_branch_.end()) return require_written(predicate[0], instruction, block, Use::branch);
+  const Operand condition = joins_[join->second].condition, taint = computed_from(instruction, predicate);
+  out_.push_back(instruction.companion(Opcode::max, {Type::u32}, {condition}, {condition, taint}));
 }
 
 Operand ShadowRegisters::of_source(const Operand& source) const {
@@ -75,10 +126,14 @@ void ShadowRegisters::begin_function() {
   }
 }
 
-void ShadowRegisters::require_written(const Operand& source, const Instruction& user, ptx::BasicBlockId block,
-                                      Use use) {
-  const Operand shadow = of_source(source);
+void ShadowRegisters::require_written(const Operand& source, const Instruction& user, ptx::BasicBlockId block, Use use,
+                                      ptx::Guard guard) {
+  Operand shadow = of_source(source);
   if (!shadow.is_register()) return;
+  if (guard) {
+    const std::array choices{shadow, Operand::integer(0)};
+    shadow = emit(user, Opcode::selp, {choices[guard.negated], choices[!guard.negated], Operand::of(guard.predicate)});
+  }
   const auto report = [site = sites_.add(user, block), use](const ProbeCall& call) {
     isa::for_each_lane(call.active, [&](unsigned lane) {
       call.checker.unwritten.report(call.warp, lane, site, call.words(0)[lane], use);

@@ -37,10 +37,11 @@ Place place_of(const ptx::Unit& unit, const ptx::Body& body, const ptx::Instruct
   return place;
 }
 
-Sites::Sites(const machine::Kernel& kernel)
+Sites::Sites(const machine::Kernel& kernel, const Options& options)
     : serial_(next_kernel_serial++),
       kernel_name_(function_name(kernel.function().name)),
-      has_fixed_block_(kernel.function().bounds.required_threads.has_value()) {}
+      has_fixed_block_(kernel.function().bounds.required_threads.has_value()),
+      trusts_toolkit_(!options.strict_volatile) {}
 
 void Sites::begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function) {
   const ptx::Code& code = function.code;
@@ -66,6 +67,10 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
       is_in_loop[member] = true;
       blocks[member].may_wait = function.polling_loops[block];
       blocks[member].only_waits = function.polling_loops[block] && latest_store < header;
+      for (const ptx::Instruction& instruction : code.instructions(member)) {
+        if (blocks[member].may_wait && instruction.opcode == ptx::Opcode::ld && isa::describe(instruction).polls)
+          functions_.back().flags.emplace_back(instruction.sources[0], instruction.location);
+      }
     }
   }
 }
@@ -75,15 +80,17 @@ SiteId Sites::add(const ptx::Instruction& instruction, ptx::BasicBlockId block) 
   Place place = place_of(*unit_, *body_, instruction, {});
   for (const auto& [file, line] : place.lines) site.lines.emplace_back(file_index(file), line);
   site.ptx = std::move(place.ptx);
-  classify(site, instruction);
   sites_.push_back(std::move(site));
   return SiteId(sites_.size() - 1);
 }
 
-SiteId Sites::add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index) {
+SiteId Sites::add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index,
+                         Provenance provenance) {
   const SiteId id = functions_.back().accesses[index] = add(instruction, block);
   sites_[id].instruction = index;
+  sites_[id].provenance = std::move(provenance);
   sites_[id].stores_butterfly_sum = functions_.back().flow.uses_butterfly_sum(index);
+  classify(id, instruction);
   return id;
 }
 
@@ -93,9 +100,26 @@ void Sites::add_call(const ptx::Instruction& call, ptx::BasicBlockId block, cons
   if (only && sites_[*only].lines != sites_[site].lines) only.reset();
 }
 
-void Sites::classify(Site& site, const ptx::Instruction& instruction) {
+void Sites::note(const ptx::Instruction& instruction, const isa::Description& description) {
+  const isa::Ordering fence = description.fence;
+  has_.proxy_fences.set(size_t(fence.proxy));
+  if (description.unit == isa::Unit::fence && fence.proxy == isa::Proxy::generic) {
+    has_.system_fence |= fence.scope == Scope::system;
+    has_.releases = has_.partial_barriers = true;
+  }
+  has_.partial_barriers |= description.action == isa::Action::barrier && !description.barrier.is_syncthreads;
+  has_.operations |=
+      description.completion != isa::Completion::at_once || description.groups.commits || description.groups.waits;
+  has_.triggers_dependents |= instruction.has(ptx::Modifier::launch_dependents);
+}
+
+void Sites::classify(SiteId id, const ptx::Instruction& instruction) {
+  Site& site = sites_[id];
   const isa::Description description = isa::describe(instruction);
-  waits_for_memory_ |= std::ranges::count(description.accesses, isa::Access::Data::signal, &isa::Access::data) != 0;
+  site.completion = description.completion;
+  site.initializes_mbarrier = instruction.has(ptx::Modifier::init);
+  if (std::ranges::count(description.accesses, isa::Access::Data::signal, &isa::Access::data) != 0)
+    has_.waits_for_memory = has_.partial_barriers = has_.mbarriers = true;
   const auto access = std::ranges::find(description.accesses, isa::Access::Data::registers, &isa::Access::data);
   if (access == description.accesses.end()) return;
 
@@ -108,16 +132,35 @@ void Sites::classify(Site& site, const ptx::Instruction& instruction) {
   site.compares = access->update == Update::compare;
   site.exchanges = access->update == Update::exchange;
   site.releases = ordering.releases();
-  // NVIDIA's own last-block reduction has no fence after the atomic with which a block learns that it is the last.
-  site.acquires = ordering.acquires() || (site.is_atomic() && !instruction.results.empty() && !block.may_wait);
-  if (ordering.order >= isa::Order::relaxed) {
+  site.acquires = ordering.acquires();
+  site.waits = site.reads && ordering.order != isa::Order::weak && block.may_wait;
+  if (ordering.order >= isa::Order::relaxed || (site.waits && block.only_waits)) {
     site.strength = Strength::strong;
   } else if (ordering.order != isa::Order::weak) {
-    site.strength = site.reads && block.only_waits ? Strength::strong : Strength::volatile_;
+    classify_volatile(id, instruction);
+    if (ordering.order == isa::Order::uncached && trusts_toolkit_) site.strength = Strength::trusted;
   }
-  site.waits = site.reads && site.strength != Strength::plain && block.may_wait;
-  waits_for_memory_ = waits_for_memory_ || site.waits;
-  has_narrow_atomics_ = has_narrow_atomics_ || site.scope < Scope::device;
+  has_.waits_for_memory |= site.waits;
+  has_.compares_words |= site.compares || instruction.has(ptx::Modifier::and_) || instruction.has(ptx::Modifier::or_) ||
+                         instruction.has(ptx::Modifier::xor_);
+  has_.signals |= site.writes && site.strength != Strength::plain;
+  has_.narrow_atomics |= site.scope < Scope::device;
+  has_.releases |= site.releases;
+  has_.partial_barriers |= site.releases;
+}
+
+void Sites::classify_volatile(SiteId id, const ptx::Instruction& instruction) {
+  Site& site = sites_[id];
+  const bool is_toolkits = site.ptx.empty() ? is_system_source(files_[site.lines[0].first]) : is_in_toolkit(id);
+  site.strength = is_toolkits && trusts_toolkit_ ? Strength::trusted : Strength::volatile_;
+  if (!site.reads) return;
+  const DataFlow::Reach reach = reach_of(id);
+  site.only_steers = reach.steers && reach.stores.empty() && trusts_toolkit_;
+  // The compiler may have moved a loop's first round in front of it.
+  const auto is_same_flag = [&](const auto& flag) {
+    return flag.first == instruction.sources[0] || (flag.second == instruction.location && flag.second != 0);
+  };
+  site.waits = reach.steers && (site.waits || std::ranges::any_of(functions_.back().flags, is_same_flag));
 }
 
 uint32_t Sites::file_index(const std::string& file) {
@@ -139,7 +182,7 @@ Place Sites::place(SiteId site, std::string role) const {
 }
 
 bool Sites::is_in_toolkit(SiteId site) const {
-  if (!sites_[site].ptx.empty()) return kernel_name_.starts_with("cub::") || kernel_name_.starts_with("thrust::");
+  if (!sites_[site].ptx.empty()) return is_of_toolkit();
   return std::ranges::all_of(place(site, {}).lines, is_system_source, &Line::file);
 }
 

@@ -3,8 +3,9 @@
 
 #include <map>
 
-#include "check/finding.h"
+#include "check/options.h"
 #include "check/probes/data_flow.h"
+#include "check/probes/provenance.h"
 #include "machine/observer.h"
 
 namespace drywarp::check {
@@ -13,8 +14,9 @@ using SiteId = uint32_t;
 
 using isa::Scope;
 
-// A volatile access is strong in global memory, and in shared memory only against one that is strong itself.
-enum class Strength : uint8_t { plain, volatile_, strong };
+// A volatile access is strong only as one side of a flag. One that is `trusted` is strong in global memory: it is .cg
+// or .cv, or the toolkit's headers make it.
+enum class Strength : uint8_t { plain, volatile_, trusted, strong };
 
 // In which the advice is worded.
 enum class Language : uint8_t { cuda, triton, numba };
@@ -23,14 +25,18 @@ struct Site {
   // What it does to memory.
   bool reads = false;
   bool writes = false;
-  bool compares = false;   // atom.cas
-  bool exchanges = false;  // atom.exch
-  bool waits = false;      // a strong read in a loop that may be waiting for it to change
+  bool compares = false;     // atom.cas
+  bool exchanges = false;    // atom.exch
+  bool waits = false;        // a strong read in a loop that may be waiting for it to change
+  bool only_steers = false;  // a volatile read whose value decides branches, and is stored nowhere
   bool acquires = false;
   bool releases = false;
+  bool initializes_mbarrier = false;
   bool stores_butterfly_sum = false;  // see DataFlow
   Strength strength = Strength::plain;
   Scope scope = Scope::system;
+  isa::Completion completion = isa::Completion::at_once;
+  Provenance provenance;
 
   // Where it is.
   uint32_t function = 0;
@@ -45,15 +51,17 @@ struct Site {
 // Filled while the kernel is instrumented, and constant from then on. It outlives the kernel.
 class Sites {
  public:
-  explicit Sites(const machine::Kernel& kernel);
+  Sites(const machine::Kernel& kernel, const Options& options);
 
   // Those that `add` adds are in the function that was begun last. `code` is not instrumented yet.
   void begin_function(const machine::Kernel& kernel, const machine::FunctionCode& function);
   SiteId add(const ptx::Instruction& instruction, ptx::BasicBlockId block);
   // For an instruction that uses memory, with its index in the function.
-  SiteId add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index);
+  SiteId add_access(const ptx::Instruction& instruction, ptx::BasicBlockId block, uint32_t index,
+                    Provenance provenance = {});
 
-  void add_fence(Scope scope) { has_system_fence_ = has_system_fence_ || scope == Scope::system; }
+  // For an instruction that needs no site.
+  void note(const ptx::Instruction& instruction, const isa::Description& description);
   // For a direct call of a function that is not inlined.
   void add_call(const ptx::Instruction& call, ptx::BasicBlockId block, const ptx::Function& callee);
 
@@ -72,16 +80,28 @@ class Sites {
   // Its lines go on through the calls of functions that are called from only one place.
   Place place(SiteId site, std::string role) const;
 
+  bool is_of_toolkit() const { return kernel_name_.starts_with("cub::") || kernel_name_.starts_with("thrust::"); }
   // Whether it is in a kernel of the toolkit's libraries, and in none of the user's code there.
   bool is_in_toolkit(SiteId site) const;
 
   // Whether a thread that runs `site` can go on to `later` once it has left all the loops around `site`.
   bool leads_on_to(SiteId site, SiteId later) const;
 
-  // A loop that only watches the clock does not.
-  bool waits_for_memory() const { return waits_for_memory_; }
-  bool has_narrow_atomics() const { return has_narrow_atomics_; }
-  bool has_system_fence() const { return has_system_fence_; }
+  // What the kernel has anywhere.
+  struct Features {
+    bool waits_for_memory = false;  // a loop that only watches the clock does not
+    bool narrow_atomics = false;
+    bool compares_words = false;  // with atom.cas, or changes their bits
+    bool system_fence = false;
+    bool signals = false;           // with a strong write that others may take for a flag
+    bool releases = false;          // so blocks may order their accesses
+    bool partial_barriers = false;  // so some of a block's warps may, without the others
+    bool operations = false;        // in flight
+    bool mbarriers = false;
+    bool triggers_dependents = false;
+    std::bitset<8> proxy_fences;  // by isa::Proxy
+  };
+  const Features& has() const { return has_; }
 
  private:
   struct Block {
@@ -96,10 +116,13 @@ class Sites {
     std::vector<Block> blocks;
     DataFlow flow;
     std::map<uint32_t, SiteId> accesses;  // by instruction
+    std::vector<std::pair<ptx::Operand, uint32_t>>
+        flags;  // the address and location of each load in a loop that may wait
   };
 
   uint32_t file_index(const std::string& file);
-  void classify(Site& site, const ptx::Instruction& instruction);
+  void classify(SiteId id, const ptx::Instruction& instruction);
+  void classify_volatile(SiteId id, const ptx::Instruction& instruction);
 
   uint64_t serial_;
   std::string kernel_name_;
@@ -109,9 +132,8 @@ class Sites {
   std::vector<std::string> files_;
   std::vector<Function> functions_;
   std::map<const ptx::Function*, std::optional<SiteId>> only_callers_;
-  bool waits_for_memory_ = false;
-  bool has_narrow_atomics_ = false;
-  bool has_system_fence_ = false;
+  Features has_;
+  bool trusts_toolkit_;
 
   const ptx::Unit* unit_ = nullptr;
   const ptx::Body* body_ = nullptr;

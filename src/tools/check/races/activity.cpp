@@ -33,4 +33,18 @@ Place Activity::place(const Accessor& who, std::string_view verb, bool names_ker
   return sites->place(who.site, fmt::format("{} by {}{}", verb, thread_name(who), names_kernel ? " in " + name() : ""));
 }
 
+Party Activity::party(const Accessor& who, Record record) const {
+  return {*this, who, (record & record::writes) != 0, (record & record::strong) != 0,
+          (record & record::asynchronous) != 0};
+}
+
+Place Party::place(bool names_kernel) const {
+  if (!is_asynchronous) return activity.place(who, verb(), names_kernel);
+  const bool multiplies =
+      site().completion == isa::Completion::warpgroup || site().completion == isa::Completion::pipeline;
+  return activity.sites->place(
+      who.site, fmt::format("{} by an asynchronous {} of {}{}", verb(), multiplies ? "matrix instruction" : "copy",
+                            activity.thread_name(who), names_kernel ? " in " + activity.name() : ""));
+}
+
 }  // namespace drywarp::check

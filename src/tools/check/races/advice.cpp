@@ -12,7 +12,7 @@ Advice advise_between_blocks(const Party& earlier, const Party& later) {
     advice.help =
         "programs run in any order: give each its own elements by tl.program_id and a mask, combine their values with "
         "an atomic such as tl.atomic_add, or use two launches";
-  } else if (earlier.site().lines == later.site().lines && earlier.writes != later.writes) {
+  } else if (earlier.site().lines == later.site().lines && !later.activity.sites->has().releases) {
     advice.help = fmt::format("update a shared total with an atomic such as {}, or write to a second array",
                               language == Language::numba ? "cuda.atomic.add" : "atomicAdd");
   } else {
@@ -30,6 +30,10 @@ Distance distance_between(const Party& a, const Party& b) {
   if (&a.activity != &b.activity) return Distance::launches;
   if (a.who.block != b.who.block) return Distance::blocks;
   return a.who.warp() != b.who.warp() ? Distance::warps : Distance::lanes;
+}
+
+bool is_primary_of(const Party& earlier, const Party& later) {
+  return later.activity.after_grid_wait && earlier.activity.is_known_to(later.activity.after_grid_wait->clock);
 }
 
 Scope scope_between(const Party& a, const Party& b) {
@@ -65,6 +69,10 @@ Advice advise(const Party& earlier, const Party& later) {
   } else {
     advice.help = fmt::format("put {}syncthreads() between the two accesses", prefix);
   }
+  if (language == Language::cuda && later.activity.sites->has().releases &&
+      later.activity.sites->has().waits_for_memory)
+    advice.help +=
+        "; data that a flag or a lock guards needs a fence before the flag is set, and again after it is seen";
   return advice;
 }
 
@@ -81,10 +89,10 @@ Finding describe_race(const Party& earlier, const Party& later, const RegionInfo
                                          later.activity.name()),
                   .kernel = later.activity.kernel_name(),
                   .help = advice.help,
-                  .places = {earlier.activity.place(earlier.who, earlier.verb(), distance == Distance::launches),
-                             later.activity.place(later.who, later.verb())},
+                  .places = {earlier.place(distance == Distance::launches), later.place()},
                   .breadth = uint8_t(distance)};
   finding.places[1].role.append(", ").append(advice.missing);
+  if (advice.cause) finding.places.push_back(*advice.cause);
   region.add_places(finding, offset);
   return finding;
 }
@@ -100,8 +108,17 @@ Finding describe_race_of_activities(const Party& earlier, const Party& later, co
       .help =
           "nothing orders the two: issue them in one stream, or record an event after the first and have the "
           "second's stream wait for it with cudaStreamWaitEvent"};
-  for (const Party* party : {&earlier, &later})
-    finding.places.push_back(party->activity.place(party->who, party->verb(), true));
+  if (is_primary_of(earlier, later)) {
+    finding.help = fmt::format(
+        "a dependent launch may start before the kernels ahead of it have ended: call {} before it uses their memory",
+        later.activity.sites->language() == Language::triton ? "tl.extra.cuda.gdc_wait()"
+                                                             : "cudaGridDependencySynchronize()");
+  } else if (earlier.activity.lands_late) {
+    finding.help =
+        "a copy from pageable memory may return before its data has landed, and only its own stream waits for that: "
+        "issue it with cudaMemcpyAsync in the stream that uses the data, or call cudaStreamSynchronize after it";
+  }
+  for (const Party* party : {&earlier, &later}) finding.places.push_back(party->place(true));
   for (const Party* party : {&earlier, &later}) {
     if (party->activity.is_kernel())
       finding.places.push_back(party->activity.issued_at.place(party == &earlier ? "the first was launched here"

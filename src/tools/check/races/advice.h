@@ -11,12 +11,15 @@ enum class Distance : uint8_t { lanes, warps, blocks, launches };
 
 Distance distance_between(const Party& a, const Party& b);
 inline bool are_of_one_warp(const Party& a, const Party& b) { return distance_between(a, b) == Distance::lanes; }
+// Whether the second is in a dependent launch, and would follow the first if it waited.
+bool is_primary_of(const Party& earlier, const Party& later);
 // The narrowest scope that includes both threads.
 Scope scope_between(const Party& a, const Party& b);
 
 struct Advice {
   std::string missing;  // follows the later access: "with no barrier in between"
   std::string help;
+  std::optional<Place> cause;
 };
 
 // For two threads of one launch.

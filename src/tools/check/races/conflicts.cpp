@@ -7,18 +7,23 @@
 namespace drywarp::check {
 namespace {
 
-Party party_of(const Activity& activity, const Accessor& who, Record record) {
-  return {activity, who, (record & record::writes) != 0, (record & record::strong) != 0};
+// For a volatile access that is not strong by itself.
+bool may_meet(const Party& weak, const Party& other, const Region& region) {
+  const Site& site = weak.site();
+  if (site.strength == Strength::plain || other.site().strength == Strength::plain) return false;
+  if (site.waits || site.only_steers) return true;
+  return other.is_strong && (region.is_shared() || other.site().waits || !weak.writes || !other.writes);
 }
 
-// A volatile access that is not strong by itself may still be one side of a flag.
 bool are_both_strong(const Party& a, const Party& b, const Region& region) {
   if (!a.activity.is_kernel()) return false;
-  const auto is_flag = [&](const Party& weak, const Party& strong) {
-    return strong.is_strong && weak.site().strength == Strength::volatile_ &&
-           (strong.site().waits || (region.is_shared() && strong.site().strength == Strength::strong));
-  };
-  return (a.is_strong && b.is_strong) || is_flag(a, b) || is_flag(b, a);
+  return (a.is_strong && b.is_strong) || (!a.is_strong && may_meet(a, b, region)) ||
+         (!b.is_strong && may_meet(b, a, region));
+}
+
+// Atomics on bytes are built from those on words.
+bool keeps_other_bytes(const Site& site, Record other) {
+  return site.compares && (other & record::bytes) != record::bytes;
 }
 
 }  // namespace
@@ -39,8 +44,20 @@ bool Conflicts::is_idiom(const Conflict& conflict, const Party& earlier, const P
     // Whatever came before the other kernel is complete, fence or no fence.
     if (!is_same_launch && site.waits && earlier.writes)
       ordering_.learn(*conflict.warp, *conflict.region, conflict.offset, earlier.activity.before);
+    if (Record& write = conflict.region->writes[conflict.offset / 4]; site.waits && peek(write) == conflict.earlier)
+      poke(write, conflict.earlier | record::repeated);
     return true;
   }
+  // Threads take turns at a flag, as a ticket lock's holders do.
+  if ((conflict.earlier & record::repeated) != 0 && site.strength != Strength::plain &&
+      other.strength != Strength::plain && earlier.activity.sites->has().waits_for_memory)
+    return true;
+  if (keeps_other_bytes(site, conflict.earlier) || keeps_other_bytes(other, conflict.mine)) return true;
+  // Without a trigger, a dependent launch starts only when its primary's threads have exited. That their stores have
+  // landed by then is not promised, though CUB relies on it.
+  if (is_primary_of(earlier, later) && !earlier.activity.sites->has().triggers_dependents &&
+      (!earlier.writes || later.activity.sites->is_of_toolkit()))
+    return true;
   // The manual's own loop around atomicCAS starts from a plain read, whose value is only a guess.
   if ((site.compares && !earlier.writes) || (other.compares && !later.writes)) return true;
   return (conflict.earlier & record::repeated) != 0 && !later.writes && are_of_one_warp(earlier, later);
@@ -49,18 +66,21 @@ bool Conflicts::is_idiom(const Conflict& conflict, const Party& earlier, const P
 bool Conflicts::judge(const Conflict& conflict) {
   const Era* era = ordering_.era_of(conflict.earlier);
   if (era == nullptr) return false;
-  const Party earlier = party_of(*era->activity, era->accessor(conflict.earlier), conflict.earlier);
-  const Party later = party_of(*context_.activity, conflict.who, conflict.mine);
+  const Party earlier = era->party(conflict.earlier);
+  const Party later = context_.activity->party(conflict.who, conflict.mine);
   if (is_idiom(conflict, earlier, later)) return false;
 
   const Party& reader = later.writes ? earlier : later;
   const Party& writer = later.writes ? later : earlier;
-  if (reader.writes || &reader.activity != &later.activity || !idle_reads.is_idle(reader.who)) {
-    report(conflict);
+  if (reader.writes || reader.is_asynchronous || &reader.activity != &later.activity ||
+      !idle_reads.is_idle(reader.who)) {
+    report(conflict, std::nullopt);
     return true;
   }
   const std::tuple key{reader.who.block, reader.who.thread, reader.who.site, writer.activity.key(writer.who)};
-  ++suspects_.try_emplace(key, conflict, conflict.region->shared_from_this(), reader.who).first->second.count;
+  const auto [suspect, is_new] = suspects_.try_emplace(key, conflict, conflict.region->shared_from_this(), reader.who);
+  if (is_new && &earlier.activity == &later.activity) suspect->second.advice = operations_.advise(earlier, later);
+  ++suspect->second.count;
   return false;
 }
 
@@ -80,25 +100,30 @@ void Conflicts::judge_changes() {
 
 void Conflicts::end_cluster() {
   for (auto& [key, suspect] : suspects_) {
-    while (!idle_reads.is_idle(suspect.reader) && suspect.count-- != 0) report(suspect.conflict);
+    while (!idle_reads.is_idle(suspect.reader) && suspect.count-- != 0) report(suspect.conflict, suspect.advice);
   }
   suspects_.clear();
   overwrites_.clear();
 }
 
-void Conflicts::report(const Conflict& conflict) {
+void Conflicts::report(const Conflict& conflict, const std::optional<Advice>& given) {
   const Era* era = ordering_.era_of(conflict.earlier);
   if (era == nullptr) return;
-  const Party earlier = party_of(*era->activity, era->accessor(conflict.earlier), conflict.earlier);
-  const Party later = party_of(*context_.activity, conflict.who, conflict.mine);
+  const Party earlier = era->party(conflict.earlier);
+  const Party later = context_.activity->party(conflict.who, conflict.mine);
   const Distance distance = distance_between(earlier, later);
   context_.reporter.report(
       {Kind::race, later.activity.key(later.who), earlier.activity.key(earlier.who), uint64_t(distance)}, [&] {
         const bool is_out_of_scope = are_both_strong(earlier, later, *conflict.region);
         if (distance == Distance::launches && !is_out_of_scope)
           return describe_race_of_activities(earlier, later, *conflict.region, conflict.offset);
-        return describe_race(earlier, later, *conflict.region, conflict.offset, conflict.element_size,
-                             is_out_of_scope ? advise_on_scope() : advise(earlier, later));
+        const std::optional<Advice> special = is_out_of_scope ? advise_on_scope()
+                                              : given         ? given
+                                                              : operations_.advise(earlier, later);
+        Finding finding = describe_race(earlier, later, *conflict.region, conflict.offset, conflict.element_size,
+                                        special ? *special : advise(earlier, later));
+        if (distance != Distance::launches) histories.add_to(finding, earlier, later);
+        return finding;
       });
 }
 

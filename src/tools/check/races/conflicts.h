@@ -1,8 +1,9 @@
 // Decides whether two accesses that nothing orders are a race, or one of the idioms that work.
 #pragma once
 
+#include "check/races/histories.h"
 #include "check/races/idle_reads.h"
-#include "check/races/ordering.h"
+#include "check/races/operations.h"
 
 namespace drywarp::check {
 
@@ -19,7 +20,12 @@ struct Conflict {
 
 class Conflicts {
  public:
-  Conflicts(Context& context, Ordering& ordering) : idle_reads(context), context_(context), ordering_(ordering) {}
+  Conflicts(Context& context, Ordering& ordering, const Operations& operations)
+      : idle_reads(context),
+        histories(context, ordering),
+        context_(context),
+        ordering_(ordering),
+        operations_(operations) {}
 
   // Returns whether it may be a race.
   bool judge(const Conflict& conflict);
@@ -30,6 +36,7 @@ class Conflicts {
   void end_cluster();
 
   IdleReads idle_reads;
+  Histories histories;
 
  private:
   struct Overwrite {
@@ -42,13 +49,15 @@ class Conflicts {
     RegionMap::Pointer region;
     Accessor reader;
     uint64_t count = 0;
+    std::optional<Advice> advice;  // as the waits stood at the time
   };
 
   bool is_idiom(const Conflict& conflict, const Party& earlier, const Party& later);
-  void report(const Conflict& conflict);
+  void report(const Conflict& conflict, const std::optional<Advice>& given);
 
   Context& context_;
   Ordering& ordering_;
+  const Operations& operations_;
   std::vector<Overwrite> overwrites_;
   std::map<std::tuple<uint64_t, uint32_t, SiteId, uint64_t>, Suspect> suspects_;  // by reader, and the writer's site
 };

@@ -116,7 +116,7 @@ void Convergence::check_masks(const isa::Warp& warp, isa::Mask active, SiteId si
   }
 }
 
-void Convergence::report_deadlock() {
+void Convergence::report_deadlock(const std::optional<std::string>& cause) {
   struct Waiters {
     machine::Path path;
     Accessor first;
@@ -135,8 +135,9 @@ void Convergence::report_deadlock() {
     }
   }
   context_.reporter.report({Kind::sync, context_.sites.key(0), UINT64_MAX}, [&] {
-    Finding finding = context_.finding(
-        "deadlock", "no thread can move, and a card would hang: each waits for threads that wait somewhere else");
+    Finding finding =
+        context_.finding("deadlock", "no thread can move, and a card would hang: " +
+                                         cause.value_or("each waits for threads that wait somewhere else"));
     for (const auto& [path, first, threads] : groups) {
       const std::string others = threads > 1 ? fmt::format(" and {} more", threads - 1) : "";
       const char* what = path.wait == machine::Path::Wait::lanes  ? "for the other lanes of the mask"

@@ -19,7 +19,7 @@ class Convergence {
   void barrier_passed(const isa::Block& block);
   void check_masks(const isa::Warp& warp, isa::Mask active, SiteId site, const isa::Lanes<isa::Mask>& masks);
 
-  void report_deadlock();
+  void report_deadlock(const std::optional<std::string>& cause);
 
  private:
   struct WarpState {

@@ -20,7 +20,8 @@ bool record_run(const Access& access, const Group& group, const Shortcuts order)
   const Record troubling = Writes ? record::crowded : record::writes;
   const auto mine = [&](uint64_t word) { return order.record_of(word >> words_shift) | flags; };
   const auto trouble_in = [&](Record record, Record own) {
-    return -Record{int64_t(record) >= int64_t(order.watermark)} & (record ^ own) & order.thread_bits;
+    return -Record{int64_t(record) >= int64_t(order.watermark)} & (record ^ (own & ~record::asynchronous)) &
+           order.thread_bits;
   };
 
   Record trouble = 0, any_read = 0;
@@ -103,7 +104,7 @@ isa::Mask Races::record_reads(const Access& access, const Group& group, const Sh
       poke(reads[word], mine | (first & (first < order.watermark ? order.kept_crowding : record::crowded)));
       return true;
     }
-    if (order.has_clocks || ((first ^ mine) & order.era_bits) != 0) return false;
+    if (order.leaves_readers || ((first ^ mine) & order.era_bits) != 0) return false;
     if (!IsShared && ((first ^ mine) & order.block_bits) != 0) return true;
     Record& second = IsShared ? second_reads[word] : claim_second_reader(reads, base, word);
     if ((first & record::crowded) == 0) {
@@ -129,16 +130,18 @@ isa::Mask Races::record_reads(const Access& access, const Group& group, const Sh
 }
 
 isa::Mask Races::record_on_fast_path(const Access& access, const Group& group) {
-  if (access.alignment != access.size || access.size < 4) return group.lanes;
+  if (access.alignment < 4 || access.size % 4 != 0) return group.lanes;
   const bool is_shared = group.region->is_shared();
-  const Shortcuts order = ordering_.shortcuts(access, is_shared);
+  Shortcuts order = ordering_.shortcuts(access, is_shared);
+  order.leaves_readers = order.leaves_readers || keeps_all_readers(is_shared);
   return vectorized([&] {
     if (counts_as_strong(access, *group.region)) {
-      const bool is_simple = access.writes && access.size == 4 && !context_.sites.has_narrow_atomics();
+      const bool is_simple = access.writes && access.size == 4 && !context_.sites.has().narrow_atomics;
       return is_simple ? record_atomics(access, group, order) : group.lanes;
     }
     if (!access.writes) {
-      if (group.is_run && record_run<false>(access, group, order)) return isa::Mask{0};
+      if (group.is_run && std::has_single_bit(access.size) && record_run<false>(access, group, order))
+        return isa::Mask{0};
       return is_shared ? record_reads<true>(access, group, order) : record_reads<false>(access, group, order);
     }
     if (access.values[0] == nullptr || access.element_size < 4) return group.lanes;

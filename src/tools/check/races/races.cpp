@@ -16,15 +16,20 @@ class Races::Pass {
         reads_(group.region->reads),
         is_shared_(group.region->is_shared()) {
     const bool is_strong = races.counts_as_strong(access, *group.region);
-    flags_ = (access.writes ? record::writes : 0) | (is_strong ? record::strong : 0);
+    flags_ = (access.writes ? record::writes : 0) | (is_strong ? record::strong : 0) |
+             (access.is_asynchronous ? record::asynchronous : 0);
   }
 
   void run() {
-    if (flags_ != record::writes) return for_each_lane<&Pass::read>();
+    if ((flags_ & ~record::asynchronous) != record::writes) return for_each_lane<&Pass::read>();
     for_each_lane<&Pass::write>();
   }
 
  private:
+  [[gnu::always_inline]] bool follows(Record record, unsigned lane) const {
+    return view_.follows(record, access_.thread_of(lane));
+  }
+
   template <void (Pass::*Visit)(unsigned, uint64_t, Record)>
   void for_each_lane() {
     const uint64_t base = group_.base, size = access_.size;
@@ -36,7 +41,7 @@ class Races::Pass {
       // A third reader of the same word would only take the second's place.
       repeats = begin == std::exchange(previous, begin) ? repeats + 1 : 0;
       if (repeats > 1 && !access_.writes) continue;
-      const Record mine = view_.record_of(lane) | flags_;
+      const Record mine = view_.record_of(access_.thread_of(lane)) | flags_;
       if (is_one_word) {
         (this->*Visit)(lane, begin / 4, mine | record::bytes);
       } else {
@@ -55,16 +60,16 @@ class Races::Pass {
   }
 
   [[gnu::always_inline]] void join_readers(unsigned lane, uint64_t word, Record mine, Record first) {
-    const bool follows = view_.follows(first, lane);
+    const bool is_ordered = follows(first, lane);
     const bool both_strong = (first & mine & record::strong) != 0;
-    if (!follows && record::clash(first, mine) &&
-        !(both_strong && view_.is_of_this_era(first) && !races_.context_.sites.has_narrow_atomics())) [[unlikely]] {
+    if (!is_ordered && record::clash(first, mine) &&
+        !(both_strong && view_.is_of_this_era(first) && !races_.context_.sites.has().narrow_atomics)) [[unlikely]] {
       report(lane, word, mine, first);
     }
     if ((first & record::crowded) != 0 && (mine & record::writes) != 0) test_second_readers(lane, word, mine);
     // A strong access comes after the strong one whose value it meets, and so can stand for it.
-    if (follows || both_strong) {
-      if ((first & ~mine & record::writes) != 0 && follows) poke(writes_[word], first & ~record::crowded);
+    if (is_ordered || both_strong) {
+      if ((first & ~mine & record::writes) != 0 && is_ordered) poke(writes_[word], first & ~record::crowded);
       const Record kept = record::access_id_of(first) == record::access_id_of(mine) ? record::bytes : 0;
       return poke(reads_[word], mine | (first & (record::crowded | kept)));
     }
@@ -73,22 +78,45 @@ class Races::Pass {
 
   [[gnu::always_inline]] void add_second_reader(unsigned lane, uint64_t word, Record mine, Record first) {
     Record* second = &group_.region->second_reads[word];
-    if (!is_shared_ && view_.is_of_this_era(first)) {
-      if (!view_.is_of_this_block(first)) return;
+    const bool is_of_this_era = view_.is_of_this_era(first);
+    if (!is_shared_ && is_of_this_era) {
+      if (!view_.is_of_this_block(first)) {
+        if (races_.keeps_all_readers(false)) keep(word, mine, first);
+        return;
+      }
       second = &races_.claim_second_reader(reads_, group_.base, word);
     } else if (!is_shared_ && !group_.region->has_second_reads) {
       group_.region->has_second_reads = true;
     }
     if ((first & record::crowded) == 0) {
       poke(reads_[word], first | record::crowded);
-    } else if (const Record older = peek(*second); (older & record::writes) != 0) {
-      test(lane, word, mine, older);
+    } else if (const Record older = peek(*second); older >= view_.watermark()) {
+      if ((older & record::writes) != 0) test(lane, word, mine, older);
+      const bool matters =
+          view_.is_of_this_era(older) ? races_.keeps_all_readers(is_shared_) : races_.allowances_[is_shared_] > 0;
+      if (matters && !view_.is_of_same_warp(older, mine) && !view_.is_of_same_warp(older, first) &&
+          !follows(older, lane))
+        keep(word, older, first);
     }
     poke(*second, mine);
   }
 
+  void keep(uint64_t word, Record reader, Record first) {
+    if (access_.is_signal) return;
+    --races_.allowances_[is_shared_];
+    group_.region->more_readers.add(word, reader, races_.context_.process.timeline.known_to_all());
+    if ((first & record::crowded) == 0) poke(reads_[word], first | record::crowded);
+  }
+
   void test_second_readers(unsigned lane, uint64_t word, Record mine) {
     if (is_shared_ || group_.region->has_second_reads) test(lane, word, mine, peek(group_.region->second_reads[word]));
+    if (!group_.region->more_readers.empty()) {
+      const bool replaces_readers = (mine & (record::strong | record::bytes)) == record::bytes;
+      for (const Record reader : group_.region->more_readers.of(word, replaces_readers)) {
+        test(lane, word, mine, reader);
+        if (replaces_readers && is_shared_) ++races_.allowances_[is_shared_];
+      }
+    }
     if (is_shared_) return;
     if (const SecondReader& entry = races_.second_reader(group_.base, word); entry.word == &reads_[word])
       test(lane, word, mine, entry.record);
@@ -96,7 +124,7 @@ class Races::Pass {
 
   [[gnu::always_inline]] void write(unsigned lane, uint64_t word, Record mine) {
     const Record last = peek(writes_[word]);
-    const bool is_unordered = !view_.follows(last, lane);
+    const bool is_unordered = !follows(last, lane);
     const bool clashes = is_unordered && record::clash(last, mine);
     overwritten_ = is_unordered ? std::optional(peek(word_at(word))) : std::nullopt;
     if (access_.values[0] != nullptr) store(lane, word, mine);
@@ -155,7 +183,19 @@ class Races::Pass {
   // For two writes that nothing orders. Returns false if they agree.
   bool judge_overwrite(unsigned lane, uint64_t word, Record mine, Record last) {
     const Era* era = races_.ordering_.era_of(last);
-    if (races_.context_.process.options.same_value || (era != nullptr && !era->activity->is_kernel())) {
+    // All lanes of a warp may issue the same bulk copy.
+    if ((mine & last & record::asynchronous) != 0 && access_.proxy != isa::Proxy::generic &&
+        view_.is_of_this_instruction(last))
+      return false;
+    // A tile that is smaller than the block is copied by several threads.
+    if ((mine & last & record::asynchronous) != 0 && era != nullptr && access_.proxy == isa::Proxy::generic) {
+      const Accessor other = era->accessor(last);
+      if (era->activity == races_.context_.activity && other.site == access_.site &&
+          other.thread != races_.context_.who(*access_.warp, lane, 0).thread)
+        return true;
+    }
+    if (races_.context_.process.options.same_value || ((mine | last) & record::asynchronous) != 0 ||
+        (era != nullptr && !era->activity->is_kernel())) {
       report(lane, word, mine, last);
       return true;
     }
@@ -183,7 +223,7 @@ class Races::Pass {
   }
 
   [[gnu::always_inline]] void test(unsigned lane, uint64_t word, Record mine, Record earlier) {
-    if (earlier < view_.watermark() || !record::clash(earlier, mine) || view_.follows(earlier, lane)) [[likely]]
+    if (earlier < view_.watermark() || !record::clash(earlier, mine) || follows(earlier, lane)) [[likely]]
       return;
     // Another thread's store to part of the word is kept among the readers.
     if (overwritten_ && (earlier & (record::writes | record::strong)) == record::writes) {
@@ -194,7 +234,7 @@ class Races::Pass {
   }
 
   Conflict conflict(unsigned lane, uint64_t word, Record mine, Record earlier) const {
-    Accessor who = races_.context_.who(*access_.warp, lane, access_.site);
+    Accessor who = races_.context_.who(*access_.warp, access_.thread_of(lane), access_.site);
     who.epoch = races_.ordering_.epoch_of(*access_.warp);
     const uint64_t offset = std::max(access_.addresses[lane] - group_.base, 4 * word);
     return {access_.warp, who, mine, earlier, group_.region, offset, access_.element_size};
@@ -217,9 +257,15 @@ class Races::Pass {
   std::optional<uint32_t> overwritten_;  // the word before the latest store, if other threads have a part in it
 };
 
+void Races::start_cluster() {
+  for (int64_t& allowance : allowances_) allowance = std::max(allowance, MoreReaders::block_allowance);
+  conflicts.idle_reads.start_cluster();
+  conflicts.histories.start_cluster();
+}
+
 void Races::check(const Access& access, const Group& group) {
   if (!ordering_.has_access_ids()) return;
-  const bool synchronizes = access.strength != Strength::plain;
+  const bool synchronizes = access.strength != Strength::plain && !access.is_asynchronous;
   if (synchronizes && access.reads) ordering_.acquire(access, group);
   // Only registered memory can start within a word.
   if (group.region->type != RegionInfo::Type::reserved_shared && group.base % 4 == 0) {
@@ -227,6 +273,8 @@ void Races::check(const Access& access, const Group& group) {
     rest.lanes = record_on_fast_path(access, group);
     if (rest.lanes != 0) Pass(*this, access, rest).run();
   }
+  if (access.writes && access.strength <= Strength::volatile_ && context_.sites.has().compares_words)
+    ordering_.note_guarded_write(access, group);
   if (synchronizes && access.writes) ordering_.release(access, group);
 }
 

@@ -6,11 +6,13 @@
 namespace drywarp::check {
 
 // A word has three records: its latest plain write, a reader, and where readers are not ordered a second one. Strong
-// writes count as readers, since they do not race with each other.
+// writes count as readers, since they do not race with each other. Further readers go to MoreReaders.
 class Races {
  public:
-  Races(Context& context, Ordering& ordering) : conflicts(context, ordering), context_(context), ordering_(ordering) {}
+  Races(Context& context, Ordering& ordering, const Operations& operations)
+      : conflicts(context, ordering, operations), context_(context), ordering_(ordering) {}
 
+  void start_cluster();
   // A store that has `values` is also carried out, lane by lane, so that each lane can compare its value with the last.
   void check(const Access& access, const Group& group);
 
@@ -42,12 +44,17 @@ class Races {
   isa::Mask record_reads(const Access& access, const Group& group, const Ordering::Shortcuts& shortcuts);
 
   bool counts_as_strong(const Access& access, const Region& region) const {
-    const bool is_strict = region.is_shared() || context_.process.options.strict_volatile;
-    return access.strength >= (is_strict ? Strength::strong : Strength::volatile_);
+    return access.strength >= (region.is_shared() ? Strength::strong : Strength::trusted);
+  }
+  // Where barriers of whole blocks are the only order, any two readers stand for all.
+  bool keeps_all_readers(bool is_shared) const {
+    return allowances_[is_shared] > 0 &&
+           (is_shared ? context_.sites.has().partial_barriers : context_.sites.has().releases);
   }
 
   Context& context_;
   Ordering& ordering_;
+  std::array<int64_t, 2> allowances_{MoreReaders::allowance, MoreReaders::allowance};  // in global and shared memory
   std::array<SecondReader, second_reader_count> second_readers_;
 };
 

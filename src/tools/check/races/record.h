@@ -11,17 +11,18 @@ namespace drywarp::check {
 // none.
 using AccessId = uint64_t;
 
-// An access id above 8 bits of flags.
+// An access id above 9 bits of flags.
 using Record = uint64_t;
 
 namespace record {
 
 inline constexpr Record bytes = 0x0F;  // one bit for each byte of the word
 inline constexpr Record writes = 0x10;
-inline constexpr Record strong = 0x20;    // in the sense of the PTX memory model
-inline constexpr Record repeated = 0x40;  // other threads have stored the same value
-inline constexpr Record crowded = 0x80;   // there is a second reader
-inline constexpr unsigned flag_bits = 8;
+inline constexpr Record strong = 0x20;         // in the sense of the PTX memory model
+inline constexpr Record repeated = 0x40;       // other threads have stored the same value, or seen it as a flag
+inline constexpr Record crowded = 0x80;        // there is a second reader
+inline constexpr Record asynchronous = 0x100;  // of an operation that the thread has only issued
+inline constexpr unsigned flag_bits = 9;
 inline constexpr unsigned access_id_bits = 63 - flag_bits;  // vector units compare signed numbers
 
 constexpr Record from(AccessId access_id) { return access_id << flag_bits; }

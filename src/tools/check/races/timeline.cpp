@@ -5,12 +5,16 @@ namespace drywarp::check {
 struct Timeline::Note final : runtime::TaskNote {
   uint64_t serial = 0;
   Knowledge knowledge;  // grows as the task goes on, by its own activity and by its steps
+  // Of a kernel: what it knows until it waits for its grid dependency, and what its own dependents then know.
+  std::optional<Knowledge> before_grid_wait, at_trigger;
+  std::vector<const Note*> overlapped;
   Record first_watermark = 0;
   std::vector<std::shared_ptr<Note>> awaited;
   std::optional<size_t> chain;  // its own, or else one that a predecessor ended
   HostTrace issued_at;
   std::shared_ptr<Activity> activity;
   bool runs_host_code = false;
+  bool is_checked = true;
 };
 
 Timeline::Note& Timeline::note_of(const runtime::Task& task) { return static_cast<Note&>(*task.note); }
@@ -24,14 +28,30 @@ void Timeline::submit(runtime::Task& task, std::span<const runtime::TaskPtr> pre
   note->knowledge = parent != nullptr ? note_of(*parent).knowledge : inherited.value_or(host_);
   note->first_watermark = note->knowledge.watermark;
   note->issued_at = parent != nullptr ? note_of(*parent).issued_at : issued_at;
+  const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work);
   for (const runtime::TaskPtr& predecessor : predecessors) {
-    if (predecessor) note->awaited.push_back(std::static_pointer_cast<Note>(predecessor->note));
+    if (!predecessor) continue;
+    note->awaited.push_back(std::static_pointer_cast<Note>(predecessor->note));
+    if (launch != nullptr && std::ranges::count(launch->overlapped, predecessor.get()) != 0)
+      note->overlapped.push_back(note->awaited.back().get());
   }
+  if (parent == nullptr && !inherited && !std::holds_alternative<runtime::Marker>(task.work))
+    unclaimed_[std::this_thread::get_id()] = note->serial;
   unfinished_.emplace(note->serial, note);
 }
 
+void Timeline::leave_unchecked(const runtime::Task& task) { note_of(task).is_checked = false; }
+
+bool Timeline::is_checked(const runtime::Task& task) { return note_of(task).is_checked; }
+
 void Timeline::resolve(Note& note) {
+  const std::vector<const Note*> overlapped = std::exchange(note.overlapped, {});
+  if (!overlapped.empty()) note.before_grid_wait = note.knowledge;
   for (const auto& awaited : std::exchange(note.awaited, {})) {
+    if (!overlapped.empty()) {
+      const bool is_primary = awaited->at_trigger && std::ranges::count(overlapped, awaited.get()) != 0;
+      note.before_grid_wait->join(is_primary ? *awaited->at_trigger : awaited->knowledge);
+    }
     note.knowledge.join(awaited->knowledge);
     if (!note.chain) note.chain = awaited->chain;
   }
@@ -53,6 +73,9 @@ void Timeline::finish(runtime::Task& task) {
   const std::scoped_lock lock(mutex_);
   Note& note = note_of(task);
   resolve(note);
+  if (note.before_grid_wait && note.activity && note.activity->sites->has().triggers_dependents && note.is_checked &&
+      !note.activity->triggers_after_grid_wait)
+    note.at_trigger = note.before_grid_wait;
   note.activity.reset();
   unfinished_.erase(note.serial);
   finished_.notify_all();
@@ -81,8 +104,16 @@ void Timeline::begin(runtime::Task& task, const std::shared_ptr<Activity>& activ
   note.chain = choose_chain(note);
   Chain& chain = chains_[*note.chain];
   activity->issued_at = note.issued_at;
-  activity->before = note.knowledge.clock;
-  activity->watermark = note.knowledge.watermark;
+  activity->is_checked = note.is_checked;
+  if (activity->is_kernel()) note.at_trigger = note.knowledge;
+  if (note.before_grid_wait) {
+    advance(*note.before_grid_wait);
+    activity->after_grid_wait = note.knowledge;
+  }
+  const Knowledge& at_start = note.before_grid_wait ? *note.before_grid_wait : note.knowledge;
+  activity->before = at_start.clock;
+  activity->watermark = at_start.watermark;
+  activity->first_record = record::from(next_access_id_);
   activity->chain = chain.agent;
   activity->tick = ++chain.tip;
   activity->first_agent = std::exchange(next_agent_, next_agent_ + blocks * Activity::agents_per_block);
@@ -144,7 +175,8 @@ void Timeline::advance(Knowledge& knowledge) const {
 void Timeline::forget_known_eras() {
   advance(host_);
   const Record watermark = unfinished_.empty() ? host_.watermark : unfinished_.begin()->second->first_watermark;
-  eras_.erase(eras_.begin(), era_at(std::min(watermark, host_.watermark)));
+  known_to_all_ = std::min(watermark, host_.watermark);
+  eras_.erase(eras_.begin(), era_at(known_to_all_));
 }
 
 void Timeline::host_saw(const runtime::Task& task) {
@@ -172,6 +204,12 @@ Knowledge Timeline::host() const {
 bool Timeline::is_idle() const {
   const std::scoped_lock lock(mutex_);
   return unfinished_.empty();
+}
+
+bool Timeline::claim_work_of_this_thread() {
+  const std::scoped_lock lock(mutex_);
+  const auto work = unclaimed_.extract(std::this_thread::get_id());
+  return work && !unfinished_.empty() && unfinished_.begin()->first <= work.mapped();
 }
 
 void Timeline::let_tasks_finish() {

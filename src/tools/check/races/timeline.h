@@ -4,21 +4,12 @@
 #include <condition_variable>
 #include <deque>
 #include <map>
+#include <thread>
 
 #include "check/races/activity.h"
 #include "runtime/streams/scheduler.h"
 
 namespace drywarp::check {
-
-struct Knowledge {
-  Clock clock;
-  Record watermark = record::from(1);  // it includes every lower record
-
-  void join(const Knowledge& other) {
-    clock.join(other.clock);
-    watermark = std::max(watermark, other.watermark);
-  }
-};
 
 // All the host's threads count as one. Members may be called from any thread, and take no lock but their own.
 class Timeline {
@@ -26,6 +17,9 @@ class Timeline {
   // A task that a kernel's thread submits starts from `inherited`, a step from its parent, any other from the host.
   void submit(runtime::Task& task, std::span<const runtime::TaskPtr> predecessors, const runtime::Task* parent,
               const std::optional<Knowledge>& inherited, const HostTrace& issued_at);
+  // For a launch that has just been submitted, and is to run without probes.
+  static void leave_unchecked(const runtime::Task& task);
+  static bool is_checked(const runtime::Task& task);
   void start(runtime::Task& task);
   void await(runtime::Task& task, const runtime::Task& step);
   void finish(runtime::Task& task);
@@ -49,8 +43,12 @@ class Timeline {
   void host_learns(const Activity& activity);
   bool host_knows(const runtime::Task& task) const;
   Knowledge host() const;
+  // Every lower record comes before all work, present and future.
+  Record known_to_all() const { return known_to_all_; }
 
   bool is_idle() const;
+  // Whether the calling thread has submitted work that is unfinished, since it last asked.
+  bool claim_work_of_this_thread();
   // Waits for the tasks that were submitted so far, unless they may be waiting for the host.
   void let_tasks_finish();
 
@@ -72,10 +70,12 @@ class Timeline {
   mutable std::mutex mutex_;
   std::condition_variable finished_;
   Knowledge host_;
+  std::atomic<Record> known_to_all_ = 0;
   std::deque<Era> eras_;
   std::vector<Chain> chains_;
   size_t next_chain_to_try_ = 0;
   std::map<uint64_t, std::shared_ptr<Note>> unfinished_;  // by serial
+  std::map<std::thread::id, uint64_t> unclaimed_;         // the serial of each thread's latest work
   uint64_t next_serial_ = 1;
   uint64_t stuck_serial_ = 0;  // no task up to this one is worth waiting for
   AccessId next_access_id_ = 1;

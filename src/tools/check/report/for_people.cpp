@@ -13,7 +13,7 @@
 namespace drywarp::check {
 namespace {
 
-enum class Style : uint8_t { plain, error, message, gutter, help };
+enum class Style : uint8_t { plain, error, message, gutter, help, context };
 
 // Takes printable text.
 using Markup = std::string (*)(Style style, const std::string& text);
@@ -21,12 +21,12 @@ using Markup = std::string (*)(Style style, const std::string& text);
 std::string unmarked(Style /*style*/, const std::string& text) { return text; }
 
 std::string with_escapes(Style style, const std::string& text) {
-  constexpr std::array codes{"", "1;31", "1", "1;34", "1;36"};
+  constexpr std::array codes{"", "1;31", "1", "1;34", "1;36", "2"};
   return style == Style::plain ? text : fmt::format("\x1b[{}m{}\x1b[0m", codes[size_t(style)], text);
 }
 
 std::string with_tags(Style style, const std::string& text) {
-  constexpr std::array classes{"", "error", "message", "gutter", "help"};
+  constexpr std::array classes{"", "error", "message", "gutter", "help", "context"};
   return style == Style::plain ? pages::escape(text)
                                : fmt::format(R"(<b class="{}">{}</b>)", classes[size_t(style)], pages::escape(text));
 }
@@ -61,6 +61,23 @@ class Writer {
     return std::exchange(text_, {});
   }
 
+  // One column for each side of a race.
+  std::string histories_of(const Finding& finding) {
+    for (const std::vector<Place>& history : finding.histories) {
+      text_ += "<pre>";
+      for (const Place& place : history) {
+        const Line& line = main_line(place);
+        const std::vector<std::string>& source = sources_.lines_of(place.ptx.empty() ? line.file : "");
+        if (!place.role.empty()) add_line(Style::error, place.role);
+        add(Style::gutter, position(line) + " | ");
+        add_line(place.role.empty() ? Style::context : Style::plain,
+                 line.line - 1 < source.size() ? std::string(trimmed(source[line.line - 1])) : place.ptx);
+      }
+      text_ += "</pre>";
+    }
+    return text_.empty() ? "" : "<div class=\"histories\">" + std::exchange(text_, {}) + "</div>\n";
+  }
+
  private:
   void add(Style style, const std::string& text) { text_ += markup_(style, printable(text)); }
   void add_line(Style style, const std::string& text) {
@@ -70,6 +87,11 @@ class Writer {
   void add_note(std::string_view label, const std::string& text) {
     add(Style::help, fmt::format("  {}: ", label));
     add_line(Style::plain, text);
+  }
+
+  void add_source(uint32_t number, const std::string& text, bool is_meant) {
+    add(Style::gutter, fmt::format("{:5} | ", number));
+    add_line(is_meant ? Style::plain : Style::context, text);
   }
 
   void add_witnesses(std::span<const Witness> witnesses) {
@@ -87,9 +109,12 @@ class Writer {
     add(Style::gutter, "  --> ");
     add_line(Style::plain, fmt::format("{}   {}", position(line), place.role));
     const std::vector<std::string>& source = sources_.lines_of(place.ptx.empty() && line.line != 0 ? line.file : "");
-    if (std::exchange(latest_line_, line) != line && (!place.ptx.empty() || line.line - 1 < source.size())) {
-      add(Style::gutter, fmt::format("{:5} | ", line.line));
-      add_line(Style::plain, place.ptx.empty() ? source[line.line - 1] : place.ptx);
+    if (std::exchange(latest_line_, line) != line) {
+      if (!place.ptx.empty()) add_source(line.line, place.ptx, true);
+      const uint32_t around = markup_ == with_tags ? 2 : 0;
+      for (uint32_t at = std::max(line.line, around + 1) - around;
+           at <= line.line + around && line.line <= source.size() && at <= source.size(); ++at)
+        add_source(at, source[at - 1], at == line.line);
     }
     if (index != 0 && !place.is_on_host) add_line(Style::plain, "        inside " + position(place.lines[0]));
     // A kernel's whole inline stack, but of the host's only the nearest callers; Python's calls nest deeper.
@@ -116,11 +141,12 @@ std::string summary_of(const Report& report) {
   for (const auto& [kind, count] : counts)
     kinds += fmt::format("{}{} {}", kinds.empty() ? " (" : ", ", count, name_of(kind));
   const size_t total = report.findings.size();
-  std::string text = "checked " + counted(double(report.launches), "launch");
+  std::string text =
+      report.unchecked_launches != 0 ? fmt::format("checked {} of ", with_commas(report.launches)) : "checked ";
+  text += counted(double(report.launches + report.unchecked_launches), "launch");
   if (report.library_calls != 0) text += " and " + counted(double(report.library_calls), "library call");
   text += total == 0 ? ": no findings" : ": " + counted(double(total), "finding") + kinds + ')';
   if (report.suppressed != 0) text += fmt::format(", {} suppressed", with_commas(report.suppressed));
-  if (report.in_other_kernels != 0) text += fmt::format(", {} in other kernels", with_commas(report.in_other_kernels));
   return text;
 }
 
@@ -130,6 +156,9 @@ pre { border-left: 3px solid var(--bad); font-size: 14px; overflow-wrap: anywher
 .error { color: var(--bad); }
 .gutter { color: var(--accent); }
 .help { color: var(--good); }
+.context { font-weight: normal; opacity: 0.65; }
+.histories { display: flex; gap: 1rem; }
+.histories pre { border-color: var(--accent); flex: 1; min-width: 0; }
 )";
 
 constexpr size_t most_shown = 100;
@@ -160,7 +189,9 @@ std::string as_html(const Report& report) {
   for (const std::string_view kind : kind_names) {
     std::string section;
     for (const Finding& finding : report.findings) {
-      if (name_of(finding.kind) == kind) section += fmt::format("<pre>{}</pre>\n", writer.write(finding));
+      if (name_of(finding.kind) != kind) continue;
+      section += fmt::format("<pre>{}</pre>\n", writer.write(finding));
+      section += writer.histories_of(finding);
     }
     if (!section.empty()) page += fmt::format("<h2 id=\"{0}\">{0}</h2>\n{1}", kind, section);
   }

@@ -73,6 +73,7 @@ std::string as_json(const Report& report) {
                   {"findings", findings},
                   {"suppressed", report.suppressed},
                   {"launches", report.launches},
+                  {"unchecked_launches", report.unchecked_launches},
                   {"library_calls", report.library_calls}});
 }
 

@@ -8,8 +8,8 @@ namespace drywarp::check {
 struct Report {
   std::vector<Finding> findings;  // whose places all have lines
   uint64_t suppressed = 0;
-  uint64_t in_other_kernels = 0;  // than those that the user chose
   uint64_t launches = 0;
+  uint64_t unchecked_launches = 0;  // that the user has not selected
   uint64_t library_calls = 0;
   int own_process = 0;  // of the program itself
 

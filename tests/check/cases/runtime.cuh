@@ -1,0 +1,157 @@
+// Results, buffers, objects and limits, where the host has a part.
+#pragma once
+
+#include <nvtx3/nvToolsExtMem.h>
+
+#include <cuda/atomic>
+
+#include "cases.cuh"
+
+__global__ void fill_every(float* out, unsigned step) {
+  out[size_t{threadIdx.x} * step] = 1;  // <- past_a_pools_piece selected_launches
+}
+
+inline void copy_results(unsigned count, unsigned threads, unsigned step) {
+  const Array<float> results(count, false);
+  if (threads != 0) fill_every<<<1, threads>>>(results, step);
+  float on_host[64];
+  // v scalar_result last_result every_other_result
+  cudaMemcpy(on_host, results, count * sizeof(float), cudaMemcpyDeviceToHost);
+}
+
+CASE(scalar_result, "uninitialized") { copy_results(1, 1 - bad, 1); }
+CASE(last_result, "uninitialized") { copy_results(64, 64 - bad, 1); }
+CASE(every_other_result, "uninitialized") { copy_results(64, 64 >> bad, 1 + bad); }
+
+struct Mixed {
+  double weight;
+  int count;
+};
+
+struct alignas(16) Point {
+  float x, y, z;
+};
+
+__global__ void fill_structs(Mixed* mixed, volatile Point* points) {
+  mixed->weight = 1;
+  mixed->count = 2;
+  points[threadIdx.x].x = 1;
+  points[threadIdx.x].y = 2;
+  points[threadIdx.x].z = 3;
+}
+
+CORRECT(padded_results) {
+  const Array<Mixed> mixed(1, false);
+  const Array<Point> points(4, false);
+  fill_structs<<<1, 4>>>(mixed, points);
+  Point on_host[4];
+  cudaMemcpy(on_host, points, sizeof on_host, cudaMemcpyDeviceToHost);
+  require(mixed.first().count == 2);
+}
+
+__global__ void add_one(int* totals) {
+  totals[threadIdx.x] += 1;  // <- fresh_managed fresh_pinned
+}
+
+inline void add_to_fresh(int* totals, bool is_cleared) {
+  for (int index = 0; index < 32 && is_cleared; ++index) totals[index] = 0;
+  add_one<<<1, 32>>>(totals);
+  cudaDeviceSynchronize();
+}
+
+MENDED_BY(fresh_managed, "uninitialized", "fill all of it") {
+  int* totals = nullptr;
+  cudaMallocManaged(&totals, 128);
+  add_to_fresh(totals, !bad);
+  cudaFree(totals);
+}
+
+MENDED_BY(fresh_pinned, "uninitialized", "fill all of it") {
+  int* totals = nullptr;
+  cudaMallocHost(&totals, 128);
+  add_to_fresh(totals, !bad);
+  cudaFreeHost(totals);
+}
+
+inline void upload(size_t allocated, size_t copied, bool is_freed) {
+  const Array<char> target(copied, false);
+  void* const volatile buffer = std::calloc(allocated, 1);
+  void* const volatile behind = std::malloc(copied);
+  if (is_freed) std::free(buffer);
+  // v short_host_buffer freed_host_buffer
+  cudaMemcpy(target, buffer, copied, cudaMemcpyHostToDevice);  // NOLINT(clang-analyzer-unix.Malloc)
+  if (!is_freed) std::free(buffer);
+  std::free(behind);
+}
+
+MENDED_BY(short_host_buffer, "out-of-bounds", "as many bytes") { upload(bad ? 1024 : 4096, 4096, false); }
+MENDED_BY(freed_host_buffer, "use-after-free", "only after the copy") { upload(50'000, 50'000, bad); }
+
+__global__ void sample(cudaTextureObject_t texture, int* out) {
+  out[threadIdx.x] = tex1Dfetch<int>(texture, int(threadIdx.x)) + 1;  // <- unwritten_texels
+}
+
+inline void sample_texels(bool are_written, bool waits) {
+  const Array texels(32, are_written), out(32);
+  cudaResourceDesc resource{cudaResourceTypeLinear};
+  resource.res.linear = {texels, cudaCreateChannelDesc<int>(), 32 * sizeof(int)};
+  const cudaTextureDesc sampler{};
+  cudaTextureObject_t texture = 0;
+  cudaCreateTextureObject(&texture, &resource, &sampler, nullptr);
+  sample<<<1, 32>>>(texture, out);
+  if (waits) cudaDeviceSynchronize();
+  cudaDestroyTextureObject(texture);  // <- texture_destroyed_early
+}
+
+MENDED_BY(texture_destroyed_early, "use-after-free", "Synchronize") { sample_texels(true, !bad); }
+CASE(unwritten_texels, "uninitialized") { sample_texels(!bad, true); }
+
+CASE(past_a_pools_piece, "out-of-bounds") {
+  const Array<float> slab(1024);
+  const nvtxMemVirtualRangeDesc_t whole{4096, slab}, piece{bad ? 124U : 128U, slab};
+  nvtxMemHeapDesc_t heap{NVTX_EXT_COMPATID_MEM,         sizeof heap,  0,     NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
+                         NVTX_MEM_TYPE_VIRTUAL_ADDRESS, sizeof whole, &whole};
+  const nvtxMemRegionsRegisterBatch_t batch{
+      NVTX_EXT_COMPATID_MEM, sizeof batch, NVTX_MEM_TYPE_VIRTUAL_ADDRESS, nvtxMemHeapRegister(nullptr, &heap), 1,
+      sizeof piece,          &piece};
+  nvtxMemRegionsRegister(nullptr, &batch);  // <- past_a_pools_piece
+  fill_every<<<1, 32>>>(slab, 1);
+  nvtxMemHeapUnregister(nullptr, batch.heap);
+}
+
+__global__ void lower_bytes(signed char* bytes) {
+  cuda::atomic_ref<signed char, cuda::thread_scope_device>(bytes[threadIdx.x % 5]).fetch_min(-1);
+}
+
+CORRECT(atomic_on_a_last_byte) { lower_bytes<<<1, 32>>>(Array<signed char>(5)); }
+
+__global__ void greet(int width) {
+  printf("%*d\n", width, 1);  // <- lost_output output_past_the_buffer
+}
+
+MENDED_BY(lost_output, "sync", "cudaDeviceSynchronize") {
+  greet<<<1, 1>>>(1);
+  if (!bad) cudaDeviceSynchronize();
+}
+
+MENDED_BY(output_past_the_buffer, "limit", "cudaLimitPrintfFifoSize") {
+  cudaDeviceSetLimit(cudaLimitPrintfFifoSize, bad ? 1 << 19 : 1 << 23);
+  greet<<<8, 1024>>>(200);
+  cudaDeviceSynchronize();
+}
+
+__global__ void normalize(float* values, bool tests) {
+  const float scale = 1 / values[0];  // <- first_infinity
+  values[1] = tests && isinf(scale) ? 0 : 2 * scale + 1;
+}
+
+FULL_CASE(first_infinity, "nan", "--nan", "testing a divisor") { normalize<<<1, 1>>>(Array<float>(2), !bad); }
+
+// The second launch reads what only the first writes, and the third overruns.
+FULL_CASE(selected_launches, "out-of-bounds", "--launch-skip 1 --launch-count 2", "test the index") {
+  const Array<float> values(32, false);
+  fill_every<<<1, 33>>>(values, 1);
+  normalize<<<1, 1>>>(values, false);
+  fill_every<<<1, 32 + bad>>>(values, 1);
+  fill_every<<<1, 33>>>(values, 1);
+}
