@@ -109,13 +109,19 @@ class Writer {
     const std::string choice = one_in(10) ? condition() : "";
     const std::string result = target(words_);
     if (!choice.empty()) return emit("selp.b32 {}, {}, {}, {};", result, a, b, choice);
-    switch (below(9)) {
+    switch (below(11)) {
+      case 9:
+        return emit("{} {} {}, {}, {}, {};", guard,
+                    one_of({"dp4a.s32.u32", "dp2a.hi.u32.s32", "prmt.b32", "sad.s32", "bfe.s32"}), result, a, b, c);
+      case 10:
+        if (one_in(2)) return emit("lop3.b32 {}, {}, {}, {}, {};", result, a, b, c, below(256));
+        return emit("{0}.cc.u32 {1}, {2}, {3};  {0}c.u32 {1}, {1}, {4};", one_of({"add", "sub"}), result, a, b, c);
       case 0: return emit("{} mad.lo.s32 {}, {}, {}, {};", guard, result, a, b, c);
       case 1:
-        return emit(
-            "{} {} {}, {};", guard,
-            one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8", "bfind.s32", "bfind.shiftamt.u32"}),
-            result, a);
+        return emit("{} {} {}, {};", guard,
+                    one_of({"not.b32", "neg.s32", "mov.b32", "popc.b32", "cvt.s32.s8", "cvt.sat.u8.s32", "bfind.s32",
+                            "bfind.shiftamt.u32"}),
+                    result, a);
       case 2: return emit("{} cvt.u32.u64 {}, {};", guard, result, wide);
       case 3:
         return emit("{} {} {}, {}, {};", guard, one_of({"shl.b32", "shr.u32", "shr.s32"}), result, a,

@@ -170,7 +170,9 @@ class Access {
       guess.parts.push_back(ir_.CreateExtractElement(counting, lane));
     test_conditions();
     llvm::BasicBlock* otherwise = ir_.add_block("unlikely");
-    ir_.continue_if(ir_.CreateIsNull(ir_.CreateOrReduce(ir_.CreateXor(counting, registers_.broadcast(guess)))),
+    llvm::Value* guessed = registers_.broadcast(guess);
+    ir_.continue_if(ir_.CreateIsNull(ir_.host().avx512 ? ir_.mask_of(ir_.CreateICmpNE(counting, guessed))
+                                                       : ir_.CreateOrReduce(ir_.CreateXor(counting, guessed))),
                     otherwise);
     if (has_index) {
       guess.shape.extension = {int64_t(indexed->scale), indexed->is_signed};

@@ -173,8 +173,15 @@ class FloatingLowering {
       return ir_.CreateSelect(ir_.CreateFCmpOGT(value, like(value, 0)), at_most_one, like(value, 0));
     }
     llvm::Value* integral = round_to_integral(value);
-    if (integral == nullptr || (to != Type::f32 && (!is_integer(to) || size_of(to) < 4))) return nullptr;
-    if (to != Type::f32) return to_integer(instruction_.has(Modifier::rzi) ? value : integral, to, from);
+    if (integral == nullptr || (!is_real(to) && !is_integer(to))) return nullptr;
+    if (is_integer(to)) {
+      llvm::Value* integer = to_integer(instruction_.has(Modifier::rzi) ? value : integral, to, from);
+      return size_of(to) >= 4 ? integer : ir_.CreateIntCast(integer, type_for(Type::u32), is_signed(to));
+    }
+    if (to == Type::f64) {
+      doubt(may_be_nan(value));
+      return integral;
+    }
     return ir_.CreateSelect(is_nan(value),
                             WarpBuilder::number(sources_[0]->getType(), isa::to_stored(isa::canonical_nan)),
                             bits_of(integral));
@@ -193,7 +200,9 @@ class FloatingLowering {
     const unsigned bits = info(to).bits;
     const uint64_t top = uint64_t{1} << (bits - 1);
     const double limit = std::ldexp(1.0, int(is_signed(to) ? bits - 1 : bits));
-    llvm::Value* result = is_signed(to) ? ir_.CreateFPToSI(value, type) : ir_.CreateFPToUI(value, type);
+    llvm::Value* result = bits < 32       ? ir_.CreateTrunc(ir_.CreateFPToSI(value, type_for(Type::s32)), type)
+                          : is_signed(to) ? ir_.CreateFPToSI(value, type)
+                                          : ir_.CreateFPToUI(value, type);
     result = ir_.CreateSelect(ir_.CreateFCmpOLT(value, like(value, is_signed(to) ? -limit : 0)),
                               WarpBuilder::number(type, is_signed(to) ? top : 0), result);
     result = ir_.CreateSelect(ir_.CreateFCmpOGE(value, like(value, limit)),

@@ -1,4 +1,4 @@
-// f16, bf16 and the floats of eight bits, by way of single precision.
+// f16, bf16, tf32 and the floats of eight bits, by way of single precision.
 #include "isa/arithmetic/small_float.h"
 #include "jit/llvm/arithmetic.h"
 
@@ -44,6 +44,14 @@ class HalfLowering {
       return from == Type::bf16 ? bits_of(value)
                                 : unless_nan(value, bits_of(value), isa::to_stored(isa::canonical_nan));
     }
+    if (is_integer(to) && is_at_hand(from) && !instruction_.has(Modifier::ftz))
+      return in_single(Opcode::cvt, {to, Type::f32}, {bits_of(widen(sources_[0], from))});
+    if (to == Type::tf32 && has_modifiers(instruction_, {Modifier::rna})) {
+      constexpr uint32_t unit = 1U << isa::tf32_unused_bits;
+      llvm::Value* is_finite = ir_.CreateICmpULT(ir_.CreateShl(sources_[0], 1), word(0xff000000));
+      return ir_.CreateAnd(ir_.CreateSelect(is_finite, ir_.CreateAdd(sources_[0], word(unit / 2)), sources_[0]),
+                           word(-unit));
+    }
     if (is_fp8_pair(to) && has_modifiers(instruction_, {Modifier::rn, Modifier::satfinite})) {
       if (from != Type::f32 && !is_at_hand(from)) return nullptr;
       llvm::Value* upper = from == Type::f32 ? real(sources_[0]) : widen(ir_.CreateLShr(sources_[0], 16), from);
@@ -53,6 +61,11 @@ class HalfLowering {
     if (!is_at_hand(to) || !has_modifiers(instruction_, {Modifier::rn})) return nullptr;
     if (to == Type::f16x2 && is_fp8_pair(from))
       return pair(byte_as_half(ir_.CreateLShr(sources_[0], 8)), byte_as_half(sources_[0]));
+    if (is_integer(from)) {
+      llvm::Value* single = real(in_single(Opcode::cvt, {Type::f32, from}, sources_));
+      if (is_bf16(to)) doubt(ir_.CreateFCmpOGT(magnitude(single), number(0x1p24F)));
+      return round(single);
+    }
     if (from != Type::f32) return nullptr;
     llvm::Value* first = narrow(real(sources_[0]));
     return isa::is_packed(to) ? pair(first, narrow(real(sources_[1]))) : first;
@@ -132,15 +145,22 @@ class HalfLowering {
     if (opcode == Opcode::fma)
       return narrow(add_to_odd(exact_product(real(singles[0]), real(singles[1])), real(singles[2])));
 
-    ptx::Instruction single = instruction_.companion(compares ? Opcode::setp : opcode, {Type::f32},
-                                                     instruction_.results, instruction_.sources);
-    single.modifiers = instruction_.modifiers;
-    const std::optional<Computed> computed = compute_floating(ir_, single, singles);
-    if (!computed) return nullptr;
-    llvm::Value* value = computed->results[0];
+    llvm::Value* value = in_single(compares ? Opcode::setp : opcode, {Type::f32}, singles);
+    if (value == nullptr) return nullptr;
     if (opcode != Opcode::set) return compares ? value : narrow(real(value));
     return ir_.CreateSelect(value, word(isa::small_float_of(instruction_.type())->encode_nearest(1)), word(0));
   }
+
+  // With the instruction's modifiers. Null where that is not inlined either.
+  llvm::Value* in_single(Opcode opcode, std::vector<Type> types, const Values& sources) {
+    ptx::Instruction single =
+        instruction_.companion(opcode, std::move(types), instruction_.results, instruction_.sources);
+    single.modifiers = instruction_.modifiers;
+    const std::optional<Computed> computed = compute_floating(ir_, single, sources);
+    return computed && computed->doubtful == nullptr ? computed->results[0] : nullptr;
+  }
+
+  void doubt(llvm::Value* flags) { doubtful_ = doubtful_ == nullptr ? flags : ir_.CreateOr(doubtful_, flags); }
 
   // A float has the precision for every product, and the range for those of f16.
   llvm::Value* exact_product(llvm::Value* a, llvm::Value* b) {
@@ -148,8 +168,7 @@ class HalfLowering {
     if (is_f16(instruction_.type())) return product;
     llvm::Value* is_tiny = ir_.CreateAnd({ir_.CreateFCmpOLT(magnitude(product), number(0x1p-126F)),
                                           ir_.CreateFCmpONE(a, number(0)), ir_.CreateFCmpONE(b, number(0))});
-    llvm::Value* is_inexact = ir_.CreateOr(is_tiny, ir_.CreateFCmpOGT(magnitude(product), number(0x1p126F)));
-    doubtful_ = doubtful_ == nullptr ? is_inexact : ir_.CreateOr(doubtful_, is_inexact);
+    doubt(ir_.CreateOr(is_tiny, ir_.CreateFCmpOGT(magnitude(product), number(0x1p126F))));
     return product;
   }
 

@@ -20,7 +20,10 @@ class IntegerLowering {
         is_signed_(is_signed(instruction.type())) {}
 
   Values results() {
-    if (instruction_.opcode == Opcode::mov) return move();
+    const Opcode opcode = instruction_.opcode;
+    if (opcode == Opcode::mov) return move();
+    if (instruction_.has(Modifier::cc) || opcode == Opcode::addc || opcode == Opcode::subc || opcode == Opcode::madc)
+      return sum_with_carry();
     llvm::Value* result = instruction_.results.size() == 1 ? single_result() : nullptr;
     if (result == nullptr) return {};
     const unsigned bits = result->getType()->getScalarSizeInBits();
@@ -64,7 +67,12 @@ class IntegerLowering {
     if (!std::ranges::all_of(instruction_.types, [](Type type) { return is_integer(type) || type == Type::pred; }))
       return nullptr;
     if (opcode == Opcode::setp) return comparison();
-    if (opcode == Opcode::mul || opcode == Opcode::mad) return product();
+    if (opcode == Opcode::mul || opcode == Opcode::mad || opcode == Opcode::mul24 || opcode == Opcode::mad24) {
+      llvm::Value* result = instruction_.modifiers.size() == 1 ? product() : nullptr;
+      if (result == nullptr || sources_.size() == 2) return result;
+      return ir_.CreateAdd(result, resize(sources_[2], result->getType()->getScalarSizeInBits()));
+    }
+    if (opcode == Opcode::cvt && has_modifiers(instruction_, {Modifier::sat})) return saturated();
     if (opcode == Opcode::dp4a || opcode == Opcode::dp2a) return dot_product();
     if (opcode == Opcode::shf) return funnel_shift();
     if (opcode == Opcode::bfind) return highest_bit();
@@ -85,13 +93,21 @@ class IntegerLowering {
       case Opcode::xor_: return ir_.CreateXor(source(0), source(1));
       case Opcode::not_: return ir_.CreateNot(source(0));
       case Opcode::shl: return shift(llvm::Instruction::Shl, source(0), sources_[1]);
-      case Opcode::shr:
-        return shift(is_signed_ ? llvm::Instruction::AShr : llvm::Instruction::LShr, source(0), sources_[1]);
+      case Opcode::shr: return shift_right(source(0), sources_[1]);
       case Opcode::popc: return resize(ir_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, source(0)), 32);
       case Opcode::clz: return resize(intrinsic(llvm::Intrinsic::ctlz, source(0), ir_.getFalse()), 32);
       case Opcode::brev: return ir_.CreateUnaryIntrinsic(llvm::Intrinsic::bitreverse, source(0));
       case Opcode::bfe:
       case Opcode::bfi: return bit_field();
+      case Opcode::sad: {
+        llvm::Value* greater =
+            intrinsic(is_signed_ ? llvm::Intrinsic::smax : llvm::Intrinsic::umax, source(0), source(1));
+        llvm::Value* lesser =
+            intrinsic(is_signed_ ? llvm::Intrinsic::smin : llvm::Intrinsic::umin, source(0), source(1));
+        return ir_.CreateAdd(source(2), ir_.CreateSub(greater, lesser));
+      }
+      case Opcode::lop3:
+        return instruction_.sources[3].is_immediate() ? by_table(instruction_.sources[3].value, 0) : nullptr;
       case Opcode::prmt: return permutation();
       case Opcode::cvt:
         return resize(resize(sources_[0], info(instruction_.types[1]).bits), bits_, is_signed(instruction_.types[1]));
@@ -130,15 +146,51 @@ class IntegerLowering {
   bool is_vector() const { return sources_[0]->getType()->isVectorTy(); }
 
   llvm::Value* product() {
-    llvm::Value* result = nullptr;
-    if (has_modifiers(instruction_, {Modifier::lo})) result = ir_.CreateMul(source(0), source(1));
-    if (has_modifiers(instruction_, {Modifier::wide})) result = ir_.CreateMul(wide(0), wide(1));
-    if (has_modifiers(instruction_, {Modifier::hi})) {
-      result = bits_ == 64 && is_vector() ? upper_product_by_words()
-                                          : resize(ir_.CreateLShr(ir_.CreateMul(wide(0), wide(1)), bits_), bits_);
+    if (instruction_.opcode == Opcode::mul24 || instruction_.opcode == Opcode::mad24) {
+      const auto factor = [&](size_t index) {
+        return shift_right(ir_.CreateShl(source(index), 8), like(source(index), 8));
+      };
+      return instruction_.has(Modifier::lo) ? ir_.CreateMul(factor(0), factor(1)) : nullptr;
     }
-    if (result == nullptr || instruction_.opcode == Opcode::mul) return result;
-    return ir_.CreateAdd(result, resize(sources_[2], result->getType()->getScalarSizeInBits()));
+    if (instruction_.has(Modifier::wide)) return ir_.CreateMul(wide(0), wide(1));
+    if (!instruction_.has(Modifier::hi)) return ir_.CreateMul(source(0), source(1));
+    return bits_ == 64 && is_vector() ? upper_product_by_words()
+                                      : resize(ir_.CreateLShr(ir_.CreateMul(wide(0), wide(1)), bits_), bits_);
+  }
+
+  // A subtraction adds the complement, as in isa/arithmetic/carry.cpp.
+  Values sum_with_carry() {
+    const Opcode opcode = instruction_.opcode;
+    const bool multiplies = opcode == Opcode::mad || opcode == Opcode::madc;
+    const bool subtracts = opcode == Opcode::sub || opcode == Opcode::subc;
+    llvm::Value* a = multiplies ? product() : source(0);
+    llvm::Value* b = source(multiplies ? 2 : 1);
+    llvm::Value* partial = ir_.CreateAdd(a, subtracts ? ir_.CreateNot(b) : b);
+    const bool reads_carry = sources_.back()->getType()->isIntOrIntVectorTy(1);
+    llvm::Value* total =
+        ir_.CreateAdd(partial, reads_carry ? resize(sources_.back(), bits_) : like(a, subtracts ? 1 : 0));
+    if (!instruction_.has(Modifier::cc)) return {total};
+    llvm::Value* overflows = ir_.CreateICmpULT(partial, a);
+    return {total, ir_.CreateOr(overflows, ir_.CreateICmpULT(total, partial))};
+  }
+
+  llvm::Value* saturated() {
+    const Type from = instruction_.types[1];
+    const unsigned from_bits = info(from).bits, size_bits = bits_ - (is_signed_ ? 1 : 0);
+    llvm::Value* value = resize(sources_[0], from_bits);
+    if (is_signed(from) && (!is_signed_ || bits_ < from_bits))
+      value = intrinsic(llvm::Intrinsic::smax, value, like(value, is_signed_ ? UINT64_MAX << size_bits : 0));
+    if (size_bits < from_bits - (is_signed(from) ? 1 : 0))
+      value = intrinsic(is_signed(from) ? llvm::Intrinsic::smin : llvm::Intrinsic::umin, value,
+                        like(value, ~(UINT64_MAX << size_bits)));
+    return resize(value, bits_, is_signed(from));
+  }
+
+  // The table's upper half is for where the source has ones. The host's compiler merges the steps again.
+  llvm::Value* by_table(uint64_t table, unsigned source) {
+    if (source == 3) return like(sources_[0], -(table & 1));
+    llvm::Value* ones = ir_.CreateAnd(by_table(table >> (4 >> source), source + 1), sources_[source]);
+    return ir_.CreateOr(ones, ir_.CreateAnd(by_table(table, source + 1), ir_.CreateNot(sources_[source])));
   }
 
   llvm::Value* dot_product() {
@@ -209,6 +261,10 @@ class IntegerLowering {
     return ir_.CreateSelect(fits, shifted, like(value, 0));
   }
 
+  llvm::Value* shift_right(llvm::Value* value, llvm::Value* amount) {
+    return shift(is_signed_ ? llvm::Instruction::AShr : llvm::Instruction::LShr, value, amount);
+  }
+
   llvm::Value* funnel_shift() {
     const bool left = instruction_.has(Modifier::l);
     llvm::Value* wrapped = ir_.CreateIntrinsic(left ? llvm::Intrinsic::fshl : llvm::Intrinsic::fshr,
@@ -219,11 +275,14 @@ class IntegerLowering {
 
   llvm::Value* bit_field() {
     const bool extracts = instruction_.opcode == Opcode::bfe;
-    if (is_signed_) return nullptr;
     const auto byte = [&](size_t index) {
       return bits_ == 32 ? ir_.CreateAnd(sources_[index], 0xff) : sources_[index];
     };
     llvm::Value* position = byte(extracts ? 1 : 2);
+    if (extracts && is_signed_) {
+      llvm::Value* unused = intrinsic(llvm::Intrinsic::usub_sat, like(position, bits_), byte(2));
+      return shift_right(shift(llvm::Instruction::Shl, shift_right(sources_[0], position), unused), unused);
+    }
     llvm::Value* ones =
         ir_.CreateNot(shift(llvm::Instruction::Shl, like(sources_[0], UINT64_MAX), byte(extracts ? 2 : 3)));
     if (extracts) return ir_.CreateAnd(shift(llvm::Instruction::LShr, sources_[0], position), ones);
@@ -233,13 +292,15 @@ class IntegerLowering {
   }
 
   llvm::Value* permutation() {
-    const ptx::Operand& selector = instruction_.sources[2];
-    if (!selector.is_immediate()) return nullptr;
     llvm::Value* result = like(sources_[0], 0);
     for (uint64_t place = 0; place < 4; ++place) {
-      const uint64_t choice = uint64_t(selector.value) >> (4 * place) & 15;
-      llvm::Value* on_top = ir_.CreateShl(sources_[choice / 4 % 2], 24 - 8 * (choice % 4));
-      llvm::Value* byte = ir_.CreateAnd(ir_.CreateAShr(on_top, choice >= 8 ? 31 : 24), 0xff);
+      llvm::Value* choice = ir_.CreateLShr(sources_[2], 4 * place);
+      const auto by_bit = [&](uint64_t bit, llvm::Value* set, llvm::Value* clear) {
+        return ir_.CreateSelect(ir_.CreateIsNotNull(ir_.CreateAnd(choice, bit)), set, clear);
+      };
+      llvm::Value* word = by_bit(4, sources_[1], sources_[0]);
+      llvm::Value* on_top = ir_.CreateShl(word, ir_.CreateShl(ir_.CreateAnd(ir_.CreateNot(choice), 3), 3));
+      llvm::Value* byte = ir_.CreateAnd(ir_.CreateAShr(on_top, by_bit(8, like(word, 31), like(word, 24))), 0xff);
       result = ir_.CreateOr(result, ir_.CreateShl(byte, 8 * place));
     }
     return result;

@@ -1,6 +1,7 @@
 #include "jit/llvm/transfers.h"
 
 #include <fmt/core.h>
+#include <llvm/IR/IntrinsicsX86.h>
 
 #include <set>
 
@@ -11,6 +12,7 @@ using isa::LaneShape;
 
 const llvm::Align any_alignment(1);
 constexpr unsigned quad = 4;  // words
+constexpr int64_t page_size = 4096;
 
 unsigned vector_size(const WarpBuilder& ir) { return ir.host().avx512 ? 64 : 32; }
 
@@ -74,7 +76,7 @@ Values Transfer::linear(const Values& rows, const LaneShape& shape) {
       size_ == 4 && count_ >= quad ? 14 * count_ : (ir_.host().avx512 && size_ >= 4 ? 32 : 48) * count_;
   const bool can_skip_gaps = !is_store() || ir_.host().avx512 || is_private_;
   if (layout.cost * isa::warp_size > budget * ir_.lane_count() || (layout.has_gaps && !can_skip_gaps))
-    return far_apart(rows, shape);
+    return far_apart(rows, layout);
 
   const bool rewrites = is_store() && !ir_.host().avx512;
   const auto unmasked = [&] {
@@ -102,7 +104,7 @@ Values Transfer::under_mask(const Values& rows, const Layout& layout) {
   const auto without_rewriting = [&] {
     // Some are very slow to load from a page that is not mapped, even with no lanes there.
     const bool can_mask = !layout.has_repeats && (ir_.host().avx512 || size_ >= 4) && (is_store() || !layout.has_gaps);
-    return can_mask ? through_windows(rows, layout, Masking::by_processor) : far_apart(rows, layout.shape);
+    return can_mask ? through_windows(rows, layout, Masking::by_processor) : far_apart(rows, layout);
   };
   if (!is_store() || !is_private_ || ir_.host().avx512 || layout.has_repeats) return without_rewriting();
   return choose(
@@ -201,7 +203,6 @@ Values Transfer::through_windows(const Values& rows, const Layout& layout, Maski
 }
 
 llvm::Value* Transfer::lie_within_used_pages(const Values& rows, const Layout& layout) {
-  constexpr int64_t page_size = 4096;
   const unsigned row_length = layout.shape.row_length();
   llvm::Value* holds = ir_.getTrue();
   for (unsigned row = 0; row * row_length < ir_.lane_count(); ++row) {
@@ -216,7 +217,8 @@ llvm::Value* Transfer::lie_within_used_pages(const Values& rows, const Layout& l
 }
 
 // Loads from known places are quicker than a gather, even with AVX-512.
-Values Transfer::far_apart(const Values& rows, const LaneShape& shape) {
+Values Transfer::far_apart(const Values& rows, const Layout& layout) {
+  const LaneShape& shape = layout.shape;
   const auto as_scattered = [&shape](Transfer& transfer, const Values& starts) {
     WarpBuilder& ir = transfer.ir_;
     llvm::Type* type = starts.size() == 1 || transfer.is_private_ ? ir.getInt32Ty() : ir.getInt64Ty();
@@ -235,9 +237,10 @@ Values Transfer::far_apart(const Values& rows, const LaneShape& shape) {
     const auto pointer_of = [&](unsigned lane) {
       return ir.offset(starts[shape.row_of(lane)], uint64_t(shape.distance(lane)));
     };
+    llvm::Value* needs_no_mask = ir.CreateICmpEQ(inside.lanes_, ir.possible_lanes());
+    if (!is_store()) needs_no_mask = ir.CreateOr(needs_no_mask, inside.lie_within_used_pages(starts, layout));
     return inside.choose(
-        ir.CreateICmpEQ(inside.lanes_, ir.possible_lanes()), [&] { return inside.lane_by_lane(pointer_of); },
-        [&] { return as_scattered(inside, starts); });
+        needs_no_mask, [&] { return inside.lane_by_lane(pointer_of); }, [&] { return as_scattered(inside, starts); });
   });
 }
 
@@ -265,32 +268,113 @@ bool Transfer::suits_processor() const {
 }
 
 Values Transfer::scattered(llvm::Value* base, llvm::Value* offsets) {
-  if (suits_processor()) return by_processor(base, offsets);
-  return call_helper(fmt::format("scattered.{}", offsets->getType()->getScalarSizeInBits()), {base, offsets},
-                     [](Transfer& inside, const Values& given) { return inside.through_list(given[0], given[1]); });
+  const std::string name = fmt::format("scattered.{}", offsets->getType()->getScalarSizeInBits());
+  return call_helper(name, {base, offsets}, [](Transfer& inside, const Values& given) {
+    WarpBuilder& ir = inside.ir_;
+    // The other ways take as long for one lane as for all.
+    llvm::Value* has_many = ir.CreateICmpUGT(ir.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, inside.lanes_),
+                                             ir.getInt32(ir.lane_count() / 8));
+    const auto all_at_once = [&] {
+      return inside.suits_processor() ? inside.by_processor(given[0], given[1])
+                                      : Transfer(inside).through_list(given[0], given[1]);
+    };
+    return inside.choose(has_many, all_at_once, [&] { return inside.in_loop(given[0], given[1]); });
+  });
+}
+
+Values Transfer::in_loop(llvm::Value* base, llvm::Value* offsets) {
+  llvm::Type* type = WarpBuilder::vector_of(field_);
+  const auto list_of = [&](llvm::Value* vector) {
+    llvm::Value* list = ir_.add_variable(vector->getType(), "list");
+    ir_.CreateStore(vector, list);
+    return list;
+  };
+  llvm::Value* places = list_of(offsets);
+  Values fields;
+  for (unsigned field = 0; field < count_; ++field)
+    fields.push_back(list_of(is_store() ? data_[field] : llvm::Constant::getNullValue(type)));
+  llvm::BasicBlock* before = ir_.GetInsertBlock();
+  llvm::BasicBlock* loop = ir_.add_block("next_lane");
+  ir_.CreateBr(loop);
+  ir_.SetInsertPoint(loop);
+  llvm::PHINode* left = ir_.CreatePHI(ir_.getInt32Ty(), 2);
+  llvm::Value* lane = ir_.first_lane(left);
+  llvm::Type* offset_type = offsets->getType()->getScalarType();
+  llvm::Value* pointer = ir_.offset(base, ir_.CreateLoad(offset_type, ir_.CreateGEP(offset_type, places, lane)));
+  for (unsigned field = 0; field < count_; ++field) {
+    llvm::Value* from = ir_.offset(pointer, uint64_t{field} * size_);
+    llvm::Value* to = ir_.CreateGEP(field_, fields[field], lane);
+    if (is_store()) std::swap(from, to);
+    ir_.CreateAlignedStore(ir_.CreateAlignedLoad(field_, from, any_alignment), to, any_alignment);
+  }
+  llvm::Value* rest = ir_.CreateAnd(left, ir_.CreateSub(left, ir_.getInt32(1)));
+  left->addIncoming(lanes_, before);
+  left->addIncoming(rest, loop);
+  ir_.leave_if(ir_.CreateIsNotNull(rest), loop, WarpBuilder::Odds::even);
+  for (llvm::Value*& field : fields) field = ir_.CreateLoad(type, field);
+  return is_store() ? Values{} : fields;
+}
+
+// Butterflies, clamped indices and small tables keep the lanes within four vectors, and permuting those is quicker.
+llvm::Value* Transfer::gather_words(llvm::Value* base, llvm::Value* offsets, llvm::Value* flags) {
+  constexpr unsigned width = 16, span = 4 * width * sizeof(uint32_t);
+  llvm::Type* type = WarpBuilder::vector_of(ir_.getInt32Ty());
+  const auto gather = [&]() -> Values {
+    return {ir_.CreateMaskedGather(type, ir_.offset(base, offsets), any_alignment, flags,
+                                   llvm::Constant::getNullValue(type))};
+  };
+  if (offsets->getType() != type) return gather()[0];
+  llvm::Value* least =
+      ir_.CreateIntMinReduce(ir_.CreateSelect(flags, offsets, WarpBuilder::number(type, INT32_MAX)), true);
+  llvm::Value* distances = ir_.CreateSub(offsets, ir_.CreateVectorSplat(isa::warp_size, least));
+  llvm::Value* start = ir_.offset(base, least);
+  llvm::Value* are_near = ir_.none_of(ir_.CreateIsNotNull(ir_.CreateAnd(distances, ~(span - 4))), lanes_);
+  llvm::Value* within_page = ir_.CreateAnd(ir_.CreatePtrToInt(start, ir_.getInt64Ty()), page_size - 1);
+  const auto permute = [&]() -> Values {
+    Values pieces;
+    for (unsigned first = 0; first < ir_.lane_count(); first += width) {
+      llvm::Value* indices = ir_.CreateLShr(ir_.slice(distances, first, width), 2);
+      const auto vector = [&](uint64_t index) {
+        return ir_.CreateAlignedLoad(indices->getType(), ir_.offset(start, index * span / 4), any_alignment);
+      };
+      const auto from_pair = [&](unsigned index) {
+        return ir_.CreateIntrinsic(llvm::Intrinsic::x86_avx512_vpermi2var_d_512, {},
+                                   {vector(index), indices, vector(index + 1)});
+      };
+      llvm::Value* lower = from_pair(0);
+      llvm::Value* upper = from_pair(2);
+      pieces.push_back(ir_.CreateSelect(ir_.CreateIsNull(ir_.CreateAnd(indices, uint64_t{2} * width)), lower, upper));
+    }
+    return {with_all_lanes(ir_, pieces)};
+  };
+  return choose(ir_.CreateAnd(are_near, ir_.CreateICmpULE(within_page, ir_.getInt64(page_size - span))), permute,
+                gather)[0];
 }
 
 Values Transfer::by_processor(llvm::Value* base, llvm::Value* offsets) {
   llvm::Value* flags = with_all_lanes(ir_, {ir_.slice(ir_.lanes_of(lanes_), 0, ir_.lane_count())});
-  const auto gather = [&](llvm::Type* element, llvm::Value* pointers) {
-    llvm::Type* type = WarpBuilder::vector_of(element);
-    return ir_.CreateMaskedGather(type, pointers, any_alignment, flags, llvm::Constant::getNullValue(type));
-  };
   if (size_ < 4) {  // from the aligned word around it
     llvm::Type* type = offsets->getType()->getScalarType();
     llvm::Value* skew = ir_.CreateAnd(ir_.CreatePtrToInt(base, ir_.getInt64Ty()), 3);
     offsets = ir_.CreateAdd(offsets, ir_.CreateVectorSplat(isa::warp_size, ir_.CreateTrunc(skew, type)));
-    llvm::Value* words = gather(
-        ir_.getInt32Ty(), ir_.offset(ir_.offset(base, ir_.CreateNeg(skew)),
-                                     ir_.CreateAnd(offsets, WarpBuilder::number(offsets->getType(), ~uint64_t{3}))));
+    llvm::Value* words =
+        gather_words(ir_.offset(base, ir_.CreateNeg(skew)),
+                     ir_.CreateAnd(offsets, WarpBuilder::number(offsets->getType(), ~uint64_t{3})), flags);
     llvm::Value* shift = ir_.CreateShl(ir_.CreateAnd(ir_.CreateTrunc(offsets, words->getType()), 3), 3);
     return {ir_.CreateTrunc(ir_.CreateLShr(words, shift), WarpBuilder::vector_of(field_))};
   }
   Values loaded;
   for (unsigned field = 0; field < count_; ++field) {
-    llvm::Value* pointers = ir_.offset(ir_.offset(base, uint64_t{field} * size_), offsets);
-    if (is_store()) ir_.CreateMaskedScatter(data_[field], pointers, any_alignment, flags);
-    if (!is_store()) loaded.push_back(gather(field_, pointers));
+    llvm::Value* start = ir_.offset(base, uint64_t{field} * size_);
+    llvm::Type* type = WarpBuilder::vector_of(field_);
+    if (is_store()) {
+      ir_.CreateMaskedScatter(data_[field], ir_.offset(start, offsets), any_alignment, flags);
+    } else if (size_ == 4) {
+      loaded.push_back(gather_words(start, offsets, flags));
+    } else {
+      loaded.push_back(ir_.CreateMaskedGather(type, ir_.offset(start, offsets), any_alignment, flags,
+                                              llvm::Constant::getNullValue(type)));
+    }
   }
   return loaded;
 }

@@ -53,10 +53,12 @@ class Transfer {
   Values through_windows(const Values& rows, const Layout& layout, Masking masking);
   Values under_mask(const Values& rows, const Layout& layout);
   llvm::Value* lie_within_used_pages(const Values& rows, const Layout& layout);
-  Values far_apart(const Values& rows, const isa::LaneShape& shape);
+  Values far_apart(const Values& rows, const Layout& layout);
   void store_in_one_place(const Values& rows, const isa::LaneShape& shape);
 
   bool suits_processor() const;
+  Values in_loop(llvm::Value* base, llvm::Value* offsets);
+  llvm::Value* gather_words(llvm::Value* base, llvm::Value* offsets, llvm::Value* flags);
   Values by_processor(llvm::Value* base, llvm::Value* offsets);
   Values through_list(llvm::Value* base, llvm::Value* offsets);
   Values lane_by_lane(llvm::function_ref<llvm::Value*(unsigned lane)> pointer_of);
