@@ -89,6 +89,12 @@ GPU algorithms. Compiling CUDA sources needs NVIDIA's toolkit, which is separate
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Our cuBLAS needs cuBLASLt by NVIDIA's soname, which dpkg-shlibdeps must not trace to NVIDIA's package.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/sonames")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/sonames")
+foreach(release 12 13)
+  file(CREATE_LINK ../lib/libdrywarp_cublasLt.${release}.so "${PROJECT_BINARY_DIR}/sonames/libcublasLt.so.${release}" SYMBOLIC)
+endforeach()
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)  # opened at run time, so dpkg-shlibdeps does not see it
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cuda-nvcc-13-0, gdb")

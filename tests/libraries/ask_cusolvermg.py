@@ -52,4 +52,4 @@ def solve(names, kind="R_64F", devices=1, uplo="LOWER", trans="N", n=N):
 for names in ("Getrf/Getrs", "Potrf/Potrs", "Potrf/Potri", "Syevd"):
     ask(names, solve, each(kind=["R_32F", "C_64F"], devices=[2], uplo=["UPPER"], trans=["T"], n=[-1]), names=names)
 
-main()
+main({r"Potrf\S* (uplo=UPPER|n=-1)": "refused by the routine, where a card's query refuses"})

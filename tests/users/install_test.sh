@@ -53,6 +53,7 @@ case_the_tarball() {
 case_the_deb() {
   expect 0 dpkg-deb --field "$build"/packages/drywarp_*.deb Depends
   has out libc6 libopenblas0
+  lacks out cublas
   dpkg-deb --extract "$build"/packages/drywarp_*.deb root
   try_installation root/usr
 }

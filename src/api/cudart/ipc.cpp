@@ -93,6 +93,7 @@ cudaError_t cudaMemPoolExportToShareableHandle(void* descriptor, cudaMemPool_t h
     const drywarp::FileDescriptor file = drywarp::shared_file(sizeof name);
     require(pwrite(file.get(), &name, sizeof name, 0) == sizeof name, cudaErrorOperatingSystem);
     *static_cast<int*>(descriptor) = dup(file.get());
+    pool->has_been_exported = true;
   });
 }
 
@@ -117,8 +118,8 @@ cudaError_t cudaMemPoolExportPointer(cudaMemPoolPtrExportData* data, void* point
     const std::optional<Allocation> allocation = Runtime::get().memory().find(address_of(pointer));
     const auto pool =
         allocation ? Runtime::get().device(int(allocation->device)).pools().holding(allocation->address) : nullptr;
-    if (!pool || pool->sharing != MemoryPool::Sharing::exportable)
-      fail(cudaErrorInvalidValue, {"the memory is not from a pool that can be exported", address_of(pointer)});
+    if (!pool || !pool->has_been_exported)
+      fail(cudaErrorInvalidValue, {"the memory is not from a pool that has been exported", address_of(pointer)});
     give_name(data, BlockName{export_memory(Runtime::get(), *allocation), pool->shared_id});
   });
 }

@@ -5,6 +5,7 @@
 // the parser follows each commit with the warpgroup's barrier.
 #include "isa/async/in_flight.h"
 #include "isa/families.h"
+#include "isa/host.h"
 #include "isa/matrix/product_form.h"
 #include "isa/matrix/shared_matrix.h"
 #include "isa/memory/address.h"

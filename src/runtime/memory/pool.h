@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -44,6 +45,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   enum class Sharing : uint8_t { none, exportable, imported };
   Sharing sharing = Sharing::none;
   uint64_t shared_id = 0;
+  std::atomic<bool> has_been_exported = false;
 
  private:
   struct UsedBlock {

@@ -58,6 +58,13 @@ class Block {
   int64_t leading() const { return std::max<int64_t>(rows_, 1); }
 
   void* gather() { return move(cudaMemcpyDeviceToHost), data(); }
+  // Fills the tiles above the diagonal with the conjugates of those below it.
+  void mirror_tiles() {
+    for (int64_t column = 0; column < columns_; ++column)
+      for (int64_t row = 0; (column_ + row) / layout_.tile < (column_ + column) / layout_.tile; ++row)
+        store(layout_.type, data(), column * rows_ + row, std::conj(load(layout_.type, data(), row * rows_ + column)));
+  }
+
   void scatter() { move(cudaMemcpyHostToDevice); }
 
  private:
@@ -90,7 +97,7 @@ Block pivots_of(Layout layout, int* const* parts, int column, int count) {
 }
 
 char lower_only(cublasFillMode_t uplo) {
-  require(uplo == CUBLAS_FILL_MODE_LOWER, CUSOLVER_STATUS_NOT_SUPPORTED, "`uplo` is not lower");
+  require_valid(uplo == CUBLAS_FILL_MODE_LOWER, "`uplo` is not lower");
   return 'L';
 }
 
@@ -112,14 +119,6 @@ Status solve(const char* function, cusolverMgHandle_t handle, int* info, const s
 
 Status workspace(const char* function, cusolverMgHandle_t handle, int64_t* size) {
   return call(function, [&] { handles[handle], on_host(size, "lwork") = 64; });
-}
-
-// For the routines that turn one triangle into another.
-int change_triangle(const char* routine, cublasFillMode_t uplo, int n, void** a, int row, int column,
-                    cudaLibMgMatrixDesc_t layout, Type type) {
-  Block matrix(layouts[layout], a, row, column, n, n, type);
-  const int info = lapack(type, routine, lower_only(uplo), n, matrix.gather(), matrix.leading());
-  return matrix.scatter(), info;
 }
 
 }  // namespace
@@ -195,7 +194,7 @@ cusolverStatus_t cusolverMgGetrs(cusolverMgHandle_t handle, cublasOperation_t tr
   return solve(__func__, handle, info, [&] {
     Block matrix(layouts[layout], a, row, column, n, n, type),
         sides(layouts[b_layout], b, b_row, b_column, n, count, type);
-    require(trans == CUBLAS_OP_N, CUSOLVER_STATUS_NOT_SUPPORTED, "`TRANS` is not CUBLAS_OP_N");
+    require_valid(trans == CUBLAS_OP_N, "`TRANS` is not CUBLAS_OP_N");
     std::vector<int> rows(n);
     std::iota(rows.begin(), rows.end(), 1);
     if (pivots != nullptr)
@@ -211,15 +210,22 @@ cusolverStatus_t cusolverMgGetrs(cusolverMgHandle_t handle, cublasOperation_t tr
 cusolverStatus_t cusolverMgPotrf(cusolverMgHandle_t handle, cublasFillMode_t uplo, int n, void* a[], int row,
                                  int column, cudaLibMgMatrixDesc_t layout, Type type, void* /*work*/[],
                                  int64_t /*size*/, int* info) {
-  return solve(__func__, handle, info,
-               [&] { return change_triangle("?potrf", uplo, n, a, row, column, layout, type); });
+  return solve(__func__, handle, info, [&] {
+    Block matrix(layouts[layout], a, row, column, n, n, type);
+    const int result = lapack(type, "?potrf", lower_only(uplo), n, matrix.gather(), matrix.leading());
+    return matrix.scatter(), result;
+  });
 }
 
 cusolverStatus_t cusolverMgPotri(cusolverMgHandle_t handle, cublasFillMode_t uplo, int n, void* a[], int row,
                                  int column, cudaLibMgMatrixDesc_t layout, Type type, void* /*work*/[],
                                  int64_t /*size*/, int* info) {
-  return solve(__func__, handle, info,
-               [&] { return change_triangle("?potri", uplo, n, a, row, column, layout, type); });
+  return solve(__func__, handle, info, [&] {
+    Block matrix(layouts[layout], a, row, column, n, n, type);
+    const int result = lapack(type, "?potri", lower_only(uplo), n, matrix.gather(), matrix.leading());
+    matrix.mirror_tiles();
+    return matrix.scatter(), result;
+  });
 }
 
 cusolverStatus_t cusolverMgPotrs(cusolverMgHandle_t handle, cublasFillMode_t uplo, int n, int count, void* a[], int row,
