@@ -25,14 +25,18 @@ def table(parts):
 def solve(names, kind="R_64F", devices=1, uplo="LOWER", trans="N", n=N):
     handle, grid = grid_of(devices)
 
-    def deal(matrix, **options):
+    def split(matrix):
         owners = np.arange(matrix.shape[1]) // TILE % devices
-        parts = [np.resize(np.append(matrix[:, owners == index].T, np.zeros(99)), 6 * N) for index in range(devices)]
-        layout = mg.CreateMatrixDesc(..., *matrix.shape, N, TILE, kind, grid)
-        return table([Array(part, kind, **options) for part in parts]), 1, 1, layout
+        return [np.resize(np.append(matrix[:, owners == index].T, np.zeros(99)), 6 * N) for index in range(devices)]
+
+    def deal(matrix, compared=1):
+        masks = split(np.ones(matrix.shape) * compared)
+        seen = [functools.partial(np.multiply, mask) if mask.any() else None for mask in masks]
+        parts = [Array(part, kind, seen=view) for part, view in zip(split(matrix), seen, strict=True)]
+        return table(parts), 1, 1, mg.CreateMatrixDesc(..., *matrix.shape, N, TILE, kind, grid)
 
     square = typed_numbers((N, N), kind)
-    a = deal(square @ square.conj().T + np.eye(N), **({"seen": None} if names == "Syevd" else {}))
+    a = deal(square @ square.conj().T + np.eye(N), {"Syevd": 0, "Potrf/Potri": np.tri(N)}.get(names, 1))
     b = deal(typed_numbers((N, 1), kind, 1))
     pivots = address_of(table([blank(6, "R_32I") for _ in range(devices)]), "pivots")
     real = "R" + kind[1:]
