@@ -22,6 +22,11 @@ def test_arrays():
         assert_allclose(compute(cupy, cupy.asarray(x)).get(), compute(numpy, x), rtol=1e-4, atol=1e-5)
 
 
+def test_random_numbers():
+    for values in cupy.random.RandomState(1).rand(4000), cupy.random.default_rng(1).random(4000):
+        assert_allclose([values.mean().get(), values.var().get()], [1 / 2, 1 / 12], atol=0.02)
+
+
 def test_raw_kernel():
     x = cupy.arange(8, dtype=cupy.float32)
     cupy.RawKernel(SCALE, "scale")((1,), (8,), (x,))

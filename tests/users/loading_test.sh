@@ -199,6 +199,14 @@ case_nvidias_other_libraries_load_and_fail_when_called() {
   done
 }
 
+case_a_search_among_versions_ends_at_the_replacement() {
+  expect 0 drywarp run python3 -c 'import ctypes
+for version in 12, 11, 10:
+    try: print(ctypes.CDLL(f"libcurand.so.{version}").curandGetVersion(ctypes.byref(ctypes.c_int())), version)
+    except OSError: pass'
+  is "$(cat out)" '0 10'
+}
+
 case_they_can_be_asked_for_any_function() {
   expect 125 drywarp run python3 -c 'import ctypes
 library = ctypes.CDLL("/no/such/folder/libnvjpeg.so.13")

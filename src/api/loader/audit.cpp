@@ -14,6 +14,7 @@
 
 #include <dlfcn.h>
 #include <unistd.h>
+#include <algorithm>
 
 namespace drywarp::loader {
 namespace {
@@ -43,6 +44,11 @@ std::string as_sought_by(const link_map& seeker, const char* name) {
   return name;
 }
 
+bool is_needed_by(const link_map& seeker, std::string_view library) {
+  const std::unique_ptr<MappedObject> object = MappedObject::open(seeker);
+  return !object || std::ranges::count(object->elf().needed_libraries(), library) != 0;
+}
+
 class Auditor {
  public:
   // Never destroyed: a destructor of the program may still call dlopen.
@@ -69,7 +75,11 @@ class Auditor {
       wrapped_[*path] = is_path ? std::filesystem::absolute(asked).native() : as_sought_by(seeker, name);
       return keep(*path);
     }
-    if (has_stand_in(asked, prefix_)) return keep(beside_auditor(stand_in_name));
+    if (has_stand_in(asked, prefix_)) {
+      // A program that tries one version after another must go on to one that works.
+      if (is_other_version(asked, prefix_) && !is_needed_by(seeker, asked)) return nullptr;
+      return keep(beside_auditor(stand_in_name));
+    }
     if (!is_unsupported_runtime(asked, prefix_)) return name;
     const std::string reason = std::string(asked) + ", and drywarp has only versions 12 and 13 of the CUDA runtime";
     if (is_starting_) refuse_to_run("", "it needs " + reason);

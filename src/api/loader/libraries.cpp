@@ -103,6 +103,10 @@ bool has_stand_in(std::string_view library, const std::string& prefix) {
   return found != nullptr && found->role != compiler && found->stems != "cudart" && !find_replacement(library, prefix);
 }
 
+bool is_other_version(std::string_view library, const std::string& prefix) {
+  return library.find('/') == library.npos && find_replacement(library.substr(0, library.find(".so.") + 3), prefix);
+}
+
 bool is_unsupported_runtime(std::string_view library, const std::string& prefix) {
   return FileName(library).stem == "cudart" && !is_replaced(library) && !find_replacement(library, prefix);
 }

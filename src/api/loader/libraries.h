@@ -52,6 +52,9 @@ std::optional<std::string> find_replacement(std::string_view library, const std:
 // Whether the stand-in takes its place, which loads and has next to no functions.
 bool has_stand_in(std::string_view library, const std::string& prefix);
 
+// For one that has a stand-in: whether it is the soname of a library of which other versions are replaced.
+bool is_other_version(std::string_view library, const std::string& prefix);
+
 // Whether it is a version of the CUDA runtime that no program can have under drywarp.
 bool is_unsupported_runtime(std::string_view library, const std::string& prefix);
 
