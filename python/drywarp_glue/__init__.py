@@ -38,6 +38,7 @@ _AFTER = {
     "torch._dynamo": "pytorch.after_dynamo",
     "torch._inductor.cudagraph_trees": "frameworks.after_cudagraph_trees",
     "torch._inductor.runtime.benchmarking": "tuning.after_inductor",
+    "torch.distributed.distributed_c10d": "frameworks.after_process_groups",
     "torch.utils.cpp_extension": "frameworks.after_cpp_extension",
     "torchvision": "pytorch.after_torchvision",
     "triton.backends.nvidia.driver": "tuning.after_triton_driver",

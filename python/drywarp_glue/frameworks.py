@@ -18,13 +18,41 @@ def _add_to_list(variable: str, item: str) -> None:
     os.environ[variable] = ",".join(dict.fromkeys([*items, item]))
 
 
+_RANK_VARIABLES = "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"
+_ASYNC_ALLOCATOR = "backend:cudaMallocAsync"
+_CHOSEN_BY_CHECK = "DRYWARP_CHOSE_TORCH_ALLOCATOR"
+
+
+def _may_be_a_rank() -> bool:
+    if any(name in os.environ for name in _RANK_VARIABLES):
+        return True
+    with open("/proc/self/cmdline", "rb") as words:
+        return b"\0--multiprocessing-fork" in words.read()
+
+
 # A framework's pool hides from `check` where a tensor ends, and that a new one has no values. CUDA's own does not.
+# But PyTorch's process group for NCCL needs the pool.
 def before_torch(_torch: ModuleType) -> None:
     variable = "PYTORCH_ALLOC_CONF" if "PYTORCH_ALLOC_CONF" in os.environ else "PYTORCH_CUDA_ALLOC_CONF"
-    if IS_CHECKED and "backend" not in os.environ.get(variable, ""):
-        _add_to_list(variable, "backend:cudaMallocAsync")
-        # The newer process group for NCCL needs PyTorch's pool.
-        os.environ.setdefault("TORCH_DIST_USE_NCCL2", "0")
+    items = [each for each in os.environ.get(variable, "").split(",") if each]
+    if os.environ.pop(_CHOSEN_BY_CHECK, None):
+        items = [each for each in items if each != _ASYNC_ALLOCATOR]
+        os.environ[variable] = ",".join(items)
+    if IS_CHECKED and not any("backend" in each for each in items) and not _may_be_a_rank():
+        os.environ.update({variable: ",".join([*items, _ASYNC_ALLOCATOR]), _CHOSEN_BY_CHECK: "1"})
+
+
+def after_process_groups(groups: Any) -> None:
+    if _CHOSEN_BY_CHECK not in os.environ or not hasattr(groups, "_create_nccl2_process_group"):
+        return
+
+    def refuse(*_args: Any) -> None:
+        raise RuntimeError(
+            "under `drywarp check`, NCCL needs ranks that torchrun, mpirun or multiprocessing's spawn has started, "
+            "or else PYTORCH_CUDA_ALLOC_CONF=backend:native"
+        )
+
+    groups._create_nccl2_process_group = refuse
 
 
 def after_cudagraph_trees(trees: Any) -> None:

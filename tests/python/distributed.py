@@ -40,6 +40,19 @@ def training():
     distributed.destroy_process_group()
 
 
+def as_rank(rank, store):
+    torch.cuda.set_device(rank)
+    distributed.init_process_group("nccl", init_method=f"file://{store}", rank=rank, world_size=2)
+    total = torch.tensor(rank + 1.0, device="cuda")
+    distributed.all_reduce(total)
+    os.write(1, b"%d\n" % total.item())
+    distributed.destroy_process_group()
+
+
+def spawning():
+    multiprocessing.spawn(as_rank, args=(sys.argv[2],), nprocs=2)
+
+
 def double(queue):
     queue.get().mul_(2)
     torch.cuda.synchronize()

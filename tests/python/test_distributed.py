@@ -28,6 +28,10 @@ def test_ddp_and_fsdp_train_as_one_process_does(command, ranks):
     assert output.count("agrees") == 3 * ranks
 
 
+def test_spawned_ranks_are_checked(tmp_path):
+    assert output_of("check", "--gpus", 2, sys.executable, PROGRAMS, "spawning", tmp_path / "store") == "3\n3\n"
+
+
 def test_a_child_changes_a_shared_tensor():
     output = output_of("check", sys.executable, PROGRAMS, "sharing", PYTORCH_CUDA_ALLOC_CONF="backend:native")
     assert output == "[0.0, 2.0, 4.0, 6.0, 8.0]\n"
