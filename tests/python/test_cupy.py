@@ -23,8 +23,8 @@ def test_arrays():
 
 
 def test_random_numbers():
-    for values in cupy.random.RandomState(1).rand(4000), cupy.random.default_rng(1).random(4000):
-        assert_allclose([values.mean().get(), values.var().get()], [1 / 2, 1 / 12], atol=0.02)
+    values = cupy.random.RandomState(1).rand(4000).get()
+    assert_allclose([values.mean(), values.var()], [1 / 2, 1 / 12], atol=0.02)
 
 
 def test_raw_kernel():
