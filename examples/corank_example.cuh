@@ -19,6 +19,7 @@ class device_array {
     check(cudaMalloc(&memory, count_ * sizeof(T)));
     memory_.reset(memory);
     check(cudaMemcpy(memory, items.data(), count_ * sizeof(T), cudaMemcpyHostToDevice));
+    check(cudaStreamSynchronize(nullptr));  // That call may return before the last bytes have landed.
   }
 
   T* begin() const { return memory_.get(); }

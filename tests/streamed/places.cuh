@@ -77,6 +77,7 @@ class placed_array {
     std::vector<T> guarded(count_ + 2, guard());
     std::copy(items.begin(), items.end(), guarded.begin() + 1);
     check::cuda(cudaMemcpy(memory_.get(), guarded.data(), bytes(), cudaMemcpyDefault));
+    check::cuda(cudaStreamSynchronize(nullptr));  // a copy from pageable memory may land after its call
   }
 
   T* begin() const { return static_cast<T*>(memory_.get()) + 1; }

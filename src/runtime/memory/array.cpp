@@ -76,8 +76,10 @@ Array::Array(Device& device, const ArrayShape& shape, bool is_level)
   constexpr unsigned known = cudaArrayLayered | cudaArraySurfaceLoadStore | cudaArrayCubemap | cudaArrayTextureGather |
                              cudaArrayColorAttachment;
   require((shape.flags & ~known) == 0 && fits(device.card(), shape));
-  texels_ = Buffer(device.memory(),
-                   {.size = level().size.volume() * format_.size(), .owner = Owner::runtime, .device = device.index()});
+  texels_ = Buffer(device.memory(), {.size = level().size.volume() * format_.size(),
+                                     .owner = Owner::runtime,
+                                     .device = device.index(),
+                                     .is_array = true});
 }
 
 isa::Level Array::level() const {

@@ -35,6 +35,7 @@ struct Allocation {
   uint32_t context = 0;                    // the id of the one in which the program made it, if any
   uint64_t serial = 0;                     // unique in the process
   bool has_synchronous_transfers = false;  // CU_POINTER_ATTRIBUTE_SYNC_MEMOPS
+  bool is_array = false;                   // the texels of one
 
   bool holds(Address start, size_t length) const {
     return start >= address && start - address <= size && length <= size - (start - address);

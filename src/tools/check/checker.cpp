@@ -87,7 +87,8 @@ RegionInfo region_of(const Allocation& allocation) {
       .device = allocation.device,
       .start = allocation.address,
       .size = allocation.size,
-      .is_read_only = allocation.kind == MemoryKind::registered && (allocation.flags & cudaHostRegisterReadOnly) != 0};
+      .is_read_only = allocation.kind == MemoryKind::registered && (allocation.flags & cudaHostRegisterReadOnly) != 0,
+      .is_array = allocation.is_array};
 }
 
 class Checker final : public runtime::Observer {
@@ -203,7 +204,7 @@ class Checker final : public runtime::Observer {
     if (allocation.kind == MemoryKind::pinned || allocation.kind == MemoryKind::managed) host_.allocated(allocation);
     if (allocation.owner != Owner::module && allocation.owner != Owner::heap) {
       RegionInfo region = region_of(allocation);
-      if (allocation.owner != Owner::runtime) region.allocated_by = {HostTrace::capture()};
+      if (allocation.owner != Owner::runtime || allocation.is_array) region.allocated_by = {HostTrace::capture()};
       process_.regions.add(std::move(region));
     }
   }

@@ -83,6 +83,14 @@ SLIP(too_few_bytes, "race", "expect_tx", load_in_rounds, 64, few_bytes)
 SLIP(mbarrier_not_visible, "race", "after mbarrier.init", load_in_rounds, 64, unseen_barrier)
 SLIP(stage_reused_early, "race", "before the copy", load_in_rounds, 32, early_refill)
 
+__global__ void arrive_at_barrier(const int* /*in*/, int* /*out*/, Slip slip) {
+  __shared__ unsigned long long barrier;
+  if (slip != Slip::no_barrier) PTX("mbarrier.init.shared.b64 [%0], 1;" ::"r"(in_shared(&barrier)));
+  PTX("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(in_shared(&barrier)));  // <- mbarrier_not_initialized
+}
+
+SLIP(mbarrier_not_initialized, "uninitialized", "mbarrier.init", arrive_at_barrier, 1, no_barrier)
+
 #define STORE_BULK "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 256; cp.async.bulk.commit_group;"
 
 __global__ void store_tile(const int* in, int* out, Slip slip) {
@@ -115,6 +123,7 @@ __global__ void multiply_tiles(const int* in, int* out, Slip slip) {
   const unsigned long descriptor = in_shared(tile) >> 4 | 8UL << 16 | 16UL << 32;
   float4 sums{};
   PTX(MULTIPLY:SUMS : "l"(descriptor));
+  for (int round = in[1]; round < 2; ++round) PTX(MULTIPLY "wgmma.wait_group.sync.aligned 1;" : SUMS : "l"(descriptor));
   __syncthreads();
   if (slip == Slip::early_overwrite) tile[threadIdx.x].x = 1;  // <- operand_overwritten
   if (slip != Slip::no_wait) PTX("wgmma.wait_group.sync.aligned 0;" : SUMS:);

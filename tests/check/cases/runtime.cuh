@@ -106,6 +106,22 @@ inline void sample_texels(bool are_written, bool waits) {
 MENDED_BY(texture_destroyed_early, "use-after-free", "Synchronize") { sample_texels(true, !bad); }
 CASE(unwritten_texels, "uninitialized") { sample_texels(!bad, true); }
 
+__global__ void double_on_surface(cudaSurfaceObject_t surface, int* out, unsigned written) {
+  if (threadIdx.x < written) surf1Dwrite(1, surface, int(threadIdx.x * sizeof(int)));
+  out[threadIdx.x] = 2 * surf1Dread<int>(surface, int(threadIdx.x * sizeof(int)));  // <- unwritten_surface
+}
+
+CASE(unwritten_surface, "uninitialized") {
+  cudaResourceDesc resource{cudaResourceTypeArray};
+  const cudaChannelFormatDesc channels = cudaCreateChannelDesc<int>();
+  cudaMallocArray(&resource.res.array.array, &channels, 32, 0, cudaArraySurfaceLoadStore);
+  cudaSurfaceObject_t surface = 0;
+  cudaCreateSurfaceObject(&surface, &resource);
+  double_on_surface<<<1, 32>>>(surface, Array(32), 32 - bad);
+  cudaDestroySurfaceObject(surface);
+  cudaFreeArray(resource.res.array.array);
+}
+
 CASE(past_a_pools_piece, "out-of-bounds") {
   const Array<float> slab(1024);
   const nvtxMemVirtualRangeDesc_t whole{4096, slab}, piece{bad ? 124U : 128U, slab};

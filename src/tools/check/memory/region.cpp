@@ -75,12 +75,13 @@ uint64_t Author::key() const {
 bool RegionInfo::starts_unwritten() const {
   using enum runtime::Owner;
   // Mapped memory may have been written at another address, or by another process.
-  if (type == Type::device) return owner != module && owner != runtime && owner < mapping;
+  if (type == Type::device) return is_array || (owner != module && owner != runtime && owner < mapping);
   if (type == Type::managed || type == Type::pinned) return owner == program;
   return type == Type::heap || type == Type::shared;
 }
 
 std::string RegionInfo::name() const {
+  if (is_array) return "a CUDA array";
   constexpr std::array spaces{"global", "heap", "managed", "pinned", "registered", "constant", "shared", "shared"};
   const std::string space = fmt::format("{}{} memory", is_dynamic ? "dynamic " : "", spaces[size_t(type)]);
   return variable.empty() ? space : fmt::format("{} `{}`", space, variable);

@@ -67,6 +67,7 @@ struct RegionInfo {
   std::string variable;  // demangled; empty for an allocation
   bool is_dynamic = false;
   bool is_read_only = false;
+  bool is_array = false;
   Author allocated_by;
   std::optional<Author> freed_by;
 

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "ptx/ir/control_flow.h"
 
 namespace drywarp::check {
 
-// Gives the wgmma for each, both by their indices. Some path leads from one to the other without a wait that covers it.
-std::map<uint32_t, uint32_t> find_early_accumulator_uses(const ptx::Code& code);
+// For each such instruction, the wgmmas from which some path leads to it without a wait that covers them. All are named
+// by their indices.
+using EarlyUses = std::map<uint32_t, std::set<uint32_t>>;
+EarlyUses find_early_accumulator_uses(const ptx::Code& code);
 
 }  // namespace drywarp::check

@@ -150,9 +150,10 @@ class Instrumenter {
       });
     }
     if (const auto use = early_uses_.find(index_); use != early_uses_.end()) {
-      add_probe(instruction, Role::beside, [site = site_of(instruction), product = use->second](const ProbeCall& call) {
-        check_accumulator(call, site, product);
-      });
+      add_probe(instruction, Role::beside,
+                [site = site_of(instruction), products = use->second](const ProbeCall& call) {
+                  for (const uint32_t product : products) check_accumulator(call, site, product);
+                });
     }
     if (options_.wants(Kind::nan) && may_overflow(instruction)) {
       shadows_.propagate(instruction);
@@ -299,7 +300,7 @@ class Instrumenter {
   std::vector<Instruction> out_;
   ShadowRegisters shadows_;
   ProvenanceAnalysis provenance_;
-  std::map<uint32_t, uint32_t> early_uses_;
+  EarlyUses early_uses_;
   std::set<ptx::BasicBlockId> whole_cluster_barriers_;  // the arrivals that the wait follows at once
   bool begins_block_ = true;
   ptx::BasicBlockId block_ = 0;

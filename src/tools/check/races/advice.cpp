@@ -47,7 +47,7 @@ Scope scope_between(const Party& a, const Party& b) {
   return agree(0) && agree(1) && agree(2) ? Scope::cluster : Scope::device;
 }
 
-Advice advise(const Party& earlier, const Party& later) {
+Advice advise(const Party& earlier, const Party& later, bool is_shared) {
   const Distance distance = distance_between(earlier, later);
   if (distance == Distance::blocks) return advise_between_blocks(earlier, later);
   const Language language = later.activity.sites->language();
@@ -59,10 +59,12 @@ Advice advise(const Party& earlier, const Party& later) {
   }
   Advice advice{"with no barrier in between"};
   const char* prefix = language == Language::numba ? "cuda." : "__";
-  if (language == Language::triton) {
+  if (language == Language::triton && !is_shared) {
     advice.help =
         "a program's threads share out each tile, and all of them load a scalar; Triton orders none of their loads and "
         "stores in global memory: put tl.debug_barrier() between the two accesses";
+  } else if (language == Language::triton) {
+    advice.help = "put a barrier, such as tl.debug_barrier(), between the two accesses";
   } else if (distance == Distance::lanes) {
     advice.help =
         fmt::format("the lanes of a warp need not run in step: put {}syncwarp() between the two accesses", prefix);

@@ -23,7 +23,7 @@ struct Advice {
 };
 
 // For two threads of one launch.
-Advice advise(const Party& earlier, const Party& later);
+Advice advise(const Party& earlier, const Party& later, bool is_shared);
 Advice advise_on_scope();
 
 // At `offset` in a region.

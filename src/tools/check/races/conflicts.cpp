@@ -121,7 +121,7 @@ void Conflicts::report(const Conflict& conflict, const std::optional<Advice>& gi
                                               : given         ? given
                                                               : operations_.advise(earlier, later);
         Finding finding = describe_race(earlier, later, *conflict.region, conflict.offset, conflict.element_size,
-                                        special ? *special : advise(earlier, later));
+                                        special ? *special : advise(earlier, later, conflict.region->is_shared()));
         if (distance != Distance::launches) histories.add_to(finding, earlier, later);
         return finding;
       });
