@@ -34,3 +34,6 @@ foreach(level 3 4)
   target_compile_options(drywarp_isa_v${level} PRIVATE -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
   target_sources(drywarp_isa PRIVATE $<TARGET_OBJECTS:drywarp_isa_v${level}>)
 endforeach()
+# GCC cannot follow which of a lookup's taps are in use, and clearing them all is slow.
+set_source_files_properties(texture/vector_lookup.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

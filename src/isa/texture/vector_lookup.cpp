@@ -16,6 +16,7 @@ using Doubles [[gnu::vector_size(8 * vector_lanes)]] = double;
 using Longs [[gnu::vector_size(8 * vector_lanes)]] = int64_t;
 
 constexpr int32_t sign_bit = INT32_MIN;
+constexpr TexelFormat single_format{TexelFormat::Kind::floating, sizeof(float), 1};
 
 Ints all(int64_t value) { return Ints{} + int32_t(value); }
 Ints within(Ints values, int64_t least, int64_t greatest) {
@@ -59,14 +60,14 @@ struct QuadSums {
   Ints is_negative;  // every texel that counts, so that even a zero has a sign
 };
 
-// Vectors of flags have all ones or none in each lane.
+// Vectors of flags have all ones or none in each lane. The commonest format, one float, has code of its own.
+template <bool Filters, bool IsSingle>
 class VectorLookup {
  public:
   VectorLookup(const Operation& operation, const Warp& warp, const Texture& texture, unsigned first, Mask active)
       : operation_(operation),
         warp_(warp),
         texture_(texture),
-        format_(texture.format),
         first_(first),
         taken_((all(active >> first) >> counting() & 1) != 0) {}
 
@@ -75,42 +76,42 @@ class VectorLookup {
     locate<0>();
     locate<1>();
     locate<2>();
-    if (texture_.filters) weigh();
+    if (Filters) weigh();
     std::array<Ints, 4> channels;
-    for (unsigned channel = 0, shift = 0; channel < format_.channels;
+    for (unsigned channel = 0, shift = 0; channel < format().channels;
          ++channel, shift = (shift + channel_bits()) % 32) {
       if (shift == 0) read_taps(channel);
-      channels[channel] = !texture_.filters         ? decode(words_[0], shift)
-                          : format_.is_normalized() ? blend_integers(shift)
-                                                    : blend_floats(shift);
+      channels[channel] = !Filters                   ? decode(words_[0], shift)
+                          : format().is_normalized() ? blend_integers(shift)
+                                                     : blend_floats(shift);
     }
     for (unsigned channel = 0; channel < channels.size(); ++channel) {
       uint32_t* result = &operation_.result<uint32_t>(warp_, channel)[first_];
-      const Ints values = channel < format_.channels ? channels[channel] : Ints{};
+      const Ints values = channel < format().channels ? channels[channel] : Ints{};
       host::store(result, taken_ ? values : host::load<Ints>(result));
     }
     return host::signs_of(taken_) << first_;
   }
 
  private:
-  unsigned channel_bits() const { return 8 * format_.channel_size; }
+  TexelFormat format() const { return IsSingle ? single_format : texture_.format; }
+  unsigned channel_bits() const { return 8 * format().channel_size; }
   Ints source(size_t index) const { return host::load<Ints>(&operation_.source<uint32_t>(warp_, index)[first_]); }
 
   // In texels, or in 256ths from the centre of the first where the filter counts.
   Ints to_fixed(Ints bits, uint32_t size) {
     const Floats coordinates = Floats(bits & ((bits & 0x7f800000) != 0));
     const bool normalized = texture_.sampler.normalized_coordinates;
-    const uint32_t scale = texture_.filters ? whole_weight : 1;
+    const uint32_t scale = Filters ? whole_weight : 1;
     const auto steps = normalized ? uint32_t(coordinate_steps(size, texture_.fetch.axes())) : scale;
     const uint64_t largest_factor = normalized ? std::max<uint64_t>(steps, uint64_t{size} * scale) : scale;
     taken_ &= magnitudes(coordinates) * float(largest_factor) < 0x1p30F;
     const Floats exact = Floats(Ints(coordinates) & taken_) * float(steps);
     Ints places = floored(exact);
     if (normalized) {
-      const Longs scaled =
-          __builtin_convertvector(places, Longs) * (int64_t{size} * scale) + (texture_.filters ? steps / 2 : 0);
+      const Longs scaled = __builtin_convertvector(places, Longs) * (int64_t{size} * scale) + (Filters ? steps / 2 : 0);
       places = __builtin_convertvector(scaled >> std::countr_zero(steps), Ints);
-    } else if (texture_.filters) {
+    } else if (Filters) {
       places -= exact - as_floats(places) >= 0.5F;
     }
     return places - int32_t(scale / 2);
@@ -122,11 +123,11 @@ class VectorLookup {
     const Level& level = texture_.level;
     Axis& axis = axes_[Index];
     const uint32_t size = level.size[Index];
-    const auto stride = uint32_t(Index == 0 ? format_.size() : Index == 1 ? level.pitch : level.pitch * level.size.y);
+    const auto stride = uint32_t(Index == 0 ? format().size() : Index == 1 ? level.pitch : level.pitch * level.size.y);
     axis.taps = 1;
     axis.fractions = Words{};
     // Without layers, a filter takes one dimension for two with y = 0.
-    if (Index >= fetch.coordinates && (Index == 2 || fetch.layered || !texture_.filters)) {
+    if (Index >= fetch.coordinates && (Index == 2 || fetch.layered || !Filters)) {
       axis.offsets[0] =
           Index == 2 && fetch.layered ? Ints(Words(within(source(1) & 0xffff, 0, size - 1)) * stride) : Ints{};
       axis.in_border[0] = Ints{};
@@ -137,14 +138,14 @@ class VectorLookup {
     const AddressMode mode = fetch.integer_coordinates
                                  ? AddressMode::border
                                  : mode_of(texture_.sampler, Index, texture_.sampler.normalized_coordinates);
-    if (texture_.filters) {
+    if (Filters) {
       Ints fractions = places & taken_ & int32_t{whole_weight - 1};
       places >>= 8;
       if (mode == AddressMode::clamp) fractions &= Words(places) < size - 1;
       axis.fractions = Words(fractions);
       if (host::has_sign(-fractions)) axis.taps = 2;
     }
-    for (unsigned tap = 0; tap < axis.taps; ++tap) {
+    for (unsigned tap = 0; tap < (Filters ? axis.taps : 1); ++tap) {
       const Ints wanted = places + int32_t(tap);
       Ints indices = within(wanted, 0, size - 1);
       const Ints beyond = indices != wanted;
@@ -160,14 +161,18 @@ class VectorLookup {
   // A tap's number has a bit for each axis.
   template <class Visit>
   void for_each_tap(unsigned slice, Visit visit) const {
-    for (unsigned y = 0; y < axes_[1].taps; ++y) {
-      for (unsigned x = 0; x < axes_[0].taps; ++x) visit(4 * slice + 2 * y + x);
-    }
+    visit(4 * slice);
+    if (!Filters) return;
+    if (axes_[0].taps == 2) visit(4 * slice + 1);
+    if (axes_[1].taps == 2) visit(4 * slice + 2);
+    if (axes_[0].taps + axes_[1].taps == 4) visit(4 * slice + 3);
   }
+
+  unsigned slices() const { return Filters ? axes_[2].taps : 1; }
 
   void weigh() {
     const Words xs = axes_[0].fractions, ys = axes_[1].fractions, zs = axes_[2].fractions;
-    for (size_t slice = 0; slice < axes_[2].taps; ++slice) {
+    for (size_t slice = 0; slice < slices(); ++slice) {
       const Words both = slice == 0 ? whole_weight - zs : zs, right = share(both, xs), left = both - right;
       const Words first = share(left, whole_weight - ys), last = share(right, ys);
       weights_[4 * slice] = Ints(first);
@@ -179,7 +184,7 @@ class VectorLookup {
 
   // A texel of less than a word comes from the aligned word around it.
   Words read(const std::byte* start, Ints offsets) const {
-    if (format_.size() >= sizeof(uint32_t)) {
+    if (format().size() >= sizeof(uint32_t)) {
       const bool is_run = !host::has_sign(offsets - 4 * counting() != offsets[0]);
       return is_run ? host::load<Words>(start + offsets[0]) : host::gather(start, offsets);
     }
@@ -190,11 +195,11 @@ class VectorLookup {
 
   // The word that starts with this channel.
   void read_taps(unsigned channel) {
-    const std::byte* start = texture_.start + size_t{channel} * format_.channel_size;
+    const std::byte* start = texture_.start + size_t{channel} * format().channel_size;
     uint32_t border = 0;
-    for (unsigned next = channel, bit = 0; next < format_.channels && bit < 32; ++next, bit += channel_bits())
+    for (unsigned next = channel, bit = 0; next < format().channels && bit < 32; ++next, bit += channel_bits())
       border |= texture_.fetch.integer_coordinates ? 0 : texture_.sampler.border[next] << bit;
-    for (unsigned slice = 0; slice < axes_[2].taps; ++slice) {
+    for (unsigned slice = 0; slice < slices(); ++slice) {
       for_each_tap(slice, [&](unsigned tap) {
         const unsigned x = tap % 2, y = tap / 2 % 2;
         const Words words = read(start, axes_[0].offsets[x] + axes_[1].offsets[y] + axes_[2].offsets[slice]);
@@ -207,7 +212,7 @@ class VectorLookup {
   Ints integers(Words words, unsigned shift) const {
     const unsigned unused = 32 - channel_bits();
     const Words on_top = words << (unused - shift);
-    return is_signed(format_) ? Ints(on_top) >> unused : Ints(on_top >> unused);
+    return is_signed(format()) ? Ints(on_top) >> unused : Ints(on_top >> unused);
   }
 
   static Ints fractions(Ints integers, float unit) {
@@ -215,8 +220,8 @@ class VectorLookup {
   }
 
   Ints decode(Words words, unsigned shift) {
-    if (format_.is_normalized()) return fractions(integers(words, shift), unit_of(format_));
-    if (format_.kind != TexelFormat::Kind::floating || format_.channel_size != 2) return integers(words, shift);
+    if (format().is_normalized()) return fractions(integers(words, shift), unit_of(format()));
+    if (format().kind != TexelFormat::Kind::floating || format().channel_size != 2) return integers(words, shift);
     const Ints singles = Ints(host::widen_f16(words >> shift).low);
     taken_ &= (singles & ~sign_bit) <= 0x7f800000;  // the host makes a NaN quiet
     return singles;
@@ -224,12 +229,12 @@ class VectorLookup {
 
   Ints blend_integers(unsigned shift) const {
     Ints sums{};
-    for (unsigned slice = 0; slice < axes_[2].taps; ++slice)
+    for (unsigned slice = 0; slice < slices(); ++slice)
       for_each_tap(slice, [&](unsigned tap) { sums += integers(words_[tap], shift) * weights_[tap]; });
-    return fractions(blended_integer(format_, sums), blended_unit(format_));
+    return fractions(blended_integer(format(), sums), blended_unit(format()));
   }
 
-  int precision() const { return format_.channel_size == 4 ? 24 : 11; }
+  int precision() const { return format().channel_size == 4 ? 24 : 11; }
 
   QuadSums sum_quad(unsigned slice, unsigned shift) {
     std::array<Ints, 4> values;
@@ -243,9 +248,9 @@ class VectorLookup {
       sums.is_negative &= value >> 31 | ~counts;
     });
     // No step of a sum of singles is subnormal from this on.
-    const int least_exponent = format_.channel_size == 4 ? -80 : -13;
+    const int least_exponent = format().channel_size == 4 ? -80 : -13;
     const Ints exponent = (largest >> 23) - 126;
-    if (format_.channel_size == 4) taken_ &= (exponent >= least_exponent) | (largest >> 23 == 0);
+    if (format().channel_size == 4) taken_ &= (exponent >= least_exponent) | (largest >> 23 == 0);
     sums.exponent = host::greater(exponent, all(least_exponent));
     const Floats scale = powers_of_two(precision() + guard_bits - sums.exponent);
     for_each_tap(slice, [&](unsigned tap) {
@@ -259,13 +264,12 @@ class VectorLookup {
   }
 
   Ints blend_floats(unsigned shift) {
-    const unsigned slices = axes_[2].taps;
     std::array<QuadSums, 2> quads;
-    for (unsigned slice = 0; slice < slices; ++slice) quads[slice] = sum_quad(slice, shift);
-    const QuadSums& last = quads[slices - 1];
+    for (unsigned slice = 0; slice < slices(); ++slice) quads[slice] = sum_quad(slice, shift);
+    const QuadSums& last = quads[slices() - 1];
     const Ints step = common_step(host::greater(quads[0].exponent, last.exponent), precision());
     Doubles total{};
-    for (unsigned slice = 0; slice < slices; ++slice) {
+    for (unsigned slice = 0; slice < slices(); ++slice) {
       const QuadSums& quad = quads[slice];
       const Ints unit = quad.exponent - precision() - guard_bits;
       const Ints dropped = host::greater(step - unit, Ints{}) & (axes_[2].fractions != 0);
@@ -279,14 +283,13 @@ class VectorLookup {
     // Ties go away from zero.
     const int64_t half_place = int64_t{1} << (52 - precision());
     const Floats rounded = __builtin_convertvector(Doubles((Longs(total) + half_place) & -(2 * half_place)), Floats);
-    if (format_.channel_size == 2) taken_ &= (magnitudes(rounded) >= 0x1p-14F) | (rounded == 0);
+    if (format().channel_size == 2) taken_ &= (magnitudes(rounded) >= 0x1p-14F) | (rounded == 0);
     return Ints(rounded) | (quads[0].is_negative & last.is_negative & sign_bit);
   }
 
   const Operation& operation_;
   const Warp& warp_;
   const Texture& texture_;
-  TexelFormat format_;
   unsigned first_;
   Ints taken_;  // the active lanes that have met nothing extreme
   std::array<Axis, 3> axes_;
@@ -316,10 +319,16 @@ template <>
                   !fetch.integer_coordinates && image.sampler.filters_texels};
   texture.start = texture.level.host_memory(warp.grid(), texture.format.size());
   if (image.level_count != 1 || !is_common(texture) || !Image::is_same_in(operation, warp, active)) return active;
-  Mask left = active;
-  for (unsigned first = 0; first < warp_size && active >> first != 0; first += vector_lanes)
-    left &= ~VectorLookup(operation, warp, texture, first, active).run();
-  return left;
+  const bool is_single = texture.format.kind == single_format.kind && texture.format.channels == 1 &&
+                         texture.format.channel_size == sizeof(float);
+  const auto run = [&]<bool Filters, bool IsSingle>() {
+    Mask left = active;
+    for (unsigned first = 0; first < warp_size && active >> first != 0; first += vector_lanes)
+      left &= ~VectorLookup<Filters, IsSingle>(operation, warp, texture, first, active).run();
+    return left;
+  };
+  if (texture.filters) return is_single ? run.operator()<true, true>() : run.operator()<true, false>();
+  return is_single ? run.operator()<false, true>() : run.operator()<false, false>();
 }
 
 }  // namespace drywarp::isa::texture
