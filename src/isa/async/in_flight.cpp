@@ -69,16 +69,12 @@ void InFlight::issue(const Operation& operation, const Warp& warp, Mask active) 
   remove_completed();
 }
 
-void InFlight::issue_for_observer(const Operation& operation, const Warp& warp) {
-  if (listener_) issue(operation, warp, all_lanes);
-}
-
 void InFlight::add(const Operation& operation, const Warp& warp, Mask lanes) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Entry>());
   Entry& entry = *entries_.emplace_back(std::move(spare_.back()));
   spare_.pop_back();
   const Definition& definition = *operation.definition;
-  const size_t count = definition.body != nullptr ? definition.sources.size() : 0;
+  const size_t count = definition.sources.size();
   entry.slots.assign(operation.sources, operation.sources + count);
   if (entry.sources.size() < count) entry.sources.resize(count);
   for (size_t index = 0; index < count; ++index) {
@@ -127,20 +123,6 @@ void InFlight::wait(const Warp& warp, Mask lanes, Completion kind, uint32_t kept
   remove_completed();
 }
 
-// All four warps issue the same operations, and the barrier after a commit has seen to it that they have.
-void InFlight::wait_for_warpgroup(const Warp& warp, uint32_t kept) {
-  if (!listener_) return;
-  std::array<ptrdiff_t, warpgroup_warps> due;
-  due.fill(std::ranges::count_if(
-      entries_, [&](const auto& entry) { return entry->is_of(warp, Completion::warpgroup) && entry->ages[0] > kept; }));
-  for (const auto& entry : entries_) {
-    const bool is_of_group = entry->kind == Completion::warpgroup && entry->warp.block == warp.block &&
-                             entry->warp.index / warpgroup_warps == warp.index / warpgroup_warps;
-    if (is_of_group && due[entry->warp.index % warpgroup_warps]-- > 0) complete(*entry);
-  }
-  remove_completed();
-}
-
 void InFlight::stage(Entry& entry) {
   if (!entry.staged.empty()) return;
   const Access& source = entry.operation.definition->description.accesses[0];
@@ -165,9 +147,7 @@ void InFlight::advance(const Mbarrier& barrier) {
 
 void InFlight::let_time_pass() {
   ++turn_;
-  for (size_t at = 0; at < entries_.size() && entries_[at]->turn + max_turns < turn_; ++at) {
-    if (entries_[at]->kind != Completion::warpgroup) complete(*entries_[at]);
-  }
+  for (size_t at = 0; at < entries_.size() && entries_[at]->turn + max_turns < turn_; ++at) complete(*entries_[at]);
   remove_completed();
 }
 
@@ -190,7 +170,7 @@ void InFlight::complete(Entry& entry, Mask lanes) {
     if (entries_[at]->kind == entry.kind && entries_[at]->warp.block == entry.warp.block) complete(*entries_[at]);
   }
   const Entry* outer = std::exchange(running_, &entry);
-  if (const Handler body = entry.operation.definition->body) body(entry.operation, entry.warp, lanes);
+  entry.operation.definition->body(entry.operation, entry.warp, lanes);
   running_ = outer;
   if (listener_) listener_(entry.id, lanes);
 }

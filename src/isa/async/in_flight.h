@@ -33,14 +33,10 @@ class InFlight {
   uint64_t next_id() const { return next_id_; }
 
   void issue(const Operation& operation, const Warp& warp, Mask active);
-  // For an operation without a body, which has done its work already: only a listener can tell that it is in flight.
-  void issue_for_observer(const Operation& operation, const Warp& warp);
   // Closes each lane's open group of that kind.
   void commit(const Warp& warp, Mask lanes, Completion kind);
   // Completes all but each lane's latest `kept` groups. With `only_reads`, bulk copies only read their sources.
   void wait(const Warp& warp, Mask lanes, Completion kind, uint32_t kept, bool only_reads = false);
-  // The same for a warp's wgmma, and with each the one that the other warps of its warpgroup have issued.
-  void wait_for_warpgroup(const Warp& warp, uint32_t kept);
   // Completes the operations that signal the barrier, until it is in its next phase. A tcgen05.commit
   // takes a turn: kernels count on all their warps seeing a phase in the time that a product takes.
   void advance(const Mbarrier& barrier);

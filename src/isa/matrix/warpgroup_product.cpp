@@ -101,7 +101,6 @@ void multiply_by_warpgroup(const Operation& operation, Warp& warp, Mask active) 
     }
     tiles.multiply(columns, accumulates ? c : zero_sums(), d);
   }
-  warp.block->in_flight->issue_for_observer(operation, warp);
 }
 
 // Reads the immediates from source `first` on. False if one is missing, or has a value that the manual does not allow.
@@ -159,14 +158,6 @@ Choice define_group_product(Form& form) {
   return definition;
 }
 
-void commit_products(const Operation& /*operation*/, Warp& warp, Mask active) {
-  warp.block->in_flight->commit(warp, active, Completion::warpgroup);
-}
-
-void wait_for_products(const Operation& operation, Warp& warp, Mask active) {
-  warp.block->in_flight->wait_for_warpgroup(warp, operation.source<uint32_t>(warp, 0)[first_lane(active)]);
-}
-
 }  // namespace
 
 Choice define_warpgroup_product(Form& form) {
@@ -177,11 +168,7 @@ Choice define_warpgroup_product(Form& form) {
   Choice definition =
       name == mma_async ? define_group_product(form) : Definition{.run = do_nothing, .description = {Unit::none}};
   if (!definition) return std::nullopt;
-  if (name == commit_group) definition->run = commit_products;
-  if (name == wait_group) {
-    definition->run = wait_for_products;
-    definition->sources = {ptx::Storage::word};
-  }
+  if (name == wait_group) definition->sources = {ptx::Storage::word};
   definition->description.groups = {Completion::warpgroup, name == commit_group, name == wait_group};
   definition->convergence = Convergence::whole_warp;
   definition->description.is_collective = true;

@@ -135,6 +135,25 @@ __global__ void multiply_tiles(const int* in, int* out, Slip slip) {
 SLIP(operand_overwritten, "race", "wgmma.wait_group", multiply_tiles, 128, early_overwrite)
 SLIP(accumulator_read_early, "race", "wgmma.wait_group", multiply_tiles, 128, no_wait)
 
+__global__ void expect_bytes(const int* in, unsigned count) {
+  __shared__ alignas(128) int4 tile[128];
+  __shared__ unsigned long long barrier;
+  const unsigned full = in_shared(&barrier);
+  tile[threadIdx.x] = make_int4(0, 0, 0, 0);
+  if (threadIdx.x == 0) {
+    PTX("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(full), "r"(count));
+  }
+  PTX("fence.proxy.async;" ::);
+  __syncthreads();
+  if (threadIdx.x == 0) PTX(LOAD_BULK ::"r"(in_shared(tile + 120)), "l"(in), "r"(full));
+  float4 sums{};
+  PTX(MULTIPLY:SUMS : "l"(in_shared(tile) >> 4 | 8UL << 16 | 8UL << 32));
+  PTX(AWAIT ::"r"(full), "r"(0));  // <- too_many_bytes
+  PTX("wgmma.wait_group.sync.aligned 0;" : SUMS:);
+}
+
+MENDED_BY(too_many_bytes, "sync", "expect_tx must count") { expect_bytes<<<1, 128>>>(Array(32), bad ? 256 : 128); }
+
 namespace wmma = nvcuda::wmma;
 
 __global__ void multiply_fragments(const int* /*in*/, int* out, Slip slip) {
