@@ -117,9 +117,10 @@ SLIP(bulk_store_not_awaited, "race", "cp.async.bulk.wait_group", store_tile, 64,
 
 __global__ void multiply_tiles(const int* in, int* out, Slip slip) {
   __shared__ alignas(128) int4 tile[128];
-  tile[threadIdx.x] = make_int4(in[0], 0, 0, 0);
-  PTX("fence.proxy.async;" ::);
+  tile[threadIdx.x] = make_int4(in[0], 0, 0, 0);  // <- product_without_proxy_fence
+  if (slip != Slip::no_fence && slip != Slip::late_fence) PTX("fence.proxy.async;" ::);
   __syncthreads();
+  if (slip == Slip::late_fence) PTX("fence.proxy.async;" ::);
   const unsigned long descriptor = in_shared(tile) >> 4 | 8UL << 16 | 16UL << 32;
   float4 sums{};
   PTX(MULTIPLY:SUMS : "l"(descriptor));
@@ -132,6 +133,8 @@ __global__ void multiply_tiles(const int* in, int* out, Slip slip) {
   tile[threadIdx.x].y = 1;
 }
 
+SLIP(product_without_proxy_fence, "race", "fence.proxy.async", multiply_tiles, 128, no_fence)
+CORRECT(product_fenced_by_its_issuer) { multiply_tiles<<<1, 128>>>(Array(256), Array(256), Slip::late_fence); }
 SLIP(operand_overwritten, "race", "wgmma.wait_group", multiply_tiles, 128, early_overwrite)
 SLIP(accumulator_read_early, "race", "wgmma.wait_group", multiply_tiles, 128, no_wait)
 

@@ -166,6 +166,7 @@ class Ordering {
   Record record_of(const Accessor& who) const { return record::from(era_.first + context_.activity->encode(who)); }
   uint64_t epoch_of(const isa::Warp& warp) const { return warps_[context_.index_of(warp)].epoch; }
 
+  const Clock& clock_of(size_t warp) const { return warps_[warp].known; }
   // The epoch that the latest barrier of a warp's whole block began.
   uint64_t floor_of(size_t warp) const { return blocks_[warp / context_.warps_per_block].floor; }
 

@@ -12,21 +12,34 @@ Proxies::Proxies(Context& context, Ordering& ordering)
       fences_(context.sites.has().proxy_fences[size_t(Proxy::async)] ? context.warp_count() : 0) {}
 
 void Proxies::start_cluster() {
-  for (auto& epochs : fences_) epochs.clear();
+  for (Fences& fences : fences_) fences = {};
 }
 
-void Proxies::fence(const isa::Warp& warp) { fences_[context_.index_of(warp)].push_back(ordering_.next_epoch(warp)); }
+void Proxies::fence(const isa::Warp& warp) {
+  const size_t index = context_.index_of(warp);
+  fences_[index].epochs.push_back(ordering_.next_epoch(warp));
+  fences_[index].floor = ordering_.floor_of(index);
+  fences_[index].known = ordering_.clock_of(index);
+}
 
-// In shared memory the writer itself must run the fence, before whatever tells the issuer. In global memory either side
-// may, and no card is known to tell the two apart.
+// In shared memory the writer runs the fence before whatever tells the issuer, or else the issuer of a matrix
+// instruction runs it afterwards. For bulk copies that second order has been reported to fail. In global memory either
+// side may run it, and no card is known to tell the two apart.
 bool Proxies::is_fenced(const Access& access, const Ordering::View& view, const Party& writer, bool is_shared) const {
   if (access.proxy == Proxy::texture) return false;
   const std::optional<size_t> warp = context_.index_of(writer.who);
   if (!is_shared || access.proxy != Proxy::async)
     return context_.sites.has().proxy_fences[size_t(access.proxy)] || (!warp && access.proxy == Proxy::async);
   if (fences_.empty() || !warp) return false;
-  const auto fence = std::ranges::upper_bound(fences_[*warp], writer.who.epoch);
-  if (fence == fences_[*warp].end()) return false;
+  const isa::Completion completion = context_.sites[access.site].completion;
+  if (completion == isa::Completion::warpgroup || completion == isa::Completion::pipeline) {
+    const Fences& own = fences_[context_.index_of(*access.warp)];
+    const bool is_of_block = writer.who.block == context_.who(*access.warp, 0, 0).block;
+    if ((is_of_block && writer.who.epoch < own.floor) || writer.activity.knows_thread(own.known, writer.who))
+      return true;
+  }
+  const auto fence = std::ranges::upper_bound(fences_[*warp].epochs, writer.who.epoch);
+  if (fence == fences_[*warp].epochs.end()) return false;
   Accessor fencer = writer.who;
   fencer.epoch = *fence;
   return *warp == context_.index_of(*access.warp) || view.follows(ordering_.record_of(fencer) | record::writes, 0);

@@ -20,6 +20,13 @@ class Proxies {
   }
 
  private:
+  struct Fences {
+    std::vector<uint64_t> epochs;  // that each began
+    // What the warp knew at the latest.
+    uint64_t floor = 0;
+    Clock known;
+  };
+
   bool is_written_by_launch(const Region& region) const {
     return region.latest_writer.load(std::memory_order_relaxed) >= context_.activity->first_record;
   }
@@ -29,7 +36,7 @@ class Proxies {
 
   Context& context_;
   Ordering& ordering_;
-  std::vector<std::vector<uint64_t>> fences_;  // by warp: the epochs that its proxy fences began
+  std::vector<Fences> fences_;  // by warp
 };
 
 }  // namespace drywarp::check
