@@ -39,6 +39,13 @@ def test_softmax_in_a_graph():
     assert_close(z, (x * 2).softmax(1) + 1)
 
 
+def test_a_product_with_more_than_48_kib_of_shared_memory():
+    a, b = torch.randn(2, 128, 128, device="cuda").half()
+    c = torch.empty(128, 128, device="cuda")
+    assert square_product.fn[1, 1](a, b, c, 128, TILE=128, num_warps=8).metadata.shared > 48 << 10
+    assert_close(c, a.float() @ b.float(), rtol=1e-3, atol=1e-3)
+
+
 def test_autotuned_product():
     a, b = torch.randn(2, 64, 64, device="cuda").half()
     c = torch.empty(64, 64, device="cuda")

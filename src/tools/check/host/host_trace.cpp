@@ -77,9 +77,10 @@ std::string HostTrace::entry_point() const {
 bool HostTrace::is_of_python_package() const {
   const Place caller = place({});
   if (caller.frames.empty()) return !caller.lines.empty() && is_in_python_package(caller.lines[0].file);
-  // Conda keeps PyTorch's libraries beside all others.
+  // Conda keeps PyTorch's libraries beside all others, and Triton builds its own in a cache.
   const std::string& object = caller.frames[0].object;
-  return is_in_python_package(object) || object.ends_with("/libc10_cuda.so");
+  return is_in_python_package(object) || object.ends_with("/libc10_cuda.so") ||
+         object.find("/cuda_utils.cpython-") != object.npos;
 }
 
 Place HostTrace::place(std::string role) const {
