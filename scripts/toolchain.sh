@@ -20,7 +20,7 @@ declare -A conda_packages=(
   [sanitizers]="clangxx=19 compiler-rt=19"
   [lint]="clang-format=19 shellcheck ocl-icd opencl-headers"
 )
-conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api
+conda_cuda=(cuda-version=13.0 cuda-nvcc-impl cuda-cudart-static cuda-cccl cuda-profiler-api cuda-nvtx-dev
             cuda-nvrtc-dev libnvjitlink-dev libcurand)
 # Only for their headers. The libraries that they depend on take a gigabyte.
 conda_cuda_headers=(libcublas-dev=13.1.0 libcufft-dev=12.0.0 libcurand-dev=10.4.0 libcusolver-dev=12.0.4

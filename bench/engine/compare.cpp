@@ -219,7 +219,11 @@ bool run(std::span<char*> words) {
   const Contestant plain = drywarp_command("run");
   if (comparison.empty()) return compare(plain, pocl(), kernels, size);
   if (comparison == "--loops") return compare(plain, loops(host_threads()), kernels, size);
-  if (comparison == "--profile") return compare(plain, drywarp_command("profile"), kernels, size);
+  if (comparison == "--profile") {
+    Contestant profiled = drywarp_command("profile");
+    profiled.command.insert(profiled.command.end() - 1, "--real-clocks");
+    return compare(plain, profiled, kernels, size);
+  }
   if (comparison == "--scaling") return show_scaling(plain, kernels, size);
   if (comparison == "--check") {
     const bool agree = compare(drywarp_command("check"), oclgrind(), kernels, side.value_or(interpreted_side));

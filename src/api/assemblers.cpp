@@ -1,8 +1,12 @@
 // This library is preloaded into every ptxas and nvlink below the command too. As one ends, it notes the PTX behind the
-// cubin, so that the virtual GPU can run what Triton, XLA or PyCUDA go on to load.
+// cubin, so that the virtual GPU can run what Triton, XLA or PyCUDA go on to load. An nvcc that fails gets hints.
 #include "fatbin/cubin.h"
 #include "fatbin/loaded_code.h"
+#include "support/compiler_hints.h"
 #include "support/file.h"
+#include "support/paths.h"
+#include "support/process.h"
+#include "support/report.h"
 
 #include <cstdlib>
 
@@ -54,10 +58,23 @@ void at_assemblers_exit(int status, void* words) try {
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
 }
 
+// It runs once more to show its messages, so that a build which succeeds is left alone.
+void at_compilers_exit(int status, void* words) try {
+  if (status == 0) return;
+  std::vector<std::string> command{program_path()};
+  for (char** word = static_cast<char**>(words) + 1; *word != nullptr; ++word) command.emplace_back(*word);
+  const ProcessResult result = run_process(command);
+  const std::string errors = result.output + result.errors;
+  const std::string hints = hints_for(errors) + (needs_relocatable_code(errors) ? "\n  help: add -rdc=true" : "");
+  if (!hints.empty()) report_warning("nvcc has failed" + hints);
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+}
+
 // Triton has a ptxas-blackwell too.
 [[gnu::constructor]] void watch_assembler(int count, char** words) {
   const std::string_view path = count > 0 ? words[0] : "", name = path.substr(path.rfind('/') + 1);
   if (name.starts_with("ptxas") || name == "nvlink") on_exit(at_assemblers_exit, static_cast<void*>(words));
+  if (name == "nvcc") on_exit(at_compilers_exit, static_cast<void*>(words));
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <initializer_list>
 
 #include "check/checker.h"
+#include "check/options.h"
+#include "cudart/unasked_errors.h"
 #include "profile/recorder.h"
 #include "support/mailbox.h"
 
@@ -18,6 +20,7 @@ const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {check:
 // This library's constructors run before all others, so the handler runs after every destructor of the program.
 [[gnu::constructor]] void register_exit_handler() {
   std::atexit([] {
+    if (!check::Options::from_environment()) warn_of_unasked_error();
     if (Observer* observer = Observer::get()) observer->process_exits();
   });
 }

@@ -33,6 +33,8 @@ bool terminal_wants_colour() {
 
 class CheckTool final : public Tool {
  public:
+  explicit CheckTool(std::function<void(const check::Report&)> print = {}) : print_(std::move(print)) {}
+
   std::vector<Option> options() override {
     return {
         {"only", "KINDS",
@@ -103,6 +105,10 @@ class CheckTool final : public Tool {
     html_.deliver([&] { return check::as_html(report); });
     if (report.launches == 0 && report.library_calls == 0 && options_.launches.is_everything())
       report_warning("the program launched no kernel");
+    if (print_) {
+      print_(report);
+      return false;
+    }
     write_whole("/dev/stderr", check::as_text(report, colour_));
     return !report.findings.empty();
   }
@@ -158,6 +164,7 @@ class CheckTool final : public Tool {
     colour_ = when == "auto" ? terminal_wants_colour() : when == "always";
   }
 
+  std::function<void(const check::Report&)> print_;
   check::Options options_;
   check::Kinds only_, added_, skipped_;
   std::vector<check::Suppression> suppressions_;
@@ -174,5 +181,9 @@ class CheckTool final : public Tool {
 }  // namespace
 
 std::unique_ptr<Tool> make_check_tool() { return std::make_unique<CheckTool>(); }
+
+std::unique_ptr<Tool> make_check_tool(std::function<void(const check::Report&)> print) {
+  return std::make_unique<CheckTool>(std::move(print));
+}
 
 }  // namespace drywarp::cli

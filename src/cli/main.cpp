@@ -4,6 +4,7 @@
 #include "launch/child_environment.h"
 #include "launch/launch.h"
 #include "launch/program.h"
+#include "stand_ins/stand_in.h"
 
 #include "runtime/device/description.h"
 #include "support/file.h"
@@ -90,6 +91,8 @@ int main(int count, char** words) {
   try {
     const std::vector<std::string> arguments(words + 1, words + count);
     if (const std::optional<int> status = drywarp::cli::run_utility_command(arguments)) return *status;
+    if (!arguments.empty() && arguments[0] == "stand-in")
+      return drywarp::cli::run_stand_in(std::span(arguments).subspan(1), drywarp::cli::run);
     auto request = drywarp::cli::parse_command_line(arguments);
     return request ? drywarp::cli::run(std::move(*request)) : 0;
   } catch (const std::exception& error) {

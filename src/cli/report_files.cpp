@@ -59,7 +59,9 @@ bool is_report(std::string_view bytes, ReportFormat format) {
              (has("<title>drywarpcheck<") || has("<title>drywarpprofile<") || has("<title>drywarpinspect<"));
     case ReportFormat::text:
       return head.starts_with("drywarpprofile:") || head.starts_with(R"("ID","ProcessID",)") ||
-             has("MetricNameMetricUnitMetricValueBasis");
+             has("MetricNameMetricUnitMetricValueBasis") || head.starts_with("==PROF==Connected") ||
+             head.starts_with("==WARNING==Nokernels") || head.starts_with("=========COMPUTE-SANITIZER") ||
+             (head.starts_with("==") && has("==NVPROFisprofiling"));
   }
   return false;
 }

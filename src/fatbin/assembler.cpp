@@ -1,6 +1,7 @@
 // ptxas for each image, then nvlink where they are relocatable.
 #include "fatbin/assembler.h"
 
+#include "fatbin/spills.h"
 #include "support/cache.h"
 #include "support/file.h"
 #include "support/hash.h"
@@ -113,6 +114,14 @@ std::optional<FrameSizes> find_frame_sizes(std::span<const Image* const> ptx_ima
       sizes[name] = size;
   }
   return sizes;
+}
+
+uint32_t find_spill_stores(std::span<const Image* const> ptx_images, unsigned arch, std::string_view kernel) {
+  const std::string log = make(Product::log, ptx_images, arch).value_or("");
+  const size_t frame = log.find("frame,", log.find(fmt::format("properties for {}\n", kernel)));
+  uint32_t bytes = 0;
+  if (frame != log.npos) std::istringstream(log.substr(log.find(' ', frame), 16)) >> bytes;
+  return bytes;
 }
 
 }  // namespace drywarp::fatbin

@@ -82,7 +82,11 @@ class Observer : public machine::Observer {
                                    const CudaError& /*error*/) {}
   // Where the program is, in at most so many bytes that the observer of any process can read. See `Party`.
   virtual std::string call_site(size_t /*longest*/) { return {}; }
+  // Calls may nest.
+  virtual void call_begins() {}
   virtual void call_ends() {}
+  // By cudaProfilerStart or cudaProfilerStop.
+  virtual void profiling_switched(bool /*is_on*/) {}
   // After the program's own destructors; not in a forked child.
   virtual void process_exits() = 0;
 

@@ -1,7 +1,7 @@
 drywarp_layer(support
-  SOURCES cache.cpp demangle.cpp environment.cpp file.cpp fmt.cpp hash.cpp kernel_choice.cpp launch_selection.cpp
-    mailbox.cpp out_of_memory.cpp paths.cpp process.cpp report.cpp settings.cpp shared_file.cpp source_files.cpp
-    words.cpp
+  SOURCES cache.cpp compiler_hints.cpp demangle.cpp environment.cpp file.cpp fmt.cpp hash.cpp kernel_choice.cpp
+    launch_selection.cpp mailbox.cpp out_of_memory.cpp paths.cpp process.cpp report.cpp settings.cpp shared_file.cpp
+    source_files.cpp words.cpp
   LIBRARIES LLVMDemangle ${CMAKE_DL_LIBS})
 # All that is particular to x86-64, but for the baseline compiler and a few of LLVM's intrinsics.
 target_sources(drywarp_support PRIVATE host/jump.cpp host/processor.cpp host/relocation.cpp host/single_step.cpp)

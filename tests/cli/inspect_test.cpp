@@ -74,7 +74,7 @@ class Inspect : public Command {
   data[threadIdx.x] *= __CUDA_ARCH__;
 #endif
 }
-int main() { twice<<<1, 0>>>(nullptr); }
+int main() { twice<<<1, 0>>>(nullptr); cudaGetLastError(); }
 )";
 
   ProcessResult result;

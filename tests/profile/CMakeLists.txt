@@ -2,6 +2,9 @@ find_package(nlohmann_json REQUIRED)
 
 set(flags -arch=sm_90 -lineinfo -O1 -Xcompiler=-Wall,-Wno-sign-compare,-fopenmp)
 drywarp_nvcc(kernels INPUTS kernels.cu FLAGS ${flags})
+drywarp_nvcc(scenes INPUTS scenes.cu FLAGS ${flags} DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/include/library.cuh")
+drywarp_nvcc(branches INPUTS branches.cu FLAGS -arch=sm_90 -G -Xptxas=-dlcm=cg)
+drywarp_nvcc(tuned_products INPUTS ../../bench/card/tuned/products.cu FLAGS -arch=sm_90 -std=c++20 -O1)
 
 # lesson(PROGRAM SOURCE FLAGS...) builds one of examples/, in which `check` must find nothing.
 function(lesson program source)
@@ -22,7 +25,8 @@ endforeach()
 lesson(nested nested ${flags} -rdc=true)
 lesson(divergence_debug divergence -arch=sm_90 -G)
 
-drywarp_unit_test(profile SOURCES command_test.cpp course_test.cpp rules_test.cpp USES profile)
+drywarp_unit_test(profile USES profile
+  SOURCES command_test.cpp course_test.cpp exercises_test.cpp rules_test.cpp scenes_test.cpp stand_in_test.cpp)
 target_link_libraries(profile_test PRIVATE nlohmann_json::nlohmann_json)
 drywarp_depend_on_nvcc_outputs(profile_test)
 add_dependencies(profile_test drywarp)

@@ -1,6 +1,4 @@
 // The command, end to end, on kernels whose counts are known.
-#include <sstream>
-
 #include "../browser.h"
 #include "profiling.h"
 
@@ -14,13 +12,6 @@ const std::string kernels_source = SOURCES "/tests/profile/kernels.cu";
 
 double on_line(const Json& launch, const std::string& mark, const std::string& name) {
   return metric(line_of(launch, kernels_source, '[' + mark + ']'), name);
-}
-
-std::map<std::string, double> printed_times(const ProcessResult& result) {
-  std::map<std::string, double> times;
-  std::istringstream lines(result.output);
-  for (std::string name; lines >> name;) lines >> times[name];
-  return times;
 }
 
 TEST_F(Profiling, CountsTexelsAndFragments) {

@@ -24,6 +24,8 @@
     expect("source stays text", store.textContent.includes(`</${"script"}><img src=x onerror="document.title='run'"> &amp;`));
     expect("nothing of the source has run", all("img").length === 0 && document.title !== "run");
     expect("a line has full heat", all(".heat").some((heat) => getComputedStyle(heat).backgroundColor.endsWith(", 0.75)")));
+    expect("the line's PTX, with its warps", all("#ptx tr").some((row) => /^8st\.global/.test(row.textContent)));
+    expect("a roof for the tensor cores", text("#roofline").includes("tensor cores"));
     expect("advice", text("#line .advice").includes("4,096 bytes apart"));
     expect("a sector for each lane", all("#line .request .moved").length === 32 && all("#line .request .mark").length === 32);
     expect("an occupancy for each block size", document.querySelector("#occupancy .curve").points.length === 32);

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "support/file.h"
 #include "support/process.h"
@@ -54,6 +55,13 @@ inline const Json& line_of(const Json& launch, const std::string& source, const 
       return line;
   }
   throw std::runtime_error("no line has " + text);
+}
+
+inline std::map<std::string, double> printed_times(const ProcessResult& result) {
+  std::map<std::string, double> times;
+  std::istringstream lines(result.output);
+  for (std::string name; lines >> name;) lines >> times[name];
+  return times;
 }
 
 inline double metric(const Json& owner, const std::string& name) { return owner.at("metrics").at(name); }

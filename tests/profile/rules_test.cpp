@@ -7,6 +7,7 @@
 #include <set>
 
 #include "profile/count/request.h"
+#include "profile/model/server.h"
 #include "profile/model/timeline.h"
 #include "profile/report/words.h"
 #include "profile/selection.h"
@@ -67,6 +68,16 @@ TEST(Requests, AgreeWithPlainSetsOnRandomAddresses) {
     ASSERT_EQ(most_lanes_on_one_address(addresses, active), most_users);
     ASSERT_TRUE(width > 4 || count_wavefronts(addresses, active, width, true).units == deepest);
   }
+}
+
+TEST(Server, FillsGapsAndLosesNoWork) {
+  Server server;
+  EXPECT_EQ(server.serve(0, 160, 32).end, 192);
+  EXPECT_EQ(server.serve(0, 0, 10).end, 10);
+  EXPECT_EQ(server.serve(0, 144, 32).end, 208);
+  double end = 0;
+  for (int turn = 1; turn <= 1000; ++turn) end = server.serve(1000.0 * turn, 1000.0 * turn, 5000).end;
+  EXPECT_NEAR(end, 5'001'000, 5000);
 }
 
 class Placing : public testing::Test {

@@ -2,7 +2,7 @@
 add_library(drywarp_cudart OBJECT
   allocation.cpp arguments.cpp call.cpp capture.cpp devices.cpp graph_nodes.cpp graphs.cpp kernels.cpp launch_attributes.cpp per_thread.cpp
   logs.cpp pools.cpp registration.cpp services.cpp streams.cpp transfers.cpp
-  arrays.cpp cuda12.cpp ipc.cpp later_releases.cpp textures.cpp)
+  arrays.cpp cuda12.cpp ipc.cpp later_releases.cpp textures.cpp unasked_errors.cpp)
 drywarp_configure(drywarp_cudart)
 drywarp_unite(drywarp_cudart)
 # `check` reads the name of a failing call from the stack.

@@ -5,6 +5,7 @@
 
 #include "../observers.h"
 #include "logs.h"
+#include "unasked_errors.h"
 
 namespace drywarp::api {
 namespace {
@@ -34,7 +35,10 @@ cudaError_t record_exception() noexcept {
   }
 }
 
-CallScope::CallScope() { install_observer_once(); }
+CallScope::CallScope() {
+  install_observer_once();
+  if (Observer* observer = Observer::get()) observer->call_begins();
+}
 
 CallScope::~CallScope() {
   if (Observer* observer = Observer::get()) observer->call_ends();
@@ -107,8 +111,16 @@ DriverCall::~DriverCall() {
 
 using namespace drywarp::api;
 
-cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
-cudaError_t cudaPeekAtLastError() { return last_error; }
+cudaError_t cudaPeekAtLastError() {
+  if (last_error != cudaSuccess) note_error_was_asked_for();
+  return last_error;
+}
+
+cudaError_t cudaGetLastError() {
+  if (last_error != cudaSuccess) note_error_was_asked_for();
+  return std::exchange(last_error, cudaSuccess);
+}
+
 const char* cudaGetErrorName(cudaError_t error) { return error_name(error); }
 const char* cudaGetErrorString(cudaError_t error) { return error_text(error); }
 
@@ -118,11 +130,16 @@ cudaError_t cudaRuntimeGetVersion(int* version) {
 
 cudaError_t cudaDriverGetVersion(int* version) { return cudaRuntimeGetVersion(version); }
 
-// As on a card with no profiler attached, these mark nothing.
 DRYWARP_EXPORT cudaError_t cudaProfilerStart() {
-  return call_outside_capture([] { usable_device(); });
+  return call_outside_capture([] {
+    usable_device();
+    if (Observer* observer = Observer::get()) observer->profiling_switched(true);
+  });
 }
 
 DRYWARP_EXPORT cudaError_t cudaProfilerStop() {
-  return call_from_anywhere([] { usable_device().issue_order().require_no_capture(); });
+  return call_from_anywhere([] {
+    usable_device().issue_order().require_no_capture();
+    if (Observer* observer = Observer::get()) observer->profiling_switched(false);
+  });
 }

@@ -2,10 +2,12 @@
 #include "arguments.h"
 
 #include <array>
+#include <utility>
 
 #include "launch_attributes.h"
 #include "runtime/modules/occupancy.h"
 #include "runtime/modules/registry.h"
+#include "unasked_errors.h"
 
 using namespace drywarp::api;
 
@@ -21,6 +23,7 @@ struct Configuration {
 };
 thread_local std::array<Configuration, 64> configurations;
 thread_local size_t configuration_count = 0;
+thread_local bool is_result_dropped = false;  // of the next launch
 
 std::shared_ptr<Function> function_of(const void* kernel) { return Registry::get().function(kernel); }
 
@@ -30,7 +33,17 @@ std::shared_ptr<Function> function_on_usable_device(const void* kernel) {
 }
 
 void launch(const cudaLaunchConfig_t& configuration, const void* kernel, void** arguments) {
-  issue_launch(configuration, [&](Stream&, const LaunchShape& shape) { return launch_of(kernel, shape, arguments); });
+  const bool is_unseen = std::exchange(is_result_dropped, false);
+  try {
+    issue_launch(configuration, [&](Stream&, const LaunchShape& shape) { return launch_of(kernel, shape, arguments); });
+  } catch (const CudaError& error) {
+    // The other causes have been reported.
+    const cudaError_t code = error.code();
+    if (is_unseen && (code == cudaErrorInvalidValue || code == cudaErrorInvalidConfiguration ||
+                      code == cudaErrorLaunchOutOfResources || code == cudaErrorInvalidClusterSize))
+      note_failed_launch(error, function_of(kernel)->name());
+    throw;
+  }
 }
 
 }  // namespace
@@ -51,6 +64,7 @@ DRYWARP_EXPORT cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, s
     *block = top.block;
     *dynamic_shared = top.dynamic_shared;
     *stream = top.stream;
+    is_result_dropped = true;
   });
 }
 

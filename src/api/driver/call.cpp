@@ -5,6 +5,7 @@
 
 #include "../cudart/per_thread.h"
 #include "runtime/driver_status.h"
+#include "runtime/observer.h"
 
 namespace drywarp::api::driver {
 namespace {
@@ -94,7 +95,17 @@ CUresult cuGetErrorName(CUresult error, const char** name) { return give_text(dr
 CUresult cuGetErrorString(CUresult error, const char** text) { return give_text(driver_error_text(error), text); }
 
 CUresult cuProfilerStart() {
-  return answer([] { usable_device(); });
+  return answer([] {
+    usable_device();
+    if (Observer* observer = Observer::get()) observer->profiling_switched(true);
+  });
+}
+
+CUresult cuProfilerStop() {
+  return answer([] {
+    usable_device();
+    if (Observer* observer = Observer::get()) observer->profiling_switched(false);
+  });
 }
 
 CUresult cuGetProcAddress_v2(const char* function, void** entry, int version, cuuint64_t flags,

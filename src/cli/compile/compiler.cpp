@@ -2,12 +2,12 @@
 #include "compile/compiler.h"
 
 #include "compile/build_inputs.h"
-#include "compile/compiler_hints.h"
 #include "compile/program_cache.h"
 #include "compile/recipe.h"
 #include "compile/waiting_note.h"
 #include "launch/launch.h"
 
+#include "support/compiler_hints.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"

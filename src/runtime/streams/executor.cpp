@@ -190,7 +190,14 @@ void Executor::record(const machine::Failure& failure, bool is_reported) {
   cudaError_t none = cudaSuccess;
   if (!fault_.compare_exchange_strong(none, code_of(failure.kind))) return;
   // A failed assertion has printed its own message, in a card's words.
-  if (!is_reported && failure.kind != isa::FaultKind::assertion) report_error(failure.message);
+  if (!is_reported && failure.kind != isa::FaultKind::assertion) {
+    const bool is_of_memory =
+        failure.kind == isa::FaultKind::illegal_address || failure.kind == isa::FaultKind::misaligned_address;
+    report_error(failure.message +
+                 (is_of_memory
+                      ? "\n  help: `drywarp check` names the array, and finds the stray accesses that do not fault"
+                      : ""));
+  }
   device_.machine().abort(device_.index(), failure);
 }
 

@@ -1,6 +1,7 @@
 // The figures that add up over lines and launches, and from which most metrics are derived.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +67,12 @@ enum class Counter : uint8_t {
   single_flops,
   double_flops,
   tensor_flops,
+  single_adds,  // these six by thread
+  single_multiplies,
+  single_fused,
+  double_adds,
+  double_multiplies,
+  double_fused,
   // The rest are estimates.
   instructions,
   thread_instructions,
@@ -87,7 +94,8 @@ inline constexpr size_t counter_count = size_t(Counter::nanoseconds) + 1;
 struct Counters {
   std::array<Requests, traffic_count> traffic{};
   std::array<double, counter_count> values{};
-  uint64_t threads = 0;  // distinct ones, so it is no sum
+  uint64_t threads = 0;      // distinct ones, so it is no sum
+  double conflict_ways = 0;  // of the worst instruction that uses shared memory
 
   Requests& operator[](Traffic kind) { return traffic[size_t(kind)]; }
   const Requests& operator[](Traffic kind) const { return traffic[size_t(kind)]; }
@@ -97,6 +105,7 @@ struct Counters {
   void add(const Counters& other) {
     for (size_t i = 0; i < traffic_count; ++i) traffic[i].add(other.traffic[i]);
     for (size_t i = 0; i < counter_count; ++i) values[i] += other.values[i];
+    conflict_ways = std::max(conflict_ways, other.conflict_ways);
   }
 };
 

@@ -9,23 +9,31 @@ namespace drywarp::profile {
 
 using wire::Is;
 
-auto members(Is<Options> auto& x) { return std::tie(x.kernels, x.requirements, x.max_launches); }
+auto members(Is<Options> auto& x) {
+  return std::tie(x.launches, x.ranges, x.awaits_start, x.ends_early, x.has_real_clocks, x.lists_ptx, x.requirements,
+                  x.max_launches);
+}
 auto members(Is<Requests> auto& x) { return std::tie(x.count, x.lanes, x.units, x.least_units, x.bytes, x.passes); }
-auto members(Is<Counters> auto& x) { return std::tie(x.traffic, x.values, x.threads); }
+auto members(Is<Counters> auto& x) { return std::tie(x.traffic, x.values, x.threads, x.conflict_ways); }
 auto members(Is<SourceLine> auto& x) { return std::tie(x.file, x.line); }
-auto members(Is<Sample> auto& x) { return std::tie(x.kind, x.width, x.lanes, x.units, x.least_units, x.offsets); }
+auto members(Is<Sample> auto& x) {
+  return std::tie(x.kind, x.path, x.width, x.lanes, x.units, x.least_units, x.offsets, x.is_in_loop, x.follows_data);
+}
 auto members(Is<Place> auto& x) { return std::tie(x.source, x.inlined_at, x.counters, x.line_threads, x.samples); }
+auto members(Is<PtxLine> auto& x) { return std::tie(x.source, x.segment, x.text); }
+auto members(Is<PtxListing> auto& x) { return std::tie(x.symbol, x.lines); }
 auto members(Is<UnlistedLaunches> auto& x) { return std::tie(x.kernel, x.count, x.nanoseconds); }
 auto members(Is<Occupancy> auto& x) {
   return std::tie(x.registers, x.static_shared, x.dynamic_shared, x.spilled_bytes, x.max_warps, x.blocks, x.by_warps,
                   x.by_registers, x.by_shared, x.by_blocks, x.blocks_by_size);
 }
 auto members(Is<Timing> auto& x) {
-  return std::tie(x.nanoseconds, x.bounds, x.bottleneck, x.active_warps, x.waves, x.share_of_card);
+  return std::tie(x.nanoseconds, x.bounds, x.bottleneck, x.active_warps, x.waves, x.share_of_card, x.gigahertz,
+                  x.dram_gb_per_s, x.multiprocessors);
 }
 auto members(Is<LaunchResult> auto& x) {
   return std::tie(x.process, x.program, x.id, x.kernel, x.symbol, x.device, x.grid, x.block, x.failed, x.caveats,
-                  x.counters, x.occupancy, x.timing, x.places);
+                  x.counters, x.occupancy, x.timing, x.places, x.segment_runs);
 }
 auto members(Is<Span> auto& x) {
   return std::tie(x.process, x.activity, x.kernel, x.launch, x.bytes, x.device, x.stream, x.start, x.end);
@@ -64,6 +72,8 @@ Recording Inbox::read() const {
       recording.unlisted.push_back(*unlisted);
     } else if (auto* spans = std::get_if<std::vector<Span>>(&message)) {
       std::ranges::move(*spans, std::back_inserter(recording.spans));
+    } else if (auto* listing = std::get_if<PtxListing>(&message)) {
+      recording.ptx[listing->symbol] = std::move(listing->lines);
     } else {
       recording.kernels.insert(std::get<std::string>(message));
     }

@@ -36,6 +36,7 @@ class Table {
     add_wavefronts(Traffic::shared_atomic, "atom");
     add_serialization();
     add_caches();
+    add_throughputs();
   }
 
   std::vector<Metric> metrics;
@@ -95,6 +96,11 @@ class Table {
         [](Launch l) -> Value { return theoretical_occupancy(l); });
     add("sm__warps_active.avg.pct_of_peak_sustained_active", "%", estimated,
         [](Launch l) { return ratio(l.timing.active_warps, l.occupancy.max_warps, 100); });
+    add("sm__warps_active.avg.per_cycle_active", "warp", estimated,
+        [](Launch l) -> Value { return l.timing.active_warps; });
+    add("sm__maximum_warps_avg_per_active_cycle", "warp", counted,
+        [](Launch l) -> Value { return l.occupancy.blocks * l.block_warps(); });
+    add("launch__sm_count", "SM", counted, [](Launch l) -> Value { return l.timing.multiprocessors; });
   }
 
   void add_instructions() {
@@ -106,10 +112,21 @@ class Table {
     add("drywarp__flops_single.sum", "flop", counted, single_flops);
     add("drywarp__flops_double.sum", "flop", counted, double_flops);
     add("drywarp__flops_tensor.sum", "flop", counted, tensor_flops);
+    for (const auto& [name, which] : {std::pair{"fadd", single_adds},
+                                      {"fmul", single_multiplies},
+                                      {"ffma", single_fused},
+                                      {"dadd", double_adds},
+                                      {"dmul", double_multiplies},
+                                      {"dfma", double_fused}})
+      add(fmt::format("smsp__sass_thread_inst_executed_op_{}_pred_on.sum", name), "inst", estimated, which);
+    add("smsp__average_inst_executed_per_warp.ratio", "inst/warp", estimated,
+        [](const LaunchResult& l) { return ratio(l.counters[instructions], double(l.blocks() * l.block_warps())); });
     add("smsp__inst_executed.sum", "inst", estimated, instructions);
     add("smsp__thread_inst_executed.sum", "inst", estimated, thread_instructions);
     add("smsp__thread_inst_executed_per_inst_executed.ratio", "", estimated,
         [](const Counters& c) { return ratio(c[thread_instructions], c[instructions]); });
+    add("smsp__thread_inst_executed_per_inst_executed.pct", "%", estimated,
+        [](const Counters& c) { return ratio(c[thread_instructions], c[instructions], 100.0 / 32); });
     add("smsp__thread_inst_executed_pred_on_per_inst_executed.ratio", "", estimated,
         [](const Counters& c) { return ratio(c[enabled_thread_instructions], c[instructions]); });
     add("smsp__sass_branch_targets.sum", "", estimated, branches);
@@ -144,7 +161,22 @@ class Table {
     add("drywarp__wavefronts_per_request_shared_op_" + name + ".ratio", "", kind, units_a_request);
   }
 
+  static Requests all_shared(const Counters& counters) {
+    Requests all = counters[Traffic::shared_load];
+    all.add(counters[Traffic::shared_store]);
+    all.add(counters[Traffic::shared_atomic]);
+    return all;
+  }
+
   void add_serialization() {
+    add("l1tex__data_pipe_lsu_wavefronts_mem_shared.sum", "", counted,
+        [](const Counters& c) -> Value { return all_shared(c).units; });
+    add("l1tex__data_bank_conflicts_pipe_lsu_mem_shared.sum", "", counted,
+        [](const Counters& c) -> Value { return all_shared(c).excess(); });
+    add("smsp__sass_average_data_bytes_per_wavefront_mem_shared.pct", "%", counted,
+        [](const Counters& c) { return ratio(all_shared(c).bytes, all_shared(c).units * line_size, 100); });
+    add("drywarp__bank_conflict_ways.max", "", counted,
+        [](const Counters& c) { return c.conflict_ways > 0 ? Value(c.conflict_ways) : std::nullopt; });
     add("drywarp__constant_requests.sum", "request", Traffic::constant_load, count);
     add("drywarp__constant_addresses_per_request.ratio", "", Traffic::constant_load, units_a_request);
     add("drywarp__atomic_lanes_per_address.ratio", "", counted, [](const Counters& c) {
@@ -163,7 +195,72 @@ class Table {
     add_its_rate("byte/s");
     add("dram__bytes_write.sum", "byte", estimated, Counter::dram_write_bytes);
     add_its_rate("byte/s");
+    add("dram__bytes.sum", "byte", estimated, [](const Counters& c) -> Value { return std::round(dram_bytes(c)); });
+    add_its_rate("byte/s");
+    add("l1tex__t_bytes.sum", "byte", counted,
+        [](const Counters& c) -> Value { return c[Counter::l1_sectors] * sector_size; });
+    add("lts__t_bytes.sum", "byte", estimated,
+        [](const Counters& c) -> Value { return std::round(c[Counter::l2_sectors]) * sector_size; });
+    add("lts__t_sector_hit_rate.pct", "%", estimated, [](const LaunchResult& l) {
+      const double bytes = l.counters[Counter::l2_sectors] * sector_size;
+      return ratio(std::max(bytes - l.counters[Counter::dram_read_bytes], 0.0), bytes, 100);
+    });
     add("drywarp__host_link_bytes.sum", "byte", estimated, Counter::link_bytes);
+  }
+
+  static double dram_bytes(const Counters& c) { return c[Counter::dram_read_bytes] + c[Counter::dram_write_bytes]; }
+  static double bound(const LaunchResult& l, Resource resource) { return l.timing.bounds[size_t(resource)]; }
+  // The mean multiprocessor's part of the busiest one's work.
+  static double evenness(const LaunchResult& l) {
+    const double blocks = double(l.blocks()) / l.timing.multiprocessors;
+    return blocks / std::ceil(blocks);
+  }
+  static double active_time(const LaunchResult& l) {
+    return (l.timing.nanoseconds - bound(l, Resource::launch)) *
+           std::min(double(l.blocks()) / l.timing.multiprocessors, 1.0);
+  }
+  static double compute_time(const LaunchResult& l) {
+    return std::max(bound(l, Resource::issue), bound(l, Resource::tensor)) * evenness(l);
+  }
+  static double tensor_time(const LaunchResult& l) { return bound(l, Resource::tensor) * evenness(l); }
+  static double l1_time(const LaunchResult& l) {
+    return std::max(bound(l, Resource::l1) + bound(l, Resource::shared), bound(l, Resource::texture)) * evenness(l);
+  }
+  static double l2_time(const LaunchResult& l) { return bound(l, Resource::l2); }
+  static double dram_time(const LaunchResult& l) { return dram_bytes(l.counters) / l.timing.dram_gb_per_s; }
+  static double memory_time(const LaunchResult& l) { return std::max({l1_time(l), l2_time(l), dram_time(l)}); }
+
+  void add_use(const std::string& name, double (*busy)(const LaunchResult&), bool while_active = false) {
+    const auto percent = [=](const Counters&, const LaunchResult& l) {
+      return ratio(busy(l), while_active ? active_time(l) : l.timing.nanoseconds, 100);
+    };
+    metrics.push_back(
+        {name + ".avg.pct_of_peak_sustained_" + (while_active ? "active" : "elapsed"), "%", estimated, percent, false});
+  }
+
+  void add_throughputs() {
+    using Launch = const LaunchResult&;
+    for (const char* name : {"gpc__cycles_elapsed.max", "sm__cycles_elapsed.max", "sm__cycles_elapsed.avg"})
+      add(name, "cycle", estimated,
+          [](Launch l) -> Value { return std::round(l.timing.nanoseconds * l.timing.gigahertz); });
+    for (const char* name : {"gpc__cycles_elapsed.avg.per_second", "sm__cycles_elapsed.avg.per_second"})
+      add(name, "hz", counted, [](Launch l) -> Value { return std::round(l.timing.gigahertz * 1e9); });
+    add("sm__cycles_active.avg", "cycle", estimated,
+        [](Launch l) -> Value { return active_time(l) * l.timing.gigahertz; });
+    add("sm__inst_executed.avg.per_cycle_active", "inst/cycle", estimated, [](Launch l) {
+      return ratio(l.counters[Counter::instructions], active_time(l) * l.timing.gigahertz * l.timing.multiprocessors);
+    });
+    add("smsp__cycles_active.avg.pct_of_peak_sustained_elapsed", "%", estimated,
+        [](Launch l) { return ratio(active_time(l), l.timing.nanoseconds, 100); });
+    add_use("sm__throughput", compute_time);
+    add_use("sm__pipe_tensor_cycles_active", tensor_time);
+    add_use("sm__pipe_tensor_cycles_active", tensor_time, true);
+    add_use("gpu__compute_memory_throughput", memory_time);
+    add_use("l1tex__throughput", l1_time);
+    add_use("l1tex__throughput", l1_time, true);
+    add_use("lts__throughput", l2_time);
+    add_use("dram__throughput", dram_time);
+    add_use("gpu__dram_throughput", dram_time);
   }
 };
 

@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include <condition_variable>
+#include <cstdio>
 #include <set>
 #include <utility>
 
 #include "machine/program/kernel.h"
 #include "profile/count/probes.h"
+#include "profile/host/host_clock.h"
 #include "profile/messages.h"
+#include "profile/model/ranges.h"
 #include "profile/model/stream_clock.h"
 #include "profile/model/watched_grid.h"
 #include "profile/selection.h"
@@ -25,12 +28,21 @@ using runtime::Task;
 // What a process may send of its launches, and how far the timeline may lag behind them.
 constexpr size_t byte_budget = 64 << 20;
 constexpr size_t least_span_budget = 20'000;
+constexpr size_t spans_in_message = 256;
 constexpr size_t items_between_placements = 1 << 16;
 
 // For each launch that the program has not waited for. One may never end.
 constexpr std::chrono::seconds patience_at_exit{10};
 
-thread_local bool call_is_paid = false;
+// The calling thread's outermost call of CUDA.
+struct CallState {
+  unsigned depth = 0;
+  int64_t began = 0;
+  double price = 0;      // of issuing its work
+  bool is_paid = false;  // the innermost call
+  bool has_waited = false;
+};
+thread_local CallState host_call;
 
 struct Note : runtime::TaskNote {
   TaskItems items;
@@ -67,17 +79,31 @@ Note& note_of(const Task& task) { return static_cast<Note&>(*task.note); }
 class Recorder final : public runtime::Observer {
  public:
   explicit Recorder(const Options& options)
-      : max_launches_(options.max_launches),
-        spans_left_(std::max<uint64_t>(least_span_budget, 2 * std::min<uint64_t>(max_launches_, UINT32_MAX))),
-        kernels_(options.kernels),
-        requirements_(options.requirements.begin(), options.requirements.end()) {}
+      : options_(options),
+        spans_left_(std::max<uint64_t>(least_span_budget, 2 * std::min<uint64_t>(options.max_launches, UINT32_MAX))),
+        selector_(options.launches),
+        requirements_(options.requirements.begin(), options.requirements.end()),
+        is_on_(!options.awaits_start) {
+    HostLink* link = find_host_link();
+    if (link == nullptr) return;
+    if (!options.has_real_clocks) host_clock_.emplace(*link);
+    static Recorder& only = *this;
+    link->close_range = [](uint64_t id) {
+      const std::scoped_lock lock(only.mutex_);
+      only.ranges_.close(id);
+    };
+    link->open_range = [](const char* name, bool is_pushed) {
+      const std::scoped_lock lock(only.mutex_);
+      return only.ranges_.open(name, is_pushed);
+    };
+  }
 
   std::string identity() const override { return "profile"; }
 
   std::unique_ptr<machine::KernelObserver> instrument(const machine::Kernel& kernel,
                                                       std::span<const machine::FunctionCode> functions) override {
     auto watched = std::make_unique<WatchedKernel>();
-    watched->map = std::make_shared<KernelMap>(map_kernel(kernel, functions));
+    watched->map = std::make_shared<KernelMap>(map_kernel(kernel, functions, options_.lists_ptx));
     return watched;
   }
 
@@ -91,11 +117,12 @@ class Recorder final : public runtime::Observer {
     note->items = submit(task, device, predecessors, parent);
     TimelineItem& item = *note->items.work;
     item.device = device.index();
+    if (host_call.depth != 0 && !std::holds_alternative<runtime::Marker>(task.work)) ranges_.add(note->items);
     if (const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work)) {
-      const std::string& name = static_cast<const WatchedKernel*>(launch->kernel->observer())->map->name;
-      enrol(*note, name, launch->function->name());
+      const KernelMap& map = *static_cast<const WatchedKernel*>(launch->kernel->observer())->map;
+      enrol(*note, map);
       item.priority = launch->shape.priority.value_or(0);
-      item.span = Span{.kernel = name, .launch = note->launch};
+      item.span = Span{.kernel = map.name, .launch = note->launch};
     } else if (!std::holds_alternative<runtime::Marker>(task.work) &&
                !std::holds_alternative<runtime::Steps>(task.work)) {
       item.span = Span{.activity = SpanKind::host_function};
@@ -126,7 +153,13 @@ class Recorder final : public runtime::Observer {
 
   std::shared_ptr<machine::GridObserver> grid_starts(Task& task, const runtime::KernelLaunch& launch) override {
     Note& note = note_of(task);
+    if (!wants_probes(task)) return nullptr;
     return note.grid = std::make_shared<WatchedGrid>(launch, note.items.work, note.is_listed);
+  }
+
+  // Launches that are not chosen are counted for the timeline's sake, unless only some by their number are wanted.
+  bool wants_probes(const Task& task) override {
+    return note_of(task).is_chosen || (options_.launches.skip == 0 && options_.launches.count == UINT64_MAX);
   }
 
   bool grid_failed(Task& task, const machine::Failure& /*failure*/) override {
@@ -145,6 +178,7 @@ class Recorder final : public runtime::Observer {
   void host_saw(Task& task) override {
     const std::scoped_lock lock(mutex_);
     clock_.host_saw(note_of(task).items);
+    host_call.has_waited = true;
   }
 
   bool may_forget(const Task& task) override {
@@ -160,14 +194,28 @@ class Recorder final : public runtime::Observer {
     return float((second.end - first.end) * 1e-6);
   }
 
-  void call_ends() override { call_is_paid = false; }
+  void call_begins() override {
+    if (host_call.depth++ != 0 || !host_clock_) return;
+    const std::scoped_lock lock(mutex_);
+    host_call = {.depth = 1, .began = host_clock_->call_begins()};
+  }
+
+  void call_ends() override {
+    host_call.is_paid = false;
+    if (host_call.depth == 0 || --host_call.depth != 0 || !host_clock_) return;
+    const std::scoped_lock lock(mutex_);
+    const double waiting = host_call.has_waited ? clock_.waiting_time(unsent_spans_) : 0;
+    if (unsent_spans_.size() >= spans_in_message) send_spans();
+    host_clock_->call_ends(host_call.began, host_call.price, waiting);
+  }
+
+  void profiling_switched(bool is_on) override { is_on_ = is_on || !options_.awaits_start; }
 
   void process_exits() override {
     std::unique_lock lock(mutex_);
     while (unfinished_ != 0 && launch_ended_.wait_for(lock, patience_at_exit) == std::cv_status::no_timeout) {
     }
-    place();
-    for (const auto& [kernel, launches] : unlisted_) send(launches);
+    send_rest();
     if (unfinished_ != 0) {
       report_warning(
           "the program ended before " + std::to_string(unfinished_) +
@@ -188,19 +236,23 @@ class Recorder final : public runtime::Observer {
     const runtime::Speeds& speeds = device.card().speeds;
     const double price =
         std::holds_alternative<runtime::Marker>(task.work) ? speeds.event_call_ns : speeds.launch_call_ns;
-    return clock_.submit_from_host(std::move(after), std::exchange(call_is_paid, true) ? 0 : price);
+    if (std::exchange(host_call.is_paid, true)) return clock_.submit_from_host(std::move(after), 0);
+    host_call.price += price;
+    return clock_.submit_from_host(std::move(after), price);
   }
 
   // The first launch of every kernel is listed, however full the list is.
-  void enrol(Note& note, const std::string& name, const std::string& symbol) {
+  void enrol(Note& note, const KernelMap& map) {
     note.launch = launches_++;
-    const auto [known, is_first] = chosen_.try_emplace(symbol);
-    if (is_first) {
-      known->second = kernels_.chooses(name, symbol);
-      send(symbol);
-    }
-    note.is_chosen = known->second;
-    note.is_listed = note.is_chosen && (is_first || (listed_ < max_launches_ && sent_bytes_ < byte_budget));
+    const auto [known, is_new] = was_chosen_.try_emplace(map.symbol);
+    if (is_new) send(map.symbol);
+    const bool is_in_range =
+        options_.ranges.empty() ||
+        std::ranges::any_of(options_.ranges, [&](const std::string& name) { return ranges_.is_within(name); });
+    note.is_chosen = is_on_ && is_in_range && selector_.selects_next(map.symbol);
+    const bool is_first = note.is_chosen && !std::exchange(known->second, true);
+    if (is_first && options_.lists_ptx) send(PtxListing{map.symbol, map.ptx});
+    note.is_listed = note.is_chosen && (is_first || (listed_ < options_.max_launches && sent_bytes_ < byte_budget));
     listed_ += uint64_t(note.is_listed);
     unfinished_ += uint64_t(note.is_chosen);
   }
@@ -226,7 +278,12 @@ class Recorder final : public runtime::Observer {
       if (note.is_chosen) publish(note, *result);
     }
     if (!note.function.empty()) describe_library_work(item, note.function, note.cost, Card(note.device->card()));
-    if (item.duration == 0) item.span.reset();  // it was dropped after a fault
+    if (item.duration == 0) item.span.reset();  // it was not counted, or dropped after a fault
+    if (note.is_chosen && ++concluded_ == options_.launches.count && options_.ends_early) {
+      send_rest();
+      std::fflush(nullptr);
+      _exit(0);
+    }
   }
 
   void publish(const Note& note, LaunchResult& result) {
@@ -250,27 +307,42 @@ class Recorder final : public runtime::Observer {
   }
 
   void place() {
-    std::vector<Span> spans = clock_.timeline().place();
+    std::ranges::move(clock_.timeline().place(), std::back_inserter(unsent_spans_));
     next_placement_ = 2 * clock_.timeline().unplaced() + items_between_placements;
+    send_spans();
+  }
+
+  void send_spans() {
+    std::vector<Span> spans = std::exchange(unsent_spans_, {});
     if (spans.size() > spans_left_) spans.resize(spans_left_);
     spans_left_ -= spans.size();
     for (Span& span : spans) span.process = getpid();
     if (!spans.empty()) send(spans);
   }
 
+  void send_rest() {
+    place();
+    for (const auto& [kernel, launches] : unlisted_) send(launches);
+  }
+
   std::mutex mutex_;
   std::condition_variable launch_ended_;
-  uint64_t max_launches_;
+  const Options options_;
   uint64_t spans_left_;
-  KernelChoice kernels_;
+  LaunchSelector selector_;
   std::vector<Requirement> requirements_;
+  std::atomic<bool> is_on_;
   StreamClock clock_;
+  OpenRanges ranges_{clock_.timeline()};
+  std::optional<HostClock> host_clock_;
+  std::vector<Span> unsent_spans_;
   size_t next_placement_ = items_between_placements;
   uint64_t launches_ = 0;
   uint64_t listed_ = 0;
   uint64_t unfinished_ = 0;
+  uint64_t concluded_ = 0;
   size_t sent_bytes_ = 0;
-  std::map<std::string, bool> chosen_;  // by symbol
+  std::map<std::string, bool> was_chosen_;  // by symbol
   std::set<std::pair<size_t, std::string>> breaches_;
   std::map<std::string, UnlistedLaunches> unlisted_;
 };

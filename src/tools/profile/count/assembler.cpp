@@ -84,15 +84,20 @@ MachineCost cost_of_floating(const Instruction& instruction) {
   const bool is_double = instruction.type() == Type::f64;
   const Pipe pipe = is_double ? Pipe::fp64 : Pipe::any;
   const float elements = info(instruction.type()).kind == ptx::TypeKind::packed ? 2 : 1;
+  const auto arithmetic = [&](float flops, Counter of_single, Counter of_double) {
+    MachineCost cost = all_in(pipe, 1, flops * elements);
+    if (is_double || instruction.type() == Type::f32) cost.operation = is_double ? of_double : of_single;
+    return cost;
+  };
   switch (instruction.opcode) {
     case Opcode::neg:
     case Opcode::abs: return folded_away;
     case Opcode::scale_for_division: return all_in(Pipe::any, 1.5F);
     case Opcode::add:
-    case Opcode::sub:
-    case Opcode::mul: return all_in(pipe, 1, elements);
+    case Opcode::sub: return arithmetic(1, Counter::single_adds, Counter::double_adds);
+    case Opcode::mul: return arithmetic(1, Counter::single_multiplies, Counter::double_multiplies);
     case Opcode::fma:
-    case Opcode::mad: return all_in(pipe, 1, 2 * elements);
+    case Opcode::mad: return arithmetic(2, Counter::single_fused, Counter::double_fused);
     case Opcode::div:
     case Opcode::rcp:
     case Opcode::sqrt:
@@ -117,10 +122,20 @@ MachineCost cost_of_conversion(const Instruction& instruction) {
   return all_in(is_simple ? Pipe::logic : Pipe::special, 1);
 }
 
-MachineCost cost_of_product(const Instruction& instruction, float products) {
-  const float bits = float(info(instruction.types[instruction.types.size() > 2 ? 1 : 0]).bits);
-  const float steps = products / (16 * 8 * 16) * (instruction.types.size() > 2 ? bits / 16 : 1);
-  return {std::max(steps, 1.0F), Pipe::tensor, steps, 2 * products / 32};
+MachineCost cost_of_product(const Instruction& instruction, const isa::Description& description) {
+  const Type factor = instruction.types.size() > 2 ? instruction.types[1] : Type::f16;
+  const auto products = float(description.multiply_adds), bits = float(info(factor).bits);
+  const bool is_sparse = instruction.has(Modifier::sp) || instruction.has(Modifier::sp_ordered_metadata);
+  const float steps = products / tensor_step / (is_sparse ? 2 : 1), flops = 2 * products / 32;
+  if (description.completion == isa::Completion::warpgroup) return {1, Pipe::warpgroup, steps * bits / 16, flops};
+  const Pipe pipe = bits == 64                              ? Pipe::tensor_fp64
+                    : bits > 16                             ? Pipe::tensor_tf32
+                    : bits == 16                            ? Pipe::tensor
+                    : ptx::is_integer(instruction.types[0]) ? Pipe::tensor_integer
+                                                            : Pipe::tensor_fp8;
+  // Doubles reach their full rate only in shapes of 16 rows.
+  const float scale = bits == 64 && instruction.shape.m == 16 ? 0.5F : std::min(bits / 8, 1.0F);
+  return {std::max(steps * bits / 16, 1.0F), pipe, steps * scale, flops};
 }
 
 bool is_plain_shared_access(const Instruction& instruction) {
@@ -187,7 +202,10 @@ class Joiner {
 MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& facts) {
   const isa::Description description = isa::describe(instruction);
   if (description.unit == isa::Unit::crossbar) return all_in(Pipe::shuffle, 1);
-  if (description.multiply_adds != 0) return cost_of_product(instruction, float(description.multiply_adds));
+  if (description.multiply_adds != 0) return cost_of_product(instruction, description);
+  // All lanes of a warpgroup meet in the tensor cores, with no instruction.
+  if (description.barrier.is_of_warpgroup) return folded_away;
+  if (!description.accesses.empty() && is_texture(description.accesses[0])) return all_in(Pipe::texture, 1);
   switch (instruction.opcode) {
     case Opcode::mov: {
       const RegisterFacts* result = result_facts(instruction, facts);
@@ -200,7 +218,7 @@ MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& fa
       // A constant at a fixed address is an operand, or shares a load with its neighbour.
       return instruction.space() == Space::constant && instruction.sources[0].is_immediate() ? all_in(Pipe::any, 0.5F)
                                                                                              : MachineCost{};
-    case Opcode::wmma: return all_in(Pipe::any, 4);
+    case Opcode::wmma: return all_in(Pipe::any, instruction.space() == Space::shared ? 2 : 4);
     case Opcode::bra:
       // Lanes that may part are told where to meet again.
       if (instruction.guard) return all_in(Pipe::any, facts[instruction.guard.predicate].is_uniform ? 1 : 2);
@@ -210,6 +228,13 @@ MachineCost machine_cost(const Instruction& instruction, const FunctionFacts& fa
   if (instruction.effect() != ptx::Effect::none) return {};
   const ptx::TypeKind kind = info(instruction.type()).kind;
   return kind >= ptx::TypeKind::floating ? cost_of_floating(instruction) : cost_of_integer(instruction, facts);
+}
+
+unsigned branches_within(const Instruction& instruction) {
+  if (instruction.opcode != Opcode::div && instruction.opcode != Opcode::rem) return 0;
+  if (!ptx::is_integer(instruction.type()))
+    return instruction.has(Modifier::approx) || instruction.has(Modifier::full) ? 0 : 2;
+  return unsigned(ptx::is_signed(instruction.type())) + unsigned(ptx::size_of(instruction.type()) == 8);
 }
 
 std::vector<std::optional<BasicBlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts) {

@@ -4,22 +4,33 @@
 #include <optional>
 #include <vector>
 
+#include "isa/description.h"
+#include "profile/card.h"
 #include "profile/count/register_facts.h"
+#include "profile/counters.h"
 
 namespace drywarp::profile {
 
-// `any` is for what can go to whichever of the first two is free, or needs none.
-enum class Pipe : uint8_t { logic, multiply, any, fp64, special, tensor, shuffle };
-inline constexpr size_t pipe_count = size_t(Pipe::shuffle) + 1;
+// Of a thread's registers, those that hold addresses, counters and the like.
+inline constexpr uint32_t reserved_registers = 8;
 
 struct MachineCost {
   float instructions = 1;
   Pipe pipe = Pipe::any;
-  float in_pipe = 1;  // of the instructions; for the tensor pipe, in products of 16 by 8 by 16 halves
+  float in_pipe = 1;  // of the instructions; for the tensor cores, in tensor steps
   float flops = 0;    // for each lane
+  std::optional<Counter> operation;
 };
 
 MachineCost machine_cost(const ptx::Instruction& instruction, const FunctionFacts& facts);
+
+// ld.global.nc shares the proxy, but not the unit.
+inline bool is_texture(const isa::Access& access) {
+  return access.ordering.proxy == isa::Proxy::texture && access.footprint != nullptr;
+}
+
+// The uniform branches that an instruction has where the assembler does not optimize.
+unsigned branches_within(const ptx::Instruction& instruction);
 
 // For each block that becomes predicated instructions, the block whose branch they replace.
 std::vector<std::optional<ptx::BasicBlockId>> find_predicated_blocks(const ptx::Code& code, const FunctionFacts& facts);

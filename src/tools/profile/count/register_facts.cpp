@@ -1,5 +1,7 @@
 #include "profile/count/register_facts.h"
 
+#include <utility>
+
 namespace drywarp::profile {
 
 using ptx::Instruction;
@@ -35,6 +37,27 @@ FunctionFacts::FunctionFacts(const ptx::Code& code) : registers_(code.body.regis
         facts.low_zeros = zeros;
         facts.is_uniform = uniform;
       });
+    }
+  }
+  trace_data(code);
+}
+
+// A value that is set on one side of a branch depends on the condition too.
+void FunctionFacts::trace_data(const ptx::Code& code) {
+  std::vector<bool> is_chosen_by_data(code.blocks.size());
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
+      for (const Instruction& instruction : code.instructions(block)) {
+        bool follows = instruction.opcode == Opcode::ld && instruction.space() != ptx::Space::param &&
+                       !is_uniform(instruction.sources[0]);
+        instruction.for_each_use([&](ptx::Register reg) { follows = follows || registers_[reg].follows_data; });
+        for (const uint32_t target : instruction.targets) is_chosen_by_data[target] = follows;
+        instruction.for_each_definition([&](ptx::Register reg) {
+          RegisterFacts& facts = registers_[reg];
+          if (follows || (is_chosen_by_data[block] && facts.definitions > 1))
+            changed |= !std::exchange(facts.follows_data, true);
+        });
+      }
     }
   }
 }

@@ -14,8 +14,9 @@ struct RegisterFacts {
   uint32_t uses_in_sums = 0;
   uint32_t uses_in_logic = 0;
   uint32_t uses_as_address = 0;
-  uint32_t low_zeros = 64;  // bits that are zero in every value
-  bool is_uniform = true;   // no value derives from the lane or from memory
+  uint32_t low_zeros = 64;    // bits that are zero in every value
+  bool is_uniform = true;     // no value derives from the lane or from memory
+  bool follows_data = false;  // some value depends on what differs between lanes in memory
 };
 
 // It points into the code.
@@ -29,8 +30,12 @@ class FunctionFacts {
   bool is_uniform(const ptx::Operand& operand) const {
     return !operand.is_register() || registers_[operand.index].is_uniform;
   }
+  bool follows_data(const ptx::Operand& operand) const {
+    return operand.is_register() && registers_[operand.index].follows_data;
+  }
 
  private:
+  void trace_data(const ptx::Code& code);
   uint32_t low_zeros_of_result(const ptx::Instruction& instruction) const;
   bool has_uniform_result(const ptx::Instruction& instruction) const;
 

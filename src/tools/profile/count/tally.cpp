@@ -11,6 +11,7 @@ using isa::Mask;
 using EventKind = BlockTrace::Event::Kind;
 
 constexpr uint64_t most_traced_blocks = 32;
+constexpr uint64_t most_rounds_of_uneven_blocks = 8;
 constexpr unsigned atomic_bucket_bits = 12;
 constexpr unsigned word_size = 4;
 
@@ -22,7 +23,7 @@ uint64_t divide_up(uint64_t value, uint64_t by) { return (value + by - 1) / by; 
 
 // In events and lines. It grows with the grid, so that replaying a trace costs little beside running the launch.
 int32_t trace_budget_of_warp(const GridShape& shape, uint64_t traced_blocks) {
-  const uint64_t total = std::clamp<uint64_t>(shape.grid.volume(), 128, 2048) * 64;
+  const uint64_t total = std::clamp<uint64_t>(shape.grid.volume(), 4, 128) * 2048;
   return int32_t(std::max<uint64_t>(total / (traced_blocks * shape.warps), 512));
 }
 
@@ -84,6 +85,7 @@ void GridCounts::absorb(GridCounts&& other) {
   for (size_t i = 0; i < audiences.size(); ++i) audiences[i] += other.audiences[i];
   instructions += other.instructions;
   longest_block = std::max(longest_block, other.longest_block);
+  block_lengths.insert(block_lengths.end(), other.block_lengths.begin(), other.block_lengths.end());
   atomic_turns.resize(std::max(atomic_turns.size(), other.atomic_turns.size()));
   for (size_t i = 0; i < other.atomic_turns.size(); ++i) atomic_turns[i] += other.atomic_turns[i];
   std::ranges::move(other.traces, std::back_inserter(traces));
@@ -98,6 +100,7 @@ Tally::Tally(std::shared_ptr<const KernelMap> map, const GridShape& shape, size_
       rounds_(divide_up(shape.grid.volume(), shape.multiprocessors)),
       round_interval_(divide_up(rounds_, most_traced_blocks)),
       warp_budget_(trace_budget_of_warp(shape, divide_up(rounds_, round_interval_))),
+      has_spills_(!map_->sites.empty() && map_->sites.back().path == Path::spill),
       counts_(*map_),
       patterns_(map_->sites.size()),
       blocks_(cluster_blocks),
@@ -135,6 +138,8 @@ void Tally::finished() {
     for (const WarpState& warp : std::span(warps_).subspan(first, shape_.warps)) instructions += warp.instructions;
     counts_.instructions += instructions;
     counts_.longest_block = std::max(counts_.longest_block, instructions);
+    if (rounds_ <= most_rounds_of_uneven_blocks * shape_.resident_blocks)
+      counts_.block_lengths.emplace_back(blocks_[first / shape_.warps].rank, instructions);
   }
   for (size_t audience = 0; audience < map_->audiences.size(); ++audience) {
     for (size_t warp = 0; warp < warps_.size(); ++warp) {
@@ -146,10 +151,55 @@ void Tally::finished() {
   std::ranges::fill(seen_, 0);
 }
 
-void Tally::barrier_passed(const isa::Block& block, uint32_t /*barrier*/, uint32_t waiters, bool /*is_whole*/) {
-  BlockTrace* trace = blocks_[block.cluster_rank].trace;
-  if (trace != nullptr && !trace->events.empty() && trace->events.back().kind != EventKind::barrier)
-    trace->events.push_back({.kind = EventKind::barrier, .subject = waiters});
+void Tally::end_trace(const isa::Block& block) {
+  for (WarpState& warp : std::span(warps_).subspan(size_t{block.cluster_rank} * shape_.warps, shape_.warps))
+    warp.trace_budget = 0;
+  blocks_[block.cluster_rank].trace = nullptr;
+}
+
+void Tally::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool /*is_whole*/) {
+  BlockState& state = blocks_[block.cluster_rank];
+  if (state.trace == nullptr || barrier >= ptx::warpgroup_barriers) return;
+  bool has_ended = false;
+  isa::for_each_lane(waiters, [&](unsigned warp) {
+    has_ended = has_ended || warps_[block.cluster_rank * shape_.warps + warp].trace_budget <= 0;
+  });
+  if (has_ended) return end_trace(block);
+  const uint32_t gate = std::exchange(state.phases[barrier].gate, 0);
+  state.trace->events.push_back(
+      {.kind = EventKind::barrier, .subject = waiters, .ordinal = gate != 0 ? gate : ++state.trace->gates});
+}
+
+bool Tally::is_tracing(const isa::Warp& warp) {
+  if (blocks_[warp.block->cluster_rank].trace == nullptr) return false;
+  if (warps_[index_of(warp)].trace_budget <= 0) end_trace(*warp.block);
+  return warps_[index_of(warp)].trace_budget > 0;
+}
+
+void Tally::trace_gate(EventKind kind, uint32_t step, const isa::Warp& warp, uint32_t key, bool parity) {
+  BlockState& state = blocks_[warp.block->cluster_rank];
+  Phase& phase = state.phases[key];
+  if (phase.parity != parity) phase = {.parity = parity, .last_gate = phase.gate};
+  if (kind == EventKind::signal && phase.gate == 0) phase.gate = ++state.trace->gates;
+  state.trace->events.push_back({.kind = kind,
+                                 .warp = uint8_t(warp.index),
+                                 .subject = step,
+                                 .ordinal = kind == EventKind::signal ? phase.gate : phase.last_gate});
+}
+
+void Tally::moved(uint32_t site, const isa::Warp& warp, uint32_t bytes) {
+  const uint64_t wavefronts = divide_up(bytes, line_size);
+  counts_.sites[site].requests.add({1, isa::warp_size, wavefronts, wavefronts, bytes});
+  WarpState& state = warps_[index_of(warp)];
+  if (state.trace_budget <= 0) return;
+  blocks_[warp.block->cluster_rank].trace->events.push_back(
+      {.warp = uint8_t(warp.index), .subject = site, .passes = uint32_t(wavefronts)});
+  state.trace_budget = std::max(state.trace_budget - 1, 1);
+}
+
+void Tally::spill(uint32_t segment, const isa::Warp& warp, Mask active) {
+  for (const Spill& spill : map_->segments[segment].spills)
+    accessed(spill.site, warp, active, isa::Lanes<uint32_t>{}, spill.address);
 }
 
 template <class Address>
@@ -196,7 +246,9 @@ void Tally::keep_if_worst(uint32_t site, const isa::Warp& warp, const Addresses&
   const auto units = uint32_t(pattern.cost.units), least_units = uint32_t(pattern.cost.least_units);
   if (!is_worse(units, least_units, block, count)) return;
   count.worst_block = block;
-  count.worst = {mapped.kind, mapped.width / words_of(mapped), pattern.active, units, least_units};
+  count.worst = {mapped.kind, mapped.path, mapped.width / words_of(mapped), pattern.active, units, least_units};
+  count.worst.is_in_loop = mapped.is_in_loop;
+  count.worst.follows_data = mapped.follows_data;
   uint64_t lowest = UINT64_MAX;
   isa::for_each_lane(pattern.active, [&](unsigned lane) { lowest = std::min(lowest, addresses[lane]); });
   lowest -= lowest % line_size;
@@ -244,7 +296,7 @@ void Tally::trace_segment(uint32_t segment, uint32_t instructions, const isa::Wa
 void Tally::trace_request(uint32_t site, const isa::Warp& warp, uint64_t base) {
   const Site& mapped = map_->sites[site];
   Pattern& pattern = patterns_[site];
-  if (is_global(mapped.kind) && pattern.bank_passes == 0) {
+  if (is_global(mapped.kind) && pattern.bank_passes == 0 && mapped.path != Path::bulk) {
     Addresses addresses;
     for (unsigned lane = 0; lane < isa::warp_size; ++lane) addresses[lane] = base + pattern.distances[lane];
     pattern.bank_passes = uint32_t(count_wavefronts(addresses, pattern.active, mapped.width, mapped.may_pair).units);
@@ -262,8 +314,9 @@ void Tally::trace_request(uint32_t site, const isa::Warp& warp, uint64_t base) {
                           .first_line = uint32_t(trace.lines.size()),
                           .passes = passes});
   for_each_line(site, warp, base, [&](uint64_t line, uint8_t sectors) { trace.lines.push_back({line, sectors}); });
-  // A trace ends only with a segment.
-  state.trace_budget = std::max(state.trace_budget - 1 - int32_t(lines / 2), 1);
+  // A trace ends only with a segment. A bulk copy is one warp's work for all.
+  const auto price = int32_t(mapped.path == Path::bulk ? 1 : 1 + lines / 4);
+  state.trace_budget = std::max(state.trace_budget - price, 1);
 }
 
 }  // namespace drywarp::profile

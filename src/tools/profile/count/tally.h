@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <tuple>
 
@@ -44,16 +45,18 @@ struct SiteCount {
 // What one block of the sampled multiprocessor did, in an order that its warps could have taken.
 struct BlockTrace {
   struct Event {
-    enum class Kind : uint8_t { request, segment, barrier };
+    // A gate is a barrier's round or an mbarrier's phase. Warps signal it and wait for it; at a barrier they do both.
+    enum class Kind : uint8_t { request, segment, barrier, signal, wait };
 
     Kind kind = Kind::request;
     uint8_t warp = 0;
     uint8_t line_count = 0;
     uint8_t missed_lines = 0;  // that L1 lacks or still awaits, once its model has run
-    uint32_t subject = 0;      // a site, a segment that has ended, or the warps that waited
-    uint32_t ordinal = 0;      // among the warp's requests
+    uint32_t subject = 0;      // a site, a segment that has ended, the warps at a barrier, or the step that uses a gate
+    uint32_t ordinal = 0;      // among the warp's requests, or the gate's
     uint32_t first_line = 0;
-    uint32_t passes = 0;  // through the banks of L1, or of shared or constant memory
+    uint32_t passes = 0;          // through the banks of L1, or of shared or constant memory
+    uint32_t missed_sectors = 0;  // that go on to L2, likewise
   };
   struct Line {
     uint64_t number = 0;
@@ -62,6 +65,7 @@ struct BlockTrace {
 
   uint64_t block = 0;
   uint64_t instructions = 0;  // of the events; a long warp's are cut off
+  uint32_t gates = 0;         // numbered from 1
   std::vector<Event> events;
   std::vector<Line> lines;
 };
@@ -94,8 +98,9 @@ struct GridCounts {
   std::vector<SiteCount> sites;
   std::vector<uint64_t> audiences;
   uint64_t instructions = 0;
-  uint64_t longest_block = 0;          // in instructions
-  std::vector<uint64_t> atomic_turns;  // by a hash of the unit that does them
+  uint64_t longest_block = 0;                                // in instructions
+  std::vector<std::pair<uint64_t, uint64_t>> block_lengths;  // by rank, unless there are so many that they even out
+  std::vector<uint64_t> atomic_turns;                        // by a hash of the unit that does them
   std::deque<BlockTrace> traces;
   LineSample lines;
 
@@ -118,11 +123,13 @@ class Tally final : public machine::ClusterObserver {
   isa::Operation subject;  // of the running probe, which a fault may point to
 
   void ran(uint32_t segment, uint32_t instructions, const isa::Warp& warp, isa::Mask active, bool splits) {
+    const size_t index = index_of(warp);
+    if (warps_[index].is_spinning && map_->segments[segment].may_only_wait) return;
+    if (has_spills_) spill(segment, warp, active);
     SegmentCount& count = counts_.segments[segment];
     ++count.runs;
     count.lanes += unsigned(std::popcount(active));
     count.splits += unsigned(splits);
-    const size_t index = index_of(warp);
     seen_[segment * warps_.size() + index] |= active;
     warps_[index].instructions += instructions;
     if (warps_[index].trace_budget > 0) trace_segment(segment, instructions, warp);
@@ -139,6 +146,21 @@ class Tally final : public machine::ClusterObserver {
     if (pattern.footprint.count != 0) note_lines(site, warp, base);
     if (warps_[index_of(warp)].trace_budget > 0) trace_request(site, warp, base);
   }
+
+  void moved(uint32_t site, const isa::Warp& warp, uint32_t bytes);
+
+  // A card's warp sleeps in the test of an mbarrier, so from its second failure on, a loop around one is not counted.
+  bool tested(uint32_t step, const isa::Warp& warp, bool passed) {
+    WarpState& state = warps_[index_of(warp)];
+    state.is_spinning = !passed && state.failed_test == step;
+    state.failed_test = passed ? UINT32_MAX : step;
+    return passed;
+  }
+
+  // For a warp that works with others: once its trace has ended, so do theirs.
+  bool is_tracing(const isa::Warp& warp);
+  // `key` names a barrier or an mbarrier of the block. A change of its parity ends its gate.
+  void trace_gate(BlockTrace::Event::Kind kind, uint32_t step, const isa::Warp& warp, uint32_t key, bool parity);
 
  private:
   // A site's last request. Most have the same one again, moved by some bytes that do not change its cost.
@@ -172,6 +194,14 @@ class Tally final : public machine::ClusterObserver {
     uint64_t instructions = 0;
     uint32_t requests = 0;
     int32_t trace_budget = 0;
+    uint32_t failed_test = UINT32_MAX;
+    bool is_spinning = false;
+  };
+
+  struct Phase {
+    bool parity = false;
+    uint32_t gate = 0;
+    uint32_t last_gate = 0;
   };
 
   struct BlockState {
@@ -179,6 +209,7 @@ class Tally final : public machine::ClusterObserver {
     uint32_t wave = 0;
     uint32_t seat = 0;  // among the resident blocks
     BlockTrace* trace = nullptr;
+    std::map<uint32_t, Phase> phases;
   };
 
   size_t index_of(const isa::Warp& warp) const { return warp.block->cluster_rank * shape_.warps + warp.index; }
@@ -186,6 +217,8 @@ class Tally final : public machine::ClusterObserver {
   template <class Address>
   [[gnu::noinline]] void learn(uint32_t site, const isa::Warp& warp, isa::Mask active,
                                const isa::Lanes<Address>& addresses, Address offset);
+  void spill(uint32_t segment, const isa::Warp& warp, isa::Mask active);
+  void end_trace(const isa::Block& block);
   void settle(uint32_t site);
   void keep_if_worst(uint32_t site, const isa::Warp& warp, const Addresses& addresses);
   template <class Visit>
@@ -200,6 +233,7 @@ class Tally final : public machine::ClusterObserver {
   uint64_t rounds_;          // in each of which every multiprocessor is given a block
   uint64_t round_interval_;  // between those that are traced
   int32_t warp_budget_;
+  bool has_spills_;
   GridCounts counts_;
   std::vector<Pattern> patterns_;
   std::vector<BlockState> blocks_;

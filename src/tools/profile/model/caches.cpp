@@ -3,6 +3,7 @@
 #include <cmath>
 #include <list>
 #include <unordered_map>
+#include <utility>
 
 namespace drywarp::profile {
 namespace {
@@ -18,7 +19,9 @@ class SectorCache {
     uint8_t dirty = 0;
     uint8_t fetched = 0;
     uint32_t writer = 0;
-    std::pair<uint32_t, uint32_t> asked_by;  // the trace and the ordinal of its last miss in L1
+    std::pair<uint32_t, uint32_t> asked_by;   // the trace or wave, and the ordinal, of its last miss
+    std::pair<uint32_t, uint32_t> loaded_by;  // in L2: the wave and the ordinal of its last load
+    uint8_t loaded = 0;
     double written_bytes = 0;
   };
 
@@ -83,7 +86,8 @@ std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& tr
          std::span(traces[turn.trace].lines).subspan(event.first_line, event.line_count)) {
       uint8_t missed = line.sectors;
       bool is_under_way = true;
-      if (!site.bypasses_l1) {
+      if (!site.bypasses_l1 &&
+          !(setting.loads_bypass_l1 && site.kind == Traffic::global_load && site.path == Path::plain)) {
         SectorCache::Line& held = cache.touch(line.number, [](const auto&) {});
         missed &= ~held.valid;
         held.valid |= line.sectors;
@@ -94,6 +98,7 @@ std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& tr
       sample.missed_sectors += std::popcount(missed);
       sample.missed_lines += double(missed != 0);
       event.missed_lines += uint8_t(is_under_way);
+      event.missed_sectors += std::popcount(is_load(site.kind) ? missed : line.sectors);
     }
     ++sample.requests;
     sample.cycles += l1_cycles(site, event, setting.card);
@@ -107,16 +112,18 @@ SiteFlow flow_through_l1(const Site& site, const SiteCount& count, const L1Sampl
   const auto requests = double(count.requests.count), sectors = double(count.requests.units),
              lines = double(count.lines);
   if (sample.requests == 0)
-    return {
-        .l1_cycles = std::max(requests * card.l1_request_interval, lines), .l2_sectors = sectors, .l2_lines = lines};
+    return {.l1_cycles = site.path == Path::bulk ? 0 : std::max(requests * card.l1_request_interval, lines),
+            .l2_sectors = sectors,
+            .l2_lines = lines};
   const double missed = sectors * sample.missed_sectors / sample.sectors;
   const bool writes_through = !is_load(site.kind);
   const double missed_lines = lines * sample.missed_lines / sample.lines;
   // A line that a load misses passes through the banks twice, in and out.
-  return {.l1_cycles = requests * sample.cycles / sample.requests + (writes_through ? 0 : missed_lines),
-          .l1_hits = sectors - missed,
-          .l2_sectors = writes_through ? sectors : missed,
-          .l2_lines = writes_through ? lines : missed_lines};
+  return {
+      .l1_cycles = requests * sample.cycles / sample.requests + (writes_through || is_copied(site) ? 0 : missed_lines),
+      .l1_hits = sectors - missed,
+      .l2_sectors = writes_through ? sectors : missed,
+      .l2_lines = writes_through ? lines : missed_lines};
 }
 
 uint8_t fetched_with(uint8_t sectors, const Card& card) {
@@ -150,9 +157,18 @@ void replay_l2(const KernelMap& map, GridCounts& counts, const CacheSetting& set
       if (line.fetched == 0)
         flows[access.site].dram_overhead_bytes += std::max(weight * card.dram_line_bytes - bytes_of(fetched), 0.0);
       line.fetched |= fetched;
+      line.asked_by = {access.wave, access.ordinal};
     }
+    if (line.fetched != 0 && line.asked_by == std::pair(access.wave, access.ordinal))
+      flows[access.site].awaited_dram_bytes += bytes_of(access.sectors);
     line.valid |= access.sectors | line.fetched;
-    if (is_load(kind)) continue;
+    if (is_load(kind)) {
+      if (std::exchange(line.loaded_by, {access.wave, access.ordinal}) != std::pair(access.wave, access.ordinal))
+        line.loaded = 0;
+      flows[access.site].distinct_sectors += bytes_of(access.sectors & ~line.loaded) / sector_size;
+      line.loaded |= access.sectors;
+      continue;
+    }
     const Requests& requests = counts.sites[access.site].requests;
     line.dirty |= access.sectors;
     line.writer = access.site;
@@ -168,7 +184,17 @@ void replay_l2(const KernelMap& map, GridCounts& counts, const CacheSetting& set
 
 double l1_cycles(const Site& site, const Event& request, const Card& card) {
   if (!moves_sectors(site.kind)) return request.passes;
+  if (site.path == Path::texture) return card.l1_request_interval;  // a card keeps texels in tiles
+  if (is_copied(site)) return site.path == Path::bulk ? 0 : request.line_count * card.l1_line_interval;
   return std::max({card.l1_request_interval, double(request.passes), request.line_count * card.l1_line_interval});
+}
+
+double port_cycles(const Site& site, double wavefronts, double l2_sectors, const Card& card) {
+  // A bulk copy may go to several blocks, so what arrives is counted.
+  if (site.path == Path::bulk && site.kind == Traffic::global_load) return 0;
+  if (site.path == Path::bulk && site.kind == Traffic::shared_store)
+    return wavefronts * line_size / sector_size * card.port_load_interval;
+  return l2_sectors * (is_load(site.kind) ? card.port_load_interval : card.port_store_interval);
 }
 
 std::vector<SiteFlow> model_caches(const KernelMap& map, GridCounts& counts, const CacheSetting& setting) {

@@ -77,6 +77,22 @@ bool StreamClock::is_past(const TaskItems& task) const {
   return task.is_seen || (task.end->is_placed && last_call_->is_placed && task.end->end <= last_call_->end);
 }
 
+double StreamClock::waiting_time(std::vector<Span>& spans) {
+  constexpr size_t most_retried_items = 1 << 16;
+  if (!last_call_) return 0;
+  timeline_.try_out();
+  double end = last_call_->end;
+  for (const TimelineItem::Pointer& item : seen_) end = std::max(end, item->is_placed ? item->end : 0);
+  retried_items_ += timeline_.unplaced();
+  if (timeline_.all_end_by(end) || retried_items_ > most_retried_items) {
+    std::ranges::move(timeline_.keep_trial(), std::back_inserter(spans));
+    retried_items_ = 0;
+  } else {
+    timeline_.drop_trial();
+  }
+  return end - last_call_->end;
+}
+
 void describe_transfer(TimelineItem& item, const runtime::Copy& copy, const Card& card) {
   const size_t bytes = copy.extent.bytes();
   const bool from_host = copy.from.on_host(), to_host = copy.to.on_host();
@@ -102,12 +118,11 @@ void describe_transfer(TimelineItem& item, const runtime::Fill& fill, const Card
 
 // A roofline: NVIDIA's kernels are not there to be counted.
 void describe_library_work(TimelineItem& item, std::string_view function, const LibraryCost& cost, const Card& card) {
-  constexpr double tensor_product = 2 * 16 * 8 * 16;
   const double computing = cost.operations[size_t(runtime::Arithmetic::single)] / card.single_gflops() +
                            cost.operations[size_t(runtime::Arithmetic::double_precision)] * card.fp64_interval /
                                card.issue_interval / card.single_gflops() +
                            cost.operations[size_t(runtime::Arithmetic::tensor)] * card.tensor_interval /
-                               (tensor_product * card.multiprocessors * card.gigahertz);
+                               (2 * tensor_step * card.multiprocessors * card.gigahertz * card.tensor_clock_part);
   const double working = std::max(computing, cost.bytes / (card.dram_gb_per_s * card.dram_efficiency));
   item.span->activity = SpanKind::library;
   item.span->kernel = function;

@@ -32,6 +32,10 @@ class StreamClock {
   // Whether all that the host issues from now on comes after the task anyway.
   bool is_past(const TaskItems& task) const;
 
+  // How long after its last call that issued work the host has seen all that it waited for. This fixes the timeline,
+  // and adds to `spans`, where no later work could change that.
+  double waiting_time(std::vector<Span>& spans);
+
   Timeline& timeline() { return timeline_; }
 
  private:
@@ -41,6 +45,7 @@ class StreamClock {
   TimelineItem::Pointer last_call_;
   std::vector<TimelineItem::Pointer> seen_;  // since then
   unsigned connections_;
+  size_t retried_items_ = 0;
   std::unordered_map<uint64_t, int> stream_numbers_;
   std::map<std::pair<uint32_t, unsigned>, TimelineItem::Pointer> last_in_connection_;
 };

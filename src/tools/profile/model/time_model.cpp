@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <queue>
 
 namespace drywarp::profile {
 namespace {
@@ -9,15 +10,18 @@ namespace {
 // Cycles of a resource that the whole launch takes, by place. Those of a multiprocessor's own are summed over all.
 class Demands {
  public:
-  explicit Demands(const LaunchModel& launch) : card_(launch.card), by_place_(launch.map.places.size()) {
+  explicit Demands(const LaunchModel& launch)
+      : card_(launch.card), sites_(launch.map.sites), by_place_(launch.map.places.size()), by_site_(sites_.size()) {
     add_instructions(launch);
     for (size_t site = 0; site < launch.map.sites.size(); ++site)
       add_site(launch.map.sites[site], launch.counts.sites[site].requests, launch.flows[site]);
+    add_textures(launch);
     add_hottest_atomic_unit(launch);
   }
 
   double of(Resource resource) const { return totals_[size_t(resource)]; }
   double of(Resource resource, size_t place) const { return by_place_[place][size_t(resource)]; }
+  double of_site(Resource resource, size_t site) const { return by_site_[site][size_t(resource)]; }
   double port() const { return port_; }
   // The link carries as much each way at once.
   double link_overlap() const { return std::min(link_loads_, of(Resource::link) - link_loads_); }
@@ -38,6 +42,11 @@ class Demands {
     totals_[size_t(resource)] += cycles;
   }
 
+  void add(Resource resource, const Site& site, double cycles) {
+    by_site_[size_t(&site - sites_.data())][size_t(resource)] += cycles;
+    add(resource, site.place, cycles);
+  }
+
   template <class Visit>
   static void for_each_step(const LaunchModel& launch, Visit visit) {
     for (const Segment& segment : launch.map.segments) {
@@ -49,10 +58,12 @@ class Demands {
   // The schedulers, or a pipe behind them where that is busier.
   void add_instructions(const LaunchModel& launch) {
     const auto cycles_of = [&](const MappedInstruction& step) {
-      const auto in = [&](Pipe pipe) { return step.cost.pipe == pipe ? step.cost.in_pipe : 0; };
-      return std::array{step.cost.instructions * card_.issue_interval, in(Pipe::logic)*card_.logic_interval,
-                        in(Pipe::multiply)*card_.multiply_interval,    in(Pipe::fp64)*card_.fp64_interval,
-                        in(Pipe::special)*card_.special_interval,      in(Pipe::tensor)*card_.tensor_interval,
+      const auto in = [&](Pipe pipe) { return step.cost.pipe == pipe ? step.cost.in_pipe * card_.interval(pipe) : 0; };
+      return std::array{step.cost.instructions * card_.issue_interval,
+                        in(Pipe::logic),
+                        in(Pipe::multiply),
+                        in(Pipe::fp64),
+                        in(Pipe::special),
                         step.is_barrier ? card_.barrier_interval : 0};
     };
     decltype(cycles_of(MappedInstruction{})) totals{};
@@ -63,7 +74,18 @@ class Demands {
     const auto busiest = size_t(std::ranges::max_element(totals) - totals.begin());
     for_each_step(launch, [&](const MappedInstruction& step, double runs) {
       add(Resource::issue, step.place, runs * cycles_of(step)[busiest]);
-      if (step.cost.pipe == Pipe::shuffle) add(Resource::shared, step.place, runs * card_.shuffle_interval);
+      const double in_pipe = runs * step.cost.in_pipe * card_.interval(step.cost.pipe);
+      if (step.cost.pipe == Pipe::shuffle) add(Resource::shared, step.place, in_pipe);
+      if (unit_of(step.cost.pipe) == Pipe::tensor) add(Resource::tensor, step.place, in_pipe);
+    });
+  }
+
+  // An instruction takes its turn, or its texels theirs where that is longer.
+  void add_textures(const LaunchModel& launch) {
+    for_each_step(launch, [&](const MappedInstruction& step, double runs) {
+      if (step.cost.pipe != Pipe::texture) return;
+      const auto requests = double(launch.counts.sites[step.first_site].requests.count);
+      add(Resource::texture, step.place, std::max(runs * card_.texture_interval, requests * card_.texel_interval));
     });
   }
 
@@ -71,28 +93,34 @@ class Demands {
     const auto units = double(requests.units);
     if (site.kind == Traffic::constant_load)
       return add(Resource::constant, site.place, units * card_.constant_interval);
+    port_ += port_cycles(site, units, flow.l2_sectors, card_);
+    add(Resource::tensor, site.place, units * site.tensor_steps * card_.warpgroup_interval);
     if (is_shared(site.kind)) return add(Resource::shared, site.place, units);
     if (requests.count == 0) return;
     add(Resource::l1, site.place, flow.l1_cycles);
-    port_ += flow.l2_sectors * (is_load(site.kind) ? card_.port_load_interval : card_.port_store_interval);
 
     double l2 = std::max(flow.l2_sectors * card_.l2_load_sector_interval, flow.l2_lines * card_.l2_load_line_interval);
+    if (is_copied(site) && flow.distinct_sectors < flow.l2_sectors) l2 *= flow.distinct_sectors / flow.l2_sectors;
     if (is_store(site.kind)) {
       const bool is_partial = double(requests.bytes) < 0.75 * units * sector_size;
       l2 = std::max(units * (is_partial ? card_.l2_partial_sector_interval : card_.l2_store_sector_interval),
                     flow.l2_lines * card_.l2_store_line_interval);
+      if (is_partial && is_local(site.kind))
+        l2 = units * card_.l2_store_sector_interval + flow.l2_lines * card_.local_line_interval;
     } else if (is_atomic(site.kind)) {
       l2 = std::max(units, double(requests.passes)) * card_.l2_atomic_interval;
     }
-    add(Resource::l2, site.place, l2 / card_.multiprocessors);
-    if (is_load(site.kind) && l2 > flow.l2_lines * card_.l2_load_line_interval) l2_loads_ += l2 / card_.multiprocessors;
+    add(Resource::l2, site, l2 / card_.multiprocessors);
+    if (is_load(site.kind) &&
+        flow.l2_sectors * card_.l2_load_sector_interval > flow.l2_lines * card_.l2_load_line_interval)
+      l2_loads_ += l2 / card_.multiprocessors;
 
     read_bytes_ += flow.dram_read_bytes;
     written_bytes_ += flow.dram_write_bytes;
     const double dram_bytes = flow.dram_read_bytes + flow.dram_write_bytes + flow.dram_overhead_bytes;
-    add(Resource::dram, site.place, dram_bytes * card_.gigahertz / (card_.dram_gb_per_s * card_.dram_efficiency));
+    add(Resource::dram, site, dram_bytes * card_.gigahertz / (card_.dram_gb_per_s * card_.dram_efficiency));
     const double link = flow.link_bytes * card_.gigahertz / card_.link_gb_per_s;
-    add(Resource::link, site.place, link);
+    add(Resource::link, site, link);
     if (is_load(site.kind)) link_loads_ += link;
   }
 
@@ -105,11 +133,13 @@ class Demands {
     double passes = 0;
     for (size_t site = 0; site < launch.map.sites.size(); ++site) passes += passes_of(site);
     for (size_t site = 0; site < launch.map.sites.size(); ++site)
-      add(Resource::atomics, launch.map.sites[site].place, cycles * passes_of(site) / passes);
+      add(Resource::atomics, launch.map.sites[site], cycles * passes_of(site) / passes);
   }
 
   const Card& card_;
+  std::span<const Site> sites_;
   std::vector<std::array<double, resource_count>> by_place_;
+  std::vector<std::array<double, resource_count>> by_site_;
   std::array<double, resource_count> totals_{};
   double port_ = 0;
   double l2_loads_ = 0;
@@ -117,20 +147,6 @@ class Demands {
   double read_bytes_ = 0;
   double written_bytes_ = 0;
 };
-
-// Mean-value analysis of a closed network with fixed service times. A block that is alone takes `alone`, of which it
-// keeps each resource busy for its demand. Gives the time in which `blocks` all get round once.
-double round_time(double alone, std::span<const double> demands, uint64_t blocks) {
-  std::vector<double> waits(demands.size());
-  double time = 0;
-  for (uint64_t present = 1; present <= blocks; ++present) {
-    time = std::max(std::accumulate(waits.begin(), waits.end(), alone), double(present) * std::ranges::max(demands));
-    const double rate = double(present) / time;
-    // A newcomer waits for all that queue, and for half of the one being served.
-    for (size_t i = 0; i < demands.size(); ++i) waits[i] = demands[i] * rate * (waits[i] + demands[i] / 2);
-  }
-  return time;
-}
 
 // Each resource's part of the time goes by the square of its bound, so that the bottleneck counts most.
 std::vector<double> share_out(const Timing& timing, double nanoseconds, const Demands& demands,
@@ -150,94 +166,134 @@ std::vector<double> share_out(const Timing& timing, double nanoseconds, const De
   return shares;
 }
 
-// The launch as the multiprocessor with the most blocks sees it, in cycles.
-class Circuit {
- public:
-  Circuit(const LaunchModel& model, const Demands& demands)
-      : card_(model.card),
-        warps_(model.shape.warps),
-        grid_blocks_(model.shape.grid.volume()),
-        own_blocks_((grid_blocks_ + card_.multiprocessors - 1) / card_.multiprocessors),
-        resident_(std::min<uint64_t>(model.shape.resident_blocks, own_blocks_)),
-        turnaround_(card_.block_turnaround + card_.warp_turnaround * (warps_ - 1)) {
-    using enum Resource;
-    const double own_part = double(own_blocks_) / double(grid_blocks_);
-    for (const Resource own : {issue, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
-    bound(atomics) = demands.of(atomics);
-    bound(link) = demands.of(link) - demands.link_overlap();
-    bound(l2) = std::max(demands.of(l2) - demands.l2_overlap(), demands.port() * own_part);
-    bound(dram) = demands.of(dram) + demands.dram_turning();
-    bound(blocks) = double(grid_blocks_) * card_.block_interval;
-    bound(launch) = (card_.launch_ns + card_.cold_start_ns) * card_.gigahertz;
-    // Shared memory and L1 are one set of banks. Blocks are handed out to the multiprocessors in turn.
-    each_ = {
-        bound(issue), bound(l1) + bound(shared), bound(constant), bound(l2), bound(dram), bound(atomics), bound(link),
-        bound(blocks)};
-    for (double& demand : each_) demand /= double(own_blocks_);
-  }
-
-  // Without the launch itself.
-  double running(const BlockLatency& path) const {
-    const uint64_t full_rounds = own_blocks_ / resident_;
-    const double circulating = double(full_rounds) * round_time(alone(path), each_, resident_) +
-                               round_time(alone(path), each_, own_blocks_ % resident_);
-    const double imbalance = path.mean > 0 ? path.longest / path.mean : 1;
-    return std::max({circulating, std::max(path.mean, own_work()) * imbalance + turnaround_,
-                     bounds_[size_t(Resource::blocks)] + alone(path)});
-  }
-
-  std::array<double, resource_count> bounds(const BlockLatency& path) const {
-    const uint64_t rounds = (own_blocks_ + resident_ - 1) / resident_;
-    std::array all = bounds_;
-    all[size_t(Resource::latency)] = std::max(double(rounds) * (path.mean + turnaround_), path.longest);
-    return all;
-  }
-
-  // A block that waits to be handed out is not resident, and some of its warps end before the last.
-  double active_warps(const BlockLatency& path) const {
-    const double life = round_time(alone(path), std::span(each_).first(each_.size() - 1), resident_) - turnaround_;
-    const double warp_life = 1 - (1 - path.warp_lifetime) * path.mean / std::max(life, 1.0);
-    const double blocks = std::max(double(grid_blocks_) / card_.multiprocessors, 1.0);
-    return std::min(blocks * life / std::max(running(path) - turnaround_, 1.0), double(resident_)) * warps_ * warp_life;
-  }
-
- private:
-  double& bound(Resource resource) { return bounds_[size_t(resource)]; }
-  double own_work() const { return std::max({each_[0], each_[1], each_[2]}); }
-
-  // A block's warps start together and so want the same unit at once, until their many stretches spread them out.
-  double alone(const BlockLatency& path) const {
-    const double crowding = std::min(path.mean, own_work()) / path.stretches * (1 - 1.0 / warps_);
-    return std::max(path.mean, std::ranges::max(each_)) + crowding + turnaround_;
-  }
-
-  const Card& card_;
-  uint32_t warps_;
-  uint64_t grid_blocks_;
-  uint64_t own_blocks_;
-  uint64_t resident_;
-  double turnaround_;
-  std::array<double, resource_count> bounds_{};
-  std::array<double, 8> each_{};  // what a block demands of each queue
+// How much longer than with equal blocks the busiest multiprocessor and the busiest of its seats take, when each block
+// goes to the first seat that is free.
+struct Imbalance {
+  double of_multiprocessor = 1;
+  double of_seat = 1;
 };
 
-// Reads wait longer the more of the bus's time they share with writes, which in turn depends on how long they wait.
-BlockLatency latency_under_load(const LaunchModel& model, const Circuit& circuit, double mixed_cycles) {
-  BlockLatency path = model_latency(model.map, model.counts, model.flows, model.shape, model.card);
-  if (mixed_cycles == 0) return path;
-  Card crowded = model.card;
-  crowded.dram_latency += crowded.dram_mixed_latency + crowded.dram_mixed_spread * std::log(model.shape.warps);
-  const BlockLatency slowest = model_latency(model.map, model.counts, model.flows, model.shape, crowded);
-  const double mean = path.mean, longest = path.longest;
-  double load = 0.5;
-  for (int halvings = 2; halvings < 10; ++halvings) {
-    const double step = std::ldexp(1, -halvings);
-    path.mean = std::lerp(mean, slowest.mean, load);
-    path.longest = std::lerp(longest, slowest.longest, load);
-    load += mixed_cycles > load * circuit.running(path) ? step : -step;
+Imbalance find_imbalance(const LaunchModel& model, uint64_t own_blocks, uint64_t resident) {
+  const double mean = double(model.counts.instructions) / double(model.shape.grid.volume());
+  const uint64_t rounds = (own_blocks + resident - 1) / resident;
+  if (mean == 0) return {};
+  std::vector lengths = model.counts.block_lengths;
+  std::ranges::sort(lengths);
+  using SeatEnd = std::pair<uint64_t, uint64_t>;
+  std::priority_queue<SeatEnd, std::vector<SeatEnd>, std::greater<>> seats;
+  for (uint64_t seat = 0; seat < std::min<uint64_t>(resident * model.card.multiprocessors, lengths.size()); ++seat)
+    seats.emplace(0, seat);
+  std::vector<uint64_t> loads(model.card.multiprocessors);
+  uint64_t last_end = model.counts.longest_block;
+  for (const auto& [rank, length] : lengths) {
+    const auto [free_at, seat] = seats.top();
+    seats.pop();
+    seats.emplace(free_at + length, seat);
+    loads[seat % loads.size()] += length;
+    last_end = std::max(last_end, free_at + length);
   }
-  return path;
+  return {lengths.empty() ? 1 : double(std::ranges::max(loads)) / mean / double(own_blocks),
+          double(last_end) / mean / double(rounds)};
 }
+
+// The launch as the multiprocessor with the most blocks sees it, in cycles.
+class Busiest {
+ public:
+  Busiest(const LaunchModel& model, const Demands& demands)
+      : model_(model),
+        card_(model.card),
+        grid_blocks_(double(model.shape.grid.volume())),
+        own_blocks_((model.shape.grid.volume() + card_.multiprocessors - 1) / card_.multiprocessors),
+        resident_(std::min<uint64_t>(model.shape.resident_blocks, own_blocks_)),
+        rounds_((own_blocks_ + resident_ - 1) / resident_),
+        imbalance_(find_imbalance(model, own_blocks_, resident_)),
+        sector_costs_(model.flows.size() + 1) {
+    using enum Resource;
+    const double own_part = double(own_blocks_) / grid_blocks_;
+    for (const Resource own : {issue, tensor, texture, l1, shared, constant}) bound(own) = demands.of(own) * own_part;
+    bound(atomics) = demands.of(atomics);
+    bound(link) = demands.of(link) - demands.link_overlap();
+    bound(l2) = demands.of(l2) - demands.l2_overlap();
+    bound(dram) = demands.of(dram) + demands.dram_turning();
+    for (size_t site = 0; site < model.flows.size(); ++site) {
+      for (size_t index = 0; index < shared_resources.size() && model.flows[site].l2_sectors > 0; ++index) {
+        const Resource resource = shared_resources[index];
+        if (const double cycles = demands.of_site(resource, site); cycles > 0)
+          sector_costs_[site][index] =
+              bound(resource) * cycles / demands.of(resource) / model.flows[site].l2_sectors / own_part;
+      }
+    }
+    bound(l2) = std::max(bound(l2), demands.port() * own_part);
+    bound(blocks) = grid_blocks_ * card_.block_interval;
+    bound(launch) = (card_.launch_ns + card_.cold_start_ns) * card_.gigahertz;
+
+    Replay unhindered = replay(model, {.blocks = few_blocks(), .dram_latency = card_.dram_latency});
+    bound(latency) = each_of(unhindered) * double(rounds_) * std::max(imbalance_.of_seat, 1.0);
+    stalls = std::move(unhindered.stalls);
+    run(demands.dram_mixed());
+  }
+
+  std::array<double, resource_count> bounds{};
+  std::vector<double> stalls;
+  double running = 0;  // without the launch itself
+  double active_warps = 0;
+
+ private:
+  static constexpr uint64_t most_replayed_rounds = 4;
+
+  double& bound(Resource resource) { return bounds[size_t(resource)]; }
+  uint64_t few_blocks() const { return std::min<uint64_t>(model_.counts.traces.size(), 4); }
+
+  // By which the replayed blocks fall short of the average one, since traces end early and are only a sample.
+  double shortfall_of(const Replay& replayed) const {
+    if (replayed.instructions == 0) return 1;
+    return double(model_.counts.instructions) / grid_blocks_ * double(replayed.starts.size()) / replayed.instructions;
+  }
+  // Of blocks that ran one after another.
+  double each_of(const Replay& replayed) const {
+    return replayed.starts.empty() ? 0 : replayed.end * shortfall_of(replayed) / double(replayed.starts.size());
+  }
+
+  void run(double mixed_cycles) {
+    const double least =
+        std::max(*std::max_element(bounds.begin() + 1, bounds.end()), bound(Resource::l1) + bound(Resource::shared));
+    // Reads wait longer the more of the bus's time they share with writes.
+    const double crowding = card_.dram_mixed_latency + card_.dram_mixed_spread * std::log(model_.shape.warps);
+    // Whole rounds are left out of a long launch, and take as long as the replay's later ones.
+    const uint64_t replayed_rounds = std::max(most_replayed_rounds, model_.counts.traces.size() / resident_ + 1);
+    const uint64_t skipped = (rounds_ - std::min(rounds_, replayed_rounds)) * resident_;
+    ReplayPlan plan{own_blocks_ - skipped, resident_, bound(Resource::blocks) / double(own_blocks_),
+                    card_.dram_latency + crowding * std::min(mixed_cycles / least, 1.0), sector_costs_};
+    const Replay together = replay(model_, plan);
+    double cycles = together.end;
+    if (skipped != 0 && together.starts.size() == plan.blocks) {
+      const uint64_t measured = (replayed_rounds - 2) * resident_;
+      cycles +=
+          (together.starts.back() - together.starts.rbegin()[ptrdiff_t(measured)]) * double(skipped) / double(measured);
+    }
+    const double shortfall = shortfall_of(together);
+    running = std::max(cycles * shortfall * imbalance_.of_multiprocessor, least);
+    if (imbalance_.of_seat > 1.1 * imbalance_.of_multiprocessor) {
+      plan.blocks = few_blocks();
+      plan.resident = 1;
+      running = std::max(running, each_of(replay(model_, plan)) * double(rounds_) * imbalance_.of_seat);
+    }
+    // The multiprocessors that get no block do not count.
+    const double warp_cycles = together.warp_cycles * shortfall / double(own_blocks_ - skipped) *
+                               std::max(grid_blocks_ / card_.multiprocessors, 1.0);
+    active_warps =
+        std::min(warp_cycles / std::max(running - card_.block_turnaround, 1.0), double(resident_ * model_.shape.warps));
+  }
+
+  const LaunchModel& model_;
+  const Card& card_;
+  double grid_blocks_;
+  uint64_t own_blocks_;
+  uint64_t resident_;
+  uint64_t rounds_;
+  Imbalance imbalance_;
+  std::vector<SectorCost> sector_costs_;
+};
 
 // L1 and shared memory count together, under the name of the busier.
 Resource bottleneck_of(std::array<double, resource_count> bounds) {
@@ -253,21 +309,24 @@ Timing model_time(const LaunchModel& model, std::vector<double>& nanoseconds_by_
   using enum Resource;
   const Card& card = model.card;
   const Demands demands(model);
-  const Circuit circuit(model, demands);
-  const BlockLatency path = latency_under_load(model, circuit, demands.dram_mixed());
-  const double running = circuit.running(path);
-  const std::array bounds = circuit.bounds(path);
+  const Busiest own(model, demands);
+  const double running = own.running;
+  const std::array bounds = own.bounds;
 
   Timing timing{.nanoseconds = (running + bounds[size_t(launch)]) / card.gigahertz,
                 .bottleneck = bottleneck_of(bounds),
-                .active_warps = circuit.active_warps(path),
-                .waves = double(model.shape.grid.volume()) / model.shape.resident_blocks / card.multiprocessors};
+                .active_warps = own.active_warps,
+                .waves = double(model.shape.grid.volume()) / model.shape.resident_blocks / card.multiprocessors,
+                .gigahertz = card.gigahertz,
+                .dram_gb_per_s = card.dram_gb_per_s,
+                .multiprocessors = card.multiprocessors};
   std::ranges::transform(bounds, timing.bounds.begin(), [&](double cycles) { return cycles / card.gigahertz; });
-  const double busiest = std::max(
-      {demands.of(issue) / card.multiprocessors, (demands.of(l1) + demands.of(shared)) / card.multiprocessors,
-       demands.of(l2) - demands.l2_overlap(), bounds[size_t(dram)], bounds[size_t(link)], bounds[size_t(blocks)]});
+  const double busiest =
+      std::max({demands.of(issue) / card.multiprocessors, demands.of(tensor) / card.multiprocessors,
+                (demands.of(l1) + demands.of(shared)) / card.multiprocessors, demands.of(l2) - demands.l2_overlap(),
+                bounds[size_t(dram)], bounds[size_t(link)], bounds[size_t(blocks)]});
   timing.share_of_card = std::min(std::max(timing.waves, busiest / running), 1.0);
-  nanoseconds_by_place = share_out(timing, running / card.gigahertz, demands, path.stalls);
+  nanoseconds_by_place = share_out(timing, running / card.gigahertz, demands, own.stalls);
   return timing;
 }
 

@@ -134,7 +134,22 @@ TimelineItem::Pointer Timeline::add(std::vector<TimelineItem::Pointer> after) {
 }
 
 std::vector<Span> Timeline::place() {
-  Simulation(unplaced_, busy_until_).run();
+  try_out();
+  return keep_trial();
+}
+
+void Timeline::try_out() { Simulation(unplaced_, busy_until_).run(); }
+
+bool Timeline::all_end_by(double time) const {
+  return std::ranges::all_of(unplaced_,
+                             [&](const TimelineItem::Pointer& item) { return item->is_placed && item->end <= time; });
+}
+
+void Timeline::drop_trial() {
+  for (const TimelineItem::Pointer& item : unplaced_) item->is_placed = false;
+}
+
+std::vector<Span> Timeline::keep_trial() {
   std::vector<Span> spans;
   for (const TimelineItem::Pointer& item : unplaced_) {
     if (!item->is_placed) continue;
@@ -147,7 +162,7 @@ std::vector<Span> Timeline::place() {
     if (!item->span) continue;
     Span& span = spans.emplace_back(std::move(*item->span));
     span.device = item->device;
-    span.start = item->start;
+    span.start = (item->shown_from ? item->shown_from : item)->start;
     span.end = item->end;
   }
   std::erase_if(unplaced_, [](const TimelineItem::Pointer& item) { return item->is_placed; });

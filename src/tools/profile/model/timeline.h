@@ -27,6 +27,7 @@ struct TimelineItem {
   double duration = 0;  // in nanoseconds, when it has its share
   double share = 1;     // of the engine; with less it runs more slowly
   std::optional<Span> span;
+  Pointer shown_from;  // one that it comes after, with whose start its span begins
 
   bool is_placed = false;
   double start = 0;
@@ -40,6 +41,12 @@ class Timeline {
 
   // Places all that is known, behind what has been placed before. Gives the spans of those that have one.
   std::vector<Span> place();
+
+  // The same in steps. After a trial, items have their times until it is kept or dropped.
+  void try_out();
+  bool all_end_by(double time) const;
+  std::vector<Span> keep_trial();
+  void drop_trial();
 
  private:
   class Simulation;

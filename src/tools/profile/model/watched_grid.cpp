@@ -3,10 +3,13 @@
 #include <climits>
 #include <utility>
 
+#include "fatbin/spills.h"
 #include "machine/execution/grid.h"
+#include "profile/count/spills.h"
 #include "profile/model/time_model.h"
 #include "runtime/device/device.h"
 #include "runtime/modules/function.h"
+#include "runtime/modules/module.h"
 #include "runtime/modules/occupancy.h"
 
 namespace drywarp::profile {
@@ -41,6 +44,18 @@ Occupancy occupancy_of(const runtime::KernelLaunch& launch, bool with_other_size
   return occupancy;
 }
 
+// As -Xptxas -dlcm=cg or -dlcm=cv asks.
+bool loads_bypass_l1(std::span<const fatbin::Image* const> images) {
+  return std::ranges::any_of(images, [](const fatbin::Image* image) {
+    const std::string_view options = image->assembler_options;
+    return std::ranges::any_of(std::array{"lcm", "-load-cache"}, [&](std::string_view name) {
+      const size_t at = options.find(name);
+      const std::string_view value = at == options.npos ? "" : options.substr(at + name.size());
+      return value.size() >= 3 && (value.substr(1, 2) == "cg" || value.substr(1, 2) == "cv");
+    });
+  });
+}
+
 void add_instructions(const KernelMap& map, const GridCounts& counts, std::vector<Place>& places) {
   for (size_t index = 0; index < map.segments.size(); ++index) {
     const Segment& segment = map.segments[index];
@@ -52,9 +67,11 @@ void add_instructions(const KernelMap& map, const GridCounts& counts, std::vecto
       counters[Counter::instructions] += double(issued.runs) * step.cost.instructions;
       counters[Counter::thread_instructions] += double(issued.lanes) * step.cost.instructions;
       counters[Counter::enabled_thread_instructions] += double(own.lanes) * step.cost.instructions;
-      counters[step.cost.pipe == Pipe::fp64     ? Counter::double_flops
-               : step.cost.pipe == Pipe::tensor ? Counter::tensor_flops
-                                                : Counter::single_flops] += double(own.lanes) * step.cost.flops;
+      counters[step.cost.pipe == Pipe::fp64              ? Counter::double_flops
+               : unit_of(step.cost.pipe) == Pipe::tensor ? Counter::tensor_flops
+                                                         : Counter::single_flops] +=
+          double(own.lanes) * step.cost.flops;
+      if (step.cost.operation) counters[*step.cost.operation] += double(own.lanes);
       if (step.is_barrier) counters[Counter::barriers] += double(own.runs);
       if (step.end_site != step.first_site + 1) continue;
       const auto skipped = std::max(double(issued.runs) - double(counts.sites[step.first_site].requests.count), 0.0);
@@ -62,6 +79,7 @@ void add_instructions(const KernelMap& map, const GridCounts& counts, std::vecto
       if (map.sites[step.first_site].kind == Traffic::shared_store) counters[Counter::skipped_shared_stores] += skipped;
     }
     Counters& last = places[map.steps[segment.end_step - 1].place].counters;
+    last[Counter::branches] += double(own.runs) * segment.hidden_branches;
     if (segment.ends_in_condition) {
       last[Counter::conditions] += double(own.runs);
       last[Counter::split_conditions] += double(own.splits);
@@ -82,6 +100,15 @@ void add_site(const Site& site, const SiteCount& count, const SiteFlow& flow, Pl
   counters[Counter::dram_read_bytes] += flow.dram_read_bytes;
   counters[Counter::dram_write_bytes] += flow.dram_write_bytes;
   counters[Counter::link_bytes] += flow.link_bytes;
+  if (is_shared(site.kind))
+    counters.conflict_ways =
+        std::max(counters.conflict_ways, double(count.requests.units) / double(count.requests.least_units));
+  if (site.path == Path::spill) {
+    counters[Counter::instructions] += double(count.requests.count);
+    for (const Counter lanes : {Counter::thread_instructions, Counter::enabled_thread_instructions})
+      counters[lanes] += double(count.requests.lanes);
+  }
+  if (count.worst.lanes == 0) return;
   const auto known = std::ranges::find(place.samples, site.kind, &Sample::kind);
   if (known == place.samples.end()) {
     place.samples.push_back(count.worst);
@@ -126,8 +153,18 @@ WatchedGrid::WatchedGrid(const runtime::KernelLaunch& launch, TimelineItem::Poin
              .device = device_.index(),
              .grid = {grid.x, grid.y, grid.z},
              .block = {block.x, block.y, block.z},
-             .caveats = {map_->caveats.begin(), map_->caveats.end()},
              .occupancy = occupancy_of(launch, is_listed)};
+  const auto& kernel = *static_cast<const WatchedKernel*>(launch.kernel->observer());
+  std::call_once(kernel.spills_added, [&] {
+    const fatbin::DeviceCode code = launch.function->module().code();
+    const unsigned arch = device_.card().architecture();
+    const std::vector images = code.ptx_images(arch);
+    if (const uint32_t stack = result_.occupancy.spilled_bytes)
+      add_spills(*kernel.map, fatbin::find_spill_stores(images, arch, map_->symbol), stack);
+    kernel.loads_bypass_l1 = loads_bypass_l1(images);
+  });
+  loads_bypass_l1_ = kernel.loads_bypass_l1;
+  result_.caveats = {map_->caveats.begin(), map_->caveats.end()};
   shape_ = {grid, result_.block_warps(), uint32_t(device_.card()[cudaDevAttrMultiProcessorCount]),
             std::max(result_.occupancy.blocks, 1U), result_.occupancy.registers};
 }
@@ -143,7 +180,10 @@ LaunchResult WatchedGrid::conclude() {
   GridCounts counts(*map_);
   for (const std::shared_ptr<Tally>& tally : std::exchange(tallies_, {})) counts.absorb(tally->take_counts());
 
-  const Card card(device_.card());
+  Card card(device_.card());
+  if (std::ranges::any_of(map_->steps,
+                          [](const MappedInstruction& step) { return unit_of(step.cost.pipe) == Pipe::tensor; }))
+    card.gigahertz *= card.tensor_clock_part;
   std::optional<runtime::Allocation> allocation;
   bool uses_managed = false;
   const auto is_on_host = [&](uint64_t address) {
@@ -153,13 +193,17 @@ LaunchResult WatchedGrid::conclude() {
   };
   const Occupancy& occupancy = result_.occupancy;
   const uint64_t shared = uint64_t{shape_.resident_blocks} * (occupancy.static_shared + occupancy.dynamic_shared);
-  const std::vector<SiteFlow> flows = model_caches(*map_, counts, {card, shape_.resident_blocks, shared, is_on_host});
+  const std::vector<SiteFlow> flows =
+      model_caches(*map_, counts, {card, shape_.resident_blocks, shared, loads_bypass_l1_, is_on_host});
   const LaunchModel model{*map_, counts, flows, shape_, card};
   std::vector<double> nanoseconds;
   result_.timing = model_time(model, nanoseconds);
   result_.places = places_of(model, nanoseconds);
   for (const Place& place : result_.places) result_.counters.add(place.counters);
   result_.counters.threads = result_.blocks() * result_.block_threads();
+  for (const SegmentCount& segment : counts.segments) {
+    if (!map_->ptx.empty()) result_.segment_runs.push_back(segment.runs);
+  }
   if (uses_managed)
     result_.caveats.emplace_back(
         "it uses managed memory, which is taken to be on the device already; moving it there can take far longer");

@@ -12,7 +12,9 @@
 namespace drywarp::profile {
 
 struct WatchedKernel : machine::KernelObserver {
-  std::shared_ptr<const KernelMap> map;
+  std::shared_ptr<KernelMap> map;
+  mutable std::once_flag spills_added;  // at its first launch, which tells the card
+  mutable bool loads_bypass_l1 = false;
 };
 
 class WatchedGrid final : public machine::GridObserver, public TallyOwner {
@@ -29,6 +31,7 @@ class WatchedGrid final : public machine::GridObserver, public TallyOwner {
 
  private:
   std::shared_ptr<const KernelMap> map_;
+  bool loads_bypass_l1_ = false;
   const runtime::Device& device_;
   TimelineItem::Pointer item_;
   LaunchResult result_;

@@ -38,8 +38,21 @@ struct Layout {
   bool has_rows = true;  // all of that length
 };
 
-Advice explain_sectors(const Sample& sample) {
+Advice explain_sectors(const Sample& sample, const LaunchResult& launch) {
   const Layout layout(sample);
+  if (sample.path == Path::matrix) {
+    return {"a fragment's rows are shorter than a sector",
+            "bring whole rows of the tile into shared memory, and load the fragments from there"};
+  }
+  if (is_store(sample.kind) && launch.counters[Counter::tensor_flops] > 0) {
+    return {"a warp holds only short pieces of each row of a product",
+            "gather the tile in shared memory, and store it from there in whole rows"};
+  }
+  if (sample.follows_data) {
+    return {"the addresses depend on loaded data, and lie apart",
+            "sort or group the work so that neighbouring lanes look at neighbouring places, or keep the part that is "
+            "used most in shared memory"};
+  }
   const bool is_dense = layout.stride == sample.width;
   if (is_dense && layout.is_regular) {
     return {fmt::format("the warp's data starts {} into a sector", counted(layout.first_offset % sector_size, "byte")),
@@ -58,20 +71,37 @@ Advice explain_sectors(const Sample& sample) {
                         counted(layout.stride, "byte")),
             "give the work to neighbouring lanes, and give those neighbouring elements"};
   }
-  return {fmt::format("neighbouring lanes are {} apart", counted(layout.stride, "byte")),
-          layout.stride < line_size
-              ? "give neighbouring lanes neighbouring elements: keep fields in arrays of their own, stride by the "
-                "block's size, or use one wider access"
-              : "let threadIdx.x run along the rows; where the other access needs the columns, turn a tile round in "
-                "shared memory"};
+  const std::string finding = fmt::format("neighbouring lanes are {} apart", counted(layout.stride, "byte"));
+  if (layout.stride >= line_size && (launch.block[1] > 1 || launch.grid[1] > 1)) {
+    return {finding,
+            "let threadIdx.x run along the rows; where the other access needs the columns, turn a tile round in "
+            "shared memory"};
+  }
+  if (sample.is_in_loop) {
+    return {finding,
+            "let the lanes take neighbouring elements in each round: step by the block's size, or give a whole "
+            "warp what one thread has now"};
+  }
+  return {finding,
+          "give neighbouring lanes neighbouring elements: keep fields in arrays of their own, stride by the "
+          "block's size, or use one wider access"};
 }
 
 Advice explain_banks(const Sample& sample) {
   const Layout layout(sample);
+  if (sample.path == Path::matrix || sample.width == 16) {
+    return {"the 16-byte pieces of eight lanes or rows share banks",
+            "make the rows an odd multiple of 16 bytes, which keeps them aligned, or swizzle: store piece c of row r "
+            "at c ^ (r % 8)"};
+  }
+  if (sample.follows_data)
+    return {"the addresses depend on loaded data, and meet in banks",
+            "keep several copies of the table, each for some lanes"};
   if (!layout.has_rows || layout.stride <= sample.width)
     return {"different words of the lanes lie in one bank", "lay the data out so that a warp's words differ modulo 32"};
   return {fmt::format("neighbouring lanes are {} apart, so they share banks", counted(layout.stride, "byte")),
-          "make the stride an odd number of elements, for instance by padding each row with one"};
+          sample.width < 4 ? "make the stride an odd number of 4-byte words, for instance by padding each row with one"
+                           : "make the stride an odd number of elements, for instance by padding each row with one"};
 }
 
 const Sample* worst_sample(const Line& line, Traffic kind) {
@@ -86,11 +116,13 @@ const Sample* worst_sample(const Line& line, Traffic kind) {
   return worst;
 }
 
-void advise_on_layout(const Line& line, Traffic kind, std::vector<Advice>& advice) {
+void advise_on_layout(const Line& line, Traffic kind, const LaunchResult& launch, std::vector<Advice>& advice) {
   const Requests& requests = line.counters[kind];
   const Sample* sample = worst_sample(line, kind);
   if (sample == nullptr || double(requests.units) < wasteful * double(requests.least_units)) return;
-  const Advice reason = is_shared(kind) ? explain_banks(*sample) : explain_sectors(*sample);
+  // Those units choose their own order.
+  if (sample->path == Path::texture || sample->path == Path::bulk) return;
+  const Advice reason = is_shared(kind) ? explain_banks(*sample) : explain_sectors(*sample, launch);
   const auto each = [&](uint64_t units) { return double(units) / double(requests.count); };
   advice.push_back({fmt::format("{} {} a request where {} would do: {}{}", is_load(kind) ? "loads take" : "stores take",
                                 counted(each(requests.units), is_shared(kind) ? "wavefront" : "sector"),
@@ -123,6 +155,11 @@ std::optional<Advice> advise_on_latency(const LaunchResult& launch, const Card& 
         fmt::format("{} cannot hide the latency: the card holds {} at once", counted(double(launch.blocks()), "block"),
                     number(occupancy.blocks * card.multiprocessors)),
         "spread the work over more blocks, or run other work beside it in another stream"};
+  }
+  if (launch.counters[Counter::tensor_flops] > 0) {
+    return Advice{fmt::format("the tensor cores work for only {}% of the time",
+                              number(100 * launch.timing.bounds[size_t(Resource::tensor)] / launch.timing.nanoseconds)),
+                  "load the next tiles while these are multiplied, in more stages, and give each warp more products"};
   }
   if (theoretical_occupancy(launch) > 60) {
     return Advice{"warps mostly wait for results, and no resource is full",
@@ -171,7 +208,7 @@ std::vector<Advice> advise(const Line& line, const LaunchResult& launch) {
   const Counters& counters = line.counters;
   std::vector<Advice> advice;
   for (const Traffic kind : {global_load, global_store, shared_load, shared_store})
-    advise_on_layout(line, kind, advice);
+    advise_on_layout(line, kind, launch, advice);
   advise_on_atomics(counters, launch, advice);
   if (const Requests& constant = counters[constant_load]; constant.count != 0 && constant.units >= 2 * constant.count) {
     advice.push_back({fmt::format("a request reads {} of constant memory, one after another",
@@ -179,12 +216,18 @@ std::vector<Advice> advise(const Line& line, const LaunchResult& launch) {
                       "keep what the lanes index differently in shared memory, or read it with __ldg"});
   }
   if (const uint64_t local = counters[local_load].count + counters[local_store].count) {
-    advice.push_back({fmt::format("{} to local memory, which is as slow as global", counted(double(local), "request")),
-                      "an array stays in registers only if every index is known when it is compiled: unroll, or move "
-                      "it to shared memory"});
+    const Sample* sample = worst_sample(line, counters[local_load].count != 0 ? local_load : local_store);
+    advice.push_back(
+        {fmt::format("{} to local memory, which is as slow as global", counted(double(local), "request")),
+         sample != nullptr && sample->path == Path::spill
+             ? "registers are spilled here: allow more of them, or keep fewer values alive"
+             : "an array stays in registers only if every index is known when it is compiled: unroll, or move "
+               "it to shared memory"});
   }
   const double splits = counters[Counter::split_conditions], conditions = counters[Counter::conditions];
-  if (splits > 0 && splits >= often * conditions) {
+  const bool has_idle_lanes =
+      launch.counters[Counter::enabled_thread_instructions] < 30 * launch.counters[Counter::instructions];
+  if (splits > 0 && splits >= often * conditions && has_idle_lanes) {
     advice.push_back(
         {fmt::format("the warp's lanes disagree at {}% of the branches, and each side then runs with the other idle",
                      number(100 * splits / conditions)),
@@ -202,10 +245,9 @@ std::vector<Advice> advise(const LaunchResult& launch, const runtime::DeviceDesc
                       "use a multiple of 32 threads"});
   }
   if (launch.occupancy.spilled_bytes != 0) {
-    advice.push_back(
-        {fmt::format("each thread has {} of stack for spilled registers and calls, whose traffic is not counted",
-                     counted(launch.occupancy.spilled_bytes, "byte")),
-         "allow more registers, or keep fewer values alive"});
+    advice.push_back({fmt::format("each thread has {} of stack for spilled registers and calls",
+                                  counted(launch.occupancy.spilled_bytes, "byte")),
+                      "allow more registers, or keep fewer values alive"});
   }
   return advice;
 }

@@ -9,6 +9,7 @@
 #include "pages/page.h"
 #include "profile/card.h"
 #include "profile/report/advice.h"
+#include "profile/report/words.h"
 #include "support/source_files.h"
 
 namespace drywarp::profile {
@@ -21,6 +22,7 @@ constexpr size_t most_page_rows = 200;
 // A longer source is shown only around the lines that ran.
 constexpr size_t longest_whole_source = 300;
 constexpr uint32_t source_context = 6;
+constexpr size_t most_instructions_of_line = 100;
 
 constexpr std::string_view page_style =
 #include "page_style.inc"
@@ -48,18 +50,15 @@ Json json_of(const std::vector<Advice>& advice) {
   return list;
 }
 
-std::string name_of(const Span& span) {
-  return !span.kernel.empty() ? span.kernel : std::string(span_kind_names[size_t(span.activity)]);
-}
-
 std::string stream_name(int stream) {
-  return stream == no_stream ? "graphs and nested launches"
-         : stream == 0       ? "default stream"
-                             : fmt::format("stream {}", stream);
+  return stream == no_stream          ? "graphs and nested launches"
+         : stream == stream_of_ranges ? "NVTX ranges"
+         : stream == 0                ? "default stream"
+                                      : fmt::format("stream {}", stream);
 }
 
 Json json_of(const Span& span) {
-  return {{"name", name_of(span)},
+  return {{"name", span_name(span)},
           {"activity", span_kind_names[size_t(span.activity)]},
           {"process", span.process},
           {"device", span.device},
@@ -94,8 +93,7 @@ class LaunchWriter {
               {"bottleneck", resource_names[size_t(launch.timing.bottleneck)]},
               {"occupancy_limit", occupancy_limit(launch.occupancy)},
               {"advice", json_of(advise(launch, profile_.card))},
-              {"caveats", launch.caveats},
-              {"lines", Json::array()}};
+              {"caveats", launch.caveats}};
     // A lone process has no number, so that the launches of two runs can be compared.
     if (profile_.launches.front().process != profile_.launches.back().process) json["process"] = launch.process;
     for (const Metric* metric : metrics_) {
@@ -104,13 +102,28 @@ class LaunchWriter {
     }
     for (size_t resource = 0; resource < resource_count; ++resource)
       json["bounds"][resource_names[resource]] = json_number(std::round(launch.timing.bounds[resource]));
-    for (const Line& line : lines_of(launch)) {
-      if (!line.source.file.empty() || is_for_page_) json["lines"].push_back(write(line, launch));
-    }
+    const std::optional<LaunchResult> rolled = rolled_up(launch);
+    json["lines"] = write_lines(is_for_page_ && rolled ? *rolled : launch);
+    if (rolled && !is_for_page_) json["own_lines"] = write_lines(*rolled);
     return json;
   }
 
  private:
+  Json write_lines(const LaunchResult& launch) const {
+    Json lines = Json::array();
+    auto ptx = is_for_page_ ? profile_.ptx_by_line(launch) : decltype(profile_.ptx_by_line(launch)){};
+    for (const Line& line : lines_of(launch)) {
+      if (line.source.file.empty() && !is_for_page_) continue;
+      Json& json = lines.emplace_back(write(line, launch));
+      if (!is_for_page_) continue;
+      auto& instructions = ptx[line.source];
+      json["ptx_count"] = instructions.size();
+      instructions.resize(std::min(instructions.size(), most_instructions_of_line));
+      json["ptx"] = instructions;
+    }
+    return lines;
+  }
+
   // A line has few of the metrics, so those that are zero are left out unless the user has named them.
   Json metrics_of(const Counters& counters, const LaunchResult& launch) const {
     Json values = Json::object();
@@ -134,6 +147,7 @@ class LaunchWriter {
       for (const SourceLine& call : place.inlined_at) calls.push_back(json_of(call));
       if (line.places.size() > 1 || !calls.empty())
         json["call_sites"].push_back({{"inlined_at", calls}, {"metrics", metrics_of(place.counters, launch)}});
+      if (!place.within.file.empty() && !json.contains("within")) json["within"] = json_of(place.within);
       for (const Sample& sample : is_for_page_ ? std::span(place.samples) : std::span<const Sample>{}) {
         json["requests"].push_back({{"kind", traffic_names[size_t(sample.kind)]},
                                     {"inlined_at", calls},
@@ -170,7 +184,8 @@ Json unlisted_json(const Profile& profile) {
 Json sources_json(const std::vector<Row>& rows) {
   std::map<std::string, std::set<uint32_t>> used;
   for (const Row& row : rows) {
-    for (const Place& place : row.slowest->places) used[place.source.file].insert(place.source.line);
+    const LaunchResult launch = rolled_up(*row.slowest).value_or(*row.slowest);
+    for (const Place& place : launch.places) used[place.source.file].insert(place.source.line);
   }
   SourceFiles files;
   Json sources = Json::object();
@@ -225,7 +240,7 @@ std::string trace_document(const Profile& profile) {
     }
     track->free_at = span.end;
     events.push_back({{"ph", "X"},
-                      {"name", name_of(span)},
+                      {"name", span_name(span)},
                       {"cat", span_kind_names[size_t(span.activity)]},
                       {"pid", pid},
                       {"tid", track->id},
@@ -244,6 +259,7 @@ std::string html_document(const Profile& profile) {
             {"card",
              {{"name", profile.card.name},
               {"gflops", card.single_gflops()},
+              {"tensor_gflops", card.has_tensor_cores ? card.tensor_gflops() : 0},
               {"gb_per_s", card.dram_gb_per_s},
               {"double_gflops", card.single_gflops() * card.issue_interval / card.fp64_interval}}},
             {"launch_count", profile.launch_count()},

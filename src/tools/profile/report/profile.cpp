@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "support/demangle.h"
+
 namespace drywarp::profile {
 namespace {
 
@@ -67,6 +69,103 @@ std::vector<const Span*> Profile::spans_by_launch() const {
   found.reserve(launches.size());
   for (const LaunchResult& launch : launches) found.push_back(by_id[{launch.process, launch.id}]);
   return found;
+}
+
+std::vector<SpanTotal> Profile::totals(const std::function<std::string(const Span&)>& name_of) const {
+  std::map<std::string, size_t> indices;
+  std::vector<SpanTotal> all;
+  for (const Span& span : spans) {
+    const std::string name = name_of(span);
+    if (name.empty()) continue;
+    const auto [entry, is_new] = indices.emplace(name, all.size());
+    SpanTotal& total = is_new ? all.emplace_back(SpanTotal{name}) : all[entry->second];
+    total.all_nanoseconds += total.nanoseconds.emplace_back(span.end - span.start);
+    ++total.count;
+    total.all_bytes += total.bytes.emplace_back(double(span.bytes));
+  }
+  for (SpanTotal& total : all) {
+    std::ranges::sort(total.nanoseconds);
+    std::ranges::sort(total.bytes);
+  }
+  std::ranges::stable_sort(all, std::greater(), &SpanTotal::all_nanoseconds);
+  return all;
+}
+
+std::vector<SpanTotal> Profile::kernel_totals() const {
+  std::vector<SpanTotal> all;
+  std::map<std::string, size_t> by_symbol, by_name;
+  for (const LaunchResult& launch : launches) {
+    const auto [entry, is_new] = by_symbol.emplace(launch.symbol, all.size());
+    SpanTotal& total = is_new ? all.emplace_back(SpanTotal{demangle(launch.symbol)}) : all[entry->second];
+    by_name.emplace(launch.kernel, entry->second);
+    ++total.count;
+    total.all_nanoseconds += total.nanoseconds.emplace_back(launch.timing.nanoseconds);
+  }
+  for (const UnlistedLaunches& more : unlisted) {
+    if (!by_name.contains(more.kernel)) continue;
+    all[by_name[more.kernel]].count += more.count;
+    all[by_name[more.kernel]].all_nanoseconds += more.nanoseconds;
+  }
+  for (SpanTotal& total : all) std::ranges::sort(total.nanoseconds);
+  return all;
+}
+
+std::vector<std::pair<const Span*, const LaunchResult*>> Profile::in_order_of_start() const {
+  decltype(in_order_of_start()) all;
+  for (const Span& span : spans) all.emplace_back(&span, nullptr);
+  const std::vector<const Span*> own = spans_by_launch();
+  for (size_t index = 0; index < launches.size(); ++index) {
+    if (own[index] != nullptr) all[size_t(own[index] - spans.data())].second = &launches[index];
+  }
+  std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.first->start; });
+  return all;
+}
+
+std::map<SourceLine, std::vector<std::pair<std::string_view, uint64_t>>> Profile::ptx_by_line(
+    const LaunchResult& launch) const {
+  decltype(ptx_by_line(launch)) lines;
+  const auto listing = ptx.find(launch.symbol);
+  if (listing == ptx.end()) return lines;
+  for (const PtxLine& line : listing->second) {
+    if (line.segment < launch.segment_runs.size())
+      lines[line.source].emplace_back(line.text, launch.segment_runs[line.segment]);
+  }
+  return lines;
+}
+
+std::optional<LaunchResult> rolled_up(const LaunchResult& launch) {
+  struct Sum {
+    Place place;
+    double costliest = -1;
+  };
+  std::map<std::vector<SourceLine>, Sum> sums;
+  std::map<SourceLine, uint64_t> line_threads;
+  bool has_library = false;
+  for (const Place& place : launch.places) {
+    std::vector chain = place.inlined_at;
+    chain.insert(chain.begin(), place.source);
+    const size_t own = own_line_in(chain);
+    has_library = has_library || own != 0;
+    chain.erase(chain.begin(), chain.begin() + ptrdiff_t(own));
+    auto& [sum, costliest] = sums[chain];
+    sum.counters.add(place.counters);
+    sum.counters.threads = std::max(sum.counters.threads, place.counters.threads);
+    line_threads[chain[0]] = std::max(line_threads[chain[0]], own == 0 ? place.line_threads : place.counters.threads);
+    sum.samples.insert(sum.samples.end(), place.samples.begin(), place.samples.end());
+    if (place.counters[Counter::nanoseconds] <= costliest) continue;
+    costliest = place.counters[Counter::nanoseconds];
+    sum.within = own != 0 ? place.source : SourceLine{};
+  }
+  if (!has_library) return std::nullopt;
+  LaunchResult rolled = launch;
+  rolled.places.clear();
+  for (auto& [chain, sum] : sums) {
+    Place& place = rolled.places.emplace_back(std::move(sum.place));
+    place.source = chain[0];
+    place.inlined_at.assign(chain.begin() + 1, chain.end());
+    place.line_threads = line_threads[chain[0]];
+  }
+  return rolled;
 }
 
 std::vector<Line> lines_of(const LaunchResult& launch) {

@@ -30,16 +30,13 @@ std::string launch_name(const LaunchResult& launch) {
 
 std::string percent(double part, double whole) { return whole > 0 ? number(100 * part / whole, 1) + '%' : "-"; }
 
-// Loads' and stores' efficiency, and wavefronts for each request to shared memory.
+// Loads' and stores' efficiency, and the worst bank conflict.
 Cells memory_cells(const Counters& counters) {
   const auto efficiency = [&](Traffic kind) {
     return percent(double(counters[kind].bytes), double(counters[kind].units) * sector_size);
   };
-  Requests shared = counters[Traffic::shared_load];
-  shared.add(counters[Traffic::shared_store]);
-  shared.add(counters[Traffic::shared_atomic]);
   return {efficiency(Traffic::global_load), efficiency(Traffic::global_store),
-          shared.count != 0 ? number(double(shared.units) / double(shared.least_units), 1) + 'x' : "-"};
+          counters.conflict_ways > 0 ? number(counters.conflict_ways, 1) + 'x' : "-"};
 }
 
 std::string lanes_cell(const Counters& counters) {
@@ -49,7 +46,7 @@ std::string lanes_cell(const Counters& counters) {
 
 std::string launch_table(const std::vector<Row>& rows) {
   std::vector<Cells> cells{
-      {"kernel", "grid", "block", "runs", "~time", "~bound by", "loads", "stores", "banks", "~lanes", "occupancy"}};
+      {"kernel", "grid", "block", "runs", "~time", "~bound by", "loads", "stores", "banks", "~lanes", "~occupancy"}};
   const bool names_programs =
       std::ranges::any_of(rows, [&](const Row& row) { return row.slowest->program != rows[0].slowest->program; });
   if (names_programs) cells[0].emplace_back("program");
@@ -60,28 +57,34 @@ std::string launch_table(const std::vector<Row>& rows) {
                      number(double(row.count)), duration(launch.timing.nanoseconds),
                      launch.failed ? "(failed)" : std::string(resource_names[size_t(launch.timing.bottleneck)]),
                      memory[0], memory[1], memory[2], lanes_cell(launch.counters),
-                     percent(theoretical_occupancy(launch), 100)});
+                     fmt::format("{}% of {}%", number(100 * launch.timing.active_warps / launch.occupancy.max_warps),
+                                 number(theoretical_occupancy(launch)))});
     if (names_programs) cells.back().push_back(shortened(launch.program, name_width));
   }
   return table(cells, "lrrrrlrrrrrl");
 }
 
-// Empty if there were none.
-std::string library_table(const Profile& profile) {
-  struct Total {
-    double calls = 0, bytes = 0, nanoseconds = 0;
+// Copies, library calls and ranges, as far as the timeline goes. Empty if there were none.
+std::string timeline_tables(const Profile& profile) {
+  std::string text;
+  const auto add_table = [&](const char* title, SpanKind first, SpanKind last) {
+    const bool moves = first != SpanKind::range;
+    std::vector<Cells> cells{{title, "runs", "~mean time", "~in all", moves ? "mean bytes" : "", moves ? "~GB/s" : ""}};
+    for (const SpanTotal& total : profile.totals([&](const Span& span) {
+           return span.activity >= first && span.activity <= last ? span_name(span) : "";
+         })) {
+      const auto runs = double(total.nanoseconds.size());
+      cells.push_back({shortened(total.name, name_width), number(runs), duration(total.all_nanoseconds / runs),
+                       duration(total.all_nanoseconds), moves ? number(total.all_bytes / runs) : "",
+                       moves ? number(total.all_bytes / total.all_nanoseconds, 1) : ""});
+      if (cells.size() > most_rows) break;
+    }
+    if (cells.size() > 1) text += '\n' + table(cells, "lrrrrr");
   };
-  std::map<std::string, Total> totals;
-  for (const Span& span : profile.spans) {
-    if (span.activity != SpanKind::library) continue;
-    Total& total = totals[span.kernel];
-    total = {total.calls + 1, total.bytes + double(span.bytes), total.nanoseconds + span.end - span.start};
-  }
-  std::vector<Cells> cells{{"library call on the timeline", "runs", "~mean time", "mean bytes"}};
-  for (const auto& [function, total] : totals)
-    cells.push_back(
-        {function, number(total.calls), duration(total.nanoseconds / total.calls), number(total.bytes / total.calls)});
-  return totals.empty() ? "" : '\n' + table(cells, "lrrr");
+  add_table("transfer", SpanKind::copy_in, SpanKind::fill);
+  add_table("library call on the timeline", SpanKind::library, SpanKind::library);
+  add_table("work in NVTX range", SpanKind::range, SpanKind::range);
+  return text;
 }
 
 std::string advice_text(const std::vector<Advice>& advice, std::string_view indent) {
@@ -96,7 +99,8 @@ std::string_view source_text(SourceFiles& sources, const SourceLine& source) {
 }
 
 // The costliest line, and the next costliest of those about which there is something to say.
-std::string explanation(const LaunchResult& launch, const Profile& profile, SourceFiles& sources) {
+std::string explanation(const LaunchResult& whole, const Profile& profile, SourceFiles& sources) {
+  const LaunchResult launch = rolled_up(whole).value_or(whole);
   std::string text = fmt::format("\n{}: ~{}\n", launch_name(launch), duration(launch.timing.nanoseconds));
   text += advice_text(advise(launch, profile.card), "  ");
   std::vector<Line> lines = lines_of(launch);
@@ -117,10 +121,17 @@ std::string explanation(const LaunchResult& launch, const Profile& profile, Sour
                         number(100 * cost(line) / std::max(launch.counters[Counter::nanoseconds], 1.0)));
     if (const std::string_view code = source_text(sources, line.source); !code.empty())
       text += fmt::format("  {:>4} | {}\n", line.source.line, shortened(code, 200));
+    if (!main.within.file.empty()) text += fmt::format("       most of it in {}\n", place_name(main.within));
     text += advice_text(advice, "       ");
   }
   return text;
 }
+
+std::string metric_value(const Metric& metric, const LaunchResult& launch) {
+  return figure(metric.of(launch).value_or(0));
+}
+
+}  // namespace
 
 std::string notes_text(const Profile& profile) {
   std::set<std::string> notes;
@@ -141,47 +152,22 @@ std::string notes_text(const Profile& profile) {
   return text;
 }
 
-// Nsight Compute's form, with no decimals or two.
-std::string metric_value(const Metric& metric, const LaunchResult& launch) {
-  const double value = metric.of(launch).value_or(0);
-  if (value == std::floor(value)) return number(value);
-  const double hundredths = std::round(value * 100);
-  return fmt::format("{}.{:02.0f}", number(std::floor(hundredths / 100)), std::fmod(hundredths, 100));
-}
-
-std::string triple(const std::array<uint32_t, 3>& sides) {
-  return fmt::format("({}, {}, {})", sides[0], sides[1], sides[2]);
-}
-
-std::string csv_row(const Cells& first, const Cells& rest) {
-  std::string text;
-  for (const Cells* cells : {&first, &rest}) {
-    for (const std::string& cell : *cells) {
-      text += '"';
-      for (const char letter : cell) text.append(letter == '"' ? 2 : 1, letter);
-      text += "\",";
-    }
-  }
-  text.back() = '\n';
-  return text;
-}
-
-}  // namespace
-
 std::string summary_text(const Profile& profile) {
   if (profile.launches.empty())
-    return "drywarp profile: no kernel was launched, or none that was chosen\n" + library_table(profile);
+    return "drywarp profile: no kernel was launched, or none that was chosen\n" + timeline_tables(profile);
   std::vector<Row> rows = profile.rows(most_rows);
   std::string text = fmt::format("\ndrywarp profile: {} on {}. ~ marks estimates; the rest is counted.\n\n",
                                  counted(double(profile.launch_count()), "launch"), printable(profile.card.name));
   text += launch_table(rows);
-  text += "\n  loads, stores: bytes used of those moved; banks: wavefronts over the least; lanes: active of 32\n";
+  text +=
+      "\n  loads, stores: bytes used of those moved; banks: the worst conflict; lanes: active of 32;\n"
+      "  occupancy: the warps that are there, of those that would fit\n";
   uint64_t shown = 0;
   for (const Row& row : rows) shown += row.count;
   if (shown < profile.launches.size())
     text += fmt::format("  {} of shorter kernels are left out\n",
                         counted(double(profile.launches.size() - shown), "launch"));
-  text += library_table(profile);
+  text += timeline_tables(profile);
 
   std::ranges::stable_sort(rows, std::greater(), &Row::nanoseconds);
   SourceFiles sources;
@@ -196,7 +182,7 @@ std::string lines_text(const Profile& profile) {
   std::string text;
   SourceFiles sources;
   for (const Row& row : profile.rows(most_rows)) {
-    const LaunchResult& launch = *row.slowest;
+    const LaunchResult launch = rolled_up(*row.slowest).value_or(*row.slowest);
     std::vector<Cells> cells{
         {"line", "inlined at", "threads", "~work", "loads", "stores", "banks", "~lanes", "source"}};
     for (const Place& place : launch.places) {
@@ -211,6 +197,24 @@ std::string lines_text(const Profile& profile) {
                        shortened(source_text(sources, place.source), 60)});
     }
     text += fmt::format("\n{}\n{}", launch_name(launch), table(cells, "llrrrrrrl"));
+  }
+  return text;
+}
+
+std::string ptx_text(const Profile& profile) {
+  std::string text;
+  SourceFiles sources;
+  for (const Row& row : profile.rows(most_rows)) {
+    const LaunchResult launch = rolled_up(*row.slowest).value_or(*row.slowest);
+    auto ptx = profile.ptx_by_line(launch);
+    text += fmt::format("\n{}, with the warps that ran each instruction\n", launch_name(launch));
+    for (const Line& line : lines_of(launch)) {
+      text += fmt::format("  {}  ~{}  {}\n", place_name(line.source),
+                          percent(line.counters[Counter::nanoseconds], launch.counters[Counter::nanoseconds]),
+                          shortened(source_text(sources, line.source), 100));
+      for (const auto& [statement, runs] : ptx[line.source])
+        text += fmt::format("  {:>14}  {}\n", with_commas(runs), shortened(statement, 100));
+    }
   }
   return text;
 }

@@ -4,11 +4,11 @@ const TIME = "gpu__time_duration.sum";
 
 function boundsChart(launch) {
   const bounds = Object.entries(launch.bounds).filter(([, time]) => time > 0).sort((a, b) => b[1] - a[1]);
-  const scale = 250 / launch.metrics[TIME];
-  return picture(400, 230, "The time that each resource alone would take", bounds.map(([name, time], row) => [
-    label(70, 20 * row + 18, name, "end"),
-    box(76, 20 * row + 8, Math.max(time * scale, 1), 13, name === launch.bottleneck ? "hot" : "mark"),
-    label(81 + time * scale, 20 * row + 18, duration(time)),
+  const scale = 245 / launch.metrics[TIME];
+  return picture(400, Math.max(230, 20 * bounds.length + 10), "The time that each resource alone would take", bounds.map(([name, time], row) => [
+    label(78, 20 * row + 18, name, "end"),
+    box(84, 20 * row + 8, Math.max(time * scale, 1), 13, name === launch.bottleneck ? "hot" : "mark"),
+    label(89 + time * scale, 20 * row + 18, duration(time)),
   ]));
 }
 
@@ -32,14 +32,14 @@ function rooflinePoint({ metrics }) {
 }
 
 function rooflineChart(launch, launches, card) {
-  const across = { low: 0.01, high: 1000, ticks: [0.01, 0.1, 1, 10, 100, 1000], scale: Math.log, title: "operations for each byte of DRAM" };
-  const up = { low: 0.001, high: 1000, ticks: [0.001, 0.01, 0.1, 1, 10, 100, 1000], scale: Math.log, title: "TFLOP/s" };
+  const across = { low: 0.01, high: 10000, ticks: [0.01, 0.1, 1, 10, 100, 1000], scale: Math.log, title: "operations for each byte of DRAM" };
+  const up = { low: 0.001, high: 10000, ticks: [0.001, 0.01, 0.1, 1, 10, 100, 1000], scale: Math.log, title: "TFLOP/s" };
   const within = (value, axis) => Math.min(Math.max(value, axis.low), axis.high);
   return plot("Roofline", across, up, (x, y) => {
     const at = (intensity, gflops) => [x(within(intensity, across)), y(within(gflops / 1000, up))];
     const roof = (gflops, name) => [
       path([at(across.low, across.low * card.gb_per_s), at(gflops / card.gb_per_s, gflops), at(across.high, gflops)], "roof"),
-      label(x(across.high), at(1, gflops)[1] + (name === "float" ? -4 : 12), name, "end"),
+      label(x(across.high), at(1, gflops)[1] + (name === "double" ? 12 : -4), name, "end"),
     ];
     const dot = (each) => {
       const point = rooflinePoint(each);
@@ -48,7 +48,8 @@ function rooflineChart(launch, launches, card) {
       return svg("circle", { cx, cy, r: each === launch ? 5 : 3.5, class: each === launch ? "hot" : "quiet" },
         svg("title", {}, `${each.kernel}: ~${number(point[1])} GFLOP/s at ~${number(point[0], 2)} a byte`));
     };
-    return [roof(card.gflops, "float"), roof(card.double_gflops, "double"), launches.filter((each) => each !== launch).map(dot), dot(launch)];
+    return [card.tensor_gflops > 0 && roof(card.tensor_gflops, "tensor cores, half"), roof(card.gflops, "float"), roof(card.double_gflops, "double"),
+            launches.filter((each) => each !== launch).map(dot), dot(launch)];
   });
 }
 

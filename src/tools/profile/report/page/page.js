@@ -10,7 +10,8 @@ const cell = (content, style = "") => html("td", { class: style }, content);
 const head = (content, style = "") => html("th", { class: style }, content);
 const mark = (name) => (data.legend[name].basis === "estimated" ? "~" : "");
 const valueOf = (name, metrics) => metrics[name] === undefined ? "–" : `${mark(name)}${number(metrics[name], 2)} ${data.legend[name].unit}`;
-const titleOf = (launch) => `${launch.kernel}<<<${extent(launch.grid)}, ${extent(launch.block)}>>>`;
+const shortened = (name) => (name.length > 100 ? `${name.slice(0, 100)}…` : name);
+const titleOf = (launch) => `${shortened(launch.kernel)}<<<${extent(launch.grid)}, ${extent(launch.block)}>>>`;
 const placeOf = ({ file, line }) => (file ? `${(data.sources[file]?.name ?? file).split("/").at(-1)}:${line}` : "no line information");
 const callsOf = (calls) => (calls.length ? `inlined at ${calls.map(placeOf).join(" ← ")}` : "not inlined");
 const costliest = (items, cost) => items.reduce((best, item) => ((cost(item) ?? 0) > (cost(best) ?? 0) ? item : best), items[0]);
@@ -42,9 +43,10 @@ function showLaunches(chosen) {
   const columns = [
     ["load efficiency", "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct", percent],
     ["store efficiency", "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct", percent],
-    ["shared load wavefronts", "drywarp__wavefronts_per_request_shared_op_ld.ratio", number],
+    ["worst bank conflict", "drywarp__bank_conflict_ways.max", number],
     ["active lanes", "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio", number],
-    ["occupancy", "sm__maximum_warps_per_active_cycle_pct", percent],
+    ["occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active", percent],
+    ["at most", "sm__maximum_warps_per_active_cycle_pct", percent],
   ];
   const longest = largest(data.launches.map((launch) => launch.metrics[TIME]));
   const toggle = (launch) => (event) => {
@@ -86,7 +88,12 @@ function showLine(line) {
     html("h3", {}, `One ${each.kind}: ${each.units} ${unitOf(each.kind)}, of which ${each.least} would do`), requestPicture(each),
     html("figcaption", {}, `The most wasteful request, ${callsOf(each.inlined_at)}. Numbers are lanes, and * is several.`));
   const site = ({ inlined_at, metrics }) => html("tr", {}, cell(callsOf(inlined_at), "text"), cell(number(metrics[THREADS] ?? 0)), cell(duration(metrics[WORK] ?? 0)));
-  show("line", html("h3", {}, placeOf(line)), adviceList(line.advice), (line.requests ?? []).slice(0, 8).map(request),
+  const instruction = ([text, runs]) => html("tr", { class: runs ? "" : "faint" }, cell(number(runs)), cell(text, "code"));
+  show("line", html("h3", {}, placeOf(line)), line.within && html("p", { class: "faint" }, `With what it calls; most in ${placeOf(line.within)}.`),
+    adviceList(line.advice),
+    line.ptx.length > 0 && html("div", { id: "ptx", class: "scroll" }, table([head("warps"), head("PTX", "text")], line.ptx.map(instruction))),
+    line.ptx_count > line.ptx.length && html("p", { class: "faint" }, `${number(line.ptx_count - line.ptx.length)} more; --ptx lists them all.`),
+    (line.requests ?? []).slice(0, 8).map(request),
     line.call_sites && table([head("call site", "text"), head("threads"), head("~work")], line.call_sites.map(site), "metrics"),
     html("h3", {}, "Metrics of the line"), metricTable(line.metrics));
 }
@@ -117,7 +124,7 @@ function showLaunch(launch) {
   const figure = (id, title, chart, caption) => html("figure", { id }, html("h3", {}, title), chart, html("figcaption", {}, caption));
   const achieved = launch.metrics["sm__warps_active.avg.pct_of_peak_sustained_active"];
   const line = costliest(launch.lines, (each) => each.metrics[WORK]);
-  show("launch", html("h2", {}, `${titleOf(launch)}: ~${duration(launch.metrics[TIME])}`), adviceList(launch.advice),
+  show("launch", html("h2", { title: launch.kernel }, `${titleOf(launch)}: ~${duration(launch.metrics[TIME])}`), adviceList(launch.advice),
     launch.caveats.map((caveat) => html("p", { class: "faint" }, `Note: ${caveat}.`)),
     html("div", { class: "charts" },
       figure("bounds", "What bounds it", boundsChart(launch), "The time that each resource alone would take, estimated."),
@@ -139,7 +146,7 @@ function showTimeline() {
   const rows = timelineRows(data.timeline);
   const end = largest(data.timeline.map((span) => span.end));
   const zoom = (from, to) => show("timeline", html("h2", {}, "Timeline"),
-    html("p", { class: "faint" }, "Estimated. Kernels are blue, copies in green and copies out orange. Drag to zoom. ",
+    html("p", { class: "faint" }, "Estimated. Kernels are blue, copies in green, copies out orange and NVTX ranges grey. Drag to zoom. ",
       to - from < end && html("button", { click: () => zoom(0, end) }, "Show all")),
     html("div", { class: "scroll" }, timelineChart(rows, from, to, zoom)));
   zoom(0, end);

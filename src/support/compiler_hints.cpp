@@ -1,4 +1,4 @@
-#include "compile/compiler_hints.h"
+#include "support/compiler_hints.h"
 
 #include "support/words.h"
 
@@ -8,7 +8,7 @@
 #include <array>
 #include <filesystem>
 
-namespace drywarp::cli {
+namespace drywarp {
 namespace {
 
 using Phrases = std::initializer_list<std::string_view>;
@@ -83,7 +83,8 @@ std::string hint_for(std::string_view error) {
            "to the kernel";
   }
   if (mentions(error, {"helper_cuda.h", "helper_functions.h"}))
-    return "that header belongs to NVIDIA's cuda-samples; name its folder with --flags -Icuda-samples/Common";
+    return "that header belongs to NVIDIA's cuda-samples; name its folder with -Icuda-samples/Common, for a .cu "
+           "argument in --flags";
   for (const char* library : {"cublas", "cufft", "curand", "cusolver", "cusparse", "nvrtc"}) {
     if (mentions(error, {fmt::format(": {}", library)}) && mentions(error, {".h: No such file"})) {
       return fmt::format(
@@ -93,7 +94,8 @@ std::string hint_for(std::string_view error) {
     }
   }
   if (mentions(error, {"Unsupported gpu architecture"}))
-    return "nvcc 13 knows sm_75 and later; leave the architecture to drywarp, or choose an nvcc 12 with --compiler";
+    return "nvcc 13 knows sm_75 and later; leave -arch out or write -arch=sm_75, or choose an nvcc 12, for a .cu "
+           "argument with --compiler";
   return "";
 }
 
@@ -117,17 +119,19 @@ bool lacks_definitions(std::string_view errors) {
   return mentions(errors, {"undefined reference to", "Undefined reference to"});
 }
 
-std::string hints_for(std::string_view errors, std::string_view source, const std::vector<std::string>& arguments) {
+std::string hints_for(std::string_view errors) {
   std::string hints;
-  const auto add = [&](const std::string& hint) {
-    if (!mentions(hints, {hint})) hints += "\n  help: " + hint;
-  };
-  if (source.starts_with("\xFF\xFE") || source.starts_with("\xFE\xFF")) add("it is saved as UTF-16; save it as UTF-8");
   for (const std::string_view line : split_lines(errors)) {
-    if (mentions(line, {"error", "fatal"})) add(hint_for(line));
+    const std::string hint = mentions(line, {"error", "fatal"}) ? hint_for(line) : "";
+    if (!mentions(hints, {hint})) hints += "\n  help: " + hint;
   }
-  if (lacks_definitions(errors)) add(hint_for_link(arguments));
   return hints;
 }
 
-}  // namespace drywarp::cli
+std::string hints_for(std::string_view errors, std::string_view source, const std::vector<std::string>& arguments) {
+  const bool is_utf16 = source.starts_with("\xFF\xFE") || source.starts_with("\xFE\xFF");
+  return (is_utf16 ? "\n  help: it is saved as UTF-16; save it as UTF-8" : "") + hints_for(errors) +
+         (lacks_definitions(errors) ? "\n  help: " + hint_for_link(arguments) : "");
+}
+
+}  // namespace drywarp
