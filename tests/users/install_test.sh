@@ -10,8 +10,10 @@ build=$1 settings=("${@:2}")
 CUDACXX=$(sed -n 's/^DRYWARP_NVCC:[A-Z]*=//p' "$build/CMakeCache.txt")
 export CUDACXX
 
+# Scripts, which do not start as a binary does, are passed over.
 needs_only_the_c_library() {
-  expect 0 find "$@" -type f '(' -executable -o -name '*.so*' ')' -exec readelf --dynamic {} +
+  expect 0 find "$@" -type f '(' -executable -o -name '*.so*' ')' \
+    -exec cmp -sn 4 {} /bin/sh ';' -exec readelf --dynamic {} +
   is "$(grep -oP '(NEEDED|PATH).*\[\K[^]]*' out | grep -vxE 'lib(c|m|dl|rt|pthread|gcc_s|cublasLt)\.so\.[0-9]+|ld-linux.*')" ''
 }
 
@@ -28,6 +30,7 @@ try_installation() {
   needs_only_the_c_library "$prefix"/{bin/drywarp,lib,libexec}
   for file in "$prefix"/bin/*; do expect 0 "$file" --version; done
   expect 0 "$prefix/bin/drywarp" run nvidia-smi -L
+  expect 0 "$prefix/bin/drywarp" run ncu --version
   expect 0 env -C "$prefix/share/drywarp" "$prefix/bin/drywarp" run examples/merge.cu
   has out 'corank::merge'
 }
