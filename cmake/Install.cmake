@@ -74,7 +74,7 @@ if(DRYWARP_VIRTUAL_GPU)
 endif()
 
 install(DIRECTORY "${PROJECT_BINARY_DIR}/share" DESTINATION . PATTERN corank-targets.cmake EXCLUDE)
-install(DIRECTORY examples DESTINATION share/drywarp)
+install(DIRECTORY editors examples DESTINATION share/drywarp)
 install(DIRECTORY docs DESTINATION share/doc/drywarp)
 install(FILES LICENSE README.md DESTINATION share/doc/drywarp)
 
@@ -96,7 +96,7 @@ foreach(release 12 13)
   file(CREATE_LINK ../lib/libdrywarp_cublasLt.${release}.so "${PROJECT_BINARY_DIR}/sonames/libcublasLt.so.${release}" SYMBOLIC)
 endforeach()
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)  # opened at run time, so dpkg-shlibdeps does not see it
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS g++)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++, libedit2")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cuda-nvcc-13-0, gdb")
 set(CPACK_SOURCE_GENERATOR TGZ)
 set(CPACK_SOURCE_IGNORE_FILES "^${PROJECT_SOURCE_DIR}/(build[^/]*|[.]git|[.]tools|[.]cache)(/|$)")

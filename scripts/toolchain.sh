@@ -5,7 +5,7 @@
 declare -A apt_packages=(
   [build]="g++ cmake ninja-build ccache libcli11-dev libfmt-dev nlohmann-json3-dev liblz4-dev libxxhash-dev libzstd-dev
            zlib1g-dev libxbyak-dev libkissfft-dev libopenblas0-pthread python3"
-  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin gdb git make"
+  [tests]="libgtest-dev libgmock-dev libopenmpi-dev openmpi-bin libedit2 gdb git make"
   [packages]="dpkg-dev file python3-venv"
   [sanitizers]="clang-19 libclang-rt-19-dev"
   [lint]="clang-format-19 shellcheck ocl-icd-opencl-dev"
@@ -15,7 +15,7 @@ declare -A conda_packages=(
            zstd-static zlib xbyak llvmdev=19"
   # pip brings these to a wheel's build.
   [outside_pip]="cmake ninja python libopenblas"
-  [tests]="gtest gmock openmpi gdb git make"
+  [tests]="gtest gmock openmpi libedit gdb git make"
   [packages]="file"
   [sanitizers]="clangxx=19 compiler-rt=19"
   [lint]="clang-format=19 shellcheck ocl-icd opencl-headers"
@@ -162,6 +162,14 @@ provide_numpy() {
   name=numpy-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
   pip_install "$name" 'numpy==2.*'
   toolchain_settings+=("DRYWARP_NUMPY_DIR=$tools/$name" "DRYWARP_NUMPY_PYTHON=$(command -v python3)")
+}
+
+# For the tests of the debugger, likewise.
+provide_dap_client() {
+  local name
+  name=dap-$(python3 -c 'import sys; print(sys.implementation.cache_tag)')
+  pip_install "$name" 'dap-python==0.5.0'
+  toolchain_settings+=("DRYWARP_DAP_DIR=$tools/$name" "DRYWARP_DAP_PYTHON=$(command -v python3)")
 }
 
 # Intel's own build, since Debian 12 has only version 2. `pip install --target` would drop the library.

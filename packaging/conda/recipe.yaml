@@ -47,7 +47,7 @@ requirements:
     - xxhash
     - zlib
     - zstd-static
-  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, libopenblas, onednn 3.*]
+  run: [cuda-version 13.*, cuda-nvcc-impl, cuda-cudart-static, cuda-cccl, gxx 14.*, libedit, libopenblas, onednn 3.*]
   # These are linked statically, or only their headers are used.
   ignore_run_exports:
     from_package: [fmt, llvmdev, lz4-c, xxhash, zlib, zstd-static,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 IS_CHECKED = bool(os.environ.get("DRYWARP_CHECK"))
 IS_PROFILED = bool(os.environ.get("DRYWARP_PROFILE"))
-IS_OBSERVED = IS_CHECKED or IS_PROFILED
+IS_OBSERVED = IS_CHECKED or IS_PROFILED or bool(os.environ.get("DRYWARP_DEBUG"))
 
 # The function of this package that gets a module before its code runs, and the one that gets it afterwards.
 _BEFORE = {

@@ -7,7 +7,7 @@ add_library(drywarp_api SHARED assemblers.cpp observers.cpp static_objects.cpp u
 drywarp_configure(drywarp_api)
 target_include_directories(drywarp_api PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 add_subdirectory(cudart)
-target_link_libraries(drywarp_api PRIVATE drywarp_cudart drywarp_check drywarp_profile)
+target_link_libraries(drywarp_api PRIVATE drywarp_cudart drywarp_check drywarp_debug_target drywarp_profile)
 set_target_properties(drywarp_api PROPERTIES
   OUTPUT_NAME drywarp NO_SONAME ON LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_link_options(drywarp_api PRIVATE

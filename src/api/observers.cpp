@@ -6,6 +6,7 @@
 #include "check/checker.h"
 #include "check/options.h"
 #include "cudart/unasked_errors.h"
+#include "debug_target/controller.h"
 #include "profile/recorder.h"
 #include "support/mailbox.h"
 
@@ -26,6 +27,7 @@ const std::initializer_list<std::unique_ptr<Observer> (*)()> factories = {check:
 }
 
 bool install() {
+  runtime::Controller::install(debug::make_controller().release());
   for (const auto make : factories) {
     if (std::unique_ptr<Observer> observer = make()) {
       Observer::install(observer.release());

@@ -1,9 +1,10 @@
+add_subdirectory(debug)
 add_subdirectory(inspect)
 add_subdirectory(smi)
 
 add_executable(drywarp
   check_tool.cpp command_line.cpp completion.cpp doctor.cpp inspect_tool.cpp main.cpp manual.cpp profile_tool.cpp
-  report_files.cpp
+  debug_tool.cpp report_files.cpp
   compile/build_inputs.cpp compile/compiler.cpp compile/program_cache.cpp compile/recipe.cpp
   launch/child_environment.cpp launch/launch.cpp launch/program.cpp
   stand_ins/ncu.cpp stand_ins/nsys.cpp stand_ins/nvprof.cpp stand_ins/sanitizer.cpp stand_ins/stand_in.cpp)
@@ -11,7 +12,7 @@ target_include_directories(drywarp PRIVATE .)
 drywarp_configure(drywarp)
 drywarp_unite(drywarp)
 target_compile_definitions(drywarp PRIVATE DRYWARP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(drywarp PRIVATE drywarp_inspect drywarp_loader_rules drywarp_profile drywarp_runtime drywarp_check_report CLI11::CLI11)
+target_link_libraries(drywarp PRIVATE drywarp_debugger drywarp_inspect drywarp_loader_rules drywarp_profile drywarp_runtime drywarp_check_report CLI11::CLI11)
 # CLI11 takes far longer to optimise than to run.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -2,6 +2,7 @@
 #include "command_line.h"
 
 #include "check_tool.h"
+#include "debug_tool.h"
 #include "doctor.h"
 #include "inspect_tool.h"
 #include "outline.h"
@@ -42,6 +43,7 @@ constexpr std::array commands = {
     Command{"run", "Run a program or a .cu file"},
     Command{"check", "Run it, and find its memory errors, races and uninitialized values", make_check_tool},
     Command{"profile", "Run it, count what its kernels do, and estimate their time", make_profile_tool},
+    Command{"debug", "Step through its kernels, backwards too, and ask who wrote a value", make_debug_tool},
     Command{"inspect", "List a file's kernels and images, or walk a .cu file through the compiler", make_inspect_tool},
 };
 
@@ -50,6 +52,7 @@ constexpr const char* examples = R"(Examples:
   drywarp run --gpus 2 ./a.out 1024    Run a built program, with an argument
   drywarp check transpose.cu           Find what a card would hide
   drywarp profile transpose.cu         See what each line costs, and why
+  drywarp debug transpose.cu           Stop in a kernel, with gdb's commands
   drywarp inspect --ptx a.out          List its kernels, with their PTX beside the source
   drywarp run ctest                    Child processes get the virtual GPU too
 
@@ -163,7 +166,8 @@ std::optional<int> run_utility_command(const std::vector<std::string>& words) {
   return utility->run(words.back());
 }
 
-std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words) {
+std::optional<RunRequest> parse_command_line(const std::vector<std::string>& given) {
+  const std::vector<std::string> words = !given.empty() && given[0] == "debug" ? from_gdb_words(given) : given;
   RunRequest request{Settings::from_environment(), CompileOptions::from_environment()};
   CLI::App app("drywarp runs CUDA programs on a virtual GPU.", "drywarp");
   app.set_version_flag("--version", "drywarp " DRYWARP_VERSION, "Print the version and exit");
@@ -199,6 +203,7 @@ std::optional<RunRequest> parse_command_line(const std::vector<std::string>& wor
     return request;
   }
   if (program != words.end() && *program == "--") ++program;
+  if (program == words.end() && request.tool && !request.tool->needs_program()) return request;
   if (program == words.end() || chosen == nullptr) {
     throw Error("no program given\n  help: drywarp " + (chosen != nullptr ? command : "run") +
                 " [OPTIONS] PROGRAM|SOURCE.cu [ARGS]");

@@ -22,8 +22,8 @@ struct RunRequest {
 // Does what `words` ask, if that is one of the commands about drywarp itself, and returns the exit status.
 std::optional<int> run_utility_command(const std::vector<std::string>& words);
 
-// `words` are the arguments after the command's own name. Options override the DRYWARP_* variables.
+// `given` are the arguments after the command's own name. Options override the DRYWARP_* variables.
 // Empty once it has answered --help or --version; throws Error on bad usage.
-std::optional<RunRequest> parse_command_line(const std::vector<std::string>& words);
+std::optional<RunRequest> parse_command_line(const std::vector<std::string>& given);
 
 }  // namespace drywarp::cli

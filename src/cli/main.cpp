@@ -52,7 +52,7 @@ void keep_reports_apart(const RunRequest& request) {
   }
 }
 
-int run(RunRequest request) {
+int carry_out(RunRequest& request, const Tool::Start& own_start) {
   if (request.tool) keep_reports_apart(request);
   const FailureMark failure;
   const unsigned card_arch = runtime::load_device_description(request.settings.device).architecture();
@@ -72,16 +72,25 @@ int run(RunRequest request) {
   }
 
   std::vector<std::string>& arguments = request.arguments;
+  const auto start = [&](const fs::path& executable) {
+    if (!own_start) return launch(executable, arguments, failure, report);
+    const int status = own_start(executable, arguments);
+    return failure.is_set() ? failure_status : status;
+  };
   if (fs::path source = request.program; is_source) {
     const Compiled compiled = compile(source, request.compile, card_arch, arguments);
     if (request.tool) request.tool->compiled(compiled.warnings);
     const FileDescriptor executable = executable_in_memory(compiled.executable);
     // Programs look for their data beside argv[0].
     arguments.insert(arguments.begin(), source.replace_extension());
-    return launch(executable.path(), arguments, failure, report);
+    return start(executable.path());
   }
   arguments.insert(arguments.begin(), request.program);
-  return launch(find_program(request.program), arguments, failure, report);
+  return start(find_program(request.program));
+}
+
+int run(RunRequest request) {
+  return request.tool ? request.tool->conduct(request, carry_out) : carry_out(request, nullptr);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ struct Option {
 };
 
 struct CompileOptions;
+struct RunRequest;
 
 class Tool {
  public:
@@ -36,6 +37,14 @@ class Tool {
   virtual void compiled(const std::string& /*warnings*/) {}
   // After the program has ended, in whatever way. Returns whether that is to count as a failure of the program.
   virtual bool report() = 0;
+
+  // Starts a program that is ready, and returns the command's exit status.
+  using Start = std::function<int(const std::filesystem::path& executable, const std::vector<std::string>& arguments)>;
+  // Does all that the request asks. A tool that starts the program itself, at a time of its own, gives a Start.
+  using Run = std::function<int(RunRequest& request, const Start& start)>;
+  virtual int conduct(RunRequest& request, const Run& run) { return run(request, nullptr); }
+  // Otherwise `conduct` finds one.
+  virtual bool needs_program() const { return true; }
 
   // Those that its options can ask for.
   const std::vector<const ReportFile*>& report_files() const { return report_files_; }

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "runtime/controller.h"
 #include "runtime/device/card_choice.h"
 #include "runtime/device/visible_devices.h"
 #include "runtime/modules/registry.h"
@@ -39,6 +40,7 @@ Runtime& Runtime::get() {
       pthread_atfork(nullptr, nullptr, [] {
         forked = true;
         Observer::install(nullptr);  // one of its locks may be held for ever
+        Controller::install(nullptr);
       });
       Settings settings = Settings::from_environment();
       const CudaEnvironment environment = CudaEnvironment::read();
@@ -58,7 +60,8 @@ Runtime& Runtime::get() {
 }
 
 Runtime::Runtime(const Settings& settings, const CudaEnvironment& environment, std::vector<DeviceDescription> cards)
-    : platform_(settings, environment, cards.front().memory, Observer::get() != nullptr) {
+    : platform_(settings, environment, cards.front().memory,
+                Observer::get() != nullptr || Controller::get() != nullptr) {
   platform_.machine.report_progress();
   for (DeviceDescription& card : cards) {
     pools.add(devices_.emplace_back(platform_, unsigned(devices_.size()), std::move(card)).pools().default_pool());

@@ -29,7 +29,7 @@ cd "$here"
 if [[ ${1:-} == short ]]; then
   exec drywarp check "${pytest[@]}" test_{pytorch,triton,cupy,jax}.py -k 'streams or softmax or raw or numba or pallas'
 fi
-"${pytest[@]}" test_{tools,distributed}.py
+"${pytest[@]}" test_{tools,debugger,distributed}.py
 drywarp run --gpus 2 "${pytest[@]}" test_libraries.py
 drywarp check "${pytest[@]}" test_{pytorch,triton,cute}.py
 drywarp check "${pytest[@]}" test_{cupy,jax}.py

@@ -5,6 +5,7 @@
 
 #include "../observers.h"
 #include "logs.h"
+#include "runtime/controller.h"
 #include "unasked_errors.h"
 
 namespace drywarp::api {
@@ -42,6 +43,7 @@ CallScope::CallScope() {
 
 CallScope::~CallScope() {
   if (Observer* observer = Observer::get()) observer->call_ends();
+  if (auto* controller = drywarp::runtime::Controller::get()) controller->call_ends();
 }
 
 // A function of the driver API has decided for itself.

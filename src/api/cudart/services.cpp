@@ -5,6 +5,7 @@
 
 #include "../libraries/replacement/services.h"
 #include "fatbin/loaded_code.h"
+#include "runtime/controller.h"
 #include "runtime/observer.h"
 #include "support/report.h"
 #include "support/source_files.h"
@@ -176,7 +177,7 @@ class RuntimeServices final : public replacement::Services {
   }
 
   std::string call_site(size_t longest) override {
-    return is_observed() ? Observer::get()->call_site(longest) : std::string();
+    return is_observed() && Observer::get() != nullptr ? Observer::get()->call_site(longest) : std::string();
   }
 
   void report_misuse(std::string_view message) override {
@@ -212,7 +213,7 @@ class RuntimeServices final : public replacement::Services {
 
   bool is_observed() override {
     const CallScope scope;
-    return Observer::get() != nullptr;
+    return Observer::get() != nullptr || drywarp::runtime::Controller::get() != nullptr;
   }
 
  private:

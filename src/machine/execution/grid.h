@@ -44,6 +44,9 @@ class Grid final : private isa::GridServices {
   // cancelling take. This gives the rank of the cluster to start in the place of `rank`, or nothing if none is left.
   std::optional<uint64_t> claim_cluster(uint64_t rank) const;
 
+  // The virtual clock starts over, so that a part of the launch can be repeated.
+  void restart_clock() { clock_reads_ = 0; }
+
   // "transpose<<<(64,64), (32,8)>>>"
   std::string describe() const;
 

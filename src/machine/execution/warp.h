@@ -128,6 +128,7 @@ class Warp {
 
   const Grid& grid() const { return *grid_; }
   const WarpContext& context() const { return context_; }
+  const Frame& frame() const { return *frame_; }
   const Routine& routine() const { return *frame_->routine; }
   bool is_compiled() const { return resume_.code != nullptr; }
   // Where the lanes are, in either engine.

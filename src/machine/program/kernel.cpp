@@ -11,6 +11,7 @@
 #include "ptx/ir/verifier.h"
 #include "ptx/passes/inliner.h"
 #include "ptx/passes/passes.h"
+#include "ptx/syntax/parser.h"
 #include "support/demangle.h"
 #include "support/error.h"
 
@@ -51,7 +52,8 @@ Codes parse_reachable(const Program& program, const Function& kernel, bool await
     const Function& function = *work.back();
     work.pop_back();
     if (codes.contains(&function)) continue;
-    ptx::Body body = inliner.body_of(function);
+    ptx::Body body =
+        program.options().keeps_source_form ? parse_body(program.module(), function) : inliner.body_of(function);
     if (program.policy().allows(Liberty::timed_sleeps)) time_sleeps(body);
     if (awaits_primary) await_primary(body);
     const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
@@ -261,16 +263,17 @@ Kernel::Kernel(const Program& program, const Function& function, bool has_probes
     for (auto& entry : codes) {
       const Function& member = *entry.first;
       ptx::Code& code = entry.second;
-      run_pass(program, "promote_parameters", ptx::promote_parameters, code, member);
+      const bool optimizes = !program.module().units[member.unit].debug;
+      const bool keeps_form = program.options().keeps_source_form;
+      if (!keeps_form) run_pass(program, "promote_parameters", ptx::promote_parameters, code, member);
       if (program.gap_around(0) != 0)
         run_pass(program, "spread_local_variables", ptx::spread_local_variables, code, member, local_gap);
       const ptx::Code* const symbolic = is_observed ? &(with_symbols[&member] = code) : nullptr;
       run_pass(program, "resolve_symbols", ptx::resolve_symbols, code, member.is_kernel,
                [&](const Operand& symbol) { return address_of(program, shared, member, code.body, symbol); });
-      run_pass(program, "propagate_constants", ptx::propagate_constants, code);
+      if (optimizes || !keeps_form) run_pass(program, "propagate_constants", ptx::propagate_constants, code);
       run_pass(program, "match_widths", ptx::match_widths, code);
       if (has_ranked_addresses_) run_pass(program, "mask_shared_addresses", ptx::mask_shared_addresses, code);
-      const bool optimizes = !program.module().units[member.unit].debug;
       run_pass(program, "expand_approximations", ptx::expand_approximations, code, optimizes);
       if (optimizes) run_pass(program, "fuse_multiply_add", ptx::fuse_multiply_add, code);
       run_pass(program, "split_long_blocks", ptx::split_long_blocks, code);
@@ -293,7 +296,8 @@ Kernel::Kernel(const Program& program, const Function& function, bool has_probes
     for (const FunctionCode& each : functions) {
       if (policy.verifies) ptx::verify(each.code, "the observer");
       run_pass(program, "drop_repeated_copies", ptx::drop_repeated_copies, each.code);
-      run_pass(program, "drop_unread_results", ptx::drop_unread_results, each.code);
+      if (!program.options().keeps_source_form)
+        run_pass(program, "drop_unread_results", ptx::drop_unread_results, each.code);
       run_pass(program, "zero_unwritten_registers", ptx::zero_unwritten_registers, each.code);
       refusals.attempt([&] {
         routines_[&each.function] =

@@ -103,6 +103,7 @@ const std::string& Program::fingerprint() const {
     Hasher hasher;
     for (const ptx::Unit& unit : module_.units) hasher.add(unit.source->text);
     if (observer() != nullptr) hasher.add(observer()->identity());
+    if (options_.keeps_source_form) hasher.add("source form");
     hasher.add(policy().liberties.to_string());
     fingerprint_ = hasher.hex();
   });

@@ -40,6 +40,8 @@ struct ProgramOptions {
   Observer* observer = nullptr;
   Policy policy;                // the machine's
   bool is_relocatable = false;  // built with -rdc=true
+  // For a debugger: calls stay calls, and each register of the PTX keeps its last value in a slot of its own.
+  bool keeps_source_form = false;
 };
 
 // All members may be called from any thread.

@@ -44,7 +44,7 @@ std::vector<Life> find_lives(const ptx::Code& code, const ptx::Liveness& livenes
 
 }  // namespace
 
-RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liveness) {
+RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liveness, bool shares_slots) {
   const std::vector<Life> lives = find_lives(code, liveness);
   std::vector<ptx::Register> by_birth(lives.size());
   std::iota(by_birth.begin(), by_birth.end(), 0);
@@ -64,10 +64,10 @@ RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liv
       for (; !tenants.empty() && tenants.top().first < lives[reg].first; tenants.pop())
         vacant.push_back(tenants.top().second);
       if (vacant.empty()) vacant.push_back(std::exchange(layout.size, layout.size + uint32_t(isa::size_of(storage))));
-      if (layout.size > max_live_words * isa::size_of(ptx::Storage::word))
+      if (shares_slots && layout.size > max_live_words * isa::size_of(ptx::Storage::word))
         throw Error("it keeps more than 65,536 registers of 32 bits alive at once");
       layout.offsets[reg] = vacant.back();
-      tenants.emplace(lives[reg].last, vacant.back());
+      tenants.emplace(shares_slots ? lives[reg].last : UINT32_MAX, vacant.back());
       vacant.pop_back();
     }
   }

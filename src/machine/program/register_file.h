@@ -17,7 +17,7 @@ struct RegisterLayout {
   uint32_t size = 0;
 };
 
-RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liveness);
+RegisterLayout lay_out_registers(const ptx::Code& code, const ptx::Liveness& liveness, bool shares_slots = true);
 
 // Bytes on cache lines of their own.
 class LaneBuffer {
@@ -25,6 +25,7 @@ class LaneBuffer {
   static constexpr size_t alignment = 64;
 
   std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+  const std::byte* data() const { return reinterpret_cast<const std::byte*>(lines_.data()); }
   // Never shrinks, and keeps the contents.
   void reserve(size_t size) {
     if (size > lines_.size() * alignment) lines_.resize((size + alignment - 1) / alignment);

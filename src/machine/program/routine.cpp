@@ -32,7 +32,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
       function_(function),
       code_(std::move(code)),
       liveness_(code_),
-      registers_(lay_out_registers(code_, liveness_)),
+      registers_(lay_out_registers(code_, liveness_, !kernel.program().options().keeps_source_form)),
       reached_(code_.body.instructions.size()) {
   const Policy& policy = kernel.program().policy();
   size_t operands = 0;

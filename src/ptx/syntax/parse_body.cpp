@@ -85,7 +85,8 @@ class BodyParser {
         unit_(module.units[function.unit]),
         lexer_(*unit_.source, function.body, function.body_position) {}
 
-  Body parse() && {
+  Body parse(RegisterNames* names) && {
+    scopes_.record_names_in(names);
     if (!function_.unknown_directive.empty())
       lexer_.fail(function_.unknown_position, fmt::format("`{}` is not supported", function_.unknown_directive));
     lexer_.expect("{");
@@ -460,6 +461,8 @@ class BodyParser {
 
 }  // namespace
 
-Body parse_body(const Module& module, const Function& function) { return BodyParser(module, function).parse(); }
+Body parse_body(const Module& module, const Function& function, RegisterNames* names) {
+  return BodyParser(module, function).parse(names);
+}
 
 }  // namespace drywarp::ptx

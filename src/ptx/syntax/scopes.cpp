@@ -22,6 +22,7 @@ void Scopes::open() {
 void Scopes::close() {
   Scope scope = std::move(open_.back());
   open_.pop_back();
+  if (recorded_names_ != nullptr) record_names(scope);
   for (const LabelUse& use : scope.label_uses) {
     Instruction& branch = body_.instructions[use.instruction];
     const auto table = scope.branch_tables.find(use.name.text);
@@ -40,6 +41,16 @@ void Scopes::close() {
     }
   }
   if (!open_.empty()) open_.back().branch_tables.merge(scope.branch_tables);
+}
+
+void Scopes::record_names(const Scope& scope) {
+  for (const auto& [name, binding] : scope.names) {
+    if (binding.first.is_register()) (*recorded_names_)[std::string(name)] = binding.first.index;
+  }
+  for (const auto& [name, range] : scope.ranges) {
+    for (const auto& [number, binding] : range.used)
+      (*recorded_names_)[fmt::format("{}{}", name, number)] = binding.first.index;
+  }
 }
 
 void Scopes::require_new(bool is_new, const Token& name) const {

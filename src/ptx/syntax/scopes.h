@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ptx/syntax/lexer.h"
+#include "ptx/syntax/parser.h"
 #include "support/budget.h"
 
 namespace drywarp::ptx {
@@ -31,6 +32,9 @@ class Scopes {
   };
 
   Scopes(const Lexer& lexer, Body& body) : lexer_(lexer), body_(body) {}
+
+  // Unless it is null, each scope leaves its registers there as it closes.
+  void record_names_in(RegisterNames* names) { recorded_names_ = names; }
 
   bool empty() const { return open_.empty(); }
   void open();
@@ -71,11 +75,13 @@ class Scopes {
   };
 
   void require_new(bool is_new, const Token& name) const;
+  void record_names(const Scope& scope);
   Binding add_registers(RegisterType type);
   std::optional<Binding> find_in(Scope& scope, std::string_view name);
 
   const Lexer& lexer_;
   Body& body_;
+  RegisterNames* recorded_names_ = nullptr;
   std::vector<Scope> open_;
   std::deque<std::string> numbered_names_;
   Budget table_entries_{uint64_t{1} << 24};  // each brx has its own copy of its table

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <utility>
 
+#include "runtime/controller.h"
 #include "runtime/observer.h"
 #include "runtime/status.h"
 
@@ -50,6 +51,10 @@ Address Memory::allocate(Allocation request, size_t alignment) {
   require(request.size != 0);
   request.has_synchronous_transfers = request.kind == MemoryKind::managed;
   require(request.size <= machine::AddressSpace::region_size, cudaErrorMemoryAllocation);
+  if (Controller* controller = Controller::get()) {
+    controller->allocates();
+    give_back_retained();
+  }
   {
     const std::scoped_lock lock(mutex_);
     const Allocation footprint = footprint_of(request);
@@ -123,16 +128,27 @@ bool Memory::release(Address address) {
     lock.lock();
   }
   space_.revoke(address);
+  if (Controller* controller = Controller::get()) controller->released(allocation);
   if (allocation.kind == MemoryKind::registered) {
     space_.unregister_host(static_cast<std::byte*>(pointer_to(address)));
   } else if (allocation.owner >= Owner::mapping) {
     space_.unmap(address / page_size * page_size);
-  } else if (wants_gaps()) {
-    put_to_rest(footprint_of(allocation));
+  } else if (Controller::get() != nullptr) {
+    retained_.push_back(allocation);
   } else {
-    give_back(allocation);
+    retire(allocation);
   }
   return true;
+}
+
+void Memory::retire(const Allocation& allocation) {
+  wants_gaps() ? put_to_rest(footprint_of(allocation)) : give_back(allocation);
+}
+
+void Memory::give_back_retained() {
+  const std::scoped_lock lock(mutex_);
+  for (const Allocation& allocation : retained_) retire(allocation);
+  retained_.clear();
 }
 
 void Memory::give_back(const Allocation& footprint) {

@@ -62,6 +62,8 @@ class Memory {
   Address attach(Allocation request, int file, size_t file_size, size_t offset);
   // Undoes any of the four. False if no allocation starts there.
   bool release(Address address);
+  // Under a Controller, released memory stays as it is until this or the next allocation.
+  void give_back_retained();
   // What the program itself allocated or registered while `device` was current; in one context, if that is given.
   void release_program_memory(unsigned device, std::optional<uint32_t> context = std::nullopt);
   // For memory that has no address of its own. Fails with cudaErrorMemoryAllocation.
@@ -89,6 +91,7 @@ class Memory {
   static Allocation footprint_of(Allocation allocation);
   Address enter(Allocation allocation);
   Address take(const Allocation& footprint, size_t alignment);
+  void retire(const Allocation& allocation);
   void give_back(const Allocation& footprint);
   void put_to_rest(const Allocation& footprint);
   Arena& arena_of(const Allocation& allocation);
@@ -103,6 +106,7 @@ class Memory {
   Arena host_arena_;
   std::map<Address, Allocation> allocations_;
   std::deque<Allocation> resting_;  // footprints, the oldest first
+  std::vector<Allocation> retained_;
   uint64_t resting_cost_ = 0;
   uint64_t last_serial_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "runtime/streams/executor.h"
 
+#include "runtime/controller.h"
 #include "runtime/device/device.h"
 #include "runtime/device_calls/running_grid.h"
 #include "runtime/modules/function.h"
@@ -82,6 +83,7 @@ template <class Transfer>
 void Executor::transfer(Task& task, const Transfer& work, bool host_waits) {
   if (fault_ != cudaSuccess) return;
   if (Observer* observer = Observer::get()) observer->transfer_starts(task, work, host_waits);
+  if (Controller* controller = Controller::get()) controller->overwrites(device_.memory(), work.to, work.extent);
   if (!perform(work, device_.memory(), device_.settings().threads)) record(freed_memory_failure());
 }
 
@@ -94,11 +96,10 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
   const DeviceDescription& card = device_.card();
   const auto grid = std::make_shared<RunningGrid>(device_, launch);
   Observer* observer = Observer::get();
-  auto grid_observer = observer != nullptr ? observer->grid_starts(*task, launch) : nullptr;
-  device_.machine().submit({
+  machine::Launch request{
       .kernel = observer == nullptr || observer->wants_probes(*task) ? launch.kernel : &launch.kernel->without_probes(),
       .segments = launch.segments,
-      .parameters = std::move(launch.parameters),
+      .parameters = observer != nullptr ? launch.parameters : std::move(launch.parameters),
       .grid = launch.shape.grid,
       .block = launch.shape.block,
       .cluster = launch.shape.cluster,
@@ -113,7 +114,6 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
       .multiprocessors = uint32_t(card[cudaDevAttrMultiProcessorCount]),
       .warps_per_multiprocessor = card[cudaDevAttrMaxThreadsPerMultiProcessor] / isa::warp_size,
       .clock_khz = uint32_t(card[cudaDevAttrClockRate]),
-      .observer = std::move(grid_observer),
       .owner = grid,
       .finished =
           [this, task, grid, observer](const std::optional<machine::Failure>& failure) {
@@ -128,7 +128,15 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
           launch.trigger ? std::function<void()>(std::bind_front(&Trigger::fire, std::move(launch.trigger))) : nullptr,
       .has_primary_ended =
           launch.primary ? std::function<bool()>(std::bind_front(&Task::done, launch.primary)) : nullptr,
-  });
+  };
+  const auto observe = [observer, task, &launch](machine::Kernel& kernel) {
+    launch.kernel = &kernel;
+    return observer->grid_starts(*task, launch);
+  };
+  if (Controller* controller = Controller::get(); controller && controller->takes_over(device_, request, observe))
+    return;
+  if (observer != nullptr) request.observer = observer->grid_starts(*task, launch);
+  device_.machine().submit(std::move(request));
 }
 
 template <class Transfer>

@@ -52,6 +52,7 @@ struct Place {
   std::string ptx;                // the instruction, where `lines` has only its line of PTX
   std::vector<HostFrame> frames;  // come before `lines`, which are then Python's
   bool is_on_host = false;
+  std::optional<uint32_t> thread;  // its rank in its block, where known; only within the program's process
 };
 
 // A process in which a finding was made.

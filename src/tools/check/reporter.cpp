@@ -15,6 +15,7 @@ Reporter::Count& Reporter::report(const Key& key, const Describe& describe) {
   lock.unlock();  // describing takes other locks
   Finding finding = describe();
   finding.kind = key.kind;
+  if (listener != nullptr) (*listener)(finding);
   lock.lock();
   tally.id = fmt::format("{}:{}", getpid(), next_id_++);
   if (!send_finding(tally.id, finding)) report_error(finding.message);

@@ -25,6 +25,9 @@ class Reporter {
   using Count = std::atomic<uint64_t>;
   using Describe = std::function<Finding()>;
 
+  // For a debugger: hears of each new finding that this thread makes.
+  static inline thread_local const std::function<void(const Finding&)>* listener = nullptr;
+
   explicit Reporter(Kinds wanted) : wanted_(wanted) {}
 
   // Counts one occurrence. `describe` runs only for the first, and need not set the kind. The count lives for ever.

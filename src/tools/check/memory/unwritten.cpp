@@ -269,6 +269,7 @@ void Unwritten::report(const isa::Warp& warp, unsigned lane, SiteId site, Taint 
     const std::string thread = context_.activity->thread_name(context_.who(warp, lane, site));
     finding.places = {context_.sites.place(site, fmt::format("{} by {}", verb, thread)),
                       context_.sites.place(origin.site, std::move(role))};
+    finding.places[0].thread = context_.who(warp, lane, site).thread;
     if (origin.region) origin.region->add_places(finding);
     return finding;
   });

@@ -30,7 +30,10 @@ Place Activity::place(const Accessor& who, std::string_view verb, bool names_ker
   if (type == Type::release) return issued_at.place("freed here");
   if (!is_kernel()) return issued_at.place(fmt::format("{} by {}", verb, name()));
   if ((*sites)[who.site].is_atomic()) verb = "changed atomically";
-  return sites->place(who.site, fmt::format("{} by {}{}", verb, thread_name(who), names_kernel ? " in " + name() : ""));
+  Place place =
+      sites->place(who.site, fmt::format("{} by {}{}", verb, thread_name(who), names_kernel ? " in " + name() : ""));
+  place.thread = who.thread;
+  return place;
 }
 
 Party Activity::party(const Accessor& who, Record record) const {
