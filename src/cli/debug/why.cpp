@@ -129,7 +129,7 @@ WhyDialogue::Subject WhyDialogue::find_subject(Session& session, const std::stri
 
 std::string WhyDialogue::describe(Session& session, const Subject& subject, const Write& write,
                                   std::vector<Subject>& loads) const {
-  const uint64_t offset = write.range.address - subject.request.range.address;
+  const uint64_t offset = write.offset;
   const bool is_plain =
       write.range.size == subject.request.range.size || subject.name.find_first_of("*@") == std::string::npos;
   const Named part = part_named({is_plain ? subject.name : '(' + subject.name + ')', subject.type}, offset,

@@ -83,6 +83,20 @@ __global__ void million(int* out, int rounds) {
   out[i] = sum;
 }
 
+__global__ void __cluster_dims__(2) exchanges(int* out) {
+  __shared__ int own[32];
+  out[64 + blockIdx.x * 32 + threadIdx.x] = 100 * blockIdx.x + threadIdx.x;
+  const int* source = &out[64 + blockIdx.x * 32 + threadIdx.x];
+  const unsigned target = __cvta_generic_to_shared(&own[threadIdx.x]);
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(target), "l"(source));
+  asm volatile("cp.async.wait_all;");
+  const auto cluster = cooperative_groups::this_cluster();
+  cluster.sync();
+  const int* other = cluster.map_shared_rank(own, cluster.block_rank() ^ 1);
+  out[blockIdx.x * 32 + threadIdx.x] = other[threadIdx.x];
+  cluster.sync();
+}
+
 int main(int count, char** words) {
   const std::string name = words[1];
   int* out;
@@ -98,8 +112,10 @@ int main(int count, char** words) {
   if (name == "meets") cudaLaunchCooperativeKernel(meets, 3, 1, arguments);
   if (name == "allocates") allocates<<<3, 1>>>(reinterpret_cast<int**>(out));
   if (name == "multiplies") multiplies<<<1, 32>>>(reinterpret_cast<float*>(out));
+  if (name == "exchanges") exchanges<<<2, 32>>>(out);
   if (name == "million") million<<<4096, 256>>>(out, count > 2 ? std::stoi(words[2]) : 1);
   const cudaError_t status = cudaDeviceSynchronize();
+  cudaMemset(out + 1, 0, sizeof(int));
   cudaFree(out);
   printf("%s\n", cudaGetErrorName(status));
   return status != cudaSuccess;

@@ -44,7 +44,8 @@ auto members(Is<Stop> auto& x) {
 auto members(Is<Path> auto& x) { return std::tie(x.block, x.warp, x.lanes, x.state, x.stack); }
 auto members(Is<Load> auto& x) { return std::tie(x.thread, x.stack, x.moment, x.range, x.value, x.owner, x.base); }
 auto members(Is<Write> auto& x) {
-  return std::tie(x.launch, x.thread, x.stack, x.range, x.value, x.has_changed_since, x.loads, x.earlier_loads);
+  return std::tie(x.launch, x.thread, x.stack, x.range, x.value, x.has_changed_since, x.loads, x.earlier_loads,
+                  x.offset);
 }
 auto members(Is<Refusal> auto& x) { return std::tie(x.message); }
 

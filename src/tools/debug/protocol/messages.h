@@ -203,6 +203,7 @@ struct Write {
   bool has_changed_since = false;
   std::vector<Load> loads;  // the latest
   uint64_t earlier_loads = 0;
+  uint64_t offset = 0;  // of the range within the question, which may have named it through another block's window
 };
 
 struct Refusal {

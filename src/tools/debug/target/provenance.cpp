@@ -90,6 +90,7 @@ class Explainer {
       while (end < writers_.size() && writers_[end] && writers_[end]->is_same(writer)) ++end;
       Write& write = writes.emplace_back(Write{
           writer.moment.launch, writer.thread, writer.stack, {range_.address + first, end - first, range_.block}});
+      write.offset = first;
       if (write.launch == 0) continue;
       for (size_t at = first; at < end && !reg_ && is_global(range_.address); ++at) {
         write.value.push_back(writers_[at]->value);
