@@ -28,6 +28,7 @@ constexpr auto framework_caches = std::to_array<FrameworkCache>({
     {"CUTE_DSL_CACHE_DIR", "cute"},
     {"NUMBA_CACHE_DIR", "numba"},
     {"PYCUDA_CACHE_DIR", "pycuda"},
+    {"PYTORCH_KERNEL_CACHE_PATH", "jiterator"},
     {"TORCHINDUCTOR_CACHE_DIR", "inductor"},
     {"TRITON_CACHE_DIR", "triton"},
 });
