@@ -111,7 +111,7 @@ TEST(Command, ProfileShowsCallsOnItsTimeline) {
   const std::string report = folder.path() / "report.json";
   const ProcessResult result = run_process({DRYWARP, "profile", "--json", report, FAULTS});
   ASSERT_EQ(result.status, 0) << result.errors;
-  EXPECT_THAT(result.errors, testing::ContainsRegex("cublasSgemm +1 +[0-9.]+ us +49,152"));
+  EXPECT_THAT(result.errors, testing::ContainsRegex("cublasSgemm +1( +[0-9.]+ us){2} +49,152"));
   for (const char* text : {"\"library call\"", "\"cublasSgemm\"", "\"cusparseSpMV\"", "49152"})
     EXPECT_THAT(read_file(report), HasSubstr(text));
 }

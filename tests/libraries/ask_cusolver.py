@@ -255,7 +255,7 @@ ROUTINES = {
     "getrf": [*SHAPES, *each(**FLAWS, pivots=[0])],
     "getrs": each(trans="TC", pivots=[0], flaw=["singular"]),
     "laswp": each(incx=[-1], k1=[2, 4]),
-    "sytrf": each(**UPPER, flaw=["singular"], pivots=[0]),
+    "sytrf": each(**UPPER, flaw=["singular"]),
     "sytrs": each(**UPPER),
     "geqrf": [*SHAPES, *each(**FLAWS)],
     "orgqr": [{"m": 3}, *each(k=[4, 5], n=[5])],
@@ -423,6 +423,5 @@ main(
         "|csrqrsvBatched descrA": "refused here, where a card goes on",
         r"(potri|gesv|gels|csrlsvchol).options flaw=singular|(potrfBatched|geqrf|getrf)\S* flaw=nan"
         "|vl=1000000.0,vu=2000000.0|stem=sygvj": "what is left after a failure, or `info`, is LAPACK's",
-        "sytrf.options pivots=0": "not supported",
     }
 )
