@@ -80,7 +80,8 @@ std::vector<Answer> answers_in(void (*kernel)(uint32_t*), const Segment& segment
 
 std::array<int64_t, 2> estimate_slopes(const std::vector<Answer>& answers) {
   const auto values = [](const Answer& answer) {
-    return std::array{double(answer.offset), double(answer.square), double(answer.least + answer.width / 2)};
+    const auto middle = answer.least + answer.width / 2;
+    return std::array{double(answer.offset), double(answer.square), double(middle)};
   };
   std::array<double, 3> means{};
   for (const Answer& answer : answers) {
