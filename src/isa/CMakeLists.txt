@@ -26,12 +26,12 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   target_compile_options(drywarp_isa PRIVATE -mcx16)
 endif()
 
-# These sources are built for each width of the host's vectors.
+# These sources are built for each width of the host's vectors. Without optimization, GCC 12 crashes on them.
 foreach(level 3 4)
   add_library(drywarp_isa_v${level} OBJECT matrix/vector_product.cpp texture/vector_lookup.cpp)
   drywarp_configure(drywarp_isa_v${level})
   target_include_directories(drywarp_isa_v${level} PRIVATE $<TARGET_PROPERTY:drywarp_isa,INCLUDE_DIRECTORIES>)
-  target_compile_options(drywarp_isa_v${level} PRIVATE -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
+  target_compile_options(drywarp_isa_v${level} PRIVATE -O2 -march=x86-64-v${level} -ffp-contract=off -fno-strict-aliasing)
   target_sources(drywarp_isa PRIVATE $<TARGET_OBJECTS:drywarp_isa_v${level}>)
 endforeach()
 # GCC cannot follow which of a lookup's taps are in use, and clearing them all is slow.

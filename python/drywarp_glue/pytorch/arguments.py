@@ -13,7 +13,10 @@ def tensors_in(value: Any) -> Iterator[Tensor]:
         yield value
     elif isinstance(value, (list, tuple)):
         for each in value:
-            yield from tensors_in(each)
+            if isinstance(each, Tensor):
+                yield each
+            elif isinstance(each, (list, tuple)):
+                yield from tensors_in(each)
 
 
 def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:

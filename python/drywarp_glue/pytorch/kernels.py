@@ -152,7 +152,7 @@ class ListKernel(HostKernel):
 
     def run(self, arguments: Arguments) -> Any:
         lists = [value for value in arguments.values() if isinstance(value, list)]
-        if len({tensor.get_device() for tensor in tensors_in(lists)}) > 1:
+        if len({each.get_device() for value in lists for each in value if isinstance(each, Tensor)}) > 1:
             return self.run_composite(arguments)
         return super().run(arguments)
 

@@ -21,12 +21,13 @@ def _whole_storage(address: int, size: int, dtype: torch.dtype) -> Tensor:
 
 def on_host(tensor: Tensor) -> Tensor:
     """The result does not keep the memory alive. For a tensor without elements it is a new one, which may grow."""
-    if tensor.numel() == 0:
-        return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device=CPU)
+    shape, dtype = tensor.shape, tensor.dtype
+    if 0 in shape:
+        return torch.empty_strided(shape, tensor.stride(), dtype=dtype, device=CPU)
     storage = tensor.untyped_storage()
-    whole = _whole_storage(storage.data_ptr(), storage.nbytes(), tensor.dtype)
-    view = whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-    if tensor.is_conj():
+    whole = _whole_storage(storage.data_ptr(), storage.nbytes(), dtype)
+    view = whole.as_strided(shape, tensor.stride(), tensor.storage_offset())
+    if dtype.is_complex and tensor.is_conj():
         torch._C._set_conj(view, True)
     if tensor.is_neg():
         torch._C._set_neg(view, True)

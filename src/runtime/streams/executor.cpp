@@ -1,5 +1,6 @@
 #include "runtime/streams/executor.h"
 
+#include "machine/program/kernel.h"
 #include "runtime/controller.h"
 #include "runtime/device/device.h"
 #include "runtime/device_calls/running_grid.h"
