@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <unistd.h>
+#include <algorithm>
 
 #include "check/memory/byte_states.h"
 #include "support/file.h"

@@ -2,6 +2,8 @@
 
 #include "check/memory/byte_states.h"
 
+#include <algorithm>
+
 namespace drywarp::check {
 namespace {
 
