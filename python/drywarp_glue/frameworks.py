@@ -13,9 +13,8 @@ from typing import Any
 from . import IS_CHECKED, IS_OBSERVED, native
 
 
-def _add_to_list(variable: str, item: str) -> None:
-    items = [each for each in os.environ.get(variable, "").split(",") if each]
-    os.environ[variable] = ",".join(dict.fromkeys([*items, item]))
+def _items_of(variable: str) -> list[str]:
+    return [each for each in os.environ.get(variable, "").split(",") if each]
 
 
 _RANK_VARIABLES = "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"
@@ -34,7 +33,7 @@ def _may_be_a_rank() -> bool:
 # But PyTorch's process group for NCCL needs the pool.
 def before_torch(_torch: ModuleType) -> None:
     variable = "PYTORCH_ALLOC_CONF" if "PYTORCH_ALLOC_CONF" in os.environ else "PYTORCH_CUDA_ALLOC_CONF"
-    items = [each for each in os.environ.get(variable, "").split(",") if each]
+    items = _items_of(variable)
     if os.environ.pop(_CHOSEN_BY_CHECK, None):
         items = [each for each in items if each != _ASYNC_ALLOCATOR]
         os.environ[variable] = ",".join(items)
@@ -126,7 +125,8 @@ def after_cpp_extension(cpp_extension: Any) -> None:
 
 def before_pytest(_config: ModuleType) -> None:
     if IS_CHECKED:
-        _add_to_list("PYTEST_PLUGINS", f"{__package__}.pytest_plugin")
+        plugins = [*_items_of("PYTEST_PLUGINS"), f"{__package__}.pytest_plugin"]
+        os.environ["PYTEST_PLUGINS"] = ",".join(dict.fromkeys(plugins))
 
 
 def after_cute_compiler(compiler: Any) -> None:

@@ -16,12 +16,7 @@ int factor_cholesky(Type type, char uplo, Size n, void* a, Size lda) {
 // A card's batched routines fill the other triangle with the conjugate of this one.
 void mirror(DeviceAccess& device, const Call& c, char uplo, Size batch) {
   void* const a = reach(device, "A", c.a, Shape::matrix(c.n, c.n, c.lda), Use::write, batch);
-  for (Size column = 0; column < c.n; ++column) {
-    for (Size row = 0; row < column; ++row) {
-      const Size above = column * c.lda + row, below = row * c.lda + column;
-      store(c.type(), a, uplo == 'U' ? below : above, std::conj(load(c.type(), a, uplo == 'U' ? above : below)));
-    }
-  }
+  mirror_triangle(c.type(), uplo, c.n, a, c.lda);
 }
 
 // For the routines that change one triangle in place.

@@ -58,13 +58,6 @@ class Block {
   int64_t leading() const { return std::max<int64_t>(rows_, 1); }
 
   void* gather() { return move(cudaMemcpyDeviceToHost), data(); }
-  // A card overwrites nearly all of the upper triangle in this way.
-  void mirror() {
-    for (int64_t column = 0; column < columns_; ++column)
-      for (int64_t row = 0; row < column; ++row)
-        store(layout_.type, data(), column * rows_ + row, std::conj(load(layout_.type, data(), row * rows_ + column)));
-  }
-
   void scatter() { move(cudaMemcpyHostToDevice); }
 
  private:
@@ -223,7 +216,8 @@ cusolverStatus_t cusolverMgPotri(cusolverMgHandle_t handle, cublasFillMode_t upl
   return solve(__func__, handle, info, [&] {
     Block matrix(layouts[layout], a, row, column, n, n, type);
     const int result = lapack(type, "?potri", lower_only(uplo), n, matrix.gather(), matrix.leading());
-    matrix.mirror();
+    // A card overwrites nearly all of the upper triangle in this way.
+    mirror_triangle(type, 'L', n, matrix.data(), matrix.leading());
     return matrix.scatter(), result;
   });
 }

@@ -18,6 +18,16 @@ class Elements {
   std::vector<double> words_;
 };
 
+// Fills the other triangle with the conjugate of the one that `uplo` names.
+inline void mirror_triangle(Type type, char uplo, int64_t order, void* matrix, int64_t leading) {
+  for (int64_t column = 0; column < order; ++column) {
+    for (int64_t row = 0; row < column; ++row) {
+      const int64_t above = column * leading + row, below = row * leading + column;
+      store(type, matrix, uplo == 'U' ? below : above, std::conj(load(type, matrix, uplo == 'U' ? above : below)));
+    }
+  }
+}
+
 // For a routine whose last argument is `info`, which is returned.
 template <class... Given>
 int lapack(Type type, std::string_view pattern, Given... given) {
