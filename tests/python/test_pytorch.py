@@ -1,6 +1,7 @@
 """PyTorch's own operators on the virtual GPU, against the CPU. Runs below `drywarp run` and `drywarp check`."""
 
 import copy
+import threading
 
 import pytest
 import torch
@@ -202,3 +203,10 @@ def test_compiled_code(mode):
     on_gpu = copy.deepcopy(model).cuda()
     train(torch.compile(on_gpu, mode=mode), x.cuda())
     assert_close(on_gpu.state_dict(), train(model, x), check_device=False, rtol=1e-3, atol=1e-4)
+
+
+def test_a_backward_pass_has_its_own_thread():
+    x, threads = torch.ones(2, device="cuda", requires_grad=True), []
+    x.register_hook(lambda _gradient: threads.append(threading.get_ident()))
+    x.sum().backward()
+    assert len(threads) == 1 and threads[0] != threading.get_ident()

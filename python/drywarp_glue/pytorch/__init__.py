@@ -8,8 +8,6 @@ from typing import Any
 
 import torch
 
-from .. import IS_OBSERVED
-
 _IS_WANTED = torch.version.cuda is not None and os.environ.get("DRYWARP_TORCH") != "ptx"
 
 
@@ -19,8 +17,6 @@ def after_torch(_torch: ModuleType) -> None:
 
         registry.take_over_aten()
         graphs.watch_captures()
-        # Autograd's own thread would start a second OpenMP team, and with more threads than cores none of them spins.
-        torch.autograd.set_multithreading_enabled(IS_OBSERVED)
 
 
 def after_torchvision(_torchvision: ModuleType) -> None:
