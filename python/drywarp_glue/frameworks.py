@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import glob
 import os
 import re
 import tempfile
@@ -29,9 +30,28 @@ def _may_be_a_rank() -> bool:
         return b"\0--multiprocessing-fork" in words.read()
 
 
+def before_torch(torch: ModuleType) -> None:
+    _choose_torch_allocator()
+    for path in glob.glob(os.path.join(glob.escape(os.path.dirname(torch.__file__ or "")), "lib", "libgomp*")):
+        _load_openmp(path)
+
+
+def _load_openmp(path: str) -> None:
+    """Autograd's thread has a second team of threads, and GNU's runtime then sends both to sleep between any two loops.
+
+    This policy lets them spin ten times as long in that case, and the count is the default for the other.
+    """
+    settings = {"OMP_WAIT_POLICY": "active", "GOMP_SPINCOUNT": "300000"}
+    if settings.keys().isdisjoint(os.environ):
+        os.environ.update(settings)
+        ctypes.CDLL(path)
+        for name in settings:
+            del os.environ[name]
+
+
 # A framework's pool hides from `check` where a tensor ends, and that a new one has no values. CUDA's own does not.
 # But PyTorch's process group for NCCL needs the pool.
-def before_torch(_torch: ModuleType) -> None:
+def _choose_torch_allocator() -> None:
     variable = "PYTORCH_ALLOC_CONF" if "PYTORCH_ALLOC_CONF" in os.environ else "PYTORCH_CUDA_ALLOC_CONF"
     items = _items_of(variable)
     if os.environ.pop(_CHOSEN_BY_CHECK, None):

@@ -1,6 +1,7 @@
 """PyTorch in several processes. Starts `drywarp` itself."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -15,7 +16,10 @@ def output_of(*words, **variables):
     result = subprocess.run(
         ["drywarp", *map(str, words)], capture_output=True, text=True, timeout=900, env=os.environ | variables
     )
-    assert result.returncode == 0, result.stderr
+    if result.returncode != 0:
+        # The cause is in what the ranks have printed, before torchrun's own long account.
+        of_ranks = re.split(r"(?m)^.*/elastic/multiprocessing/api.py", result.stderr)[0]
+        pytest.fail(result.stdout + of_ranks, pytrace=False)
     return result.stdout
 
 

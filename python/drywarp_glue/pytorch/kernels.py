@@ -12,7 +12,7 @@ from torch import Tensor
 from .. import IS_OBSERVED, native
 from . import dtypes, graphs, observers
 from .arguments import Arguments, map_tensors, tensors_in
-from .memory import CPU, catch_up, on_host
+from .memory import CPU, catch_up, deliver, on_host
 from .schema import Parameter, Schema
 
 _Key = torch._C.DispatchKey
@@ -81,7 +81,7 @@ class HostKernel(Kernel):
         if deliveries:
             catch_up(device.index)  # an allocation may be work in the stream
         for target, result in deliveries:
-            target.copy_(result)
+            deliver(target, result)
         if IS_OBSERVED:
             observers.issue(self.operator, self.schema, arguments, returned, device.index, native.Compute())
         return returned
@@ -112,7 +112,7 @@ class HostKernel(Kernel):
         return self._typed_function(host)
 
     def _resize_outputs(self, arguments: Arguments, host: Arguments) -> list[tuple[Tensor, Tensor]]:
-        """Gives pairs of a place in the device's memory and what is yet to be copied there."""
+        """Gives pairs of a tensor in the device's memory and what is yet to be copied there."""
         deliveries = []
         for name in self.schema.changed:
             is_out = self.schema.parameters[name].is_out
@@ -124,7 +124,7 @@ class HostKernel(Kernel):
                     tensor.resize_(result.shape).as_strided_(result.shape, strides)
                 elif not is_out or not result.untyped_storage().resizable():
                     continue
-                deliveries.append((on_host(tensor), result))
+                deliveries.append((tensor, result))
         return deliveries
 
     def _capture(self, arguments: Arguments, host: Arguments, device: torch.device) -> Any:
@@ -134,7 +134,7 @@ class HostKernel(Kernel):
         self._resize_outputs(arguments, trial)
         deliveries: list[tuple[Tensor, Tensor]] = []
         returned = self.schema.returned(arguments, results, lambda result: _allocate(result, device, deliveries))
-        targets = [target for target, _ in deliveries]
+        targets = [on_host(target) for target, _ in deliveries]
         # A graph holds addresses and numbers, and no tensor.
         kept = self._on_host(arguments.mapped(lambda each: each if each.is_cuda else each.clone()), device)
 
@@ -207,7 +207,7 @@ def _device_of(arguments: Arguments) -> torch.device:
 
 def _tensor_on_host(tensor: Tensor, parameter: Parameter, device: torch.device) -> Tensor:
     if tensor.get_device() == device.index:
-        return on_host(tensor)
+        return on_host(tensor, parameter.may_be_resized)
     if tensor.is_cpu and (parameter.may_be_on_host or (tensor.dim() == 0 and not parameter.is_changed)):
         return tensor
     raise RuntimeError(
@@ -223,7 +223,7 @@ def _allocate(result: Tensor, device: torch.device, deliveries: list[tuple[Tenso
         tensor = torch.empty_like(result, device=device)
     else:
         tensor = torch.empty_strided(result.shape, strides, dtype=result.dtype, device=device)
-    deliveries.append((on_host(tensor), result))
+    deliveries.append((tensor, result))
     return tensor
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,19 +21,44 @@ def _whole_storage(address: int, size: int, dtype: torch.dtype) -> Tensor:
         return torch.empty(0, dtype=dtype, device=CPU).set_(storage)
 
 
-def on_host(tensor: Tensor) -> Tensor:
-    """The result does not keep the memory alive. For a tensor without elements it is a new one, which may grow."""
-    shape, dtype = tensor.shape, tensor.dtype
+def _view(storage: tuple[int, int, torch.dtype], place: tuple[Any, ...], is_conj: bool, is_neg: bool) -> Tensor:
+    shape, strides, offset = place
     if 0 in shape:
-        return torch.empty_strided(shape, tensor.stride(), dtype=dtype, device=CPU)
-    storage = tensor.untyped_storage()
-    whole = _whole_storage(storage.data_ptr(), storage.nbytes(), dtype)
-    view = whole.as_strided(shape, tensor.stride(), tensor.storage_offset())
-    if dtype.is_complex and tensor.is_conj():
+        return torch.empty_strided(shape, strides, dtype=storage[2], device=CPU)
+    view = _whole_storage(*storage).as_strided(shape, strides, offset)
+    if is_conj:
         torch._C._set_conj(view, True)
-    if tensor.is_neg():
+    if is_neg:
         torch._C._set_neg(view, True)
     return view
+
+
+# A pool hands out the same addresses in each step of a loop.
+_shared_view = functools.lru_cache(maxsize=1 << 14)(_view)
+
+
+def on_host(tensor: Tensor, may_be_resized: bool = False) -> Tensor:
+    """The result does not keep the memory alive. For a tensor without elements it has its own, which may grow."""
+    storage = tensor.untyped_storage()
+    return (_view if may_be_resized else _shared_view)(
+        (storage.data_ptr(), storage.nbytes(), tensor.dtype),
+        (tensor.shape, tensor.stride(), tensor.storage_offset()),
+        tensor.is_conj(),
+        tensor.is_neg(),
+    )
+
+
+def deliver(target: Tensor, result: Tensor) -> None:
+    """Copies from the host to the device. `copy_` would wake other threads for what one does sooner."""
+    size = result.nbytes
+    if size <= 1 << 21 and _is_plain(result) and _is_plain(target):
+        ctypes.memmove(native.host_address(target.data_ptr()), result.data_ptr(), size)
+    else:
+        on_host(target).copy_(result)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return tensor.is_contiguous() and not (tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor())
 
 
 def catch_up(device: int) -> bool:

@@ -30,6 +30,7 @@ class Parameter:
     is_tensor: bool
     is_out: bool
     is_changed: bool
+    may_be_resized: bool
     use: int
     may_be_on_host: bool
 
@@ -45,7 +46,9 @@ def _describe(operator: str, argument: Any) -> Parameter:
     else:
         use = native.SCRATCH if picks else native.UPDATE
     may_be_on_host = _MAY_BE_ON_HOST.fullmatch(f"{operator}.{argument.name}") is not None
-    return Parameter(isinstance(argument.type, torch.TensorType), argument.is_out, is_changed, use, may_be_on_host)
+    is_tensor = isinstance(argument.type, torch.TensorType)
+    may_be_resized = argument.is_out or (is_changed and not isinstance(argument.type, torch.ListType))
+    return Parameter(is_tensor, argument.is_out, is_changed, may_be_resized, use, may_be_on_host)
 
 
 class Schema:
