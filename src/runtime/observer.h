@@ -60,7 +60,8 @@ class Observer : public machine::Observer {
   virtual void heap_block_allocated(const Allocation& /*block*/, const machine::ExternalCall& /*caller*/) {}
   virtual void heap_block_released(const Allocation& /*block*/, const machine::ExternalCall& /*caller*/) {}
   // Memory of a pool is released twice: in stream order, and when the pool gives it up.
-  virtual void released(const Allocation& /*allocation*/) {}
+  // With a task if that does it, in a stream's order.
+  virtual void released(const Allocation& /*allocation*/, Task* /*task*/) {}
   // From now on other processes may write it.
   virtual void exported(const Allocation& /*allocation*/) {}
   // A texture or surface object, whose handle stays the address of an allocation for some time.

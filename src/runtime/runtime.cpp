@@ -109,8 +109,8 @@ void Runtime::free_in_order(Address address, Stream& stream) {
       [&](auto after) {
         std::shared_ptr<const Buffer> kept = home.graph_memory().end_use(address);
         require(kept || allocation.is_freed_plainly());
-        Steps release{[this, kept, address] {
-          if (!kept) memory().release(address);
+        Steps release{[this, kept, address](Task& own) {
+          if (!kept) memory().release(address, &own);
           return TaskPtr();
         }};
         return stream.device().submit(std::move(release), after);

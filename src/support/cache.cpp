@@ -38,6 +38,12 @@ bool is_entry(const fs::path& file) {
   return name.size() >= Hasher::hex_length && name.find_first_not_of("0123456789abcdef") >= Hasher::hex_length;
 }
 
+// Evicting looks at every entry, so it is done about once for each 64th of the capacity that is stored. The name is a
+// hash, and serves as a random number.
+bool is_time_to_evict(const std::string& name, size_t size, uint64_t capacity) {
+  return std::stoull(name.substr(0, 15), nullptr, 16) % (capacity / 64 + 1) <= size;
+}
+
 void evict(const fs::path& folder, uint64_t capacity) {
   struct Entry {
     std::pair<time_t, long> last_use;
@@ -108,7 +114,7 @@ void Cache::store(std::string_view key, std::string_view bytes) const {
   if (!file) return;
   if (write_all(file.get(), bytes) && write_all(file.get(), checksum(name, bytes)) &&
       rename(draft.c_str(), (folder_ / name).c_str()) == 0) {
-    evict(folder_, capacity_);
+    if (is_time_to_evict(name, bytes.size() + Hasher::hex_length, capacity_)) evict(folder_, capacity_);
   } else {
     unlink(draft.c_str());
   }

@@ -73,6 +73,17 @@ class Scripts(unittest.TestCase):
             cells = [cell for row in output.splitlines()[-16:] for cell in row.split()[1:]]
             self.assertEqual([str(number) for number in range(256)], cells, name)
 
+    def test_registers_are_shown_as_the_operands_of_mma(self) -> None:
+        def rows(command: str) -> list[list[int]]:
+            output = batch("cases.cu", "registers", commands=["run", command]).stdout
+            return [[int(cell) for cell in row.split()[1:]] for row in output.splitlines()[-16:]]
+
+        a = [list(range(16 * row, 16 * row + 16)) for row in range(16)]
+        self.assertEqual(a, rows("matrix/a (half2)a[0], (half2)a[1], (half2)a[2], (half2)a[3]"))
+        self.assertEqual([row[:8] for row in a], rows("matrix/b ((half*)b)[0]@4"))
+        product = [[sum(row[k] * a[k][column] for k in range(16)) for column in range(8)] for row in a]
+        self.assertEqual(product, rows("matrix/c c"))
+
     def test_status_is_that_of_the_last_command(self) -> None:
         self.assertEqual(0, batch("calls.cu", commands=["print nothing", "print 1"]).returncode)
         self.assertEqual(1, batch("calls.cu", commands=["print 1", "print nothing"]).returncode)
@@ -127,6 +138,11 @@ class Terminal(unittest.TestCase):
         self.type("backtrace\n", "#0  spins (")
         self.type("print *flag\n", "$1 = 0")
         self.type("kill\n", "killed]")
+
+    def test_a_wait_for_a_later_launch_is_explained(self) -> None:
+        self.start("cases.cu", "awaits")
+        self.type("run\n", "awaits may be waiting for a later launch", then="")
+        self.type("\x03", "Interrupted.")
 
 
 class Editor(unittest.TestCase):

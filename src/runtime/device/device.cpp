@@ -26,8 +26,8 @@ Memory& Device::memory() const { return platform_.memory; }
 Scheduler& Device::scheduler() const { return platform_.scheduler; }
 IssueOrder& Device::issue_order() const { return platform_.issue_order; }
 
-TaskPtr Device::submit(Work work, std::span<const TaskPtr> predecessors, const machine::ExternalCall* caller) {
-  return scheduler().submit(executor_, std::move(work), predecessors, caller);
+TaskPtr Device::submit(Work work, std::span<const TaskPtr> predecessors, Origin origin) {
+  return scheduler().submit(executor_, std::move(work), predecessors, origin);
 }
 
 void Device::require_usable() const {

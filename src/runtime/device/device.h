@@ -46,7 +46,7 @@ class Device {
   DeviceHeap& heap() { return heap_; }
   GraphMemory& graph_memory() { return graph_memory_; }
 
-  TaskPtr submit(Work work, std::span<const TaskPtr> predecessors = {}, const machine::ExternalCall* caller = nullptr);
+  TaskPtr submit(Work work, std::span<const TaskPtr> predecessors = {}, Origin origin = {});
 
   // Fails with a fault that the program has been told of. A fault becomes known only by waiting or asking, so that
   // which call reports it does not depend on timing.

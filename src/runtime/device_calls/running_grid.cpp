@@ -30,10 +30,10 @@ void ChildWork::enqueue(Thread thread, uint64_t stream, Work work) {
   if (stream == tail_stream) {
     tail_.push_back(std::move(work));
   } else if (stream == fire_and_forget_stream) {
-    unordered_.push_back(device_.submit(std::move(work), {}, thread.call));
+    unordered_.push_back(device_.submit(std::move(work), {}, {.caller = thread.call}));
   } else {
     TaskPtr& last = last_task(thread, stream);
-    last = device_.submit(std::move(work), {&last, 1}, thread.call);
+    last = device_.submit(std::move(work), {&last, 1}, {.caller = thread.call});
   }
 }
 
@@ -47,7 +47,7 @@ void ChildWork::wait_for(Thread thread, uint64_t stream, uint64_t event) {
   const std::scoped_lock lock(mutex_);
   require_created(event);
   TaskPtr& last = last_task(thread, stream);
-  last = device_.submit(Marker{}, std::array{last, events_[event]}, thread.call);
+  last = device_.submit(Marker{}, std::array{last, events_[event]}, {.caller = thread.call});
 }
 
 void ChildWork::set_last_error(Thread thread, cudaError_t code) {
@@ -64,15 +64,15 @@ cudaError_t ChildWork::last_error(Thread thread, bool clear) {
   return code;
 }
 
-TaskPtr ChildWork::next_step() {
+TaskPtr ChildWork::next_step(Task& parent) {
   const std::scoped_lock lock(mutex_);
   std::vector<TaskPtr> started = std::exchange(unordered_, {});
   for (auto& [name, last] : std::exchange(streams_, {})) started.push_back(std::move(last));
-  if (!started.empty()) return device_.submit(Marker{}, started);
+  if (!started.empty()) return device_.submit(Marker{}, started, {&parent});
   if (tail_.empty()) return nullptr;
   Work next = std::move(tail_.front());
   tail_.pop_front();
-  return device_.submit(std::move(next));
+  return device_.submit(std::move(next), {}, {&parent});
 }
 
 TaskPtr& ChildWork::last_task(Thread thread, uint64_t stream) {

@@ -50,7 +50,7 @@ class ChildWork {
   cudaError_t last_error(Thread thread, bool clear);
 
   // Once the grid's own threads have ended: first all that they started, then each tail launch. See Steps.
-  TaskPtr next_step();
+  TaskPtr next_step(Task& parent);
 
  private:
   static constexpr uint64_t first_handle = 0x100;

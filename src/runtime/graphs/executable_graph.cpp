@@ -12,11 +12,11 @@ namespace {
 
 using Tasks = std::span<const TaskPtr>;
 
-TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after);
+TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after, Origin origin);
 
 // Keeps `object` alive until the work before it is done.
 Steps holding(std::shared_ptr<const void> object) {
-  return {[object = std::move(object)] { return TaskPtr(); }};
+  return {[object = std::move(object)](Task& /*own*/) { return TaskPtr(); }};
 }
 
 // Makes a node's task. Events and allocations change state now, in the order of issue, as they do in a stream.
@@ -24,6 +24,7 @@ struct NodeSubmitter {
   Device& device;
   std::vector<TaskPtr>& after;
   const Node& node;
+  Origin origin;  // the body of a conditional node has no events or allocations
 
   TaskPtr operator()(const KernelLaunch& planned) const {
     KernelLaunch kernel = planned;
@@ -31,10 +32,10 @@ struct NodeSubmitter {
       if (node.dependencies()[index].data.type == cudaGraphDependencyTypeProgrammatic)
         kernel.overlapped.push_back(after[index].get());
     }
-    return planned.device->submit(std::move(kernel), after);
+    return planned.device->submit(std::move(kernel), after, origin);
   }
-  TaskPtr operator()(const ChildGraph& child) const { return submit_graph(*child.graph, device, after); }
-  TaskPtr operator()(const auto& work) const { return device.submit(work, after); }
+  TaskPtr operator()(const ChildGraph& child) const { return submit_graph(*child.graph, device, after, origin); }
+  TaskPtr operator()(const auto& work) const { return device.submit(work, after, origin); }
 
   TaskPtr operator()(const RecordEvent& record) const { return record.event->record_after(device, after); }
 
@@ -53,18 +54,18 @@ struct NodeSubmitter {
   }
 
   TaskPtr operator()(const Conditional& conditional) const {
-    Steps steps{[conditional, &device = device, first = true]() mutable -> TaskPtr {
+    Steps steps{[conditional, &device = device, first = true](Task& own) mutable -> TaskPtr {
       const bool repeats = conditional.type == cudaGraphCondTypeWhile;
       if (!(std::exchange(first, false) || repeats) || device.executor().interrupted()) return nullptr;
       const unsigned value = conditional.condition->value;
       const size_t body = conditional.type == cudaGraphCondTypeSwitch ? value : size_t{value == 0};
-      return body < conditional.bodies.size() ? submit_graph(*conditional.bodies[body], device, {}) : nullptr;
+      return body < conditional.bodies.size() ? submit_graph(*conditional.bodies[body], device, {}, {&own}) : nullptr;
     }};
-    return device.submit(std::move(steps), after);
+    return device.submit(std::move(steps), after, origin);
   }
 };
 
-TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after) {
+TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after, Origin origin) {
   std::vector<TaskPtr> tasks(graph.nodes().size());
   std::vector<TaskPtr> leaves(after.begin(), after.end());
   std::vector<TaskPtr> before;
@@ -72,11 +73,11 @@ TaskPtr submit_graph(const Graph& graph, Device& device, Tasks after) {
     before.clear();
     if (node->dependencies().empty()) before.assign(after.begin(), after.end());
     for (const Edge& edge : node->dependencies()) before.push_back(tasks[edge.node->index()]);
-    tasks[node->index()] = node->enabled ? std::visit(NodeSubmitter{device, before, *node}, node->operation)
-                                         : device.submit(Marker{}, before);
+    tasks[node->index()] = node->enabled ? std::visit(NodeSubmitter{device, before, *node, origin}, node->operation)
+                                         : device.submit(Marker{}, before, origin);
     if (node->dependents().empty()) leaves.push_back(tasks[node->index()]);
   }
-  return device.submit(Marker{}, leaves);
+  return device.submit(Marker{}, leaves, origin);
 }
 
 template <class Visit>
@@ -151,12 +152,12 @@ TaskPtr ExecutableGraph::submit(Device& device, Tasks after) {
   // Launches of one graph never overlap, whatever their streams.
   std::vector<TaskPtr> before(after.begin(), after.end());
   before.push_back(last_launch_);
-  Steps assign_defaults{[conditions = std::move(conditions)] {
+  Steps assign_defaults{[conditions = std::move(conditions)](Task& /*own*/) {
     for (const auto& condition : conditions) condition->value = condition->value_at_launch.value_or(condition->value);
     return TaskPtr();
   }};
   const TaskPtr start = device.submit(std::move(assign_defaults), before);
-  const TaskPtr end = submit_graph(*graph_, device, {&start, 1});
+  const TaskPtr end = submit_graph(*graph_, device, {&start, 1}, {});
   last_launch_ = device.submit(holding(std::move(kept)), {&end, 1});
   return last_launch_;
 }

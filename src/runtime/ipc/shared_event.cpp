@@ -53,7 +53,7 @@ SharedEvent::SharedEvent(const Name& name) : name_(name) {
 TaskPtr SharedEvent::announce(Device& device, std::span<const TaskPtr> after) {
   slot_->recorder = own_table().reference;
   announced_ = ++slot_->recorded;
-  const auto reach = [slot = slot_, number = announced_] {
+  const auto reach = [slot = slot_, number = announced_](Task& /*own*/) {
     for (uint64_t seen = slot->reached; seen < number && !slot->reached.compare_exchange_weak(seen, number);) {
     }
     slot->bell.ring();

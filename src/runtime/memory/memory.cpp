@@ -117,14 +117,14 @@ void Memory::register_host(const Allocation& range) {
   if (Observer* observer = Observer::get()) observer->allocated(range);
 }
 
-bool Memory::release(Address address) {
+bool Memory::release(Address address, Task* task) {
   std::unique_lock lock(mutex_);
   const auto entry = allocations_.extract(address);
   if (!entry) return false;
   const Allocation& allocation = entry.mapped();
   if (Observer* observer = Observer::get()) {
     lock.unlock();
-    observer->released(allocation);
+    observer->released(allocation, task);
     lock.lock();
   }
   space_.revoke(address);

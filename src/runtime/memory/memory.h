@@ -15,6 +15,8 @@
 
 namespace drywarp::runtime {
 
+class Task;
+
 using machine::Address;
 
 inline Address address_of(const void* pointer) { return reinterpret_cast<Address>(pointer); }
@@ -61,7 +63,7 @@ class Memory {
   // Maps a file of whole pages, in whose first the allocation starts.
   Address attach(Allocation request, int file, size_t file_size, size_t offset);
   // Undoes any of the four. False if no allocation starts there.
-  bool release(Address address);
+  bool release(Address address, Task* task = nullptr);
   // Under a Controller, released memory stays as it is until this or the next allocation.
   void give_back_retained();
   // What the program itself allocated or registered while `device` was current; in one context, if that is given.

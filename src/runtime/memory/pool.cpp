@@ -41,9 +41,9 @@ bool MemoryPool::holds(Address address) const {
 void MemoryPool::release(Address address, Stream* stream) {
   const std::shared_ptr<MemoryPool> self = shared_from_this();
   require(holds(address));
-  const auto end_life = [self, address] {
+  const auto end_life = [self, address](Task& own) {
     if (Observer* observer = Observer::get()) {
-      if (const auto allocation = self->device_.memory().find(address)) observer->released(*allocation);
+      if (const auto allocation = self->device_.memory().find(address)) observer->released(*allocation, &own);
     }
     return TaskPtr();
   };

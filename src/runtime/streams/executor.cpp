@@ -75,7 +75,7 @@ void Executor::start_grids(TaskPtr task) noexcept {
   }
 }
 
-TaskPtr Executor::next_step(const Steps& steps) noexcept try { return steps.next(); } catch (...) {
+TaskPtr Executor::next_step(Task& task) noexcept try { return std::get<Steps>(task.work).next(task); } catch (...) {
   internal_error_ = current_exception_code();
   return nullptr;
 }
@@ -122,7 +122,7 @@ void Executor::start_kernel(const TaskPtr& task, KernelLaunch& launch) {
             start_grids(grids_.pass_on());
             Scheduler& scheduler = device_.scheduler();
             if (!grid->has_children()) return scheduler.finish(task);
-            scheduler.continue_with(task, {[grid] { return grid->children().next_step(); }});
+            scheduler.continue_with(task, {[grid](Task& own) { return grid->children().next_step(own); }});
           },
       .polled = device_.scheduler().poll_listener(),
       .triggered =

@@ -22,7 +22,7 @@ class Executor {
 
   // True if the work has already ended; otherwise the scheduler is told when it does. Neither blocks nor throws.
   bool start(const TaskPtr& task) noexcept;
-  TaskPtr next_step(const Steps& steps) noexcept;
+  TaskPtr next_step(Task& task) noexcept;
 
   // On the calling thread.
   template <class Transfer>

@@ -10,13 +10,6 @@
 #include "runtime/streams/shuffler.h"
 
 namespace drywarp::runtime {
-namespace {
-
-thread_local Task* unfolding = nullptr;
-
-}  // namespace
-
-Task* Scheduler::unfolding_task() { return unfolding; }
 
 Scheduler::Scheduler(std::optional<uint64_t> seed) {
   if (!seed) return;
@@ -28,11 +21,10 @@ Scheduler::Scheduler(std::optional<uint64_t> seed) {
 
 Scheduler::~Scheduler() = default;
 
-TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors,
-                          const machine::ExternalCall* caller) {
+TaskPtr Scheduler::submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors, Origin origin) {
   auto task = std::make_shared<Task>(executor, std::move(work));
   if (Observer* observer = Observer::get())
-    observer->task_submitted(*task, executor.device(), predecessors, unfolding, caller);
+    observer->task_submitted(*task, executor.device(), predecessors, origin.parent, origin.caller);
   {
     const std::scoped_lock lock(mutex_);
     task->serial_ = ++submitted_;
@@ -118,9 +110,7 @@ void Scheduler::start(const TaskPtr& task, Tasks& ready) {
     const std::scoped_lock lock(mutex_);
     advance(*task, Task::State::callers_turn);
   } else if (std::holds_alternative<Steps>(task->work)) {
-    Task* const outer = std::exchange(unfolding, task.get());
-    const TaskPtr step = task->executor_.next_step(std::get<Steps>(task->work));
-    unfolding = outer;
+    const TaskPtr step = task->executor_.next_step(*task);
     if (!step) return complete(*task, ready);
     if (observer != nullptr) observer->task_awaits(*task, *step);
     const std::scoped_lock lock(mutex_);

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "machine/external_call.h"
 #include "runtime/streams/work.h"
 
 namespace drywarp::runtime {
@@ -58,9 +57,8 @@ class Scheduler {
   explicit Scheduler(std::optional<uint64_t> seed);
   ~Scheduler();
 
-  // Null predecessors are ignored. `caller` is the kernel's thread that submits the work, if one does.
-  TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors,
-                 const machine::ExternalCall* caller = nullptr);
+  // Null predecessors are ignored.
+  TaskPtr submit(Executor& executor, Work work, std::span<const TaskPtr> predecessors, Origin origin);
   // For work that did not end within Executor::start, and for a CallerTurn.
   void finish(const TaskPtr& task);
   // Instead of finishing, the task goes on with these steps.
@@ -72,9 +70,6 @@ class Scheduler {
   // For a wait that the program has not asked for, and so cannot rely on.
   void wait_unobserved(Task& task) { wait_for(task, Task::State::done); }
   void wait_for_turn(Task& task) { wait_for(task, Task::State::callers_turn); }
-
-  // The task whose Steps the calling thread is running, if any.
-  static Task* unfolding_task();
 
   // These matter only under a seed: the first comes before each piece of the program's work, the second lets go of the
   // work that is held back, and the third is for machine::Launch::polled.

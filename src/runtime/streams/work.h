@@ -5,6 +5,7 @@
 #include <memory>
 #include <variant>
 
+#include "machine/external_call.h"
 #include "runtime/memory/transfer.h"
 #include "runtime/modules/kernel_launch.h"
 #include "runtime/streams/library_work.h"
@@ -25,15 +26,21 @@ struct HostCall {
 };
 
 // Work that unfolds as it runs: `next` is called whenever the task that it last returned is done, until it returns
-// null. It must not block.
+// null. It gets the task of this work, which is the parent of what it submits, and must not block.
 struct Steps {
-  std::function<TaskPtr()> next;
+  std::function<TaskPtr(Task& own)> next;
 };
 
 // Work that the issuing thread does itself once its turn has come.
 struct CallerTurn {};
 
 using Work = std::variant<Marker, KernelLaunch, Copy, Fill, HostCall, Steps, CallerTurn, LibraryWork>;
+
+// Who submits a task. Neither is set where the host does.
+struct Origin {
+  Task* parent = nullptr;                         // its Steps do
+  const machine::ExternalCall* caller = nullptr;  // a kernel's thread does
+};
 
 inline bool waits_for_others(const Work& work) {
   const auto* call = std::get_if<LibraryWork>(&work);

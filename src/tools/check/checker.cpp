@@ -223,9 +223,8 @@ class Checker final : public runtime::Observer {
     process_.regions.release(block.address, block.size, author_of(caller));
   }
 
-  void released(const Allocation& allocation) override {
+  void released(const Allocation& allocation, Task* task) override {
     if (allocation.owner == Owner::runtime) process_.images.released(allocation.address);
-    Task* const task = runtime::Scheduler::unfolding_task();
     std::optional<Author> author;
     if (allocation.kind != MemoryKind::registered && allocation.owner != Owner::runtime)
       author = {task != nullptr ? process_.timeline.issued_at(*task) : HostTrace::capture()};

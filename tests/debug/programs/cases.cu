@@ -97,6 +97,40 @@ __global__ void __cluster_dims__(2) exchanges(int* out) {
   cluster.sync();
 }
 
+__global__ void multiplies_registers(float* out) {
+  __shared__ __align__(16) half tile[16][16];
+  for (int at = threadIdx.x; at < 256; at += 32) tile[at / 16][at % 16] = __int2half_rn(at);
+  __syncwarp();
+  const unsigned row = __cvta_generic_to_shared(&tile[threadIdx.x % 16][threadIdx.x / 16 * 8]);
+  unsigned a[4], b[2];
+  float c[4];
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(a[0]), "=r"(a[1]), "=r"(a[2]), "=r"(a[3])
+               : "r"(row));
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%0, %1}, [%2];" : "=r"(b[0]), "=r"(b[1]) : "r"(row));
+  asm volatile(
+      "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%10, %10, %10, %10};"
+      : "=f"(c[0]), "=f"(c[1]), "=f"(c[2]), "=f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "f"(0.0f));
+  __brkpt();
+  out[threadIdx.x] = c[0];
+}
+
+__global__ void awaits(volatile int* flag) {
+  while (*flag == 0) {
+  }
+}
+
+__global__ void signals(volatile int* flag) { *flag = 1; }
+
+void launch_side_by_side(int* flag) {
+  cudaStream_t streams[2];
+  for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
+  awaits<<<1, 1, 0, streams[0]>>>(flag);
+  signals<<<1, 1, 0, streams[1]>>>(flag);
+}
+
 int main(int count, char** words) {
   const std::string name = words[1];
   int* out;
@@ -112,6 +146,8 @@ int main(int count, char** words) {
   if (name == "meets") cudaLaunchCooperativeKernel(meets, 3, 1, arguments);
   if (name == "allocates") allocates<<<3, 1>>>(reinterpret_cast<int**>(out));
   if (name == "multiplies") multiplies<<<1, 32>>>(reinterpret_cast<float*>(out));
+  if (name == "registers") multiplies_registers<<<1, 32>>>(reinterpret_cast<float*>(out));
+  if (name == "awaits") launch_side_by_side(out);
   if (name == "exchanges") exchanges<<<2, 32>>>(out);
   if (name == "million") million<<<4096, 256>>>(out, count > 2 ? std::stoi(words[2]) : 1);
   const cudaError_t status = cudaDeviceSynchronize();

@@ -16,6 +16,7 @@
 #include "machine/memory/signals.h"
 #include "runtime/device/device.h"
 #include "runtime/observer.h"
+#include "support/demangle.h"
 #include "support/error.h"
 #include "support/paths.h"
 #include "support/report.h"
@@ -239,9 +240,15 @@ class Debugger final : public runtime::Controller {
     const auto finished = std::exchange(launch.finished, nullptr);
     launch.triggered = nullptr;
     launch.has_primary_ended = nullptr;
-    launch.polled = [this] {
+    launch.polled = [this, kernel = launch.kernel, polls = 0]() mutable {
       const std::scoped_lock lock(mutex_);
       if (!std::exchange(is_polling_, true)) changed_.notify_all();
+      constexpr int patience = 10'000;
+      if (jobs_.size() > 1 && polls < patience && ++polls == patience) {
+        report_warning(function_name(kernel->function().name) +
+                       " may be waiting for a later launch, and the debugger does not support launches side by side\n"
+                       "  help: Ctrl-C stops it where it waits");
+      }
     };
     allocates();  // what was released is given back now
     update_history();

@@ -9,16 +9,6 @@
 namespace drywarp::debug {
 namespace {
 
-const machine::ExternalFunctions& recorded_externals() {
-  static const auto& functions = *[] {
-    auto* recorded = new machine::ExternalFunctions;
-    for (const auto& entry : runtime::external_functions())
-      (*recorded)[entry.first] = [&entry](machine::ExternalCall& call) { Listener::current->call(call, entry.second); };
-    return recorded;
-  }();
-  return functions;
-}
-
 // Each mark goes at the start of its line, so lines keep their numbers.
 std::vector<ptx::Source> marked_sources(const ptx::Module& module, const std::map<Pc, std::string>& marks) {
   std::vector<ptx::Source> sources;
@@ -41,11 +31,13 @@ std::vector<ptx::Source> marked_sources(const ptx::Module& module, const std::ma
 
 class Forms::Form final : private machine::Observer {
  public:
-  Form(std::vector<ptx::Source> sources, machine::ProgramOptions options, ProbeChoice choice, bool is_checked)
-      : choice_(choice),
+  Form(const Forms& forms, std::vector<ptx::Source> sources, machine::ProgramOptions options, ProbeChoice choice,
+       bool is_checked)
+      : forms_(forms),
+        choice_(choice),
         wants_gaps_(options.observer != nullptr && options.observer->wants_gaps()),
         checker_(is_checked ? options.observer : nullptr),
-        program_(std::move(sources), recorded_externals(), observed(options)) {}
+        program_(std::move(sources), forms.externals_, observed(options)) {}
 
   machine::Kernel& kernel(const std::string& name) { return program_.prepare(*program_.find_kernel(name)); }
 
@@ -65,10 +57,11 @@ class Forms::Form final : private machine::Observer {
   std::unique_ptr<machine::KernelObserver> instrument(const machine::Kernel& kernel,
                                                       std::span<const machine::FunctionCode> functions) override {
     auto observer = checker_ != nullptr ? checker_->instrument(kernel, functions) : nullptr;
-    for (const machine::FunctionCode& function : functions) insert_probes(function, choice_);
+    for (const machine::FunctionCode& function : functions) insert_probes(function, choice_, forms_.listener_);
     return observer;
   }
 
+  const Forms& forms_;
   ProbeChoice choice_;
   bool wants_gaps_;
   machine::Observer* checker_;
@@ -80,6 +73,8 @@ Forms::Forms(const machine::Program& original, std::function<std::vector<Stateme
       options_(original.options()),
       find_statements_(std::move(find_statements)) {
   options_.policy = options_.policy.without({machine::Liberty::host_clock});
+  for (const auto& entry : runtime::external_functions())
+    externals_[entry.first] = [this, &entry](machine::ExternalCall& call) { listener_->call(call, entry.second); };
 }
 
 Forms::~Forms() = default;
@@ -93,7 +88,7 @@ std::unique_ptr<Forms::Form> Forms::make_form(const Marks& marks, ProbeChoice ch
                                               bool is_checked) const {
   machine::ProgramOptions options = options_;
   options.keeps_source_form = !is_scout;
-  return std::make_unique<Form>(marked_sources(module_, marks), options, choice, is_checked);
+  return std::make_unique<Form>(*this, marked_sources(module_, marks), options, choice, is_checked);
 }
 
 Forms::Form& Forms::scout_with(const Marks& marks) {

@@ -21,6 +21,8 @@ class Forms {
   ~Forms();
 
   void set_alarms(const Alarms& alarms);
+  // Of the probes and external calls of all forms. Only one segment runs at a time.
+  void set_listener(Listener& listener) { listener_ = &listener; }
 
   // These throw an Error where the kernel cannot run.
   machine::Kernel& scout(const std::string& kernel);
@@ -45,6 +47,8 @@ class Forms {
   machine::ProgramOptions options_;
   std::function<std::vector<Statement>()> find_statements_;
   std::optional<std::vector<Statement>> statements_;  // in order
+  Listener* listener_ = nullptr;
+  machine::ExternalFunctions externals_;
   Alarms alarms_;
   Form* scout_ = nullptr;  // for these alarms
   std::map<std::pair<Marks, bool>, std::unique_ptr<Form>> scouts_;

@@ -86,10 +86,10 @@ std::vector<Probe::Extra> real_results(const ptx::Body& body, const Instruction&
 
 void Site::run(const isa::Operation& operation, isa::Warp& warp, isa::Mask active) const {
   if (kind == Kind::nan) active = lanes_with_nan(*computed_reals(subject()), operation, warp, active);
-  if (active != 0) Listener::current->visit(*this, operation, warp, active);
+  if (active != 0) listener_->visit(*this, operation, warp, active);
 }
 
-void insert_probes(const machine::FunctionCode& function, ProbeChoice choice) {
+void insert_probes(const machine::FunctionCode& function, ProbeChoice choice, Listener* const& listener) {
   ptx::Code& code = function.code;
   const WindowPointers windows(code.body);
   uint32_t at = 0;
@@ -100,7 +100,7 @@ void insert_probes(const machine::FunctionCode& function, ProbeChoice choice) {
     if (is_latch[at++]) return out.push_back(std::move(instruction));
     const Instruction subject = original_of(instruction);
     const auto add = [&](Site::Kind kind, Probe::Role role, std::span<const Probe::Extra> sources = {}) {
-      const auto site = std::make_shared<Site>(kind, make_pc(function.function.unit, subject.position.line));
+      const auto site = std::make_shared<Site>(kind, make_pc(function.function.unit, subject.position.line), listener);
       out.push_back(Probe::make(site, subject, role, sources));
     };
     if (instruction.opcode == Opcode::pmevent) return add(Site::Kind::statement, Probe::Role::beside);

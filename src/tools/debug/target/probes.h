@@ -10,6 +10,8 @@ namespace drywarp::debug {
 // In PTX this marks a statement. It does nothing, and keeps a line that is only a branch from being optimized away.
 inline constexpr std::string_view statement_mark = "pmevent 0;";
 
+class Listener;
+
 class Site final : public machine::Probe {
  public:
   enum class Kind : uint8_t {
@@ -19,20 +21,21 @@ class Site final : public machine::Probe {
     nan,          // after the subject, for the lanes in which it has given one
   };
 
-  Site(Kind of_kind, Pc at) : kind(of_kind), pc(at) {}
+  Site(Kind of_kind, Pc at, Listener* const& listener) : kind(of_kind), pc(at), listener_(listener) {}
   void run(const isa::Operation& operation, isa::Warp& warp, isa::Mask active) const override;
 
   const std::vector<isa::Access>& accesses() const { return subject_definition().description.accesses; }
 
   const Kind kind;
   const Pc pc;
+
+ private:
+  Listener* const& listener_;
 };
 
-// Whatever runs a segment on this thread.
+// Whatever runs a segment.
 class Listener {
  public:
-  static inline thread_local Listener* current = nullptr;
-
   virtual void visit(const Site& site, const isa::Operation& operation, isa::Warp& warp, isa::Mask active) = 0;
   virtual void call(machine::ExternalCall& call, const machine::ExternalFunctions::mapped_type& function) = 0;
 
@@ -46,6 +49,7 @@ struct ProbeChoice {
   bool nans = false;
 };
 
-void insert_probes(const machine::FunctionCode& function, ProbeChoice choice);
+// They call whichever listener the variable holds at the time.
+void insert_probes(const machine::FunctionCode& function, ProbeChoice choice, Listener* const& listener);
 
 }  // namespace drywarp::debug

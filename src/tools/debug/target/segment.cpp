@@ -76,7 +76,7 @@ Segment::Segment(Subject& subject, machine::Kernel& kernel, machine::Tiering& ti
       grid_(launch_of(subject, kernel, std::move(observer)), subject.info.id, subject.space, tiering, 1) {}
 
 Segment::End Segment::run(uint64_t first, Journal& journal) {
-  Listener::current = this;
+  subject_.forms.set_listener(*this);
   journal_ = &journal;
   first_ = end_ = first;
   resident_.clear();

@@ -14,17 +14,22 @@ bool overlap(const Range& a, const Range& b) {
 
 class Trace::CopyObserver final : public machine::GridObserver, public machine::ClusterObserver {
  public:
+  explicit CopyObserver(Trace& trace) : trace_(trace) {}
+
   std::shared_ptr<machine::ClusterObserver> observe_clusters(const machine::Grid& /*grid*/) override {
-    return std::make_shared<CopyObserver>();
+    return std::make_shared<CopyObserver>(trace_);
   }
   void local_copied(const isa::Warp& warp, isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) override {
-    static_cast<Trace*>(Listener::current)->goal_->copied(warp, lanes, from, to, size);
+    trace_.goal_->copied(warp, lanes, from, to, size);
   }
+
+ private:
+  Trace& trace_;
 };
 
 Trace::Trace(Subject& subject, uint64_t first, Journal& journal)
     : Segment(subject, subject.forms.traced(subject.info.kernel), subject.interpreting,
-              std::make_shared<CopyObserver>()),
+              std::make_shared<CopyObserver>(*this)),
       start_(first),
       thread_([this, &journal] { work(journal); }) {}
 
@@ -59,6 +64,7 @@ std::optional<Segment::End> Trace::resume(Goal& goal) {
   if (!end_reached_ && !error_) {
     goal_ = &goal;
     goal.joins(*this);
+    subject().forms.set_listener(*this);
     pass_turn(true);
     await_turn(false);
   }
