@@ -32,6 +32,7 @@ _AFTER = {
     "cutlass.base_dsl.compiler": "frameworks.after_cute_compiler",
     "cutlass.base_dsl.jit_executor": "frameworks.after_cute_executor",
     "jax._src.hardware_utils": "frameworks.after_jax_hardware",
+    "numba.cuda.debuginfo": "frameworks.after_numba_lines",
     "numba.cuda.dispatcher": "frameworks.after_numba",
     "pycuda.compiler": "frameworks.after_pycuda",
     "torch": "pytorch.after_torch",

@@ -118,6 +118,22 @@ def after_numba(dispatcher: Any) -> None:
     dispatcher._Kernel.__init__ = with_lines
 
 
+def after_numba_lines(debuginfo: Any) -> None:
+    """Numba and NVRTC mark their modules' line tables differently, and two that are so marked cannot be linked."""
+    if not IS_OBSERVED:
+        return
+    set_flags = debuginfo.DIBuilder._set_module_flags
+
+    def mark_as_nvrtc_does(builder: Any) -> None:
+        set_flags(builder)
+        must_agree, version = (builder._const_int(each) for each in (1, builder.DEBUG_INFO_VERSION))
+        flag = builder.module.add_metadata([must_agree, "Debug Info Version", version])
+        flags = builder.module.namedmetadata["llvm.module.flags"]
+        flags.operands[:] = [*(each for each in flags.operands if each.operands[1] != flag.operands[1]), flag]
+
+    debuginfo.DIBuilder._set_module_flags = mark_as_nvrtc_does
+
+
 def after_pycuda(compiler: Any) -> None:
     if not IS_OBSERVED:
         return

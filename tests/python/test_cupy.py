@@ -46,6 +46,19 @@ def test_numba_with_a_grid_barrier():
     assert_array_equal(y.copy_to_host(), numpy.roll(numpy.arange(256), -64))
 
 
+def test_numba_links_cuda_source():
+    source = cuda.CUSource('extern "C" __device__ int triple(int* result, int x) { return *result = 3 * x, 0; }')
+    triple = cuda.declare_device("triple", "int32(int32)", link=source)
+
+    @cuda.jit
+    def fill(x):
+        x[cuda.grid(1)] = triple(cuda.grid(1)) + cuda.fp16.hadd(numpy.float16(1), numpy.float16(1))
+
+    x = cuda.device_array(8, numpy.float32)
+    fill[1, 8](x)
+    assert_array_equal(x.copy_to_host(), numpy.arange(8) * 3 + 2)
+
+
 def test_bindings():
     status, properties = runtime.cudaGetDeviceProperties(0)
     assert status == runtime.cudaError_t.cudaSuccess and properties.warpSize == 32
