@@ -165,7 +165,9 @@ TEST_F(Instructions, TheLongerGradientChoosesTheLevel) {
 // Without vectors the lanes go one by one, which is the way that the card's answers hold to account.
 TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
   using enum isa::TexelFormat::Kind;
-  constexpr std::array<isa::TexelFormat, 10> formats{{{floating, 4, 1},
+  constexpr std::array<isa::TexelFormat, 12> formats{{{floating, 4, 1},
+                                                      {floating, 4, 1},
+                                                      {unsigned_normalized, 1, 4},
                                                       {floating, 4, 4},
                                                       {floating, 2, 1},
                                                       {floating, 2, 4},
@@ -182,7 +184,7 @@ TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
                                                                            {"a2d", "{%r3, X1, X2, X2}"}}};
   std::mt19937 random(3);
   const auto mode = [&] { return isa::AddressMode(random() % 4); };
-  for (int round = 0; round < 400; ++round) {
+  for (int round = 0; round < 600; ++round) {
     // Any bits, numbers of like size, zeros of both signs, and tiny numbers.
     const auto [kept, set] = std::array<std::pair<uint32_t, uint32_t>, 5>{
         {{~0U, 0}, {0x87ff87ff, 0x38003800}, {0x80ff80ff, 0x3f003000}, {0x80008000, 0}, {0x9fff87ff, 0}}}[random() % 5];
@@ -195,10 +197,12 @@ TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
                                  .normalized_coordinates = random() % 2 == 0,
                                  .filters_texels = format.reads_as_float() && random() % 4 != 0,
                                  .border = {1, 2, 3, 4}}};
-    image.levels[0] = {rig.upload(texels).address, 256, {13, 7, 3}};
+    image.levels[0] = {rig.upload(texels).address, 256, {format.size() > 4 ? 13U : 40U, 7, 3}};
     const bool by_index = round % 7 == 0;
     const auto [geometry, place] = geometries[random() % geometries.size()];
-    std::string body = "mov.u32 %r0, %t;", coordinates = place;
+    // In some rounds a warp has neighbouring texels of one row.
+    const bool by_rows = round % 3 == 0;
+    std::string body = by_rows ? "shr.u32 %r0, %t, 5;" : "mov.u32 %r0, %t;", coordinates = place;
     for (unsigned axis = 0; axis < 3; ++axis) {
       const double step = std::array{1.0, 0.5, 1.0 / 512, 0.0037}[random() % 4], size = image.levels[0].size[axis];
       body += fmt::format(R"(
@@ -206,6 +210,10 @@ TEST_F(Instructions, AWarpFetchesTogetherWhatItsLanesWouldAlone) {
         cvt.rn.f32.s32 %f{1}, %r{1}; mul.rn.f32 %f{1}, %f{1}, {4:.9f};)",
                           random(), axis + 1, by_index ? 16 : int(2 * size / step), by_index ? 2 : int(size / 2 / step),
                           image.sampler.normalized_coordinates ? step / size : step);
+      if (by_rows && axis == 0) {
+        body += fmt::format("cvt.rn.f32.u32 %f4, %laneid; fma.rn.f32 %f1, %f4, {:.9f}, %f1; add.u32 %r1, %r1, %laneid;",
+                            image.sampler.normalized_coordinates ? 1 / size : 1.0);
+      }
     }
     for (size_t at = 0; (at = coordinates.find('X')) != std::string::npos;)
       coordinates.replace(at, 1, by_index ? "%r" : "%f");

@@ -68,6 +68,9 @@ template <int Lane>
 Floats fill_quads_from(Floats values) {
   return _mm512_maskz_permute_ps(every_lane, values, Lane * 0x55);
 }
+inline Ints floored(Floats values) {
+  return Ints(_mm512_maskz_cvt_roundps_epi32(every_lane, values, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC));
+}
 inline Floats to_float_toward_zero(Ints values) {
   return _mm512_maskz_cvt_roundepi32_ps(every_lane, __m512i(values), _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
 }
@@ -103,6 +106,7 @@ template <int Lane>
 Floats fill_quads_from(Floats values) {
   return _mm256_permute_ps(values, Lane * 0x55);
 }
+inline Ints floored(Floats values) { return Ints(_mm256_cvttps_epi32(_mm256_floor_ps(values))); }
 inline Floats to_float_toward_zero(Ints values) {
   const Floats nearest = __builtin_convertvector(values, Floats);
   const auto magnitude = [](__m256i of) { return Words(_mm256_abs_epi32(of)); };
