@@ -1,5 +1,6 @@
 set(analyses compiler.cpp plan/access_groups.cpp plan/divergence.cpp cache/executable_memory.cpp plan/likely_spaces.cpp
-  cache/loaded_object.cpp native_routine.cpp plan/plan.cpp plan/raw_nans.cpp plan/unmasked_clones.cpp)
+  cache/loaded_object.cpp native_routine.cpp plan/plan.cpp plan/raw_nans.cpp plan/scalar_loops.cpp
+  plan/unmasked_clones.cpp)
 set(baseline access.cpp arithmetic.cpp assembler.cpp collective.cpp generator.cpp operands.cpp step_emitter.cpp)
 list(TRANSFORM baseline PREPEND baseline/)
 

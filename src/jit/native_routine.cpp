@@ -89,6 +89,7 @@ void NativeRoutine::describe_to_machine() {
   for (const PlannedSideExit& side_exit : plan_->side_exits()) {
     const bool goes_on = side_exit.kind != SideExit::Kind::finished && side_exit.kind != SideExit::Kind::interpret;
     side_exits.push_back({side_exit.kind, side_exit.step, goes_on ? entry_at(side_exit.next) : OsrEntry{}});
+    if (const auto next = plan_->entry_after_call(side_exit)) side_exits.back().after_call = entry_at(*next);
     std::vector<ShapedRegister>& linear = left_linear_.emplace_back();
     for (const Register reg : side_exit.boundary.live) {
       if (plan_->divergence().shape(reg).is_linear()) linear.push_back(shaped(reg));
@@ -175,7 +176,7 @@ NativeRoutine::ShapedRegister NativeRoutine::shaped(Register reg) const {
           routine.storage_of(reg),
           routine.registers().offsets[reg],
           plan_->spill_slot_of(reg),
-          shape.is_uniform() && !shape.is_extended()};
+          shape.is_scalar()};
 }
 
 bool NativeRoutine::ShapedRegister::compress(std::byte* registers, Mask lanes) const {

@@ -13,8 +13,8 @@ namespace drywarp::machine {
 namespace {
 
 constexpr std::array<std::string_view, Policy::liberty_count> liberty_names{
-    "regrouping",    "block_batches", "pauses",          "deferred_atomics", "call_promotion",
-    "sweeps",        "lone_barriers", "unmasked_clones", "access_groups",    "likely_shapes",
+    "regrouping",    "block_batches", "pauses",          "deferred_atomics", "call_promotion",  "direct_calls",
+    "sweeps",        "lone_barriers", "unmasked_clones", "scalar_loops",     "access_groups",   "likely_shapes",
     "likely_spaces", "prefetches",    "host_clock",      "timed_sleeps",     "early_dependents"};
 
 }  // namespace

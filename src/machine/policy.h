@@ -16,9 +16,11 @@ enum class Liberty : uint8_t {
   deferred_atomics,
   // These change only the code.
   call_promotion,
+  direct_calls,
   sweeps,
   lone_barriers,
   unmasked_clones,
+  scalar_loops,
   access_groups,
   likely_shapes,
   likely_spaces,

@@ -10,7 +10,7 @@ namespace {
 
 class GridWriter {
  public:
-  explicit GridWriter(uint64_t seed) : random_(seed), cooperates_(seed % 2 != 0) {}
+  explicit GridWriter(uint64_t seed) : random_(seed), cooperates_(seed % 2 != 0), goes_by_columns_(seed % 8 == 2) {}
 
   GridKernel write() && {
     constexpr std::array blocks{isa::Dim3{64}, isa::Dim3{96}, isa::Dim3{50}, isa::Dim3{16, 4}, isa::Dim3{8, 8}};
@@ -30,7 +30,8 @@ mov.u32 %x0, %tid.x;  mov.u32 %x1, %ntid.x;  mov.u32 %x2, %ctaid.x;  mov.u32 %x3
 mov.u32 %y0, %tid.y;  mov.u32 %y1, %ntid.y;  mov.u32 %y2, %ctaid.y;  mov.u32 %y3, %nctaid.y;
 mad.lo.u32 %r0, %x2, %x1, %x0;  mad.lo.u32 %r1, %y2, %y1, %y0;
 mul.lo.u32 %r2, %x3, %x1;  mul.lo.u32 %r3, %y3, %y1;  mul.lo.u32 %all, %r2, %r3;
-mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %d0, 512;  mov.u32 %sum, %i;)");
+mad.lo.u32 %i, {};  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %d0, 512;  mov.u32 %sum, %i;)",
+         goes_by_columns_ ? "%r0, %r3, %r1" : "%r1, %r2, %r0");
     if (cooperates_) emit("mad.lo.u32 %t, %y0, %x1, %x0;");
     for (uint32_t count = cooperates_ ? 2 + below(3) : 0; count > 0; --count) {
       statement(1);
@@ -39,7 +40,7 @@ mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %
     emit("setp.ge.u32 %p0, %i, {};  @%p0 ret;", threads - below(70));
     for (uint32_t count = 2 + below(5); count > 0; --count) statement(0);
     emit("st.global.u32 [%mine], %sum;");
-    for (uint32_t count = below(3); count > 0; --count) add_to_counter();
+    for (uint32_t count = goes_by_columns_ ? 0 : below(3); count > 0; --count) add_to_counter();
     emit("}}");
     return {text_, {.grid = grid, .block = block}, 128 + 8 * threads};
   }
@@ -86,6 +87,19 @@ mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %
          GridKernel::in_words - below(99), again.substr(1));
   }
 
+  // Few lists are long. A thread may keep its sum in memory.
+  void walk_list() {
+    const std::string start = word(), left = word(), entry = word(), index = word(), again = predicate();
+    emit("mul.lo.u32 {0}, %sum, 0x9e3779b9;  shr.u32 {0}, {0}, 22;  and.b32 {1}, {0}, 7;", start, left);
+    emit("setp.eq.u32 {0}, {1}, 5;  selp.u32 {2}, 150, {2}, {0};", again, start, left);
+    const std::string cursor = element("%in", start);
+    emit("L{}: ld.global.u32 {}, [{}];  bfe.u32 {}, {}, 3, 12;", again.substr(1), entry, cursor, index, entry);
+    load(index);
+    if (below(2) == 0) emit("st.global.u32 [%mine+4], %sum;");
+    emit("add.u64 {0}, {0}, 4;  setp.ne.u32 {1}, {2}, 0;  sub.u32 {2}, {2}, 1;  @{1} bra L{3};", cursor, again, left,
+         again.substr(1));
+  }
+
   void add_records() {
     const std::string index = word();
     emit("and.b32 {}, %i, {};", index, below(2) == 0 ? 4095 : 4093);
@@ -112,11 +126,13 @@ mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %
   }
 
   void statement(int depth) {
-    switch (below(depth < 2 ? 6 : 4)) {
+    if (goes_by_columns_) return below(2) == 0 ? stride_through_input() : load("%i");
+    switch (below(depth < 2 ? 7 : 5)) {
       case 0: return stride_through_input();
       case 1: return add_records();
       case 2: return pass_through_local();
       case 3: return gather();
+      case 4: return walk_list();
       default: return branch(depth);
     }
   }
@@ -161,6 +177,7 @@ mad.lo.u32 %i, %r1, %r2, %r0;  mad.wide.u32 %d0, %i, 32, %out;  add.u64 %mine, %
 
   std::mt19937_64 random_;
   const bool cooperates_;  // or else knows only its position
+  const bool goes_by_columns_;
   uint32_t block_threads_ = 0;
   uint32_t words_ = 4, pointers_ = 1, predicates_ = 1;
   std::string text_;

@@ -2,7 +2,11 @@
 // results.
 #include <gmock/gmock.h>
 
+#include <cstdlib>
+
 #include "grid_kernel.h"
+#include "jit/plan/access_groups.h"
+#include "jit/plan/scalar_loops.h"
 #include "jit/plan/unmasked_clones.h"
 #include "machine/execution/grid.h"
 #include "random_kernel.h"
@@ -36,6 +40,12 @@ TEST(Liberties, ChangeNoResult) {
           << name_of(engine) << ", seed " << seed << '\n'
           << kernel.ptx;
     }
+    if (seed % 3 != 1 && __builtin_cpu_supports("avx2") != 0) {
+      setenv("DRYWARP_JIT_PROCESSOR", "x86-64-v3", 1);
+      const std::vector<uint32_t> narrower = output_of(Rig(Engine::jit, host_threads), kernel);
+      unsetenv("DRYWARP_JIT_PROCESSOR");
+      ASSERT_TRUE(narrower == expected) << "with AVX2, seed " << seed;
+    }
     ASSERT_TRUE(output_of(Rig(Engine::baseline, 1, seed), kernel) == expected) << "shuffled, seed " << seed;
   }
 }
@@ -61,6 +71,7 @@ TEST(Liberties, AreAllTakenByTheRandomKernels) {
     const std::vector<machine::Step>& steps = routine.steps();
     const size_t blocks = routine.code().blocks.size();
     takers["regrouping"] += grid.grouping().block != shape.block ? 1 : 0;
+    takers["transposition"] += grid.kernel().regrouping().is_transposed() ? 1 : 0;
     takers["block batches"] += grid.has_batches() ? 1 : 0;
     count("pauses", steps.size(), [&](uint32_t at) { return steps[at].rounds_in_turn != 0; });
     count("deferred atomics", steps.size(), [&](uint32_t at) {
@@ -71,10 +82,30 @@ TEST(Liberties, AreAllTakenByTheRandomKernels) {
     count("accesses after deferred atomics", steps.size(), [&](uint32_t at) { return steps[at].tests_for_deferred; });
     count("sweeps", blocks, [&](uint32_t block) { return plan.exit_at_barrier(block).has_value(); });
     count("unmasked clones", blocks, [&](uint32_t block) { return has_unmasked_clone(plan, block); });
+    count("scalar loops", blocks, [&](uint32_t block) { return find_scalar_loop(plan, block).has_value(); });
     count("likely spaces", routine.code().body.registers.size(),
           [&](uint32_t reg) { return plan.likely_space(reg) == ptx::Space::local; });
   }
   EXPECT_THAT(takers, ::testing::Each(::testing::Pair(::testing::_, ::testing::Ge(2))));
+}
+
+TEST(Liberties, OfTheCodeAloneAreTakenByTheKernelsThatRace) {
+  const machine::ExternalFunctions externals;
+  int scalar_loops = 0, direct_calls = 0, loads_past_stores = 0;
+  for (uint64_t seed = 0; seed < 22; ++seed) {
+    machine::Program program({{"test.ptx", random_kernel(seed, 25)}}, externals, {.policy = usual_policy()});
+    const machine::Routine& routine = program.prepare(*program.find_kernel("k")).entry();
+    const jit::Plan plan(routine, machine::Geometry::of({64}));
+    for (uint32_t block = 0; block < routine.code().blocks.size(); ++block)
+      scalar_loops += find_scalar_loop(plan, block) ? 1 : 0;
+    for (const jit::PlannedSideExit& side_exit : plan.side_exits())
+      direct_calls += plan.entry_after_call(side_exit) ? 1 : 0;
+    for (uint32_t at = 0; at < routine.steps().size(); ++at) {
+      if (routine.code().body.instructions[at].opcode != ptx::Opcode::ld) continue;
+      loads_past_stores += find_stores_between(plan, std::ranges::min(find_access_group(plan, at)), at).empty() ? 0 : 1;
+    }
+  }
+  EXPECT_THAT((std::array{scalar_loops, direct_calls, loads_past_stores}), ::testing::Each(::testing::Ge(8)));
 }
 
 // `check` must also find nothing.

@@ -25,6 +25,16 @@ constexpr std::string_view functions = R"(
 LOOP:
   mad.lo.u32 %r0, %r0, 5, 1;  setp.eq.u32 %p, %r1, 0;  sub.u32 %r1, %r1, 1;  @!%p bra LOOP;
   activemask.b32 %r2;  xor.b32 %r3, %r0, %r2;  st.param.b32 [result], %r3;  ret;
+}
+.func (.param .b32 result) tree(.param .b32 argument) {
+  .reg .pred %p<3>;  .reg .b32 %r<9>;  .param .b32 a;  .param .b32 b;
+  ld.param.b32 %r0, [argument];  and.b32 %r1, %r0, 7;  setp.lt.u32 %p0, %r1, 2;  @%p0 bra LEAF;
+  sub.u32 %r2, %r0, 1;  st.param.b32 [a], %r2;  call (b), tree, (a);  ld.param.b32 %r3, [b];
+  mad.lo.u32 %r0, %r3, 8, %r1;  and.b32 %r4, %r3, 64;  setp.eq.u32 %p1, %r4, 0;  @%p1 bra LEAF;
+  sub.u32 %r5, %r0, 2;  st.param.b32 [a], %r5;  call (b), tree, (a);  ld.param.b32 %r6, [b];  add.u32 %r0, %r6, %tid.x;
+LEAF:
+  and.b32 %r7, %r0, 0x3f8;  setp.eq.u32 %p2, %r7, 0x48;  @%p2 exit;
+  activemask.b32 %r8;  mad.lo.u32 %r0, %r0, 5, %r8;  st.param.b32 [result], %r0;  ret;
 })";
 
 // Most values get a register of their own, as from a compiler, which keeps them uniform or linear for the JIT to
@@ -344,20 +354,58 @@ class Writer {
     emit("setp.ne.u32 {0}, {1}, 0;  sub.u32 {1}, {1}, 1;  @{0} bra {2};  {3}:", again, count, head, end);
   }
 
+  // Each lane has a list of its own, and few have a long one. The loop may have other ways out.
+  void walk_list() {
+    const std::string head = label(), next = label(), end = label(), again = temporary('q'), flag = condition();
+    const std::string start = temporary('w'), length = temporary('w'), round = temporary('w'), cursor = temporary('d');
+    emit("mad.lo.u32 {0}, %i, 77, {1};  and.b32 {2}, {0}, {3};  and.b32 {0}, {0}, 255;", start, any(words_), length,
+         one_of({3, 7, 15, 127}));
+    emit("mad.wide.u32 {}, {}, 4, %in;  mov.u32 {}, 0;  {}:", cursor, start, round, head);
+    const std::string entry = fresh(words_), index = temporary('w'), address = temporary('d');
+    emit("ld.global.u32 {0}, [{1}];  and.b32 {2}, {0}, 511;  mad.wide.u32 {3}, {2}, 4, %in;", entry, cursor, index,
+         address);
+    emit("ld{}.{} {}, [{}];", one_of({".global", ""}), one_of({"u32", "s8"}), fresh(words_), address);
+    for (uint32_t count = below(4); count > 0; --count) {
+      fold(words_.names.back());
+      if (one_in(4)) emit("@{} {};", condition(), one_in(8) ? "exit" : "bra " + (one_in(2) ? next : end));
+      one_in(3) ? real_arithmetic() : one_in(3) ? wide_arithmetic() : word_arithmetic();
+    }
+    emit("selp.u32 {0}, {1}, 5, {2};", index, words_.names.back(), flag);
+    fold(index);
+    if (one_in(2)) emit("xor.pred {0}, {0}, {1};", flag, condition());
+    emit("{0}: add.u64 {1}, {1}, 4;  setp.lt.u32 {2}, {3}, {4};  add.u32 {3}, {3}, 1;", next, cursor, again, round,
+         length);
+    emit("@{} bra {};  {}:", again, head, end);
+  }
+
+  // Stores come between the loads of a record's fields, and change some lanes' fields.
+  void sum_record() {
+    const std::string index = temporary('w'), record = temporary('d'), total = temporary('d');
+    emit("mad.lo.u32 {0}, %i, %nctaid.x, {1};  and.b32 {0}, {0}, {2};", index, any(words_), one_of({63, 511}));
+    emit("mad.wide.u32 {}, {}, 4, %in;  mad.wide.u32 {}, %tid.x, 4, %in;", record, index, total);
+    for (uint32_t field = 0, count = 2 + below(4); field < count; ++field) {
+      emit("ld.global.u32 {}, [{}+{}];", fresh(words_), record, 4 * field);
+      fold(words_.names.back());
+      emit("st.global.u32 [{}+{}], %sum;", total, one_of({0, 260, 2100}));
+    }
+  }
+
   void statement(int depth) {
     constexpr int max_depth = 3;
     --left_;
     const uint32_t roll = below(100);
     if (roll < 6) return words_.names.push_back(lane_index());
+    if (roll < 9) return walk_list();
+    if (roll < 11) return sum_record();
     if (roll < 34) return word_arithmetic();
     if (roll < 44) return wide_arithmetic();
     if (roll < 54) return real_arithmetic();
     if (roll < 72) return access();
     if (roll < 76) return exchange(depth);
     if (roll < 80) return barrier(depth);
-    if (roll < 82) {
+    if (roll < 83) {
       const std::string argument = any(words_);
-      const char* callee = one_of({"helper", "%rd0"});  // only the first is inlined
+      const char* callee = one_of({"helper", "%rd0", "tree", "tree"});  // only the first is inlined
       return emit(
           "{{ .param .b32 a;  .param .b32 r;  st.param.b32 [a], {};  call (r), {}, (a);  ld.param.b32 {}, [r]; }}",
           argument, callee, target(words_));

@@ -151,5 +151,37 @@ TEST_P(EngineTest, NamesRegroupedThreadsAsTheyWereLaunched) {
               EndsWith("by thread (0,3) of block (68,2), or one of the next 31 in x"));
 }
 
+// Threads that are neighbours in y have neighbouring words. Each stores its number by rows.
+constexpr std::string_view by_columns = R"(
+  mad.lo.u32 %r3, %r12, %r13, %r10;  mad.lo.u32 %r4, %r3, %r14, %r17;  mad.wide.u32 %rd2, %r4, 4, %out;)";
+
+TEST_P(EngineTest, RunsAGridByColumnsWhereItsAccessesDo) {
+  const std::string ptx = positioned_kernel(fmt::format("{} st.global.u32 [%rd2], %r0;", by_columns));
+  const machine::ExternalFunctions externals;
+  machine::Program program({{"test.ptx", ptx}}, externals, {.policy = usual_policy()});
+  EXPECT_TRUE(program.prepare(*program.find_kernel("k")).regrouping().is_transposed());
+  for (const Shape& shape : {Shape{{24, 32}, {4, 4}}, Shape{{3, 5, 2}, {7, 3, 2}}, Shape{{5}, {64}},
+                             Shape{.grid = {4, 6}, .block = {16, 2}, .cluster = Dim3{2, 3}}}) {
+    const uint32_t width = shape.grid.x * shape.block.x, height = shape.grid.y * shape.block.y;
+    std::vector<uint32_t> expected(shape.grid.volume() * shape.block.volume());
+    for (uint32_t at = 0; at < expected.size(); ++at) {
+      const Dim3 place = Dim3{height, width}.point(at);
+      expected[at] = (place.z * height + place.x) * width + place.y;
+    }
+    const Buffer<uint32_t> out = rig.allocate<uint32_t>(expected.size());
+    ASSERT_FALSE(rig.run(ptx, shape, {out.address, 0}));
+    EXPECT_EQ(out.values(), expected);
+  }
+}
+
+TEST_P(EngineTest, NamesTransposedThreadsAsTheyWereLaunched) {
+  const std::string body =
+      fmt::format("{} st.global.u32 [%rd2], 0;  setp.eq.u32 %p0, %r0, {};  @%p0 trap;", by_columns, 19 * 64 + 43);
+  const Rig::Result failure =
+      rig.run(positioned_kernel(body), {{8, 32}, {8, 4}}, {rig.allocate<uint32_t>(1 << 13).address, 0});
+  ASSERT_TRUE(failure);
+  EXPECT_THAT(failure->message, ::testing::EndsWith("by thread (3,3) of block (5,4)"));
+}
+
 }  // namespace
 }  // namespace drywarp::testing

@@ -64,6 +64,7 @@ struct LaneShape {
   bool is_known() const { return is_linear() && !is_extended() && zeros == UINT64_MAX; }  // it is its constants
   bool is_flat() const { return rows_with_stride(0) == rows; }                            // the same within each row
   bool is_uniform() const { return rows == 1 && is_flat(); }
+  bool is_scalar() const { return is_uniform() && !is_extended(); }  // code keeps one number for it
 
   unsigned row_length() const { return warp_size / rows; }
   unsigned row_of(unsigned lane) const { return lane / row_length(); }

@@ -7,7 +7,6 @@ using ptx::BasicBlockId;
 using ptx::Body;
 using ptx::Code;
 using ptx::Instruction;
-using ptx::Opcode;
 using ptx::Register;
 using ptx::Space;
 
@@ -55,9 +54,10 @@ std::vector<bool> find_polling_loops(const Code& code, const std::function<bool(
   int64_t latest_decision = -1;
   for (BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     for (const Instruction& instruction : code.instructions(block)) {
-      const bool is_poll = instruction.opcode == Opcode::call ? call_polls(instruction) : describe(instruction).polls;
+      const Description description = describe(instruction);
+      const bool is_poll = description.action == Action::call ? call_polls(instruction) : description.polls;
       // Fences, sleeps and calls have no value to follow.
-      const bool is_opaque = is_poll && (instruction.results.empty() || instruction.opcode == Opcode::call);
+      const bool is_opaque = is_poll && (instruction.results.empty() || description.action == Action::call);
       if (is_poll) latest_poll = block;
       if (is_opaque || may_decide(instruction, polled)) latest_decision = block;
     }

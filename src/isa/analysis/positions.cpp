@@ -127,4 +127,19 @@ bool accesses_follow_x(const Code& code) {
   return true;
 }
 
+bool reads_thread_y(const Code& code) {
+  return std::ranges::any_of(code.body.instructions, [](const Instruction& instruction) {
+    return instruction.opcode == Opcode::special && special_of(instruction) == Special::tid_y;
+  });
+}
+
+void exchange_x_and_y(Code& code) {
+  for (Instruction& instruction : code.body.instructions) {
+    if (instruction.opcode != Opcode::special) continue;
+    const Special special = special_of(instruction);
+    if (part_in(special, 0) != Part::neutral) ++instruction.sources[0].index;
+    if (part_in(special, 1) != Part::neutral) --instruction.sources[0].index;
+  }
+}
+
 }  // namespace drywarp::isa

@@ -15,4 +15,9 @@ bool knows_only_position(const ptx::Code& code, unsigned axis);
 // A guess at whether threads that are neighbours in x always access global memory close to each other.
 bool accesses_follow_x(const ptx::Code& code);
 
+bool reads_thread_y(const ptx::Code& code);
+
+// In the indices and sizes of threads and blocks.
+void exchange_x_and_y(ptx::Code& code);
+
 }  // namespace drywarp::isa

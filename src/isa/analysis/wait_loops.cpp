@@ -6,16 +6,9 @@ namespace drywarp::isa {
 using ptx::BasicBlockId;
 using ptx::Code;
 using ptx::Instruction;
-using ptx::Opcode;
 using ptx::Register;
-using ptx::Special;
 
 namespace {
-
-bool reads_clock(const Instruction& instruction) {
-  return instruction.opcode == Opcode::special &&
-         info(Special(instruction.sources[0].index)).variation == ptx::Variation::by_time;
-}
 
 // A value is steady if it is the same in every round while memory stays the same. Within the loop, that is followed
 // only from one instruction of a block to the next.
@@ -31,15 +24,16 @@ bool only_waits(const Code& code, BasicBlockId header, BasicBlockId latch) {
     std::vector<bool> steady = invariant;
     bool is_steady = true;
     for (const Instruction& instruction : code.instructions(block)) {
-      is_steady = !reads_clock(instruction);
+      const Description description = describe(instruction);
+      is_steady = description.unit != Unit::special || !description.polls;  // as a clock does
       instruction.for_each_use([&](Register reg) { is_steady = is_steady && steady[reg]; });
-      const Repeat repeat = describe(instruction).repeat;
+      const Repeat repeat = description.repeat;
       if (repeat == Repeat::matters || (repeat == Repeat::same_with_same_sources && !is_steady)) return false;
       instruction.for_each_definition([&](Register reg) { steady[reg] = is_steady && !instruction.guard; });
     }
     const Instruction& branch = code.terminator(block);
     const auto is_outside = [&](BasicBlockId target) { return target > latch; };
-    const bool may_leave = branch.opcode == Opcode::exit || std::ranges::any_of(branch.targets, is_outside);
+    const bool may_leave = describe(branch).action == Action::exit || std::ranges::any_of(branch.targets, is_outside);
     if (may_leave && (!is_steady || furthest > block)) return false;
     wanders = wanders || !is_steady;
     for (const BasicBlockId target : branch.targets) {

@@ -243,7 +243,7 @@ class Generator {
   // An exit is a branch whose first way leads nowhere.
   void emit_branch(BasicBlockId block) {
     const ptx::Instruction& last = code_.terminator(block);
-    const bool exits = last.opcode == ptx::Opcode::exit;
+    const bool exits = plan_.routine().terminator(block).action == Action::exit;
     const auto retire = [&](const Reg32& some) {
       a_.andn(edx, some, of_warp(offsetof(WarpContext, warp.live)));
       a_.mov(of_warp(offsetof(WarpContext, warp.live)), edx);

@@ -15,6 +15,7 @@ add_library(drywarp_generator MODULE
   masks.cpp
   region_builder.cpp
   registers.cpp
+  scalar_loop.cpp
   step_builder.cpp
   sweep_loop.cpp
   transfers.cpp

@@ -30,7 +30,7 @@ class Access {
         access_(step.plan().routine().steps()[step.step()].description().accesses[0]),
         space_(access_.space),
         address_(step.source(0)),
-        group_(find_access_group(step.plan(), step.step())),
+        group_(registers_.are_of_one_lane() ? std::vector{step.step()} : find_access_group(step.plan(), step.step())),
         offset_(step.plan().routine().code().body.instructions[group_[0]].sources[0].offset),
         is_store_(access_.writes),
         count_(unsigned(group_.size()) * access_.size / access_.element_size),
@@ -44,6 +44,8 @@ class Access {
     if (const uint32_t first = std::ranges::min(group_); !is_store_ && first != step_.step()) {
       const Values& loaded = step_.groups().at(first);
       step_.require(loaded.back());
+      for (const uint32_t store : find_stores_between(step_.plan(), first, step_.step())) require_apart_from(store);
+      test_conditions();
       return Results{result_of(loaded[place_in_group(step_.step())])};
     }
     for (unsigned i = 0; is_store_ && i < access_.size / access_.element_size; ++i) {
@@ -134,6 +136,21 @@ class Access {
     llvm::Value* start = ir_.CreateAdd(address, like(address, uint64_t(offset_)));
     forbid(ir_.CreateICmpUGE(start, widen_to(address, ir_.CreateAnd(limit, ~(alignment_ - 1)))));
     require_alignment(address);
+  }
+
+  // The group's records were loaded before this store, which writes one run of bytes.
+  void require_apart_from(uint32_t store) {
+    const machine::Step& other = step_.plan().routine().steps()[store];
+    const ptx::Operand& place = other.operation.instruction->sources[0];
+    const Value run = registers_.read(place, is_window(space_) ? ptx::Storage::word : ptx::Storage::double_word);
+    const uint64_t size = other.description().accesses[0].size, record_size = group_.size() * alignment_;
+    llvm::Value* first = registers_.lane_of(run, 0);
+    conditions_.push_back(ir_.CreateICmpEQ(ir_.CreateSub(registers_.lane_of(run, isa::warp_size - 1), first),
+                                           like(first, (isa::warp_size - 1) * size)));
+    llvm::Value* addresses = registers_.broadcast(address_);
+    llvm::Value* lowest = ir_.CreateAdd(first, like(first, place.offset - offset_ - (record_size - 1)));
+    forbid(ir_.CreateICmpULT(ir_.CreateSub(addresses, widen_to(addresses, lowest)),
+                             like(addresses, isa::warp_size * size + record_size - 1)));
   }
 
   // Turns a generic address into one of `space`, whose window it must be in.
@@ -281,8 +298,7 @@ class Access {
     Values rows;
     for (llvm::Value* start : is_scattered ? Values{} : starts)
       rows.push_back(ir_.offset(ir_.offset(base, ir_.CreateSExt(start, ir_.getInt64Ty())), uint64_t(offset_)));
-    if (!is_window(space_) && ir_.host().needs_prefetches && step_.plan().allows(machine::Liberty::prefetches))
-      prefetch_after(rows);
+    if (!is_window(space_) && ir_.host().prefetch_distance != 0) prefetch_after(rows);
     if (!is_store_ && step_.result_shape().is_linear()) return load_scalars(rows);
     if (is_store_ && address_.shape.is_uniform() && stores_uniform_values()) return store_scalars(rows[0]);
 
@@ -348,16 +364,15 @@ class Access {
   // start their loads early by itself.
   void prefetch_after(const Values& rows) {
     constexpr uint64_t line = 64;
-    constexpr uint64_t rows_ahead = 8, farthest = 1024;
     constexpr int64_t widest_record = 32;
     const int64_t stride = address_.shape.distance(1);
     if (stride <= 0 || stride > widest_record || address_.shape.rows_with_stride(stride) != rows.size() || rows.empty())
       return;
     const uint64_t row_size = uint64_t(stride) * address_.shape.row_length();
     if (follows_neighbour(int64_t(row_size))) return;
+    const uint64_t ahead = ir_.host().prefetch_distance / (row_size > line ? 1 : 2);
     for (llvm::Value* row : rows) {
-      for (uint64_t at = 0; at < row_size; at += line)
-        ir_.prefetch(ir_.offset(row, std::min(rows_ahead * std::max(row_size, line), farthest) + at), is_store_);
+      for (uint64_t at = 0; at < row_size; at += line) ir_.prefetch(ir_.offset(row, ahead + at), is_store_);
     }
   }
 

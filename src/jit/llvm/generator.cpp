@@ -18,6 +18,7 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
+#include "isa/analysis/positions.h"
 #include "jit/llvm/region_builder.h"
 #include "jit/plan/raw_nans.h"
 #include "support/error.h"
@@ -102,12 +103,18 @@ void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
   for (llvm::Function& function : module) hide_mask_logic(function);
 }
 
-// AMD's processors follow a run through memory best when they are left alone, if its accesses come in quick succession.
-bool needs_prefetches(const Plan& plan, const llvm::TargetMachine& target) {
+unsigned choose_prefetch_distance(const Plan& plan, const llvm::TargetMachine& target) {
   constexpr size_t short_routine = 40;
-  const ptx::Code& code = plan.routine().code();
-  return !target.getTargetCPU().starts_with("znver") || code.body.instructions.size() > short_routine ||
-         std::ranges::any_of(code.blocks, &ptx::BasicBlock::is_latch);
+  constexpr unsigned for_tiles = 256, for_loops = 1024, for_rows = 3584;
+  if (!plan.allows(machine::Liberty::prefetches)) return 0;
+  const std::vector<machine::Step>& steps = plan.routine().steps();
+  const auto has = [&](isa::Action action) { return std::ranges::count(steps, action, &machine::Step::action) != 0; };
+  // With many rows at a time, in a tile or a loop, lines would push each other out of the cache before their use.
+  if (has(isa::Action::barrier) && (plan.geometry().has_half_warps || isa::reads_thread_y(plan.routine().code())))
+    return for_tiles;
+  if (has(isa::Action::repeat)) return for_loops;
+  // AMD's processors follow a run best when they are left alone, if its accesses come in quick succession.
+  return target.getTargetCPU().starts_with("znver") && steps.size() <= short_routine ? 0 : for_rows;
 }
 
 std::string generate(const Plan& plan, const GeneratorOptions& options) {
@@ -124,7 +131,7 @@ std::string generate(const Plan& plan, const GeneratorOptions& options) {
                           .avx512 = has("+avx512f,+avx512bw,+avx512vl"),
                           .scatters_slowly = target->getTargetCPU() == "znver4",
                           .has_half_warps = plan.geometry().has_half_warps,
-                          .needs_prefetches = needs_prefetches(plan, *target)};
+                          .prefetch_distance = choose_prefetch_distance(plan, *target)};
   const std::vector<bool> raw_nans = find_raw_nan_registers(plan.routine().code().body);
   for (size_t region = 0; region < plan.regions().size(); ++region) build_region(module, plan, region, raw_nans, host);
   for (llvm::Function& function : module) {

@@ -8,6 +8,7 @@
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 #include "jit/llvm/masks.h"
+#include "jit/llvm/scalar_loop.h"
 #include "jit/llvm/step_builder.h"
 #include "jit/llvm/sweep_loop.h"
 #include "jit/plan/unmasked_clones.h"
@@ -160,14 +161,8 @@ class RegionBuilder {
     side_exit(*plan_.exit_to_interpret(step), lanes);
   }
 
-  Value guard_of(const ptx::Instruction& instruction) {
-    Value guard = registers_.read(ptx::Operand::of(instruction.guard.predicate), ptx::Storage::predicate);
-    if (instruction.guard.negated) guard.parts[0] = ir_.CreateNot(guard.parts[0]);
-    return guard;
-  }
-
   llvm::Value* guarded(const ptx::Instruction& instruction, llvm::Value* lanes) {
-    return instruction.guard ? ir_.CreateAnd(registers_.mask_of(guard_of(instruction)), lanes) : lanes;
+    return instruction.guard ? ir_.CreateAnd(registers_.mask_of(registers_.read(instruction.guard)), lanes) : lanes;
   }
 
   llvm::Value* named_lanes(const machine::Step& step, llvm::Value* active) {
@@ -180,7 +175,22 @@ class RegionBuilder {
 
   void build_body(BasicBlockId block) {
     ir_.SetInsertPoint(bodies_[block - region_.first]);
-    build_block(block, divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block), nullptr);
+    llvm::Value* lanes = divergence_.has_all_lanes(block) ? ir_.getInt32(isa::all_lanes) : waiting_at(block);
+    if (const auto loop = find_scalar_loop(plan_, block)) run_few_lanes_alone(*loop, lanes);
+    build_block(block, lanes, nullptr);
+  }
+
+  void run_few_lanes_alone(const ScalarLoop& loop, llvm::Value* lanes) {
+    const BasicBlockId header = loop.blocks.first;
+    llvm::BasicBlock* together = ir_.add_block("together");
+    llvm::Value* count = ir_.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, lanes);
+    ir_.leave_if(ir_.CreateICmpUGT(count, ir_.getInt32(loop.max_lanes)), together, Odds::even);
+    registers_.begin_block(ran_before_[header]);
+    ir_.CreateStore(ir_.getInt32(0), mask_variable(header));
+    for (const auto& [target, arrived] : build_scalar_loop(ir_, registers_, plan_, loop, lanes))
+      target ? send(header, arrived, *target) : retire(arrived);
+    ir_.CreateBr(destination({loop.latch(), false}));
+    ir_.SetInsertPoint(together);
   }
 
   // For as long as it can, a clone leaves its hard cases to the block's other body, which starts over.
@@ -265,7 +275,11 @@ class RegionBuilder {
   // An exit is a branch whose first way leads nowhere.
   void branch(BasicBlockId block, llvm::Value* lanes) {
     const ptx::Instruction& last = code_.terminator(block);
-    const bool exits = last.opcode == ptx::Opcode::exit;
+    const bool exits = plan_.routine().terminator(block).action == Action::exit;
+    const bool may_enter_loop = last.targets.size() == 1 && last.targets[0] > block && !last.guard;
+    if (may_enter_loop && plan_.allows(machine::Liberty::prefetches)) {
+      if (const auto loop = find_scalar_loop(plan_, last.targets[0])) prefetch_lists(ir_, registers_, *loop, lanes);
+    }
     const auto send_way = [&](size_t way, llvm::Value* some) {
       if (exits && way == 0) return retire(some);
       send(block, some, last.targets[exits ? 0 : way]);
@@ -283,7 +297,7 @@ class RegionBuilder {
     if (!last.guard) return go_way(0);
     if (divergence_.is_uniform(last.guard)) {
       const std::array ways{ir_.add_block(""), ir_.add_block("")};
-      ir_.CreateCondBr(guard_of(last).base(), ways[0], ways[1]);
+      ir_.CreateCondBr(registers_.read(last.guard).base(), ways[0], ways[1]);
       for (const size_t way : {0, 1}) {
         ir_.SetInsertPoint(ways[way]);
         go_way(way);

@@ -95,6 +95,19 @@ Registers::Registers(WarpBuilder& builder, const Plan& plan, const Region& regio
   }
 }
 
+Registers::Registers(Registers& warp, const Region& region, llvm::Value* lane)
+    : Registers(warp.ir_, warp.plan_, region, warp.raw_nans_) {
+  warp_ = &warp;
+  lane_ = lane;
+}
+
+LaneShape Registers::shape_of(Register reg) const {
+  const LaneShape& shape = plan_.divergence().shape(reg);
+  return !are_of_one_lane() || shape.is_scalar() ? shape : LaneShape::uniform(shape.lane_zeros());
+}
+
+llvm::Value* Registers::slot_of(Register reg) { return ir_.frame_member(plan_.routine().registers().offsets[reg]); }
+
 void Registers::begin_block(const BlockSet& ran) {
   ran_ = ran;
   known_.clear();
@@ -105,7 +118,7 @@ llvm::Type* Registers::lane_type(Storage storage) {
 }
 
 llvm::SmallVector<llvm::Type*, 4> Registers::part_types(Register reg) {
-  const LaneShape& shape = plan_.divergence().shape(reg);
+  const LaneShape shape = shape_of(reg);
   const Storage storage = storage_of(reg);
   if (!shape.is_linear())
     return {storage == Storage::predicate ? static_cast<llvm::Type*>(ir_.getInt32Ty())
@@ -128,8 +141,30 @@ const llvm::SmallVector<llvm::AllocaInst*, 4>& Registers::variables_of(Register 
   return variables;
 }
 
+Value Registers::load_lane(Register reg) {
+  if (plan_.divergence().shape(reg).is_scalar()) {
+    const Detour detour(*warp_);
+    return warp_->read(reg, true);
+  }
+  llvm::Type* type = lane_type(storage_of(reg));
+  return {shape_of(reg),
+          {storage_of(reg) == Storage::predicate
+               ? ir_.CreateTrunc(ir_.CreateLShr(ir_.CreateLoad(ir_.getInt32Ty(), slot_of(reg)), lane_), type)
+               : ir_.CreateLoad(type, ir_.CreateGEP(type, slot_of(reg), lane_))}};
+}
+
+void Registers::store_lane(Register reg, llvm::Value* value) {
+  llvm::Value* slot = slot_of(reg);
+  if (storage_of(reg) != Storage::predicate)
+    return void(ir_.CreateStore(value, ir_.CreateGEP(value->getType(), slot, lane_)));
+  llvm::Value* bit = ir_.CreateShl(ir_.getInt32(1), lane_);
+  llvm::Value* with_lane = ir_.CreateOr(ir_.CreateLoad(ir_.getInt32Ty(), slot), bit);
+  ir_.CreateStore(ir_.CreateSelect(value, with_lane, ir_.CreateXor(with_lane, bit)), slot);
+}
+
 Value Registers::load_from_spill_slot(Register reg) {
-  Value value{plan_.divergence().shape(reg)};
+  if (are_of_one_lane()) return load_lane(reg);
+  Value value{shape_of(reg)};
   for (llvm::Type* type : part_types(reg)) {
     llvm::Value* spill_slot =
         ir_.frame_member(plan_.spill_slot_of(reg) + uint32_t(value.parts.size() * sizeof(uint64_t)));
@@ -140,6 +175,7 @@ Value Registers::load_from_spill_slot(Register reg) {
 }
 
 void Registers::store_to_spill_slot(Register reg, const Value& value) {
+  if (are_of_one_lane()) return store_lane(reg, value.base());
   uint32_t spill_slot = plan_.spill_slot_of(reg);
   for (llvm::Value* part : value.parts) {
     if (part->getType()->isIntegerTy(1)) part = ir_.CreateZExt(part, ir_.getInt32Ty());
@@ -149,7 +185,7 @@ void Registers::store_to_spill_slot(Register reg, const Value& value) {
 }
 
 Value Registers::read(Register reg, bool exact) {
-  Value value{plan_.divergence().shape(reg)};
+  Value value{shape_of(reg)};
   const bool is_written = may_be_written(reg);
   if (value.shape.is_known() && storage_of(reg) != Storage::predicate) {
     for (unsigned lane = 0; lane < isa::warp_size; lane += value.shape.row_length())
@@ -171,6 +207,12 @@ Value Registers::read(const ptx::Operand& operand, Storage storage, bool exact) 
   const uint64_t bits = operand.bits_as(storage == Storage::word ? ptx::Type::b32 : ptx::Type::b64);
   return {LaneShape::constant(bits),
           {WarpBuilder::number(lane_type(storage), storage == Storage::predicate ? bits != 0 : bits)}};
+}
+
+Value Registers::read(const ptx::Guard& guard) {
+  Value value = read(guard.predicate, true);
+  if (guard.negated) value.parts[0] = ir_.CreateNot(value.parts[0]);
+  return value;
 }
 
 Value Registers::with_card_nans(Value value) {
@@ -195,7 +237,7 @@ Value Registers::reshape(const Value& value, const LaneShape& shape) {
 
 void Registers::write(Register reg, Value value, llvm::Value* lanes, bool is_raw) {
   if (is_raw && !raw_nans_[reg]) value = with_card_nans(value);
-  value = reshape(value, plan_.divergence().shape(reg));
+  value = reshape(value, shape_of(reg));
   if (lanes != nullptr) {
     llvm::Value*& part = value.parts[0];
     llvm::Value* old = read(reg, false).parts[0];
@@ -242,7 +284,8 @@ llvm::Value* Registers::lane_of(const Value& value, unsigned lane) {
 void Registers::store_to_slot(Register reg) {
   if (!plan_.divergence().shape(reg).is_linear() && !may_be_written(reg)) return;
   const Value value = read(reg, true);
-  llvm::Value* slot = ir_.frame_member(plan_.routine().registers().offsets[reg]);
+  if (are_of_one_lane()) return store_lane(reg, value.base());
+  llvm::Value* slot = slot_of(reg);
   const bool is_predicate = storage_of(reg) == Storage::predicate;
   if (value.shape.is_linear() && !is_predicate) return store_linear(ir_, value, slot);
   if (const auto indexed = match_indexed_address(ir_, value.parts[0])) return store_indexed(ir_, *indexed, slot);
@@ -252,8 +295,7 @@ void Registers::store_to_slot(Register reg) {
 
 Value Registers::load_from_slot(const ptx::Operand& result, Storage storage, const LaneShape& shape,
                                 llvm::Value* lanes) {
-  llvm::Value* slot = ir_.frame_member(result.is_register() ? plan_.routine().registers().offsets[result.index]
-                                                            : machine::RegisterLayout::sink);
+  llvm::Value* slot = result.is_register() ? slot_of(result.index) : ir_.frame_member(machine::RegisterLayout::sink);
   if (storage == Storage::predicate) {
     llvm::Value* mask = ir_.CreateLoad(ir_.getInt32Ty(), slot);
     return {shape, {shape.is_linear() ? ir_.CreateIsNotNull(ir_.CreateAnd(mask, lanes)) : mask}};

@@ -27,12 +27,16 @@ using BlockSet = std::bitset<Region::max_blocks>;
 class Registers {
  public:
   Registers(WarpBuilder& builder, const Plan& plan, const Region& region, const std::vector<bool>& raw_nans);
+  // Those of one lane of `warp`, in scalar code. They are spilled to that lane of the interpreter's slots.
+  Registers(Registers& warp, const Region& region, llvm::Value* lane);
 
+  bool are_of_one_lane() const { return warp_ != nullptr; }
   void begin_block(const BlockSet& ran);
   const std::vector<bool>& raw_nans() const { return raw_nans_; }
 
   // `exact` asks for the card's NaNs.
   Value read(const ptx::Operand& operand, ptx::Storage storage, bool exact = true);
+  Value read(const ptx::Guard& guard);
   // With `lanes`, the other lanes keep what they had. `is_raw` says that the value may hold the host's NaNs.
   void write(Register reg, Value value, llvm::Value* lanes, bool is_raw);
 
@@ -68,6 +72,8 @@ class Registers {
   };
 
   ptx::Storage storage_of(Register reg) const { return plan_.routine().storage_of(reg); }
+  LaneShape shape_of(Register reg) const;
+  llvm::Value* slot_of(Register reg);
   llvm::Type* lane_type(ptx::Storage storage);
   llvm::SmallVector<llvm::Type*, 4> part_types(Register reg);
   bool may_be_written(Register reg) const;
@@ -75,12 +81,16 @@ class Registers {
   Value read(Register reg, bool exact);
   Value load_from_spill_slot(Register reg);
   void store_to_spill_slot(Register reg, const Value& value);
+  Value load_lane(Register reg);
+  void store_lane(Register reg, llvm::Value* value);
   Value with_card_nans(Value value);
   Value reshape(const Value& value, const LaneShape& shape);
 
   WarpBuilder& ir_;
   const Plan& plan_;
   const std::vector<bool>& raw_nans_;
+  Registers* warp_ = nullptr;
+  llvm::Value* lane_ = nullptr;
   std::unordered_map<Register, BlockSet> writers_;
   std::unordered_map<Register, llvm::SmallVector<llvm::AllocaInst*, 4>> variables_;
   std::unordered_map<Register, Known> known_;  // in the current block

@@ -46,7 +46,7 @@ StepBuilder::StepBuilder(WarpBuilder& builder, Registers& registers, const Plan&
       step_(step),
       instruction_(plan.routine().code().body.instructions[step]),
       definition_(*isa::define(instruction_)),
-      shape_(plan.divergence().result_shape(instruction_)),
+      shape_(registers.are_of_one_lane() ? LaneShape::uniform() : plan.divergence().result_shape(instruction_)),
       lanes_(lanes),
       retry_(retry),
       groups_(groups) {}
@@ -61,6 +61,7 @@ void StepBuilder::emit(BasicBlockId block) {
   }
   // A definition writes only its own lanes of a slot, so what the others hold must be known before it runs.
   const auto keeps_idle_lanes = [&](Register reg) {
+    if (registers_.are_of_one_lane()) return false;
     return instruction_.guard || (!ir_.is_whole_warp(lanes_) && plan_.divergence().must_keep_idle_lanes(block, reg));
   };
   for (size_t i = 0; i < instruction_.results.size(); ++i) {
@@ -167,7 +168,8 @@ Results StepBuilder::call_definition(Odds odds) {
     if (source.is_register()) registers_.store_to_slot(source.index);
   }
   // The sources of a linear result are known in all lanes, and the first of a row may be idle.
-  const bool is_of_rows = instruction_.effect() == ptx::Effect::none && shape_.is_linear();
+  const bool is_of_rows =
+      instruction_.effect() == ptx::Effect::none && shape_.is_linear() && !registers_.are_of_one_lane();
   llvm::Value* lanes = is_of_rows ? ir_.getInt32(shape_.rows == 1 ? 1 : LaneShape::first_lanes) : lanes_;
   (odds == Odds::rare ? run_step_aside : run_step)(ir_, ir_.getInt32(step_), lanes);
 

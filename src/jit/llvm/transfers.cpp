@@ -216,22 +216,9 @@ llvm::Value* Transfer::lie_within_used_pages(const Values& rows, const Layout& l
   return holds;
 }
 
-// Loads from known places are quicker than a gather, even with AVX-512.
+// Moves at known places are quicker than a gather or a scatter, even with AVX-512.
 Values Transfer::far_apart(const Values& rows, const Layout& layout) {
   const LaneShape& shape = layout.shape;
-  const auto as_scattered = [&shape](Transfer& transfer, const Values& starts) {
-    WarpBuilder& ir = transfer.ir_;
-    llvm::Type* type = starts.size() == 1 || transfer.is_private_ ? ir.getInt32Ty() : ir.getInt64Ty();
-    Values runs;
-    for (llvm::Value* start : starts) {
-      llvm::Value* distance = start == starts[0] ? ir.getInt64(0) : ir.CreatePtrDiff(ir.getInt8Ty(), start, starts[0]);
-      runs.push_back(ir.CreateVectorSplat(shape.row_length(), ir.CreateTrunc(distance, type)));
-    }
-    return transfer.scattered(
-        starts[0],
-        ir.CreateAdd(ir.concatenate(runs), ir.table(type, [&](unsigned lane) { return shape.distance(lane); })));
-  };
-  if (is_store() && suits_processor()) return as_scattered(*this, rows);
   return call_helper("apart." + shape.key(), rows, [&](Transfer& inside, const Values& starts) {
     WarpBuilder& ir = inside.ir_;
     const auto pointer_of = [&](unsigned lane) {
@@ -240,7 +227,15 @@ Values Transfer::far_apart(const Values& rows, const Layout& layout) {
     llvm::Value* needs_no_mask = ir.CreateICmpEQ(inside.lanes_, ir.possible_lanes());
     if (!is_store()) needs_no_mask = ir.CreateOr(needs_no_mask, inside.lie_within_used_pages(starts, layout));
     return inside.choose(
-        needs_no_mask, [&] { return inside.lane_by_lane(pointer_of); }, [&] { return as_scattered(inside, starts); });
+        needs_no_mask, [&] { return inside.lane_by_lane(pointer_of); },
+        [&] {
+          // Idle lanes move to or from a place of no importance.
+          llvm::Value* nowhere = ir.add_variable(WarpBuilder::vector_of(field_, count_), "nowhere");
+          return inside.lane_by_lane([&](unsigned lane) {
+            return ir.CreateSelect(ir.CreateIsNull(ir.CreateAnd(inside.lanes_, isa::lane_bit(lane))), nowhere,
+                                   pointer_of(lane));
+          });
+        });
   });
 }
 

@@ -17,7 +17,7 @@ struct HostFeatures {
   bool scatters_slowly = false;
   // These are for the routine at hand.
   bool has_half_warps = false;
-  bool needs_prefetches = true;
+  unsigned prefetch_distance = 0;  // in bytes, after a linear access of more than a line; 0 for none
 };
 
 // A mask is an i32 that is never 0 where code runs; `lanes_of` turns it into a vector of 32 flags.

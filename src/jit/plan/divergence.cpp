@@ -86,7 +86,7 @@ Divergence::Route Divergence::route(BasicBlockId from, std::span<const BasicBloc
 
 std::vector<Divergence::Route> Divergence::routes(BasicBlockId block) const {
   const ptx::Instruction& last = code_.terminator(block);
-  const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
+  const Action action = routine_.terminator(block).action;
   if (action == Action::barrier) return {{last.targets[0], true}};
   if (action == Action::branch_by_table || !is_uniform(last.guard)) return {route(block, last.targets, false)};
   std::vector<Route> all;
@@ -98,7 +98,7 @@ std::vector<Divergence::Route> Divergence::routes(BasicBlockId block) const {
 
 bool Divergence::update_successors(BasicBlockId block) {
   const ptx::Instruction& last = code_.terminator(block);
-  const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
+  const Action action = routine_.terminator(block).action;
   bool changed = false;
   const auto follow = [&](const Route& route, std::span<const BasicBlockId> targets, bool keeps_waiting,
                           bool loses_lanes) {

@@ -81,7 +81,7 @@ bool Plan::may_miss_lanes(BasicBlockId block) const {
 }
 
 std::vector<BasicBlockId> Plan::successors(BasicBlockId block) const {
-  const Action action = routine_.steps()[code_.blocks[block].end - 1].action;
+  const Action action = routine_.terminator(block).action;
   const bool goes_on = action == Action::branch || action == Action::repeat ||
                        (action == Action::exit && routine_.function().is_kernel) || skips_barrier(block);
   std::vector<Divergence::Route> routes =
@@ -169,9 +169,18 @@ std::optional<uint32_t> Plan::exit_to_interpret(uint32_t step) const { return fi
 std::optional<uint32_t> Plan::exit_at_barrier(BasicBlockId block) const { return find(barriers_, block); }
 
 bool Plan::skips_barrier(BasicBlockId block) const {
-  const machine::Step& step = routine_.steps()[code_.blocks[block].end - 1];
+  const machine::Step& step = routine_.terminator(block);
   return geometry_.is_one_warp && step.action == Action::barrier && step.description().barrier.is_syncthreads &&
          code_.terminator(block).results.empty() && allows(machine::Liberty::lone_barriers);
+}
+
+std::optional<BasicBlockId> Plan::entry_after_call(const PlannedSideExit& side_exit) const {
+  if (side_exit.kind != Kind::interpret || routine_.steps()[side_exit.step].action != Action::call ||
+      !allows(machine::Liberty::direct_calls))
+    return std::nullopt;
+  const Divergence::Route route = divergence_.routes(code_.block_of(side_exit.step))[0];
+  const auto entry = route.has_lanes ? entries_.find(*route.next) : entries_.end();
+  return entry != entries_.end() && entry->second.waiting == side_exit.boundary.waiting ? route.next : std::nullopt;
 }
 
 void Plan::assign_spill_slots() {

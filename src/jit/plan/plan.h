@@ -70,6 +70,8 @@ class Plan {
   std::optional<uint32_t> exit_at_barrier(BasicBlockId block) const;
   // Whether optimized code goes straight on from that barrier, as there is no other warp to wait for.
   bool skips_barrier(BasicBlockId block) const;
+  // Of a side exit at a call: the entry that can take the frame as that exit has left it, if there is one.
+  std::optional<BasicBlockId> entry_after_call(const PlannedSideExit& side_exit) const;
   uint32_t exit_to_pause(BasicBlockId latch) const { return pauses_.at(latch); }
   uint32_t exit_to_jump(BasicBlockId target) const { return jumps_.at(target); }
 

@@ -1,4 +1,6 @@
 // Calls and returns. Arguments and results pass through local memory, from one frame's variables to the other's.
+#include <utility>
+
 #include "isa/host.h"
 #include "isa/memory/address.h"
 #include "machine/execution/warp.h"
@@ -101,14 +103,14 @@ void Warp::call(const Path& path) {
   const isa::Operation& operation = path.next_step().operation;
   const CallSite& site = routine().call_site(path.next_step());
   if (site.external != nullptr) return call_external(path, site);
-  if (site.callee != nullptr) return enter_function(path, site.callee, path.lanes);
+  if (site.callee != nullptr) return add_path({&enter_function(path, site.callee, path.lanes), 0, path.lanes});
 
   const auto& targets = operation.source<uint64_t>(context_.warp, 0);
   for (isa::Mask left = path.lanes; left != 0;) {
     const uint64_t target = targets[isa::first_lane(left)];
     isa::Mask same = 0;
     isa::for_each_lane(left, [&](unsigned lane) { same |= targets[lane] == target ? isa::lane_bit(lane) : 0; });
-    enter_function(path, grid_->kernel().program().function_at(target), same);
+    add_path({&enter_function(path, grid_->kernel().program().function_at(target), same), 0, same});
     left &= ~same;
   }
 }
@@ -125,7 +127,7 @@ void Warp::call_external(const Path& path, const CallSite& site) {
   add_path({path.frame, step.next[0], path.lanes});
 }
 
-void Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes) {
+Frame& Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes) {
   const Step& step = path.next_step();
   const Frame& caller = *path.frame;
   Routine* target = grid_->kernel().routine_of(callee);
@@ -154,10 +156,10 @@ void Warp::enter_function(const Path& path, const ptx::Function* callee, isa::Ma
     copy_local(lanes, caller.base + site.arguments[i].offset, base + parameter.frame_offset,
                std::min(site.arguments[i].size, uint32_t(parameter.size)));
   }
-  add_path({&frame, 0, lanes});
+  return frame;
 }
 
-void Warp::return_to_caller(const Path& path) {
+Path Warp::return_to_caller(const Path& path) {
   Frame& frame = *path.frame;
   Frame& caller = *frame.caller;
   const Step& step = caller.routine->steps()[frame.call_step];
@@ -169,7 +171,35 @@ void Warp::return_to_caller(const Path& path) {
   }
   frame.lanes &= ~path.lanes;
   if (frame.lanes == 0) spare_frames_.push_back(&frame);
-  add_path({&caller, step.next[0], path.lanes});
+  return {&caller, step.next[0], path.lanes};
+}
+
+// Passes from a side exit straight to the compiled code of the callee or the caller, if that is all there is to do.
+bool Warp::call_or_return_directly() {
+  if (watch_) return false;
+  const Path path{frame_, side_exit_->step, context_.active};
+  if (side_exit_->after_call.code != nullptr) {
+    const ptx::Function* callee = routine().call_site(path.next_step()).callee;
+    Routine* target = grid_->kernel().routine_of(callee);
+    const CompiledRoutine* code = target != nullptr ? grid_->code_for(*target) : nullptr;
+    if (code == nullptr) return false;
+    Frame& frame = enter_function(path, callee, path.lanes);
+    frame.registers.reserve(code->register_size);
+    frame_->code = std::exchange(code_, code);
+    frame_->side_exit = side_exit_;
+    switch_to(frame);
+    context_.latest_access = 0;
+    resume_ = code->start;
+    return true;
+  }
+  if (path.next_step().action != Action::return_to_caller || frame_->caller->code == nullptr ||
+      path.lanes != frame_->lanes)
+    return false;
+  switch_to(*return_to_caller(path).frame);
+  code_ = std::exchange(frame_->code, nullptr);
+  context_.latest_access = frame_->side_exit->step;
+  resume_ = frame_->side_exit->after_call;
+  return true;
 }
 
 void Warp::copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size) {

@@ -43,14 +43,16 @@ struct Identity {
 };
 
 Identity identify(const Grid& grid, const Warp& warp, unsigned lane) {
-  const isa::Dim3 size = grid.grouping().block, launched = grid.launch().block;
+  const Regrouping& regrouping = grid.kernel().regrouping();
+  const isa::Dim3 size = grid.grouping().block, launched = regrouping.orient(grid.launch().block);
   const isa::Dim3 thread = size.point(warp.context().warp.index * isa::warp_size + lane);
   const auto position = [&](unsigned axis) {
     return uint64_t{warp.context().warp.block->index[axis]} * size[axis] + thread[axis];
   };
   const auto block_at = [&](unsigned axis) { return uint32_t(position(axis) / launched[axis]); };
   const auto thread_at = [&](unsigned axis) { return uint32_t(position(axis) % launched[axis]); };
-  return {{block_at(0), block_at(1), block_at(2)}, {thread_at(0), thread_at(1), thread_at(2)}};
+  return {regrouping.orient({block_at(0), block_at(1), block_at(2)}),
+          regrouping.orient({thread_at(0), thread_at(1), thread_at(2)})};
 }
 
 std::string thread_name(const Grid& grid, const Warp& warp, unsigned lane) {
@@ -61,6 +63,8 @@ std::string thread_name(const Grid& grid, const Warp& warp, unsigned lane) {
 
 std::string warp_name(const Grid& grid, const Warp& warp) {
   const isa::Dim3 size = grid.launch().block;
+  if (grid.kernel().regrouping().is_transposed())
+    return thread_name(grid, warp, 0) + ", or a thread soon after it in y";
   if (grid.grouping().block != size && (size.x % isa::warp_size != 0 || grid.grouping().block.x % isa::warp_size != 0))
     return fmt::format("{}, or one of the next {} in x", thread_name(grid, warp, 0), isa::warp_size - 1);
   const auto [block, thread] = identify(grid, warp, 0);

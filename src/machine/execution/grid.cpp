@@ -12,9 +12,9 @@ namespace {
 constexpr uint64_t least_clusters_per_thread = 8;
 
 Grouping choose_grouping(const Launch& launch, unsigned threads) {
-  const Grouping launched{launch.grid, launch.block};
-  if (launch.cluster) return launched;
-  return launch.kernel->regrouping().choose(launched, least_clusters_per_thread * threads);
+  const Regrouping& regrouping = launch.kernel->regrouping();
+  const Grouping launched{regrouping.orient(launch.grid), regrouping.orient(launch.block)};
+  return launch.cluster ? launched : regrouping.choose(launched, least_clusters_per_thread * threads);
 }
 
 }  // namespace
@@ -26,8 +26,8 @@ Grid::Grid(Launch launch, uint64_t id, const AddressSpace& memory, Tiering& tier
       grouping_(choose_grouping(launch_, threads)),
       geometry_(Geometry::of(grouping_.block)) {
   launch_.parameters.resize(kernel().function().signature_size);
-  const isa::Dim3 cluster = launch_.cluster.value_or(isa::Dim3{});
-  cluster_extent_ = launch_.cluster.value_or(isa::Dim3{choose_batch_size(threads)});
+  const isa::Dim3 cluster = kernel().regrouping().orient(launch_.cluster.value_or(isa::Dim3{}));
+  cluster_extent_ = launch_.cluster ? cluster : isa::Dim3{choose_batch_size(threads)};
   clusters_ = {grouping_.grid.x / cluster_extent_.x, grouping_.grid.y / cluster.y, grouping_.grid.z / cluster.z};
   // A card's whole bank can be read, not only the variables in it; here as much of it as is surely mapped.
   const size_t constant_size = ptx::align_up(kernel().program().size_of(Segment::constant), 256);

@@ -24,6 +24,7 @@ Outcome Warp::run_slowly(bool handed_back) {
       handed_back = kind == SideExit::Kind::interpret;
       continue;
     }
+    if (handed_back && call_or_return_directly()) continue;
     if (handed_back) leave_compiled_code();
     while (meet()) {
     }
@@ -118,7 +119,7 @@ std::optional<Outcome> Warp::follow(Path path) {
         return std::nullopt;
       case Action::branch_by_table: branch_by_table(path); return std::nullopt;
       case Action::call: call(path); return std::nullopt;
-      case Action::return_to_caller: return_to_caller(path); return std::nullopt;
+      case Action::return_to_caller: add_path(return_to_caller(path)); return std::nullopt;
       case Action::move_stack_top: move_stack_top(path); return std::nullopt;
       case Action::cluster_arrive:
         cluster_arrivals_ |= path.lanes;

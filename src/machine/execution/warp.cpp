@@ -42,6 +42,7 @@ void Warp::reset(const CompiledRoutine* code) {
   frame.routine = &grid_->kernel().entry();
   frame.registers.reserve(code != nullptr ? code->register_size : frame.routine->registers().size);
   frame.tops.clear();
+  frame.code = nullptr;
   switch_to(frame);
   context_.warp.local_size = 0;
   reserve_local(frame.routine->code().body.frame_size);
@@ -154,9 +155,18 @@ bool Warp::enter_compiled_code(const Path& path) {
 }
 
 void Warp::leave_compiled_code() {
-  groups_.clear();
-  code_->leave(context_, *side_exit_, groups_);
-  for (const LaneGroup& group : groups_) add_path({frame_, group.step, group.lanes});
+  const auto leave = [this](const CompiledRoutine& code, const SideExit& side_exit) {
+    groups_.clear();
+    code.leave(context_, side_exit, groups_);
+    for (const LaneGroup& group : groups_) add_path({frame_, group.step, group.lanes});
+  };
+  leave(*code_, *side_exit_);
+  // The interpreter must know all paths. Those that made the calls are in the callees.
+  context_.active = 0;
+  while (frame_->caller != nullptr && frame_->caller->code != nullptr) {
+    switch_to(*frame_->caller);
+    leave(*std::exchange(frame_->code, nullptr), *frame_->side_exit);
+  }
 }
 
 std::vector<Path> Warp::whereabouts() const {

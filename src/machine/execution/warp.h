@@ -20,6 +20,9 @@ struct Frame {
   uint32_t card_base = 0;  // what its callers take of a card's stack
   LaneBuffer registers;
   std::vector<uint32_t> tops;  // of each lane's stack, once the function has used alloca
+  // While compiled code waits for a call to return. It still has the registers, and the lanes that did not call.
+  const CompiledRoutine* code = nullptr;
+  const CompiledRoutine::SideExit* side_exit = nullptr;
 
   // Where the local memory that these lanes use ends.
   uint32_t end(isa::Mask of_lanes) const;
@@ -181,8 +184,9 @@ class Warp {
   // calls.cpp
   void call(const Path& path);
   void call_external(const Path& path, const CallSite& site);
-  void enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes);
-  void return_to_caller(const Path& path);
+  Frame& enter_function(const Path& path, const ptx::Function* callee, isa::Mask lanes);
+  Path return_to_caller(const Path& path);
+  bool call_or_return_directly();
   void copy_local(isa::Mask lanes, uint32_t from, uint32_t to, uint32_t size);
 
   // stack.cpp

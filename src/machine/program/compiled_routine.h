@@ -1,7 +1,7 @@
 // Where a compiler plugs into the machine.
 //
 // Compiled code runs a warp for as long as the earliest-block rule explains what its lanes do. Anything else (a call,
-// a wait for absent lanes, giving way) it hands back to the interpreter, which can hand the warp over again later.
+// a wait for absent lanes, giving way) it hands back to the machine, which can hand the warp over again later.
 #pragma once
 
 #include <memory>
@@ -74,6 +74,7 @@ class CompiledRoutine {
     Kind kind = Kind::finished;
     uint32_t step = 0;
     OsrEntry next;
+    OsrEntry after_call;  // if `step` is a call: where its lanes can go on, while the frame stays as the code keeps it
   };
 
   virtual ~CompiledRoutine() = default;

@@ -36,6 +36,16 @@ std::vector<const Function*> callees_of(const Program& program, const Instructio
   return callee.is_defined() && !callee.is_kernel ? std::vector{&callee} : std::vector<const Function*>{};
 }
 
+// Once for each call that may reach it.
+std::vector<const Function*> callees_of(const Program& program, const ptx::Code& code) {
+  std::vector<const Function*> callees;
+  for (const Instruction& instruction : code.body.instructions) {
+    if (instruction.opcode == ptx::Opcode::call)
+      std::ranges::copy(callees_of(program, instruction), std::back_inserter(callees));
+  }
+  return callees;
+}
+
 // Runs a pass, and then the verifier where the policy has that.
 template <class Pass, class... Arguments>
 void run_pass(const Program& program, std::string_view name, Pass pass, ptx::Code& code,
@@ -58,10 +68,7 @@ Codes parse_reachable(const Program& program, const Function& kernel, bool await
     if (awaits_primary) await_primary(body);
     const ptx::Code& code = codes[&function] = build_control_flow(std::move(body), function.is_kernel);
     if (program.policy().verifies) ptx::verify(code, "build_control_flow");
-    for (const Instruction& instruction : code.body.instructions) {
-      if (instruction.opcode == ptx::Opcode::call)
-        std::ranges::copy(callees_of(program, instruction), std::back_inserter(work));
-    }
+    std::ranges::copy(callees_of(program, code), std::back_inserter(work));
   }
   return codes;
 }
@@ -80,10 +87,7 @@ std::set<const Function*> find_polling_functions(const Program& program, const C
   std::vector<const Function*> work;
   for (const auto& [function, code] : codes) {
     if (std::ranges::any_of(code.body.instructions, is_poll)) work.push_back(function);
-    for (const Instruction& instruction : code.body.instructions) {
-      if (instruction.opcode != ptx::Opcode::call) continue;
-      for (const Function* callee : callees_of(program, instruction)) callers[callee].push_back(function);
-    }
+    for (const Function* callee : callees_of(program, code)) callers[callee].push_back(function);
   }
   std::set<const Function*> polling;
   while (!work.empty()) {
@@ -96,14 +100,11 @@ std::set<const Function*> find_polling_functions(const Program& program, const C
 
 // Functions are struck out once all their callers are, which those in a recursion never are.
 std::optional<uint64_t> find_stack_bound(const Program& program, const Codes& codes, const Function& kernel) {
-  std::map<const Function*, std::vector<const Function*>> callees;
+  if (has_instruction(codes, [](const Instruction& each) { return each.opcode == ptx::Opcode::alloca; }))
+    return std::nullopt;
   std::map<const Function*, size_t> calls;
   for (const auto& [function, code] : codes) {
-    for (const Instruction& instruction : code.body.instructions) {
-      if (instruction.opcode == ptx::Opcode::alloca) return std::nullopt;
-      if (instruction.opcode != ptx::Opcode::call) continue;
-      for (const Function* callee : callees_of(program, instruction)) ++calls[callees[function].emplace_back(callee)];
-    }
+    for (const Function* callee : callees_of(program, code)) ++calls[callee];
   }
   uint64_t sum = 0;
   size_t left = codes.size();
@@ -111,7 +112,7 @@ std::optional<uint64_t> find_stack_bound(const Program& program, const Codes& co
     const Function* function = work.back();
     work.pop_back();
     sum += codes.at(function).body.frame_size;
-    std::ranges::copy_if(callees[function], std::back_inserter(work),
+    std::ranges::copy_if(callees_of(program, codes.at(function)), std::back_inserter(work),
                          [&](const Function* callee) { return --calls[callee] == 0; });
   }
   return left == 0 ? std::optional(sum) : std::nullopt;
@@ -316,6 +317,12 @@ Kernel::Kernel(const Program& program, const Function& function, bool has_probes
                           !has_step([](const Step& step) { return step.action == Action::cluster_arrive; });
     if (policy.allows(Liberty::regrouping) && !polls_ && shared_variables_.empty())
       regrouping_ = Regrouping(entry_->code());
+    if (auto transposed = regrouping_.transpose(entry_->code())) {
+      routines_[&function] =
+          std::make_unique<Routine>(*this, function, std::move(*transposed), polling_loops[&function]);
+      entry_ = routine_of(&function);
+      regrouping_ = Regrouping(entry_->code(), true);
+    }
   } catch (const Refusal& refusal) {
     const size_t others = refusal.instructions().size() - 1;
     const std::string help = fmt::format("\n  help: `drywarp inspect` lists {} more that it has", others);

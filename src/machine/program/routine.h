@@ -87,6 +87,7 @@ class Routine {
   const ptx::Liveness& liveness() const { return liveness_; }
   const RegisterLayout& registers() const { return registers_; }
   const std::vector<Step>& steps() const { return steps_; }
+  const Step& terminator(ptx::BasicBlockId block) const { return steps_[code_.blocks[block].end - 1]; }
   std::span<const CallSite> call_sites() const { return calls_; }
   const CallSite& call_site(const Step& step) const { return calls_[step.operation.options]; }
   ptx::Storage storage_of(ptx::Register reg) const { return ptx::storage_of(code_.body.registers[reg]); }

@@ -17,11 +17,19 @@ uint32_t greatest_divisor(uint32_t extent, uint32_t most, uint32_t step) {
   return divisor;
 }
 
-Regrouping::Regrouping(const ptx::Code& code) {
-  if (!isa::threads_work_alone(code)) return;
+Regrouping::Regrouping(const ptx::Code& code, bool is_transposed)
+    : is_transposed_(is_transposed), threads_work_alone_(isa::threads_work_alone(code)) {
+  if (!threads_work_alone_) return;
   for (unsigned axis = 0; axis < is_free_.size(); ++axis) is_free_[axis] = isa::knows_only_position(code, axis);
   accesses_follow_x_ = isa::accesses_follow_x(code);
   has_loops_ = std::ranges::any_of(code.blocks, &ptx::BasicBlock::is_latch);
+}
+
+std::optional<ptx::Code> Regrouping::transpose(const ptx::Code& code) const {
+  if (!is_free_[0] || !is_free_[1] || accesses_follow_x_ || !isa::reads_thread_y(code)) return std::nullopt;
+  ptx::Code transposed = code;
+  isa::exchange_x_and_y(transposed);
+  return isa::accesses_follow_x(transposed) ? std::optional(std::move(transposed)) : std::nullopt;
 }
 
 Grouping Regrouping::choose(const Grouping& launched, uint64_t least_blocks) const {

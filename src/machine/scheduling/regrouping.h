@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "isa/state.h"
 #include "ptx/ir/control_flow.h"
@@ -23,12 +24,23 @@ class Regrouping {
  public:
   Regrouping() = default;
   // For a kernel that has no shared variables, and does not poll.
-  explicit Regrouping(const ptx::Code& code);
+  explicit Regrouping(const ptx::Code& code, bool is_transposed = false);
 
-  // The same threads at the same positions. Blocks grow only as far as `least_blocks` of them are left.
+  // The code with x and y exchanged, if that makes its lanes access neighbouring words and it cannot tell.
+  std::optional<ptx::Code> transpose(const ptx::Code& code) const;
+
+  bool threads_work_alone() const { return threads_work_alone_; }
+  bool is_transposed() const { return is_transposed_; }
+  // From the launch's axes to the code's, or back.
+  isa::Dim3 orient(isa::Dim3 point) const { return is_transposed_ ? isa::Dim3{point.y, point.x, point.z} : point; }
+
+  // The same threads at the same positions, on the code's axes. Blocks grow only as far as `least_blocks` of them are
+  // left.
   Grouping choose(const Grouping& launched, uint64_t least_blocks) const;
 
  private:
+  bool is_transposed_ = false;
+  bool threads_work_alone_ = false;
   std::array<bool, 3> is_free_{};  // by axis
   bool accesses_follow_x_ = false;
   bool has_loops_ = false;
