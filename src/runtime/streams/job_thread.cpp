@@ -1,5 +1,7 @@
 #include "runtime/streams/job_thread.h"
 
+#include <pthread.h>
+
 #include <csignal>
 #include <thread>
 
@@ -31,6 +33,7 @@ void JobThreads::post(std::function<void()> job, std::function<void()> then) {
 }
 
 void JobThread::serve() {
+  pthread_setname_np(pthread_self(), "drywarp-jobs");
   // Signals that are sent to the process belong to the program's own threads.
   sigset_t blocked;
   sigfillset(&blocked);

@@ -7,6 +7,7 @@
 #include "check/host/device_calls.h"
 #include "check/host/host_accesses.h"
 #include "check/host/host_calls.h"
+#include "check/host/host_threads.h"
 #include "check/host/pageable_memory.h"
 #include "check/interim_reports.h"
 #include "check/memory/transfers.h"
@@ -39,7 +40,7 @@ class GridChecker final : public machine::GridObserver {
     std::atomic_thread_fence(std::memory_order_acquire);
     return idle != clusters_.end()
                ? *idle
-               : clusters_.emplace_back(std::make_shared<ClusterChecker>(process_, activity_, grid));
+               : clusters_.emplace_back(std::make_shared<ClusterChecker>(process_, activity_, grid, listener_));
   }
 
   void polled() override {
@@ -47,6 +48,7 @@ class GridChecker final : public machine::GridObserver {
   }
 
   const Activity& activity() const { return *activity_; }
+  void set_listener(Listener listener) { listener_ = std::move(listener); }
 
   // Once the grid has ended.
   void retire() {
@@ -57,6 +59,7 @@ class GridChecker final : public machine::GridObserver {
  private:
   Process& process_;
   std::shared_ptr<Activity> activity_;
+  Listener listener_;
   std::mutex mutex_;
   std::vector<std::shared_ptr<ClusterChecker>> clusters_;
 };
@@ -94,7 +97,11 @@ RegionInfo region_of(const Allocation& allocation) {
 class Checker final : public runtime::Observer {
  public:
   explicit Checker(const Options& options)
-      : process_(options), host_(process_), device_calls_(process_), selector_(options.launches) {
+      : process_(options),
+        host_(process_),
+        threads_(process_.timeline),
+        device_calls_(process_),
+        selector_(options.launches) {
     if (auto* listener = static_cast<PoolListener*>(dlsym(RTLD_DEFAULT, pool_listener_name))) {
       *listener = [](PoolEvent event, uint64_t start, size_t size) {
         static_cast<Checker*>(get())->change_pools(event, start, size);
@@ -116,6 +123,7 @@ class Checker final : public runtime::Observer {
 
   void task_submitted(Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
                       Task* parent, const machine::ExternalCall* caller) override {
+    process_.space = &device.memory().space();
     const bool is_hosts_work =
         parent == nullptr && caller == nullptr && !std::holds_alternative<runtime::Marker>(task.work);
     if (parent == nullptr && caller != nullptr) {
@@ -130,6 +138,9 @@ class Checker final : public runtime::Observer {
     const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work);
     if (launch != nullptr && !selector_.selects_next(launch->function->name())) Timeline::leave_unchecked(task);
     if (!is_hosts_work) return;
+    if (launch != nullptr || std::holds_alternative<runtime::Steps>(task.work) ||
+        std::holds_alternative<runtime::LibraryWork>(task.work))
+      threads_.launches();
     scheduler_ = &device.scheduler();
     host_.work_begins();
   }
@@ -139,7 +150,9 @@ class Checker final : public runtime::Observer {
   void task_started(Task& task) override {
     process_.timeline.start(task);
     // A host function is the host, and may tell its other threads.
-    if (std::holds_alternative<runtime::HostCall>(task.work)) host_saw(task);
+    if (!std::holds_alternative<runtime::HostCall>(task.work)) return;
+    process_.timeline.host_saw(task);
+    host_.lift_known();
   }
 
   void task_awaits(Task& task, Task& step) override { process_.timeline.await(task, step); }
@@ -194,7 +207,7 @@ class Checker final : public runtime::Observer {
   }
 
   void host_saw(Task& task) override {
-    process_.timeline.host_saw(task);
+    process_.options.wants(Kind::race) ? threads_.saw(task) : process_.timeline.host_saw(task);
     host_.lift_known();
   }
 
@@ -226,7 +239,7 @@ class Checker final : public runtime::Observer {
   void released(const Allocation& allocation, Task* task) override {
     if (allocation.owner == Owner::runtime) process_.images.released(allocation.address);
     std::optional<Author> author;
-    if (allocation.kind != MemoryKind::registered && allocation.owner != Owner::runtime)
+    if (allocation.kind != MemoryKind::registered && (allocation.owner != Owner::runtime || allocation.is_array))
       author = {task != nullptr ? process_.timeline.issued_at(*task) : HostTrace::capture()};
     for (const RegionMap::Pointer& region : process_.regions.release(allocation.address, allocation.size, author)) {
       if (task != nullptr) check_release(process_, *task, region);
@@ -273,14 +286,11 @@ class Checker final : public runtime::Observer {
 
   std::string call_site(size_t longest) override { return encode_place(HostTrace::capture().place(""), longest); }
 
-  // The work goes first, so that its records are there when the host next touches memory that they share.
+  void call_begins() override { threads_.call_begins(); }
+
   void call_ends() override {
-    if (!process_.regions.has_host_visible() || !process_.options.wants(Kind::race)) return;
-    if (process_.timeline.claim_work_of_this_thread()) {
-      scheduler_.load()->hurry();
-      process_.timeline.let_tasks_finish();
-    }
-    host_.work_may_have_ended();
+    if (process_.regions.has_host_visible() && process_.options.wants(Kind::race)) finish_own_work();
+    if (threads_.call_ends()) host_.lift_known();
   }
 
   void process_exits() override {
@@ -300,6 +310,15 @@ class Checker final : public runtime::Observer {
   }
 
  private:
+  // The work goes first, so that its records are there when the host next touches memory that they share.
+  void finish_own_work() {
+    if (process_.timeline.claim_work_of_this_thread()) {
+      scheduler_.load()->hurry();
+      process_.timeline.let_tasks_finish();
+    }
+    host_.work_may_have_ended();
+  }
+
   // A pool may hand out again what queued work still uses, so that work goes first.
   void change_pools(PoolEvent event, uint64_t start, size_t size) {
     process_.timeline.let_tasks_finish();
@@ -311,6 +330,7 @@ class Checker final : public runtime::Observer {
   uint64_t reported_occurrences_ = 0;
   Process process_;
   HostAccesses host_;
+  HostThreads threads_;
   DeviceCalls device_calls_;
   LaunchSelector selector_;
   Coverage coverage_;
@@ -322,6 +342,10 @@ class Checker final : public runtime::Observer {
 std::unique_ptr<runtime::Observer> make_checker() {
   const std::optional<Options> options = Options::from_environment();
   return options ? std::make_unique<Checker>(*options) : nullptr;
+}
+
+void listen_to(machine::GridObserver& grid, Listener listener) {
+  if (auto* const checker = dynamic_cast<GridChecker*>(&grid)) checker->set_listener(std::move(listener));
 }
 
 std::string report_new_findings() {

@@ -7,11 +7,13 @@
 
 namespace drywarp::check {
 
-ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid)
-    : context(process, std::move(activity)),
+ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid,
+                               Listener listener)
+    : context(process, std::move(activity), std::move(listener)),
       bounds(context, grid),
       ordering(context),
       operations(context, ordering),
+      obligations(context),
       races(context, ordering, operations),
       proxies(context, ordering),
       remote_accesses(context, ordering),
@@ -32,6 +34,7 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
   local.start_cluster();
   convergence.start_cluster(cluster);
   operations.start_cluster();
+  obligations.start_cluster();
   races.start_cluster();
   proxies.start_cluster();
 }
@@ -39,6 +42,7 @@ void ClusterChecker::started(const machine::Cluster& cluster) {
 void ClusterChecker::end(bool is_complete) {
   races.conflicts.end_cluster();
   remote_accesses.end_cluster(is_complete);
+  if (is_complete) obligations.blocks_exit();
 }
 
 void ClusterChecker::barrier_passed(const isa::Block& block, uint32_t barrier, uint32_t waiters, bool is_whole) {
@@ -127,7 +131,7 @@ void ClusterChecker::use_images(const isa::Warp& warp, isa::Mask active, SiteId 
   while (active != 0) {
     const unsigned lane = isa::first_lane(active);
     if (images_.insert(handles[lane]).second)
-      context.process.images.used(handles[lane], context.activity, context.who(warp, lane, site));
+      context.process.images.used(handles[lane], context.activity, context.who(warp, lane, site), context.reporter);
     active &= ~lanes_where([&](unsigned other) { return handles[other] == handles[lane]; });
   }
 }

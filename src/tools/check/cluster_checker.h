@@ -3,6 +3,7 @@
 
 #include "check/probes/footprints.h"
 #include "check/races/convergence.h"
+#include "check/races/obligations.h"
 #include "check/races/proxies.h"
 #include "check/races/races.h"
 #include "check/races/remote_accesses.h"
@@ -20,7 +21,7 @@ struct TaintOperands {
 // Probes reach the checkers as members. Any of them may be left by a fault, so what needs a destructor is kept here.
 class ClusterChecker final : public machine::ClusterObserver {
  public:
-  ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid);
+  ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid, Listener listener);
 
   static ClusterChecker& of(const isa::Warp& warp) { return machine::ClusterObserver::of<ClusterChecker>(warp); }
 
@@ -31,8 +32,10 @@ class ClusterChecker final : public machine::ClusterObserver {
   void check_order(const Access& access, const Group& group) {
     if (!finds_races_) return;
     proxies.check(access, group);
-    if (group.region->is_shared() && group.rank != access.warp->block->cluster_rank)
+    if (group.region->is_shared() && group.rank != access.warp->block->cluster_rank) {
       remote_accesses.note(access, group);
+      if (access.reads && ordering.knows_other_blocks(*access.warp)) obligations.reads_remotely(access, group);
+    }
     races.check(access, group);
   }
   // Valid until the next probe, and after a fault.
@@ -57,6 +60,7 @@ class ClusterChecker final : public machine::ClusterObserver {
   Bounds bounds;
   Ordering ordering;
   Operations operations;
+  Obligations obligations;
   Races races;
   Proxies proxies;
   RemoteAccesses remote_accesses;

@@ -6,6 +6,7 @@
 #include "check/races/timeline.h"
 #include "check/reporter.h"
 #include "isa/host.h"
+#include "machine/memory/address_space.h"
 
 namespace drywarp::check {
 
@@ -18,16 +19,17 @@ struct Process {
   RegionMap regions;
   Pools pools;
   Images images{reporter, timeline};
+  std::atomic<const machine::AddressSpace*> space = nullptr;  // from the first task on
   // A kernel has been stopped, and that is reported. The failed calls and the leaks that follow are no news.
   std::atomic<bool> has_faulted = false;
 };
 
 struct Context {
-  Context(Process& whole, std::shared_ptr<Activity> launch)
+  Context(Process& whole, std::shared_ptr<Activity> launch, Listener listener)
       : process(whole),
         activity(std::move(launch)),
         sites(*activity->sites),
-        reporter(whole.reporter),
+        reporter(whole.reporter, std::move(listener)),
         warps_per_block(uint32_t(activity->block.volume() + isa::warp_size - 1) / isa::warp_size),
         block_ranks(activity->cluster.volume()) {}
 

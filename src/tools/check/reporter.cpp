@@ -8,14 +8,14 @@
 
 namespace drywarp::check {
 
-Reporter::Count& Reporter::report(const Key& key, const Describe& describe) {
+Reporter::Count& Reporter::report(const Key& key, const Describe& describe, const Listener& listener) {
   std::unique_lock lock(mutex_);
   Tally& tally = tallies_[key];
   if (tally.count++ != 0 || !wanted_[size_t(key.kind)]) return tally.count;
   lock.unlock();  // describing takes other locks
   Finding finding = describe();
   finding.kind = key.kind;
-  if (listener != nullptr) (*listener)(finding);
+  if (listener) listener(finding);
   lock.lock();
   tally.id = fmt::format("{}:{}", getpid(), next_id_++);
   if (!send_finding(tally.id, finding)) report_error(finding.message);

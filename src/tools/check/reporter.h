@@ -10,6 +10,9 @@
 
 namespace drywarp::check {
 
+// Hears of a finding at its first occurrence, on the thread that has made it.
+using Listener = std::function<void(const Finding&)>;
+
 // All members may be called from any thread.
 class Reporter {
  public:
@@ -25,13 +28,10 @@ class Reporter {
   using Count = std::atomic<uint64_t>;
   using Describe = std::function<Finding()>;
 
-  // For a debugger: hears of each new finding that this thread makes.
-  static inline thread_local const std::function<void(const Finding&)>* listener = nullptr;
-
   explicit Reporter(Kinds wanted) : wanted_(wanted) {}
 
   // Counts one occurrence. `describe` runs only for the first, and need not set the kind. The count lives for ever.
-  Count& report(const Key& key, const Describe& describe);
+  Count& report(const Key& key, const Describe& describe, const Listener& listener = {});
   // Unless `exact`, only those that have doubled, so that a long run sends few lines.
   void send_counts(bool exact);
   uint64_t occurrences();
@@ -52,19 +52,21 @@ class Reporter {
 // For one thread: counts repeats without the reporter's lock.
 class LocalReporter {
  public:
-  explicit LocalReporter(Reporter& reporter) : reporter_(reporter) {}
+  explicit LocalReporter(Reporter& reporter, Listener listener = {})
+      : reporter_(reporter), listener_(std::move(listener)) {}
 
   template <class Describe>
   void report(const Reporter::Key& key, const Describe& describe) {
     if (const auto known = counts_.find(key); known != counts_.end()) {
       known->second->fetch_add(1, std::memory_order_relaxed);
     } else {
-      counts_.emplace(key, &reporter_.report(key, describe));
+      counts_.emplace(key, &reporter_.report(key, describe, listener_));
     }
   }
 
  private:
   Reporter& reporter_;
+  Listener listener_;
   std::map<Reporter::Key, Reporter::Count*> counts_;
 };
 

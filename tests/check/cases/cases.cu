@@ -23,6 +23,7 @@ Case::Case(const char* name, const char* kind, const char* options, const char* 
 #ifdef HOPPER
 #include "pipelines.cuh"
 #include "runtime.cuh"
+#include "threads.cuh"
 #else
 #include "host.cuh"
 #include "memory.cuh"

@@ -24,7 +24,9 @@ enum class Slip {
   no_fence,
   late_fence,
   no_wait,
-  early_overwrite
+  early_overwrite,
+  early_exit,
+  unfenced_registers
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
@@ -99,7 +101,8 @@ __global__ void store_tile(const int* in, int* out, Slip slip) {
   if (slip != Slip::no_fence && slip != Slip::late_fence) PTX("fence.proxy.async;" ::);
   __syncthreads();
   if (slip == Slip::late_fence) PTX("fence.proxy.async;" ::);
-  if (threadIdx.x == 0) PTX(STORE_BULK ::"l"(out), "r"(in_shared(tile)));
+  if (threadIdx.x == 0) PTX(STORE_BULK ::"l"(out), "r"(in_shared(tile)));  // <- exit_during_bulk_store
+  if (slip == Slip::early_exit) return;
   if (threadIdx.x == 0 && slip != Slip::no_wait) PTX("cp.async.bulk.wait_group.read 0;" ::);
   __syncthreads();
   static_cast<volatile int&>(tile[threadIdx.x]) = 1;  // <- bulk_store_not_awaited
@@ -108,11 +111,12 @@ __global__ void store_tile(const int* in, int* out, Slip slip) {
 SLIP(no_proxy_fence, "race", "fence.proxy.async", store_tile, 64, no_fence)
 SLIP(proxy_fence_after_barrier, "race", "before the barrier", store_tile, 64, late_fence)
 SLIP(bulk_store_not_awaited, "race", "cp.async.bulk.wait_group", store_tile, 64, no_wait)
+SLIP(exit_during_bulk_store, "race", "before it exits", store_tile, 64, early_exit)
 
-#define MULTIPLY                                                                                                       \
-  "wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, " \
-  "0;"                                                                                                                 \
+#define MULTIPLY_UNFENCED                                                                      \
+  "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %4, 1, 1, 1, 0, 0;" \
   "wgmma.commit_group.sync.aligned;"
+#define MULTIPLY "wgmma.fence.sync.aligned;" MULTIPLY_UNFENCED
 #define SUMS "+f"(sums.x), "+f"(sums.y), "+f"(sums.z), "+f"(sums.w)
 
 __global__ void multiply_tiles(const int* in, int* out, Slip slip) {
@@ -137,6 +141,25 @@ SLIP(product_without_proxy_fence, "race", "fence.proxy.async", multiply_tiles, 1
 CORRECT(product_fenced_by_its_issuer) { multiply_tiles<<<1, 128>>>(Array(256), Array(256), Slip::late_fence); }
 SLIP(operand_overwritten, "race", "wgmma.wait_group", multiply_tiles, 128, early_overwrite)
 SLIP(accumulator_read_early, "race", "wgmma.wait_group", multiply_tiles, 128, no_wait)
+
+__global__ void rescale_products(const int* in, int* out, Slip slip) {
+  __shared__ alignas(128) int4 tile[128];
+  tile[threadIdx.x] = make_int4(0, 0, 0, 0);
+  PTX("fence.proxy.async;" ::);
+  __syncthreads();
+  const unsigned long descriptor = in_shared(tile) >> 4 | 8UL << 16 | 16UL << 32;
+  float4 sums{};
+  if (slip != Slip::no_fence) PTX("wgmma.fence.sync.aligned;" : SUMS:);
+  PTX(MULTIPLY_UNFENCED:SUMS : "l"(descriptor));  // <- no_first_wgmma_fence
+  PTX(MULTIPLY_UNFENCED "wgmma.wait_group.sync.aligned 0;" : SUMS : "l"(descriptor));
+  sums.x *= float(in[0]);
+  if (slip != Slip::unfenced_registers) PTX("wgmma.fence.sync.aligned;" : SUMS:);
+  PTX(MULTIPLY_UNFENCED "wgmma.wait_group.sync.aligned 0;" : SUMS : "l"(descriptor));  // <- no_later_wgmma_fence
+  out[threadIdx.x] = int(sums.x);
+}
+
+SLIP(no_first_wgmma_fence, "race", "wgmma.fence", rescale_products, 128, no_fence)
+SLIP(no_later_wgmma_fence, "race", "wgmma.fence", rescale_products, 128, unfenced_registers)
 
 __global__ void expect_bytes(const int* in, unsigned count) {
   __shared__ alignas(128) int4 tile[128];
@@ -189,6 +212,32 @@ __global__ void __cluster_dims__(2) read_first_block(int* out, bool stays) {
 }
 
 MENDED_BY(block_may_have_exited, "race", "before the blocks exit") { read_first_block<<<2, 32>>>(Array(64), !bad); }
+
+__global__ void __cluster_dims__(2) signal_other_block(bool has_fence) {
+  __shared__ unsigned long long barrier;
+  PTX("mbarrier.init.shared.b64 [%0], 1;" ::"r"(in_shared(&barrier)));
+  if (has_fence) PTX("fence.mbarrier_init.release.cluster;" ::);
+  PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+  unsigned other = 0;
+  PTX("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(other) : "r"(in_shared(&barrier)), "r"(blockIdx.x ^ 1));
+  PTX("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(other));  // <- no_mbarrier_init_fence
+  cooperative_groups::this_cluster().sync();
+}
+
+MENDED_BY(no_mbarrier_init_fence, "race", "fence.mbarrier_init") { signal_other_block<<<2, 1>>>(!bad); }
+
+__global__ void __cluster_dims__(2) swap_answers(int* out, bool is_relaxed) {
+  __shared__ int answer;
+  answer = 42;
+  if (is_relaxed) PTX("barrier.cluster.arrive.relaxed;" ::);
+  if (!is_relaxed) PTX("barrier.cluster.arrive;" ::);
+  PTX("barrier.cluster.wait;" ::);
+  out[blockIdx.x] =
+      *cooperative_groups::cluster_group::map_shared_rank(&answer, int(blockIdx.x ^ 1));  // <- relaxed_arrival
+  PTX("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+}
+
+MENDED_BY(relaxed_arrival, "race", "without .relaxed") { swap_answers<<<2, 1>>>(Array(2), bad); }
 
 __global__ void fill_as_primary(int* values) {
   cudaTriggerProgrammaticLaunchCompletion();

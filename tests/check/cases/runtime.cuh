@@ -1,9 +1,11 @@
 // Results, buffers, objects and limits, where the host has a part.
 #pragma once
 
+#include <cuda_fp16.h>
 #include <nvtx3/nvToolsExtMem.h>
 
 #include <cuda/atomic>
+#include <thread>
 
 #include "cases.cuh"
 
@@ -50,7 +52,7 @@ CORRECT(padded_results) {
 }
 
 __global__ void add_one(int* totals) {
-  totals[threadIdx.x] += 1;  // <- fresh_managed fresh_pinned
+  totals[threadIdx.x] += 1;  // <- fresh_managed fresh_pinned unfilled_upload
 }
 
 inline void add_to_fresh(int* totals, bool is_cleared) {
@@ -73,12 +75,34 @@ MENDED_BY(fresh_pinned, "uninitialized", "fill all of it") {
   cudaFreeHost(totals);
 }
 
+MENDED_BY(unfilled_upload, "uninitialized", "fill all of it") {
+  const Array totals(32);
+  int* staged = nullptr;
+  cudaMallocHost(&staged, 128);
+  for (int index = 0; index < 32 && !bad; ++index) staged[index] = 0;
+  cudaMemcpy(totals, staged, 128, cudaMemcpyHostToDevice);
+  add_one<<<1, 32>>>(totals);
+  cudaFreeHost(staged);
+}
+
+__global__ void count_threads(int* total) {
+  atomicAdd(total, 1);  // <- fresh_managed_counter
+}
+
+CASE(fresh_managed_counter, "uninitialized") {
+  int* total = nullptr;
+  cudaMallocManaged(&total, sizeof(int));
+  if (!bad) *total = 0;
+  count_threads<<<1, 32>>>(total);
+  cudaFree(total);
+}
+
 inline void upload(size_t allocated, size_t copied, bool is_freed) {
   const Array<char> target(copied, false);
   void* const volatile buffer = std::calloc(allocated, 1);
   void* const volatile behind = std::malloc(copied);
   if (is_freed) std::free(buffer);
-  // v short_host_buffer freed_host_buffer
+  // v short_host_buffer freed_host_buffer short_buffer_of_a_thread small_freed_host_buffer
   cudaMemcpy(target, buffer, copied, cudaMemcpyHostToDevice);  // NOLINT(clang-analyzer-unix.Malloc)
   if (!is_freed) std::free(buffer);
   std::free(behind);
@@ -86,6 +110,8 @@ inline void upload(size_t allocated, size_t copied, bool is_freed) {
 
 MENDED_BY(short_host_buffer, "out-of-bounds", "as many bytes") { upload(bad ? 1024 : 4096, 4096, false); }
 MENDED_BY(freed_host_buffer, "use-after-free", "only after the copy") { upload(50'000, 50'000, bad); }
+CASE(small_freed_host_buffer, "use-after-free") { upload(776, 776, bad); }
+CASE(short_buffer_of_a_thread, "out-of-bounds") { std::thread(upload, bad ? 1024 : 4096, 4096, false).join(); }
 
 __global__ void sample(cudaTextureObject_t texture, int* out) {
   out[threadIdx.x] = tex1Dfetch<int>(texture, int(threadIdx.x)) + 1;  // <- unwritten_texels
@@ -141,6 +167,23 @@ __global__ void lower_bytes(signed char* bytes) {
 
 CORRECT(atomic_on_a_last_byte) { lower_bytes<<<1, 32>>>(Array<signed char>(5)); }
 
+template <bool Adds>
+__global__ void set_nibbles(unsigned* word) {
+  const unsigned shift = 4 * threadIdx.x;
+  unsigned old = *word, assumed = 0;
+  do {
+    assumed = old;
+    const unsigned nibble = Adds ? (assumed >> shift) + 1 : 1;
+    old = atomicCAS(word, assumed, (assumed & ~(15U << shift)) | (nibble & 15) << shift);
+  } while (old != assumed);  // <- added_to_unwritten_bits
+}
+
+CASE(added_to_unwritten_bits, "uninitialized") {
+  const Array<unsigned> word(1, false);
+  (bad ? set_nibbles<true> : set_nibbles<false>)<<<1, 8>>>(word);
+  require(bad || word.first() == 0x11111111);
+}
+
 __global__ void greet(int width) {
   printf("%*d\n", width, 1);  // <- lost_output output_past_the_buffer
 }
@@ -162,6 +205,31 @@ __global__ void normalize(float* values, bool tests) {
 }
 
 FULL_CASE(first_infinity, "nan", "--nan", "testing a divisor") { normalize<<<1, 1>>>(Array<float>(2), !bad); }
+
+__global__ void take_logarithm(float* values, float least) {
+  values[1] = logf(values[0] + least);  // <- logarithm_of_zero
+}
+
+CASE_WITH(logarithm_of_zero, "nan", "--nan") { take_logarithm<<<1, 1>>>(Array<float>(2), bad ? 0 : 1e-6F); }
+
+__global__ void square_halves(half2* out, float value) {
+  const half2 pair = __floats2half2_rn(value, 1);
+  *out = __hmul2(pair, pair);  // <- overflow_in_a_pair
+}
+
+CASE_WITH(overflow_in_a_pair, "nan", "--nan") { square_halves<<<1, 1>>>(Array<half2>(1), bad ? 300 : 200); }
+
+__global__ void look_up_row(const int* table, const long* row, int* out) {
+  out[threadIdx.x] = table[*row * 64 + threadIdx.x];  // <- wide_row_number
+}
+
+MENDED_BY(wide_row_number, "out-of-bounds", "index") {
+  const Array table(1024), neighbour(1024);
+  const Array<long> row(1);
+  const long number = bad ? (neighbour - table) / 64 + 1 : 1;
+  cudaMemcpy(row, &number, sizeof number, cudaMemcpyHostToDevice);
+  look_up_row<<<1, 32>>>(table, row, Array(32));
+}
 
 // The second launch reads what only the first writes, and the third overruns.
 FULL_CASE(selected_launches, "out-of-bounds", "--launch-skip 1 --launch-count 2", "test the index") {

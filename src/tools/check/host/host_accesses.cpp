@@ -5,6 +5,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <ranges>
+#include <set>
+
 #include "check/host/system_calls.h"
 #include "machine/memory/signals.h"
 #include "ptx/ir/module.h"
@@ -54,8 +57,8 @@ void HostAccesses::protect(Pages pages) const {
   for (const bool writes : {false, true}) {
     Pages latest;
     for (const Watch& watch : watches_) {
-      const Pages common = watch.pages().within(pages);
-      if (watch.touch.writes == writes && !(is_busy_ && watch.is_of_registered()) &&
+      const Pages common = watch.pages.within(pages);
+      if (!common.empty() && watch.touch.writes == writes && !(is_busy_ && watch.is_of_registered()) &&
           common != std::exchange(latest, common))
         common.protect(writes ? PROT_NONE : PROT_READ);
     }
@@ -66,12 +69,10 @@ void HostAccesses::protect(Pages pages) const {
 template <class Test>
 void HostAccesses::lift(const Test& should_lift) {
   const auto lifted = std::ranges::stable_partition(watches_, std::not_fn(should_lift));
-  const std::vector<Watch> gone(lifted.begin(), lifted.end());
+  std::set<Pages> gone;
+  for (const Watch& watch : lifted) gone.insert(watch.pages);
   watches_.erase(lifted.begin(), lifted.end());
-  Pages latest;
-  for (const Watch& watch : gone) {
-    if (watch.pages() != std::exchange(latest, watch.pages())) protect(latest);
-  }
+  for (const Pages& pages : gone) protect(pages);
   is_watching_ = !watches_.empty();
 }
 
@@ -89,14 +90,21 @@ void HostAccesses::watch(const std::shared_ptr<Activity>& activity) {
       return old.region == touch.region && old.begin == touch.begin && old.end == touch.end &&
              old.writes == touch.writes;
     };
+    const Pages pages =
+        Pages::around(touch.region->start + touch.begin, touch.end - touch.begin).within(Pages::of(*touch.region));
+    const bool is_protected = std::ranges::any_of(std::views::reverse(watches_), [&](const Watch& older) {
+      return !older.is_open && older.touch.writes >= touch.writes && pages.within(older.pages) == pages;
+    });
     const int64_t alike = std::ranges::count_if(watches_, is_alike);
-    const bool is_protected = alike != 0;
     if (alike == most_alike) watches_.erase(std::ranges::find_if(watches_, is_alike));
-    std::erase_if(watches_,
-                  [&](const Watch& older) { return is_alike(older) && older.activity->is_known_to(activity->before); });
-    watches_.push_back({touch, activity});
+    if (alike != 0) {
+      std::erase_if(watches_, [&](const Watch& older) {
+        return is_alike(older) && older.activity->is_known_to(activity->before);
+      });
+    }
+    watches_.push_back({touch, activity, pages});
     steps_left_ += steps_per_watch;
-    if (!is_protected && !(is_busy_ && watches_.back().is_of_registered())) protect(watches_.back().pages());
+    if (!is_protected && !(is_busy_ && watches_.back().is_of_registered())) protect(pages);
   }
   is_watching_ = true;
   if (watches_.size() <= most_watches) return;
@@ -114,7 +122,7 @@ void HostAccesses::set_busy(bool is_busy) {
   if (std::exchange(is_busy_, is_busy) == is_busy) return;
   for (const Watch& watch : watches_) {
     if (!watch.is_of_registered()) continue;
-    is_busy ? watch.pages().protect(PROT_READ | PROT_WRITE) : protect(watch.pages());
+    is_busy ? watch.pages.protect(PROT_READ | PROT_WRITE) : protect(watch.pages);
   }
 }
 
@@ -227,12 +235,14 @@ bool HostAccesses::on_fault(const siginfo_t& info, ucontext_t& context) {
   self.lift_known();
   self.check(address, 1, access.writes, access.instruction);
   page.protect(PROT_READ | PROT_WRITE);
-  const auto covers = [&](const Watch& watch) { return !watch.pages().within(page).empty(); };
+  const auto covers = [&](const Watch& watch) { return !watch.pages.within(page).empty(); };
   if (self.steps_left_ > 0 && std::ranges::any_of(self.watches_, covers)) {
     --self.steps_left_;
     first_stepped = std::min(first_stepped, page.begin);
     last_stepped = std::max(last_stepped, page.begin);
     host::step_once(context, after_step);
+  } else {
+    for (Watch& watch : self.watches_) watch.is_open = watch.is_open || covers(watch);
   }
   return true;
 }

@@ -38,15 +38,14 @@ class HostAccesses {
     Pages within(const Pages& other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
     bool empty() const { return begin >= end; }
     void protect(int protection) const;
-    bool operator==(const Pages&) const = default;
+    auto operator<=>(const Pages&) const = default;
   };
   struct Watch {
     Touch touch;
     std::shared_ptr<Activity> activity;
+    Pages pages;
+    bool is_open = false;  // a page of it has been left so, after too many steps
 
-    Pages pages() const {
-      return Pages::around(touch.region->start + touch.begin, touch.end - touch.begin).within(Pages::of(*touch.region));
-    }
     bool is_of_registered() const { return touch.region->type == RegionInfo::Type::registered; }
   };
 

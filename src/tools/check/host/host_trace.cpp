@@ -44,6 +44,7 @@ bool is_binding(const link_map* object) {
 HostTrace HostTrace::capture() {
   HostTrace trace;
   trace.python_ = PythonStack::capture();
+  trace.thread_ = std::this_thread::get_id();
   trace.size_ = size_t(backtrace(trace.addresses_.data(), int(trace.addresses_.size())));
   return trace;
 }

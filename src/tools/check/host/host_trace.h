@@ -1,6 +1,8 @@
 // Where in the program's host code a call of CUDA was made.
 #pragma once
 
+#include <thread>
+
 #include "check/host/python_stack.h"
 
 namespace drywarp::check {
@@ -20,6 +22,8 @@ class HostTrace {
   bool is_of_python_package() const;
   Place place(std::string role) const;
   uint64_t hash() const;
+  // None for a trace that was not captured.
+  std::thread::id thread() const { return thread_; }
 
  private:
   std::span<void* const> addresses() const { return std::span(addresses_).first(size_); }
@@ -27,6 +31,7 @@ class HostTrace {
   std::array<void*, 28> addresses_{};
   size_t size_ = 0;
   PythonStack python_;
+  std::thread::id thread_;
 };
 
 }  // namespace drywarp::check

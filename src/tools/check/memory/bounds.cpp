@@ -210,7 +210,10 @@ void Bounds::report_global(const Access& access, unsigned lane) {
     if (!nearest) {
       if (address < near_null) {
         return finding_at(access, lane, fmt::format("{} through a null pointer (address {:#x})", what, address),
-                          "allocate the memory before the launch, and test the result of cudaMalloc");
+                          context_.sites.has().allocates
+                              ? "malloc and new give null once the heap is full: test for that, and raise "
+                                "cudaLimitMallocHeapSize with cudaDeviceSetLimit"
+                              : "allocate the memory before the launch, and test the result of cudaMalloc");
       }
       return finding_at(
           access, lane, fmt::format("{} at {:#x}, outside the device's memory,", what, address),

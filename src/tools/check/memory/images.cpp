@@ -2,10 +2,11 @@
 
 namespace drywarp::check {
 
-void Images::used(uint64_t handle, const std::shared_ptr<Activity>& activity, const Accessor& who) {
+void Images::used(uint64_t handle, const std::shared_ptr<Activity>& activity, const Accessor& who,
+                  LocalReporter& reporter) {
   const std::scoped_lock lock(mutex_);
   Image& image = images_[handle];
-  if (image.destroyed_at) return report({activity, who}, *image.destroyed_at);
+  if (image.destroyed_at) return report(reporter, {activity, who}, *image.destroyed_at);
   image.users[activity->chain] = {activity, who};
 }
 
@@ -15,8 +16,9 @@ void Images::destroyed(uint64_t handle) {
   const std::scoped_lock lock(mutex_);
   Image& image = images_[handle];
   image.destroyed_at = trace;
+  LocalReporter reporter(reporter_);
   for (const auto& [chain, user] : std::exchange(image.users, {})) {
-    if (!user.activity->is_known_to(host)) report(user, trace);
+    if (!user.activity->is_known_to(host)) report(reporter, user, trace);
   }
 }
 
@@ -25,8 +27,8 @@ void Images::released(uint64_t handle) {
   images_.erase(handle);
 }
 
-void Images::report(const User& user, const HostTrace& destroyed_at) {
-  reporter_.report({Kind::use_after_free, user.activity->key(user.who), destroyed_at.hash()}, [&] {
+void Images::report(LocalReporter& reporter, const User& user, const HostTrace& destroyed_at) {
+  reporter.report({Kind::use_after_free, user.activity->key(user.who), destroyed_at.hash()}, [&] {
     return Finding{
         .message = "a texture or surface object is destroyed while " + user.activity->name() + " may still use it",
         .kernel = user.activity->kernel_name(),

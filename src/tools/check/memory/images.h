@@ -12,7 +12,7 @@ class Images {
  public:
   Images(Reporter& reporter, const Timeline& timeline) : reporter_(reporter), timeline_(timeline) {}
 
-  void used(uint64_t handle, const std::shared_ptr<Activity>& activity, const Accessor& who);
+  void used(uint64_t handle, const std::shared_ptr<Activity>& activity, const Accessor& who, LocalReporter& reporter);
   void destroyed(uint64_t handle);
   // Its handle may now become another's.
   void released(uint64_t handle);
@@ -27,7 +27,7 @@ class Images {
     std::map<Agent, User> users;  // the latest of each chain
   };
 
-  void report(const User& user, const HostTrace& destroyed_at);
+  static void report(LocalReporter& reporter, const User& user, const HostTrace& destroyed_at);
 
   Reporter& reporter_;
   const Timeline& timeline_;

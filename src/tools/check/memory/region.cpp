@@ -81,7 +81,7 @@ bool RegionInfo::starts_unwritten() const {
 }
 
 std::string RegionInfo::name() const {
-  if (is_array) return "a CUDA array";
+  if (is_array) return "CUDA array memory";
   constexpr std::array spaces{"global", "heap", "managed", "pinned", "registered", "constant", "shared", "shared"};
   const std::string space = fmt::format("{}{} memory", is_dynamic ? "dynamic " : "", spaces[size_t(type)]);
   return variable.empty() ? space : fmt::format("{} `{}`", space, variable);

@@ -8,7 +8,8 @@ namespace drywarp::check {
 namespace {
 
 // Stores have no types. A half's exponent lies within a bfloat16's.
-bool may_be_non_finite(uint64_t bits, uint32_t size) {
+bool may_be_non_finite(uint64_t bits, uint32_t size, bool has_halves) {
+  if (has_halves && size > 2) return may_be_non_finite(bits, 2, true) || may_be_non_finite(bits >> 16, size - 2, true);
   const uint64_t exponent = size == 8 ? uint64_t{0x7FF} << 52 : size == 4 ? 0xFF << 23 : 0x1F << 10;
   return (bits & exponent) == exponent;
 }
@@ -44,10 +45,13 @@ void Unwritten::report_foreign_pointer(const isa::Warp& warp, unsigned lane, Sit
   });
 }
 
-Taint Unwritten::from_overflow(SiteId site, const std::function<std::string()>& describe) {
+Taint Unwritten::from_overflow(SiteId site, bool is_half, const std::function<std::string()>& describe) {
   const size_t known = origins_.size();
   const Taint taint = intern(Origin::Type::overflow, site, nullptr);
-  if (origins_.size() != known) origins_.back().computation = describe();
+  if (origins_.size() != known) {
+    origins_.back().computation = describe();
+    origins_.back().is_half = is_half;
+  }
   return taint & taint::origin_bits;
 }
 
@@ -58,7 +62,7 @@ Taint Unwritten::check_stored_number(const Access& access, unsigned lane, size_t
     uint64_t bits = 0;
     std::memcpy(&bits, values + size_t{lane} * std::max(access.element_size, 4U),
                 std::min<size_t>(access.element_size, sizeof bits));
-    if (!may_be_non_finite(bits, access.element_size)) return 0;
+    if (!may_be_non_finite(bits, access.element_size, origin->is_half)) return 0;
   }
   context_.reporter.report({Kind::nan, context_.sites.key(origin->site)}, [&] {
     Finding finding = context_.finding("a NaN or an infinity is stored to global memory",

@@ -2,13 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 
+#include "check/host/host_writes.h"
 #include "check/memory/bounds.h"
 #include "check/memory/byte_states.h"
 #include "check/memory/padding.h"
 #include "check/messages.h"
 #include "check/races/advice.h"
+#include "machine/memory/address_space.h"
 
 namespace drywarp::check {
 namespace {
@@ -41,6 +44,28 @@ void mark_written(const Stretch& stretch) {
   if (last > first) std::memset(states + first + 1, byte_states::all_written, last - first - 1);
   for (const uint64_t word : {first, last})
     byte_states::store(states[word], unsigned(record::bytes_within(word, stretch.begin, stretch.end)));
+}
+
+// An upload from pinned or managed memory that nobody has filled is no finding, but the use of its bytes is. Since each
+// page takes a system call, only the first few are looked at.
+void pass_on_unfilled_pages(const machine::AddressSpace& space, const Stretch& from, const Stretch& to) {
+  if (!from.region || !to.region || !from.region->is_host_visible() || from.region->counts_as_written() ||
+      to.region->is_host_visible() || to.region->counts_as_written() || (from.begin | to.begin) % 4 != 0)
+    return;
+  constexpr uint64_t page = 4096, most_pages = 16;
+  const uint64_t end = std::min(from.end, from.begin + most_pages * page) / 4 * 4;
+  for (uint64_t begin = from.begin, size = 0; begin < end; begin += size) {
+    size = std::min(page - (from.region->start + begin) % page, end - begin);
+    const std::byte* bytes = space.backing(from.region->start + begin, size);
+    // A page that was swapped out looks untouched, but keeps its bytes.
+    if (bytes == nullptr ||
+        std::count(from.region->states + begin / 4, from.region->states + (begin + size) / 4, 0) != int64_t(size / 4) ||
+        absorb_host_writes(*from.region, begin) || std::count(bytes, bytes + size, std::byte{0}) != int64_t(size))
+      return;
+    for (uint64_t word = 0; word < size / 4; ++word)
+      byte_states::store(to.region->states[(to.begin + begin - from.begin) / 4 + word], byte_states::all_written,
+                         byte_states::all_written);
+  }
 }
 
 class TransferCheck {
@@ -388,6 +413,7 @@ void check_copy(Process& process, runtime::Task& task, const runtime::Copy& copy
         !check.is_alone() ? extent.width : std::min(extent.width, last_piece - std::min(last_piece, later_bytes));
     if (recorded != 0) check.access({to.region, to.end - recorded, to.end}, true);
     check.copy_states(from, to);
+    if (row == 0) pass_on_unfilled_pages(*process.space, from, to);
   }
 }
 

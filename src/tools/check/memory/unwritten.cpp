@@ -69,9 +69,10 @@ bool Unwritten::is_written_by_host(const Access& access, const Group& group, uin
   const bool is_untouched = untouched_pages_.contains(page) && !context_.sites.has().waits_for_memory;
   if (!is_untouched && absorb_host_writes(*group.region, offset)) return true;
   untouched_pages_.insert(page);
-  // A strong read may be meant to wait for the host, and a page that was swapped out has left the host's table.
+  // A strong read may be meant to wait for the host, and a page that was swapped out has left the host's table. An
+  // atomic has changed the bytes by now.
   const std::span bytes(group.memory + offset, size);
-  return context_.sites[access.site].waits || std::ranges::count(bytes, std::byte{0}) != size;
+  return context_.sites[access.site].waits || (!access.writes && std::ranges::count(bytes, std::byte{0}) != size);
 }
 
 Taint Unwritten::read(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size) {
@@ -169,7 +170,7 @@ void Unwritten::store(const Access& access, const Group& group, std::span<const 
 }
 
 void Unwritten::update(const Access& access, const Group& group, const Taints& operands, std::span<Taints> results) {
-  const bool exchanges = context_.sites[access.site].exchanges;
+  const bool exchanges = context_.sites[access.site].exchanges || context_.sites[access.site].updates_field;
   const uint32_t size = access.element_size;
   if (size > sizeof(uint64_t))
     return isa::for_each_lane(group.lanes, [&](unsigned lane) { store_words(access, group, lane); });

@@ -41,7 +41,7 @@ class Unwritten {
   // For the results of a load from global memory: those that point into another launch's shared or local memory.
   void find_foreign_pointers(const Access& access, const Group& group, std::span<Taints> taints);
   // For a NaN or an infinity that is made from finite operands. `describe` runs only for a site's first.
-  Taint from_overflow(SiteId site, const std::function<std::string()>& describe);
+  Taint from_overflow(SiteId site, bool is_half, const std::function<std::string()>& describe);
   void report(const isa::Warp& warp, unsigned lane, SiteId site, Taint taint, Use use);
 
  private:
@@ -52,6 +52,7 @@ class Unwritten {
     SiteId site = 0;
     std::optional<RegionInfo> region;
     std::string computation;  // of an overflow
+    bool is_half = false;     // its result, which may be stored in a pair
   };
 
   // Null for a register that has no value.

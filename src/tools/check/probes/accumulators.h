@@ -1,4 +1,4 @@
-// Finds the instructions that may use an accumulator while its wgmma is in flight.
+// Finds the uses of a wgmma's registers that may lack a wait after it, or a fence before it.
 #pragma once
 
 #include <map>
@@ -12,5 +12,9 @@ namespace drywarp::check {
 // by their indices.
 using EarlyUses = std::map<uint32_t, std::set<uint32_t>>;
 EarlyUses find_early_accumulator_uses(const ptx::Code& code);
+
+bool is_product_fence(const ptx::Instruction& instruction);
+// The wgmmas to which some path without a wgmma.fence leads from another instruction that uses their registers.
+std::set<uint32_t> find_unfenced_products(const ptx::Code& code);
 
 }  // namespace drywarp::check

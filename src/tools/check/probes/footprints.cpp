@@ -140,6 +140,8 @@ void Footprints::run(const isa::Operation& subject, isa::Warp& warp, isa::Mask a
       subject.definition->convergence == isa::Convergence::whole_warp && !description.accesses.empty();
   if (is_of_warp) checker_.ordering.lanes_meet(warp, active);
   if (description.completion != isa::Completion::at_once) checker_.operations.issue(warp, site);
+  if (description.completion == isa::Completion::bulk_group)
+    checker_.obligations.bulk_store_issued(warp, isa::first_lane(active), site);
   for (const isa::Access& access : description.accesses)
     access.data == Data::signal ? check_signal(access) : check_data(access);
 

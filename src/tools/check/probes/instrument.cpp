@@ -102,9 +102,11 @@ class Instrumenter {
         sites_(sites),
         options_(options),
         frame_(std::make_shared<FrameLayout>(function.function, function.code.body)),
-        shadows_(function.code, sites, out_, options),
+        overflows_(options.wants(Kind::nan) ? find_overflows(function.code.body) : std::set<uint32_t>()),
+        shadows_(function.code, sites, out_, options, overflows_),
         provenance_(kernel, function),
-        early_uses_(find_early_accumulator_uses(function.code)) {
+        early_uses_(find_early_accumulator_uses(function.code)),
+        unfenced_products_(find_unfenced_products(function.code)) {
     for (ptx::BasicBlockId block = 0; block < code_.blocks.size(); ++block) {
       const Instruction& last = code_.terminator(block);
       if (isa::describe(last).action != isa::Action::cluster_arrive) continue;
@@ -155,7 +157,7 @@ class Instrumenter {
                   for (const uint32_t product : products) check_accumulator(call, site, product);
                 });
     }
-    if (options_.wants(Kind::nan) && may_overflow(instruction)) {
+    if (overflows_.contains(index_)) {
       shadows_.propagate(instruction);
       return out_.push_back(
           make_overflow_probe(instruction, site_of(instruction), shadows_.of_result(instruction.results[0])));
@@ -193,7 +195,9 @@ class Instrumenter {
     if (description.action == isa::Action::barrier) return watch_barrier(instruction, description.barrier);
     if (description.action == isa::Action::cluster_arrive) {
       return add_probe(instruction, Role::beside,
-                       [waits = whole_cluster_barriers_.contains(block_)](const ProbeCall& call) {
+                       [waits = whole_cluster_barriers_.contains(block_),
+                        releases = !instruction.has(Modifier::relaxed)](const ProbeCall& call) {
+                         if (releases) call.checker.obligations.releases_to_cluster(call.warp);
                          call.checker.ordering.arrives_in_cluster(call.warp, waits);
                        });
     }
@@ -222,6 +226,12 @@ class Instrumenter {
         shadows_.require_written(instruction.sources[index], instruction, block_, Use::address, instruction.guard);
     }
     const SiteId site = sites_.add_access(instruction, block_, index_);
+    if (definition.description.completion == isa::Completion::warpgroup) {
+      add_probe(instruction, Role::beside,
+                [site, follows_access = unfenced_products_.contains(index_)](const ProbeCall& call) {
+                  call.checker.obligations.product_issued(call.warp, site, follows_access);
+                });
+    }
     if (uses_image(instruction)) {
       add_probe(instruction, Role::before, [site](const ProbeCall& call) {
         call.checker.use_images(call.warp, call.active, site, call.operation.source<uint64_t>(call.warp, 0));
@@ -238,10 +248,17 @@ class Instrumenter {
       return add_probe(instruction, Role::beside,
                        [](const ProbeCall& call) { call.checker.ordering.trigger_dependents(call.warp); });
     }
+    if (is_product_fence(instruction)) {
+      return add_probe(instruction, Role::beside,
+                       [](const ProbeCall& call) { call.checker.obligations.product_fenced(call.warp); });
+    }
     if (!groups.commits && !groups.waits) return;
     add_probe(instruction, Role::before, [groups, site = site_of(instruction)](const ProbeCall& call) {
       if (groups.commits) call.checker.operations.commit(call.warp, call.active, groups.of);
+      if (groups.commits && groups.of == isa::Completion::warpgroup)
+        call.checker.obligations.products_committed(call.warp);
       if (!groups.waits) return;
+      if (groups.of == isa::Completion::bulk_group) call.checker.obligations.bulk_stores_awaited(call.warp);
       call.checker.operations.wait(call.warp, call.active, site, groups,
                                    groups.commits ? 0 : call.words(0)[isa::first_lane(call.active)]);
     });
@@ -263,8 +280,10 @@ class Instrumenter {
     if (fence.proxy == isa::Proxy::async)
       add_probe(instruction, Role::beside, [](const ProbeCall& call) { call.checker.proxies.fence(call.warp); });
     if (fence.proxy != isa::Proxy::generic) return;
-    add_probe(instruction, Role::beside,
-              [scope = fence.scope](const ProbeCall& call) { call.checker.ordering.fence(call.warp, scope); });
+    add_probe(instruction, Role::beside, [scope = fence.scope](const ProbeCall& call) {
+      call.checker.ordering.fence(call.warp, scope);
+      if (scope >= Scope::cluster) call.checker.obligations.releases_to_cluster(call.warp);
+    });
   }
 
   void watch_barrier(const Instruction& instruction, isa::Barrier barrier) {
@@ -288,6 +307,7 @@ class Instrumenter {
     if (callee.kind != Operand::Kind::function) return;
     if (const ptx::Function& function = module_.functions[callee.index]; function.is_defined())
       return sites_.add_call(instruction, block_, function);
+    sites_.note_external_call(module_.functions[callee.index]);
     add_probe(instruction, Role::beside,
               [site = site_of(instruction)](const ProbeCall& call) { call.checker.call_site = site; });
   }
@@ -298,9 +318,11 @@ class Instrumenter {
   const Options& options_;
   std::shared_ptr<const FrameLayout> frame_;
   std::vector<Instruction> out_;
+  std::set<uint32_t> overflows_;
   ShadowRegisters shadows_;
   ProvenanceAnalysis provenance_;
   EarlyUses early_uses_;
+  std::set<uint32_t> unfenced_products_;
   std::set<ptx::BasicBlockId> whole_cluster_barriers_;  // the arrivals that the wait follows at once
   bool begins_block_ = true;
   ptx::BasicBlockId block_ = 0;

@@ -2,6 +2,7 @@
 // pointer makes it incomplete.
 #include "check/probes/provenance.h"
 
+#include <bit>
 #include <numeric>
 
 #include "machine/program/kernel.h"
@@ -27,6 +28,16 @@ void merge(Provenance& into, const Provenance& other) {
 
 bool moves_first_source(const ptx::Instruction& instruction) {
   return instruction.opcode == ptx::Opcode::mapa || instruction.opcode == ptx::Opcode::shfl;
+}
+
+// By more than an element's size, as a row's number is. That makes neither a pointer, nor the distance between two.
+bool scales_index(const ptx::Instruction& instruction) {
+  constexpr int64_t widest_element = 16;
+  const bool shifts = instruction.opcode == ptx::Opcode::shl;
+  if (!shifts && instruction.opcode != ptx::Opcode::mul && instruction.opcode != ptx::Opcode::mad) return false;
+  const ptx::Operand& factor = instruction.sources[1];
+  if (!factor.is_immediate()) return !shifts;
+  return int64_t(factor.value) > (shifts ? std::countr_zero(uint64_t{widest_element}) : widest_element);
 }
 
 }  // namespace
@@ -135,7 +146,10 @@ Provenance ProvenanceAnalysis::of_result(const ptx::Instruction& instruction, si
                 ptx::size_of(instruction.type()) < sizeof(uint64_t) && (!is_wide || instruction.opcode == ld)};
 
   Provenance result;
-  for (const ptx::Operand& source : instruction.sources) merge(result, of_operand(source));
+  for (size_t source = 0; source < instruction.sources.size(); ++source) {
+    merge(result, of_operand(instruction.sources[source]));
+    if (source == 1 && is_wide && scales_index(instruction)) result.is_complete = true;
+  }
   const bool joins_halves = (instruction.opcode == mov && instruction.sources.size() > 1) ||
                             instruction.opcode == bfi ||
                             (instruction.opcode == shl && instruction.sources[1].value >= 32);

@@ -1,7 +1,6 @@
 #include "check/probes/shadow_registers.h"
 
 #include "check/probes/byte_moves.h"
-#include "check/probes/overflows.h"
 #include "ptx/analysis/liveness.h"
 
 namespace drywarp::check {
@@ -30,7 +29,8 @@ bool moves_matrix_values(const Instruction& instruction, const isa::Description&
   return (description.multiply_adds != 0 && !instruction.results.empty()) || instruction.opcode == Opcode::movmatrix;
 }
 
-ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Instruction>& out, const Options& options)
+ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Instruction>& out, const Options& options,
+                                 const std::set<uint32_t>& overflows)
     : code_(code), sites_(sites), out_(out), shadows_(code.body.registers.size()) {
   if (!options.wants(Kind::uninitialized) && !options.wants(Kind::sync) && !options.wants(Kind::nan)) return;
   const ptx::Liveness liveness(code);
@@ -45,16 +45,18 @@ ShadowRegisters::ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<Inst
     instruction.for_each_definition([&](Register reg) { work.push_back(reg); });
   };
   for (const Instruction& instruction : code.body.instructions) {
-    if (brings_taints(instruction) || (options.wants(Kind::nan) && may_overflow(instruction))) add_results(instruction);
+    if (brings_taints(instruction)) add_results(instruction);
     if (!passes_taints(instruction) && !moves_matrix_values(instruction, isa::describe(instruction))) continue;
     for (const Operand& source : instruction.sources) {
       if (source.is_register()) readers[source.index].push_back(&instruction);
     }
   }
+  for (const uint32_t at : overflows) add_results(code.body.instructions[at]);
   while (!work.empty()) {
     const Register reg = work.back();
     work.pop_back();
-    if (shadows_[reg] || code.body.registers[reg] == Type::b128) continue;
+    if (shadows_[reg] || code.body.registers[reg] == Type::b128 || sites.field_updates().carried.contains(reg))
+      continue;
     shadows_[reg] = code.body.add_register(Type::b32);
     for (const Instruction* reader : readers[reg]) add_results(*reader);
     for (auto [branch, end] = branches.equal_range(reg); branch != end; ++branch)

@@ -14,7 +14,8 @@ bool moves_matrix_values(const ptx::Instruction& instruction, const isa::Descrip
 class ShadowRegisters {
  public:
   // What it writes goes to `out`. No register has a shadow unless the options want a kind that needs one.
-  ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<ptx::Instruction>& out, const Options& options);
+  ShadowRegisters(ptx::Code& code, Sites& sites, std::vector<ptx::Instruction>& out, const Options& options,
+                  const std::set<uint32_t>& overflows);
 
   // The immediate 0, or a sink, where there is none.
   ptx::Operand of_source(const ptx::Operand& source) const;

@@ -47,7 +47,10 @@ void Sites::begin_function(const machine::Kernel& kernel, const machine::Functio
   const ptx::Code& code = function.code;
   unit_ = &kernel.program().module().units[function.function.unit];
   body_ = &code.body;
-  functions_.push_back({&function.function, std::vector<Block>(code.blocks.size()), {kernel.program().module(), code}});
+  functions_.push_back({&function.function,
+                        std::vector<Block>(code.blocks.size()),
+                        {kernel.program().module(), code},
+                        find_field_updates(code.body)});
   std::vector<Block>& blocks = functions_.back().blocks;
   std::vector<bool> is_in_loop(blocks.size());
   int64_t latest_store = -1;
@@ -90,6 +93,7 @@ SiteId Sites::add_access(const ptx::Instruction& instruction, ptx::BasicBlockId 
   sites_[id].instruction = index;
   sites_[id].provenance = std::move(provenance);
   sites_[id].stores_butterfly_sum = functions_.back().flow.uses_butterfly_sum(index);
+  sites_[id].updates_field = field_updates().swaps.contains(index);
   classify(id, instruction);
   return id;
 }
@@ -109,7 +113,7 @@ void Sites::note(const ptx::Instruction& instruction, const isa::Description& de
   }
   has_.partial_barriers |= description.action == isa::Action::barrier && !description.barrier.is_syncthreads;
   has_.operations |=
-      description.completion != isa::Completion::at_once || description.groups.commits || description.groups.waits;
+      description.completion != isa::Completion::at_once || description.groups.of != isa::Completion::at_once;
   has_.triggers_dependents |= instruction.has(ptx::Modifier::launch_dependents);
 }
 
@@ -146,6 +150,7 @@ void Sites::classify(SiteId id, const ptx::Instruction& instruction) {
   has_.signals |= site.writes && site.strength != Strength::plain;
   has_.narrow_atomics |= site.scope < Scope::device;
   has_.releases |= site.releases;
+  has_.releases_by_access |= site.releases;
   has_.partial_barriers |= site.releases;
 }
 

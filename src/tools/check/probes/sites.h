@@ -5,6 +5,7 @@
 
 #include "check/options.h"
 #include "check/probes/data_flow.h"
+#include "check/probes/field_updates.h"
 #include "check/probes/provenance.h"
 #include "machine/observer.h"
 
@@ -33,6 +34,7 @@ struct Site {
   bool releases = false;
   bool initializes_mbarrier = false;
   bool stores_butterfly_sum = false;  // see DataFlow
+  bool updates_field = false;         // see FieldUpdates
   Strength strength = Strength::plain;
   Scope scope = Scope::system;
   isa::Completion completion = isa::Completion::at_once;
@@ -62,6 +64,7 @@ class Sites {
 
   // For an instruction that needs no site.
   void note(const ptx::Instruction& instruction, const isa::Description& description);
+  void note_external_call(const ptx::Function& callee) { has_.allocates |= callee.name == "malloc"; }
   // For a direct call of a function that is not inlined.
   void add_call(const ptx::Instruction& call, ptx::BasicBlockId block, const ptx::Function& callee);
 
@@ -72,6 +75,8 @@ class Sites {
   DataFlow::Reach reach_of(SiteId access) const {
     return functions_[sites_[access].function].flow.reach_of(sites_[access].instruction);
   }
+  // Of the function that was begun last.
+  const FieldUpdates& field_updates() const { return functions_.back().field_updates; }
   SiteId access_at(uint32_t function, uint32_t instruction) const {
     return functions_[function].accesses.at(instruction);
   }
@@ -93,12 +98,14 @@ class Sites {
     bool narrow_atomics = false;
     bool compares_words = false;  // with atom.cas, or changes their bits
     bool system_fence = false;
-    bool signals = false;           // with a strong write that others may take for a flag
-    bool releases = false;          // so blocks may order their accesses
-    bool partial_barriers = false;  // so some of a block's warps may, without the others
-    bool operations = false;        // in flight
+    bool signals = false;             // with a strong write that others may take for a flag
+    bool releases = false;            // so blocks may order their accesses
+    bool releases_by_access = false;  // and not only by fences
+    bool partial_barriers = false;    // so some of a block's warps may, without the others
+    bool operations = false;          // in flight
     bool mbarriers = false;
     bool triggers_dependents = false;
+    bool allocates = false;       // from the heap
     std::bitset<8> proxy_fences;  // by isa::Proxy
   };
   const Features& has() const { return has_; }
@@ -115,6 +122,7 @@ class Sites {
     const ptx::Function* key = nullptr;  // never followed, since the module may be gone
     std::vector<Block> blocks;
     DataFlow flow;
+    FieldUpdates field_updates;
     std::map<uint32_t, SiteId> accesses;  // by instruction
     std::vector<std::pair<ptx::Operand, uint32_t>>
         flags;  // the address and location of each load in a loop that may wait

@@ -119,6 +119,10 @@ Finding describe_race_of_activities(const Party& earlier, const Party& later, co
     finding.help =
         "a copy from pageable memory may return before its data has landed, and only its own stream waits for that: "
         "issue it with cudaMemcpyAsync in the stream that uses the data, or call cudaStreamSynchronize after it";
+  } else if (earlier.activity.issued_at.thread() != later.activity.issued_at.thread()) {
+    finding.help =
+        "two threads of the host issue them, and nothing orders the two: give each thread memory of its own, use one "
+        "stream, or hold a mutex from the launch until cudaStreamSynchronize has returned";
   }
   for (const Party* party : {&earlier, &later}) finding.places.push_back(party->place(true));
   for (const Party* party : {&earlier, &later}) {

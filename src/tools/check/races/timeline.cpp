@@ -25,8 +25,8 @@ void Timeline::submit(runtime::Task& task, std::span<const runtime::TaskPtr> pre
   task.note = note;
   const std::scoped_lock lock(mutex_);
   note->serial = next_serial_++;
-  note->knowledge = parent != nullptr ? note_of(*parent).knowledge : inherited.value_or(host_);
-  note->first_watermark = note->knowledge.watermark;
+  note->knowledge = parent != nullptr ? note_of(*parent).knowledge : inherited ? *inherited : of_this_thread();
+  note->first_watermark = std::min(note->knowledge.watermark, host_.watermark);
   note->issued_at = parent != nullptr ? note_of(*parent).issued_at : issued_at;
   const auto* launch = std::get_if<runtime::KernelLaunch>(&task.work);
   for (const runtime::TaskPtr& predecessor : predecessors) {
@@ -185,6 +185,24 @@ void Timeline::host_saw(const runtime::Task& task) {
   forget_known_eras();
 }
 
+void Timeline::thread_saw(const runtime::Task& task) {
+  const std::scoped_lock lock(mutex_);
+  news_[std::this_thread::get_id()].join(note_of(task).knowledge);
+}
+
+void Timeline::thread_tells() {
+  const std::scoped_lock lock(mutex_);
+  host_ = of_this_thread();
+  news_.erase(std::this_thread::get_id());
+  forget_known_eras();
+}
+
+Knowledge Timeline::of_this_thread() const {
+  Knowledge knowledge = host_;
+  if (const auto news = news_.find(std::this_thread::get_id()); news != news_.end()) knowledge.join(news->second);
+  return knowledge;
+}
+
 void Timeline::host_learns(const Activity& activity) {
   const std::scoped_lock lock(mutex_);
   host_.clock.join(activity.before);
@@ -198,7 +216,7 @@ bool Timeline::host_knows(const runtime::Task& task) const {
 
 Knowledge Timeline::host() const {
   const std::scoped_lock lock(mutex_);
-  return host_;
+  return of_this_thread();
 }
 
 bool Timeline::is_idle() const {

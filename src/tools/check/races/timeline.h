@@ -11,7 +11,8 @@
 
 namespace drywarp::check {
 
-// All the host's threads count as one. Members may be called from any thread, and take no lock but their own.
+// The host's threads share what they know, but for a thread's news, which it has seen and not yet told. Members may be
+// called from any thread, and take no lock but their own.
 class Timeline {
  public:
   // A task that a kernel's thread submits starts from `inherited`, a step from its parent, any other from the host.
@@ -40,8 +41,13 @@ class Timeline {
   std::optional<Era> find(Record record) const;
 
   void host_saw(const runtime::Task& task);
+  // The same in two steps, for the calling thread.
+  void thread_saw(const runtime::Task& task);
+  void thread_tells();
   void host_learns(const Activity& activity);
+  // Whether all threads do.
   bool host_knows(const runtime::Task& task) const;
+  // With the calling thread's news.
   Knowledge host() const;
   // Every lower record comes before all work, present and future.
   Record known_to_all() const { return known_to_all_; }
@@ -66,10 +72,12 @@ class Timeline {
   void advance(Knowledge& knowledge) const;
   std::deque<Era>::const_iterator era_at(Record record) const;
   void forget_known_eras();
+  Knowledge of_this_thread() const;
 
   mutable std::mutex mutex_;
   std::condition_variable finished_;
   Knowledge host_;
+  std::map<std::thread::id, Knowledge> news_;
   std::atomic<Record> known_to_all_ = 0;
   std::deque<Era> eras_;
   std::vector<Chain> chains_;

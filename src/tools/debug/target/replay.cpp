@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "check/reporter.h"
+#include "check/checker.h"
 #include "isa/memory/address.h"
 
 namespace drywarp::debug {
@@ -202,10 +202,8 @@ void check_in_advance(Subject& subject,
   Journal journal;
   subject.launch.observer = observe(kernel);
   CheckedRun run(subject, kernel, subject.compiling, subject.launch.observer);
-  const std::function<void(const check::Finding&)> listener = std::bind_front(&CheckedRun::note, &run);
-  check::Reporter::listener = &listener;
+  check::listen_to(*subject.launch.observer, std::bind_front(&CheckedRun::note, &run));
   run.run_all(journal, is_interrupted);
-  check::Reporter::listener = nullptr;
   journal.swap(subject.space);
 }
 
