@@ -18,7 +18,7 @@ __global__ void consume(const int* in, int* out) {
   out[threadIdx.x] = in[threadIdx.x];  // <- between_streams third_stream between_devices graph_branches after_memset
 }
 
-CASE(between_streams, "race") {
+MENDED_BY(between_streams, "race", "cudaStreamWaitEvent") {
   const Array values(32), out(32);
   const Stream producer, consumer;
   produce<<<1, 32, 0, producer>>>(values, 1);  // <- between_streams
@@ -27,7 +27,7 @@ CASE(between_streams, "race") {
   consume<<<1, 32, 0, consumer>>>(values, out);  // <- between_streams
 }
 
-CASE(third_stream, "race") {
+MENDED_BY(third_stream, "race", "cudaStreamWaitEvent") {
   const Array values(32), first(32), second(32);
   const Stream one, other;
   consume<<<1, 32, 0, one>>>(values, first);
@@ -58,14 +58,14 @@ MENDED_BY(pageable_copy, "race", "cudaStreamSynchronize") {
   consume<<<1, 32, 0, stream>>>(values, out);
 }
 
-CASE(after_memset, "race") {
+MENDED_BY(after_memset, "race", "in one stream") {
   const Array values(32), out(32);
   const Stream stream;
   cudaMemset(values, 1, 128);  // <- after_memset
   consume<<<1, 32, 0, bad ? cudaStream_t(stream) : nullptr>>>(values, out);
 }
 
-CASE(copy_against_kernel, "race") {
+MENDED_BY(copy_against_kernel, "race", "cudaStreamSynchronize") {
   const Array values(32);
   const Stream stream;
   produce<<<1, 32, 0, stream>>>(values, 1);
@@ -74,7 +74,7 @@ CASE(copy_against_kernel, "race") {
   cudaMemcpy(on_host, values, sizeof on_host, cudaMemcpyDeviceToHost);  // <- copy_against_kernel
 }
 
-CASE_WITH(between_devices, "race", "--gpus 2") {
+FULL_CASE(between_devices, "race", "--gpus 2", "cudaStreamSynchronize") {
   const Array values(32), out(32);
   produce<<<1, 32>>>(values, 1);
   if (!bad) cudaDeviceSynchronize();
@@ -85,7 +85,7 @@ CASE_WITH(between_devices, "race", "--gpus 2") {
   cudaSetDevice(0);
 }
 
-CASE(graph_branches, "race") {
+MENDED_BY(graph_branches, "race", "cudaStreamWaitEvent") {
   const Array values(32), out(32);
   const Stream trunk, branch;
   cudaStreamBeginCapture(trunk, cudaStreamCaptureModeGlobal);
@@ -146,7 +146,7 @@ class Pinned {
   int* data_ = nullptr;
 };
 
-CASE(host_reads_managed, "race") {
+MENDED_BY(host_reads_managed, "race", "cudaDeviceSynchronize") {
   int* values = nullptr;
   cudaMallocManaged(&values, 128);
   produce<<<1, 32>>>(values, 1);
@@ -183,7 +183,7 @@ CASE(read_from_file, "race") {
   std::fclose(zeros);
 }
 
-CASE(registered_memory, "race") {
+MENDED_BY(registered_memory, "race", "cudaStreamSynchronize") {
   static volatile int on_host[4000];
   int* const start = const_cast<int*>(on_host) + 1;
   const Array values(3000);

@@ -18,7 +18,7 @@ __global__ void fetch_texel(cudaTextureObject_t texture, int* out) {
   out[threadIdx.x] = texel;
 }
 
-CASE(texel_past_the_end, "out-of-bounds") {
+MENDED_BY(texel_past_the_end, "out-of-bounds", "test the index") {
   const Array texels(bad ? 31 : 32), out(32);
   cudaResourceDesc resource{cudaResourceTypeLinear};
   resource.res.linear = {texels, {32, 0, 0, 0, cudaChannelFormatKindSigned}, 32 * sizeof(int)};
@@ -30,26 +30,26 @@ CASE(texel_past_the_end, "out-of-bounds") {
   cudaDestroyTextureObject(texture);
 }
 
-CASE(past_the_end, "out-of-bounds") { store_at<<<1, 32>>>(Array(33), 1 + bad); }
-CASE(before_the_start, "out-of-bounds") { store_at<<<1, 32>>>(Array(32), bad ? -1 : 0); }
+MENDED_BY(past_the_end, "out-of-bounds", "test the index") { store_at<<<1, 32>>>(Array(33), 1 + bad); }
+MENDED_BY(before_the_start, "out-of-bounds", "test the index") { store_at<<<1, 32>>>(Array(32), bad ? -1 : 0); }
 
-CASE(into_the_neighbour, "out-of-bounds") {
+MENDED_BY(into_the_neighbour, "out-of-bounds", "test the index") {
   const Array first(1024), second(1024);
   store_at<<<1, 32>>>(first, bad ? 1500 : 500);
 }
 
-CASE(null_pointer, "out-of-bounds") {
+MENDED_BY(null_pointer, "out-of-bounds", "allocate the memory") {
   const Array real(32);
   store_at<<<1, 32>>>(bad ? nullptr : static_cast<int*>(real), 0);
 }
 
-CASE(host_pointer, "out-of-bounds") {
+MENDED_BY(host_pointer, "out-of-bounds", "use cudaMalloc") {
   static int on_host[32];
   const Array real(32);
   store_at<<<1, 32>>>(bad ? on_host : real, 0);
 }
 
-CASE_WITH(without_peer_access, "out-of-bounds", "--gpus 2") {
+FULL_CASE(without_peer_access, "out-of-bounds", "--gpus 2", "cudaDeviceEnablePeerAccess") {
   const Array on_first(32);
   cudaSetDevice(1);
   if (!bad) cudaDeviceEnablePeerAccess(0, 0);
@@ -61,8 +61,12 @@ __global__ void load_vector(const char* bytes, int4* out) {
   *out = *reinterpret_cast<const int4*>(bytes);  // <- across_the_end misaligned_vector
 }
 
-CASE(across_the_end, "out-of-bounds") { load_vector<<<1, 1>>>(Array<char>(bad ? 15 : 16), Array<int4>(1)); }
-CASE(misaligned_vector, "misaligned") { load_vector<<<1, 1>>>(Array<char>(64) + (bad ? 8 : 16), Array<int4>(1)); }
+MENDED_BY(across_the_end, "out-of-bounds", "test the index") {
+  load_vector<<<1, 1>>>(Array<char>(bad ? 15 : 16), Array<int4>(1));
+}
+MENDED_BY(misaligned_vector, "misaligned", "a multiple of 16") {
+  load_vector<<<1, 1>>>(Array<char>(64) + (bad ? 8 : 16), Array<int4>(1));
+}
 
 __constant__ int weights[8], other_weights[8];
 __device__ int table[8], other_table[8];
@@ -72,8 +76,8 @@ __global__ void read_variables(int* out, int weight, int entry) {
   out[1] = table[entry] + other_table[0];       // <- device_variable
 }
 
-CASE(constant_variable, "out-of-bounds") { read_variables<<<1, 1>>>(Array(2), 7 + bad, 0); }
-CASE(device_variable, "out-of-bounds") { read_variables<<<1, 1>>>(Array(2), 0, 7 + bad); }
+MENDED_BY(constant_variable, "out-of-bounds", "test the index") { read_variables<<<1, 1>>>(Array(2), 7 + bad, 0); }
+MENDED_BY(device_variable, "out-of-bounds", "test the index") { read_variables<<<1, 1>>>(Array(2), 0, 7 + bad); }
 
 __global__ void use_shared(int* out, int shift) {
   __shared__ int left[32], right[32];
@@ -84,8 +88,8 @@ __global__ void use_shared(int* out, int shift) {
   out[threadIdx.x] = right[int(threadIdx.x) - shift] + left[31 - threadIdx.x];  // <- shared_variable
 }
 
-CASE(shared_variable, "out-of-bounds") { use_shared<<<1, 32, 128>>>(Array(32), bad); }
-CASE(dynamic_shared, "out-of-bounds") { use_shared<<<1, 32, bad ? 32 : 128>>>(Array(32), 0); }
+MENDED_BY(shared_variable, "out-of-bounds", "right[-1]") { use_shared<<<1, 32, 128>>>(Array(32), bad); }
+MENDED_BY(dynamic_shared, "out-of-bounds", "counts bytes") { use_shared<<<1, 32, bad ? 32 : 128>>>(Array(32), 0); }
 
 __device__ __noinline__ int sum_recursively(const int* values, int count) {
   int own[4] = {count, count, count, count};
@@ -99,7 +103,7 @@ __global__ void use_local(int* out, int last) {
   *out = sum_recursively(values, last);
 }
 
-CASE(callers_frame, "out-of-bounds") { use_local<<<1, 1>>>(Array(1), 7 + bad); }
+MENDED_BY(callers_frame, "out-of-bounds", "an index lies outside") { use_local<<<1, 1>>>(Array(1), 7 + bad); }
 
 __global__ void use_heap(int* out, int index, int frees, bool uses_late) {
   int* volatile block = static_cast<int*>(malloc(5 * sizeof(int)));  // <- heap_block heap_leak
@@ -108,12 +112,12 @@ __global__ void use_heap(int* out, int index, int frees, bool uses_late) {
   if (uses_late) out[threadIdx.x] = block[index];                    // <- heap_freed
 }
 
-CASE(heap_block, "out-of-bounds") { use_heap<<<1, 32>>>(Array(32), 4 + bad, 1, false); }
-CASE(heap_freed, "use-after-free") { use_heap<<<1, 32>>>(Array(32), 0, 1, bad); }
-CASE(heap_leak, "leak") { use_heap<<<1, 32>>>(Array(32), 0, 1 - bad, false); }
-CASE(heap_freed_twice, "api-error") { use_heap<<<1, 1>>>(Array(32), 0, 1 + bad, false); }
+MENDED_BY(heap_block, "out-of-bounds", "test the index") { use_heap<<<1, 32>>>(Array(32), 4 + bad, 1, false); }
+MENDED_BY(heap_freed, "use-after-free", "only after the last work") { use_heap<<<1, 32>>>(Array(32), 0, 1, bad); }
+MENDED_BY(heap_leak, "leak", "free or delete it") { use_heap<<<1, 32>>>(Array(32), 0, 1 - bad, false); }
+MENDED_BY(heap_freed_twice, "api-error", "free each block once") { use_heap<<<1, 1>>>(Array(32), 0, 1 + bad, false); }
 
-CASE(freed, "use-after-free") {
+MENDED_BY(freed, "use-after-free", "only after the last work") {
   int* memory = nullptr;
   cudaMalloc(&memory, 128);   // <- freed
   if (bad) cudaFree(memory);  // <- freed
@@ -122,7 +126,7 @@ CASE(freed, "use-after-free") {
   if (!bad) cudaFree(memory);
 }
 
-CASE(freed_in_stream, "use-after-free") {
+MENDED_BY(freed_in_stream, "use-after-free", "only after the last work") {
   const Stream owner, user;
   int* memory = nullptr;
   cudaMallocAsync(&memory, 128, owner);
@@ -133,7 +137,7 @@ CASE(freed_in_stream, "use-after-free") {
   cudaDeviceSynchronize();
 }
 
-CASE(pinned_freed, "use-after-free") {
+MENDED_BY(pinned_freed, "use-after-free", "after its last use") {
   int* memory = nullptr;
   cudaMallocHost(&memory, 64);
   if (bad) cudaFreeHost(memory);
@@ -141,13 +145,13 @@ CASE(pinned_freed, "use-after-free") {
   if (!bad) cudaFreeHost(memory);
 }
 
-CASE(leak, "leak") {
+MENDED_BY(leak, "leak", "free it with cudaFree") {
   void* memory = nullptr;
   cudaMallocManaged(&memory, 100);  // <- leak
   if (!bad) cudaFree(memory);
 }
 
-CASE(freed_twice, "api-error") {
+MENDED_BY(freed_twice, "api-error", "free each allocation once") {
   void* memory = nullptr;
   cudaMalloc(&memory, 100);
   cudaFree(memory);           // <- freed_twice

@@ -30,8 +30,8 @@ __global__ void use_two_arrays(int* out, int first, int second, int shown) {
   *out = one[shown] + other[shown];
 }
 
-CASE(first_local_array, "out-of-bounds") { use_two_arrays<<<1, 1>>>(Array(1), 7 + bad, 7, 0); }
-CASE(second_local_array, "out-of-bounds") { use_two_arrays<<<1, 1>>>(Array(1), 7, 7 + bad, 0); }
+MENDED_BY(first_local_array, "out-of-bounds", "test the index") { use_two_arrays<<<1, 1>>>(Array(1), 7 + bad, 7, 0); }
+MENDED_BY(second_local_array, "out-of-bounds", "test the index") { use_two_arrays<<<1, 1>>>(Array(1), 7, 7 + bad, 0); }
 
 __global__ void use_two_tiles(int* out, bool strays) {
   __shared__ int one[32], other[32];
@@ -43,7 +43,7 @@ __global__ void use_two_tiles(int* out, bool strays) {
   out[threadIdx.x] = one[distance] + other[31 - threadIdx.x];  // <- other_shared_variable
 }
 
-CASE(other_shared_variable, "out-of-bounds") { use_two_tiles<<<1, 32>>>(Array(32), bad); }
+MENDED_BY(other_shared_variable, "out-of-bounds", "test the index") { use_two_tiles<<<1, 32>>>(Array(32), bad); }
 
 __global__ void move_between(int* first, int* second, int** table, long stride, int* shifted, int rounds) {
   for (int round = 0; round < rounds; ++round) {

@@ -31,8 +31,8 @@ __global__ void rotate_shared(T* out, int rounds, bool second_barrier) {
 }
 
 // With more barriers than a launch's first tickets can count.
-CASE(write_after_read, "race") { rotate_shared<int><<<3, 96>>>(Array(288), 300, !bad); }
-CASE(bytes_of_a_word, "race") { rotate_shared<char><<<3, 96>>>(Array<char>(288), 2, !bad); }
+MENDED_BY(write_after_read, "race", "__syncthreads") { rotate_shared<int><<<3, 96>>>(Array(288), 300, !bad); }
+MENDED_BY(bytes_of_a_word, "race", "__syncthreads") { rotate_shared<char><<<3, 96>>>(Array<char>(288), 2, !bad); }
 
 __global__ void pair_sums(int* out, unsigned even_mask) {
   volatile __shared__ int slots[32];
@@ -41,14 +41,14 @@ __global__ void pair_sums(int* out, unsigned even_mask) {
   out[threadIdx.x] = slots[threadIdx.x ^ 1];  // <- between_lanes
 }
 
-CASE(between_lanes, "race") { pair_sums<<<1, 32>>>(Array(32), bad ? 0x55555555 : 0x0000FFFF); }
+MENDED_BY(between_lanes, "race", "__syncwarp") { pair_sums<<<1, 32>>>(Array(32), bad ? 0x55555555 : 0x0000FFFF); }
 
 __global__ void smooth(const int* in, int* out) {
   const unsigned at = thread_rank() + 1;
   out[at] = in[at - 1] + in[at] + in[at + 1] + 1;  // <- in_place
 }
 
-CASE(in_place, "race") {
+MENDED_BY(in_place, "race", "second array") {
   const Array one(130), other(130);
   smooth<<<4, 32>>>(one, bad ? one : other);
   smooth<<<4, 32>>>(other, one);
@@ -81,7 +81,7 @@ __global__ void store_sum_of_squares(float* out, bool whole_block) {
   out[whole_block ? 0 : threadIdx.x / 32] = sum;  // <- replicated_sum
 }
 
-CASE(replicated_sum, "race") { store_sum_of_squares<<<1, 256>>>(Array<float>(8), bad); }
+MENDED_BY(replicated_sum, "race", "let one thread write it") { store_sum_of_squares<<<1, 256>>>(Array<float>(8), bad); }
 
 __global__ void store_halves(short* out, unsigned modulus) {
   out[threadIdx.x % 32] = short(threadIdx.x % modulus);  // <- replicated_halves
@@ -94,14 +94,16 @@ __global__ void raise_flag(int* flag, int step) {
 }
 
 CASE(different_values, "race") { raise_flag<<<16, 64>>>(Array(1), bad); }
-CASE_WITH(same_value_on_request, "race", "--same-value") { raise_flag<<<1, bad ? 2 : 1>>>(Array(1), 0); }
+FULL_CASE(same_value_on_request, "race", "--same-value", "let one thread write it") {
+  raise_flag<<<1, bad ? 2 : 1>>>(Array(1), 0);
+}
 
 __global__ void count_in_scope(int* total, bool narrow) {
   if (narrow) atomicAdd_block(total, 1);  // <- narrow_atomic
   if (!narrow) atomicAdd(total, 1);
 }
 
-CASE(narrow_atomic, "race") {
+MENDED_BY(narrow_atomic, "race", "use atomicAdd") {
   const Array total(1);
   count_in_scope<<<1, 64>>>(total, true);
   count_in_scope<<<2, 64>>>(total, bad);
@@ -116,7 +118,7 @@ __global__ void bin_in_shared(int* out, bool waits) {
   if (threadIdx.x < 4) out[threadIdx.x] = bins[threadIdx.x];  // <- atomic_against_read
 }
 
-CASE(atomic_against_read, "race") { bin_in_shared<<<1, 128>>>(Array(4), !bad); }
+MENDED_BY(atomic_against_read, "race", "__syncthreads") { bin_in_shared<<<1, 128>>>(Array(4), !bad); }
 
 enum class Fence { none, block, device };
 
@@ -135,10 +137,10 @@ __global__ void add_under_lock(int* lock, Total* total, Fence after_locking, Fen
   atomicExch(lock, 0);
 }
 
-CASE(lock_without_release, "race") {
+MENDED_BY(lock_without_release, "race", "before the flag is set") {
   add_under_lock<int><<<4, 40>>>(Array(1), Array(1), Fence::device, bad ? Fence::none : Fence::device);
 }
-CASE(lock_without_acquire, "race") {
+MENDED_BY(lock_without_acquire, "race", "again after it is seen") {
   add_under_lock<int><<<4, 1>>>(Array(1), Array(1), bad ? Fence::none : Fence::device, Fence::device);
 }
 CASE(lock_with_narrow_fence, "race") {
@@ -157,9 +159,11 @@ __global__ void lock_in_two_ways(int* lock, int* total, Fence of_first) {
   atomicExch(lock, 0);
 }
 
-CASE(first_at_a_lock, "race") { lock_in_two_ways<<<2, 1>>>(Array(2), Array(1), bad ? Fence::none : Fence::device); }
+MENDED_BY(first_at_a_lock, "race", "again after it is seen") {
+  lock_in_two_ways<<<2, 1>>>(Array(2), Array(1), bad ? Fence::none : Fence::device);
+}
 
-CASE(volatile_under_lock, "race") {
+MENDED_BY(volatile_under_lock, "race", "before the flag is set") {
   add_under_lock<volatile int><<<4, 1>>>(Array(1), Array(1), Fence::device, bad ? Fence::none : Fence::device);
 }
 
@@ -179,7 +183,7 @@ __global__ void last_block_adds(int* partials, unsigned* finished, int* total, b
   if (threadIdx.x == 0) *finished = 0;
 }
 
-CASE(last_block, "race") {
+MENDED_BY(last_block, "race", "at a barrier") {
   const Array total(1);
   last_block_adds<<<500, 64>>>(Array(500 * 64), Array<unsigned>(1), total, !bad, true);
   require(total.first() == 500 * 64);
@@ -199,7 +203,9 @@ __global__ void chained_scan(int* ticket, volatile int* ready, int* sums, bool f
   ready[tile] = 1;
 }
 
-CASE(look_back, "race") { chained_scan<<<300, 1>>>(Array(1), Array(300), Array(300), !bad); }
+MENDED_BY(look_back, "race", "before the flag is set") {
+  chained_scan<<<300, 1>>>(Array(1), Array(300), Array(300), !bad);
+}
 
 __global__ void release_and_acquire(int* flag, int* message, int* out, bool releases) {
   if (blockIdx.x == 1) {
@@ -212,7 +218,9 @@ __global__ void release_and_acquire(int* flag, int* message, int* out, bool rele
   *out = *message;  // <- relaxed_flag
 }
 
-CASE(relaxed_flag, "race") { release_and_acquire<<<2, 1>>>(Array(1), Array(1), Array(1), !bad); }
+MENDED_BY(relaxed_flag, "race", "a release and an acquire") {
+  release_and_acquire<<<2, 1>>>(Array(1), Array(1), Array(1), !bad);
+}
 
 __global__ void rotate_grid(int* values, bool second_barrier) {
   const cooperative_groups::grid_group grid = cooperative_groups::this_grid();
@@ -224,7 +232,7 @@ __global__ void rotate_grid(int* values, bool second_barrier) {
   }
 }
 
-CASE(grid_barrier, "race") {
+MENDED_BY(grid_barrier, "race", "grid.sync") {
   const Array values(6 * 64);
   int* pointer = values;
   bool second_barrier = !bad;
@@ -244,7 +252,7 @@ __global__ void __cluster_dims__(2) read_neighbour(int* out, bool barrier) {
   cluster.sync();
 }
 
-CASE(cluster_barrier, "race") { read_neighbour<<<4, 64>>>(Array(256), !bad); }
+MENDED_BY(cluster_barrier, "race", "cluster.sync") { read_neighbour<<<4, 64>>>(Array(256), !bad); }
 
 __global__ void hand_over(int* out, int producer) {
   __shared__ int slots[96];
@@ -295,7 +303,7 @@ __global__ void copy_in_stages(const int* in, int* out, bool waits_for_both) {
   out[32 + threadIdx.x] = stages[1][31 - threadIdx.x];  // <- unfinished_copy
 }
 
-CASE(unfinished_copy, "race") { copy_in_stages<<<1, 32>>>(Array(32), Array(64), !bad); }
+MENDED_BY(unfinished_copy, "race", "wait_group 0") { copy_in_stages<<<1, 32>>>(Array(32), Array(64), !bad); }
 
 #define COPY_IN_BULK "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];"
 
@@ -312,7 +320,9 @@ __global__ void copy_in_bulk(const int* in, int* out, bool waits) {
   *out = tile[5];  // <- unfinished_bulk_copy
 }
 
-CASE(unfinished_bulk_copy, "race") { copy_in_bulk<<<1, 1>>>(Array(32), Array(1), !bad); }
+MENDED_BY(unfinished_bulk_copy, "race", "wait first at the mbarrier") {
+  copy_in_bulk<<<1, 1>>>(Array(32), Array(1), !bad);
+}
 
 __global__ void store_fragments(float* out, int apart) {
   namespace wmma = nvcuda::wmma;
@@ -329,9 +339,13 @@ __global__ void store_same_fragments(float* out) {
   wmma::store_matrix_sync(out, tile, 16, wmma::mem_row_major);
 }
 
-CASE(overlapping_fragments, "race") { store_fragments<<<1, 64>>>(Array<float>(512), bad ? 8 : 16); }
+MENDED_BY(overlapping_fragments, "race", "let one thread write it") {
+  store_fragments<<<1, 64>>>(Array<float>(512), bad ? 8 : 16);
+}
 CORRECT(replicated_fragments) { store_same_fragments<<<1, 64>>>(Array<float>(256)); }
-CASE(fragment_past_the_end, "out-of-bounds") { store_fragments<<<1, 64>>>(Array<float>(bad ? 511 : 512), 16); }
+MENDED_BY(fragment_past_the_end, "out-of-bounds", "test the index") {
+  store_fragments<<<1, 64>>>(Array<float>(bad ? 511 : 512), 16);
+}
 
 __global__ void add_by_cas(unsigned* total) {
   for (unsigned old = *total, assumed = old + 1; assumed != old;) {

@@ -21,9 +21,9 @@ inline void copy_results(unsigned count, unsigned threads, unsigned step) {
   cudaMemcpy(on_host, results, count * sizeof(float), cudaMemcpyDeviceToHost);
 }
 
-CASE(scalar_result, "uninitialized") { copy_results(1, 1 - bad, 1); }
-CASE(last_result, "uninitialized") { copy_results(64, 64 - bad, 1); }
-CASE(every_other_result, "uninitialized") { copy_results(64, 64 >> bad, 1 + bad); }
+MENDED_BY(scalar_result, "uninitialized", "cover all of it") { copy_results(1, 1 - bad, 1); }
+MENDED_BY(last_result, "uninitialized", "cover all of it") { copy_results(64, 64 - bad, 1); }
+MENDED_BY(every_other_result, "uninitialized", "cover all of it") { copy_results(64, 64 >> bad, 1 + bad); }
 
 struct Mixed {
   double weight;
@@ -89,7 +89,7 @@ __global__ void count_threads(int* total) {
   atomicAdd(total, 1);  // <- fresh_managed_counter
 }
 
-CASE(fresh_managed_counter, "uninitialized") {
+MENDED_BY(fresh_managed_counter, "uninitialized", "fill all of it") {
   int* total = nullptr;
   cudaMallocManaged(&total, sizeof(int));
   if (!bad) *total = 0;
@@ -110,8 +110,10 @@ inline void upload(size_t allocated, size_t copied, bool is_freed) {
 
 MENDED_BY(short_host_buffer, "out-of-bounds", "as many bytes") { upload(bad ? 1024 : 4096, 4096, false); }
 MENDED_BY(freed_host_buffer, "use-after-free", "only after the copy") { upload(50'000, 50'000, bad); }
-CASE(small_freed_host_buffer, "use-after-free") { upload(776, 776, bad); }
-CASE(short_buffer_of_a_thread, "out-of-bounds") { std::thread(upload, bad ? 1024 : 4096, 4096, false).join(); }
+MENDED_BY(small_freed_host_buffer, "use-after-free", "only after the copy") { upload(776, 776, bad); }
+MENDED_BY(short_buffer_of_a_thread, "out-of-bounds", "as many bytes") {
+  std::thread(upload, bad ? 1024 : 4096, 4096, false).join();
+}
 
 __global__ void sample(cudaTextureObject_t texture, int* out) {
   out[threadIdx.x] = tex1Dfetch<int>(texture, int(threadIdx.x)) + 1;  // <- unwritten_texels
@@ -130,14 +132,14 @@ inline void sample_texels(bool are_written, bool waits) {
 }
 
 MENDED_BY(texture_destroyed_early, "use-after-free", "Synchronize") { sample_texels(true, !bad); }
-CASE(unwritten_texels, "uninitialized") { sample_texels(!bad, true); }
+MENDED_BY(unwritten_texels, "uninitialized", "fill all of it") { sample_texels(!bad, true); }
 
 __global__ void double_on_surface(cudaSurfaceObject_t surface, int* out, unsigned written) {
   if (threadIdx.x < written) surf1Dwrite(1, surface, int(threadIdx.x * sizeof(int)));
   out[threadIdx.x] = 2 * surf1Dread<int>(surface, int(threadIdx.x * sizeof(int)));  // <- unwritten_surface
 }
 
-CASE(unwritten_surface, "uninitialized") {
+MENDED_BY(unwritten_surface, "uninitialized", "fill all of it") {
   cudaResourceDesc resource{cudaResourceTypeArray};
   const cudaChannelFormatDesc channels = cudaCreateChannelDesc<int>();
   cudaMallocArray(&resource.res.array.array, &channels, 32, 0, cudaArraySurfaceLoadStore);
@@ -148,7 +150,7 @@ CASE(unwritten_surface, "uninitialized") {
   cudaFreeArray(resource.res.array.array);
 }
 
-CASE(past_a_pools_piece, "out-of-bounds") {
+MENDED_BY(past_a_pools_piece, "out-of-bounds", "test the index") {
   const Array<float> slab(1024);
   const nvtxMemVirtualRangeDesc_t whole{4096, slab}, piece{bad ? 124U : 128U, slab};
   nvtxMemHeapDesc_t heap{NVTX_EXT_COMPATID_MEM,         sizeof heap,  0,     NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR,
@@ -210,14 +212,18 @@ __global__ void take_logarithm(float* values, float least) {
   values[1] = logf(values[0] + least);  // <- logarithm_of_zero
 }
 
-CASE_WITH(logarithm_of_zero, "nan", "--nan") { take_logarithm<<<1, 1>>>(Array<float>(2), bad ? 0 : 1e-6F); }
+FULL_CASE(logarithm_of_zero, "nan", "--nan", "keep the operands in range") {
+  take_logarithm<<<1, 1>>>(Array<float>(2), bad ? 0 : 1e-6F);
+}
 
 __global__ void square_halves(half2* out, float value) {
   const half2 pair = __floats2half2_rn(value, 1);
   *out = __hmul2(pair, pair);  // <- overflow_in_a_pair
 }
 
-CASE_WITH(overflow_in_a_pair, "nan", "--nan") { square_halves<<<1, 1>>>(Array<half2>(1), bad ? 300 : 200); }
+FULL_CASE(overflow_in_a_pair, "nan", "--nan", "keep the operands in range") {
+  square_halves<<<1, 1>>>(Array<half2>(1), bad ? 300 : 200);
+}
 
 __global__ void look_up_row(const int* table, const long* row, int* out) {
   out[threadIdx.x] = table[*row * 64 + threadIdx.x];  // <- wide_row_number

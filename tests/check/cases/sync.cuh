@@ -15,7 +15,9 @@ __global__ void barrier_in_each_branch(int* out, unsigned split) {
   }
 }
 
-CASE(different_barriers, "sync") { barrier_in_each_branch<<<1, 64>>>(Array(66), bad ? 10 : 64); }
+MENDED_BY(different_barriers, "sync", "reach the same __syncthreads") {
+  barrier_in_each_branch<<<1, 64>>>(Array(66), bad ? 10 : 64);
+}
 
 __global__ void barrier_in_one_branch(int* out, unsigned live, unsigned waiting) {
   if (threadIdx.x >= live) {
@@ -27,7 +29,9 @@ __global__ void barrier_in_one_branch(int* out, unsigned live, unsigned waiting)
   out[threadIdx.x + 128] = 2 * int(threadIdx.x);  // <- barrier_bypassed
 }
 
-CASE(barrier_bypassed, "sync") { barrier_in_one_branch<<<1, 64>>>(Array(192), 40, bad ? 32 : 40); }
+MENDED_BY(barrier_bypassed, "sync", "reach the same __syncthreads") {
+  barrier_in_one_branch<<<1, 64>>>(Array(192), 40, bad ? 32 : 40);
+}
 
 __global__ void vote_in_branch(unsigned* out, unsigned voters, unsigned mask, unsigned last_mask) {
   unsigned votes = 0;
@@ -36,9 +40,15 @@ __global__ void vote_in_branch(unsigned* out, unsigned voters, unsigned mask, un
   out[threadIdx.x] = votes;
 }
 
-CASE(outside_the_mask, "sync") { vote_in_branch<<<1, 32>>>(Array<unsigned>(32), 8 + bad, 0xFF, 0xFF); }
-CASE(masks_differ, "sync") { vote_in_branch<<<1, 32>>>(Array<unsigned>(32), 8, 0xFF, bad ? 0xF0 : 0xFF); }
-CASE(mask_too_wide, "sync") { vote_in_branch<<<1, 32>>>(Array<unsigned>(32), bad ? 8 : 32, ~0U, ~0U); }
+MENDED_BY(outside_the_mask, "sync", "exactly the lanes") {
+  vote_in_branch<<<1, 32>>>(Array<unsigned>(32), 8 + bad, 0xFF, 0xFF);
+}
+MENDED_BY(masks_differ, "sync", "exactly the lanes") {
+  vote_in_branch<<<1, 32>>>(Array<unsigned>(32), 8, 0xFF, bad ? 0xF0 : 0xFF);
+}
+MENDED_BY(mask_too_wide, "sync", "exactly the lanes") {
+  vote_in_branch<<<1, 32>>>(Array<unsigned>(32), bad ? 8 : 32, ~0U, ~0U);
+}
 
 __global__ void sum_in_partial_warp(int* out, bool discards) {
   int sum = 1;
@@ -49,14 +59,14 @@ __global__ void sum_in_partial_warp(int* out, bool discards) {
   if (threadIdx.x == 0) *out = sum;  // <- absent_lane
 }
 
-CASE(absent_lane, "sync") { sum_in_partial_warp<<<1, 20>>>(Array(1), !bad); }
+MENDED_BY(absent_lane, "sync", "only from lanes that take part") { sum_in_partial_warp<<<1, 20>>>(Array(1), !bad); }
 
 __global__ void wait_for_each_other(unsigned split) {
   if (threadIdx.x < split) __syncwarp();  // <- deadlock
   __syncthreads();                        // <- deadlock
 }
 
-CASE(deadlock, "sync") {
+MENDED_BY(deadlock, "sync", "a mask names reach it") {
   wait_for_each_other<<<1, 32>>>(bad ? 16 : 32);
   cudaDeviceSynchronize();
 }
@@ -66,7 +76,7 @@ __global__ void wait_for_flag(volatile int* flag, unsigned setter) {
   while (*flag == 0) continue;  // <- flag_never_set
 }
 
-CASE(flag_never_set, "sync") {
+MENDED_BY(flag_never_set, "sync", "set each flag") {
   wait_for_flag<<<2, 1>>>(Array(1), 1 + bad);
   cudaDeviceSynchronize();
 }

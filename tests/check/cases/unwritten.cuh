@@ -7,20 +7,20 @@ __global__ void accumulate(int* out, const int* in) {
   out[threadIdx.x] += in[threadIdx.x];  // <- accumulator
 }
 
-CASE(accumulator, "uninitialized") { accumulate<<<1, 1>>>(Array(1, !bad), Array(1)); }
+MENDED_BY(accumulator, "uninitialized", "fill all of it") { accumulate<<<1, 1>>>(Array(1, !bad), Array(1)); }
 
 __global__ void count_threads(int* total) {
   atomicAdd(total, 1);  // <- counter
 }
 
-CASE(counter, "uninitialized") { count_threads<<<2, 32>>>(Array(1, !bad)); }
+MENDED_BY(counter, "uninitialized", "fill all of it") { count_threads<<<2, 32>>>(Array(1, !bad)); }
 
 __global__ void look_up(const int* index, const int* values, int* out) {
   const int at = *index & 1;  // <- index
   *out = values[at];          // <- index
 }
 
-CASE(index, "uninitialized") { look_up<<<1, 1>>>(Array(1, !bad), Array(2), Array(1)); }
+MENDED_BY(index, "uninitialized", "fill all of it") { look_up<<<1, 1>>>(Array(1, !bad), Array(2), Array(1)); }
 
 __global__ void sum_from_nothing(const int* in, int count, int* out) {
   int sum;
@@ -35,7 +35,9 @@ __global__ void sum_from_first(const int* in, int count, int* out) {
   *out = sum;
 }
 
-CASE(variable, "uninitialized") { (bad ? sum_from_nothing : sum_from_first)<<<1, 1>>>(Array(8), 8, Array(1)); }
+MENDED_BY(variable, "uninitialized", "give the variable a value") {
+  (bad ? sum_from_nothing : sum_from_first)<<<1, 1>>>(Array(8), 8, Array(1));
+}
 
 __device__ __noinline__ int doubled(int value) { return value < 0 ? doubled(-value) : 2 * value; }
 
@@ -46,7 +48,9 @@ __global__ void tally_locally(const int* keys, int* out, int cleared) {
   *out = doubled(counts[keys[1] + 9]);
 }
 
-CASE(local_array, "uninitialized") { tally_locally<<<1, 1>>>(Array(2), Array(1), bad ? 8 : 16); }
+MENDED_BY(local_array, "uninitialized", "initialize the array") {
+  tally_locally<<<1, 1>>>(Array(2), Array(1), bad ? 8 : 16);
+}
 
 __global__ void reduce_tile(const int* in, unsigned count, int* out, bool guards) {
   __shared__ int tile[64];
@@ -65,9 +69,9 @@ __global__ void print_value(const int* value) {
   printf("%d\n", *value);  // <- printed
 }
 
-CASE(printed, "uninitialized") { print_value<<<1, 1>>>(Array(1, !bad)); }
+MENDED_BY(printed, "uninitialized", "fill all of it") { print_value<<<1, 1>>>(Array(1, !bad)); }
 
-CASE(copied_to_host, "uninitialized") {
+MENDED_BY(copied_to_host, "uninitialized", "cover all of it") {
   const Array values(64, false);
   cudaMemset(values, 0, bad ? 64 : 256);
   int on_host[64];
@@ -109,7 +113,7 @@ inline void pass_padded_items(int shift) {
 
 CASE(padding_as_data, "uninitialized") { pass_padded_items(bad ? 8 : 0); }
 
-CASE_WITH(padding_on_request, "uninitialized", "--all-copies") {
+FULL_CASE(padding_on_request, "uninitialized", "--all-copies", "fill all of it") {
   const Array<Padded> first(32, !bad), second(32, false);
   set_fields<<<1, 32>>>(first);
   reverse_items<<<1, 32>>>(first, second);
@@ -119,4 +123,6 @@ __global__ void transpose_part(const int* in, int* out) {
   out[threadIdx.x * 8 + blockIdx.x] = in[blockIdx.x * 8 + threadIdx.x];  // <- scattered_copy
 }
 
-CASE(scattered_copy, "uninitialized") { transpose_part<<<8, 8>>>(Array(64, !bad), Array(64, false)); }
+MENDED_BY(scattered_copy, "uninitialized", "fill all of it") {
+  transpose_part<<<8, 8>>>(Array(64, !bad), Array(64, false));
+}

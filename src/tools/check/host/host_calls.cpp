@@ -71,6 +71,7 @@ void check_failed_call(Process& process, const runtime::CudaError& error) {
         .message = fmt::format("{} fails with {}: {}", call, status_name(call, error.code()), reason),
         .help = is_launch ? "the kernel has not run; a launch returns nothing, so call cudaGetLastError() after it"
                 : is_kernels_fault(error.code()) ? "the error is that of an earlier kernel"
+                : is_freed                       ? "free each allocation once, and only after its last use"
                                                  : "",
         .places = {trace.place("called here")}};
     if (region)

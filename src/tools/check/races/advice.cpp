@@ -5,21 +5,25 @@
 namespace drywarp::check {
 namespace {
 
-Advice advise_between_blocks(const Party& earlier, const Party& later) {
+Advice advise_between_blocks(const Party& earlier, const Party& later, bool is_shared) {
   const Language language = later.activity.sites->language();
   Advice advice{"with nothing to order the two blocks"};
   if (language == Language::triton) {
     advice.help =
         "programs run in any order: give each its own elements by tl.program_id and a mask, combine their values with "
         "an atomic such as tl.atomic_add, or use two launches";
+  } else if (is_shared) {
+    advice.help = "a barrier of one block does not order its cluster: put cluster.sync() between the two accesses";
   } else if (earlier.site().lines == later.site().lines && !later.activity.sites->has().releases) {
     advice.help = fmt::format("update a shared total with an atomic such as {}, or write to a second array",
                               language == Language::numba ? "cuda.atomic.add" : "atomicAdd");
   } else {
     advice.help = fmt::format(
-        "blocks run in any order: use two launches or atomics. Data that a flag or a lock guards needs {} before the "
-        "flag is set, and again after it is seen",
+        "blocks run in any order: use two launches, grid.sync() in a cooperative launch, or atomics. Data that a flag "
+        "or a lock guards needs {} before the flag is set, and again after it is seen, or a release and an acquire",
         language == Language::numba ? "cuda.threadfence()" : "__threadfence()");
+    if (later.activity.sites->has().releases && later.activity.block.volume() > 1)
+      advice.help += "; a thread that sets the flag for its whole block must first wait for it at a barrier";
   }
   return advice;
 }
@@ -49,7 +53,7 @@ Scope scope_between(const Party& a, const Party& b) {
 
 Advice advise(const Party& earlier, const Party& later, bool is_shared) {
   const Distance distance = distance_between(earlier, later);
-  if (distance == Distance::blocks) return advise_between_blocks(earlier, later);
+  if (distance == Distance::blocks) return advise_between_blocks(earlier, later, is_shared);
   const Language language = later.activity.sites->language();
   if (earlier.writes && later.writes && earlier.who.site == later.who.site && earlier.who.epoch == later.who.epoch) {
     return {"with another value",
@@ -79,9 +83,9 @@ Advice advise(const Party& earlier, const Party& later, bool is_shared) {
 }
 
 Advice advise_on_scope() {
-  return {
-      "outside the scope of one of the two",
-      "an atomic such as atomicAdd_block is atomic only within its block; across devices it takes atomicAdd_system"};
+  return {"outside the scope of one of the two",
+          "an atomic such as atomicAdd_block is atomic only within its block: use atomicAdd, or across devices "
+          "atomicAdd_system"};
 }
 
 Finding describe_race(const Party& earlier, const Party& later, const RegionInfo& region, uint64_t offset,
@@ -109,7 +113,7 @@ Finding describe_race_of_activities(const Party& earlier, const Party& later, co
       .kernel = (later.activity.is_kernel() ? later : earlier).activity.kernel_name(),
       .help =
           "nothing orders the two: issue them in one stream, or record an event after the first and have the "
-          "second's stream wait for it with cudaStreamWaitEvent"};
+          "second's stream wait for it with cudaStreamWaitEvent, or call cudaStreamSynchronize between them"};
   if (is_primary_of(earlier, later)) {
     finding.help = fmt::format(
         "a dependent launch may start before the kernels ahead of it have ended: call {} before it uses their memory",
@@ -124,6 +128,7 @@ Finding describe_race_of_activities(const Party& earlier, const Party& later, co
         "two threads of the host issue them, and nothing orders the two: give each thread memory of its own, use one "
         "stream, or hold a mutex from the launch until cudaStreamSynchronize has returned";
   }
+  if (is_free) finding.help = "free the memory only after the last work that uses it; " + finding.help;
   for (const Party* party : {&earlier, &later}) finding.places.push_back(party->place(true));
   for (const Party* party : {&earlier, &later}) {
     if (party->activity.is_kernel())

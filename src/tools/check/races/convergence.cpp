@@ -135,9 +135,11 @@ void Convergence::report_deadlock(const std::optional<std::string>& cause) {
     }
   }
   context_.reporter.report({Kind::sync, context_.sites.key(0), UINT64_MAX}, [&] {
-    Finding finding =
-        context_.finding("deadlock", "no thread can move, and a card would hang: " +
-                                         cause.value_or("each waits for threads that wait somewhere else"));
+    Finding finding = context_.finding(
+        "deadlock",
+        "no thread can move, and a card would hang: " +
+            cause.value_or("each waits for threads that wait somewhere else. Let all threads that a barrier or a mask "
+                           "names reach it, and let some thread set each flag that a loop waits for"));
     for (const auto& [path, first, threads] : groups) {
       const std::string others = threads > 1 ? fmt::format(" and {} more", threads - 1) : "";
       const char* what = path.wait == machine::Path::Wait::lanes  ? "for the other lanes of the mask"
