@@ -104,7 +104,7 @@ void clean_up(llvm::Module& module, llvm::TargetMachine& target) {
 }
 
 unsigned choose_prefetch_distance(const Plan& plan, const llvm::TargetMachine& target) {
-  constexpr size_t short_routine = 40;
+  constexpr size_t short_routine = 30;
   constexpr unsigned for_tiles = 256, for_loops = 1024, for_rows = 3584;
   if (!plan.allows(machine::Liberty::prefetches)) return 0;
   const std::vector<machine::Step>& steps = plan.routine().steps();
