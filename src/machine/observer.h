@@ -5,12 +5,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "isa/definition.h"
 #include "isa/fault.h"
+#include "machine/probe_shortcut.h"
 #include "ptx/ir/control_flow.h"
 
 namespace drywarp::machine {
@@ -41,6 +43,12 @@ class Probe : public isa::OwnDefinition {
 
   virtual void run(const isa::Operation& operation, isa::Warp& warp, isa::Mask active) const = 0;
 
+  // Null for an instruction that is no probe, or has none.
+  static const ProbeShortcut* shortcut_of(const ptx::Instruction& instruction) {
+    const auto* probe = static_cast<const Probe*>(instruction.attachment.get());
+    return probe != nullptr && probe->shortcut ? &*probe->shortcut : nullptr;
+  }
+
   const ptx::Instruction& subject() const { return subject_; }
   // Not for Role::beside.
   const isa::Definition& subject_definition() const { return subject_definition_; }
@@ -49,6 +57,8 @@ class Probe : public isa::OwnDefinition {
     return {subject_definition_.run,     operation.results, operation.sources,
             subject_definition_.options, &subject_,         &subject_definition_};
   }
+
+  std::optional<ProbeShortcut> shortcut;
 
  private:
   ptx::Instruction subject_;
@@ -80,6 +90,9 @@ class ClusterObserver {
   static Own& of(const isa::Warp& warp) {
     return static_cast<Own&>(*static_cast<ClusterObserver*>(warp.block->observer));
   }
+
+  // For probes with shortcuts. They stay in their place while the observer lives.
+  virtual WarpCounters* counters_of(const isa::Warp& /*warp*/) { return nullptr; }
 
   virtual void started(const Cluster& /*cluster*/) {}
   virtual void finished() {}
@@ -123,6 +136,8 @@ class Observer {
   // Whether variables and allocations get gaps between them, and freed addresses rest, so that no stray access lands in
   // a neighbour. Otherwise the layout is a card's.
   virtual bool wants_gaps() const { return false; }
+  // Whether it never asks what memory holds, nor when a value got there.
+  virtual bool only_counts() const { return false; }
 
   // May add registers, and instructions other than control ones. The kernel has its layout, but no routines yet.
   virtual std::unique_ptr<KernelObserver> instrument(const Kernel& kernel, std::span<const FunctionCode> functions) = 0;

@@ -25,6 +25,14 @@ Policy Policy::without(std::initializer_list<Liberty> given_up) const {
   return policy;
 }
 
+Policy Policy::with_probes(bool only_count) const {
+  using enum Liberty;
+  if (!is_observed) return *this;
+  // Probes deal in the program's own threads, hear of barriers, and take the time that pauses would save.
+  const Policy policy = without({regrouping, block_batches, lone_barriers, pauses});
+  return only_count ? policy : policy.without({deferred_atomics});
+}
+
 Policy Policy::choose(const Settings& settings, bool is_observed) {
   using enum Liberty;
   const bool is_seeded = settings.seed.has_value();
@@ -33,16 +41,13 @@ Policy Policy::choose(const Settings& settings, bool is_observed) {
                 .repeats = is_seeded,
                 .starts_in_order = is_seeded || is_observed,
                 .sums_exactly = !settings.has_fast_mma,
+                .is_observed = is_observed,
                 .verifies = std::getenv("DRYWARP_VERIFY") != nullptr};
   policy.liberties.set();
   // A seed and an observer both deal in the program's own threads and instructions.
-  if (is_seeded || is_observed)
-    policy = policy.without({regrouping, block_batches, deferred_atomics, timed_sleeps, early_dependents});
-  if (is_seeded) policy = policy.without({sweeps});
-  if (is_observed)
-    policy = policy.without({call_promotion, lone_barriers});  // it counts branches, and hears of barriers
-  // An observer's probes take the time that these would save.
-  if (is_observed) policy = policy.without({pauses, unmasked_clones});
+  if (is_seeded || is_observed) policy = policy.without({timed_sleeps, early_dependents});
+  if (is_seeded) policy = policy.without({regrouping, block_batches, deferred_atomics, sweeps});
+  if (is_observed) policy = policy.without({call_promotion});  // it counts branches
 
   const char* list = std::getenv("DRYWARP_WITHOUT");
   std::istringstream names(list != nullptr ? list : "");

@@ -40,6 +40,7 @@ struct Policy {
   bool repeats = true;               // with one host thread, no order depends on the host's timing
   bool starts_in_order = true;       // no block starts before a card would have room for it
   bool sums_exactly = true;          // in the tensor cores; otherwise by the host's FMA
+  bool is_observed = false;          // so kernels have probes, but for those that the observer leaves alone
   bool verifies = false;             // the code, after each pass
 
   // With no liberties and no seed. It is the oracle of the tests.
@@ -50,6 +51,8 @@ struct Policy {
 
   bool allows(Liberty liberty) const { return liberties[size_t(liberty)]; }
   Policy without(std::initializer_list<Liberty> given_up) const;
+  // For a kernel that has the observer's probes, if there is one. See Observer::only_counts.
+  Policy with_probes(bool only_count) const;
 };
 
 }  // namespace drywarp::machine

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <sstream>
 
 #include "grid_kernel.h"
 #include "jit/plan/access_groups.h"
@@ -108,17 +109,43 @@ TEST(Liberties, OfTheCodeAloneAreTakenByTheKernelsThatRace) {
   EXPECT_THAT((std::array{scalar_loops, direct_calls, loads_past_stores}), ::testing::Each(::testing::Ge(8)));
 }
 
+ProcessResult run_under(std::vector<std::string> command, const GridKernel& kernel) {
+  command.insert(command.begin(), DRYWARP);
+  command.emplace_back(RUN_PTX);
+  const auto [grid, block] = std::pair(kernel.shape.grid, kernel.shape.block);
+  for (const uint32_t number : {grid.x, grid.y, block.x, block.y, kernel.out_words, GridKernel::in_words})
+    command.push_back(std::to_string(number));
+  return run_process(command, {.input = kernel.ptx});
+}
+
+// Optimized code counts by itself, and logs its requests.
+TEST(Tools, ProfileCountsAlikeInBothEngines) {
+  for (uint64_t seed = 0; seed < 12 * effort(); ++seed) {
+    const GridKernel kernel = grid_kernel(seed);
+    const auto counts_of = [&](const char* engine) {
+      const ProcessResult result = run_under({"profile", "--csv", "--engine", engine}, kernel);
+      EXPECT_EQ(result.status, 0) << result.errors;
+      std::vector<std::string> counts;
+      std::istringstream lines(result.output + result.errors);
+      for (std::string line; std::getline(lines, line);) {
+        // Each row has the process's id before its name.
+        if (line.ends_with("\"counted\"")) counts.push_back(line.substr(line.find("run_ptx")));
+      }
+      return counts;
+    };
+    const std::vector<std::string> expected = counts_of("interpreter");
+    ASSERT_GT(expected.size(), 10);
+    ASSERT_EQ(counts_of("jit"), expected) << "seed " << seed << '\n' << kernel.ptx;
+  }
+}
+
 // `check` must also find nothing.
 TEST(Tools, ChangeNoResult) {
   for (uint64_t seed = 0; seed < 8 * effort(); ++seed) {
     const GridKernel kernel = grid_kernel(seed);
     const std::vector<uint32_t> expected = plain_output_of(kernel);
     for (const char* tool : {"check", "profile"}) {
-      std::vector<std::string> command{DRYWARP, tool, "--engine", seed % 4 < 2 ? "jit" : "interpreter", RUN_PTX};
-      const auto [grid, block] = std::pair(kernel.shape.grid, kernel.shape.block);
-      for (const uint32_t number : {grid.x, grid.y, block.x, block.y, kernel.out_words, GridKernel::in_words})
-        command.push_back(std::to_string(number));
-      const ProcessResult result = run_process(command, {.input = kernel.ptx});
+      const ProcessResult result = run_under({tool, "--engine", seed % 4 < 2 ? "jit" : "interpreter"}, kernel);
       ASSERT_EQ(result.status, 0) << tool << ", seed " << seed << '\n' << result.errors << kernel.ptx;
       ASSERT_TRUE(result.output.starts_with(
           std::string_view(reinterpret_cast<const char*>(expected.data()), std::span(expected).size_bytes())))

@@ -46,7 +46,8 @@ TEST(Requests, AgreeWithPlainSetsOnRandomAddresses) {
     const auto active = isa::Mask(random() | 1 << random() % 31);
     const uint64_t range = uint64_t{1} << random() % 24;
     Addresses addresses;
-    for (uint64_t& address : addresses) address = random() % range * width;
+    // Some requests reach into allocations that are far apart.
+    for (uint64_t& address : addresses) address = random() % range * width + (round % 4 == 0 ? random() % 3 << 33 : 0);
     std::set<uint64_t> sectors, lines;
     std::map<uint64_t, unsigned> users;
     std::map<uint64_t, std::set<uint64_t>> banks;
@@ -63,7 +64,13 @@ TEST(Requests, AgreeWithPlainSetsOnRandomAddresses) {
     const Requests request = count_sectors(addresses, active, width, footprint);
     ASSERT_EQ(request.units, sectors.size());
     ASSERT_EQ(request.bytes, users.size() * width);
-    ASSERT_EQ(std::set(footprint.lines.begin(), footprint.lines.begin() + footprint.count), lines);
+    ASSERT_EQ(footprint.count, lines.size());
+    std::set<uint64_t> listed;
+    for (unsigned bit = 0; bit < 4 * footprint.count; ++bit) {
+      if ((footprint.sectors[bit / 4] >> bit % 4 & 1) != 0)
+        listed.insert((addresses[isa::first_lane(active)] / 128 + footprint.lines[bit / 4]) * 4 + bit % 4);
+    }
+    ASSERT_EQ(listed, sectors);
     ASSERT_EQ(count_constant_addresses(addresses, active, width).units, users.size());
     ASSERT_EQ(most_lanes_on_one_address(addresses, active), most_users);
     ASSERT_TRUE(width > 4 || count_wavefronts(addresses, active, width, true).units == deepest);

@@ -13,6 +13,7 @@ add_library(drywarp_generator MODULE
   indexed_address.cpp
   integer.cpp
   masks.cpp
+  probes.cpp
   region_builder.cpp
   registers.cpp
   scalar_loop.cpp

@@ -85,7 +85,7 @@ class Access {
     if (!is_regular(address_.shape)) return {registers_.broadcast(address_)};
     Values starts;
     for (unsigned lane = 0; lane < isa::warp_size; lane += address_.shape.row_length()) {
-      if (address_.shape.is_extended()) require_no_wrap(lane);
+      llvm::append_range(conditions_, registers_.conditions_of_no_wrap(address_, lane));
       starts.push_back(registers_.lane_of(address_, lane));
     }
     return starts;
@@ -116,20 +116,6 @@ class Access {
         ir_.CreateIntrinsic(llvm::Intrinsic::fshr, {address->getType()}, {within, within, like(address, shift)});
     forbid(ir_.CreateICmpUGE(
         rotated, widen_to(address, ir_.CreateLShr(ir_.grid_value(type, offsetof(isa::Grid, window_size)), shift))));
-  }
-
-  void require_no_wrap(unsigned first) {
-    const LaneShape& shape = address_.shape;
-    int64_t below = 0, above = 0;
-    for (unsigned lane = first; lane < first + shape.row_length(); ++lane) {
-      below = std::min(below, shape.offset(lane));
-      above = std::max(above, shape.offset(lane));
-    }
-    llvm::Value* index =
-        ir_.CreateIntCast(registers_.index_of(address_, first), ir_.getInt64Ty(), shape.extension.is_signed);
-    const int64_t least = shape.extension.is_signed ? INT32_MIN : 0;
-    if (above > 0) conditions_.push_back(ir_.CreateICmpSLE(index, ir_.getInt64(least + UINT32_MAX - above)));
-    if (below < 0) conditions_.push_back(ir_.CreateICmpSGE(index, ir_.getInt64(least - below)));
   }
 
   void require_below(llvm::Value* address, llvm::Value* limit) {

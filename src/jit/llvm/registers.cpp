@@ -281,6 +281,22 @@ llvm::Value* Registers::lane_of(const Value& value, unsigned lane) {
   return ir_.CreateAdd(value.base(lane), ir_.CreateMul(index, ir_.getInt64(uint64_t(value.shape.extension.scale))));
 }
 
+Values Registers::conditions_of_no_wrap(const Value& value, unsigned first) {
+  const LaneShape& shape = value.shape;
+  if (!shape.is_extended()) return {};
+  int64_t below = 0, above = 0;
+  for (unsigned lane = first; lane < first + shape.row_length(); ++lane) {
+    below = std::min(below, shape.offset(lane));
+    above = std::max(above, shape.offset(lane));
+  }
+  llvm::Value* index = ir_.CreateIntCast(index_of(value, first), ir_.getInt64Ty(), shape.extension.is_signed);
+  const int64_t least = shape.extension.is_signed ? INT32_MIN : 0;
+  Values conditions;
+  if (above > 0) conditions.push_back(ir_.CreateICmpSLE(index, ir_.getInt64(least + UINT32_MAX - above)));
+  if (below < 0) conditions.push_back(ir_.CreateICmpSGE(index, ir_.getInt64(least - below)));
+  return conditions;
+}
+
 void Registers::store_to_slot(Register reg) {
   if (!plan_.divergence().shape(reg).is_linear() && !may_be_written(reg)) return;
   const Value value = read(reg, true);

@@ -47,6 +47,8 @@ class Registers {
   // One lane of a linear value, or of the index behind it.
   llvm::Value* lane_of(const Value& value, unsigned lane);
   llvm::Value* index_of(const Value& value, unsigned lane);
+  // Where all hold, the row that starts at that lane is linear, even if the value is extended.
+  Values conditions_of_no_wrap(const Value& value, unsigned first);
 
   // The slots in which the instructions' definitions find their operands.
   void store_to_slot(Register reg);

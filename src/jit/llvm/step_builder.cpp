@@ -70,15 +70,21 @@ void StepBuilder::emit(BasicBlockId block) {
       registers_.read(result, definition_.results[i], false);
   }
 
+  const bool is_rare = is_rare_probe(instruction_);
   llvm::BasicBlock* skip = nullptr;
   if (instruction_.guard) {
     skip = ir_.add_block("no_lanes");
     llvm::BasicBlock* run = ir_.add_block("guarded");
-    ir_.CreateCondBr(ir_.CreateIsNotNull(lanes_), run, skip);
+    if (is_rare) {
+      ir_.leave_if(ir_.CreateIsNull(lanes_), skip);
+      ir_.CreateBr(run);
+    } else {
+      ir_.CreateCondBr(ir_.CreateIsNotNull(lanes_), run, skip);
+    }
     ir_.SetInsertPoint(run);
   }
   std::optional<Results> results = has_quads ? std::nullopt : lower();
-  if (!results) results = call_definition(Odds::usual);
+  if (!results) results = call_definition(is_rare ? Odds::rare : Odds::usual);
   if (fallback_ != nullptr) results = merge(*results, fallback_, [this] { return call_definition(Odds::rare); });
   if (skip != nullptr) {
     results = merge(*results, skip, [&] {
@@ -114,6 +120,7 @@ std::optional<Results> StepBuilder::lower() {
   if (definition_.description.load_or_store() != nullptr) return lower_access(*this);
   if (definition_.run == isa::do_nothing) return Results{};
   switch (instruction_.opcode) {
+    case Opcode::probe: return lower_probe(*this);
     case Opcode::special: return lower_special(*this);
     case Opcode::shfl: return lower_shuffle(*this);
     case Opcode::redux: return lower_reduction(*this);

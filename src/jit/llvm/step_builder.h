@@ -66,9 +66,13 @@ std::optional<Results> lower_access(StepBuilder& step);
 std::optional<Results> lower_comparison(StepBuilder& step);
 std::optional<Results> lower_division(StepBuilder& step);
 std::optional<Results> lower_predicate_logic(StepBuilder& step);
+std::optional<Results> lower_probe(StepBuilder& step);
 std::optional<Results> lower_special(StepBuilder& step);
 std::optional<Results> lower_shuffle(StepBuilder& step);
 std::optional<Results> lower_reduction(StepBuilder& step);
 std::optional<Results> lower_vote(StepBuilder& step);
+
+// Whether it is a probe with a guard that its subject lacks, which an observer adds to single out a rare case.
+bool is_rare_probe(const ptx::Instruction& instruction);
 
 }  // namespace drywarp::jit

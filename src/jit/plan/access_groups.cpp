@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "machine/observer.h"
+
 namespace drywarp::jit {
 namespace {
 
@@ -74,6 +76,7 @@ std::vector<uint32_t> find_access_group(const Plan& plan, uint32_t step) {
     const isa::Access* access =
         steps[at].operation.definition != nullptr ? steps[at].description().load_or_store() : nullptr;
     const bool is_harmless = instruction.effect() == ptx::Effect::none ||
+                             machine::Probe::shortcut_of(instruction) != nullptr ||
                              (access != nullptr && own->reads && access->reads && !access->is_ordered());
     return (is_harmless || is_member(at) || seldom_meets(at)) && !plan.exit_to_interpret(at) &&
            !writes(instruction, address.index);

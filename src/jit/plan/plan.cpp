@@ -45,7 +45,7 @@ Plan::Plan(const machine::Routine& routine, machine::Geometry geometry, machine:
   find_registers_that_spill_at_once();
 }
 
-bool Plan::allows(machine::Liberty liberty) const { return routine_.kernel().program().policy().allows(liberty); }
+bool Plan::allows(machine::Liberty liberty) const { return routine_.kernel().policy().allows(liberty); }
 
 void Plan::guess_shapes() {
   if (allows(machine::Liberty::likely_shapes)) likely_shapes_ = isa::guess_shapes(code_.body, geometry_);

@@ -1,5 +1,7 @@
 #include "jit/plan/unmasked_clones.h"
 
+#include "machine/observer.h"
+
 namespace drywarp::jit {
 namespace {
 
@@ -28,6 +30,8 @@ bool has_unmasked_clone(const Plan& plan, BasicBlockId block) {
   size_t masks = 1;  // the block's own
   size_t work = 0;
   for (const ptx::Instruction& instruction : code.instructions(block)) {
+    // The call of a probe takes more time than masks do.
+    if (instruction.opcode == ptx::Opcode::probe && machine::Probe::shortcut_of(instruction) == nullptr) return false;
     if (is_regular_access(plan, instruction)) ++masks;
     instruction.for_each_definition([&](Register reg) {
       if (divergence.shape(reg).is_linear() || plan.routine().storage_of(reg) == ptx::Storage::predicate) return;

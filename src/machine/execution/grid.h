@@ -15,7 +15,7 @@ class Grid final : private isa::GridServices {
 
   const Launch& launch() const { return launch_; }
   const Kernel& kernel() const { return *launch_.kernel; }
-  const Policy& policy() const { return kernel().program().policy(); }
+  const Policy& policy() const { return kernel().policy(); }
   const isa::Grid& state() const { return state_; }
   const AddressSpace& memory() const { return memory_; }
   // The blocks that run, which need not be those that were launched.

@@ -3,6 +3,8 @@
 
 #include <utility>
 
+#include "machine/observer.h"
+
 namespace drywarp::machine {
 namespace {
 
@@ -33,6 +35,9 @@ void Warp::assign(const Grid& grid, const isa::Block& block, uint32_t index, Hot
   context_.warp = {.block = &block, .index = index, .first_thread = size.point(first)};
   context_.hotness = &hotness.steps_left;
   context_.owner = this;
+  context_.counters = block.observer != nullptr
+                          ? ClusterObserver::of<ClusterObserver>(context_.warp).counters_of(context_.warp)
+                          : nullptr;
   context_.next = next != nullptr ? &next->context_ : nullptr;
   if (frames_.empty()) frames_.push_back(std::make_unique<Frame>());
 }

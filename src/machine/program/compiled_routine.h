@@ -16,6 +16,7 @@ namespace drywarp::machine {
 class Routine;
 class Warp;
 struct Step;
+struct WarpCounters;
 
 using isa::Geometry;
 
@@ -30,6 +31,7 @@ struct alignas(64) WarpContext {
   const Step* steps = nullptr;
   int32_t* hotness = nullptr;  // baseline code counts it down by the steps that could be interpreted in its time
   Warp* owner = nullptr;
+  WarpCounters* counters = nullptr;  // the observer's
 };
 
 // For baseline code whose hotness counter is below zero. Returns whether there is newer code, which a loop should make

@@ -1,6 +1,7 @@
 #include "machine/program/deferred_atomics.h"
 
 #include "isa/memory/deferred_atomics.h"
+#include "machine/observer.h"
 
 namespace drywarp::machine {
 namespace {
@@ -16,7 +17,8 @@ bool may_reach_counters(const Step& step) {
 bool is_deferrable(const Step& step) { return has_effects(step) && step.operation.definition->deferred != nullptr; }
 
 bool fits_in_tail(const Step& step) {
-  if (!has_effects(step) || is_deferrable(step)) return true;
+  if (!has_effects(step) || is_deferrable(step) || Probe::shortcut_of(*step.operation.instruction) != nullptr)
+    return true;
   const isa::Description& description = step.description();
   if (const isa::Access* access = description.load_or_store()) {
     const isa::Order strongest = may_reach_counters(step) ? isa::Order::uncached : isa::Order::relaxed;

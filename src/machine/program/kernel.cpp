@@ -229,9 +229,10 @@ std::string note_for(const Function& kernel) {
 }  // namespace
 
 Kernel::Kernel(const Program& program, const Function& function, bool has_probes)
-    : program_(program), function_(function) {
+    : program_(program), function_(function), policy_(program.policy()) {
+  if (has_probes) policy_ = policy_.with_probes(program.observer() != nullptr && program.observer()->only_counts());
   try {
-    const Policy& policy = program.policy();
+    const Policy& policy = policy_;
     Codes codes = parse_reachable(program, function, false);
     if (policy.allows(Liberty::early_dependents)) {
       // One that begins by waiting may as well start late, and then needs no loop to wait in.

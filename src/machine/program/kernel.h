@@ -28,6 +28,7 @@ class Kernel {
   Kernel& without_probes();
 
   const Program& program() const { return program_; }
+  const Policy& policy() const { return policy_; }
   const ptx::Function& function() const { return function_; }
   Routine& entry() const { return *entry_; }
   // Null for a function that this kernel cannot call.
@@ -63,6 +64,7 @@ class Kernel {
  private:
   const Program& program_;
   const ptx::Function& function_;
+  Policy policy_;
   std::unique_ptr<KernelObserver> observer_;
   std::map<const ptx::Function*, std::unique_ptr<Routine>> routines_;
   Routine* entry_ = nullptr;

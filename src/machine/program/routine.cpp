@@ -34,7 +34,7 @@ Routine::Routine(const Kernel& kernel, const ptx::Function& function, ptx::Code 
       liveness_(code_),
       registers_(lay_out_registers(code_, liveness_, !kernel.program().options().keeps_source_form)),
       reached_(code_.body.instructions.size()) {
-  const Policy& policy = kernel.program().policy();
+  const Policy& policy = kernel.policy();
   size_t operands = 0;
   for (const Instruction& instruction : code_.body.instructions)
     operands += instruction.results.size() + instruction.sources.size();

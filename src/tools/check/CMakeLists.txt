@@ -20,7 +20,7 @@ set(rest checker.cpp host/device_calls.cpp host/host_accesses.cpp host/host_call
   races/operations.cpp races/operations_advice.cpp races/remote_accesses.cpp races/timeline.cpp reporter.cpp)
 drywarp_layer(check USES support machine runtime check_findings LIBRARIES ${CMAKE_DL_LIBS} SOURCES ${accesses} ${probes} ${rest})
 drywarp_unite(drywarp_check GROUPS accesses probes rest)
-target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+target_compile_options(drywarp_check PRIVATE -ftree-vectorize $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic$<SEMICOLON>-fpeel-loops>)
 
 add_library(drywarp_io MODULE host/pool_annotations.cpp host/system_calls.cpp)
 drywarp_configure(drywarp_io)

@@ -6,6 +6,42 @@
 #include "machine/execution/failures.h"
 
 namespace drywarp::check {
+namespace {
+
+// The commonest loads and stores, without the tests that their group has passed already.
+template <bool IsStore, class Word>
+void move_words(const Access& access, const Group& group, Word* __restrict values) {
+  std::byte* const memory = group.memory;
+  const uint64_t base = group.base;
+  const auto word_of = [&](unsigned lane) {
+    return reinterpret_cast<uint32_t*>(memory + (access.addresses[lane] - base));
+  };
+  const auto move = [&](unsigned lane) {
+    if constexpr (IsStore) {
+      __atomic_store_n(word_of(lane), values[lane], __ATOMIC_RELAXED);
+    } else {
+      values[lane] = __atomic_load_n(word_of(lane), __ATOMIC_RELAXED);
+    }
+  };
+  if (group.is_run) {
+    uint32_t* const words = word_of(0);
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane) {
+      if constexpr (IsStore) {
+        words[lane] = values[lane];
+      } else {
+        values[lane] = words[lane];
+      }
+    }
+  } else if (group.lanes == isa::all_lanes) {
+#pragma GCC unroll 32
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane) move(lane);
+  } else {
+    isa::for_each_lane(group.lanes, move);
+  }
+  std::atomic_signal_fence(std::memory_order_acquire);
+}
+
+}  // namespace
 
 ClusterChecker::ClusterChecker(Process& process, std::shared_ptr<Activity> activity, const machine::Grid& grid,
                                Listener listener)
@@ -69,8 +105,67 @@ void ClusterChecker::prepare_strong_access(const Access& access, const Group& gr
     context.process.timeline.host_learns(*context.activity);
 }
 
+void ClusterChecker::prepare(const Access& access, const Group& group) {
+  if (access.writes) {
+    convergence.note_store(*access.warp, group.lanes, access.site);
+    races.conflicts.idle_reads.note_store(*access.warp, group.lanes, access.site);
+  }
+  if (access.strength != Strength::plain && !group.region->is_shared()) prepare_strong_access(access, group);
+}
+
+// Most accesses lie in one region, and neither bring nor meet a taint.
 void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
                               isa::Mask active, const Access& access, TaintOperands operands) {
+  has_left_frame_ = false;
+  const auto is_tainted = [&] {
+    isa::Mask lanes = 0;
+    for (size_t index = operands.address; index <= size_t{operands.address} + operands.values; ++index) {
+      const Taints& taints = operation.source<Taint>(warp, index);
+      if (operation.sources[index].register_mask != 0)
+        lanes |= lanes_where([&](unsigned lane) { return taints[lane] != 0; });
+    }
+    return (lanes & active) != 0;
+  };
+  Group* const group = is_tainted() ? nullptr : bounds.locate_as_before(access, active);
+  if (group == nullptr ||
+      (access.reads ? !unwritten.is_written(access, *group) || Unwritten::may_load_foreign_pointer(access, *group)
+                    : access.size < 4))
+    return transfer_with_care(probe, operation, warp, active, access, operands, group);
+
+  prepare(access, *group);
+  // Outside the grid's window, a store may be forbidden where a load is not.
+  const bool moves_words =
+      access.size == 4 && access.element_size == 4 && access.strength == Strength::plain &&
+      access.reads != access.writes &&
+      (group->region->is_shared() || group->base - warp.grid().window_start < warp.grid().window_size);
+  if (access.reads && moves_words) {
+    move_words<false>(access, *group, operation.result<uint32_t>(warp, 0).data());
+  } else if (access.reads) {
+    run_subject(probe, operation, warp, active);
+  }
+  check_order(access, *group);
+  if (!access.reads) {
+    unwritten.store(access, *group, {});
+    if (moves_words) {
+      move_words<true>(access, *group, operation.source<uint32_t>(warp, 1).data());
+    } else {
+      run_subject(probe, operation, warp, active);
+    }
+  }
+  if (strong_access_) strong_access_ = {};
+  for (size_t index = 0; index < operands.results; ++index) {
+    Taints& taints = operation.result<Taint>(warp, operands.first_result + index);
+    if (active == isa::all_lanes) {
+      taints.fill(0);
+    } else {
+      set_lanes(taints, {}, active);
+    }
+  }
+}
+
+// `only` is the access's one group, if that is known.
+void ClusterChecker::transfer_with_care(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp,
+                                        isa::Mask active, const Access& access, TaintOperands operands, Group* only) {
   // A result may share its register with any source, so all taints are read first and written last.
   const Taints& address_taints = operation.source<Taint>(warp, operands.address);
   if (operation.sources[operands.address].register_mask != 0) {
@@ -87,19 +182,14 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
                            [](Taint a, Taint b) { return std::max(a, b); });
   if (access.reads) std::memset(loaded.data(), 0, elements * sizeof(Taints));
 
-  const std::span<Group> groups = bounds.locate(access, active);
-  has_left_frame_ = false;
+  const std::span<Group> groups = only != nullptr ? std::span(only, 1) : bounds.locate(access, active);
   for (Group& group : groups) {
     if (group.region == nullptr) {
       const isa::Mask valid = local.check_bounds(access, group.lanes);
       has_left_frame_ = valid != std::exchange(group.lanes, valid);
-      continue;
+    } else {
+      prepare(access, group);
     }
-    if (access.writes) {
-      convergence.note_store(warp, group.lanes, access.site);
-      races.conflicts.idle_reads.note_store(warp, group.lanes, access.site);
-    }
-    if (access.strength != Strength::plain && !group.region->is_shared()) prepare_strong_access(access, group);
   }
 
   // Whoever sees a value must find its records.
@@ -108,8 +198,7 @@ void ClusterChecker::transfer(const machine::Probe& probe, const isa::Operation&
     if (group.region != nullptr) check_order(access, group);
     if (!access.writes) {
       unwritten.load(access, group, std::span(loaded).first(elements));
-      if (access.element_size == sizeof(void*) && group.region != nullptr &&
-          group.region->type <= RegionInfo::Type::managed)
+      if (Unwritten::may_load_foreign_pointer(access, group))
         unwritten.find_foreign_pointers(access, group, std::span(loaded).first(elements));
     } else if (access.reads) {
       unwritten.update(access, group, stored[0], std::span(loaded).first(elements));

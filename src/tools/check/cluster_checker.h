@@ -25,7 +25,7 @@ class ClusterChecker final : public machine::ClusterObserver {
 
   static ClusterChecker& of(const isa::Warp& warp) { return machine::ClusterObserver::of<ClusterChecker>(warp); }
 
-  // Runs the probe's subject, which makes `access`.
+  // Runs the probe's subject, which makes `access`. It is for code that runs on the host's best vectors.
   void transfer(const machine::Probe& probe, const isa::Operation& operation, isa::Warp& warp, isa::Mask active,
                 const Access& access, TaintOperands operands);
   // Holds an access against the earlier ones, and records it.
@@ -72,7 +72,12 @@ class ClusterChecker final : public machine::ClusterObserver {
 
  private:
   void end(bool is_complete);
-  void prepare_strong_access(const Access& access, const Group& group);
+  [[gnu::noinline]] void transfer_with_care(const machine::Probe& probe, const isa::Operation& operation,
+                                            isa::Warp& warp, isa::Mask active, const Access& access,
+                                            TaintOperands operands, Group* only);
+  // For a group in a region, before the subject runs.
+  void prepare(const Access& access, const Group& group);
+  [[gnu::noinline]] void prepare_strong_access(const Access& access, const Group& group);
   std::optional<Finding> explain(const machine::Cluster& cluster, const isa::Fault& fault) const;
 
   const bool finds_races_;

@@ -5,7 +5,7 @@
 #include "check/memory/pools.h"
 #include "check/races/timeline.h"
 #include "check/reporter.h"
-#include "isa/host.h"
+#include "isa/lane_loops.h"
 #include "machine/memory/address_space.h"
 
 namespace drywarp::check {
@@ -72,9 +72,9 @@ struct Access {
   std::optional<uint8_t> owner;  // the lane that all the stretches are of, unless each is of its own
   uint32_t size = 0;
   uint32_t alignment = 1;
-  uint32_t element_size = 0;                 // of each register that a load or a store moves
-  isa::Lanes<uint64_t> addresses;            // generic
-  std::array<const std::byte*, 8> values{};  // the registers of a store
+  uint32_t element_size = 0;                   // of each register that a load or a store moves
+  alignas(64) isa::Lanes<uint64_t> addresses;  // generic
+  std::array<const std::byte*, 8> values{};    // the registers of a store
 
   unsigned thread_of(unsigned lane) const { return owner ? *owner : lane; }
   uint32_t elements() const { return size >> std::countr_zero(element_size); }
@@ -93,26 +93,18 @@ struct Group {
   isa::Mask lanes = 0;
   bool is_run = false;  // all 32 lanes, at consecutive addresses
   uint32_t rank = 0;    // in shared memory, of its block in the cluster
+  // Of all 32 lanes: see LaneLayout. The offsets are those of the lowest and the highest, if all lie in the region.
+  isa::Mask follows = 0, repeats = 0;
+  uint64_t lowest = 0, highest = UINT64_MAX;
 };
 
-template <class Body>
-DRYWARP_WIDE_VECTORS auto with_wide_vectors(const Body& body) {
-  return body();
-}
+using isa::lanes_where;
 
-// Runs `body`, with all that it calls inlined, on the widest vectors that the instructions use.
+// For loops that are not worth a version for each width of the host's vectors. See isa::on_best_vectors.
 template <class Body>
 auto vectorized(const Body& body) {
   static const bool is_wide = isa::uses_wide_vectors();
-  return is_wide ? with_wide_vectors(body) : body();
-}
-
-// The lanes for which `holds(lane)`, in a form that compilers turn into vector code.
-template <class Test>
-isa::Mask lanes_where(Test holds) {
-  isa::Mask lanes = 0;
-  for (unsigned lane = 0; lane < isa::warp_size; ++lane) lanes |= isa::lane_bits[lane] & -isa::Mask{holds(lane)};
-  return lanes;
+  return is_wide ? isa::on_wide_vectors(body) : body();
 }
 
 // Sets the active lanes.

@@ -11,6 +11,9 @@ namespace drywarp::profile {
 inline constexpr unsigned sector_size = 32;
 inline constexpr unsigned line_size = 128;
 
+// Of a line's four, given as bits. Plain x86-64 has no instruction for it.
+constexpr int sectors_in(uint64_t bits) { return int(0x4332'3221'3221'2110 >> 4 * bits & 0xf); }
+
 // A reduction is an atomic whose result is not used.
 enum class Traffic : uint8_t {
   global_load,

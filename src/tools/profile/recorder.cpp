@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "machine/program/kernel.h"
-#include "profile/count/probes.h"
 #include "profile/host/host_clock.h"
 #include "profile/messages.h"
 #include "profile/model/ranges.h"
@@ -34,7 +33,7 @@ constexpr size_t items_between_placements = 1 << 16;
 // For each launch that the program has not waited for. One may never end.
 constexpr std::chrono::seconds patience_at_exit{10};
 
-// The calling thread's outermost call of CUDA.
+// The calling thread's outermost call of CUDA, from `call_begins` to `call_ends`.
 struct CallState {
   unsigned depth = 0;
   int64_t began = 0;
@@ -99,6 +98,7 @@ class Recorder final : public runtime::Observer {
   }
 
   std::string identity() const override { return "profile"; }
+  bool only_counts() const override { return true; }
 
   std::unique_ptr<machine::KernelObserver> instrument(const machine::Kernel& kernel,
                                                       std::span<const machine::FunctionCode> functions) override {
@@ -108,13 +108,13 @@ class Recorder final : public runtime::Observer {
   }
 
   void task_submitted(Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
-                      Task* parent, const machine::ExternalCall* /*caller*/) override {
+                      Task* parent, const machine::ExternalCall* caller) override {
     const std::scoped_lock lock(mutex_);
     if (clock_.timeline().unplaced() >= next_placement_) place();
     const auto note = std::make_shared<Note>();
     task.note = note;
     note->device = &device;
-    note->items = submit(task, device, predecessors, parent);
+    note->items = submit(task, device, predecessors, parent, caller);
     TimelineItem& item = *note->items.work;
     item.device = device.index();
     if (host_call.depth != 0 && !std::holds_alternative<runtime::Marker>(task.work)) ranges_.add(note->items);
@@ -157,10 +157,8 @@ class Recorder final : public runtime::Observer {
     return note.grid = std::make_shared<WatchedGrid>(launch, note.items.work, note.is_listed);
   }
 
-  // Launches that are not chosen are counted for the timeline's sake, unless only some by their number are wanted.
-  bool wants_probes(const Task& task) override {
-    return note_of(task).is_chosen || (options_.launches.skip == 0 && options_.launches.count == UINT64_MAX);
-  }
+  // Launches that are not chosen are counted for the timeline's sake, unless only some by name or by number are wanted.
+  bool wants_probes(const Task& task) override { return note_of(task).is_chosen || options_.launches.is_everything(); }
 
   bool grid_failed(Task& task, const machine::Failure& /*failure*/) override {
     note_of(task).has_failed = true;
@@ -225,14 +223,17 @@ class Recorder final : public runtime::Observer {
 
  private:
   TaskItems submit(const Task& task, const runtime::Device& device, std::span<const runtime::TaskPtr> predecessors,
-                   const Task* parent) {
+                   const Task* parent, const machine::ExternalCall* caller) {
     std::vector<TimelineItem::Pointer> after;
     for (const runtime::TaskPtr& predecessor : predecessors) {
       if (predecessor) after.push_back(note_of(*predecessor).items.end);
     }
     if (parent != nullptr) return clock_.submit_as_step(std::move(after), note_of(*parent).items);
-    if (const Tally* tally = calling_tally())
-      return clock_.submit_from_kernel(std::move(after), static_cast<const WatchedGrid&>(tally->owner()).item());
+    if (caller != nullptr) {
+      const auto* grid = static_cast<const WatchedGrid*>(caller->launch().observer.get());
+      return grid != nullptr ? clock_.submit_from_kernel(std::move(after), grid->item())
+                             : clock_.submit_from_host(std::move(after), 0);
+    }
     const runtime::Speeds& speeds = device.card().speeds;
     const double price =
         std::holds_alternative<runtime::Marker>(task.work) ? speeds.event_call_ns : speeds.launch_call_ns;

@@ -15,6 +15,37 @@ constexpr uint64_t parameter_window = isa::generic_window(ptx::Space::param);
 
 bool is_in(uint64_t window, uint64_t address) { return address >> 32 == window >> 32; }
 
+// Of the active lanes, the group takes those that begin at most `last` bytes into it.
+void take_lanes(Group& group, const Access& access, const LaneLayout& layout, isa::Mask active, uint64_t last) {
+  const uint64_t base = group.base, first = access.addresses[0] - base;
+  const bool are_all_inside = first <= last && layout.below <= first && layout.above <= last - first;
+  group.lanes =
+      are_all_inside ? active : active & lanes_where([&](unsigned i) { return access.addresses[i] - base <= last; });
+  group.is_run = (layout.follows | 1) == isa::all_lanes && group.lanes == isa::all_lanes;
+  group.follows = layout.follows;
+  group.repeats = layout.repeats;
+  group.lowest = are_all_inside ? first - layout.below : 0;
+  group.highest = are_all_inside ? first + layout.above : UINT64_MAX;
+}
+
+// A site mostly goes on as it did. Its next accesses would otherwise wait for each of these planes in turn. GCC drops a
+// call of a function that only prefetches.
+[[gnu::always_inline]] inline void prefetch_ahead(const Access& access, const Group& group, uint64_t distance) {
+  constexpr uint64_t bytes_in_line_of_records = 64 / sizeof(Record) * 4;
+  const Region& region = *group.region;
+  for (const unsigned lane : {0U, isa::warp_size / 2}) {
+    const uint64_t start = access.addresses[lane] - group.base + distance;
+    if (start >= region.size) return;
+    __builtin_prefetch(&region.states[start / 4]);
+    for (uint64_t at = start, end = std::min(start + uint64_t{access.size} * isa::warp_size / 2, region.size); at < end;
+         at += bytes_in_line_of_records) {
+      __builtin_prefetch(&group.memory[at]);
+      __builtin_prefetch(&region.writes[at / 4]);
+      __builtin_prefetch(&region.reads[at / 4]);
+    }
+  }
+}
+
 }  // namespace
 
 std::string where_outside(const RegionInfo& region, uint64_t address) {
@@ -25,7 +56,11 @@ std::string where_outside(const RegionInfo& region, uint64_t address) {
 }
 
 Bounds::Bounds(Context& context, const machine::Grid& grid)
-    : context_(context), launch_(grid.launch()), shared_(context.block_ranks.size()), cache_(context.sites.size()) {
+    : context_(context),
+      launch_(grid.launch()),
+      shared_(context.block_ranks.size()),
+      cache_(context.sites.size()),
+      layouts_(cache_.size()) {
   for (auto& regions : shared_) {
     regions.push_back(std::make_shared<Region>(
         RegionInfo{.type = RegionInfo::Type::reserved_shared, .size = isa::reserved_shared_size}));
@@ -50,6 +85,13 @@ void Bounds::retire() {
   for (const Touch& touch : std::exchange(touches_, {})) context_.activity->add_touch(touch);
   cache_ = {};
   evicted_ = {};
+}
+
+const LaneLayout& Bounds::layout_of(const Access& access) {
+  std::unique_ptr<LaneLayout>& layout = layouts_[access.site];
+  if (!layout) layout = std::make_unique<LaneLayout>();
+  if (!layout->fits(access.addresses, access.size)) layout->measure(access.addresses, access.size);
+  return *layout;
 }
 
 Group Bounds::find_shared(const isa::Warp& warp, uint64_t address) {
@@ -90,17 +132,26 @@ Group Bounds::find(const Access& access, unsigned lane) {
       access.strength != Strength::plain && access.size == 4 && access.reads && context_.sites.has().compares_words;
   const uint64_t size = takes_whole_words ? ptx::align_up(group.region->size, 4) : group.region->size;
   if (size < access.size) return {};
-  const uint64_t last = size - access.size;
-  vectorized([&, base = group.base, step = uint64_t{access.size}] {
-    uint64_t outside = 0, unevenness = 0;  // the first in its sign
-    for (unsigned i = 0; i < isa::warp_size; ++i) outside |= (addresses[i] - base) | (last - (addresses[i] - base));
-    for (uint64_t i = 0, expected = addresses[0]; i < isa::warp_size; ++i, expected += step)
-      unevenness |= addresses[i] ^ expected;
-    group.lanes =
-        int64_t(outside) >= 0 ? isa::all_lanes : lanes_where([&](unsigned i) { return addresses[i] - base <= last; });
-    group.is_run = unevenness == 0;
-  });
+  vectorized([&] { take_lanes(group, access, layout_of(access), isa::all_lanes, size - access.size); });
   return (group.lanes & isa::lane_bit(lane)) != 0 ? group : Group{};
+}
+
+Group* Bounds::locate_as_before(const Access& access, isa::Mask active) {
+  Cached& cached = cache_[access.site];
+  Group& group = cached.usual;
+  const Region* region = group.region;
+  if (region == nullptr || region->size < access.size || !region->is_live.load(std::memory_order_relaxed) ||
+      region->has_pools.load(std::memory_order_relaxed))
+    return nullptr;
+  const LaneLayout& layout = layout_of(access);
+  take_lanes(group, access, layout, active, region->size - access.size);
+  const uint64_t first = access.addresses[0];
+  if (group.lanes != active || ((first | layout.bits) & (access.alignment - 1)) != 0) return nullptr;
+  if (!region->is_shared() && std::popcount(layout.follows) >= int{isa::warp_size / 2})
+    prefetch_ahead(access, group, 2 * (first - std::exchange(cached.latest_address, first)));
+  has_just_reported_ = false;
+  if (region->is_host_visible()) note_touch(access, group);
+  return &group;
 }
 
 std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
@@ -122,7 +173,12 @@ std::span<Group> Bounds::locate(const Access& access, isa::Mask active) {
     group.is_run = group.is_run && group.lanes == isa::all_lanes;
     active &= ~(group.lanes | isa::lane_bit(lane));
     if (group.lanes != 0) {
-      if (group.region != nullptr && !is_own(access, group) && report_stray(access, group)) continue;
+      if (group.region != nullptr && is_own(access, group)) {
+        // In a cluster, one address means another block's memory to each.
+        if (!group.region->is_shared() || shared_.size() == 1) cache_[access.site].usual = group;
+      } else if (group.region != nullptr && report_stray(access, group)) {
+        continue;
+      }
       groups_.push_back(group);
       if (group.region != nullptr && group.region->has_pools.load(std::memory_order_relaxed))
         check_pools(access, group);

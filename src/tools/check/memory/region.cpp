@@ -103,9 +103,11 @@ void RegionInfo::add_places(Finding& finding, std::optional<uint64_t> offset) co
 Region::Region(RegionInfo info) : RegionInfo(std::move(info)), is_live(!freed_by) {
   if (freed_by) return;
   const uint64_t count = plane_length();
-  shadow_ = ZeroedMemory(count * (3 * sizeof(Record) + (is_shared() ? sizeof(uint32_t) : 0) + 1));
+  const size_t slack = has_aligned_planes() ? cache_line : 0;
+  shadow_ = ZeroedMemory(count * (3 * sizeof(Record) + (is_shared() ? sizeof(uint32_t) : 0) + 1) + slack);
   // What `clear` needs no clearing of comes first.
-  second_reads = reinterpret_cast<Record*>(shadow_.bytes().data());
+  second_reads = reinterpret_cast<Record*>(
+      ptx::align_up(reinterpret_cast<uintptr_t>(shadow_.bytes().data()), std::max<size_t>(slack, 1)));
   writes = second_reads + count;
   reads = writes + count;
   origins = is_shared() ? reinterpret_cast<uint32_t*>(reads + count) : nullptr;
@@ -115,7 +117,7 @@ Region::Region(RegionInfo info) : RegionInfo(std::move(info)), is_live(!freed_by
 }
 
 void Region::clear() {
-  std::memset(writes, 0, shadow_.bytes().size() - plane_length() * sizeof(Record));
+  std::fill(reinterpret_cast<std::byte*>(writes), std::to_address(shadow_.bytes().end()), std::byte{0});
   more_readers.clear();
 }
 

@@ -8,6 +8,7 @@
 #include "check/host/host_trace.h"
 #include "check/races/clock.h"
 #include "check/races/more_readers.h"
+#include "ptx/ir/module.h"
 #include "runtime/memory/memory.h"
 
 namespace drywarp::check {
@@ -118,8 +119,15 @@ class Region : public RegionInfo, public std::enable_shared_from_this<Region> {
   std::atomic<Record> latest_writer = 0;  // no lower than the first record of the latest launch that has stored here
 
  private:
+  static constexpr size_t cache_line = 64;
+
+  // Vector code is quicker on whole lines. Small allocations may be many, and do without.
+  bool has_aligned_planes() const { return is_shared() || size >= 4096; }
   // In words. Large planes are staggered, or a word's records would all compete for one set of the cache.
-  uint64_t plane_length() const { return (size + 3) / 4 + (size >= 1 << 16 ? 72 : 0); }
+  uint64_t plane_length() const {
+    return ptx::align_up((size + 3) / 4, has_aligned_planes() ? cache_line / sizeof(Record) : 1) +
+           (size >= 1 << 16 ? 72 : 0);
+  }
 
   ZeroedMemory shadow_;
 };

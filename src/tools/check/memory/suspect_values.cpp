@@ -14,16 +14,33 @@ bool may_be_non_finite(uint64_t bits, uint32_t size, bool has_halves) {
   return (bits & exponent) == exponent;
 }
 
+// Whether a word may be the high half of a pointer into shared or local memory.
+bool is_private_window(const Group& group, uint64_t word) {
+  const uint32_t window = peek(reinterpret_cast<const uint32_t*>(group.memory)[word]);
+  return window == isa::generic_window(ptx::Space::shared) >> 32 ||
+         window == isa::generic_window(ptx::Space::local) >> 32;
+}
+
 }  // namespace
 
+bool Unwritten::may_load_foreign_pointer(const Access& access, const Group& group) {
+  if (access.writes || access.element_size != sizeof(void*) || group.region == nullptr ||
+      group.region->type > RegionInfo::Type::managed)
+    return false;
+  bool has_any = false;
+  for (uint64_t word = 1; word < access.size / 4; word += 2) {
+    isa::for_each_lane(group.lanes, [&](unsigned lane) {
+      has_any |= is_private_window(group, (access.addresses[lane] - group.base) / 4 + word);
+    });
+  }
+  return has_any;
+}
+
 void Unwritten::find_foreign_pointers(const Access& access, const Group& group, std::span<Taints> taints) {
-  constexpr uint64_t shared = isa::generic_window(ptx::Space::shared) >> 32,
-                     local = isa::generic_window(ptx::Space::local) >> 32;
   for (size_t index = 0; index < taints.size(); ++index) {
     isa::for_each_lane(group.lanes, [&](unsigned lane) {
       const uint64_t word = (access.addresses[lane] - group.base) / 4 + 2 * index + 1;
-      const uint32_t window = peek(reinterpret_cast<const uint32_t*>(group.memory)[word]);
-      if (window != shared && window != local) [[likely]]
+      if (!is_private_window(group, word)) [[likely]]
         return;
       const Record other = peek(group.region->reads[word]);
       const Record write = (other & record::writes) != 0 ? other : peek(group.region->writes[word]);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "check/host/host_writes.h"
 #include "check/memory/byte_states.h"
 
@@ -11,19 +13,42 @@ namespace {
 bool is_global(const Group& group) { return group.region != nullptr && !group.region->is_shared(); }
 bool counts_as_written(const Group& group) { return group.region != nullptr && group.region->counts_as_written(); }
 
+// For at least eight words.
+bool are_all_written(const uint8_t* states, uint64_t begin, uint64_t end) {
+  constexpr uint64_t eight_written = uint64_t{0x0101'0101'0101'0101} * byte_states::all_written;
+  const auto eight_at = [&](uint64_t word) {
+    uint64_t eight = 0;
+    std::memcpy(&eight, &states[word], sizeof eight);
+    return eight;
+  };
+  uint64_t written = eight_at(end - 8);
+  for (uint64_t word = begin; word < end - 8; word += 8) {
+    written &= eight_at(word);
+    if ((written & eight_written) != eight_written) break;
+  }
+  return (written & eight_written) == eight_written;
+}
+
 // Whether all the words that the lanes touch are, in a region.
 bool are_all_written(const Access& access, const Group& group) {
+  constexpr uint64_t widest_neighbourhood = 1024;  // in bytes, beyond which the lanes' own words are quicker to test
   const uint8_t* const states = group.region->states;
-  const uint64_t base = group.base, words = (access.size + 3) / 4;
-  uint8_t written = byte_states::all_written;
-  if (group.is_run) {
-    const uint64_t begin = access.addresses[0] - base, end = (begin + uint64_t{isa::warp_size} * access.size + 3) / 4;
-    for (uint64_t word = begin / 4; word < end; ++word) written &= states[word];
-    return written == byte_states::all_written;
+  const uint64_t base = group.base, words = (access.size + 3) / 4, first = access.addresses[0] - base;
+  if (group.is_run) return are_all_written(states, first / 4, (first + uint64_t{isa::warp_size} * access.size + 3) / 4);
+  if (group.highest - group.lowest <= widest_neighbourhood) {
+    const uint64_t begin = group.lowest / 4, end = std::max(group.highest / 4 + words, begin + 8);
+    if (end <= group.region->size / 4 && are_all_written(states, begin, end)) return true;
   }
-  for (uint64_t word = 0; word < words; ++word)
-    isa::for_each_lane(group.lanes,
-                       [&](unsigned lane) { written &= states[(access.addresses[lane] - base) / 4 + word]; });
+  uint8_t written = byte_states::all_written;
+  for (uint64_t word = 0; word < words; ++word) {
+    const auto test = [&](unsigned lane) { written &= states[(access.addresses[lane] - base) / 4 + word]; };
+    if (group.lanes != isa::all_lanes) {
+      isa::for_each_lane(group.lanes, test);
+    } else {
+#pragma GCC unroll 32
+      for (unsigned lane = 0; lane < isa::warp_size; ++lane) test(lane);
+    }
+  }
   return written == byte_states::all_written;
 }
 
@@ -125,7 +150,7 @@ void Unwritten::write(const Access& access, const Group& group, unsigned lane, u
 
 void Unwritten::load(const Access& access, const Group& group, std::span<Taints> taints) {
   if (counts_as_written(group) || access.element_size > sizeof(uint64_t)) return;
-  if (group.region != nullptr && vectorized([&] { return are_all_written(access, group); })) return;
+  if (group.region != nullptr && are_all_written(access, group)) return;
   const Planes planes = planes_of(access, group, 0);
   const size_t lane_step = group.region == nullptr ? 1 : 0;
   const uint64_t words = (access.size + 3) / 4;
@@ -194,7 +219,7 @@ void Unwritten::update(const Access& access, const Group& group, const Taints& o
 
 bool Unwritten::is_written(const Access& access, const Group& group) {
   if (counts_as_written(group)) return true;
-  if (access.alignment >= 4) return vectorized([&] { return are_all_written(access, group); });
+  if (access.alignment >= std::min(access.size, 4U)) return are_all_written(access, group);
   uint8_t written = byte_states::all_written;
   isa::for_each_lane(group.lanes, [&](unsigned lane) {
     const uint64_t begin = access.addresses[lane] - group.base;

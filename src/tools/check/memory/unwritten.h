@@ -19,6 +19,7 @@ class Unwritten {
   Unwritten(Context& context, LocalMemory& local) : context_(context), local_(local) {}
 
   // There is a row of taints for each element of the access. A load sets only those of unwritten values.
+  // A store of whole words needs no rows if they have no taints.
   void load(const Access& access, const Group& group, std::span<Taints> taints);
   void store(const Access& access, const Group& group, std::span<const Taints> taints);
   // `operands` has the taints of all that the atomic combines with memory, in one.
@@ -29,7 +30,8 @@ class Unwritten {
   void mark_written(const Access& access, const Group& group);
   // For at most 8 bytes, at an offset in the group's memory.
   Taint read(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size);
-  void write(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size, Taint taint);
+  [[gnu::noinline]] void write(const Access& access, const Group& group, unsigned lane, uint64_t offset, uint32_t size,
+                               Taint taint);
 
   // For all of one lane's bytes.
   void store_words(const Access& access, const Group& group, unsigned lane);
@@ -39,6 +41,7 @@ class Unwritten {
   // For what a shuffle gets from a lane that takes no part.
   Taint from_absent_lane(SiteId site);
   // For the results of a load from global memory: those that point into another launch's shared or local memory.
+  static bool may_load_foreign_pointer(const Access& access, const Group& group);
   void find_foreign_pointers(const Access& access, const Group& group, std::span<Taints> taints);
   // For a NaN or an infinity that is made from finite operands. `describe` runs only for a site's first.
   Taint from_overflow(SiteId site, bool is_half, const std::function<std::string()>& describe);
@@ -59,7 +62,7 @@ class Unwritten {
   const Origin* origin_of(Taint taint) const;
   bool is_written_by_host(const Access& access, const Group& group, uint64_t offset, uint32_t size);
   // Returns what remains of the taint for the checker of unwritten values.
-  Taint check_stored_number(const Access& access, unsigned lane, size_t element, Taint taint);
+  [[gnu::noinline]] Taint check_stored_number(const Access& access, unsigned lane, size_t element, Taint taint);
   void report_foreign_pointer(const isa::Warp& warp, unsigned lane, SiteId site, const Origin& origin);
   Planes planes_of(const Access& access, const Group& group, unsigned lane);
   Taint intern(Origin::Type type, SiteId site, const Region* region);

@@ -7,26 +7,33 @@ namespace drywarp::check {
 using ptx::Instruction;
 using ptx::Space;
 
+namespace {
+
 // It is isa::to_generic in a form that becomes vector code.
+void make_generic(const isa::Operation& subject, const isa::Warp& warp, size_t source, Space space, uint64_t offset,
+                  isa::Lanes<uint64_t>& __restrict addresses) {
+  if (!ptx::is_window(space)) {
+    const auto& bases = subject.source<uint64_t>(warp, source);
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane) addresses[lane] = bases[lane] + offset;
+    return;
+  }
+  const auto& bases = subject.source<uint32_t>(warp, source);
+  if (space == Space::constant) {
+    const uint64_t start = warp.grid().constant_base;
+    for (unsigned lane = 0; lane < isa::warp_size; ++lane)
+      addresses[lane] = start + uint64_t(int64_t{int32_t(bases[lane] + uint32_t(offset))});
+    return;
+  }
+  const uint64_t window = isa::generic_window(space);
+  for (unsigned lane = 0; lane < isa::warp_size; ++lane)
+    addresses[lane] = window | uint32_t(bases[lane] + uint32_t(offset));
+}
+
+}  // namespace
+
 void find_generic_addresses(const isa::Operation& subject, const isa::Warp& warp, size_t source, Space space,
                             isa::Lanes<uint64_t>& __restrict addresses) {
-  vectorized([&, offset = uint64_t(subject.offset(source))] {
-    if (!ptx::is_window(space)) {
-      const auto& bases = subject.source<uint64_t>(warp, source);
-      for (unsigned lane = 0; lane < isa::warp_size; ++lane) addresses[lane] = bases[lane] + offset;
-      return;
-    }
-    const isa::Lanes<uint32_t> bases = subject.source<uint32_t>(warp, source);
-    if (space == Space::constant) {
-      const uint64_t start = warp.grid().constant_base;
-      for (unsigned lane = 0; lane < isa::warp_size; ++lane)
-        addresses[lane] = start + uint64_t(int64_t{int32_t(bases[lane] + uint32_t(offset))});
-      return;
-    }
-    const uint64_t window = isa::generic_window(space);
-    for (unsigned lane = 0; lane < isa::warp_size; ++lane)
-      addresses[lane] = window | uint32_t(bases[lane] + uint32_t(offset));
-  });
+  vectorized([&] { make_generic(subject, warp, source, space, uint64_t(subject.offset(source)), addresses); });
 }
 
 Instruction make_transfer_probe(const Instruction& instruction, const isa::Access& transfer, SiteId site,
@@ -41,7 +48,8 @@ Instruction make_transfer_probe(const Instruction& instruction, const isa::Acces
     sources.push_back({shadows.of_source(source)});
   for (const ptx::Operand& result : instruction.results) results.push_back({shadows.of_result(result)});
 
-  const auto check = [=, space = transfer.space, reads = info.reads, writes = info.writes, strength = info.strength,
+  const auto check = [=, space = transfer.space, offset = uint64_t(instruction.sources[0].offset), reads = info.reads,
+                      writes = info.writes, strength = info.strength,
                       proxy = transfer.ordering.proxy](const ProbeCall& call) {
     Access access;  // its addresses need no zeros
     access.warp = &call.warp;
@@ -52,12 +60,14 @@ Instruction make_transfer_probe(const Instruction& instruction, const isa::Acces
     access.proxy = proxy;
     access.size = access.alignment = elements * element_size;
     access.element_size = element_size;
-    find_generic_addresses(call.operation, call.warp, 0, space, access.addresses);
+    make_generic(call.operation, call.warp, 0, space, offset, access.addresses);
     for (size_t index = 0; index < elements && writes; ++index)
       access.values[index] = call.operation.sources[1 + index].in(call.warp);
     call.checker.transfer(call.probe, call.operation, call.warp, call.active, access, operands);
   };
-  return make_probe(instruction, Role::instead, check, sources, results);
+  return make_probe(
+      instruction, Role::instead, [check](const ProbeCall& call) { isa::on_best_vectors([&] { check(call); }); },
+      sources, results);
 }
 
 bool is_data_source(const Instruction& instruction, const isa::Definition& definition, size_t index) {

@@ -37,8 +37,9 @@ std::optional<Accessor> Convergence::find_bypass(const isa::Warp& warp, isa::Mas
 
 void Convergence::arrive(const isa::Warp& warp, isa::Mask lanes, SiteId site, bool is_aligned) {
   BlockState& block = blocks_[warp.block->cluster_rank];
+  block.arrivals += lanes == isa::all_lanes ? isa::warp_size : uint32_t(std::popcount(lanes));
+  if (block.first_aligned_arrival && block.first_aligned_arrival->site == site) return;
   const Accessor who = context_.who(warp, isa::first_lane(lanes), site);
-  block.arrivals += uint32_t(std::popcount(lanes));
   if (!block.first_arrival) block.first_arrival = who;
   if (!is_aligned) return;
   if (!block.first_aligned_arrival) block.first_aligned_arrival = who;

@@ -23,6 +23,7 @@ void Ordering::make_room_for(uint64_t epoch) {
     runtime::report_failure_once("check cannot look for races in " + context_.activity->name() +
                                  ": the run is too long");
   era_ = era.value_or(Era{});
+  prepare_shortcuts();
   epochs_of_older_eras_ = std::exchange(epoch_limit_, era ? era->size >> shift : UINT64_MAX);
 }
 

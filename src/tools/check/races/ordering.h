@@ -236,10 +236,12 @@ class Ordering {
   // Lets each of the warps know what any does, and returns the epoch that they all begin.
   uint64_t pool(std::span<WarpOrder> warps);
   void make_room_for(uint64_t epoch);
+  void prepare_shortcuts();
   const KnownEra* look_up(Record record);
 
   Context& context_;
   Era era_;
+  Shortcuts era_shortcuts_;  // with the members that depend on nothing else
   uint64_t epoch_limit_ = 0;
   uint64_t epochs_of_older_eras_ = 0;  // are lower, in this cluster
   std::vector<WarpOrder> warps_;

@@ -30,7 +30,7 @@ class Proxies {
   bool is_written_by_launch(const Region& region) const {
     return region.latest_writer.load(std::memory_order_relaxed) >= context_.activity->first_record;
   }
-  void check_words(const Access& access, const Group& group);
+  [[gnu::noinline]] void check_words(const Access& access, const Group& group);
   bool is_fenced(const Access& access, const Ordering::View& view, const Party& writer, bool is_shared) const;
   void report(const Access& access, const Group& group, unsigned lane, uint64_t word, const Party& writer);
 

@@ -81,10 +81,12 @@ class Races::Pass {
     const bool is_of_this_era = view_.is_of_this_era(first);
     if (!is_shared_ && is_of_this_era) {
       if (!view_.is_of_this_block(first)) {
-        if (races_.keeps_all_readers(false)) keep(word, mine, first);
+        if (!races_.keeps_all_readers(false)) return;
+        keep(word, mine, first);
+        test(lane, word, mine, peek(writes_[word]));  // that takes locks, and another thread may have stored meanwhile
         return;
       }
-      second = &races_.claim_second_reader(reads_, group_.base, word);
+      second = &races_.second_readers_.claim(reads_, group_.base, word);
     } else if (!is_shared_ && !group_.region->has_second_reads) {
       group_.region->has_second_reads = true;
     }
@@ -118,8 +120,9 @@ class Races::Pass {
       }
     }
     if (is_shared_) return;
-    if (const SecondReader& entry = races_.second_reader(group_.base, word); entry.word == &reads_[word])
-      test(lane, word, mine, entry.record);
+    if (const size_t place = SecondReaders::place_of(group_.base, word);
+        races_.second_readers_.holds(place, reads_[word]))
+      test(lane, word, mine, races_.second_readers_.records[place]);
   }
 
   [[gnu::always_inline]] void write(unsigned lane, uint64_t word, Record mine) {

@@ -14,7 +14,7 @@ class Races {
 
   void start_cluster();
   // A store that has `values` is also carried out, lane by lane, so that each lane can compare its value with the last.
-  void check(const Access& access, const Group& group);
+  [[gnu::noinline]] void check(const Access& access, const Group& group);
 
   Conflicts conflicts;
 
@@ -23,25 +23,29 @@ class Races {
 
   // Within a launch, second readers of global memory matter mostly to their own block, and soon. So a small table
   // stands in for their plane, which would take twice the memory of the data.
-  struct SecondReader {
-    const Record* word = nullptr;
-    Record record = 0;
+  struct SecondReaders {
+    static constexpr size_t count = 1024;
+
+    std::array<uintptr_t, count> words{};  // the address of the first reader's record
+    std::array<Record, count> records{};
+
+    static size_t place_of(uint64_t base, uint64_t word) {
+      return (word + word / count * 67 + base / 4096 * 521) % count;
+    }
+    bool holds(size_t place, const Record& first) const { return words[place] == reinterpret_cast<uintptr_t>(&first); }
+    Record& claim(const Record* reads, uint64_t base, uint64_t word) {
+      const size_t place = place_of(base, word);
+      if (!holds(place, reads[word])) records[place] = 0;
+      words[place] = reinterpret_cast<uintptr_t>(&reads[word]);
+      return records[place];
+    }
   };
-  static constexpr size_t second_reader_count = 1024;
 
-  SecondReader& second_reader(uint64_t base, uint64_t word) {
-    return second_readers_[(word + word / second_reader_count * 67 + base / 4096 * 521) % second_reader_count];
-  }
-  Record& claim_second_reader(const Record* reads, uint64_t base, uint64_t word) {
-    SecondReader& entry = second_reader(base, word);
-    if (entry.word != &reads[word]) entry = {&reads[word]};
-    return entry.record;
-  }
-
-  // fast_path.cpp: these give the lanes that they have left alone.
+  // fast_path.cpp
+  template <bool IsOneWord>
+  class FastPath;
+  // Gives the lanes that it has left alone.
   isa::Mask record_on_fast_path(const Access& access, const Group& group);
-  template <bool IsShared>
-  isa::Mask record_reads(const Access& access, const Group& group, const Ordering::Shortcuts& shortcuts);
 
   bool counts_as_strong(const Access& access, const Region& region) const {
     return access.strength >= (region.is_shared() ? Strength::strong : Strength::trusted);
@@ -55,7 +59,7 @@ class Races {
   Context& context_;
   Ordering& ordering_;
   std::array<int64_t, 2> allowances_{MoreReaders::allowance, MoreReaders::allowance};  // in global and shared memory
-  std::array<SecondReader, second_reader_count> second_readers_;
+  SecondReaders second_readers_;
 };
 
 }  // namespace drywarp::check

@@ -60,31 +60,35 @@ bool Ordering::View::search_clocks(const Activity& activity, uint64_t offset, Re
          (!is_own && holds(context.activity->before));
 }
 
-Ordering::Shortcuts Ordering::shortcuts(const Access& access, bool is_shared) const {
+void Ordering::prepare_shortcuts() {
   const Activity& activity = *context_.activity;
-  const WarpOrder& warp = warps_[context_.index_of(*access.warp)];
-  const BlockOrder& block = blocks_[access.warp->block->cluster_rank];
-  Accessor who = context_.who(*access.warp, access.thread_of(0), access.site);
-  who.epoch = warp.epoch;
   const unsigned lane_shift = activity.site_bits + record::flag_bits;
   const Record era_bits = -record::from(era_.size);
   const auto from_bit = [&](unsigned bit) {
     return record::asynchronous | era_bits | (record::from(AccessId{1} << activity.epoch_shift()) - (Record{1} << bit));
   };
+  era_shortcuts_ = {.lane_shift = lane_shift,
+                    .era_bits = era_bits,
+                    .block_bits = from_bit(lane_shift + activity.thread_bits),
+                    .warp_bits = from_bit(lane_shift + std::countr_zero(isa::warp_size)),
+                    .thread_bits = from_bit(lane_shift)};
+}
+
+Ordering::Shortcuts Ordering::shortcuts(const Access& access, bool is_shared) const {
+  const WarpOrder& warp = warps_[context_.index_of(*access.warp)];
+  const BlockOrder& block = blocks_[access.warp->block->cluster_rank];
+  Accessor who = context_.who(*access.warp, access.thread_of(0), access.site);
+  who.epoch = warp.epoch;
   const bool is_private = is_shared && blocks_.size() == 1;
-  return {.watermark = is_private ? std::max(block.floor_record, warp.watermark) : warp.watermark,
-          .kept_crowding = is_private && queues_.empty() ? 0 : record::crowded,
-          .first_lane =
-              record::from(era_.first + activity.encode(who)) | (access.is_asynchronous ? record::asynchronous : 0),
-          .lane_shift = lane_shift,
-          .lane_mask = access.owner ? 0 : isa::warp_size - 1,
-          .era_bits = era_bits,
-          .block_bits = from_bit(lane_shift + activity.thread_bits),
-          .warp_bits = from_bit(lane_shift + std::countr_zero(isa::warp_size)),
-          .thread_bits = from_bit(lane_shift),
-          .block_floor = first_record_of(block.floor),
-          .warp_floor = first_record_of(warp.floor),
-          .leaves_readers = is_shared ? has_clocks_ && context_.sites.has().partial_barriers : knows_other_clusters_};
+  Shortcuts order = era_shortcuts_;
+  order.watermark = is_private ? std::max(block.floor_record, warp.watermark) : warp.watermark;
+  order.kept_crowding = is_private && queues_.empty() ? 0 : record::crowded;
+  order.first_lane = record_of(who) | (access.is_asynchronous ? record::asynchronous : 0);
+  order.lane_mask = access.owner ? 0 : isa::warp_size - 1;
+  order.block_floor = first_record_of(block.floor);
+  order.warp_floor = first_record_of(warp.floor);
+  order.leaves_readers = is_shared ? has_clocks_ && context_.sites.has().partial_barriers : knows_other_clusters_;
+  return order;
 }
 
 }  // namespace drywarp::check

@@ -120,7 +120,7 @@ class Mapper {
                               });
       for (const Instruction& instruction : code_.instructions(block))
         segment.hidden_branches += unit_.debug ? branches_within(instruction) : 0;
-      probes_[range.end - 1].push_back(probe_segment(last, uint32_t(map_.segments.size()), segment.instructions));
+      probes_[range.end - 1].push_back(probe_segment(last, uint32_t(map_.segments.size())));
     }
     map_.segments.push_back(segment);
   }
@@ -244,10 +244,6 @@ class Mapper {
       const auto first_site = uint32_t(map_.sites.size());
       ptx::Operand address = instruction.sources[access.address];
       address.offset += piece.offset;
-      probes_[at].push_back(
-          access.footprint != nullptr
-              ? probe_footprint(instruction, access, first_site, piece.width, site.path == Path::matrix)
-              : probe_access(instruction, address, space, first_site, access.lanes));
       site.width = piece.width;
       const auto add = [&](Traffic kind) { map_.sites.emplace_back(site).kind = kind; };
       switch (space) {
@@ -258,6 +254,10 @@ class Mapper {
         case Space::local: add(kinds[2]); break;
         default: add(Traffic::constant_load);
       }
+      probes_[at].push_back(
+          access.footprint != nullptr
+              ? probe_footprint(instruction, access, first_site, piece.width, site.path == Path::matrix)
+              : probe_access(instruction, address, space, first_site, map_.sites[first_site], access.lanes));
     }
   }
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "isa/async/mbarrier.h"
-#include "isa/host.h"
+#include "isa/lane_loops.h"
 #include "isa/memory/address.h"
 #include "profile/count/tally.h"
 
@@ -14,17 +14,15 @@ namespace {
 using isa::Mask;
 using isa::Operation;
 using machine::Probe;
-
-thread_local const Tally* caller = nullptr;
+using machine::ProbeShortcut;
 
 Tally& tally_of(const isa::Warp& warp) { return machine::ClusterObserver::of<Tally>(warp); }
 
-enum class Ending : uint8_t { plain, condition, table, call };
+enum class Ending : uint8_t { plain, condition, table };
 
 template <Ending End>
 struct SegmentProbe {
   uint32_t segment;
-  uint32_t instructions;
 
   void operator()(const Operation& operation, const isa::Warp& warp, Mask active) const {
     Mask together = active;
@@ -35,8 +33,7 @@ struct SegmentProbe {
         if (indices[lane] != indices[isa::first_lane(active)]) together &= ~isa::lane_bit(lane);
       });
     }
-    if constexpr (End == Ending::call) caller = &tally_of(warp);
-    tally_of(warp).ran(segment, instructions, warp, active, together != 0 && together != active);
+    tally_of(warp).ran(segment, warp, active, together != 0 && together != active);
   }
 };
 
@@ -202,21 +199,11 @@ struct ArrivalProbe {
 };
 
 template <class Body>
-class PortableProbe final : public Probe {
+class VectorProbe final : public Probe {
  public:
-  explicit PortableProbe(Body body) : body_(body) {}
-  void run(const Operation& operation, isa::Warp& warp, Mask active) const override { body_(operation, warp, active); }
-
- private:
-  Body body_;
-};
-
-template <class Body>
-class WideProbe final : public Probe {
- public:
-  explicit WideProbe(Body body) : body_(body) {}
-  DRYWARP_WIDE_VECTORS void run(const Operation& operation, isa::Warp& warp, Mask active) const override {
-    body_(operation, warp, active);
+  explicit VectorProbe(Body body) : body_(body) {}
+  void run(const Operation& operation, isa::Warp& warp, Mask active) const override {
+    isa::on_best_vectors([&] { body_(operation, warp, active); });
   }
 
  private:
@@ -224,36 +211,39 @@ class WideProbe final : public Probe {
 };
 
 template <class Body>
-ptx::Instruction make_probe(Body body, const ptx::Instruction& subject, std::optional<Probe::Extra> source = {}) {
-  using Pointer = std::shared_ptr<Probe>;
-  const Pointer probe = isa::uses_wide_vectors() ? Pointer(std::make_shared<WideProbe<Body>>(body))
-                                                 : Pointer(std::make_shared<PortableProbe<Body>>(body));
+ptx::Instruction make_probe(Body body, const ptx::Instruction& subject, std::optional<Probe::Extra> source = {},
+                            std::optional<ProbeShortcut> shortcut = {}) {
+  const auto probe = std::make_shared<VectorProbe<Body>>(body);
+  probe->shortcut = shortcut;
   return Probe::make(probe, subject, Probe::Role::beside, {source ? &*source : nullptr, size_t(source.has_value())});
 }
 
 }  // namespace
 
-ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segment, uint32_t instructions) {
+ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segment) {
+  const ProbeShortcut shortcut{ProbeShortcut::Kind::visit, segment};
   if (terminator.guard) {
-    ptx::Instruction probe = make_probe(SegmentProbe<Ending::condition>{segment, instructions}, terminator,
-                                        {{ptx::Operand::of(terminator.guard.predicate), ptx::Storage::predicate}});
+    ptx::Instruction probe =
+        make_probe(SegmentProbe<Ending::condition>{segment}, terminator,
+                   {{ptx::Operand::of(terminator.guard.predicate), ptx::Storage::predicate}}, shortcut);
     probe.guard = {};
     return probe;
   }
   if (terminator.opcode == ptx::Opcode::brx)
-    return make_probe(SegmentProbe<Ending::table>{segment, instructions}, terminator, {{terminator.sources[0]}});
-  if (terminator.opcode == ptx::Opcode::call)
-    return make_probe(SegmentProbe<Ending::call>{segment, instructions}, terminator);
-  return make_probe(SegmentProbe<Ending::plain>{segment, instructions}, terminator);
+    return make_probe(SegmentProbe<Ending::table>{segment}, terminator, {{terminator.sources[0]}});
+  return make_probe(SegmentProbe<Ending::plain>{segment}, terminator, {}, shortcut);
 }
 
 ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operand& address, ptx::Space space,
-                              uint32_t site, Mask lanes) {
+                              uint32_t site, const Site& mapped, Mask lanes) {
+  std::optional<ProbeShortcut> shortcut;
+  if (lanes == isa::all_lanes)
+    shortcut = {ProbeShortcut::Kind::request, site, moves_sectors(mapped.kind) ? 0 : period_of(mapped)};
   if (ptx::is_window(space))
-    return make_probe(AccessProbe<uint32_t>{site, uint32_t(address.offset), lanes}, subject, {{address}});
+    return make_probe(AccessProbe<uint32_t>{site, uint32_t(address.offset), lanes}, subject, {{address}}, shortcut);
   const AccessProbe<uint64_t> body{site, uint64_t(address.offset), lanes};
   const Probe::Extra pointer{address, ptx::Storage::double_word};
-  return space == ptx::Space::global ? make_probe(body, subject, pointer)
+  return space == ptx::Space::global ? make_probe(body, subject, pointer, shortcut)
                                      : make_probe(GenericProbe{body}, subject, pointer);
 }
 
@@ -277,7 +267,5 @@ ptx::Instruction probe_mbarrier(const ptx::Instruction& subject, const isa::Acce
 ptx::Instruction probe_arrival(const ptx::Instruction& subject, uint32_t step) {
   return make_probe(ArrivalProbe{step}, subject, {{subject.sources[0]}});
 }
-
-const Tally* calling_tally() { return caller; }
 
 }  // namespace drywarp::profile

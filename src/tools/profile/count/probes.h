@@ -6,15 +6,15 @@
 
 namespace drywarp::profile {
 
-class Tally;
+struct Site;
 
 // To go before the instruction that ends a segment.
-ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segment, uint32_t instructions);
+ptx::Instruction probe_segment(const ptx::Instruction& terminator, uint32_t segment);
 
 // To go before an instruction of which `lanes` use the address. A generic address takes three
 // sites: global, shared and local.
 ptx::Instruction probe_access(const ptx::Instruction& subject, const ptx::Operand& address, ptx::Space space,
-                              uint32_t site, isa::Mask lanes);
+                              uint32_t site, const Site& mapped, isa::Mask lanes);
 
 // The same for an access with a footprint, which takes three sites too. Its pieces of `width` bytes make up requests of
 // 32: in order, or for a fragment four from each of eight rows.
@@ -30,9 +30,5 @@ ptx::Instruction probe_mbarrier(const ptx::Instruction& subject, const isa::Acce
 
 // To go before an arrival at a barrier that does not wait.
 ptx::Instruction probe_arrival(const ptx::Instruction& subject, uint32_t step);
-
-// The tally of the last kernel that made a call on this thread, and so of any launch from device code. It is null on
-// the program's own threads.
-const Tally* calling_tally();
 
 }  // namespace drywarp::profile

@@ -12,8 +12,8 @@ using Addresses = isa::Lanes<uint64_t>;
 // The lines that a request touches, in the order of their first lanes.
 struct Footprint {
   uint32_t count = 0;
-  isa::Lanes<uint64_t> lines;
   isa::Lanes<uint8_t> sectors;  // a bit for each
+  isa::Lanes<uint64_t> lines;   // counted from that of the first lane
 };
 
 Requests count_sectors(const Addresses& addresses, isa::Mask active, unsigned width, Footprint& footprint);

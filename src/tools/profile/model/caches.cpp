@@ -1,8 +1,8 @@
 #include "profile/model/caches.h"
 
+#include <bit>
 #include <cmath>
-#include <list>
-#include <unordered_map>
+#include <numeric>
 #include <utility>
 
 namespace drywarp::profile {
@@ -10,43 +10,111 @@ namespace {
 
 using Event = BlockTrace::Event;
 
+// A stable radix sort, which passes over the bits that all keys share.
+template <class Item, class Key>
+void sort_stably(std::vector<Item>& items, std::vector<Item>& spare, Key Item::* key) {
+  constexpr unsigned digits = 256;
+  uint64_t differences = 0;
+  bool is_sorted = true;
+  for (size_t at = 1; at < items.size(); ++at) {
+    differences |= items[at].*key ^ items[0].*key;
+    is_sorted &= items[at - 1].*key <= items[at].*key;
+  }
+  while (differences != 0 && !is_sorted) {
+    const int shift = std::countr_zero(differences);
+    differences &= ~(uint64_t{digits - 1} << shift);
+    std::array<uint32_t, digits> places{};
+    for (const Item& item : items) ++places[(item.*key >> shift) % digits];
+    std::exclusive_scan(places.begin(), places.end(), places.begin(), 0U);
+    spare.resize(items.size());
+    for (const Item& item : items) spare[places[(item.*key >> shift) % digits]++] = item;
+    items.swap(spare);
+  }
+}
+
+// The last key counts most.
+template <class Item, class... Keys>
+void sort_by(std::vector<Item>& items, Keys Item::*... keys) {
+  std::vector<Item> spare;
+  (sort_stably(items, spare, keys), ...);
+}
+
 // Fully associative; the line that was used longest ago makes room.
+template <class Line>
 class SectorCache {
  public:
-  struct Line {
-    uint64_t number = 0;
-    uint8_t valid = 0;
-    uint8_t dirty = 0;
-    uint8_t fetched = 0;
-    uint32_t writer = 0;
-    std::pair<uint32_t, uint32_t> asked_by;   // the trace or wave, and the ordinal, of its last miss
-    std::pair<uint32_t, uint32_t> loaded_by;  // in L2: the wave and the ordinal of its last load
-    uint8_t loaded = 0;
-    double written_bytes = 0;
-  };
-
-  explicit SectorCache(double bytes) : capacity_(size_t(std::max(bytes / line_size, 1.0))) {}
+  // It will be touched at most `touches` times.
+  SectorCache(double bytes, size_t touches)
+      : capacity_(std::min(size_t(std::max(bytes / line_size, 1.0)), touches + 1)),
+        bucket_shift_(64 - std::bit_width(2 * capacity_)),
+        buckets_(size_t{1} << (64 - bucket_shift_)) {
+    entries_.reserve(capacity_ + 1);
+    entries_.emplace_back();
+  }
 
   template <class Evicted>
   Line& touch(uint64_t number, Evicted evicted) {
-    const auto [entry, is_new] = places_.try_emplace(number);
-    if (!is_new) {
-      lines_.splice(lines_.begin(), lines_, entry->second);
-      return lines_.front();
+    uint32_t index = link_to(number);
+    if (index != 0) {
+      unlist(index);
+    } else {
+      if (entries_.size() <= capacity_) {
+        index = uint32_t(entries_.size());
+        entries_.emplace_back();
+      } else {
+        index = entries_[0].newer;
+        evicted(entries_[index].line);
+        unlist(index);
+        link_to(entries_[index].number) = entries_[index].next_in_bucket;
+      }
+      entries_[index] = {.number = number, .next_in_bucket = std::exchange(bucket_of(number), index)};
     }
-    entry->second = lines_.insert(lines_.begin(), {number});
-    if (lines_.size() > capacity_) {
-      evicted(lines_.back());
-      places_.erase(lines_.back().number);
-      lines_.pop_back();
-    }
-    return lines_.front();
+    entries_[index].newer = 0;
+    entries_[index].older = std::exchange(entries_[0].older, index);
+    entries_[entries_[index].older].newer = index;
+    return entries_[index].line;
   }
 
  private:
+  // Entry 0 holds no line. It ends the buckets, and closes the ring of lines by age.
+  struct Entry {
+    uint64_t number = 0;
+    uint32_t next_in_bucket = 0, newer = 0, older = 0;
+    Line line{};
+  };
+
+  // With another factor than the sample's, whose lines all have low hashes.
+  uint32_t& bucket_of(uint64_t number) { return buckets_[number * 0xbf58476d1ce4e5b9 >> bucket_shift_]; }
+  uint32_t& link_to(uint64_t number) {
+    uint32_t* link = &bucket_of(number);
+    while (*link != 0 && entries_[*link].number != number) link = &entries_[*link].next_in_bucket;
+    return *link;
+  }
+  void unlist(uint32_t index) {
+    entries_[entries_[index].older].newer = entries_[index].newer;
+    entries_[entries_[index].newer].older = entries_[index].older;
+  }
+
   size_t capacity_;
-  std::list<Line> lines_;
-  std::unordered_map<uint64_t, std::list<Line>::iterator> places_;
+  unsigned bucket_shift_;
+  std::vector<uint32_t> buckets_;
+  std::vector<Entry> entries_;
+};
+
+struct L1Line {
+  uint8_t valid = 0;
+  std::pair<uint32_t, uint32_t> asked_by;  // the trace and the ordinal of its last miss
+};
+
+struct L2Line {
+  uint8_t valid = 0;
+  uint8_t dirty = 0;
+  uint8_t fetched = 0;
+  uint8_t loaded = 0;
+  uint32_t writer = 0;
+  std::pair<uint32_t, uint32_t> asked_by;   // the wave and the ordinal of its last miss
+  std::pair<uint32_t, uint32_t> loaded_by;  // and of its last load
+  double written_bytes = 0;
 };
 
 struct L1Sample {
@@ -62,21 +130,21 @@ struct L1Sample {
 std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& traces, const CacheSetting& setting) {
   struct Turn {
     uint32_t wave, ordinal, trace, warp, event;
-
-    auto operator<=>(const Turn&) const = default;
   };
   std::ranges::sort(traces, {}, &BlockTrace::block);
   std::vector<Turn> turns;
+  size_t touches = 0;
   for (uint32_t trace = 0; trace < traces.size(); ++trace) {
+    touches += traces[trace].lines.size();
     for (uint32_t at = 0; at < traces[trace].events.size(); ++at) {
       const Event& event = traces[trace].events[at];
       if (event.line_count != 0)
         turns.push_back({trace / setting.resident_blocks, event.ordinal, trace, event.warp, at});
     }
   }
-  std::ranges::sort(turns);
+  sort_by(turns, &Turn::warp, &Turn::trace, &Turn::ordinal, &Turn::wave);
 
-  SectorCache cache(setting.card.l1_bytes - double(setting.shared_bytes));
+  SectorCache<L1Line> cache(setting.card.l1_bytes - double(setting.shared_bytes), touches);
   std::vector<L1Sample> samples(map.sites.size());
   for (const Turn& turn : turns) {
     Event& event = traces[turn.trace].events[turn.event];
@@ -84,21 +152,21 @@ std::vector<L1Sample> replay_l1(const KernelMap& map, std::deque<BlockTrace>& tr
     L1Sample& sample = samples[event.subject];
     for (const BlockTrace::Line& line :
          std::span(traces[turn.trace].lines).subspan(event.first_line, event.line_count)) {
-      uint8_t missed = line.sectors;
+      auto missed = uint8_t(line.sectors);
       bool is_under_way = true;
       if (!site.bypasses_l1 &&
           !(setting.loads_bypass_l1 && site.kind == Traffic::global_load && site.path == Path::plain)) {
-        SectorCache::Line& held = cache.touch(line.number, [](const auto&) {});
+        L1Line& held = cache.touch(line.number, [](const auto&) {});
         missed &= ~held.valid;
         held.valid |= line.sectors;
         if (missed != 0) held.asked_by = {turn.trace, turn.ordinal};
         is_under_way = held.asked_by == std::pair(turn.trace, turn.ordinal);
       }
-      sample.sectors += std::popcount(line.sectors);
-      sample.missed_sectors += std::popcount(missed);
+      sample.sectors += sectors_in(line.sectors);
+      sample.missed_sectors += sectors_in(missed);
       sample.missed_lines += double(missed != 0);
       event.missed_lines += uint8_t(is_under_way);
-      event.missed_sectors += std::popcount(is_load(site.kind) ? missed : line.sectors);
+      event.missed_sectors += sectors_in(is_load(site.kind) ? missed : line.sectors);
     }
     ++sample.requests;
     sample.cycles += l1_cycles(site, event, setting.card);
@@ -135,22 +203,22 @@ uint8_t fetched_with(uint8_t sectors, const Card& card) {
 void replay_l2(const KernelMap& map, GridCounts& counts, const CacheSetting& setting, std::vector<SiteFlow>& flows) {
   const Card& card = setting.card;
   const double weight = std::ldexp(1, int(counts.lines.thinning));
-  const auto bytes_of = [&](unsigned sectors) { return weight * sector_size * std::popcount(sectors); };
-  const auto write_back = [&](const SectorCache::Line& line) {
+  const auto bytes_of = [&](unsigned sectors) { return weight * sector_size * sectors_in(sectors); };
+  const auto write_back = [&](const L2Line& line) {
     flows[line.writer].dram_write_bytes += bytes_of(line.dirty);
     const bool has_holes = weight * line.written_bytes < 0.75 * bytes_of(line.dirty);
     if (has_holes) flows[line.writer].dram_read_bytes += bytes_of(line.dirty & ~line.fetched);
   };
-  std::ranges::sort(counts.lines.accesses);
-  SectorCache cache(card.l2_bytes / weight);
+  sort_by(counts.lines.accesses, &LineAccess::sectors, &LineAccess::site, &LineAccess::line, &LineAccess::ordinal,
+          &LineAccess::wave);
+  SectorCache<L2Line> cache(card.l2_bytes / weight, counts.lines.accesses.size());
   std::vector<std::array<double, 2>> by_home(map.sites.size());  // accesses to the device's memory, and the host's
   for (const LineAccess& access : counts.lines.accesses) {
     const Traffic kind = map.sites[access.site].kind;
-    const bool is_on_host = is_global(kind) && setting.is_on_host(access.line * line_size);
-    ++by_home[access.site][size_t(is_on_host)];
+    ++by_home[access.site][size_t(access.is_on_host)];
     // A thread reads its local memory soon after writing it.
-    if (is_on_host || kind == Traffic::local_load) continue;
-    SectorCache::Line& line = cache.touch(access.line, write_back);
+    if (access.is_on_host || kind == Traffic::local_load) continue;
+    L2Line& line = cache.touch(access.line, write_back);
     if (const uint8_t missed = access.sectors & ~line.valid; missed != 0 && !is_store(kind)) {
       const uint8_t fetched = fetched_with(missed, card) & ~line.valid;
       flows[access.site].dram_read_bytes += bytes_of(fetched);
@@ -172,7 +240,7 @@ void replay_l2(const KernelMap& map, GridCounts& counts, const CacheSetting& set
     const Requests& requests = counts.sites[access.site].requests;
     line.dirty |= access.sectors;
     line.writer = access.site;
-    line.written_bytes += std::popcount(access.sectors) * double(requests.bytes) / double(requests.units);
+    line.written_bytes += sectors_in(access.sectors) * double(requests.bytes) / double(requests.units);
   }
   for (size_t site = 0; site < flows.size(); ++site) {
     const auto [on_device, on_host] = by_home[site];

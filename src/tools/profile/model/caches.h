@@ -1,10 +1,8 @@
 // How much of each site's traffic gets past L1 and L2. Both start empty, as under Nsight Compute.
 #pragma once
 
-#include <functional>
-
 #include "profile/card.h"
-#include "profile/count/tally.h"
+#include "profile/count/grid_counts.h"
 
 namespace drywarp::profile {
 
@@ -27,7 +25,6 @@ struct CacheSetting {
   uint32_t resident_blocks = 1;
   uint64_t shared_bytes = 0;  // that they take from L1
   bool loads_bypass_l1 = false;
-  std::function<bool(uint64_t address)> is_on_host;
 };
 
 // Sorts the samples of `counts`, and notes in the traces which requests miss L1.

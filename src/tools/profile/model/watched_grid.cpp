@@ -1,5 +1,7 @@
 #include "profile/model/watched_grid.h"
 
+#include <fmt/core.h>
+
 #include <climits>
 #include <utility>
 
@@ -145,6 +147,7 @@ std::vector<Place> places_of(const LaunchModel& launch, std::span<const double> 
 
 WatchedGrid::WatchedGrid(const runtime::KernelLaunch& launch, TimelineItem::Pointer item, bool is_listed)
     : map_(static_cast<const WatchedKernel*>(launch.kernel->observer())->map),
+      estimates_(static_cast<const WatchedKernel*>(launch.kernel->observer())->estimates),
       device_(*launch.device),
       item_(std::move(item)) {
   const isa::Dim3 grid = launch.shape.grid, block = launch.shape.block;
@@ -173,32 +176,57 @@ std::shared_ptr<machine::ClusterObserver> WatchedGrid::observe_clusters(const ma
   const std::scoped_lock lock(mutex_);
   const auto unused = std::ranges::find(tallies_, 1, &std::shared_ptr<Tally>::use_count);
   if (unused != tallies_.end()) return *unused;
-  return tallies_.emplace_back(std::make_shared<Tally>(map_, shape_, grid.state().cluster_size.volume(), *this));
+  return tallies_.emplace_back(std::make_shared<Tally>(map_, shape_, grid.state().cluster_size.volume()));
+}
+
+bool WatchedGrid::find_homes(LineSample& lines) const {
+  bool uses_managed = false;
+  std::vector<std::optional<runtime::Allocation>> latest(map_->sites.size());
+  for (LineAccess& access : lines.accesses) {
+    if (!is_global(map_->sites[access.site].kind)) continue;
+    std::optional<runtime::Allocation>& home = latest[access.site];
+    if (!home || !home->holds(access.line * line_size, 1)) {
+      home = device_.memory().find(access.line * line_size);
+      uses_managed = uses_managed || (home && home->kind == runtime::MemoryKind::managed);
+    }
+    access.is_on_host = home && home->on_host();
+  }
+  return uses_managed;
+}
+
+std::shared_ptr<const Estimate> WatchedGrid::estimate(GridCounts& counts, const Card& card) const {
+  const Occupancy& occupancy = result_.occupancy;
+  const uint64_t shared = uint64_t{shape_.resident_blocks} * (occupancy.static_shared + occupancy.dynamic_shared);
+  Hasher hasher;
+  hasher.add(fmt::format("{} {} {} {} {} {}", device_.index(), shape_.grid.volume(), shape_.warps,
+                         shape_.resident_blocks, shape_.registers, shared));
+  counts.add_to(hasher);
+  const std::string key = hasher.hex();
+  {
+    const std::scoped_lock lock(estimates_->mutex);
+    if (const auto known = estimates_->known.find(key); known != estimates_->known.end()) return known->second;
+  }
+  const auto made = std::make_shared<Estimate>();
+  made->flows = model_caches(*map_, counts, {card, shape_.resident_blocks, shared, loads_bypass_l1_});
+  made->timing = model_time({*map_, counts, made->flows, shape_, card}, made->nanoseconds);
+  const std::scoped_lock lock(estimates_->mutex);
+  if (estimates_->known.size() == Estimates::capacity) estimates_->known.erase(estimates_->known.begin());
+  return estimates_->known[key] = made;
 }
 
 LaunchResult WatchedGrid::conclude() {
-  GridCounts counts(*map_);
-  for (const std::shared_ptr<Tally>& tally : std::exchange(tallies_, {})) counts.absorb(tally->take_counts());
+  GridCounts counts = tallies_.empty() ? GridCounts(*map_) : tallies_[0]->take_counts();
+  for (size_t index = 1; index < tallies_.size(); ++index) counts.absorb(tallies_[index]->take_counts());
+  tallies_.clear();
 
   Card card(device_.card());
   if (std::ranges::any_of(map_->steps,
                           [](const MappedInstruction& step) { return unit_of(step.cost.pipe) == Pipe::tensor; }))
     card.gigahertz *= card.tensor_clock_part;
-  std::optional<runtime::Allocation> allocation;
-  bool uses_managed = false;
-  const auto is_on_host = [&](uint64_t address) {
-    if (!allocation || !allocation->holds(address, 1)) allocation = device_.memory().find(address);
-    uses_managed = uses_managed || (allocation && allocation->kind == runtime::MemoryKind::managed);
-    return allocation && allocation->on_host();
-  };
-  const Occupancy& occupancy = result_.occupancy;
-  const uint64_t shared = uint64_t{shape_.resident_blocks} * (occupancy.static_shared + occupancy.dynamic_shared);
-  const std::vector<SiteFlow> flows =
-      model_caches(*map_, counts, {card, shape_.resident_blocks, shared, loads_bypass_l1_, is_on_host});
-  const LaunchModel model{*map_, counts, flows, shape_, card};
-  std::vector<double> nanoseconds;
-  result_.timing = model_time(model, nanoseconds);
-  result_.places = places_of(model, nanoseconds);
+  const bool uses_managed = find_homes(counts.lines);
+  const std::shared_ptr<const Estimate> found = estimate(counts, card);
+  result_.timing = found->timing;
+  result_.places = places_of({*map_, counts, found->flows, shape_, card}, found->nanoseconds);
   for (const Place& place : result_.places) result_.counters.add(place.counters);
   result_.counters.threads = result_.blocks() * result_.block_threads();
   for (const SegmentCount& segment : counts.segments) {
