@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import glob
@@ -112,8 +113,13 @@ def after_numba(dispatcher: Any) -> None:
     initialize = dispatcher._Kernel.__init__
 
     @functools.wraps(initialize)
-    def with_lines(*args: Any, **options: Any) -> None:
-        initialize(*args, **{**options, "lineinfo": not options.get("debug")})
+    def with_lines(kernel: Any, *args: Any, **options: Any) -> None:
+        # Some kernels do not compile or link with lines. The program's own mistakes fail again without them.
+        with contextlib.suppress(Exception):
+            initialize(kernel, *args, **{**options, "lineinfo": not options.get("debug")})
+            kernel.library.get_cubin()
+            return
+        initialize(kernel, *args, **options)
 
     dispatcher._Kernel.__init__ = with_lines
 

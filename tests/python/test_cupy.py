@@ -59,6 +59,16 @@ def test_numba_links_cuda_source():
     assert_array_equal(x.copy_to_host(), numpy.arange(8) * 3 + 2)
 
 
+def test_numba_kernel_that_cannot_have_lines():
+    @cuda.jit
+    def measure(x, nothing):
+        x[0] = len(nothing)
+
+    x = cuda.device_array(1, numpy.int32)
+    measure[1, 1](x, ((), (), ()))
+    assert x.copy_to_host()[0] == 3
+
+
 def test_bindings():
     status, properties = runtime.cudaGetDeviceProperties(0)
     assert status == runtime.cudaError_t.cudaSuccess and properties.warpSize == 32
