@@ -45,7 +45,12 @@ void Registry::add_loaded_function(Function& function) {
   const std::scoped_lock lock(mutex_);
   if (functions_.contains(&function)) return;
   function.host_address = &function;
-  functions_.emplace(&function, &function);
+  enter(&function, function);
+}
+
+void Registry::enter(const void* handle, Function& function) {
+  functions_.emplace(handle, &function);
+  keys_[&function.module()].push_back(handle);
 }
 
 std::shared_ptr<Module> Registry::module(const void* handle) const {
@@ -64,8 +69,13 @@ void Registry::remove_module(const Module& module) {
   removed_.push_back(*entry);
   modules_.erase(entry);
   const auto belongs = [&](const auto& variable) { return variable.second.module == &module; };
-  std::erase_if(functions_, [&](const auto& function) { return &function.second->module() == &module; });
-  std::erase_if(variables_, belongs);
+  for (const void* key : keys_[&module]) {
+    for (auto [function, end] = functions_.equal_range(key); function != end;)
+      function = &function->second->module() == &module ? functions_.erase(function) : std::next(function);
+    if (const auto variable = variables_.find(key); variable != variables_.end() && belongs(*variable))
+      variables_.erase(variable);
+  }
+  keys_.erase(&module);
   std::erase_if(managed_variables_, belongs);
 }
 
@@ -73,13 +83,14 @@ void Registry::add_function(Module& module, const void* host_address, std::strin
   Function& function = module.function(name);
   function.host_address = host_address;
   const std::scoped_lock lock(mutex_);
-  functions_.emplace(host_address, &function);
-  functions_.emplace(&function, &function);
+  enter(host_address, function);
+  enter(&function, function);
 }
 
 void Registry::add_variable(Module& module, const void* host_address, std::string_view name) {
   const std::scoped_lock lock(mutex_);
   variables_.try_emplace(host_address, Variable{&module, std::string(name)});
+  keys_[&module].push_back(host_address);
 }
 
 void Registry::add_managed_variable(Module& module, void** host_pointer, std::string_view name) {

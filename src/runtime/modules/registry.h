@@ -46,12 +46,16 @@ class Registry {
 
   Registry();
 
+  // Needs the lock.
+  void enter(const void* handle, Function& function);
+
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<Module>> modules_;
   std::vector<std::shared_ptr<Module>> removed_;
   std::unordered_multimap<const void*, Function*> functions_;  // a template's stub is one for all translation units
   std::unordered_map<const void*, Variable> variables_;
   std::unordered_map<void**, Variable> managed_variables_;
+  std::unordered_map<const Module*, std::vector<const void*>> keys_;  // in functions_ and variables_
 };
 
 }  // namespace drywarp::runtime
