@@ -73,6 +73,20 @@ __global__ void scale_replicated(float* values, float* out, unsigned users) {
 
 CASE(replicated_load, "race") { scale_replicated<<<1, 128>>>(Array<float>(16), Array<float>(128), bad ? 128 : 16); }
 
+// The register that is going to hold the loaded value has first given the loop's counter its start.
+#define SUM_WITH_REUSED_REGISTER                                                              \
+  "{.reg .b32 at, value; .reg .pred more; ld.global.s32 %0, [%2]; mov.s32 at, %0;"            \
+  "L: ld.global.s32 value, [%1]; redux.sync.max.s32 value, value, -1; add.s32 %0, %0, value;" \
+  "add.s32 at, at, 1; setp.lt.s32 more, at, 2; @more bra L;}"
+
+__global__ void sum_replicated(int* value, const int* zero) {
+  int sum = 0;
+  asm volatile(SUM_WITH_REUSED_REGISTER : "=r"(sum) : "l"(value), "l"(zero) : "memory");
+  if (threadIdx.x == 0) *value = sum + 1;
+}
+
+CORRECT(replicated_load_in_a_reused_register) { sum_replicated<<<1, 64>>>(Array(1), Array(1)); }
+
 // Contraction rounds each lane's total in another way.
 __global__ void store_sum_of_squares(float* out, bool whole_block) {
   const float value = 1 / float(threadIdx.x + 3);

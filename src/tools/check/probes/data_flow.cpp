@@ -1,6 +1,8 @@
 #include "check/probes/data_flow.h"
 
+#include <numeric>
 #include <set>
+#include <tuple>
 
 #include "isa/definition.h"
 
@@ -50,9 +52,18 @@ std::optional<Detour> find_detour(const ptx::Code& code, ptx::BasicBlockId branc
 }
 
 DataFlow::DataFlow(const ptx::Module& module, const ptx::Code& code)
-    : roles_(code.body.instructions.size()), local_memory_(node_of(ptx::Register(code.body.registers.size()))) {
+    : roles_(code.body.instructions.size()),
+      earliest_(roles_.size()),
+      local_memory_(node_of(ptx::Register(code.body.registers.size()))) {
   for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
     for (uint32_t at = code.blocks[block].first; at < code.blocks[block].end; ++at) add(module, code, block, at);
+  }
+  std::iota(earliest_.begin(), earliest_.end(), 0);
+  // A loop is a run of blocks, and inner loops end first.
+  for (ptx::BasicBlockId block = 0; block < code.blocks.size(); ++block) {
+    if (!code.blocks[block].is_latch) continue;
+    const uint32_t first = code.blocks[code.terminator(block).targets[0]].first;
+    std::fill(earliest_.begin() + first, earliest_.begin() + code.blocks[block].end, first);
   }
   std::ranges::sort(edges_);
   find_butterfly_sums(code.body);
@@ -125,10 +136,20 @@ DataFlow::Reach DataFlow::reach_of(uint32_t instruction) const {
   Reach reach;
   std::vector<Seen> seen(local_memory_ + 1);
   std::vector<std::pair<Node, Seen>> work;
+  std::set<std::tuple<Node, Node, Seen>> followed;  // registers, each from some instruction on
+  const auto visit = [&](Node node, Seen how) {
+    if (seen[node] < how) work.emplace_back(node, seen[node] = how);
+  };
   const auto go_on = [&](Node node, Seen how) {
     if (node < roles_.size() && roles_[node] == Role::exchanges) how = Seen::in_any_lane;
     for (const auto& [from, to] : edges_from(node)) {
-      if (seen[to] < how) work.emplace_back(to, seen[to] = how);
+      if (to < roles_.size() || to == local_memory_) {
+        visit(to, how);
+      } else if (followed.emplace(to, earliest_[node], how).second) {
+        for (const auto& [reg, user] : edges_from(to)) {
+          if (user >= earliest_[node]) visit(user, how);
+        }
+      }
     }
   };
   for (go_on(instruction, Seen::in_own_lane); !work.empty();) {

@@ -1,4 +1,4 @@
-// Where the values of a function can go, whatever the order of its instructions.
+// Where the values of a function can go. Of the order of its instructions it knows only that loops alone lead back.
 #pragma once
 
 #include <optional>
@@ -48,6 +48,7 @@ class DataFlow {
   void find_butterfly_sums(const ptx::Body& body);
 
   std::vector<Role> roles_;
+  std::vector<Node> earliest_;  // for each instruction, the first that may run after it
   Node local_memory_;
   std::vector<std::pair<Node, Node>> edges_;  // sorted
   std::vector<bool> uses_butterfly_sum_;
