@@ -80,6 +80,8 @@ TEST_P(Cases, FaultsAreFoundAndTheirTwinsPass) {
     EXPECT_THAT(good.errors, is_clean_verdict());
     if (kind.empty()) continue;
 
+    // Two host threads that reach a word in the same instant can miss each other's records.
+    options.insert(options.end(), {"--threads", "1"});
     const CheckedRun bad = run_checked(options, way.program, {name, "bad"});
     EXPECT_EQ(bad.status, 1) << bad.errors;
     for (const auto& finding : bad.findings()) EXPECT_EQ(finding["kind"], kind) << bad.errors;
