@@ -128,6 +128,17 @@ def test_the_generator_decides_random_values():
     assert not first[0].equal(first[2]) and torch.get_rng_state().equal(on_cpu)
 
 
+@pytest.mark.parametrize("p", [0, 0.1, 0.75, 1])
+def test_dropout_keeps_its_share(p):
+    torch.manual_seed(0)
+    x = torch.ones(301, 333, device="cuda").T
+    result, mask = torch.native_dropout(x, p, True)
+    assert result.stride() == mask.stride() == x.stride()
+    assert mask.float().mean().item() == pytest.approx(1 - p, abs=0.01 * (0 < p < 1))
+    torch.testing.assert_close(result, mask / (1 - p or 1))
+    assert torch.native_dropout(x[:0], p, True)[0].shape == (0, 301)
+
+
 def test_views_outputs_and_numbers():
     x = torch.arange(24.0, device="cuda").view(2, 3, 4)
     x[:, 1, ::2] %= 5

@@ -13,6 +13,7 @@ from .arguments import Arguments, map_tensors, tensors_in
 from .dtypes import widened
 from .memory import CPU
 from .schema import Schema
+from .written import survivors
 
 aten: Any = torch.ops.aten
 
@@ -47,7 +48,7 @@ class _Attention:
         if self.dropout == 0:
             return weights.new_ones(())
         generator = torch.Generator(CPU).manual_seed(self.seed)
-        return torch.empty_like(weights).bernoulli_(1 - self.dropout, generator=generator).div_(1 - self.dropout or 1)
+        return survivors(weights, self.dropout, generator).to(weights.dtype).div_(1 - self.dropout or 1)
 
     def forward(self) -> tuple[Tensor, Tensor]:
         """The output, and the logarithm of each row's sum, which is 0 for a row that is masked entirely."""

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .dtypes import widened
+from .memory import CPU
 
 aten: Any = torch.ops.aten
 
@@ -31,10 +32,19 @@ def _product_as(operator: Any) -> Callable[..., Any]:
     return run
 
 
+def survivors(like: Tensor, p: float, generator: torch.Generator) -> Tensor:
+    """Each is false with that probability. Random bits come three times as fast as `bernoulli_`'s values."""
+    mask, count = torch.empty_like(like, dtype=torch.bool), like.numel()
+    if p >= 1:
+        return mask.zero_()
+    bits = torch.empty((count + 1) // 2, dtype=torch.int64, device=CPU).random_(-(2**63), None, generator=generator)
+    return torch.ge(bits.view(torch.int32)[:count].view(like.shape), int(p * 2**32) - 2**31, out=mask)
+
+
 def _dropout(x: Tensor, p: float, train: bool | None, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     if train is False:
         return x, torch.ones_like(x, dtype=torch.bool)
-    mask = torch.empty_like(x, dtype=torch.bool).bernoulli_(1 - p, generator=generator)
+    mask = survivors(x, p, generator)
     return (x * mask).mul_(1 / (1 - p) if p < 1 else 0), mask
 
 
