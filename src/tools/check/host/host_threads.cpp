@@ -39,8 +39,10 @@ bool waits_for_others(const std::string& word) {
 HostThreads::Thread& HostThreads::self() {
   thread_local Thread* own = nullptr;
   if (own == nullptr) {
+    ++arriving_;
     const std::scoped_lock lock(mutex_);
     own = &threads_[gettid()];
+    --arriving_;
   }
   return *own;
 }
@@ -110,7 +112,7 @@ bool HostThreads::should_wait(const Thread& thread) {
     }
     if (const std::string call = first_word(id, "syscall"); !call.empty() && !waits_for_others(call)) return true;
   }
-  return false;
+  return arriving_ != 0;
 }
 
 void HostThreads::hold(Thread& thread) {

@@ -45,6 +45,7 @@ class HostThreads {
   bool should_wait(const Thread& thread);
 
   Timeline& timeline_;
+  std::atomic<int> arriving_ = 0;  // threads in their first call that may be waiting for the lock
   std::mutex mutex_;
   std::map<pid_t, Thread> threads_;  // that have called CUDA
   std::vector<pid_t> listed_;        // all of the program's
