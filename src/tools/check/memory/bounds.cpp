@@ -143,6 +143,8 @@ Group* Bounds::locate_as_before(const Access& access, isa::Mask active) {
   if (region == nullptr || region->size < access.size || !region->is_live.load(std::memory_order_relaxed) ||
       region->has_pools.load(std::memory_order_relaxed))
     return nullptr;
+  // One checker may serve clusters whose storage differs.
+  if (region->is_shared()) group.memory = access.warp->block->cluster_shared[0] + region->start;
   const LaneLayout& layout = layout_of(access);
   take_lanes(group, access, layout, active, region->size - access.size);
   const uint64_t first = access.addresses[0];
