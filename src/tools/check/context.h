@@ -1,6 +1,7 @@
 // What the checkers share: in the whole process, and within one running cluster.
 #pragma once
 
+#include <mutex>
 #include "check/memory/images.h"
 #include "check/memory/pools.h"
 #include "check/races/timeline.h"
@@ -18,6 +19,7 @@ struct Process {
   Timeline timeline;
   RegionMap regions;
   Pools pools;
+  std::mutex recording;  // held by a copy, a fill or a library's call, or two could miss each other's records
   Images images{reporter, timeline};
   std::atomic<const machine::AddressSpace*> space = nullptr;  // from the first task on
   // A kernel has been stopped, and that is reported. The failed calls and the leaks that follow are no news.

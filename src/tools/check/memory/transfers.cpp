@@ -112,6 +112,7 @@ class TransferCheck {
 
   void access(const Stretch& stretch, bool writes) {
     if (!stretch.region || record_ == 0) return;
+    const std::scoped_lock lock(process_.recording);
     Region& region = *stretch.region;
     if (region.is_host_visible() && !host_waits_)
       activity_->add_touch({stretch.region, stretch.begin, stretch.end, writes});
